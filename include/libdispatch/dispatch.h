@@ -1,0 +1,74 @@
+/* Operators by name, and the keys that choose their kernels. */
+#ifndef LIBDISPATCH_DISPATCH_H
+#define LIBDISPATCH_DISPATCH_H
+
+#include <libdispatch/error.h>
+#include <libdispatch/value.h>
+
+DP_BEGIN_C
+
+/* An operator. It lasts as long as the process. */
+typedef struct dp_op dp_op;
+
+/* The operator with a full name such as "aten::add.Tensor". */
+DP_API DP_MUST_USE const dp_op *dp_find(const char *name);
+
+DP_API const char *dp_op_name(const dp_op *op);
+DP_API const char *dp_op_schema(const dp_op *op);
+DP_API int dp_op_result_count(const dp_op *op);
+
+/* Calls `op` with `arguments` in the order of its schema, where `dtype`, `layout`, `device` and
+ * `pin_memory` are four values and `out` comes last. They are checked against the schema, and
+ * defaults fill in for DP_DEFAULT and for those left off the end. `result_count` is the room at
+ * `results`. Tensors among the results are owned as they would be after the typed call; after a
+ * failure each result is a NULL tensor. A NULL `op` fails as a NULL tensor does. */
+DP_API DP_MUST_USE dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count,
+                                     dp_value *results, int result_count);
+
+/* Of the keys that a call carries, the highest picks the kernel. */
+typedef enum dp_key {
+    DP_KEY_CPU = DP_CPU,
+    DP_KEY_CUDA = DP_CUDA,
+    DP_KEY_META = DP_META,
+    DP_KEY_PRIVATE_USE_1 = DP_PRIVATE_USE_1,
+
+    DP_KEY_SPARSE_CPU = 8 + DP_CPU,
+    DP_KEY_SPARSE_CUDA = 8 + DP_CUDA,
+
+    DP_KEY_AUTOGRAD_CPU = 16 + DP_CPU,
+    DP_KEY_AUTOGRAD_CUDA = 16 + DP_CUDA,
+    DP_KEY_AUTOGRAD_META = 16 + DP_META,
+    DP_KEY_AUTOGRAD_PRIVATE_USE_1 = 16 + DP_PRIVATE_USE_1,
+
+    DP_KEY_AUTOCAST = 24,
+
+    /* Modes. Keys from here to DP_KEY_LAST_USER_MODE are the host's; the library uses none. */
+    DP_KEY_FIRST_USER_MODE = 48,
+    DP_KEY_LAST_USER_MODE = 63,
+
+    /* Aliases. No call carries one: a kernel registered on one fills several slots. */
+    DP_KEY_AUTOGRAD,
+    DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD,
+    DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD,
+} dp_key;
+
+/* A set of keys. */
+typedef uint64_t dp_keys;
+
+#define DP_KEY_BIT(key) ((dp_keys)1 << (key))
+#define DP_BACKEND_KEYS ((dp_keys)0x00ffff)
+#define DP_AUTOGRAD_KEYS ((dp_keys)0xff0000)
+
+/* The name that ops.yaml and the trace use, such as "AutogradCUDA"; NULL for what is no key. */
+DP_API const char *dp_key_name(dp_key key);
+
+/* Each call on this thread carries `(its arguments' keys | included) & ~excluded`. The setters
+ * return the set that they replace. They ignore backend keys, which say where data is. */
+DP_API dp_keys dp_included_keys(void);
+DP_API dp_keys dp_excluded_keys(void);
+DP_API dp_keys dp_set_included_keys(dp_keys keys);
+DP_API dp_keys dp_set_excluded_keys(dp_keys keys);
+
+DP_END_C
+
+#endif

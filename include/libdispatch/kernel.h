@@ -1,0 +1,21 @@
+/* What kernels, backends and generated code are written against.
+ *
+ * Source that uses these headers keeps compiling in later releases. The structures that they show
+ * may change size, so compiled code is tied to DP_ABI_VERSION and refused by any other version. */
+#ifndef LIBDISPATCH_KERNEL_H
+#define LIBDISPATCH_KERNEL_H
+
+#include <libdispatch/autograd.h>
+#include <libdispatch/kernel/backend.h>
+#include <libdispatch/kernel/cpu.h>
+#include <libdispatch/kernel/dtype.h>
+#include <libdispatch/kernel/error.h>
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/kernel/iter.h>
+#include <libdispatch/kernel/node.h>
+#include <libdispatch/kernel/op.h>
+#include <libdispatch/kernel/pointwise.h>
+#include <libdispatch/kernel/registry.h>
+#include <libdispatch/kernel/tensor.h>
+
+#endif

@@ -1,0 +1,82 @@
+/* The device interface: all that the core knows of any device but the CPU. */
+#ifndef LIBDISPATCH_KERNEL_BACKEND_H
+#define LIBDISPATCH_KERNEL_BACKEND_H
+
+#include <libdispatch/device.h>
+#include <libdispatch/kernel/base.h>
+
+DP_BEGIN_C
+
+#define DP_DEVICE_TYPE_COUNT 8
+#define DP_MAX_DEVICES 16 /* of one type */
+
+typedef enum dp_direction { DP_HOST_TO_DEVICE, DP_DEVICE_TO_HOST, DP_DEVICE_TO_DEVICE } dp_direction;
+
+/* Each function that returns a status sets the error when it fails, and all but the first two run
+ * with their device current. Streams and events are the backend's own handles; the NULL stream is
+ * a device's default one. */
+typedef struct dp_backend {
+    int abi_version;
+    dp_device_type type;
+
+    dp_status (*count_devices)(int *count);
+    /* Makes a device current for the calling thread, and tells which one was. */
+    dp_status (*exchange_device)(int index, int *previous);
+
+    /* Memory aligned to 256 bytes; DP_ERROR_MEMORY if there is too little. */
+    dp_status (*allocate)(size_t bytes, void **memory);
+    /* Waits for any work that still uses the memory. */
+    void (*free)(void *memory);
+    /* Enqueues a copy. A source on the host may be changed as soon as this returns. */
+    dp_status (*copy)(void *to, const void *from, size_t bytes, dp_direction direction,
+                      void *stream);
+
+    dp_status (*synchronize)(void);
+    dp_status (*create_stream)(void **stream);
+    dp_status (*synchronize_stream)(void *stream);
+    dp_status (*wait_event)(void *stream, void *event);
+
+    dp_status (*create_event)(void **event);
+    void (*destroy_event)(void *event);
+    dp_status (*record_event)(void *event, void *stream);
+    dp_status (*query_event)(void *event, bool *done);
+    dp_status (*synchronize_event)(void *event);
+} dp_backend;
+
+/* `backend` lasts as long as the process. A type has one backend; a second is an error. */
+DP_API dp_status dp_register_backend(const dp_backend *backend);
+
+/* Fails unless the device is there. Loads its backend on first use. */
+DP_API dp_status dp_check_device(dp_device device);
+
+/* The backend's handle for this thread's current stream on a device that is there. */
+DP_API void *dp_native_stream(dp_device device);
+
+/* Copies bytes to, from or between devices, in the order of their current streams. Waits only if
+ * the destination is the CPU. */
+DP_API dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from,
+                               dp_device from_device, size_t bytes);
+
+/* Makes a device current to the end of the block:
+ *
+ *     DP_DEVICE_GUARD(guard);
+ *     DP_TRY(dp_enter_device(&guard, device));
+ */
+typedef struct dp_device_guard {
+    const dp_backend *backend; /* NULL if there is nothing to undo */
+    int previous;
+} dp_device_guard;
+
+DP_API dp_status dp_enter_device(dp_device_guard *guard, dp_device device);
+
+static inline void dp_leave_device(const dp_device_guard *guard) {
+    int current;
+    if (DP_UNLIKELY(guard->backend)) guard->backend->exchange_device(guard->previous, &current);
+}
+
+#define DP_DEVICE_GUARD(name)                                                                      \
+    __attribute__((cleanup(dp_leave_device))) dp_device_guard name = {NULL, 0}
+
+DP_END_C
+
+#endif

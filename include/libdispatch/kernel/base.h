@@ -1,0 +1,64 @@
+/* Compiler hints, and the state of one thread. */
+#ifndef LIBDISPATCH_KERNEL_BASE_H
+#define LIBDISPATCH_KERNEL_BASE_H
+
+#include <libdispatch/dispatch.h>
+
+/* Raised whenever a structure under <libdispatch/kernel/> changes. */
+#define DP_ABI_VERSION 1
+
+#define DP_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define DP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define DP_COLD __attribute__((cold, noinline))
+#define DP_HIDDEN __attribute__((visibility("hidden")))
+#define DP_UNUSED __attribute__((unused))
+#define DP_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* For code that is written once and specialised at each call, by constant arguments or by the
+ * caller's instruction set. In a .cu file it is device code too. */
+#ifdef __CUDACC__
+#define DP_INLINE static __host__ __device__ __forceinline__
+#else
+#define DP_INLINE static inline __attribute__((always_inline))
+#endif
+
+DP_BEGIN_C
+
+DP_INLINE int64_t dp_lesser(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+DP_INLINE int64_t dp_greater(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* For a count that is not negative and a positive divisor. */
+DP_INLINE int64_t dp_divide_up(int64_t count, int64_t divisor) {
+    return count / divisor + (count % divisor != 0);
+}
+
+/* Private to the library, and shown only so that dispatch can be inlined.
+ *
+ * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
+ * little of it. So this stays within 64 bytes, and anything larger hangs off it. All zeros is a
+ * valid state, which is how a new thread starts. */
+typedef struct dp_thread {
+    dp_keys included, excluded;
+    dp_tensor *newest_handle; /* of those that this thread's scopes hold */
+    struct dp_cache *cache;
+    struct dp_failure *failure;
+    struct dp_current_streams *streams;
+    int32_t scope_depth, trace_depth;
+    dp_status error;
+} dp_thread;
+
+DP_API extern __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
+
+/* Host memory, aligned to 64 bytes and recycled by each thread. Sets the error and returns NULL on
+ * failure. dp_free takes the size that was asked for, and ignores NULL. */
+DP_API void *dp_alloc(size_t bytes);
+DP_API void dp_free(void *memory, size_t bytes);
+
+DP_END_C
+
+#endif

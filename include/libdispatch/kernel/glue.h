@@ -1,0 +1,126 @@
+/* What generated code does between the dispatcher and a written kernel. */
+#ifndef LIBDISPATCH_KERNEL_GLUE_H
+#define LIBDISPATCH_KERNEL_GLUE_H
+
+#include <libdispatch/kernel/backend.h>
+#include <libdispatch/kernel/op.h>
+#include <libdispatch/kernel/tensor.h>
+
+DP_BEGIN_C
+
+/* The quick checks of a typed call. What fails them takes the boxed route, which mends the argument
+ * or says what is wrong with it. */
+
+static inline bool dp_has_tag(dp_value value, uint32_t tags) {
+    return (uint32_t)value.tag < 32 && (DP_TAG_BIT(value.tag) & tags);
+}
+
+static inline bool dp_is_scalar(dp_value value) {
+    return dp_has_tag(value, DP_SCALAR_TAGS);
+}
+
+static inline bool dp_is_ints(dp_value value) {
+    return value.tag == DP_TAG_INTS && value.count >= 0 && (value.ints || !value.count);
+}
+
+static inline bool dp_is_tensors(dp_value value) {
+    if (value.tag != DP_TAG_TENSORS || value.count < 0 || !value.tensors) return false;
+    for (int i = 0; i < value.count; i++)
+        if (!dp_is_tensor(value.tensors[i])) return false;
+    return true;
+}
+
+static inline bool dp_is_device(dp_device device) {
+    return device.type == DP_CPU ? !device.index : dp_check_device(device) == DP_OK;
+}
+
+static inline bool dp_is_options(dp_options options) {
+    return (!options.dtype || dp_is_dtype(options.dtype)) &&
+           (unsigned)options.layout <= DP_STRIDED &&
+           (!options.device.type || dp_is_device(options.device));
+}
+
+static inline dp_keys dp_keys_of_optional(const dp_tensor *tensor) {
+    return tensor == DP_NONE ? 0 : dp_keys_of(tensor);
+}
+
+static inline dp_keys dp_keys_of_list(dp_tensors list) {
+    dp_keys keys = 0;
+    for (int i = 0; i < list.count; i++) keys |= dp_keys_of(list.tensors[i]);
+    return keys;
+}
+
+static inline dp_keys dp_keys_of_device(dp_device device) {
+    return device.type ? DP_KEY_BIT(device.type) : 0;
+}
+
+static inline dp_tensor *dp_unbox_tensor(dp_value value) {
+    return dp_is_absent(value) ? DP_NONE : value.tensor;
+}
+
+/* From the four boxed arguments that start at `values`. */
+static inline dp_options dp_unbox_options(const dp_value *values) {
+    const dp_options options = {(dp_dtype)values[0].integer, (dp_layout)values[1].integer,
+                                values[2].device, values[3].integer != 0};
+    return options;
+}
+
+/* An argument that says where a call runs: a tensor, a list of them, a device, or DP_ABSENT. */
+typedef struct dp_placed {
+    const char *name;
+    dp_value value;
+} dp_placed;
+
+/* Finds the one device that the arguments share, and enters it. */
+DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_placed *arguments,
+                                        int count, dp_device *device);
+
+/* Any other device's key outranks the CPU's, so a call that got the CPU's has nothing to check. */
+static inline bool dp_is_cpu_call(dp_context context) {
+    return (context.keys & DP_BACKEND_KEYS) == DP_KEY_BIT(DP_KEY_CPU);
+}
+
+/* What a meta function says of a result. */
+typedef struct dp_spec {
+    dp_dtype dtype;
+    int ndim;
+    int64_t sizes[DP_MAX_DIMS];
+} dp_spec;
+
+static inline dp_spec dp_spec_of(dp_ints sizes, dp_dtype dtype) {
+    dp_spec spec;
+    spec.dtype = dtype;
+    spec.ndim = sizes.count;
+    for (int dim = 0; dim < sizes.count; dim++) spec.sizes[dim] = sizes.ints[dim];
+    return spec;
+}
+
+/* Where a result goes: into `self` for an in-place form, into `out` for an out form, and with a
+ * NULL tensor into a new one. */
+typedef struct dp_target {
+    dp_tensor *tensor;
+    bool is_out;
+} dp_target;
+
+static inline dp_target dp_target_of(dp_tensor *tensor, bool is_out) {
+    const dp_target target = {tensor, is_out};
+    return target;
+}
+
+#define DP_NEW_RESULT dp_target_of(NULL, false)
+
+/* Note [Kernels get a safe output]
+ * A kernel with a meta function writes to a contiguous tensor of the right shape and dtype that
+ * overlaps no input. dp_output_for gives it the target where that is such a tensor, and otherwise a
+ * new one, whose elements dp_deliver then moves to the target. So no kernel minds strides, aliasing
+ * or resizing in its output, and a call that is refused leaves its target as it was. */
+DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
+                                const dp_placed *inputs, int input_count);
+
+/* Ends a call that has computed `output`, or passes a NULL on. Returns the operator's result, and
+ * releases `output` unless that is it. An `out` with no elements takes the output's shape. */
+DP_API dp_tensor *dp_deliver(dp_target target, dp_tensor *output);
+
+DP_END_C
+
+#endif

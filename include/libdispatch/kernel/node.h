@@ -1,0 +1,83 @@
+/* Autograd nodes, as an Autograd kernel builds them:
+ *
+ *     dp_node *node = dp_node_new(&type, inputs);
+ *     dp_node_save(node, 0, dp_tensor_value(other));
+ *     ...call the kernel beneath, if dp_node_is_ready(node)...
+ *     return dp_node_finish(node, result);
+ */
+#ifndef LIBDISPATCH_KERNEL_NODE_H
+#define LIBDISPATCH_KERNEL_NODE_H
+
+#include <libdispatch/kernel/op.h>
+#include <libdispatch/kernel/tensor.h>
+
+DP_BEGIN_C
+
+typedef struct dp_node dp_node;
+
+/* Given a gradient for each result, sets `input_grads[i]` for each input that dp_node_wants, or
+ * leaves it NULL on failure. It runs in a scope of its own and may pass on what it was given. The
+ * engine sums broadcast dimensions away, and converts to each input's dtype and device. */
+typedef void dp_backward_function(const dp_node *node, const dp_tensor *const *grads,
+                                  const dp_tensor **input_grads);
+
+typedef struct dp_node_type {
+    const char *name;
+    dp_backward_function *backward;
+    int input_count, result_count, saved_count;
+} dp_node_type;
+
+/* A node with an edge to each of `inputs` that needs a gradient. They may include DP_NONE. */
+DP_API dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs);
+
+/* As dp_node_new, for a call that overwrites `target`. Fails if autograd cannot follow that. */
+DP_API dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *inputs,
+                                     const dp_tensor *target);
+
+DP_API bool dp_node_wants(const dp_node *node, int input);
+
+/* Keeps a value for backward. Lists and strings are copied. A tensor is shared, and backward fails
+ * if it has been written since; dp_node_save_copy is for one that is about to be. A failure is
+ * remembered, so that one dp_node_is_ready covers a run of these. */
+DP_API void dp_node_save(dp_node *node, int slot, dp_value value);
+DP_API void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor);
+DP_API bool dp_node_is_ready(const dp_node *node);
+DP_API dp_value dp_node_saved(const dp_node *node, int slot);
+
+/* Makes the node the history of a result, and returns the handle to use for it. Passes NULL on, and
+ * releases the result if the node is not ready. */
+DP_API dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result);
+
+DP_API void dp_node_release(dp_node *node);
+
+/* Attaches a node's only result, which may be the target of an in-place call, and releases it. */
+DP_API dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result);
+
+/* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
+DP_API const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor);
+
+/* Kernels beneath Autograd are not recorded, and nor is anything that they call. */
+static inline dp_keys dp_pause_autograd(void) {
+    const dp_keys excluded = dp_this_thread.excluded;
+    dp_this_thread.excluded = excluded | DP_AUTOGRAD_KEYS;
+    return excluded;
+}
+
+static inline void dp_resume_autograd(const dp_keys *excluded) {
+    dp_this_thread.excluded = *excluded;
+}
+
+#define DP_BELOW_AUTOGRAD DP_GUARD(dp_keys, dp_pause_autograd(), dp_resume_autograd)
+
+static inline dp_keys dp_keys_below_autograd(dp_context context) {
+    return context.keys & DP_BACKEND_KEYS;
+}
+
+/* The Autograd kernels of operators that have no derivative to run. */
+DP_API dp_boxed_kernel dp_autograd_none;    /* `derivative: none`: results need no gradients */
+DP_API dp_boxed_kernel dp_autograd_missing; /* backward through a result is an error */
+DP_API dp_boxed_kernel dp_autograd_out;     /* an out form cannot be recorded */
+
+DP_END_C
+
+#endif

@@ -1,0 +1,127 @@
+/* Operators, their kernels and their tables: the data that the generator emits. */
+#ifndef LIBDISPATCH_KERNEL_OP_H
+#define LIBDISPATCH_KERNEL_OP_H
+
+#include <libdispatch/kernel/base.h>
+
+DP_BEGIN_C
+
+#define DP_KEY_COUNT 64
+#define DP_MAX_ARGUMENTS 32
+#define DP_MAX_RESULTS 8
+
+typedef struct dp_kernel dp_kernel;
+
+/* Any function. Each is cast back to its real type before it is called. */
+typedef void dp_function(void);
+
+/* How a kernel was reached. */
+typedef struct dp_context {
+    const dp_kernel *kernel;
+    dp_keys keys; /* the highest of them chose the kernel */
+} dp_context;
+
+/* A kernel for any operator. It gets every argument of the schema, checked. */
+typedef dp_status dp_boxed_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
+                                  dp_value *results);
+
+/* Has `typed` or `boxed`. Either serves both kinds of call. */
+struct dp_kernel {
+    const char *name;
+    dp_key key;
+    dp_function *typed; /* takes a dp_context, then the parameters of the operator's C function */
+    dp_boxed_kernel *boxed;
+    dp_function *body; /* the written kernel, where `typed` is the operator's glue */
+    void *user;
+};
+
+/* Immutable once published, so readers take no lock. */
+typedef struct dp_table {
+    dp_keys mask; /* the keys that do not fall through */
+    /* NULL where a call must take the boxed route; see Note [Two routes]. */
+    const dp_kernel *direct[DP_KEY_COUNT];
+    const dp_kernel *slots[DP_KEY_COUNT];
+    struct dp_table *previous; /* kept, because a call may still be reading it */
+} dp_table;
+
+/* The table of an operator that has not been called since its kernels last changed. */
+DP_API extern const dp_table dp_unresolved_table;
+
+#define DP_TAG_BIT(tag) (1U << (tag))
+#define DP_SCALAR_TAGS (DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT))
+
+/* An argument or a result in a schema. */
+typedef struct dp_parameter {
+    const char *name;
+    const char *type; /* as the schema spells it */
+    uint32_t tags;    /* those that it takes */
+    int32_t repeat;   /* N in `int[N]`: one int stands for a list of that many */
+    bool written;     /* `Tensor(a!)` */
+    bool keyword;     /* comes after the `*` */
+    bool has_default;
+    dp_value default_value;
+} dp_parameter;
+
+/* Unpacks boxed arguments for a typed kernel. */
+typedef dp_status dp_unboxer(dp_context context, const dp_value *arguments, dp_value *results);
+
+struct dp_op {
+    const dp_table *table;
+    const char *name, *schema;
+    const dp_parameter *arguments, *results;
+    const dp_kernel *kernels; /* built in, and so older than any that is registered */
+    int argument_count, result_count, kernel_count;
+    dp_unboxer *unbox;
+    dp_function *glue; /* the typed kernel that checks, prepares and then calls a `body` */
+
+    struct dp_registration *registrations; /* newest first */
+    dp_table *newest_table;
+};
+
+/* The operators of one YAML file, sorted by name. */
+typedef struct dp_library {
+    int abi_version;
+    const char *name;
+    dp_op *const *ops;
+    int op_count;
+    struct dp_library *next;
+} dp_library;
+
+static inline dp_key dp_highest_key(dp_keys keys) {
+    return (dp_key)(63 - __builtin_clzll(keys));
+}
+
+/* The keys below the one that chose the running kernel. */
+static inline dp_keys dp_keys_below(dp_context context) {
+    return context.keys & (DP_KEY_BIT(dp_highest_key(context.keys)) - 1);
+}
+
+/* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
+ * only to a call that names no device. */
+static inline dp_keys dp_keys_on_thread(dp_keys keys) {
+    return (keys | DP_KEY_BIT(DP_KEY_CPU) | dp_this_thread.included) & ~dp_this_thread.excluded;
+}
+
+/* Note [Two routes]
+ * A typed call looks its kernel up here and jumps to it. Everything else takes the boxed route,
+ * which is written once for all operators: arguments that fail the quick checks, the first call
+ * (which computes the table), a boxed kernel, a missing kernel, and every call while the trace is
+ * on. The direct route has no test for any of these but that its slot is NULL. */
+static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
+    const dp_table *table = __atomic_load_n(&op->table, __ATOMIC_ACQUIRE);
+    dp_context context;
+    context.keys = keys & table->mask;
+    context.kernel = table->direct[dp_highest_key(context.keys)];
+    return context;
+}
+
+/* In place of a key set: the arguments have yet to be checked, and their keys gathered. */
+#define DP_UNCHECKED ((dp_keys)0)
+
+/* The boxed route. A kernel passes a call on with `dp_keys_below(context)`. */
+DP_API dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
+                               dp_value *results);
+
+DP_END_C
+
+#endif

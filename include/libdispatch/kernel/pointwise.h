@@ -1,0 +1,107 @@
+/* The engine behind `pointwise` entries: promotion, broadcasting and the output, around a loop that
+ * the generator writes. */
+#ifndef LIBDISPATCH_KERNEL_POINTWISE_H
+#define LIBDISPATCH_KERNEL_POINTWISE_H
+
+#include <libdispatch/kernel/cpu.h>
+#include <libdispatch/kernel/glue.h>
+
+DP_BEGIN_C
+
+#define DP_MAX_SCALARS 8
+
+/* What the generator has worked out about an expression. */
+typedef struct dp_pointwise {
+    int tensor_count, scalar_count;
+    const char *const *names; /* the tensors', then the scalars' */
+    dp_dtypes accepted;       /* of each tensor that is not a condition */
+    uint32_t conditions;      /* a bit for each tensor that must be bool, and does not promote */
+    uint32_t coefficients;    /* a bit for each scalar that does not promote */
+    bool needs_floats;        /* integer operands are promoted to float32 */
+    bool gives_bool;
+} dp_pointwise;
+
+/* One call, ready to run. Operands have any dtypes; the kernel converts them to `compute`. */
+typedef struct dp_pointwise_call {
+    dp_iter iter;
+    dp_dtype compute;
+    dp_number scalars[DP_MAX_SCALARS];
+    const void *loops; /* the CPU's */
+} dp_pointwise_call;
+
+/* The `body` of a pointwise operator's kernel on a device. */
+typedef dp_status dp_pointwise_kernel(const dp_pointwise_call *call);
+
+DP_API dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
+                                   const void *loops, dp_target target,
+                                   const dp_tensor *const *tensors, const dp_scalar *scalars);
+
+/* A CPU loop over adjacent elements of one compute type. `data` is the output, then the inputs. */
+typedef void dp_loop(int64_t count, char *const *data, const dp_number *scalars);
+
+#define DP_LOOP_VARIANTS(name)                                                                     \
+    DP_CPU_VARIANTS(name, (int64_t count, char *const *data, const dp_number *scalars),            \
+                    (count, data, scalars))
+
+/* Each has a loop for each instruction set; `i64` is NULL if the expression needs floats. */
+typedef struct dp_loops {
+    dp_loop *const *f32, *const *f64, *const *i64;
+    bool gives_bool;
+} dp_loops;
+
+/* The CPU's dp_pointwise_kernel. What is strided or of another dtype goes through buffers. */
+DP_API dp_status dp_cpu_pointwise(const dp_pointwise_call *call);
+
+/* Whether the loop can take `operand` as it is, beside `first`. */
+static inline bool dp_is_alike(const dp_impl *operand, const dp_impl *first, dp_dtype dtype) {
+    return operand->contiguous && operand->dtype == dtype && dp_same_shape(operand, first);
+}
+
+/* For contiguous tensors of one shape: the same elements, or none in common. */
+static inline bool dp_is_same_or_apart(const dp_impl *output, const dp_impl *input) {
+    const uintptr_t to = (uintptr_t)output->data, from = (uintptr_t)input->data;
+    return (to == from && output->dtype == input->dtype) ||
+           to + (uintptr_t)(output->numel * dp_element_size(output->dtype)) <= from ||
+           from + (uintptr_t)(input->numel * dp_element_size(input->dtype)) <= to;
+}
+
+#ifndef __cplusplus
+
+/* Runs a pointwise operator on the CPU. Small contiguous operands of one shape and of float or
+ * double go straight to the loop, with no iterator; inlined, the tests on `op` fold away. */
+DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops *loops,
+                                          dp_target target, const dp_tensor *const *tensors,
+                                          const dp_scalar *scalars) {
+    const dp_impl *first = tensors[0]->impl, *given = target.tensor ? target.tensor->impl : NULL;
+    const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
+    const dp_dtypes native = op->accepted & (DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64));
+
+    bool simple = !op->conditions && (DP_DTYPE_BIT(dtype) & native) && first->contiguous &&
+                  first->numel <= DP_GRAIN && (!given || dp_is_alike(given, first, result_dtype));
+    char *data[DP_MAX_OPERANDS];
+    for (int i = 0; i < op->tensor_count; i++) {
+        const dp_impl *input = tensors[i]->impl;
+        simple = simple && (i == 0 || dp_is_alike(input, first, dtype)) &&
+                 (!given || dp_is_same_or_apart(given, input));
+        data[1 + i] = input->data;
+    }
+    if (!simple) return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
+
+    dp_number numbers[DP_MAX_SCALARS];
+    for (int i = 0; i < op->scalar_count; i++) {
+        if (dtype == DP_F32) numbers[i].f32 = (float)dp_as_double(scalars[i]);
+        else numbers[i].f64 = dp_as_double(scalars[i]);
+    }
+    dp_tensor *result = given ? target.tensor : dp_new_like_contiguous(first, result_dtype);
+    if (DP_UNLIKELY(!result)) return NULL;
+    data[0] = result->impl->data;
+    (dtype == DP_F32 ? loops->f32 : loops->f64)[dp_cpu_isa()](first->numel, data, numbers);
+    if (given) dp_note_write(result);
+    return result;
+}
+
+#endif
+
+DP_END_C
+
+#endif

@@ -1,0 +1,156 @@
+/* Tensors as kernels see them.
+ *
+ * A dp_tensor is a handle: one owner's claim on a dp_impl, which is the tensor itself. An impl lays
+ * sizes and strides over a dp_storage, which its views share. Kernels read the fields of
+ * `tensor->impl` down to `strides`; the rest is the library's.
+ *
+ * Note [One block]
+ * A small operator costs what its allocations cost, so a new tensor takes just one. The impl embeds
+ * its first handle and a storage of its own, and small CPU data follows in the same block. The
+ * block is freed with that storage, in which the impl holds one reference. */
+#ifndef LIBDISPATCH_KERNEL_TENSOR_H
+#define LIBDISPATCH_KERNEL_TENSOR_H
+
+#include <libdispatch/kernel/dtype.h>
+#include <libdispatch/kernel/error.h>
+#include <libdispatch/scope.h>
+#include <libdispatch/tensor.h>
+
+DP_BEGIN_C
+
+typedef struct dp_impl dp_impl;
+
+struct dp_tensor {
+    dp_impl *impl;
+    dp_thread *thread;        /* whose scope holds it; NULL if none does */
+    dp_tensor *older, *newer; /* among the handles that the thread's scopes hold */
+    int32_t depth;            /* of the scope that holds it */
+    bool escapes;             /* passes to the enclosing scope when its own ends */
+};
+
+typedef enum dp_storage_kind {
+    DP_STORAGE_EMBEDDED, /* follows the impl, or there is none */
+    DP_STORAGE_HOST,     /* from dp_alloc */
+    DP_STORAGE_DEVICE,   /* from the caching allocator, whose block is `context` */
+    DP_STORAGE_BORROWED, /* the host's, given back by `deleter` */
+} dp_storage_kind;
+
+typedef struct dp_storage {
+    int32_t refs;
+    dp_storage_kind kind;
+    uint64_t version; /* counts writes, so that autograd can tell when what it saved has changed */
+    char *data;
+    size_t bytes;
+    dp_deleter *deleter;
+    void *context;
+} dp_storage;
+
+/* The head of an autograd node: all that a tensor knows of the graph. */
+typedef struct dp_history {
+    int32_t refs;
+    void (*destroy)(struct dp_history *);
+} dp_history;
+
+struct dp_impl {
+    char *data; /* the first element */
+    int64_t numel;
+    dp_device device;
+    dp_dtype dtype;
+    int ndim;
+    bool contiguous;
+    int64_t sizes[DP_MAX_DIMS];
+    int64_t strides[DP_MAX_DIMS]; /* in elements, never negative */
+
+    dp_keys keys;
+    const dp_keys *base_keys; /* the base's if this view follows its history, or else `keys` */
+    dp_storage *storage;      /* held through `base` if there is one */
+    dp_impl *base;            /* what this is a view of; never a view itself */
+    dp_history *history;
+    const dp_history *base_history; /* the base's, when this view got its own */
+    int32_t output;                 /* which of its node's results this is */
+    int32_t refs;
+
+    dp_tensor first_handle;
+    dp_storage home;
+};
+
+/* Sizes and strides apart from any tensor. */
+typedef struct dp_geometry {
+    int ndim;
+    int64_t sizes[DP_MAX_DIMS];
+    int64_t strides[DP_MAX_DIMS];
+} dp_geometry;
+
+/* A result with unwritten elements: row-major, or with the given strides. */
+DP_API dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device);
+DP_API dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device device);
+
+/* dp_new_tensor with the sizes and device of `model`, which is contiguous, and so no checks. */
+DP_API dp_tensor *dp_new_like_contiguous(const dp_impl *model, dp_dtype dtype);
+
+/* A view of `self` that starts `offset` elements after it does. The caller has checked that it
+ * stays inside the storage, and that its number of elements does not overflow. */
+DP_API dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset);
+
+/* Shares the data and version of `self`, and nothing of its history. */
+DP_API dp_tensor *dp_new_detached(const dp_tensor *self);
+
+/* Fails unless `sizes` can be a tensor's: few enough, none negative, and no overflow. */
+DP_API dp_status dp_check_sizes(dp_ints sizes, int64_t *numel);
+
+/* Turns `dim`, which may count from the end, into an index below `ndim`. With no dimensions, 0 and
+ * -1 pass as though there were one. */
+DP_API dp_status dp_wrap_dim(const char *name, int64_t dim, int ndim, int *index);
+
+/* Neither NULL nor DP_NONE. */
+static inline bool dp_is_tensor(const dp_tensor *tensor) {
+    return (uintptr_t)tensor > (uintptr_t)DP_NONE;
+}
+
+/* A view needs gradients as soon as its base does, whichever was made first. */
+static inline dp_keys dp_keys_of(const dp_tensor *tensor) {
+    return tensor->impl->keys | *tensor->impl->base_keys;
+}
+
+static inline dp_ints dp_shape_of(const dp_impl *impl) {
+    return dp_int_list(impl->sizes, impl->ndim);
+}
+
+/* An argument for "%s" in a message. */
+#define DP_SHAPE(tensor) (dp_shape_text(dp_shape_of((tensor)->impl)).text)
+
+static inline bool dp_same_ints(dp_ints a, dp_ints b) {
+    if (a.count != b.count) return false;
+    for (int i = 0; i < a.count; i++)
+        if (a.ints[i] != b.ints[i]) return false;
+    return true;
+}
+
+static inline bool dp_same_shape(const dp_impl *a, const dp_impl *b) {
+    return dp_same_ints(dp_shape_of(a), dp_shape_of(b));
+}
+
+static inline bool dp_same_device(dp_device a, dp_device b) {
+    return a.type == b.type && a.index == b.index;
+}
+
+static inline dp_geometry dp_geometry_of(const dp_impl *impl) {
+    dp_geometry geometry;
+    geometry.ndim = impl->ndim;
+    memcpy(geometry.sizes, impl->sizes, sizeof geometry.sizes);
+    memcpy(geometry.strides, impl->strides, sizeof geometry.strides);
+    return geometry;
+}
+
+/* The row-major geometry of sizes that have passed dp_check_sizes. */
+DP_API dp_geometry dp_row_major(dp_ints sizes);
+
+/* Counts a write. Threads that write disjoint views at once may count as one, which is enough. */
+static inline void dp_note_write(const dp_tensor *tensor) {
+    uint64_t *version = &tensor->impl->storage->version;
+    __atomic_store_n(version, __atomic_load_n(version, __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED);
+}
+
+DP_END_C
+
+#endif

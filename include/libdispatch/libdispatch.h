@@ -1,0 +1,18 @@
+/* libdispatch: tensors, operators and automatic differentiation for C and C++ hosts.
+ *
+ * Everything that this header declares is stable. Authors of kernels and backends include
+ * <libdispatch/kernel.h> as well. */
+#ifndef LIBDISPATCH_LIBDISPATCH_H
+#define LIBDISPATCH_LIBDISPATCH_H
+
+#include <libdispatch/autograd.h>
+#include <libdispatch/base.h>
+#include <libdispatch/device.h>
+#include <libdispatch/dispatch.h>
+#include <libdispatch/error.h>
+#include <libdispatch/ops.h>
+#include <libdispatch/scope.h>
+#include <libdispatch/tensor.h>
+#include <libdispatch/value.h>
+
+#endif

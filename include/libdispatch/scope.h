@@ -1,0 +1,48 @@
+/* Ownership.
+ *
+ * Arguments are borrowed. Every result is a handle of its own, even where it names the same tensor
+ * as an argument, and releasing it once is always right. A scope releases, at its end, the results
+ * made inside it that are still held. In-place and out forms return their argument, borrowed.
+ *
+ * Scopes belong to a thread. Any thread may use a handle, but only its maker may release or keep
+ * one that is still in a scope. */
+#ifndef LIBDISPATCH_SCOPE_H
+#define LIBDISPATCH_SCOPE_H
+
+#include <libdispatch/value.h>
+
+DP_BEGIN_C
+
+/* Drops a handle. NULL and DP_NONE are ignored. */
+DP_API void dp_release(dp_tensor *tensor);
+
+/* The next three pass NULL and DP_NONE through. Use the handle that they return. */
+
+/* A new handle to the same tensor, owned like any other result. */
+DP_API DP_MUST_USE dp_tensor *dp_ref(const dp_tensor *tensor);
+
+/* Hands a handle from the innermost scope to the one around it. Given a handle that the innermost
+ * scope does not hold, such as an argument, it makes a new one for the enclosing scope. */
+DP_API DP_MUST_USE dp_tensor *dp_escape(const dp_tensor *tensor);
+
+/* Takes a handle out of all scopes: it lasts until dp_release, on any thread. */
+DP_API dp_tensor *dp_keep(dp_tensor *tensor);
+
+typedef int32_t dp_scope;
+
+/* Opens a scope. Never fails. */
+DP_API dp_scope dp_scope_begin(void);
+
+/* Ends `scope`, and any scope inside it that is still open. */
+DP_API void dp_scope_end(dp_scope scope);
+
+static inline void dp_scope_end_at(const dp_scope *scope) {
+    dp_scope_end(*scope);
+}
+
+/* `DP_SCOPE;` opens a scope that lasts to the end of the block. */
+#define DP_SCOPE DP_GUARD(dp_scope, dp_scope_begin(), dp_scope_end_at)
+
+DP_END_C
+
+#endif

@@ -1,0 +1,62 @@
+/* Making tensors from the host's data, and reading them back. */
+#ifndef LIBDISPATCH_TENSOR_H
+#define LIBDISPATCH_TENSOR_H
+
+#include <libdispatch/error.h>
+#include <libdispatch/value.h>
+
+DP_BEGIN_C
+
+/* The most dimensions that a tensor may have. Later releases may raise it. */
+#define DP_MAX_DIMS 8
+
+/* A CPU tensor that holds a copy of `data`, which is in row-major order. */
+DP_API DP_MUST_USE dp_tensor *dp_from_data(const void *data, dp_dtype dtype, dp_ints sizes);
+
+typedef void dp_deleter(void *context);
+
+/* A tensor over the host's own memory on `device`, with no copy. `data` is aligned to its dtype.
+ * `strides` count elements and are not negative; DP_ABSENT means row-major. `deleter(context)`,
+ * unless NULL, runs once no tensor uses the memory; on failure it does not run at all. */
+DP_API DP_MUST_USE dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides,
+                                      dp_device device, dp_deleter *deleter, void *context);
+
+/* The tensor with another dtype or on another device. Copies only if either differs. */
+DP_API DP_MUST_USE dp_tensor *dp_to(const dp_tensor *tensor, dp_options options);
+
+/* Copies the elements to `data` in row-major order, converted to `dtype`. `count` is the room
+ * there, in elements, and must equal dp_numel. Waits for the tensor's device. */
+DP_API DP_MUST_USE dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype,
+                                        int64_t count);
+
+/* The value of a tensor with one element. Waits for the tensor's device. */
+DP_API dp_status dp_item(const dp_tensor *tensor, double *value);
+
+/* Writes the tensor to standard output, for people to read. Long dimensions are abridged. */
+DP_API dp_status dp_print(const dp_tensor *tensor);
+
+/* The address of the first element, on the tensor's device. The rest follow by dp_stride, which is
+ * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements. */
+DP_API void *dp_data(const dp_tensor *tensor);
+
+DP_API int dp_dim(const dp_tensor *tensor);
+DP_API int64_t dp_numel(const dp_tensor *tensor);
+
+/* A negative `dim` counts from the end. Strides count elements. */
+DP_API int64_t dp_size(const dp_tensor *tensor, int64_t dim);
+DP_API int64_t dp_stride(const dp_tensor *tensor, int64_t dim);
+
+/* All sizes or strides, borrowed from the tensor. On failure, a list with a count of -1, which
+ * fails the call that it is passed to as a NULL tensor would. */
+DP_API dp_ints dp_sizes(const dp_tensor *tensor);
+DP_API dp_ints dp_strides(const dp_tensor *tensor);
+
+/* On failure these give "unspecified", or false. */
+DP_API dp_dtype dp_dtype_of(const dp_tensor *tensor);
+DP_API dp_device dp_device_of(const dp_tensor *tensor);
+DP_API dp_options dp_options_of(const dp_tensor *tensor);
+DP_API bool dp_is_contiguous(const dp_tensor *tensor);
+
+DP_END_C
+
+#endif

@@ -1,0 +1,226 @@
+/* The values that operators take and return, other than tensors themselves. */
+#ifndef LIBDISPATCH_VALUE_H
+#define LIBDISPATCH_VALUE_H
+
+#include <libdispatch/base.h>
+
+DP_BEGIN_C
+
+typedef struct dp_tensor dp_tensor;
+
+/* An optional tensor that is absent. Never NULL, which means that making the tensor failed. */
+#define DP_NONE ((dp_tensor *)1)
+
+/* In each enumeration zero means "unspecified", and later releases may add members. */
+
+typedef enum dp_dtype {
+    DP_ANY_DTYPE,
+    DP_BOOL,
+    DP_U8,
+    DP_I8,
+    DP_I16,
+    DP_I32,
+    DP_I64,
+    DP_F16,
+    DP_BF16,
+    DP_F32,
+    DP_F64,
+} dp_dtype;
+
+typedef enum dp_layout { DP_ANY_LAYOUT, DP_STRIDED } dp_layout;
+
+typedef enum dp_memory_format {
+    DP_ANY_FORMAT,
+    DP_CONTIGUOUS_FORMAT,
+    DP_PRESERVE_FORMAT,
+} dp_memory_format;
+
+typedef enum dp_device_type {
+    DP_ANY_DEVICE,
+    DP_CPU,
+    DP_CUDA,
+    DP_META,
+    DP_PRIVATE_USE_1,
+} dp_device_type;
+
+/* How a loss combines its terms. */
+enum { DP_REDUCTION_NONE, DP_REDUCTION_MEAN, DP_REDUCTION_SUM };
+
+typedef struct dp_device {
+    dp_device_type type;
+    int32_t index;
+} dp_device;
+
+/* What a new tensor is to be. Zeroed fields take the operator's default. */
+typedef struct dp_options {
+    dp_dtype dtype;
+    dp_layout layout;
+    dp_device device;
+    bool pin_memory;
+} dp_options;
+
+/* PyTorch's name, such as "float32"; NULL for what is no dtype. */
+DP_API const char *dp_dtype_name(dp_dtype dtype);
+
+/* The bytes in one element; -1 for what is no dtype. */
+DP_API int dp_dtype_size(dp_dtype dtype);
+
+static inline dp_device dp_cpu(void) {
+    const dp_device device = {DP_CPU, 0};
+    return device;
+}
+
+static inline dp_device dp_cuda(int index) {
+    const dp_device device = {DP_CUDA, index};
+    return device;
+}
+
+typedef enum dp_tag {
+    DP_TAG_ABSENT,
+    DP_TAG_DEFAULT,
+    DP_TAG_BOOL,
+    DP_TAG_INT,
+    DP_TAG_FLOAT,
+    DP_TAG_INTS,
+    DP_TAG_TENSOR,
+    DP_TAG_TENSORS,
+    DP_TAG_STRING,
+    DP_TAG_DTYPE,
+    DP_TAG_LAYOUT,
+    DP_TAG_MEMORY_FORMAT,
+    DP_TAG_DEVICE,
+} dp_tag;
+
+/* Any argument or result, in 16 bytes. A value borrows whatever it points to. */
+typedef struct dp_value {
+    dp_tag tag;
+    int32_t count; /* the length of a list */
+    union {
+        int64_t integer; /* also a bool, a dtype, a layout or a memory format */
+        double real;
+        const int64_t *ints;
+        dp_tensor *tensor;
+        const dp_tensor *const *tensors;
+        const char *string;
+        dp_device device;
+    };
+} dp_value;
+
+/* These name the tags that a parameter takes. They are one type so that one DP_ABSENT serves every
+ * optional parameter, and so that typed calls and dp_call are written alike. */
+typedef dp_value dp_scalar;  /* dp_bool, dp_int or dp_float */
+typedef dp_value dp_ints;    /* DP_INTS or dp_int_list */
+typedef dp_value dp_tensors; /* DP_TENSORS or dp_tensor_list */
+
+static inline dp_value dp_tagged(dp_tag tag, int64_t integer) {
+    const dp_value value = {tag, 0, {integer}};
+    return value;
+}
+
+/* No value, for `int?`, `float?`, `Scalar?` and `int[]?`. It is neither 0 nor an empty list. */
+#define DP_ABSENT dp_tagged(DP_TAG_ABSENT, 0)
+
+/* The default that the schema gives, for skipping an argument to reach a later one. */
+#define DP_DEFAULT dp_tagged(DP_TAG_DEFAULT, 0)
+
+static inline bool dp_is_absent(dp_value value) {
+    return value.tag == DP_TAG_ABSENT;
+}
+
+static inline dp_scalar dp_bool(bool truth) {
+    return dp_tagged(DP_TAG_BOOL, truth);
+}
+
+static inline dp_scalar dp_int(int64_t integer) {
+    return dp_tagged(DP_TAG_INT, integer);
+}
+
+static inline dp_scalar dp_float(double real) {
+    dp_value value = dp_tagged(DP_TAG_FLOAT, 0);
+    value.real = real;
+    return value;
+}
+
+static inline dp_ints dp_int_list(const int64_t *ints, int count) {
+    dp_value value = {DP_TAG_INTS, count, {0}};
+    value.ints = ints;
+    return value;
+}
+
+static inline dp_tensors dp_tensor_list(const dp_tensor *const *tensors, int count) {
+    dp_value value = {DP_TAG_TENSORS, count, {0}};
+    value.tensors = tensors;
+    return value;
+}
+
+/* The rest are for dp_call. DP_NONE, a NULL string and "unspecified" all become DP_ABSENT. */
+
+static inline dp_value dp_tensor_value(const dp_tensor *tensor) {
+    dp_value value = DP_ABSENT;
+    if (tensor != DP_NONE) {
+        value.tag = DP_TAG_TENSOR;
+        value.tensor = (dp_tensor *)tensor;
+    }
+    return value;
+}
+
+static inline dp_value dp_string_value(const char *string) {
+    dp_value value = dp_tagged(string ? DP_TAG_STRING : DP_TAG_ABSENT, 0);
+    value.string = string;
+    return value;
+}
+
+static inline dp_value dp_dtype_value(dp_dtype dtype) {
+    return dp_tagged(dtype ? DP_TAG_DTYPE : DP_TAG_ABSENT, dtype);
+}
+
+static inline dp_value dp_layout_value(dp_layout layout) {
+    return dp_tagged(layout ? DP_TAG_LAYOUT : DP_TAG_ABSENT, layout);
+}
+
+static inline dp_value dp_memory_format_value(dp_memory_format format) {
+    return dp_tagged(format ? DP_TAG_MEMORY_FORMAT : DP_TAG_ABSENT, format);
+}
+
+static inline dp_value dp_device_value(dp_device device) {
+    dp_value value = dp_tagged(device.type ? DP_TAG_DEVICE : DP_TAG_ABSENT, 0);
+    value.device = device;
+    return value;
+}
+
+DP_END_C
+
+/* DP_INTS(3, 4) and DP_TENSORS(a, b) are lists that last for the call in which they are written.
+ * Either may be empty: the spare first element keeps its array legal. */
+#ifdef __cplusplus
+
+extern "C++" {
+namespace dp {
+template <typename Item, int count> struct list {
+    Item items[count + 1];
+};
+template <typename Item, typename... Given> list<Item, sizeof...(Given)> list_of(Given... given) {
+    return {{Item(), static_cast<Item>(given)...}};
+}
+template <int count> dp_ints as_value(const list<int64_t, count> &ints) {
+    return dp_int_list(ints.items + 1, count);
+}
+template <int count> dp_tensors as_value(const list<const dp_tensor *, count> &tensors) {
+    return dp_tensor_list(tensors.items + 1, count);
+}
+} // namespace dp
+}
+
+#define DP_INTS(...) (::dp::as_value(::dp::list_of<int64_t>(__VA_ARGS__)))
+#define DP_TENSORS(...) (::dp::as_value(::dp::list_of<const dp_tensor *>(__VA_ARGS__)))
+
+#else
+
+#define DP_LIST_(make, type, ...)                                                                  \
+    make((type[]){0, __VA_ARGS__} + 1, (int)(sizeof((type[]){0, __VA_ARGS__}) / sizeof(type)) - 1)
+#define DP_INTS(...) DP_LIST_(dp_int_list, const int64_t, __VA_ARGS__)
+#define DP_TENSORS(...) DP_LIST_(dp_tensor_list, const dp_tensor *const, __VA_ARGS__)
+
+#endif
+
+#endif

@@ -1,0 +1,431 @@
+# The built-in operators, in namespace `aten`. docs/ops-yaml.md describes the fields.
+
+# Factories
+
+- func: empty.memory_format(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: A tensor whose elements are not set. The default is float32 on the CPU.
+  c_name: empty
+  dispatch:
+    CompositeExplicitAutograd: empty
+
+- func: zeros(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: A tensor of zeros.
+  dispatch:
+    CompositeExplicitAutograd: zeros
+
+- func: ones(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: A tensor of ones.
+  dispatch:
+    CompositeExplicitAutograd: ones
+
+- func: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: A tensor of one value. The default dtype is the value's, which is bool, int64 or float32.
+  dispatch:
+    CompositeExplicitAutograd: full
+
+- func: empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `empty`, with the shape of self and by default its dtype, device and order of strides.
+  dispatch:
+    CompositeExplicitAutograd: empty_like
+  derivative: none
+
+- func: zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `empty_like`, filled with zeros.
+  dispatch:
+    CompositeExplicitAutograd: zeros_like
+  derivative: none
+
+- func: ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `empty_like`, filled with ones.
+  dispatch:
+    CompositeExplicitAutograd: ones_like
+  derivative: none
+
+- func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
+  doc: Sets every element to a value that the dtype can hold.
+  c_name: fill_
+  dispatch:
+    CPU: fill_cpu
+    CUDA: fill_cuda
+  derivative:
+    self: zeros_like(grad)
+
+- func: zero_(Tensor(a!) self) -> Tensor(a!)
+  doc: Sets every element to zero.
+
+# Copies
+
+- func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
+  doc: Copies src, broadcast and converted, from any device. A copy to the CPU always waits.
+  device_check: NoCheck
+  dispatch:
+    CPU: copy_cpu
+    CUDA: copy_cuda
+  derivative:
+    self: zeros_like(grad)
+    src: grad
+
+- func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
+  doc: A copy, by default with the same order of strides.
+  dispatch:
+    CompositeExplicitAutograd: clone_tensor
+  derivative:
+    self: grad
+
+- func: contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)
+  doc: Self if it is in row-major order, or else a copy that is.
+
+- func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
+  doc: A copy with another dtype or on another device. `dp_to` copies only when it must.
+  c_name: to_copy
+  dispatch:
+    CompositeExplicitAutograd: to_copy
+  derivative:
+    self: grad
+
+- func: _local_scalar_dense(Tensor self) -> Scalar
+  doc: The value of a tensor with one element, exactly, where `dp_item` rounds to a double.
+  c_name: local_scalar_dense
+  dispatch:
+    CompositeExplicitAutograd: local_scalar_dense
+
+# Views
+
+- func: alias(Tensor(a) self) -> Tensor(a)
+  doc: A view of all of self.
+  dispatch:
+    CompositeExplicitAutograd: alias_view
+  derivative:
+    self: grad
+
+- func: detach(Tensor(a) self) -> Tensor(a)
+  doc: The same elements, with no history and no need of gradients.
+  dispatch:
+    CompositeExplicitAutograd: detach_view
+  derivative: none
+
+- func: view(Tensor(a) self, int[] size) -> Tensor(a)
+  doc: A view with another shape, in which one size may be -1. An error where the strides forbid it.
+  dispatch:
+    CompositeExplicitAutograd: reshaped_view
+  derivative:
+    self: reshape(grad, self.sizes)
+
+- func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
+  doc: As `view` where the strides allow, or else a copy.
+
+- func: t(Tensor(a) self) -> Tensor(a)
+  doc: The transpose of a tensor with at most two dimensions.
+  dispatch:
+    CompositeExplicitAutograd: t_view
+  derivative:
+    self: t(grad)
+
+- func: transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)
+  doc: A view with two dimensions swapped.
+  c_name: transpose
+  dispatch:
+    CompositeExplicitAutograd: transpose_view
+  derivative:
+    self: transpose(grad, dim0, dim1)
+
+- func: expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)
+  doc: A view that repeats dimensions of size 1, and may add some in front. -1 keeps a size.
+  dispatch:
+    CompositeExplicitAutograd: expand_view
+  derivative:
+    self: grad
+
+- func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
+  doc: A view with a new dimension of size 1.
+  dispatch:
+    CompositeExplicitAutograd: unsqueeze_view
+  derivative:
+    self: reshape(grad, self.sizes)
+
+- func: select.int(Tensor(a) self, int dim, int index) -> Tensor(a)
+  doc: A view of one index along a dimension, without that dimension.
+  c_name: select
+  dispatch:
+    CompositeExplicitAutograd: select_view
+  derivative:
+    self: select_backward(grad, self.sizes, dim, index)
+
+- func: select_backward(Tensor grad_output, int[] input_sizes, int dim, int index) -> Tensor
+  internal: true
+
+- func: slice.Tensor(Tensor(a) self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor(a)
+  doc: A view of `start:end:step` along a dimension. Bounds count from the end if negative, and are clamped.
+  c_keep: dim, start, end
+  dispatch:
+    CompositeExplicitAutograd: slice_view
+  derivative:
+    self: _slice_backward(grad, self.sizes, dim, start, end, step)
+
+- func: _slice_backward(Tensor grad, int[] sizes, int dim, int? start, int? end, int step) -> Tensor
+  c_name: slice_backward
+  internal: true
+
+- func: narrow(Tensor(a) self, int dim, int start, int length) -> Tensor(a)
+  doc: A view of `length` indices from `start`, all of which must exist.
+
+# Pointwise arithmetic
+
+- func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  pointwise: self + alpha * other
+  coefficients: alpha
+  autogen: add_.Tensor, add.out
+
+- func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
+  pointwise: self + alpha * other
+  coefficients: alpha
+  autogen: add_.Scalar, add.Scalar_out
+
+- func: sub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  pointwise: self - alpha * other
+  coefficients: alpha
+  dtypes: numeric
+  autogen: sub_.Tensor, sub.out
+
+- func: sub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
+  pointwise: self - alpha * other
+  coefficients: alpha
+  dtypes: numeric
+  autogen: sub_.Scalar, sub.Scalar_out
+
+- func: mul.Tensor(Tensor self, Tensor other) -> Tensor
+  pointwise: self * other
+  autogen: mul_.Tensor, mul.out
+
+- func: mul.Scalar(Tensor self, Scalar other) -> Tensor
+  pointwise: self * other
+  autogen: mul_.Scalar, mul.Scalar_out
+
+- func: div.Tensor(Tensor self, Tensor other) -> Tensor
+  pointwise: self / other
+  autogen: div_.Tensor, div.out
+
+- func: div.Scalar(Tensor self, Scalar other) -> Tensor
+  pointwise: self / other
+  autogen: div_.Scalar, div.Scalar_out
+
+- func: neg(Tensor self) -> Tensor
+  pointwise: -self
+  dtypes: numeric
+  autogen: neg_, neg.out
+
+- func: reciprocal(Tensor self) -> Tensor
+  pointwise: 1 / self
+  autogen: reciprocal_, reciprocal.out
+  derivative:
+    self: -grad * (result * result)
+
+- func: where.self(Tensor condition, Tensor self, Tensor other) -> Tensor
+  c_name: where
+  pointwise: self if condition else other
+  autogen: where.self_out
+
+# Pointwise functions
+
+- func: sqrt(Tensor self) -> Tensor
+  pointwise: math.sqrt(self)
+  autogen: sqrt_, sqrt.out
+  derivative:
+    self: grad / (2 * result)
+
+- func: exp(Tensor self) -> Tensor
+  pointwise: math.exp(self)
+  autogen: exp_, exp.out
+  derivative:
+    self: grad * result
+
+- func: log(Tensor self) -> Tensor
+  pointwise: math.log(self)
+  autogen: log_, log.out
+  derivative:
+    self: grad / self
+
+- func: log1p(Tensor self) -> Tensor
+  pointwise: math.log1p(self)
+  autogen: log1p_, log1p.out
+  derivative:
+    self: grad / (self + 1)
+
+- func: tanh(Tensor self) -> Tensor
+  pointwise: math.tanh(self)
+  autogen: tanh_, tanh.out
+  derivative:
+    self: grad * (1 - result * result)
+
+- func: sigmoid(Tensor self) -> Tensor
+  pointwise: 1 / (1 + exp(-self))
+  autogen: sigmoid_, sigmoid.out
+  derivative:
+    self: grad * (1 - result) * result
+
+- func: relu(Tensor self) -> Tensor
+  pointwise: 0 if self < 0 else self
+  dtypes: numeric
+  autogen: relu_, relu.out
+  derivative:
+    self: 0 if result <= 0 else grad
+
+- func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
+  pointwise: self if self * beta > threshold else log1p(exp(self * beta)) / beta
+  dtypes: floating
+  autogen: softplus.out
+  derivative:
+    self: grad if self * beta > threshold else grad * sigmoid(self * beta)
+
+# Comparisons
+
+- func: eq.Tensor(Tensor self, Tensor other) -> Tensor
+  pointwise: self == other
+  autogen: eq_.Tensor, eq.Tensor_out
+
+- func: ne.Scalar(Tensor self, Scalar other) -> Tensor
+  pointwise: self != other
+  autogen: ne_.Scalar, ne.Scalar_out
+
+- func: gt.Scalar(Tensor self, Scalar other) -> Tensor
+  pointwise: self > other
+  autogen: gt_.Scalar, gt.Scalar_out
+
+# Reductions
+
+- func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
+  doc: The sum of all elements. Integers and bools give int64 by default.
+  dispatch:
+    CompositeExplicitAutograd: sum_all
+  derivative:
+    self: expand(grad, self.sizes)
+
+- func: sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The sum over some dimensions; over all if `dim` is absent or empty.
+  c_name: sum_dim
+  meta: sum_meta
+  autogen: sum.IntList_out
+  dispatch:
+    CPU: sum_cpu
+    CUDA: sum_cuda
+  derivative:
+    self: _unreduce(grad, self.sizes, dim, keepdim)
+
+- func: mean(Tensor self, *, ScalarType? dtype=None) -> Tensor
+  doc: The mean of all elements, in a floating dtype.
+  dispatch:
+    CompositeExplicitAutograd: mean_all
+  derivative:
+    self: expand(grad / self.numel, self.sizes)
+
+- func: mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The mean over some dimensions; over all if `dim` is absent or empty.
+  meta: mean_meta
+  autogen: mean.out
+  dispatch:
+    CPU: mean_cpu
+    CUDA: mean_cuda
+  derivative:
+    self: _unreduce(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
+
+- func: _unreduce(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
+  doc: Expands the result of a reduction back over the dimensions that it reduced.
+  c_name: unreduce
+  internal: true
+
+- func: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+  doc: The index of the first NaN, or else of the first maximum; in row-major order if `dim` is absent.
+  meta: argmax_meta
+  autogen: argmax.out
+  dispatch:
+    CPU: argmax_cpu
+    CUDA: argmax_cuda
+  derivative: none
+
+# Matrix products
+
+- func: mm(Tensor self, Tensor mat2) -> Tensor
+  doc: The product of two matrices of one dtype.
+  meta: mm_meta
+  autogen: mm.out
+  dispatch:
+    CPU: mm_cpu
+    CUDA: mm_cuda
+  derivative:
+    self: mm(grad, t(mat2))
+    mat2: _mm_laid_out(t(self), grad, mat2.strides)
+
+- func: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * (mat1 @ mat2)`. A term whose factor is 0 is not read."
+  meta: addmm_meta
+  autogen: addmm_, addmm.out
+  dispatch:
+    CPU: addmm_cpu
+    CUDA: addmm_cuda
+  derivative:
+    self: grad * beta
+    mat1: mm(grad, t(mat2)) * alpha
+    mat2: _mm_laid_out(t(mat1), grad, mat2.strides) * alpha
+
+- func: _mm_laid_out(Tensor self, Tensor mat2, int[] strides) -> Tensor
+  doc: As `mm`, column-major if `strides` are, so that a transposed weight's gradient needs no copy.
+  c_name: mm_laid_out
+  internal: true
+
+- func: linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`input @ weight.T + bias`, over the last dimension of input."
+  c_keep: bias
+  autogen: linear.out
+
+# Neural networks
+
+- func: _log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor
+  doc: The kernel behind `log_softmax`. With half_to_float, float16 gives float32.
+  c_name: log_softmax_kernel
+  meta: log_softmax_meta
+  autogen: _log_softmax.out
+  dispatch:
+    CPU: log_softmax_cpu
+    CUDA: log_softmax_cuda
+  derivative:
+    self: _log_softmax_backward_data(grad, result, dim, result.dtype)
+
+- func: _log_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor
+  c_name: log_softmax_backward
+  internal: true
+  meta: log_softmax_backward_meta
+  dispatch:
+    CPU: log_softmax_backward_cpu
+    CUDA: log_softmax_backward_cuda
+
+- func: log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
+  doc: "`self - log(sum(exp(self)))` along a dimension, without overflow."
+  c_name: log_softmax
+
+- func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index) -> (Tensor output, Tensor total_weight)
+  internal: true
+  meta: nll_loss_meta
+  dispatch:
+    CPU: nll_loss_cpu
+    CUDA: nll_loss_cuda
+  derivative:
+    self: nll_loss_backward(grad, self, target, weight, reduction, ignore_index, total_weight)
+    target: none
+    total_weight: none
+
+- func: nll_loss_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index, Tensor total_weight) -> Tensor
+  internal: true
+  meta: nll_loss_backward_meta
+  dispatch:
+    CPU: nll_loss_backward_cpu
+    CUDA: nll_loss_backward_cuda
+
+- func: nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100) -> Tensor
+  doc: >-
+    The negative log-likelihood of int64 or uint8 class indices, given log-probabilities of shape
+    (C) or (N, C). Targets equal to ignore_index count for nothing, not even in the mean.
+
+- func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
+  doc: >-
+    The cross entropy of logits of shape (C) or (N, C, ...), against class indices or against
+    probabilities of the same shape.

@@ -1,0 +1,57 @@
+/* What a host may ask of a tensor. */
+#include "core/error.h"
+
+void *dp_data(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->data : NULL;
+}
+
+int dp_dim(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->ndim : -1;
+}
+
+int64_t dp_numel(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->numel : -1;
+}
+
+static int64_t at_dim(const char *caller, dp_ints list, int64_t dim) {
+    int index;
+    if (list.count == 0) dp_set_error(DP_ERROR_INDEX, "the tensor has no dimensions");
+    else if (dp_wrap_dim("dim", dim, list.count, &index) == DP_OK) return list.ints[index];
+    dp_blame(caller);
+    return -1;
+}
+
+int64_t dp_size(const dp_tensor *tensor, int64_t dim) {
+    return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_sizes(tensor), dim) : -1;
+}
+
+int64_t dp_stride(const dp_tensor *tensor, int64_t dim) {
+    return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_strides(tensor), dim) : -1;
+}
+
+dp_ints dp_sizes(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return dp_int_list(NULL, -1);
+    return dp_shape_of(tensor->impl);
+}
+
+dp_ints dp_strides(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return dp_int_list(NULL, -1);
+    return dp_int_list(tensor->impl->strides, tensor->impl->ndim);
+}
+
+dp_dtype dp_dtype_of(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->dtype : DP_ANY_DTYPE;
+}
+
+dp_device dp_device_of(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->device : (dp_device){0};
+}
+
+dp_options dp_options_of(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return (dp_options){0};
+    return (dp_options){tensor->impl->dtype, DP_STRIDED, tensor->impl->device, false};
+}
+
+bool dp_is_contiguous(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) && tensor->impl->contiguous;
+}

@@ -1,0 +1,129 @@
+/* Backends and their devices. */
+#include "core/device.h"
+
+#include "core/error.h"
+#include "core/lock.h"
+#include "core/memory.h"
+
+typedef struct device_family {
+    int count;
+    dp_device_state devices[];
+} device_family;
+
+static const dp_backend *backends[DP_DEVICE_TYPE_COUNT];
+static device_family *families[DP_DEVICE_TYPE_COUNT]; /* once a backend has counted its devices */
+
+static bool can_have_backend(dp_device_type type) {
+    return type > DP_CPU && type <= DP_PRIVATE_USE_1;
+}
+
+dp_status dp_register_backend(const dp_backend *backend) {
+    if (!backend) return dp_fail_on_null(__func__, "backend");
+    if (backend->abi_version != DP_ABI_VERSION)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: the backend was built for ABI version %d, not %d",
+                       __func__, backend->abi_version, DP_ABI_VERSION);
+    if (!can_have_backend(backend->type))
+        return DP_FAIL(DP_ERROR_DEVICE, "%s: device type %d cannot have a backend", __func__,
+                       (int)backend->type);
+    const dp_backend *present = NULL;
+    if (__atomic_compare_exchange_n(&backends[backend->type], &present, backend, false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) || present == backend)
+        return DP_OK;
+    return DP_FAIL(DP_ERROR_DEVICE, "%s: %s has a backend already", __func__,
+                   dp_device_text((dp_device){backend->type, 0}).text);
+}
+
+static DP_COLD device_family *discover(dp_device_type type) {
+    DP_LOCKED(DP_LOCK_LOADER);
+    if (families[type]) return families[type];
+    if (type == DP_CUDA && !__atomic_load_n(&backends[type], __ATOMIC_ACQUIRE) &&
+        dp_load_cuda_backend() != DP_OK)
+        return NULL;
+    const dp_backend *backend = __atomic_load_n(&backends[type], __ATOMIC_ACQUIRE);
+    if (!backend) return DP_FAIL_NULL(DP_ERROR_DEVICE, "no backend is registered for it");
+    int count = 0;
+    if (backend->count_devices(&count) != DP_OK) return NULL;
+    if (count < 1) return DP_FAIL_NULL(DP_ERROR_DEVICE, "its backend found no devices");
+    count = (int)dp_lesser(count, DP_MAX_DEVICES);
+
+    device_family *family = dp_alloc_record(sizeof *family + (size_t)count * sizeof(dp_device_state));
+    if (!family) return NULL;
+    family->count = count;
+    for (int index = 0; index < count; index++) {
+        dp_device_state *state = &family->devices[index];
+        state->device = (dp_device){type, index};
+        state->backend = backend;
+        state->default_stream.state = state;
+        pthread_mutex_init(&state->heap.mutex, NULL);
+    }
+    __atomic_store_n(&families[type], family, __ATOMIC_RELEASE);
+    return family;
+}
+
+static device_family *family_of(dp_device device) {
+    if (!can_have_backend(device.type))
+        return DP_FAIL_NULL(DP_ERROR_DEVICE, device.type == DP_CPU ? "%s has no streams or events" : "%s is not a device",
+                            dp_device_text(device).text);
+    device_family *family = __atomic_load_n(&families[device.type], __ATOMIC_ACQUIRE);
+    if (DP_LIKELY(family) || (family = discover(device.type))) return family;
+    return DP_FAIL_NULL(dp_error_code() == DP_ERROR_MEMORY ? DP_ERROR_MEMORY : DP_ERROR_DEVICE,
+                        "%s is not available: %s", dp_device_text(device).text, dp_error_message());
+}
+
+dp_device_state *dp_state_of(dp_device device) {
+    device_family *family = family_of(device);
+    if (!family) return NULL;
+    if (device.index >= 0 && device.index < family->count) return &family->devices[device.index];
+    return DP_FAIL_NULL(DP_ERROR_DEVICE, "there is no %s; the last is %s", dp_device_text(device).text,
+                        dp_device_text((dp_device){device.type, family->count - 1}).text);
+}
+
+dp_status dp_check_device(dp_device device) {
+    if (device.type != DP_CPU) return dp_status_of(dp_state_of(device));
+    if (device.index == 0) return DP_OK;
+    return DP_FAIL(DP_ERROR_DEVICE, "there is no %s; the CPU's index is 0", dp_device_text(device).text);
+}
+
+dp_status dp_enter_device(dp_device_guard *guard, dp_device device) {
+    if (device.type == DP_CPU) return DP_OK;
+    const dp_device_state *state = dp_state_of(device);
+    DP_TRY(dp_status_of(state));
+    DP_TRY(state->backend->exchange_device(device.index, &guard->previous));
+    if (guard->previous != device.index) guard->backend = state->backend;
+    return DP_OK;
+}
+
+int dp_device_count(dp_device_type type) {
+    if (type == DP_CPU) return 1;
+    const device_family *family = family_of((dp_device){type, 0});
+    return family ? family->count : 0;
+}
+
+static dp_status synchronize(dp_device device) {
+    DP_TRY(dp_check_device(device));
+    if (device.type == DP_CPU) return DP_OK;
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, device));
+    return dp_state_of(device)->backend->synchronize();
+}
+
+dp_status dp_synchronize(dp_device device) {
+    return dp_status_from(__func__, synchronize(device));
+}
+
+int64_t dp_memory_statistic(dp_device device, dp_statistic statistic) {
+    if ((unsigned)statistic > DP_SYSTEM_ALLOCATIONS)
+        dp_set_error(DP_ERROR_ARGUMENT, "%d is not a statistic", (int)statistic);
+    else if (dp_check_device(device) == DP_OK)
+        return device.type == DP_CPU ? dp_host_statistic(statistic)
+                                     : dp_heap_statistic(&dp_state_of(device)->heap, statistic);
+    dp_blame(__func__);
+    return -1;
+}
+
+dp_status dp_empty_cache(dp_device device) {
+    if (dp_check_device(device) != DP_OK) return dp_blame(__func__);
+    if (device.type != DP_CPU) return dp_status_from(__func__, dp_device_empty_cache(device));
+    dp_drop_cache();
+    return DP_OK;
+}

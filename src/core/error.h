@@ -1,0 +1,32 @@
+#ifndef DP_CORE_ERROR_H
+#define DP_CORE_ERROR_H
+
+#include <libdispatch/kernel/tensor.h>
+
+/* Fails `caller` over an argument that is NULL. That is how an earlier failure arrives, so its
+ * message stands if there is one. */
+DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
+
+/* Whether a public function was given a tensor. Sets the error if not. */
+static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor) {
+    if (DP_LIKELY(dp_is_tensor(tensor))) return true;
+    if (tensor) dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
+    else dp_fail_on_null(caller, "the tensor");
+    return false;
+}
+
+/* Passes on the status or result of a public function's work, with its name on any failure. */
+static inline dp_status dp_status_from(const char *caller, dp_status status) {
+    return status == DP_OK ? DP_OK : dp_blame(caller);
+}
+
+static inline void *dp_result_from(const char *caller, void *result) {
+    if (!result) dp_blame(caller);
+    return result;
+}
+
+/* Adds to the end of a text of `size` bytes; what does not fit is cut. */
+__attribute__((format(printf, 3, 4))) void dp_append(char *text, size_t size, const char *format,
+                                                     ...);
+
+#endif

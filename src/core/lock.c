@@ -1,0 +1,30 @@
+#include "core/lock.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t mutexes[DP_LOCK_COUNT];
+
+static void take_all(void) {
+    for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_lock(&mutexes[lock]);
+}
+
+static void drop_all(void) {
+    for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_unlock(&mutexes[lock]);
+}
+
+static void prepare(void) {
+    for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_init(&mutexes[lock], NULL);
+    /* A forked child would wait for ever on a lock that some other thread of its parent held. */
+    pthread_atfork(take_all, drop_all, drop_all);
+}
+
+dp_lock dp_take_lock(dp_lock lock) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    pthread_mutex_lock(&mutexes[lock]);
+    return lock;
+}
+
+void dp_drop_lock(const dp_lock *lock) {
+    pthread_mutex_unlock(&mutexes[*lock]);
+}

@@ -1,0 +1,22 @@
+/* The library's global locks. None is taken on the path of a warm CPU call. */
+#ifndef DP_CORE_LOCK_H
+#define DP_CORE_LOCK_H
+
+#include <libdispatch/base.h>
+
+/* A thread that holds one may take only those after it. */
+typedef enum dp_lock {
+    DP_LOCK_LOADER,
+    DP_LOCK_REGISTRY,
+    DP_LOCK_DEVICES,
+    DP_LOCK_CACHES,
+    DP_LOCK_COUNT,
+} dp_lock;
+
+dp_lock dp_take_lock(dp_lock lock);
+void dp_drop_lock(const dp_lock *lock);
+
+/* Holds a lock to the end of the block. */
+#define DP_LOCKED(lock) DP_GUARD(dp_lock, dp_take_lock(lock), dp_drop_lock)
+
+#endif

@@ -1,0 +1,225 @@
+/* Making and freeing tensors; see Note [One block]. */
+#include "core/tensor.h"
+
+#include "core/allocator.h"
+#include "core/error.h"
+#include "core/memory.h"
+
+enum { EMBEDDED_BYTES = 256 };
+
+typedef struct block {
+    dp_impl impl;
+    _Alignas(DP_ALIGNMENT) char data[EMBEDDED_BYTES];
+} block;
+
+DP_INLINE void release_storage(dp_storage *storage) {
+    if (!dp_drop_reference(&storage->refs)) return;
+    if (storage->kind == DP_STORAGE_HOST) dp_free(storage->data, storage->bytes);
+    else if (storage->kind == DP_STORAGE_DEVICE) dp_device_free(storage->context);
+    else if (storage->kind == DP_STORAGE_BORROWED && storage->deleter)
+        storage->deleter(storage->context);
+    dp_free_small((char *)storage - offsetof(block, impl.home), sizeof(block));
+}
+
+/* Drops what keeps the elements alive, where that is not the impl's own block. */
+static void release_elements(dp_impl *impl) {
+    if (impl->base) dp_release_impl(impl->base);
+    else release_storage(impl->storage);
+}
+
+void dp_release_impl(dp_impl *impl) {
+    if (!dp_drop_reference(&impl->refs)) return;
+    dp_release_history(impl->history);
+    if (impl->storage != &impl->home) release_elements(impl);
+    release_storage(&impl->home);
+}
+
+/* All but the geometry and the elements. */
+DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
+    block *memory = dp_alloc_small(sizeof(block));
+    if (DP_UNLIKELY(!memory)) return NULL;
+    dp_impl *impl = &memory->impl;
+    impl->data = memory->data;
+    impl->device = device;
+    impl->dtype = dtype;
+    impl->keys = DP_KEY_BIT(device.type);
+    impl->base_keys = &impl->keys;
+    impl->storage = &impl->home;
+    impl->base = NULL;
+    impl->history = NULL;
+    impl->base_history = NULL;
+    impl->output = 0;
+    impl->refs = 1;
+    impl->home.refs = 1;
+    impl->home.kind = DP_STORAGE_EMBEDDED;
+    impl->home.version = 0;
+    impl->home.data = memory->data;
+    impl->home.bytes = 0;
+    return impl;
+}
+
+DP_INLINE void copy_geometry(dp_impl *to, const dp_impl *from) {
+    to->numel = from->numel;
+    to->ndim = from->ndim;
+    to->contiguous = from->contiguous;
+    memcpy(to->sizes, from->sizes, sizeof to->sizes);
+    memcpy(to->strides, from->strides, sizeof to->strides);
+}
+
+DP_INLINE void set_geometry(dp_impl *impl, const dp_geometry *geometry) {
+    int64_t numel = 1;
+    bool contiguous = true;
+    for (int dim = geometry->ndim - 1; dim >= 0; dim--) {
+        impl->sizes[dim] = geometry->sizes[dim];
+        impl->strides[dim] = geometry->strides[dim];
+        contiguous &= geometry->sizes[dim] == 1 || geometry->strides[dim] == numel;
+        numel *= geometry->sizes[dim];
+    }
+    impl->ndim = geometry->ndim;
+    impl->numel = numel;
+    impl->contiguous = contiguous || numel == 0;
+}
+
+static dp_status allocate_elements(dp_impl *impl) {
+    dp_storage *home = &impl->home;
+    if (impl->device.type == DP_CPU) {
+        home->data = dp_alloc(home->bytes);
+        DP_TRY(dp_status_of(home->data));
+        home->kind = DP_STORAGE_HOST;
+    } else if (home->bytes == 0) {
+        home->data = NULL;
+    } else {
+        DP_TRY(dp_device_alloc(impl->device, home->bytes, &home->data, (dp_block **)&home->context));
+        home->kind = DP_STORAGE_DEVICE;
+    }
+    impl->data = home->data;
+    return DP_OK;
+}
+
+/* Gives a new impl room for `extent` elements, and its first handle. */
+DP_INLINE dp_tensor *with_elements(dp_impl *impl, int64_t extent) {
+    impl->home.bytes = (size_t)(extent * dp_element_size(impl->dtype));
+    const bool embedded = impl->device.type == DP_CPU && impl->home.bytes <= EMBEDDED_BYTES;
+    if (!embedded && allocate_elements(impl) != DP_OK) {
+        dp_release_impl(impl);
+        return NULL;
+    }
+    return dp_open_handle(&impl->first_handle, impl);
+}
+
+dp_tensor *dp_new_like_contiguous(const dp_impl *model, dp_dtype dtype) {
+    dp_impl *impl = new_impl(dtype, model->device);
+    if (DP_UNLIKELY(!impl)) return NULL;
+    copy_geometry(impl, model);
+    return with_elements(impl, model->numel);
+}
+
+dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device) {
+    int64_t numel;
+    if (dp_check_sizes(sizes, &numel) != DP_OK) return NULL;
+    dp_impl *impl = new_impl(dtype, device);
+    if (!impl) return NULL;
+    const dp_geometry geometry = dp_row_major(sizes);
+    set_geometry(impl, &geometry);
+    return with_elements(impl, numel);
+}
+
+static dp_status check_geometry(const dp_geometry *geometry, int64_t *extent) {
+    const dp_ints sizes = dp_int_list(geometry->sizes, geometry->ndim);
+    const dp_ints strides = dp_int_list(geometry->strides, geometry->ndim);
+    int64_t numel;
+    DP_TRY(dp_check_sizes(sizes, &numel));
+    for (int dim = 0; dim < strides.count; dim++)
+        if (strides.ints[dim] < 0)
+            return DP_FAIL(DP_ERROR_SHAPE, "the strides are %s; none may be negative",
+                           dp_value_text(strides).text);
+    *extent = dp_extent(geometry->ndim, geometry->sizes, geometry->strides);
+    if (*extent >= 0) return DP_OK;
+    return DP_FAIL(DP_ERROR_SHAPE, "shape %s with strides %s spans more bytes than can be counted",
+                   dp_shape_text(sizes).text, dp_value_text(strides).text);
+}
+
+dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device device) {
+    int64_t extent;
+    if (check_geometry(geometry, &extent) != DP_OK) return NULL;
+    dp_impl *impl = new_impl(dtype, device);
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    return with_elements(impl, extent);
+}
+
+dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
+                           dp_device device, dp_deleter *deleter, void *context) {
+    int64_t extent;
+    if (check_geometry(geometry, &extent) != DP_OK) return NULL;
+    if (!data && extent) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "data is NULL");
+    if ((uintptr_t)data % (uintptr_t)dp_element_size(dtype))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "data is at %p, which is not aligned for %s", data,
+                            dp_dtype_name(dtype));
+    dp_impl *impl = new_impl(dtype, device);
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    impl->data = data;
+    impl->home = (dp_storage){.refs = 1,
+                              .kind = DP_STORAGE_BORROWED,
+                              .data = data,
+                              .bytes = (size_t)(extent * dp_element_size(dtype)),
+                              .deleter = deleter,
+                              .context = context};
+    return dp_open_handle(&impl->first_handle, impl);
+}
+
+dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
+    dp_impl *source = self->impl, *base = source->base ? source->base : source;
+    dp_impl *impl = new_impl(source->dtype, source->device);
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    impl->data = impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
+    impl->storage = source->storage;
+    if (DP_UNLIKELY(base->numel == 0)) {
+        /* Such a base may yet be given other storage, and no write can reach it through a view. */
+        dp_add_reference(&impl->storage->refs);
+    } else {
+        dp_add_reference(&base->refs);
+        impl->base = base;
+        /* If there is a history already, only an Autograd kernel can make the view follow it. */
+        if (!base->history && (source == base || source->base_keys == &base->keys))
+            impl->base_keys = &base->keys;
+    }
+    return dp_open_handle(&impl->first_handle, impl);
+}
+
+static void share_elements(dp_impl *impl, const dp_impl *source) {
+    copy_geometry(impl, source);
+    impl->data = source->data;
+    impl->storage = source->storage;
+    dp_add_reference(&impl->storage->refs);
+}
+
+dp_tensor *dp_new_detached(const dp_tensor *self) {
+    dp_impl *impl = new_impl(self->impl->dtype, self->impl->device);
+    if (!impl) return NULL;
+    share_elements(impl, self->impl);
+    return dp_open_handle(&impl->first_handle, impl);
+}
+
+void dp_forget_base(dp_impl *impl) {
+    if (!impl->base) return;
+    dp_add_reference(&impl->storage->refs);
+    dp_release_impl(impl->base);
+    impl->base = NULL;
+    impl->base_keys = &impl->keys;
+}
+
+void dp_adopt(dp_impl *target, const dp_impl *source) {
+    dp_forget_base(target);
+    if (target->storage != &target->home) release_elements(target);
+    share_elements(target, source);
+}
+
+bool dp_is_unshared(const dp_tensor *tensor) {
+    const dp_impl *impl = tensor->impl;
+    return dp_is_only_reference(&impl->refs) && dp_is_only_reference(&impl->storage->refs) &&
+           (!impl->base || dp_is_only_reference(&impl->base->refs)) &&
+           impl->storage->kind != DP_STORAGE_BORROWED;
+}

@@ -1,0 +1,60 @@
+/* Reference counts, and the link between handles and scopes. */
+#ifndef DP_CORE_TENSOR_H
+#define DP_CORE_TENSOR_H
+
+#include <libdispatch/kernel/tensor.h>
+
+static inline void dp_add_reference(int32_t *refs) {
+    __atomic_fetch_add(refs, 1, __ATOMIC_RELAXED);
+}
+
+static inline bool dp_is_only_reference(const int32_t *refs) {
+    return __atomic_load_n(refs, __ATOMIC_ACQUIRE) == 1;
+}
+
+/* Whether that was the last one. A sole owner has no one to race with, and skips the atomic
+ * update, which would cost as much as the rest of a small operator. */
+static inline bool dp_drop_reference(int32_t *refs) {
+    return dp_is_only_reference(refs) || __atomic_sub_fetch(refs, 1, __ATOMIC_ACQ_REL) == 0;
+}
+
+static inline void dp_release_history(dp_history *history) {
+    if (history && dp_drop_reference(&history->refs)) history->destroy(history);
+}
+
+void dp_release_impl(dp_impl *impl);
+
+/* Starts a handle off in the innermost scope, if there is one. It takes over a reference. */
+static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
+    dp_thread *thread = &dp_this_thread;
+    handle->impl = impl;
+    handle->thread = NULL;
+    if (thread->scope_depth == 0) return handle;
+    *handle = (dp_tensor){impl, thread, thread->newest_handle, NULL, thread->scope_depth, false};
+    if (handle->older) handle->older->newer = handle;
+    thread->newest_handle = handle;
+    return handle;
+}
+
+static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
+    return handle->thread == &dp_this_thread && handle->depth == dp_this_thread.scope_depth &&
+           !handle->escapes;
+}
+
+/* A tensor over the host's memory, as for dp_wrap. */
+dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
+                           dp_device device, dp_deleter *deleter, void *context);
+
+/* Whether no other handle or tensor can see the elements of this one. */
+bool dp_is_unshared(const dp_tensor *tensor);
+
+/* Makes a view a tensor in its own right, over the same storage. */
+void dp_forget_base(dp_impl *impl);
+
+/* Gives `target`, which has no elements, the shape and the elements of `source`. */
+void dp_adopt(dp_impl *target, const dp_impl *source);
+
+/* How many elements lie from the first to the last, inclusive; -1 on overflow. */
+int64_t dp_extent(int ndim, const int64_t *sizes, const int64_t *strides);
+
+#endif

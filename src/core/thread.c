@@ -1,0 +1,66 @@
+/* The state of one thread, and its end. */
+#include "core/thread.h"
+
+#include "core/memory.h"
+#include <libdispatch/autograd.h>
+#include <libdispatch/scope.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+_Static_assert(sizeof(dp_thread) <= 64, "more initial-exec storage than dlopen is sure to find");
+
+__thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void end_thread(void *unused) {
+    (void)unused;
+    dp_scope_end(0);
+    dp_drop_cache();
+    free(dp_this_thread.failure);
+    free(dp_this_thread.streams);
+    dp_this_thread.failure = NULL;
+    dp_this_thread.streams = NULL;
+}
+
+static void create_exit_key(void) {
+    has_exit_key = pthread_key_create(&exit_key, end_thread) == 0;
+}
+
+bool dp_clean_up_at_thread_exit(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_exit_key);
+    return has_exit_key && pthread_setspecific(exit_key, &dp_this_thread) == 0;
+}
+
+dp_keys dp_included_keys(void) {
+    return dp_this_thread.included;
+}
+
+dp_keys dp_excluded_keys(void) {
+    return dp_this_thread.excluded;
+}
+
+dp_keys dp_set_included_keys(dp_keys keys) {
+    const dp_keys previous = dp_this_thread.included;
+    dp_this_thread.included = keys & ~DP_BACKEND_KEYS;
+    return previous;
+}
+
+dp_keys dp_set_excluded_keys(dp_keys keys) {
+    const dp_keys previous = dp_this_thread.excluded;
+    dp_this_thread.excluded = keys & ~DP_BACKEND_KEYS;
+    return previous;
+}
+
+bool dp_grad_enabled(void) {
+    return (dp_this_thread.excluded & DP_AUTOGRAD_KEYS) != DP_AUTOGRAD_KEYS;
+}
+
+bool dp_set_grad_enabled(bool enabled) {
+    const bool previous = dp_grad_enabled();
+    if (enabled) dp_this_thread.excluded &= ~DP_AUTOGRAD_KEYS;
+    else dp_this_thread.excluded |= DP_AUTOGRAD_KEYS;
+    return previous;
+}
