@@ -1,0 +1,76 @@
+# The C tests. Each is a cmocka program, run as `<program> [cpu|cuda] [pattern of case names]`.
+
+find_path(CMOCKA_INCLUDE_DIR cmocka.h PATH_SUFFIXES usr/include)
+find_library(CMOCKA_LIBRARY cmocka PATH_SUFFIXES usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
+    message(FATAL_ERROR "The tests need cmocka: install libcmocka-dev, or add its prefix to "
+                        "CMAKE_PREFIX_PATH.")
+endif()
+find_package(Threads REQUIRED)
+
+# It takes the headers alone, so that each test can choose the shared library or the static one.
+add_library(test_support STATIC support/harness.c support/tensors.c)
+add_dependencies(test_support libdispatch::dispatch)
+target_include_directories(test_support PUBLIC
+    ${CMAKE_CURRENT_SOURCE_DIR}
+    $<TARGET_PROPERTY:libdispatch::dispatch,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC dispatch_warnings ${CMOCKA_LIBRARY} Threads::Threads m)
+
+function(dispatch_add_run name program device)
+    add_test(NAME ${name} COMMAND ${program} ${device})
+    set_tests_properties(${name} PROPERTIES
+        LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT "${ARGN}")
+endfunction()
+
+# dispatch_add_test(<name> [EVERY_DEVICE | CUDA_ONLY] [EVERY_ISA] [STATIC]
+#                   [SOURCES <file>...] [LIBRARIES <target>...])
+#
+# Builds the target test_<name>, by default from <name>.c, and registers it as <name>.cpu.
+#   EVERY_DEVICE  also as <name>.cuda, which is skipped where there is no GPU
+#   CUDA_ONLY     as <name>.cuda alone
+#   EVERY_ISA     also as <name>.cpu.baseline and <name>.cpu.avx2
+#   STATIC        links the static library
+function(dispatch_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test
+        "EVERY_DEVICE;CUDA_ONLY;EVERY_ISA;STATIC" "" "SOURCES;LIBRARIES")
+    if(NOT test_SOURCES)
+        set(test_SOURCES ${name}.c)
+    endif()
+    set(library libdispatch::dispatch)
+    if(test_STATIC)
+        set(library libdispatch::dispatch_static)
+    endif()
+    set(program test_${name})
+    add_executable(${program} ${test_SOURCES})
+    target_link_libraries(${program} PRIVATE test_support ${test_LIBRARIES} ${library})
+
+    if(NOT test_CUDA_ONLY)
+        dispatch_add_run(${name}.cpu ${program} cpu)
+    endif()
+    if(test_EVERY_ISA)
+        foreach(isa baseline avx2)
+            dispatch_add_run(${name}.cpu.${isa} ${program} cpu DISPATCH_CPU_ISA=${isa})
+        endforeach()
+    endif()
+    if(test_EVERY_DEVICE OR test_CUDA_ONLY)
+        dispatch_add_run(${name}.cuda ${program} cuda)
+        if(TARGET dispatch_cuda)
+            add_dependencies(${program} dispatch_cuda)
+        endif()
+    endif()
+endfunction()
+
+if(TARGET dispatch_cuda)
+    find_package(CUDAToolkit REQUIRED)
+    file(GLOB cuda_tests CONFIGURE_DEPENDS cuda/*.c)
+    foreach(source IN LISTS cuda_tests)
+        get_filename_component(stem ${source} NAME_WE)
+        dispatch_add_test(cuda_${stem} CUDA_ONLY SOURCES ${source} LIBRARIES CUDA::cudart_static)
+    endforeach()
+endif()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/extension/CMakeLists.txt)
+    add_subdirectory(extension)
+endif()
