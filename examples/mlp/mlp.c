@@ -1,0 +1,146 @@
+/* Trains a two-layer perceptron on Fashion-MNIST, the clothing images that Zalando Research
+ * published. The same code runs on the CPU and on a GPU: each operator goes where its tensors are.
+ *
+ * A failed call returns NULL, and so does each call that is given that NULL. The calls that return
+ * a status are therefore the only ones that need a check. */
+#include "dataset.h"
+#include "progress.h"
+#include "settings.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <libdispatch/libdispatch.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { HIDDEN = 128, BATCH = 64, STEPS_PER_REPORT = 100 };
+static const double FIRST_LEARNING_RATE = 0.2;       /* it falls in a straight line to 0 */
+static const double PIXEL_MEAN = 73, PIXEL_STD = 90; /* of the training images */
+
+typedef struct layer {
+    dp_tensor *weight, *bias;
+} layer;
+
+typedef struct model {
+    dp_device device;
+    layer hidden, output;
+} model;
+
+typedef struct examples {
+    dp_tensor *images, *labels;
+} examples;
+
+static void check(dp_status status) {
+    if (status != DP_OK) errx(EXIT_FAILURE, "%s", dp_error_message());
+}
+
+/* The weights start as PyTorch's do: uniform, within 1 / sqrt(inputs) of zero. */
+static layer new_layer(int64_t inputs, int64_t outputs, dp_device device) {
+    dp_tensor *weight = dp_empty(DP_INTS(outputs, inputs));
+    float *values = dp_data(weight);
+    for (int64_t i = 0; i < dp_numel(weight); i++)
+        values[i] = (float)((2 * drand48() - 1) / sqrt((double)inputs));
+
+    const dp_options on_device = {.device = device};
+    return (layer){.weight = dp_require_grad(dp_to(weight, on_device)),
+                   .bias = dp_require_grad(dp_zeros_ex(DP_INTS(outputs), on_device))};
+}
+
+/* From rows of pixels, as bytes, to a score for each class. */
+static dp_tensor *forward(const model *net, const dp_tensor *images) {
+    DP_SCOPE;
+    dp_tensor *x = dp_to(images, (dp_options){.dtype = DP_F32});
+    x = dp_div_scalar(dp_sub_scalar(x, dp_float(PIXEL_MEAN)), dp_float(PIXEL_STD));
+    x = dp_relu(dp_linear(x, net->hidden.weight, net->hidden.bias));
+    return dp_escape(dp_linear(x, net->output.weight, net->output.bias));
+}
+
+/* parameter -= rate * gradient */
+static void descend(dp_tensor *parameter, double rate) {
+    DP_NO_GRAD;
+    dp_tensor *updated = dp_sub_ex_(parameter, dp_grad(parameter), dp_float(rate));
+    check(dp_zero_grad(updated));
+}
+
+/* One step of gradient descent. Returns the batch's loss. */
+static dp_tensor *train_step(const model *net, examples batch, double rate) {
+    dp_tensor *loss = dp_cross_entropy_loss(forward(net, batch.images), batch.labels);
+    check(dp_backward(loss));
+    descend(net->hidden.weight, rate);
+    descend(net->hidden.bias, rate);
+    descend(net->output.weight, rate);
+    descend(net->output.bias, rate);
+    return dp_detach(loss);
+}
+
+/* On the CPU the images are not copied: the tensor reads the host's own array. */
+static examples to_device(const dataset *data, dp_device device) {
+    dp_tensor *images =
+        dp_wrap(data->images, DP_U8, DP_INTS(data->count, PIXELS), DP_ABSENT, dp_cpu(), NULL, NULL);
+    dp_tensor *labels = dp_from_data(data->labels, DP_U8, DP_INTS(data->count));
+    return (examples){.images = dp_to(images, (dp_options){.device = device}),
+                      .labels = dp_to(labels, (dp_options){.device = device, .dtype = DP_I64})};
+}
+
+/* Views, which cost no copy. A slice stops at the end, so the last batch may be short. */
+static examples batch_of(examples all, int64_t index) {
+    const dp_scalar start = dp_int(index * BATCH), end = dp_int((index + 1) * BATCH);
+    return (examples){.images = dp_slice(all.images, 0, start, end),
+                      .labels = dp_slice(all.labels, 0, start, end)};
+}
+
+static void train_epoch(const model *net, dataset *data, int epoch, int epochs) {
+    DP_SCOPE;
+    const progress line = progress_start(epoch, epochs);
+    dataset_shuffle(data);
+    const examples all = to_device(data, net->device);
+    dp_tensor *total_loss = dp_zeros_ex(DP_INTS(), (dp_options){.device = net->device});
+
+    const int64_t steps = (data->count + BATCH - 1) / BATCH;
+    for (int64_t step = 1; step <= steps; step++) {
+        DP_SCOPE; /* each step frees what it made */
+        const double trained = (epoch + (double)(step - 1) / (double)steps) / epochs;
+        const double rate = FIRST_LEARNING_RATE * (1 - trained);
+        total_loss = dp_add_(total_loss, train_step(net, batch_of(all, step - 1), rate));
+
+        /* Reading a value waits for the device. Between readings, the host runs ahead of it. */
+        if (step % STEPS_PER_REPORT == 0 || step == steps) {
+            double total;
+            check(dp_item(total_loss, &total));
+            progress_show(&line, (double)step / (double)steps, total / (double)step);
+        }
+    }
+}
+
+/* The fraction of the images whose best score is their label's. */
+static double accuracy(const model *net, const dataset *data) {
+    DP_SCOPE;
+    DP_NO_GRAD;
+    const examples all = to_device(data, net->device);
+    dp_tensor *guesses = dp_argmax_ex(forward(net, all.images), dp_int(1), false);
+    double correct;
+    check(dp_item(dp_sum(dp_eq(guesses, all.labels)), &correct));
+    return correct / (double)data->count;
+}
+
+int main(int argc, char **argv) {
+    const settings chosen = settings_parse(argc, argv);
+    dataset train = dataset_read(chosen.folder, "train");
+    dataset test = dataset_read(chosen.folder, "t10k");
+    printf("training a %d-%d-%d perceptron on %" PRId64 " images, on the %s\n", PIXELS, HIDDEN,
+           CLASSES, train.count, chosen.device.type == DP_CUDA ? "GPU" : "CPU");
+
+    DP_SCOPE;
+    srand48(1); /* every run draws the same weights and the same order */
+    model net = {.device = chosen.device};
+    net.hidden = new_layer(PIXELS, HIDDEN, net.device);
+    net.output = new_layer(HIDDEN, CLASSES, net.device);
+
+    for (int epoch = 0; epoch < chosen.epochs; epoch++)
+        train_epoch(&net, &train, epoch, chosen.epochs);
+    printf("test accuracy: %.1f%%\n", 100 * accuracy(&net, &test));
+
+    dataset_free(&train);
+    dataset_free(&test);
+}

@@ -1,0 +1,67 @@
+#include "settings.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_FOLDER "/usr/share/datasets/fashion-mnist"
+enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, EXIT_USAGE = 2 };
+
+static void print_usage(FILE *stream) {
+    fprintf(stream,
+            "usage: mlp [--device cpu|cuda] [--data FOLDER] [--epochs N]\n"
+            "\n"
+            "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
+            "\n"
+            "  --device cpu|cuda  where to train (default: the GPU, if there is one)\n"
+            "  --data FOLDER      the four IDX files, gzipped or plain\n"
+            "                     (default: %s)\n"
+            "  --epochs N         passes over the training images (default: %d)\n"
+            "  --help             show this text\n",
+            DEFAULT_FOLDER, DEFAULT_EPOCHS);
+}
+
+/* NULL asks for the best device there is. */
+static dp_device choose_device(const char *name) {
+    if (name && strcmp(name, "cpu") == 0) return dp_cpu();
+    if (name && strcmp(name, "cuda") != 0)
+        errx(EXIT_USAGE, "--device is '%s'; it takes cpu or cuda", name);
+    if (dp_device_count(DP_CUDA) > 0) return dp_cuda(0);
+    if (name) errx(EXIT_FAILURE, "%s", dp_error_message());
+    dp_error_clear();
+    return dp_cpu();
+}
+
+static int parse_epochs(const char *text) {
+    char *end;
+    const long epochs = strtol(text, &end, 10);
+    if (*end || epochs < 1 || epochs > MAX_EPOCHS)
+        errx(EXIT_USAGE, "--epochs is '%s'; it takes a number from 1 to %d", text, MAX_EPOCHS);
+    return (int)epochs;
+}
+
+settings settings_parse(int argc, char **argv) {
+    static const struct option options[] = {
+        {.name = "device", .has_arg = required_argument, .val = 'd'},
+        {.name = "data", .has_arg = required_argument, .val = 'f'},
+        {.name = "epochs", .has_arg = required_argument, .val = 'e'},
+        {.name = "help", .val = 'h'},
+        {0},
+    };
+    settings chosen = {.folder = DEFAULT_FOLDER, .epochs = DEFAULT_EPOCHS};
+    const char *device = NULL;
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        switch (option) {
+        case 'd': device = optarg; break;
+        case 'f': chosen.folder = optarg; break;
+        case 'e': chosen.epochs = parse_epochs(optarg); break;
+        case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
+        default: print_usage(stderr); exit(EXIT_USAGE);
+        }
+    }
+    if (optind < argc) errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    chosen.device = choose_device(device);
+    return chosen;
+}

@@ -1,0 +1,16 @@
+/* The command line. */
+#ifndef MLP_SETTINGS_H
+#define MLP_SETTINGS_H
+
+#include <libdispatch/libdispatch.h>
+
+typedef struct settings {
+    dp_device device;
+    const char *folder;
+    int epochs;
+} settings;
+
+/* Ends the program after --help, and with a message after a mistake. */
+settings settings_parse(int argc, char **argv);
+
+#endif
