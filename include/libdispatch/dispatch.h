@@ -15,6 +15,7 @@ DP_API DP_MUST_USE const dp_op *dp_find(const char *name);
 
 DP_API const char *dp_op_name(const dp_op *op);
 DP_API const char *dp_op_schema(const dp_op *op);
+DP_API const char *dp_op_doc(const dp_op *op);
 DP_API int dp_op_result_count(const dp_op *op);
 
 /* Calls `op` with `arguments` in the order of its schema, where `dtype`, `layout`, `device` and

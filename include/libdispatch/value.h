@@ -11,6 +11,12 @@ typedef struct dp_tensor dp_tensor;
 /* An optional tensor that is absent. Never NULL, which means that making the tensor failed. */
 #define DP_NONE ((dp_tensor *)1)
 
+/* A source of random numbers, for a schema's `Generator?`. */
+typedef struct dp_generator dp_generator;
+
+/* The device's own generator. Like DP_NONE, it is never NULL. */
+#define DP_DEFAULT_GENERATOR ((dp_generator *)1)
+
 /* In each enumeration zero means "unspecified", and later releases may add members. */
 
 typedef enum dp_dtype {
@@ -89,6 +95,8 @@ typedef enum dp_tag {
     DP_TAG_LAYOUT,
     DP_TAG_MEMORY_FORMAT,
     DP_TAG_DEVICE,
+    DP_TAG_SCALARS,
+    DP_TAG_GENERATOR,
 } dp_tag;
 
 /* Any argument or result, in 16 bytes. A value borrows whatever it points to. */
@@ -103,6 +111,8 @@ typedef struct dp_value {
         const dp_tensor *const *tensors;
         const char *string;
         dp_device device;
+        const struct dp_value *scalars;
+        dp_generator *generator;
     };
 } dp_value;
 
@@ -111,6 +121,7 @@ typedef struct dp_value {
 typedef dp_value dp_scalar;  /* dp_bool, dp_int or dp_float */
 typedef dp_value dp_ints;    /* DP_INTS or dp_int_list */
 typedef dp_value dp_tensors; /* DP_TENSORS or dp_tensor_list */
+typedef dp_value dp_scalars; /* DP_SCALARS or dp_scalar_list, for `Scalar[]` and `float[]` */
 
 static inline dp_value dp_tagged(dp_tag tag, int64_t integer) {
     const dp_value value = {tag, 0, {integer}};
@@ -153,6 +164,12 @@ static inline dp_tensors dp_tensor_list(const dp_tensor *const *tensors, int cou
     return value;
 }
 
+static inline dp_scalars dp_scalar_list(const dp_scalar *scalars, int count) {
+    dp_value value = {DP_TAG_SCALARS, count, {0}};
+    value.scalars = scalars;
+    return value;
+}
+
 /* The rest are for dp_call. DP_NONE, a NULL string and "unspecified" all become DP_ABSENT. */
 
 static inline dp_value dp_tensor_value(const dp_tensor *tensor) {
@@ -188,17 +205,25 @@ static inline dp_value dp_device_value(dp_device device) {
     return value;
 }
 
+static inline dp_value dp_generator_value(dp_generator *generator) {
+    dp_value value = DP_ABSENT;
+    if (generator != DP_DEFAULT_GENERATOR) {
+        value.tag = DP_TAG_GENERATOR;
+        value.generator = generator;
+    }
+    return value;
+}
+
 DP_END_C
 
-/* DP_INTS(3, 4) and DP_TENSORS(a, b) are lists that last for the call in which they are written.
- * Either may be empty: the spare first element keeps its array legal. */
+/* DP_INTS(3, 4), DP_TENSORS(a, b) and DP_SCALARS(dp_float(0.5), dp_int(2)) are lists that last for
+ * the call in which they are written. Each may be empty: the spare first element keeps its array
+ * legal. */
 #ifdef __cplusplus
 
 extern "C++" {
 namespace dp {
-template <typename Item, int count> struct list {
-    Item items[count + 1];
-};
+template <typename Item, int count> struct list { Item items[count + 1]; };
 template <typename Item, typename... Given> list<Item, sizeof...(Given)> list_of(Given... given) {
     return {{Item(), static_cast<Item>(given)...}};
 }
@@ -208,18 +233,23 @@ template <int count> dp_ints as_value(const list<int64_t, count> &ints) {
 template <int count> dp_tensors as_value(const list<const dp_tensor *, count> &tensors) {
     return dp_tensor_list(tensors.items + 1, count);
 }
+template <int count> dp_scalars as_value(const list<dp_scalar, count> &scalars) {
+    return dp_scalar_list(scalars.items + 1, count);
+}
 } // namespace dp
 }
 
 #define DP_INTS(...) (::dp::as_value(::dp::list_of<int64_t>(__VA_ARGS__)))
 #define DP_TENSORS(...) (::dp::as_value(::dp::list_of<const dp_tensor *>(__VA_ARGS__)))
+#define DP_SCALARS(...) (::dp::as_value(::dp::list_of<dp_scalar>(__VA_ARGS__)))
 
 #else
 
 #define DP_LIST_(make, type, ...)                                                                  \
-    make((type[]){0, __VA_ARGS__} + 1, (int)(sizeof((type[]){0, __VA_ARGS__}) / sizeof(type)) - 1)
-#define DP_INTS(...) DP_LIST_(dp_int_list, const int64_t, __VA_ARGS__)
-#define DP_TENSORS(...) DP_LIST_(dp_tensor_list, const dp_tensor *const, __VA_ARGS__)
+    make((type[]){__VA_ARGS__} + 1, (int)(sizeof((type[]){__VA_ARGS__}) / sizeof(type)) - 1)
+#define DP_INTS(...) DP_LIST_(dp_int_list, const int64_t, 0, __VA_ARGS__)
+#define DP_TENSORS(...) DP_LIST_(dp_tensor_list, const dp_tensor *const, NULL, __VA_ARGS__)
+#define DP_SCALARS(...) DP_LIST_(dp_scalar_list, const dp_scalar, DP_ABSENT, __VA_ARGS__)
 
 #endif
 

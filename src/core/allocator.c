@@ -177,9 +177,11 @@ static dp_block *new_segment(dp_stream *stream, size_t bytes) {
         status = state->backend->allocate(reserved, &data);
     }
     if (status == DP_ERROR_MEMORY)
-        dp_set_error(status, "out of memory on %s: cannot allocate %zu bytes, with %" PRId64
-                     " in use and %" PRId64 " reserved", dp_device_text(state->device).text, bytes,
-                     state->heap.bytes_in_use, state->heap.bytes_reserved);
+        dp_set_error(status,
+                     "out of memory on %s: cannot allocate %zu bytes, with %" PRId64
+                     " in use and %" PRId64 " reserved",
+                     dp_device_text(state->device).text, bytes, state->heap.bytes_in_use,
+                     state->heap.bytes_reserved);
     if (status != DP_OK) return NULL;
 
     dp_block *block = dp_alloc_record(sizeof *block);

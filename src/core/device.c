@@ -27,7 +27,8 @@ dp_status dp_register_backend(const dp_backend *backend) {
                        (int)backend->type);
     const dp_backend *present = NULL;
     if (__atomic_compare_exchange_n(&backends[backend->type], &present, backend, false,
-                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) || present == backend)
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+        present == backend)
         return DP_OK;
     return DP_FAIL(DP_ERROR_DEVICE, "%s: %s has a backend already", __func__,
                    dp_device_text((dp_device){backend->type, 0}).text);
@@ -46,7 +47,8 @@ static DP_COLD device_family *discover(dp_device_type type) {
     if (count < 1) return DP_FAIL_NULL(DP_ERROR_DEVICE, "its backend found no devices");
     count = (int)dp_lesser(count, DP_MAX_DEVICES);
 
-    device_family *family = dp_alloc_record(sizeof *family + (size_t)count * sizeof(dp_device_state));
+    device_family *family =
+        dp_alloc_record(sizeof *family + (size_t)count * sizeof(dp_device_state));
     if (!family) return NULL;
     family->count = count;
     for (int index = 0; index < count; index++) {
@@ -62,7 +64,9 @@ static DP_COLD device_family *discover(dp_device_type type) {
 
 static device_family *family_of(dp_device device) {
     if (!can_have_backend(device.type))
-        return DP_FAIL_NULL(DP_ERROR_DEVICE, device.type == DP_CPU ? "%s has no streams or events" : "%s is not a device",
+        return DP_FAIL_NULL(DP_ERROR_DEVICE,
+                            device.type == DP_CPU ? "%s has no streams or events"
+                                                  : "%s is not a device",
                             dp_device_text(device).text);
     device_family *family = __atomic_load_n(&families[device.type], __ATOMIC_ACQUIRE);
     if (DP_LIKELY(family) || (family = discover(device.type))) return family;
@@ -74,14 +78,16 @@ dp_device_state *dp_state_of(dp_device device) {
     device_family *family = family_of(device);
     if (!family) return NULL;
     if (device.index >= 0 && device.index < family->count) return &family->devices[device.index];
-    return DP_FAIL_NULL(DP_ERROR_DEVICE, "there is no %s; the last is %s", dp_device_text(device).text,
+    return DP_FAIL_NULL(DP_ERROR_DEVICE, "there is no %s; the last is %s",
+                        dp_device_text(device).text,
                         dp_device_text((dp_device){device.type, family->count - 1}).text);
 }
 
 dp_status dp_check_device(dp_device device) {
     if (device.type != DP_CPU) return dp_status_of(dp_state_of(device));
     if (device.index == 0) return DP_OK;
-    return DP_FAIL(DP_ERROR_DEVICE, "there is no %s; the CPU's index is 0", dp_device_text(device).text);
+    return DP_FAIL(DP_ERROR_DEVICE, "there is no %s; the CPU's index is 0",
+                   dp_device_text(device).text);
 }
 
 dp_status dp_enter_device(dp_device_guard *guard, dp_device device) {

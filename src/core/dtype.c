@@ -8,16 +8,11 @@ static const struct {
     const char *name;
     double lowest, highest;
 } facts[] = {
-    [DP_BOOL] = {"bool", -INFINITY, INFINITY},
-    [DP_U8] = {"uint8", 0, UINT8_MAX},
-    [DP_I8] = {"int8", INT8_MIN, INT8_MAX},
-    [DP_I16] = {"int16", INT16_MIN, INT16_MAX},
-    [DP_I32] = {"int32", INT32_MIN, INT32_MAX},
-    [DP_I64] = {"int64", -0x1p63, 0x1.fffffffffffffp62},
-    [DP_F16] = {"float16", -65504, 65504},
-    [DP_BF16] = {"bfloat16", -0x1.fep127, 0x1.fep127},
-    [DP_F32] = {"float32", -FLT_MAX, FLT_MAX},
-    [DP_F64] = {"float64", -DBL_MAX, DBL_MAX},
+    [DP_BOOL] = {"bool", -INFINITY, INFINITY},  [DP_U8] = {"uint8", 0, UINT8_MAX},
+    [DP_I8] = {"int8", INT8_MIN, INT8_MAX},     [DP_I16] = {"int16", INT16_MIN, INT16_MAX},
+    [DP_I32] = {"int32", INT32_MIN, INT32_MAX}, [DP_I64] = {"int64", -0x1p63, 0x1.fffffffffffffp62},
+    [DP_F16] = {"float16", -65504, 65504},      [DP_BF16] = {"bfloat16", -0x1.fep127, 0x1.fep127},
+    [DP_F32] = {"float32", -FLT_MAX, FLT_MAX},  [DP_F64] = {"float64", -DBL_MAX, DBL_MAX},
 };
 
 const char *dp_dtype_name(dp_dtype dtype) {
@@ -55,6 +50,20 @@ dp_status dp_check_dtype(const char *name, dp_dtype dtype, dp_dtypes allowed) {
         dp_append(choices, sizeof choices, "%s%s", *choices ? separator : "", facts[each].name);
     }
     return DP_FAIL(DP_ERROR_DTYPE, "%s is %s; it must be %s", name, facts[dtype].name, choices);
+}
+
+dp_status dp_check_same_dtype(const char *name, const dp_tensor *tensor, const char *other_name,
+                              const dp_tensor *other) {
+    if (tensor->impl->dtype == other->impl->dtype) return DP_OK;
+    return DP_FAIL(DP_ERROR_DTYPE, "%s is %s and %s is %s; their dtypes must agree", name,
+                   dp_dtype_name(tensor->impl->dtype), other_name,
+                   dp_dtype_name(other->impl->dtype));
+}
+
+dp_status dp_check_coefficient(const char *name, dp_scalar scalar, dp_dtype dtype) {
+    if (dp_is_floating(dtype) || scalar.tag != DP_TAG_FLOAT) return DP_OK;
+    return DP_FAIL(DP_ERROR_DTYPE, "%s is %s, but must be an integer for %s operands", name,
+                   dp_value_text(scalar).text, facts[dtype].name);
 }
 
 dp_status dp_check_range(const char *name, dp_scalar scalar, dp_dtype dtype) {

@@ -7,10 +7,23 @@
  * message stands if there is one. */
 DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
 
+/* Whether the value is what a failed call returns. */
+static inline bool dp_is_failure(dp_value value) {
+    if (value.tag == DP_TAG_TENSOR) return !value.tensor;
+    if (value.tag == DP_TAG_GENERATOR) return !value.generator;
+    if ((value.tag == DP_TAG_INTS || value.tag == DP_TAG_TENSORS) && value.count == -1)
+        return !value.ints;
+    if (value.tag == DP_TAG_TENSORS && value.tensors)
+        for (int i = 0; i < value.count; i++)
+            if (!value.tensors[i]) return true;
+    return false;
+}
+
 /* Whether a public function was given a tensor. Sets the error if not. */
 static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor) {
     if (DP_LIKELY(dp_is_tensor(tensor))) return true;
-    if (tensor) dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
+    if (tensor)
+        dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
     else dp_fail_on_null(caller, "the tensor");
     return false;
 }

@@ -13,8 +13,8 @@ dp_status dp_load_cuda_backend(void) {
     const char *path = dladdr(&here, &self) && self.dli_fname ? self.dli_fname : "";
     const char *slash = strrchr(path, '/');
     char backend[PATH_MAX];
-    snprintf(backend, sizeof backend, "%.*slibdispatch_cuda.so", slash ? (int)(slash + 1 - path) : 0,
-             path);
+    snprintf(backend, sizeof backend, "%.*slibdispatch_cuda.so",
+             slash ? (int)(slash + 1 - path) : 0, path);
 
     void *module = dlopen(backend, RTLD_NOW | RTLD_LOCAL);
     void *symbol = module ? dlsym(module, "dp_cuda_register") : NULL;

@@ -8,7 +8,7 @@
 
 enum {
     DP_ALIGNMENT = 64,
-    DP_LARGEST_SMALL_BLOCK = 1024, /* up to here, every multiple of 64 is a size class */
+    DP_LARGEST_SMALL_BLOCK = 1024,     /* up to here, every multiple of 64 is a size class */
     DP_SIZE_CLASS_COUNT = 17 + 4 * 14, /* then four to each doubling, up to 16 MiB */
 };
 

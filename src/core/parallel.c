@@ -3,8 +3,9 @@
  * It is not OpenMP's, which hangs in a forked child and exits the process when it cannot start a
  * thread. One job runs at a time. Its pieces are claimed one by one, by the caller as by the
  * workers, so a worker that is slow to wake, or never started, holds nothing up. */
-#include "core/error.h"
+#include "core/parallel.h"
 
+#include "core/error.h"
 #include <libdispatch/device.h>
 #include <libdispatch/kernel/cpu.h>
 #include <pthread.h>
@@ -36,10 +37,11 @@ typedef struct thread_pool {
     bool busy;
 } thread_pool;
 
-#define IDLE_POOL {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER}
+#define IDLE_POOL                                                                                  \
+    { .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER }
 
 static thread_pool pool = IDLE_POOL;
-static int thread_count; /* 0 until it is set or first needed */
+static int count_from_host, count_in_environment, processor_count;
 
 static void relax(void) {
 #ifdef __x86_64__
@@ -87,10 +89,6 @@ static void forget_workers(void) {
     pool = (thread_pool)IDLE_POOL;
 }
 
-static void watch_for_forks(void) {
-    pthread_atfork(NULL, NULL, forget_workers);
-}
-
 static void start_workers(int wanted) {
     /* Signals are the host's business, and a new thread inherits the mask. */
     sigset_t all, previous;
@@ -112,22 +110,18 @@ static void offer(shared_job *job, int vacancies) {
     if (job) pthread_cond_broadcast(&pool.wake);
 }
 
-static bool claim_pool(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_forks);
-    return !__atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE);
-}
-
 void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *context) {
     if (count <= 0) return;
     grain = dp_greater(grain, 1);
-    const int threads = count > grain ? (int)dp_lesser(dp_num_threads(), dp_divide_up(count, grain)) : 1;
-    if (threads == 1 || !claim_pool()) {
+    const int threads =
+        count > grain ? (int)dp_lesser(dp_num_threads(), dp_divide_up(count, grain)) : 1;
+    if (threads == 1 || __atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) {
         task(0, count, context);
         return;
     }
     if (pool.worker_count < threads - 1) start_workers(threads - 1);
-    shared_job job = {task, context, count, dp_divide_up(count, (int64_t)threads * PIECES_PER_THREAD), 0};
+    shared_job job = {task, context, count,
+                      dp_divide_up(count, (int64_t)threads * PIECES_PER_THREAD), 0};
     offer(&job, threads - 1);
     run_pieces(&job);
     offer(NULL, 0);
@@ -138,26 +132,31 @@ void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *co
     __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
 }
 
-static int default_thread_count(void) {
-    const char *setting = getenv("DISPATCH_NUM_THREADS");
-    const long asked = setting ? strtol(setting, NULL, 10) : 0;
-    if (asked > 0) return (int)dp_lesser(asked, MOST_THREADS);
+static void prepare(void) {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    processor_count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    const char *setting = getenv("DISPATCH_NUM_THREADS");
+    count_in_environment =
+        setting ? (int)dp_greater(dp_lesser(strtol(setting, NULL, 10), MOST_THREADS), 0) : 0;
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+int dp_chosen_thread_count(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    const int count = __atomic_load_n(&count_from_host, __ATOMIC_RELAXED);
+    return count ? count : count_in_environment;
 }
 
 int dp_num_threads(void) {
-    int count = __atomic_load_n(&thread_count, __ATOMIC_RELAXED);
-    if (count == 0)
-        __atomic_compare_exchange_n(&thread_count, &count, default_thread_count(), false,
-                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-    return __atomic_load_n(&thread_count, __ATOMIC_RELAXED);
+    const int chosen = dp_chosen_thread_count();
+    return chosen ? chosen : processor_count;
 }
 
 dp_status dp_set_num_threads(int count) {
     if (count < 1 || count > MOST_THREADS)
         return DP_FAIL(DP_ERROR_ARGUMENT, "%s: count is %d; it must be from 1 to %d", __func__,
                        count, MOST_THREADS);
-    __atomic_store_n(&thread_count, count, __ATOMIC_RELAXED);
+    __atomic_store_n(&count_from_host, count, __ATOMIC_RELAXED);
     return DP_OK;
 }

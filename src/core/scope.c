@@ -1,7 +1,8 @@
 /* Handles and scopes.
  *
  * A scope is only a depth. The handles that a thread's scopes hold form one list, oldest first, so
- * those of the innermost scope are at its end. Opening a scope allocates nothing and cannot fail. */
+ * those of the innermost scope are at its end. Opening a scope allocates nothing and cannot fail.
+ */
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/tensor.h"

@@ -133,7 +133,8 @@ dp_status dp_event_record(dp_event *event, dp_stream *stream) {
     ENTER_DEVICE_OF(event);
     if (event->state != stream->state)
         return fail_on_devices(__func__, "event", event->state->device, stream);
-    return dp_status_from(__func__, event->state->backend->record_event(event->native, stream->native));
+    return dp_status_from(__func__,
+                          event->state->backend->record_event(event->native, stream->native));
 }
 
 dp_status dp_event_query(const dp_event *event, bool *done) {
@@ -152,7 +153,8 @@ dp_status dp_stream_wait_event(dp_stream *stream, const dp_event *event) {
     ENTER_DEVICE_OF(stream);
     if (event->state->backend != stream->state->backend)
         return fail_on_devices(__func__, "event", event->state->device, stream);
-    return dp_status_from(__func__, stream->state->backend->wait_event(stream->native, event->native));
+    return dp_status_from(__func__,
+                          stream->state->backend->wait_event(stream->native, event->native));
 }
 
 /* Orders the current stream of `waiter` after the work now on that of `worker`. */

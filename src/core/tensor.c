@@ -89,7 +89,8 @@ static dp_status allocate_elements(dp_impl *impl) {
     } else if (home->bytes == 0) {
         home->data = NULL;
     } else {
-        DP_TRY(dp_device_alloc(impl->device, home->bytes, &home->data, (dp_block **)&home->context));
+        DP_TRY(
+            dp_device_alloc(impl->device, home->bytes, &home->data, (dp_block **)&home->context));
         home->kind = DP_STORAGE_DEVICE;
     }
     impl->data = home->data;
@@ -174,7 +175,8 @@ dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64
     dp_impl *impl = new_impl(source->dtype, source->device);
     if (!impl) return NULL;
     set_geometry(impl, geometry);
-    impl->data = impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
+    impl->data =
+        impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
     impl->storage = source->storage;
     if (DP_UNLIKELY(base->numel == 0)) {
         /* Such a base may yet be given other storage, and no write can reach it through a view. */

@@ -60,6 +60,8 @@ dp_text dp_value_text(dp_value value) {
         break;
     case DP_TAG_TENSOR: APPEND(words, "a tensor"); break;
     case DP_TAG_TENSORS: APPEND(words, "a list of %d tensors", value.count); break;
+    case DP_TAG_SCALARS: APPEND(words, "a list of %d scalars", value.count); break;
+    case DP_TAG_GENERATOR: APPEND(words, "a generator"); break;
     case DP_TAG_STRING: APPEND(words, "\"%s\"", value.string ? value.string : ""); break;
     case DP_TAG_DTYPE:
         if (dp_is_dtype(value.integer)) APPEND(words, "%s", dp_dtype_name((dp_dtype)value.integer));

@@ -16,6 +16,10 @@ typedef struct dp_nll {
     int64_t reduction, ignore_index;
 } dp_nll;
 
+/* The checks that all losses over classes share. */
+dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
+                                int64_t reduction);
+
 /* Any copies that it needs belong to the caller's scope. */
 DP_API dp_status dp_prepare_nll(dp_nll *nll, const dp_tensor *self, const dp_tensor *target,
                                 const dp_tensor *weight, int64_t reduction, int64_t ignore_index);

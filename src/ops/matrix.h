@@ -14,8 +14,8 @@ typedef struct dp_matrix {
     bool transposed;
 } dp_matrix;
 
-/* c = alpha * a @ b + beta * c, where a is m x k, b is k x n, and c is contiguous. No size is 0, and
- * nor is alpha. With beta 0, c is not to be read. */
+/* c = alpha * a @ b + beta * c, where a is m x k, b is k x n, and c is contiguous. No size is 0,
+ * and nor is alpha. With beta 0, c is not to be read. */
 typedef struct dp_gemm {
     dp_device device;
     dp_dtype dtype;

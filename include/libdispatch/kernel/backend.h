@@ -10,7 +10,11 @@ DP_BEGIN_C
 #define DP_DEVICE_TYPE_COUNT 8
 #define DP_MAX_DEVICES 16 /* of one type */
 
-typedef enum dp_direction { DP_HOST_TO_DEVICE, DP_DEVICE_TO_HOST, DP_DEVICE_TO_DEVICE } dp_direction;
+typedef enum dp_direction {
+    DP_HOST_TO_DEVICE,
+    DP_DEVICE_TO_HOST,
+    DP_DEVICE_TO_DEVICE
+} dp_direction;
 
 /* Each function that returns a status sets the error when it fails, and all but the first two run
  * with their device current. Streams and events are the backend's own handles; the NULL stream is

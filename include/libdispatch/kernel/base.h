@@ -12,6 +12,7 @@
 #define DP_COLD __attribute__((cold, noinline))
 #define DP_HIDDEN __attribute__((visibility("hidden")))
 #define DP_UNUSED __attribute__((unused))
+#define DP_LINK_AS(prefix, name) __asm__(#prefix "_kernel_" #name)
 #define DP_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* For code that is written once and specialised at each call, by constant arguments or by the

@@ -27,14 +27,22 @@ static inline dp_isa dp_cpu_isa(void) {
 #define DP_TARGET_AVX2 __attribute__((target("avx2,fma")))
 #define DP_TARGET_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")))
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
-    static void name##_baseline parameters { name arguments; }                                     \
-    DP_TARGET_AVX2 static void name##_avx2 parameters { name arguments; }                          \
-    DP_TARGET_AVX512 static void name##_avx512 parameters { name arguments; }                      \
-    static void (*const name##_variants[]) parameters = {name##_baseline, name##_avx2, name##_avx512}
+    static void name##_baseline parameters {                                                       \
+        name arguments;                                                                            \
+    }                                                                                              \
+    DP_TARGET_AVX2 static void name##_avx2 parameters {                                            \
+        name arguments;                                                                            \
+    }                                                                                              \
+    DP_TARGET_AVX512 static void name##_avx512 parameters {                                        \
+        name arguments;                                                                            \
+    }                                                                                              \
+    static void(*const name##_variants[]) parameters = {name##_baseline, name##_avx2, name##_avx512}
 #else
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
-    static void name##_baseline parameters { name arguments; }                                     \
-    static void (*const name##_variants[]) parameters = {name##_baseline}
+    static void name##_baseline parameters {                                                       \
+        name arguments;                                                                            \
+    }                                                                                              \
+    static void(*const name##_variants[]) parameters = {name##_baseline}
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -53,6 +53,12 @@ DP_API dp_dtype dp_scalar_dtype(dp_scalar scalar);
 /* Fails unless `dtype` is among `allowed`. `name` is the argument's. */
 DP_API dp_status dp_check_dtype(const char *name, dp_dtype dtype, dp_dtypes allowed);
 
+DP_API dp_status dp_check_same_dtype(const char *name, const dp_tensor *tensor,
+                                     const char *other_name, const dp_tensor *other);
+
+/* Fails if a float is to scale operands of `dtype`, and those are not floating. */
+DP_API dp_status dp_check_coefficient(const char *name, dp_scalar scalar, dp_dtype dtype);
+
 /* Fails if `scalar` lies outside the range of `dtype`. */
 DP_API dp_status dp_check_range(const char *name, dp_scalar scalar, dp_dtype dtype);
 
@@ -62,6 +68,11 @@ DP_API void dp_store_scalar(void *element, dp_dtype dtype, dp_scalar scalar);
 
 DP_INLINE double dp_as_double(dp_scalar scalar) {
     return scalar.tag == DP_TAG_FLOAT ? scalar.real : (double)scalar.integer;
+}
+
+/* The least integer has no opposite, and is its own magnitude. */
+DP_INLINE int64_t dp_magnitude(int64_t integer) {
+    return (int64_t)(integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer);
 }
 
 DP_INLINE uint32_t dp_bits_of(float real) {

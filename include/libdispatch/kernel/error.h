@@ -42,9 +42,9 @@ typedef struct dp_text {
     char text[192];
 } dp_text;
 
-DP_API dp_text dp_shape_text(dp_ints sizes);      /* 2x3, or () with no dimensions */
-DP_API dp_text dp_value_text(dp_value value);     /* 0.5, [1, 2], float32 */
-DP_API dp_text dp_device_text(dp_device device);  /* cuda:0 */
+DP_API dp_text dp_shape_text(dp_ints sizes);     /* 2x3, or () with no dimensions */
+DP_API dp_text dp_value_text(dp_value value);    /* 0.5, [1, 2], float32 */
+DP_API dp_text dp_device_text(dp_device device); /* cuda:0 */
 
 DP_END_C
 

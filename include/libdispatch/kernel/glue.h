@@ -23,11 +23,36 @@ static inline bool dp_is_ints(dp_value value) {
     return value.tag == DP_TAG_INTS && value.count >= 0 && (value.ints || !value.count);
 }
 
-static inline bool dp_is_tensors(dp_value value) {
-    if (value.tag != DP_TAG_TENSORS || value.count < 0 || !value.tensors) return false;
+static inline bool dp_is_scalars(dp_value value) {
+    if (value.tag != DP_TAG_SCALARS || value.count < 0 || (value.count && !value.scalars))
+        return false;
     for (int i = 0; i < value.count; i++)
-        if (!dp_is_tensor(value.tensors[i])) return false;
+        if (!dp_is_scalar(value.scalars[i])) return false;
     return true;
+}
+
+static inline bool dp_is_list_of_tensors(dp_value value, bool may_be_none) {
+    if (value.tag != DP_TAG_TENSORS || value.count < 0 || (value.count && !value.tensors))
+        return false;
+    for (int i = 0; i < value.count; i++)
+        if (!value.tensors[i] || (value.tensors[i] == DP_NONE && !may_be_none)) return false;
+    return true;
+}
+
+static inline bool dp_is_tensors(dp_value value) {
+    return dp_is_list_of_tensors(value, false);
+}
+
+static inline bool dp_is_optional_tensors(dp_value value) {
+    return dp_is_list_of_tensors(value, true);
+}
+
+static inline bool dp_is_layout(int64_t number) {
+    return number == DP_STRIDED;
+}
+
+static inline bool dp_is_memory_format(int64_t number) {
+    return number == DP_CONTIGUOUS_FORMAT || number == DP_PRESERVE_FORMAT;
 }
 
 static inline bool dp_is_device(dp_device device) {
@@ -36,7 +61,7 @@ static inline bool dp_is_device(dp_device device) {
 
 static inline bool dp_is_options(dp_options options) {
     return (!options.dtype || dp_is_dtype(options.dtype)) &&
-           (unsigned)options.layout <= DP_STRIDED &&
+           (!options.layout || dp_is_layout(options.layout)) &&
            (!options.device.type || dp_is_device(options.device));
 }
 
@@ -46,7 +71,7 @@ static inline dp_keys dp_keys_of_optional(const dp_tensor *tensor) {
 
 static inline dp_keys dp_keys_of_list(dp_tensors list) {
     dp_keys keys = 0;
-    for (int i = 0; i < list.count; i++) keys |= dp_keys_of(list.tensors[i]);
+    for (int i = 0; i < list.count; i++) keys |= dp_keys_of_optional(list.tensors[i]);
     return keys;
 }
 
@@ -54,9 +79,28 @@ static inline dp_keys dp_keys_of_device(dp_device device) {
     return device.type ? DP_KEY_BIT(device.type) : 0;
 }
 
+/* The tensors in any value, which may be none. Those in a `Tensor?[]` may be DP_NONE. */
+static inline dp_tensors dp_tensors_in(const dp_value *value) {
+    if (value->tag == DP_TAG_TENSORS) return *value;
+    return dp_tensor_list((const dp_tensor *const *)&value->tensor, value->tag == DP_TAG_TENSOR);
+}
+
 static inline dp_tensor *dp_unbox_tensor(dp_value value) {
     return dp_is_absent(value) ? DP_NONE : value.tensor;
 }
+
+static inline dp_tensors dp_unbox_list(dp_value value) {
+    return value.tag == DP_TAG_TENSORS ? value : dp_failed_list();
+}
+
+static inline dp_generator *dp_unbox_generator(dp_value value) {
+    return dp_is_absent(value) ? DP_DEFAULT_GENERATOR : value.generator;
+}
+
+/* Four initialisers, for an array of boxed arguments. */
+#define DP_BOX_OPTIONS(options)                                                                    \
+    dp_dtype_value((options).dtype), dp_layout_value((options).layout),                            \
+        dp_device_value((options).device), (options).pin_memory ? dp_bool(true) : DP_ABSENT
 
 /* From the four boxed arguments that start at `values`. */
 static inline dp_options dp_unbox_options(const dp_value *values) {
@@ -80,6 +124,11 @@ static inline bool dp_is_cpu_call(dp_context context) {
     return (context.keys & DP_BACKEND_KEYS) == DP_KEY_BIT(DP_KEY_CPU);
 }
 
+/* Whether the kernel touches a device's memory itself, where a composite calls operators. */
+static inline bool dp_is_device_kernel(dp_context context) {
+    return context.kernel->key < DP_KEY_AUTOGRAD_CPU && !dp_is_cpu_call(context);
+}
+
 /* What a meta function says of a result. */
 typedef struct dp_spec {
     dp_dtype dtype;
@@ -88,9 +137,7 @@ typedef struct dp_spec {
 } dp_spec;
 
 static inline dp_spec dp_spec_of(dp_ints sizes, dp_dtype dtype) {
-    dp_spec spec;
-    spec.dtype = dtype;
-    spec.ndim = sizes.count;
+    dp_spec spec = {dtype, sizes.count, {0}};
     for (int dim = 0; dim < sizes.count; dim++) spec.sizes[dim] = sizes.ints[dim];
     return spec;
 }
@@ -120,6 +167,23 @@ DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device
 /* Ends a call that has computed `output`, or passes a NULL on. Returns the operator's result, and
  * releases `output` unless that is it. An `out` with no elements takes the output's shape. */
 DP_API dp_tensor *dp_deliver(dp_target target, dp_tensor *output);
+
+/* dp_deliver, for a caller whose scope is about to end. */
+static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
+    return target.tensor ? dp_deliver(target, output) : dp_escape(output);
+}
+
+/* dp_escape for each new tensor or list among an operator's results. If one of them is a failure,
+ * all become NULL tensors. */
+DP_API dp_status dp_escape_results(const dp_op *op, dp_value *results);
+
+/* Counts a kernel's write to an argument. Above the backends, the calls that it makes have. */
+static inline void dp_count_write(dp_context context, dp_value argument) {
+    if (dp_highest_key(context.keys) >= DP_KEY_AUTOGRAD_CPU) return;
+    const dp_tensors written = dp_tensors_in(&argument);
+    for (int i = 0; i < written.count; i++)
+        if (written.tensors[i] != DP_NONE) dp_note_write(written.tensors[i]);
+}
 
 DP_END_C
 

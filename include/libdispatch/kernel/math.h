@@ -10,8 +10,12 @@
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__cplusplus)
 
 #define DP_VECTORISED __attribute__((simd("notinbranch")))
-#define DP_VECTORISED_1(name) DP_VECTORISED double name(double); DP_VECTORISED float name##f(float)
-#define DP_VECTORISED_2(name) DP_VECTORISED double name(double, double); DP_VECTORISED float name##f(float, float)
+#define DP_VECTORISED_1(name)                                                                      \
+    DP_VECTORISED double name(double);                                                             \
+    DP_VECTORISED float name##f(float)
+#define DP_VECTORISED_2(name)                                                                      \
+    DP_VECTORISED double name(double, double);                                                     \
+    DP_VECTORISED float name##f(float, float)
 
 DP_VECTORISED_1(cos);
 DP_VECTORISED_1(exp);

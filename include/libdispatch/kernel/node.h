@@ -27,6 +27,12 @@ typedef struct dp_node_type {
     int input_count, result_count, saved_count;
 } dp_node_type;
 
+static inline bool dp_any_needs_grad(const dp_tensor *const *inputs, int count) {
+    for (int i = 0; i < count; i++)
+        if (dp_is_tensor(inputs[i]) && dp_keys_of(inputs[i]) & DP_AUTOGRAD_KEYS) return true;
+    return false;
+}
+
 /* A node with an edge to each of `inputs` that needs a gradient. They may include DP_NONE. */
 DP_API dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs);
 

@@ -8,7 +8,7 @@ DP_BEGIN_C
 
 #define DP_KEY_COUNT 64
 #define DP_MAX_ARGUMENTS 32
-#define DP_MAX_RESULTS 8
+#define DP_MAX_RESULTS 16
 
 typedef struct dp_kernel dp_kernel;
 
@@ -53,11 +53,12 @@ DP_API extern const dp_table dp_unresolved_table;
 /* An argument or a result in a schema. */
 typedef struct dp_parameter {
     const char *name;
-    const char *type; /* as the schema spells it */
-    uint32_t tags;    /* those that it takes */
-    int32_t repeat;   /* N in `int[N]`: one int stands for a list of that many */
-    bool written;     /* `Tensor(a!)` */
-    bool keyword;     /* comes after the `*` */
+    const char *type;        /* as the schema spells it */
+    uint32_t tags;           /* those that it takes */
+    int32_t repeat;          /* N in `int[N]`: one int stands for a list of that many */
+    bool written;            /* `Tensor(a!)` */
+    bool keyword;            /* comes after the `*` */
+    bool has_optional_items; /* `Tensor?[]` */
     bool has_default;
     dp_value default_value;
 } dp_parameter;
@@ -67,15 +68,18 @@ typedef dp_status dp_unboxer(dp_context context, const dp_value *arguments, dp_v
 
 struct dp_op {
     const dp_table *table;
-    const char *name, *schema;
+    const char *name, *schema, *doc;
     const dp_parameter *arguments, *results;
     const dp_kernel *kernels; /* built in, and so older than any that is registered */
     int argument_count, result_count, kernel_count;
     dp_unboxer *unbox;
-    dp_function *glue; /* the typed kernel that checks, prepares and then calls a `body` */
+    /* Typed kernels that check, prepare and then call a `body`: the first for a pointwise kernel or
+     * one with a meta function, the second for one with the operator's own signature. */
+    dp_function *glue, *plain_glue;
 
     struct dp_registration *registrations; /* newest first */
     dp_table *newest_table;
+    dp_op *next_resolved; /* among the operators that have had a table */
 };
 
 /* The operators of one YAML file, sorted by name. */
@@ -91,9 +95,11 @@ static inline dp_key dp_highest_key(dp_keys keys) {
     return (dp_key)(63 - __builtin_clzll(keys));
 }
 
-/* The keys below the one that chose the running kernel. */
+/* The keys below the one that chose the running kernel. There are none below a backend's, since no
+ * other backend could read its tensors. */
 static inline dp_keys dp_keys_below(dp_context context) {
-    return context.keys & (DP_KEY_BIT(dp_highest_key(context.keys)) - 1);
+    const dp_keys highest = DP_KEY_BIT(dp_highest_key(context.keys));
+    return highest & DP_BACKEND_KEYS ? 0 : context.keys & (highest - 1);
 }
 
 /* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
@@ -116,7 +122,7 @@ static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
 }
 
 /* In place of a key set: the arguments have yet to be checked, and their keys gathered. */
-#define DP_UNCHECKED ((dp_keys)0)
+#define DP_UNCHECKED DP_KEY_BIT(0)
 
 /* The boxed route. A kernel passes a call on with `dp_keys_below(context)`. */
 DP_API dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,

@@ -32,6 +32,7 @@ typedef struct dp_pointwise_call {
 /* The `body` of a pointwise operator's kernel on a device. */
 typedef dp_status dp_pointwise_kernel(const dp_pointwise_call *call);
 
+/* With no `kernel`, as on the Meta key, it works the result out and computes nothing. */
 DP_API dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
                                    const void *loops, dp_target target,
                                    const dp_tensor *const *tensors, const dp_scalar *scalars);

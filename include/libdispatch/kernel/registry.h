@@ -11,6 +11,7 @@ typedef struct dp_body {
     const char *op_name, *name;
     dp_key key;
     dp_function *function;
+    bool is_plain; /* has the operator's own signature */
 } dp_body;
 
 /* These two are for generated code. Each does nothing the second time, and nothing if it fails.

@@ -95,6 +95,13 @@ DP_API dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry
 /* Shares the data and version of `self`, and nothing of its history. */
 DP_API dp_tensor *dp_new_detached(const dp_tensor *self);
 
+/* A list as a result, with a handle of its own to each of `items`. */
+DP_API dp_tensors dp_new_list(dp_tensors items);
+
+static inline dp_tensors dp_failed_list(void) {
+    return dp_tensor_list(NULL, -1);
+}
+
 /* Fails unless `sizes` can be a tensor's: few enough, none negative, and no overflow. */
 DP_API dp_status dp_check_sizes(dp_ints sizes, int64_t *numel);
 

@@ -1,0 +1,86 @@
+/* The CUDA kernel of a `pointwise` entry, around the expression that the generator writes:
+ *
+ *     struct add_expression {
+ *         static constexpr int tensor_count = 2, scalar_count = 1;
+ *         static constexpr bool takes_integers = true;
+ *         static __device__ float apply(float self, float other, float alpha) { ... }
+ *         // and for double, and for int64_t if it takes integers
+ *     };
+ *     dp_status add_cuda(const dp_pointwise_call *call) {
+ *         return dp::launch_pointwise<add_expression>(call);
+ *     }
+ *
+ * An operator compiles to at most seven kernels: a packed one for each floating dtype, and a
+ * converting one for each compute type. */
+#ifndef LIBDISPATCH_KERNEL_POINTWISE_CUH
+#define LIBDISPATCH_KERNEL_POINTWISE_CUH
+
+#include <libdispatch/kernel/map.cuh>
+#include <libdispatch/kernel/pointwise.h>
+#include <utility>
+
+namespace dp {
+namespace detail {
+
+/* An expression in one compute type, with a call's scalars: a function of the tensors alone. */
+template <typename Expression, typename Number> class bound {
+  public:
+    explicit bound(const dp_pointwise_call *call) {
+        for (int i = 0; i < Expression::scalar_count; i++)
+            memcpy(&scalars[i], &call->scalars[i], sizeof(Number));
+    }
+
+    template <typename Element> __device__ auto operator()(const Element *tensors) const {
+        return apply(tensors, std::make_index_sequence<Expression::tensor_count>(),
+                     std::make_index_sequence<Expression::scalar_count>());
+    }
+
+  private:
+    template <typename Element, size_t... tensor, size_t... scalar>
+    __device__ auto apply(const Element *tensors, std::index_sequence<tensor...>,
+                          std::index_sequence<scalar...>) const {
+        return Expression::apply(static_cast<Number>(tensors[tensor])..., scalars[scalar]...);
+    }
+
+    Number scalars[Expression::scalar_count + 1] = {};
+};
+
+/* Whether all inputs have the first one's dtype, and the output has `output`. */
+inline bool is_uniform(const dp_iter *iter, dp_dtype output) {
+    for (int i = 2; i < iter->operand_count; i++)
+        if (iter->operands[i].dtype != iter->operands[1].dtype) return false;
+    return iter->operands[0].dtype == output;
+}
+
+} // namespace detail
+
+/* A dp_pointwise_kernel. */
+template <typename Expression> dp_status launch_pointwise(const dp_pointwise_call *call) {
+    using detail::bound;
+    constexpr int count = Expression::tensor_count;
+    constexpr bool gives_bool =
+        std::is_same_v<std::invoke_result_t<bound<Expression, float>, float *>, bool>;
+    const dp_iter *iter = &call->iter;
+    const dp_dtype input = iter->operands[1].dtype;
+
+    if (dp_is_floating(input) && dp_compute_dtype(input) == call->compute &&
+        detail::is_uniform(iter, gives_bool ? DP_BOOL : input)) {
+        return visit_floating(input, [=](auto element) {
+            using Input = decltype(element);
+            using Output = std::conditional_t<gives_bool, bool, Input>;
+            return map_packed<Output, Input, count>(iter,
+                                                    bound<Expression, number_of<Input>>(call));
+        });
+    }
+    if constexpr (Expression::takes_integers) {
+        if (call->compute == DP_I64)
+            return map_converted<int64_t, count>(iter, bound<Expression, int64_t>(call));
+    }
+    if (call->compute == DP_F64)
+        return map_converted<double, count>(iter, bound<Expression, double>(call));
+    return map_converted<float, count>(iter, bound<Expression, float>(call));
+}
+
+} // namespace dp
+
+#endif

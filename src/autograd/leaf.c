@@ -1,0 +1,103 @@
+/* Leaves and their gradients. */
+#include "autograd/leaf.h"
+
+#include "autograd/view.h"
+#include "core/error.h"
+#include <libdispatch/autograd.h>
+#include <libdispatch/ops.h>
+#include <pthread.h>
+
+typedef struct leaf_state {
+    pthread_mutex_t mutex; /* threads may run backward into one leaf at once */
+    dp_tensor *grad;
+} leaf_state;
+
+const dp_node_type dp_leaf_node_type = {"AccumulateGrad", NULL, 0, 1, 0};
+
+static leaf_state *lock(leaf_state *state) {
+    pthread_mutex_lock(&state->mutex);
+    return state;
+}
+
+static void unlock(leaf_state *const *state) {
+    pthread_mutex_unlock(&(*state)->mutex);
+}
+
+#define LOCKED_STATE(name, node)                                                                   \
+    __attribute__((cleanup(unlock))) leaf_state *const name = lock(dp_node_extra(node))
+
+void dp_leaf_destroy(dp_node *node) {
+    leaf_state *state = dp_node_extra(node);
+    dp_release(state->grad);
+    pthread_mutex_destroy(&state->mutex);
+}
+
+dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad) {
+    LOCKED_STATE(state, node);
+    if (state->grad) return dp_status_of(dp_add_(state->grad, grad));
+    /* Later gradients are added in place, so the first must be no one else's. */
+    const bool can_keep = grad->impl->contiguous && !dp_needs_grad(grad) && dp_is_unshared(grad) &&
+                          grad->impl->storage->bytes ==
+                              (size_t)(grad->impl->numel * dp_element_size(grad->impl->dtype));
+    state->grad = dp_keep(can_keep ? dp_ref(grad) : dp_clone_ex(grad, DP_CONTIGUOUS_FORMAT));
+    return dp_status_of(state->grad);
+}
+
+dp_tensor *dp_require_grad(dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return NULL;
+    if (dp_needs_grad(tensor)) return tensor;
+    if (dp_check_dtype("the tensor", tensor->impl->dtype, DP_FLOATING_DTYPES) != DP_OK)
+        return dp_result_from(__func__, NULL);
+    dp_node *node = dp_node_allocate(&dp_leaf_node_type, 0, sizeof(leaf_state));
+    if (!node) return dp_result_from(__func__, NULL);
+    *(leaf_state *)dp_node_extra(node) = (leaf_state){PTHREAD_MUTEX_INITIALIZER, NULL};
+    dp_forget_base(tensor->impl);
+    dp_set_history(tensor->impl, node, 0);
+    dp_node_release(node);
+    return tensor;
+}
+
+bool dp_requires_grad(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) && dp_needs_grad(tensor);
+}
+
+const char *dp_grad_fn_name(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return NULL;
+    if (dp_is_behind_base(tensor->impl)) return dp_view_node_type.name;
+    const dp_node *node = dp_node_of(tensor->impl);
+    return node && !dp_is_leaf_node(node) ? node->type->name : NULL;
+}
+
+bool dp_has_grad(const dp_tensor *leaf) {
+    if (!dp_expect_tensor(__func__, leaf) || !dp_is_leaf_node(dp_node_of(leaf->impl))) return false;
+    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    return state->grad != NULL;
+}
+
+static dp_tensor *gradient_of(const dp_tensor *leaf) {
+    if (!dp_needs_grad(leaf))
+        return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
+                            "the tensor does not require gradients; see dp_require_grad");
+    if (!dp_is_leaf_node(dp_node_of(leaf->impl)))
+        return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
+                            "only leaves keep a gradient, and %s made this tensor",
+                            dp_grad_fn_name(leaf));
+    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    if (state->grad) return dp_ref(state->grad);
+    return DP_FAIL_NULL(
+        DP_ERROR_AUTOGRAD,
+        "the leaf has no gradient; no backward has reached it since it was made or zeroed");
+}
+
+dp_tensor *dp_grad(const dp_tensor *leaf) {
+    return dp_expect_tensor(__func__, leaf) ? dp_result_from(__func__, gradient_of(leaf)) : NULL;
+}
+
+dp_status dp_zero_grad(dp_tensor *leaf) {
+    if (!dp_expect_tensor(__func__, leaf)) return dp_error_code();
+    if (!dp_is_leaf_node(dp_node_of(leaf->impl))) return DP_OK;
+    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    dp_release(state->grad);
+    state->grad = NULL;
+    return DP_OK;
+}

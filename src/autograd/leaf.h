@@ -1,0 +1,18 @@
+/* The node at a leaf, which holds its gradient. */
+#ifndef DP_AUTOGRAD_LEAF_H
+#define DP_AUTOGRAD_LEAF_H
+
+#include "autograd/node.h"
+
+extern const dp_node_type dp_leaf_node_type;
+
+static inline bool dp_is_leaf_node(const dp_node *node) {
+    return node && node->type == &dp_leaf_node_type;
+}
+
+/* Adds a gradient of the leaf's form. May keep the tensor if `grad` is the only way to reach it. */
+dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad);
+
+void dp_leaf_destroy(dp_node *node);
+
+#endif

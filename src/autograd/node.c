@@ -1,0 +1,169 @@
+/* Building and freeing nodes. */
+#include "autograd/node.h"
+
+#include "autograd/leaf.h"
+#include "autograd/view.h"
+#include <libdispatch/ops.h>
+
+static void add_if_dying(dp_node **dying, dp_node *node) {
+    if (!node || !dp_drop_reference(&node->history.refs)) return;
+    node->next_dying = *dying;
+    *dying = node;
+}
+
+/* By a list and not by recursion, since a graph can be deeper than any stack. */
+static void destroy(dp_history *history) {
+    dp_node *dying = (dp_node *)history;
+    dying->next_dying = NULL;
+    while (dying) {
+        dp_node *node = dying;
+        dying = node->next_dying;
+        for (int i = 0; i < node->edge_count; i++) add_if_dying(&dying, node->edges[i].node);
+        for (int i = 0; i < node->type->saved_count; i++) dp_forget_saved(&node->saved[i]);
+        if (dp_is_leaf_node(node)) dp_leaf_destroy(node);
+        dp_free(node, node->bytes);
+    }
+}
+
+dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra) {
+    const size_t edges_at = sizeof(dp_node) + extra;
+    const size_t results_at = edges_at + (size_t)edge_count * sizeof(dp_edge);
+    const size_t saved_at = results_at + (size_t)type->result_count * sizeof(dp_result_form);
+    const size_t bytes = saved_at + (size_t)type->saved_count * sizeof(dp_saved);
+    dp_node *node = dp_alloc(bytes);
+    if (!node) return NULL;
+    node->history = (dp_history){1, destroy};
+    node->type = type;
+    node->edge_count = edge_count;
+    node->is_broken = node->has_tensors = node->is_spent = false;
+    node->bytes = bytes;
+    node->edges = (dp_edge *)((char *)node + edges_at);
+    node->results = (dp_result_form *)((char *)node + results_at);
+    node->saved = (dp_saved *)((char *)node + saved_at);
+    node->target = NULL;
+    node->base_update = NULL;
+    for (int i = 0; i < edge_count; i++) node->edges[i].node = NULL;
+    for (int i = 0; i < type->result_count; i++) node->results[i].dtype = DP_ANY_DTYPE;
+    for (int i = 0; i < type->saved_count; i++) node->saved[i].value.tag = DP_TAG_ABSENT;
+    return node;
+}
+
+void dp_node_release(dp_node *node) {
+    if (!node) return;
+    if (node->base_update) { /* it holds the node in turn */
+        dp_release_history(&node->base_update->history);
+        node->base_update = NULL;
+    }
+    dp_release_history(&node->history);
+}
+
+dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
+    if (DP_UNLIKELY(dp_is_behind_base(tensor))) {
+        *edge = (dp_edge){dp_new_view_node(tensor), 0};
+        return dp_status_of(edge->node);
+    }
+    *edge = (dp_edge){dp_node_of(tensor), tensor->output};
+    dp_add_reference(&tensor->history->refs);
+    return DP_OK;
+}
+
+dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
+    dp_node *node = dp_node_allocate(type, type->input_count, 0);
+    for (int i = 0; node && i < type->input_count; i++) {
+        if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
+            dp_node_release(node);
+            return NULL;
+        }
+    }
+    return node;
+}
+
+dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
+    const dp_impl *base = target->base;
+    if (dp_is_leaf_node(dp_node_of(base ? base : target)))
+        return DP_FAIL(DP_ERROR_AUTOGRAD,
+                       "cannot overwrite %s that requires gradients, except under DP_NO_GRAD",
+                       base ? "a view of a leaf" : "a leaf");
+    if (base && !dp_follows_base(target))
+        return DP_FAIL(DP_ERROR_AUTOGRAD,
+                       "cannot record a write to a view that was made under DP_NO_GRAD");
+    node->target = target;
+    if (!base || !dp_is_floating(target->dtype)) return DP_OK;
+    /* Made before the write: failing after it would leave the base with a false history. */
+    node->base_update = dp_new_base_update(target, node);
+    return dp_status_of(node->base_update);
+}
+
+dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *inputs,
+                              const dp_tensor *target) {
+    dp_node *node = dp_node_new(type, inputs);
+    if (!node || dp_prepare_in_place(node, target->impl) == DP_OK) return node;
+    dp_node_release(node);
+    return NULL;
+}
+
+bool dp_node_wants(const dp_node *node, int input) {
+    return node && node->edges[input].node;
+}
+
+bool dp_node_is_ready(const dp_node *node) {
+    return node && !node->is_broken;
+}
+
+void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
+    dp_result_form *form = &node->results[index];
+    form->dtype = tensor->dtype;
+    form->device = tensor->device;
+    form->ndim = tensor->ndim;
+    memcpy(form->sizes, tensor->sizes, sizeof form->sizes);
+}
+
+void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
+    dp_history *previous = tensor->history;
+    dp_describe_result(node, index, tensor);
+    dp_add_reference(&node->history.refs);
+    tensor->history = &node->history;
+    tensor->output = index;
+    tensor->keys |= DP_KEY_BIT(DP_KEY_AUTOGRAD_CPU - DP_KEY_CPU + tensor->device.type);
+    if (tensor->base) {
+        tensor->base_keys = &tensor->base->keys;
+        tensor->base_history = tensor->base->history;
+    }
+    dp_release_history(previous);
+}
+
+/* A kernel may return a tensor that it was given, whose own history has to stay. */
+static dp_tensor *make_distinct(dp_tensor *result) {
+    if (dp_is_only_reference(&result->impl->refs) && !result->impl->history) return result;
+    const dp_geometry geometry = dp_geometry_of(result->impl);
+    dp_tensor *view = dp_new_view(result, &geometry, 0);
+    dp_release(result);
+    return view;
+}
+
+dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
+    if (!dp_is_tensor(result) || !dp_is_floating(result->impl->dtype)) return result;
+    if (!node->target) {
+        if (node->is_broken) {
+            dp_release(result);
+            return NULL;
+        }
+        result = make_distinct(result);
+    } else if (node->base_update) {
+        dp_set_history(result->impl->base, node->base_update, 0);
+    }
+    /* After a write even a broken node is attached: backward then fails, where it would be wrong.
+     */
+    if (result) dp_set_history(result->impl, node, index);
+    return node->is_broken ? NULL : result;
+}
+
+dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result) {
+    result = dp_node_attach(node, 0, result);
+    dp_node_release(node);
+    return result;
+}
+
+const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor) {
+    return dp_as_double(factor) == 1 ? tensor : dp_mul_scalar(tensor, factor);
+}

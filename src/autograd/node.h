@@ -1,0 +1,80 @@
+/* The graph.
+ *
+ * A tensor holds the node that made it, and a node holds the nodes that made its inputs. Nothing
+ * points the other way: a leaf's node keeps the gradient itself, and saved tensors are detached. So
+ * there are no cycles, and a graph goes as soon as nothing refers to it. */
+#ifndef DP_AUTOGRAD_NODE_H
+#define DP_AUTOGRAD_NODE_H
+
+#include "core/tensor.h"
+#include <libdispatch/kernel/node.h>
+
+typedef struct dp_edge {
+    dp_node *node; /* NULL if the input needs no gradient */
+    int output;
+} dp_edge;
+
+/* What the gradient of a result must look like. */
+typedef struct dp_result_form {
+    dp_dtype dtype; /* unspecified for a result that needs no gradient */
+    dp_device device;
+    int ndim;
+    int64_t sizes[DP_MAX_DIMS];
+} dp_result_form;
+
+typedef struct dp_saved {
+    dp_value value;
+    uint64_t version; /* of a tensor, when it was saved */
+} dp_saved;
+
+/* One allocation, with the arrays following it. */
+struct dp_node {
+    dp_history history;
+    const dp_node_type *type;
+    int edge_count;
+    bool is_broken;   /* something could not be saved */
+    bool has_tensors; /* among the saved */
+    bool is_spent;    /* a backward has claimed them, and frees them */
+    size_t bytes;
+    dp_edge *edges;
+    dp_result_form *results;
+    dp_saved *saved;
+
+    const dp_impl *target; /* what an in-place call is overwriting, until the node is attached */
+    dp_node *base_update;  /* the history for the base of that, if it is a view */
+    dp_node *next_dying;
+};
+
+static inline dp_node *dp_node_of(const dp_impl *tensor) {
+    return (dp_node *)tensor->history;
+}
+
+static inline bool dp_needs_grad(const dp_tensor *tensor) {
+    return dp_is_tensor(tensor) && (dp_keys_of(tensor) & DP_AUTOGRAD_KEYS);
+}
+
+/* A node without edges yet, and with `extra` bytes for its type at dp_node_extra. */
+dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra);
+
+static inline void *dp_node_extra(const dp_node *node) {
+    return (dp_node *)node + 1;
+}
+
+/* Where the gradient of a tensor that needs one goes, with a reference to the node. */
+dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge);
+
+/* The second half of dp_node_new_in_place. */
+dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target);
+
+void dp_describe_result(dp_node *node, int index, const dp_impl *tensor);
+
+/* Replaces the tensor's history with a result of `node`. */
+void dp_set_history(dp_impl *tensor, dp_node *node, int index);
+
+/* Fails unless backward can use what the node saved. */
+dp_status dp_check_saved(const dp_node *node);
+
+void dp_forget_saved(dp_saved *saved);
+void dp_drop_saved_tensors(dp_node *node);
+
+#endif

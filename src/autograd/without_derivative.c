@@ -1,0 +1,95 @@
+/* The Autograd kernels that serve any operator with no derivative to run. */
+#include "autograd/node.h"
+
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/ops.h>
+
+static dp_status call_below(const dp_op *op, dp_context context, const dp_value *arguments,
+                            dp_value *results) {
+    DP_BELOW_AUTOGRAD;
+    return dp_redispatch(op, dp_keys_below_autograd(context), arguments, results);
+}
+
+static const dp_tensor *written_tensor(const dp_op *op, const dp_value *arguments) {
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written && arguments[i].tag == DP_TAG_TENSOR)
+            return arguments[i].tensor;
+    return NULL;
+}
+
+/* The list is new, so nothing else sees its handles change. */
+static dp_status attach_list(dp_node *node, int index, dp_tensors list) {
+    dp_tensor **items = (dp_tensor **)list.tensors;
+    for (int i = 0; i < list.count; i++) {
+        items[i] = dp_keep(dp_node_attach(node, index, items[i]));
+        DP_TRY(dp_status_of(items[i]));
+    }
+    return DP_OK;
+}
+
+/* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
+static dp_status attach_results(dp_node *node, const dp_op *op, dp_value *results) {
+    for (int i = 0; i < op->result_count; i++) {
+        if (results[i].tag == DP_TAG_TENSORS) DP_TRY(attach_list(node, i, results[i]));
+        if (results[i].tag != DP_TAG_TENSOR) continue;
+        results[i].tensor = dp_node_attach(node, i, results[i].tensor);
+        DP_TRY(dp_status_of(results[i].tensor));
+    }
+    return DP_OK;
+}
+
+/* Calls the kernel beneath, makes `node` the history of what it gives or writes, and releases it.
+ */
+static dp_status call_under(dp_node *node, const dp_op *op, dp_context context,
+                            const dp_value *arguments, dp_value *results) {
+    DP_TRY(dp_status_of(node));
+    dp_tensor *target = (dp_tensor *)written_tensor(op, arguments);
+    dp_status status = target ? dp_prepare_in_place(node, target->impl) : DP_OK;
+    if (status == DP_OK) status = call_below(op, context, arguments, results);
+    if (status == DP_OK && target) status = dp_status_of(dp_node_attach(node, 0, target));
+    if (status == DP_OK && !target) status = attach_results(node, op, results);
+    dp_node_release(node);
+    return status;
+}
+
+static void zero_backward(const dp_node *node, const dp_tensor *const *grads,
+                          const dp_tensor **input_grads) {
+    if (!dp_node_wants(node, 0)) return;
+    const dp_impl *grad = grads[0]->impl;
+    input_grads[0] = dp_zero_(dp_new_tensor(dp_shape_of(grad), grad->dtype, grad->device));
+}
+
+dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    /* What was overwritten no longer affects anything, so its gradient is zero. */
+    static const dp_node_type overwritten = {"ZeroBackward0", zero_backward, 1, 1, 0};
+    const dp_tensor *target = written_tensor(op, arguments);
+    if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
+    return call_under(dp_node_new(&overwritten, &target), op, context, arguments, results);
+}
+
+/* The engine knows this type by its lack of a function, and finds the name in what it saved. */
+static const dp_node_type missing = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 1};
+
+dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_value *arguments,
+                              dp_value *results) {
+    dp_node *node = dp_node_allocate(&missing, 0, 0);
+    dp_node_save(node, 0, dp_string_value(op->name));
+    if (node && !dp_node_is_ready(node)) {
+        dp_node_release(node);
+        return dp_error_code();
+    }
+    return call_under(node, op, context, arguments, results);
+}
+
+dp_status dp_autograd_out(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
+    for (int i = 0; i < op->argument_count; i++) {
+        if (dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_AUTOGRAD_KEYS)
+            return DP_FAIL(DP_ERROR_AUTOGRAD,
+                           "%s requires gradients, but an out form cannot be recorded; use the "
+                           "plain form, or DP_NO_GRAD",
+                           op->arguments[i].name);
+    }
+    return call_below(op, context, arguments, results);
+}

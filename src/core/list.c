@@ -1,0 +1,64 @@
+/* Lists of tensors as results.
+ *
+ * A list's array is the memory of a tensor, whose deleter releases the items. That tensor's handle
+ * stands just before the first item, so scopes own a list as they own any other result. */
+#include "core/error.h"
+#include "core/tensor.h"
+
+typedef struct owned_list {
+    int count;
+    dp_tensor *handles[]; /* the owner's, and then the items */
+} owned_list;
+
+static size_t bytes_for(int count) {
+    return sizeof(owned_list) + (1 + (size_t)count) * sizeof(dp_tensor *);
+}
+
+static void delete_list(void *context) {
+    owned_list *list = context;
+    for (int i = 1; i <= list->count; i++) dp_release(list->handles[i]);
+    dp_free(list, bytes_for(list->count));
+}
+
+dp_tensors dp_new_list(dp_tensors items) {
+    if (dp_is_failure(items)) {
+        dp_fail_on_null(__func__, "an item");
+        return dp_failed_list();
+    }
+    owned_list *list = dp_alloc(bytes_for(items.count));
+    if (!list) return dp_failed_list();
+    list->count = items.count;
+    bool is_whole = true;
+    for (int i = 0; i < items.count; i++) {
+        list->handles[1 + i] = dp_keep(dp_ref(items.tensors[i]));
+        is_whole = is_whole && list->handles[1 + i];
+    }
+    const dp_geometry geometry = dp_row_major(DP_INTS(0));
+    list->handles[0] =
+        is_whole ? dp_new_borrowed(list, &geometry, DP_U8, dp_cpu(), delete_list, list) : NULL;
+    if (list->handles[0])
+        return dp_tensor_list((const dp_tensor *const *)list->handles + 1, items.count);
+    delete_list(list);
+    return dp_failed_list();
+}
+
+static dp_tensor *owner_of(dp_tensors list) {
+    return list.tag == DP_TAG_TENSORS && list.tensors ? (dp_tensor *)list.tensors[-1] : NULL;
+}
+
+void dp_release_list(dp_tensors list) {
+    dp_release(owner_of(list));
+}
+
+dp_tensors dp_escape_list(dp_tensors list) {
+    const dp_tensor *owner = owner_of(list);
+    if (!owner) return list;
+    if (!dp_innermost_scope_holds(owner)) list = dp_new_list(list);
+    if (dp_this_thread.scope_depth == 0) return list;
+    return dp_escape(owner_of(list)) ? list : dp_failed_list();
+}
+
+dp_tensors dp_keep_list(dp_tensors list) {
+    dp_keep(owner_of(list));
+    return list;
+}

@@ -1,0 +1,15 @@
+#ifndef DP_CPU_COPY_H
+#define DP_CPU_COPY_H
+
+#include "ops/copy.h"
+#include <libdispatch/kernel/cpu.h>
+
+dp_copy_kernel dp_cpu_copy;
+
+/* A run of one of an iterator's operands. */
+static inline dp_span dp_run_span(const dp_iter *iter, char *const *data, int operand) {
+    return (dp_span){data[operand], iter->operands[operand].strides[0],
+                     iter->operands[operand].dtype};
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* Feeding a pointwise loop.
+ *
+ * A loop takes only adjacent elements of its compute type, so each operator has few, and they all
+ * vectorise. An operand that is strided, broadcast or of another dtype passes through a buffer that
+ * stays in the first-level cache. */
+#include "cpu/copy.h"
+
+#include <libdispatch/kernel/pointwise.h>
+
+typedef struct feed {
+    const dp_pointwise_call *call;
+    dp_loop *loop;
+    dp_dtype dtypes[DP_MAX_OPERANDS]; /* that the loop takes */
+    uint32_t buffered;                /* a bit for each operand that it cannot take as it is */
+} feed;
+
+static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
+                         const void *context) {
+    const feed *plan = context;
+    _Alignas(64) dp_number buffers[DP_MAX_OPERANDS][DP_RUN_LENGTH];
+    char *operands[DP_MAX_OPERANDS];
+    for (int i = 0; i < iter->operand_count; i++) {
+        const bool is_buffered = plan->buffered >> i & 1;
+        operands[i] = is_buffered ? (char *)buffers[i] : data[i];
+        if (i == 0 || !is_buffered) continue;
+        const dp_span to = dp_dense_span(buffers[i], plan->dtypes[i]),
+                      from = dp_run_span(iter, data, i);
+        dp_cpu_convert(&to, &from, count);
+    }
+    plan->loop(count, operands, plan->call->scalars);
+    if (plan->buffered & 1) {
+        const dp_span to = dp_run_span(iter, data, 0),
+                      from = dp_dense_span(buffers[0], plan->dtypes[0]);
+        dp_cpu_convert(&to, &from, count);
+    }
+}
+
+static void run_contiguous(int64_t begin, int64_t end, void *context) {
+    const feed *plan = context;
+    const dp_iter *iter = &plan->call->iter;
+    char *data[DP_MAX_OPERANDS];
+    for (int i = 0; i < iter->operand_count; i++)
+        data[i] = iter->operands[i].data + begin * iter->operands[i].strides[0];
+    plan->loop(end - begin, data, plan->call->scalars);
+}
+
+static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {
+    if (compute == DP_F32) return loops->f32[dp_cpu_isa()];
+    return (compute == DP_F64 ? loops->f64 : loops->i64)[dp_cpu_isa()];
+}
+
+dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
+    const dp_iter *iter = &call->iter;
+    const dp_loops *loops = call->loops;
+    feed plan = {call, loop_for(loops, call->compute), {0}, 0};
+    for (int i = 0; i < iter->operand_count; i++) {
+        const dp_operand *operand = &iter->operands[i];
+        plan.dtypes[i] = i == 0 && loops->gives_bool ? DP_BOOL : call->compute;
+        if (operand->dtype != plan.dtypes[i] ||
+            operand->strides[0] != dp_element_size(operand->dtype))
+            plan.buffered |= 1U << i;
+    }
+    if (iter->ndim == 1 && !plan.buffered)
+        dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
+    else dp_cpu_for_each_run(iter, run_buffered, &plan);
+    return DP_OK;
+}

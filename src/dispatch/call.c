@@ -1,0 +1,63 @@
+/* The boxed route; see Note [Two routes]. */
+#include "core/error.h"
+#include "dispatch/arguments.h"
+#include "dispatch/results.h"
+#include "dispatch/table.h"
+#include "dispatch/trace.h"
+#include <libdispatch/kernel/glue.h>
+
+static dp_status enter(const dp_op *op, dp_context context, const dp_value *arguments,
+                       dp_value *results) {
+    if (context.kernel->typed) return op->unbox(context, arguments, results);
+    DP_SCOPE;
+    DP_TRY(context.kernel->boxed(op, context, arguments, results));
+    DP_TRY(dp_check_results(op, results));
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written) dp_count_write(context, arguments[i]);
+    return dp_escape_results(op, results);
+}
+
+static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
+                          dp_value *results) {
+    const dp_table *table = dp_table_of(op);
+    DP_TRY(dp_status_of(table));
+    keys &= table->mask;
+    if (!keys) return DP_FAIL(DP_ERROR_UNSUPPORTED, "there is no key left to redispatch to");
+    const dp_key key = dp_highest_key(keys);
+    const dp_context context = {table->slots[key], keys};
+    if (DP_LIKELY(table->direct[key])) return op->unbox(context, arguments, results);
+    if (!context.kernel) return dp_fail_without_kernel(op, key);
+    if (!dp_is_tracing()) return enter(op, context, arguments, results);
+
+    dp_trace_enter(op, context);
+    const dp_status status = enter(op, context, arguments, results);
+    dp_trace_leave();
+    return status;
+}
+
+dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
+                        dp_value *results) {
+    if (keys == DP_UNCHECKED)
+        return dp_call(op, arguments, op->argument_count, results, op->result_count);
+    if (dispatch(op, keys, arguments, results) == DP_OK) return DP_OK;
+    return dp_clear_results(dp_blame(op->name), results, op->result_count);
+}
+
+static dp_status check_room(const dp_op *op, const dp_value *results, int count) {
+    if (!op) return dp_fail_on_null("dp_call", "op");
+    if (!results) count = 0;
+    if (count >= op->result_count) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "%s: there is room for %d results, but it has %d", op->name,
+                   count, op->result_count);
+}
+
+dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count, dp_value *results,
+                  int result_count) {
+    dp_arguments checked;
+    dp_status status = check_room(op, results, result_count);
+    if (status == DP_OK) status = dp_check_arguments(op, arguments, argument_count, &checked);
+    if (status != DP_OK) return dp_clear_results(status, results, result_count);
+    if (dispatch(op, dp_keys_on_thread(checked.keys), checked.values, results) == DP_OK)
+        return DP_OK;
+    return dp_clear_results(dp_blame(op->name), results, result_count);
+}

@@ -1,0 +1,47 @@
+/* New tensors, on any device. */
+#include "ops_kernels.h"
+
+static dp_status fill_in_defaults(dp_options *options, dp_dtype dtype, dp_device device) {
+    if (!options->dtype) options->dtype = dtype;
+    if (!options->device.type) options->device = device;
+    if (options->pin_memory) return DP_FAIL(DP_ERROR_UNSUPPORTED, "pin_memory is not supported");
+    return DP_OK;
+}
+
+dp_tensor *empty(dp_ints size, dp_options options, dp_memory_format memory_format) {
+    if (memory_format == DP_PRESERVE_FORMAT)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
+    if (fill_in_defaults(&options, DP_F32, dp_cpu()) != DP_OK) return NULL;
+    return dp_new_tensor(size, options.dtype, options.device);
+}
+
+dp_tensor *full(dp_ints size, dp_scalar fill_value, dp_options options) {
+    if (!options.dtype) options.dtype = dp_scalar_dtype(fill_value);
+    return dp_fill_(empty(size, options, DP_ANY_FORMAT), fill_value);
+}
+
+dp_tensor *zeros(dp_ints size, dp_options options) {
+    return full(size, dp_float(0), options);
+}
+
+dp_tensor *ones(dp_ints size, dp_options options) {
+    return full(size, dp_float(1), options);
+}
+
+dp_tensor *empty_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    const dp_impl *model = self->impl;
+    if (fill_in_defaults(&options, model->dtype, model->device) != DP_OK) return NULL;
+    if (model->contiguous || memory_format == DP_CONTIGUOUS_FORMAT)
+        return dp_new_tensor(dp_shape_of(model), options.dtype, options.device);
+    dp_geometry geometry;
+    if (dp_broadcast(&geometry, &self, (const char *[]){"self"}, 1) != DP_OK) return NULL;
+    return dp_new_strided(&geometry, options.dtype, options.device);
+}
+
+dp_tensor *zeros_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), dp_int(0));
+}
+
+dp_tensor *ones_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), dp_int(1));
+}

@@ -1,0 +1,42 @@
+/* Whether elements share addresses. It goes by address and not by storage, since a host can wrap
+ * the same memory twice. */
+#include "core/tensor.h"
+
+#include <libdispatch/kernel/iter.h>
+
+bool dp_may_overlap_itself(const dp_impl *tensor) {
+    if (tensor->contiguous) return false;
+    /* It cannot if each stride clears everything that the smaller ones can reach. */
+    for (int dim = 0; dim < tensor->ndim; dim++) {
+        if (tensor->sizes[dim] == 1) continue;
+        int64_t reach = 0;
+        for (int other = 0; other < tensor->ndim; other++)
+            if (other != dim && tensor->strides[other] <= tensor->strides[dim])
+                reach += (tensor->sizes[other] - 1) * tensor->strides[other];
+        if (reach >= tensor->strides[dim]) return true;
+    }
+    return false;
+}
+
+static uintptr_t end_of(const dp_impl *tensor) {
+    const int64_t extent = tensor->contiguous
+                               ? tensor->numel
+                               : dp_extent(tensor->ndim, tensor->sizes, tensor->strides);
+    return (uintptr_t)tensor->data + (uintptr_t)(extent * dp_element_size(tensor->dtype));
+}
+
+bool dp_may_overlap(const dp_impl *a, const dp_impl *b) {
+    return a->numel && b->numel && dp_same_device(a->device, b->device) &&
+           (uintptr_t)a->data < end_of(b) && (uintptr_t)b->data < end_of(a);
+}
+
+static bool has_same_elements(const dp_impl *a, const dp_impl *b) {
+    if (a->data != b->data || a->dtype != b->dtype || !dp_same_shape(a, b)) return false;
+    for (int dim = 0; dim < a->ndim; dim++)
+        if (a->sizes[dim] != 1 && a->strides[dim] != b->strides[dim]) return false;
+    return true;
+}
+
+bool dp_may_clobber(const dp_impl *output, const dp_impl *input) {
+    return dp_may_overlap(output, input) && !has_same_elements(output, input);
+}

@@ -1,0 +1,132 @@
+/* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
+#include "ops/target.h"
+
+#include <libdispatch/kernel/pointwise.h>
+#include <libdispatch/ops.h>
+
+/* Operands rank as tensors with dimensions, tensors without, and plain numbers. A lower rank counts
+ * only if it is of a higher kind: bool, then integer, then floating. */
+static dp_dtype combine_ranks(dp_dtype higher, dp_dtype lower) {
+    if (dp_is_floating(higher)) return higher;
+    if (higher == DP_BOOL || dp_is_floating(lower)) return dp_promote(higher, lower);
+    return higher ? higher : lower;
+}
+
+static dp_status find_common_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
+                                   const dp_scalar *scalars, dp_dtype *common) {
+    dp_dtype shaped = DP_ANY_DTYPE, zero_dim = DP_ANY_DTYPE, plain = DP_ANY_DTYPE;
+    for (int i = 0; i < op->tensor_count; i++) {
+        const dp_impl *tensor = tensors[i]->impl;
+        const bool is_condition = op->conditions >> i & 1;
+        DP_TRY(dp_check_dtype(op->names[i], tensor->dtype,
+                              is_condition ? DP_DTYPE_BIT(DP_BOOL) : op->accepted));
+        dp_dtype *rank = tensor->ndim ? &shaped : &zero_dim;
+        if (!is_condition) *rank = dp_promote(*rank, tensor->dtype);
+    }
+    for (int i = 0; i < op->scalar_count; i++)
+        if (!(op->coefficients >> i & 1)) plain = dp_promote(plain, dp_scalar_dtype(scalars[i]));
+
+    *common = dp_promote(combine_ranks(shaped, combine_ranks(zero_dim, plain)), DP_BOOL);
+    if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
+    for (int i = 0; i < op->scalar_count; i++)
+        DP_TRY(dp_check_coefficient(op->names[op->tensor_count + i], scalars[i], *common));
+    return DP_OK;
+}
+
+/* Tensors without dimensions may stay on the CPU. */
+static dp_status find_device(const dp_pointwise *op, const dp_tensor *const *tensors,
+                             dp_target target, dp_device *device) {
+    const char *first = target.tensor ? dp_target_name(target) : NULL;
+    *device = target.tensor ? target.tensor->impl->device : dp_cpu();
+    for (int i = 0; i < op->tensor_count; i++) {
+        const dp_impl *tensor = tensors[i]->impl;
+        if (tensor->ndim == 0 && tensor->device.type == DP_CPU) continue;
+        if (first && !dp_same_device(*device, tensor->device))
+            return dp_fail_on_devices(first, *device, op->names[i], tensor->device);
+        if (!first) first = op->names[i];
+        *device = tensor->device;
+    }
+    return DP_OK;
+}
+
+/* Whether a number keeps the precision of the compute type. In arithmetic with halves it does, and
+ * the result is rounded once; a comparison is with the number as the tensor would hold it. */
+static bool keeps_precision(const dp_pointwise *op, dp_dtype common) {
+    return dp_is_floating(common) && !op->gives_bool;
+}
+
+static dp_number to_number(const dp_pointwise *op, dp_scalar scalar, dp_dtype common) {
+    dp_number number;
+    if (!keeps_precision(op, common)) {
+        dp_store_scalar(&number, common, scalar);
+        scalar = dp_load_scalar(&number, common);
+    }
+    dp_store_scalar(&number, dp_compute_dtype(common), scalar);
+    return number;
+}
+
+/* Kernels load each operand straight into the compute type. Where going by the common dtype would
+ * round or wrap it, or where it is on another device, they get a copy. */
+static const dp_tensor *to_operand(const dp_pointwise *op, const dp_tensor *tensor, dp_dtype common,
+                                   dp_device device) {
+    const dp_impl *impl = tensor->impl;
+    const dp_dtype compute = dp_compute_dtype(common);
+    const bool is_exact = impl->dtype == common || impl->dtype == DP_BOOL || common == compute ||
+                          (!dp_is_floating(common) && dp_promote(impl->dtype, common) == common);
+    if (!is_exact && !(impl->ndim == 0 && keeps_precision(op, common))) {
+        tensor = dp_to(tensor, (dp_options){.dtype = common});
+        if (!tensor) return NULL;
+        impl = tensor->impl;
+    }
+    if (dp_same_device(impl->device, device)) return tensor;
+    return dp_fill_(dp_new_tensor(DP_INTS(), impl->dtype, device),
+                    dp_load_scalar(impl->data, impl->dtype));
+}
+
+/* The target if the loop can write straight to it, or else a new tensor. */
+static dp_tensor *output_for(dp_target target, const dp_geometry *geometry, dp_dtype dtype,
+                             dp_device device, const dp_tensor *const *inputs, int input_count) {
+    if (target.tensor) {
+        const dp_impl *impl = target.tensor->impl;
+        const dp_ints sizes = dp_int_list(geometry->sizes, geometry->ndim);
+        if (dp_check_target(target, sizes, dtype, device) != DP_OK) return NULL;
+        bool is_safe = impl->dtype == dtype && dp_same_ints(dp_shape_of(impl), sizes);
+        for (int i = 0; i < input_count && is_safe; i++)
+            is_safe = !dp_may_clobber(impl, inputs[i]->impl);
+        if (is_safe) return target.tensor;
+    }
+    return dp_new_strided(geometry, dtype, device);
+}
+
+dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel, const void *loops,
+                            dp_target target, const dp_tensor *const *tensors,
+                            const dp_scalar *scalars) {
+    DP_DEVICE_GUARD(guard);
+    dp_device device = dp_cpu();
+    dp_dtype common;
+    dp_geometry geometry;
+    if (!loops && (find_device(op, tensors, target, &device) != DP_OK ||
+                   dp_enter_device(&guard, device) != DP_OK))
+        return NULL;
+    if (find_common_dtype(op, tensors, scalars, &common) != DP_OK ||
+        dp_broadcast(&geometry, tensors, op->names, op->tensor_count) != DP_OK)
+        return NULL;
+
+    DP_SCOPE;
+    const dp_tensor *inputs[DP_MAX_OPERANDS];
+    for (int i = 0; i < op->tensor_count; i++) {
+        inputs[i] = to_operand(op, tensors[i], common, device);
+        if (!inputs[i]) return NULL;
+    }
+    dp_tensor *output = output_for(target, &geometry, op->gives_bool ? DP_BOOL : common, device,
+                                   inputs, op->tensor_count);
+    if (!output) return NULL;
+
+    dp_pointwise_call call;
+    dp_iter_init(&call.iter, output, inputs, op->tensor_count);
+    call.compute = dp_compute_dtype(common);
+    call.loops = loops;
+    for (int i = 0; i < op->scalar_count; i++) call.scalars[i] = to_number(op, scalars[i], common);
+    if (kernel && call.iter.numel > 0 && kernel(&call) != DP_OK) return NULL;
+    return dp_finish(target, output);
+}

@@ -1,0 +1,108 @@
+/* Where a call runs and where its result goes; see Note [Kernels get a safe output]. */
+#include "ops/target.h"
+
+#include "core/tensor.h"
+#include <libdispatch/kernel/iter.h>
+#include <libdispatch/ops.h>
+
+dp_status dp_fail_on_devices(const char *name, dp_device device, const char *other_name,
+                             dp_device other) {
+    return DP_FAIL(DP_ERROR_DEVICE, "%s is on %s but %s is on %s; move one with dp_to", name,
+                   dp_device_text(device).text, other_name, dp_device_text(other).text);
+}
+
+dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_placed *arguments, int count,
+                                 dp_device *device) {
+    const char *first = NULL;
+    *device = dp_cpu();
+    for (const dp_placed *each = arguments; each < arguments + count; each++) {
+        const dp_tensors tensors = dp_tensors_in(&each->value);
+        const bool is_device = each->value.tag == DP_TAG_DEVICE;
+        for (int i = 0; i < (is_device ? 1 : tensors.count); i++) {
+            if (!is_device && tensors.tensors[i] == DP_NONE) continue;
+            const dp_device its = is_device ? each->value.device : tensors.tensors[i]->impl->device;
+            if (first && !dp_same_device(*device, its))
+                return dp_fail_on_devices(first, *device, each->name, its);
+            if (!first) first = each->name;
+            *device = its;
+        }
+    }
+    return dp_enter_device(guard, *device);
+}
+
+dp_status dp_check_no_self_overlap(const char *name, const dp_impl *tensor) {
+    if (!dp_may_overlap_itself(tensor)) return DP_OK;
+    return DP_FAIL(
+        DP_ERROR_SHAPE,
+        "%s has shape %s and strides %s, so its elements overlap; clone it before writing to it",
+        name, dp_shape_text(dp_shape_of(tensor)).text,
+        dp_value_text(dp_int_list(tensor->strides, tensor->ndim)).text);
+}
+
+dp_status dp_check_target(dp_target target, dp_ints sizes, dp_dtype dtype, dp_device device) {
+    const dp_impl *impl = target.tensor->impl;
+    const char *name = dp_target_name(target);
+    if (!dp_same_device(impl->device, device))
+        return dp_fail_on_devices(name, impl->device, "the result", device);
+    if (!dp_can_cast(dtype, impl->dtype))
+        return DP_FAIL(DP_ERROR_DTYPE,
+                       "the result is %s, which cannot be stored in %s, which is %s",
+                       dp_dtype_name(dtype), name, dp_dtype_name(impl->dtype));
+    if (!dp_same_ints(dp_shape_of(impl), sizes) && !(target.is_out && impl->numel == 0))
+        return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s, but the result has shape %s", name,
+                       DP_SHAPE(target.tensor), dp_shape_text(sizes).text);
+    return dp_check_no_self_overlap(name, impl);
+}
+
+static bool overlaps_any(const dp_impl *output, const dp_placed *inputs, int count) {
+    for (const dp_placed *each = inputs; each < inputs + count; each++) {
+        const dp_tensors tensors = dp_tensors_in(&each->value);
+        for (int i = 0; i < tensors.count; i++)
+            if (tensors.tensors[i] != DP_NONE && dp_may_overlap(output, tensors.tensors[i]->impl))
+                return true;
+    }
+    return false;
+}
+
+dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
+                         const dp_placed *inputs, int input_count) {
+    const dp_ints sizes = dp_int_list(spec->sizes, spec->ndim);
+    if (target.tensor) {
+        const dp_impl *impl = target.tensor->impl;
+        if (dp_check_dtype(dp_target_name(target), impl->dtype, DP_DTYPE_BIT(spec->dtype)) !=
+                DP_OK ||
+            dp_check_target(target, sizes, spec->dtype, device) != DP_OK)
+            return NULL;
+        if (impl->contiguous && dp_same_ints(dp_shape_of(impl), sizes) &&
+            !overlaps_any(impl, inputs, input_count))
+            return target.tensor;
+    }
+    return dp_new_tensor(sizes, spec->dtype, device);
+}
+
+static dp_status move_into(dp_target target, const dp_tensor *output) {
+    const dp_impl *result = output->impl;
+    dp_impl *impl = target.tensor->impl;
+    DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
+    if (dp_same_shape(impl, result)) return dp_status_of(dp_copy_(target.tensor, output));
+    if (impl->history)
+        return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");
+
+    DP_SCOPE;
+    if (result->dtype != impl->dtype || !dp_is_unshared(output))
+        output = dp_to_copy_ex(output, (dp_options){.dtype = impl->dtype}, false, DP_ANY_FORMAT);
+    DP_TRY(dp_status_of(output));
+    dp_adopt(impl, output->impl);
+    return DP_OK;
+}
+
+dp_tensor *dp_deliver(dp_target target, dp_tensor *output) {
+    if (!target.tensor || !output) return output;
+    if (output == target.tensor) {
+        dp_note_write(output);
+        return output;
+    }
+    const dp_status status = move_into(target, output);
+    dp_release(output);
+    return status == DP_OK ? target.tensor : NULL;
+}
