@@ -1,0 +1,139 @@
+/* The device interface, on the CUDA runtime. Nothing is torn down at exit, when the runtime may
+ * already be gone. */
+#include "cuda/fault.h"
+#include "ops_kernels.h"
+#include <libdispatch/kernel/cuda.h>
+#include <pthread.h>
+
+/* A child inherits its parent's handles, but not the driver's state behind them. */
+static bool is_forked;
+
+static void note_fork(void) {
+    is_forked = true;
+}
+
+static void watch_for_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+static dp_status check_not_forked(void) {
+    if (DP_LIKELY(!is_forked)) return DP_OK;
+    return DP_FAIL(DP_ERROR_DEVICE, "CUDA cannot be used in a child that was forked after its "
+                                    "parent used it; fork earlier, or exec");
+}
+
+static dp_status count_devices(int *count) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    DP_TRY(check_not_forked());
+    DP_TRY(DP_CUDA_CHECK(cudaGetDeviceCount(count)));
+    pthread_once(&once, watch_for_forks);
+    return DP_OK;
+}
+
+static dp_status exchange_device(int index, int *previous) {
+    DP_TRY(check_not_forked());
+    DP_TRY(DP_CUDA_CHECK(cudaGetDevice(previous)));
+    return *previous == index ? DP_OK : DP_CUDA_CHECK(cudaSetDevice(index));
+}
+
+/* For a call whose failure nobody can act on. It must not be taken for a later call's. */
+static void disregard(cudaError_t error) {
+    if (error != cudaSuccess) (void)cudaGetLastError();
+}
+
+static dp_status allocate(size_t bytes, void **memory) {
+    return DP_CUDA_CHECK(cudaMalloc(memory, bytes));
+}
+
+static void free_memory(void *memory) {
+    disregard(cudaDeviceSynchronize()); /* cudaFree may wait, but does not promise to */
+    disregard(cudaFree(memory));
+}
+
+static dp_status copy(void *to, const void *from, size_t bytes, dp_direction direction,
+                      void *stream) {
+    DP_TRY(DP_CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream)));
+    if (direction != DP_HOST_TO_DEVICE) return DP_OK;
+
+    /* The driver has staged ordinary memory by now, but reads pinned memory when the copy runs. */
+    struct cudaPointerAttributes source;
+    DP_TRY(DP_CUDA_CHECK(cudaPointerGetAttributes(&source, from)));
+    if (source.type == cudaMemoryTypeUnregistered) return DP_OK;
+    return DP_CUDA_CHECK(cudaStreamSynchronize(stream));
+}
+
+static dp_status synchronize(void) {
+    DP_TRY(DP_CUDA_CHECK(cudaDeviceSynchronize()));
+    return dp_cuda_report_fault();
+}
+
+static dp_status create_stream(void **stream) {
+    cudaStream_t created = NULL;
+    DP_TRY(DP_CUDA_CHECK(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking)));
+    *stream = created;
+    return DP_OK;
+}
+
+static dp_status synchronize_stream(void *stream) {
+    DP_TRY(DP_CUDA_CHECK(cudaStreamSynchronize(stream)));
+    return dp_cuda_report_fault();
+}
+
+static dp_status wait_event(void *stream, void *event) {
+    return DP_CUDA_CHECK(cudaStreamWaitEvent(stream, event, cudaEventWaitDefault));
+}
+
+static dp_status create_event(void **event) {
+    cudaEvent_t created = NULL;
+    DP_TRY(DP_CUDA_CHECK(cudaEventCreateWithFlags(&created, cudaEventDisableTiming)));
+    *event = created;
+    return DP_OK;
+}
+
+static void destroy_event(void *event) {
+    disregard(cudaEventDestroy(event));
+}
+
+static dp_status record_event(void *event, void *stream) {
+    return DP_CUDA_CHECK(cudaEventRecord(event, stream));
+}
+
+static dp_status query_event(void *event, bool *done) {
+    const cudaError_t state = cudaEventQuery(event);
+    *done = state == cudaSuccess;
+    if (state != cudaErrorNotReady) return DP_CUDA_CHECK(state);
+    disregard(state);
+    return DP_OK;
+}
+
+static dp_status synchronize_event(void *event) {
+    return DP_CUDA_CHECK(cudaEventSynchronize(event));
+}
+
+static const dp_backend backend = {
+    .abi_version = DP_ABI_VERSION,
+    .type = DP_CUDA,
+    .count_devices = count_devices,
+    .exchange_device = exchange_device,
+    .allocate = allocate,
+    .free = free_memory,
+    .copy = copy,
+    .synchronize = synchronize,
+    .create_stream = create_stream,
+    .synchronize_stream = synchronize_stream,
+    .wait_event = wait_event,
+    .create_event = create_event,
+    .destroy_event = destroy_event,
+    .record_event = record_event,
+    .query_event = query_event,
+    .synchronize_event = synchronize_event,
+};
+
+/* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it
+ * again does nothing. The kernels go first, so that no thread sees a device without them. */
+DP_API dp_status dp_cuda_register(void);
+
+dp_status dp_cuda_register(void) {
+    DP_TRY(dp_register_cuda_kernels());
+    return dp_register_backend(&backend);
+}

@@ -1,0 +1,72 @@
+/* copy_ and fill_. */
+#include "cuda/copy.h"
+
+#include "ops_kernels.h"
+#include <libdispatch/kernel/map.cuh>
+
+namespace {
+
+struct identity {
+    template <typename Value> __device__ Value operator()(const Value *inputs) const {
+        return inputs[0];
+    }
+};
+
+template <typename Bits> struct constant {
+    Bits bits;
+
+    __device__ Bits operator()(const Bits *) const {
+        return bits;
+    }
+};
+
+/* Elements that are only moved need no more of a type than its size. */
+template <typename Visitor> dp_status visit_bits(dp_dtype dtype, Visitor visitor) {
+    switch (dp_element_size(dtype)) {
+    case 1: return visitor(uint8_t());
+    case 2: return visitor(uint16_t());
+    case 4: return visitor(uint32_t());
+    default: return visitor(uint64_t());
+    }
+}
+
+/* Each source goes through its compute type, which holds it exactly. */
+dp_status convert(const dp_iter *iter) {
+    switch (dp_compute_dtype(iter->operands[1].dtype)) {
+    case DP_F32: return dp::map_converted<float, 1>(iter, identity());
+    case DP_F64: return dp::map_converted<double, 1>(iter, identity());
+    default: return dp::map_converted<int64_t, 1>(iter, identity());
+    }
+}
+
+dp_status fill(const dp_iter *iter, dp_number element) {
+    return visit_bits(iter->operands[0].dtype, [&](auto bits) {
+        using Bits = decltype(bits);
+        memcpy(&bits, &element, sizeof bits);
+        return dp::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
+    });
+}
+
+} // namespace
+
+dp_status dp_cuda_copy(const dp_iter *iter) {
+    const dp_operand &to = iter->operands[0], &from = iter->operands[1];
+    if (to.dtype != from.dtype) return convert(iter);
+    if (dp_iter_is_contiguous(iter)) {
+        const auto bytes = static_cast<size_t>(iter->numel * dp_element_size(to.dtype));
+        return DP_CUDA_CHECK(cudaMemcpyAsync(to.data, from.data, bytes, cudaMemcpyDeviceToDevice,
+                                             dp_cuda_stream(iter->device)));
+    }
+    return visit_bits(to.dtype, [=](auto bits) {
+        using Bits = decltype(bits);
+        return dp::map_packed<Bits, Bits, 1>(iter, identity());
+    });
+}
+
+dp_tensor *copy_cuda(dp_tensor *self, const dp_tensor *src, bool /* non_blocking */) {
+    return dp_run_copy(self, src, dp_cuda_copy);
+}
+
+dp_tensor *fill_cuda(dp_tensor *self, dp_scalar value) {
+    return dp_run_fill(self, value, fill);
+}

@@ -1,0 +1,46 @@
+/* The host's side of Note [Deferred faults]. */
+#include "cuda/fault.h"
+
+#include <inttypes.h>
+#include <libdispatch/kernel/cuda.h>
+
+static dp_cuda_fault_record *records[DP_MAX_DEVICES]; /* each made on first use */
+
+/* With unified addressing, mapped memory has one address on the host and on the device. */
+static DP_COLD dp_status create_record(dp_cuda_fault_record **slot) {
+    void *memory = NULL;
+    DP_TRY(DP_CUDA_CHECK(cudaHostAlloc(&memory, sizeof **slot, cudaHostAllocMapped)));
+    dp_cuda_fault_record *created = memory, *present = NULL;
+    created->state = DP_FAULT_NONE;
+    if (__atomic_compare_exchange_n(slot, &present, created, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+        return DP_OK;
+    return DP_CUDA_CHECK(cudaFreeHost(created));
+}
+
+dp_status dp_cuda_make_bounds(dp_cuda_bounds *bounds, dp_device device, const char *op_name,
+                              const char *argument, int64_t size) {
+    dp_cuda_fault_record **slot = &records[device.index];
+    if (!__atomic_load_n(slot, __ATOMIC_ACQUIRE)) DP_TRY(create_record(slot));
+    *bounds = (dp_cuda_bounds){__atomic_load_n(slot, __ATOMIC_ACQUIRE), op_name, argument, size};
+    return DP_OK;
+}
+
+dp_status dp_cuda_report_fault(void) {
+    int device = 0;
+    DP_TRY(DP_CUDA_CHECK(cudaGetDevice(&device)));
+    dp_cuda_fault_record *record = __atomic_load_n(&records[device], __ATOMIC_ACQUIRE);
+    int written = DP_FAULT_WRITTEN;
+    if (!record || __atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != written) return DP_OK;
+
+    /* Of several threads that find the fault, the one that clears it reports it. */
+    const dp_cuda_fault fault = record->fault;
+    if (!__atomic_compare_exchange_n(&record->state, &written, DP_FAULT_NONE, false,
+                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return DP_OK;
+    dp_set_error(DP_ERROR_INDEX,
+                 "%s holds %" PRId64 ", which is out of range for size %" PRId64
+                 " (in earlier work on cuda:%d)",
+                 fault.argument, fault.index, fault.size, device);
+    return dp_blame(fault.op_name);
+}

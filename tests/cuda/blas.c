@@ -1,0 +1,76 @@
+/* What cuBLAS would get wrong if it were called the obvious way. */
+#include "support/tensors.h"
+#include <pthread.h>
+
+enum { SIDE = 64, DEPTH = 4096, ROUNDS = 300, THREADS = 2 };
+
+typedef struct worker {
+    pthread_t thread;
+    int factor;
+    int right_rounds;
+} worker;
+
+/* The product is deep and narrow, so that cuBLAS splits it and goes through its workspace. */
+static void *multiply_on_own_stream(void *argument) {
+    worker *self = argument;
+    dp_stream *stream = dp_stream_create(device, 0);
+    if (dp_set_current_stream(stream) != DP_OK) return NULL;
+    for (int round = 0; round < ROUNDS; round++) {
+        DP_SCOPE;
+        const int value = self->factor * (round + 1);
+        dp_tensor *product = dp_mm(dp_full_ex(DP_INTS(SIDE, DEPTH), dp_int(value), as(DP_F32)),
+                                   dp_ones_ex(DP_INTS(DEPTH, SIDE), as(DP_F32)));
+        double wrong = 1;
+        dp_item(dp_sum(dp_ne_scalar(product, dp_int((int64_t)value * DEPTH))), &wrong);
+        self->right_rounds += wrong == 0;
+    }
+    dp_stream_destroy(stream);
+    return NULL;
+}
+
+/* The second generation inherits the handles of the first. */
+TEST(threads_multiply_at_once_on_their_own_streams) {
+    for (int generation = 0; generation < 2; generation++) {
+        worker workers[THREADS] = {{.factor = 1}, {.factor = -1}};
+        for (int i = 0; i < THREADS; i++)
+            assert_int_equal(
+                pthread_create(&workers[i].thread, NULL, multiply_on_own_stream, &workers[i]), 0);
+        for (int i = 0; i < THREADS; i++)
+            assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+        for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].right_rounds, ROUNDS);
+    }
+}
+
+TEST(float32_keeps_the_bits_that_tf32_drops) {
+    const double value = 1 + 0x1p-12;
+    dp_tensor *product = dp_mm(filled(DP_F32, DP_INTS(512, 512), value), ones(512, 512));
+    assert_same(product, filled(DP_F32, DP_INTS(512, 512), 512 * value));
+}
+
+TEST(halves_accumulate_in_float) {
+    static const dp_dtype halves[] = {DP_F16, DP_BF16};
+    FOR_EACH(dtype, halves) {
+        /* Each half of the sum alone is too large for float16, and too fine for bfloat16. */
+        dp_tensor *a = filled(*dtype, DP_INTS(8, 2 * DEPTH), 1024);
+        assert_ok(dp_neg_(dp_narrow(a, 1, DEPTH, DEPTH)));
+        assert_ok(dp_fill_(dp_select(a, 1, 0), dp_int(1032)));
+        assert_same(dp_mm(a, filled(*dtype, DP_INTS(2 * DEPTH, 8), 1)),
+                    filled(*dtype, DP_INTS(8, 8), 8));
+    }
+}
+
+TEST(a_leading_dimension_may_pass_32_bits) {
+    const int64_t leading = ((int64_t)1 << 31) + 8;
+    dp_tensor *memory = dp_empty_ex(DP_INTS(leading + 2), as(DP_F16), DP_ANY_FORMAT);
+    if (!memory && dp_error_code() == DP_ERROR_MEMORY) skip_because("it needs 4 GiB on the GPU");
+    dp_tensor *a = strided(memory, DP_INTS(2, 2), DP_INTS(leading, 1), 0);
+    assert_ok(dp_copy_(a, T("f16 [[1, 2], [3, 4]]")));
+    assert_tensor(dp_mm(a, a), "f16 [[7, 10], [15, 22]]");
+    assert_tensor(dp_mm(dp_t(a), a), "f16 [[10, 14], [14, 20]]");
+}
+
+TEST(integer_matrices_are_refused) {
+    dp_tensor *x = T("i64 [[1]]");
+    assert_fails(dp_mm(x, x), DP_ERROR_DTYPE, "aten::mm", "int64");
+    assert_fails(dp_addmm(x, x, x), DP_ERROR_DTYPE, "aten::addmm", "int64");
+}

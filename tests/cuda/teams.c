@@ -1,0 +1,91 @@
+/* Reductions divide a block into teams by the shape, and may split rows among blocks. These shapes
+ * reach each arrangement; the reference is the CPU's, in float64. */
+#include "support/tensors.h"
+#include <inttypes.h>
+#include <math.h>
+
+static const int64_t shapes[][2] = {
+    {1, 1},    {3, 2},    {700, 3},   {33, 17},    {5, 129},    {70, 515},
+    {3, 2049}, {2, 4100}, {37, 9001}, {1, 270001}, {3, 270001},
+};
+
+/* Runs `check` on each shape in each dtype, along its rows and along its transpose's columns. */
+static void for_each_shape(void (*check)(const dp_tensor *x, int64_t dim)) {
+    FOR_EACH(shape, shapes) FOR_EACH(dtype, floating_dtypes) for (int dim = 0; dim < 2; dim++) {
+        DP_SCOPE;
+        const int64_t rows = (*shape)[1 - dim], columns = (*shape)[dim];
+        checking("%" PRId64 "x%" PRId64 " %s, along %d", rows, columns, dp_dtype_name(*dtype), dim);
+        check(sample(*dtype, DP_INTS(rows, columns), 0.5, 4), dim);
+    }
+}
+
+static dp_tensor *exact(const dp_tensor *x) {
+    return dp_to(x, (dp_options){.dtype = DP_F64, .device = dp_cpu()});
+}
+
+/* In float64 the reference rounds as much as the kernel, as a random walk over the row. */
+static tolerance summing(const dp_tensor *x, int64_t dim) {
+    tolerance allowed = rounding_of(dp_dtype_of(x));
+    allowed.relative += sqrt((double)dp_size(x, dim)) * epsilon_of(DP_F64);
+    return allowed;
+}
+
+static void check_mean(const dp_tensor *x, int64_t dim) {
+    assert_values(dp_mean_dim(x, DP_INTS(dim)), values_of(dp_mean_dim(exact(x), DP_INTS(dim))),
+                  summing(x, dim));
+}
+
+TEST(means_agree_with_the_cpu) {
+    for_each_shape(check_mean);
+}
+
+/* The 16-bit dtypes have few values, so their long rows are full of ties. */
+static void check_argmax(const dp_tensor *x, int64_t dim) {
+    assert_values(dp_argmax_ex(x, dp_int(dim), false),
+                  values_of(dp_argmax_ex(exact(x), dp_int(dim), false)), EXACTLY);
+}
+
+TEST(argmax_agrees_with_the_cpu) {
+    for_each_shape(check_argmax);
+}
+
+static void check_log_softmax(const dp_tensor *x, int64_t dim) {
+    /* The logarithm turns the relative error of the sum into an absolute one. */
+    tolerance allowed = summing(x, dim);
+    allowed.absolute += allowed.relative;
+    assert_values(dp_log_softmax(x, dim), values_of(dp_log_softmax(exact(x), dim)), allowed);
+}
+
+TEST(log_softmax_agrees_with_the_cpu) {
+    for_each_shape(check_log_softmax);
+}
+
+/* A gradient that is `step` everywhere comes back as step * (1 - length * softmax). */
+static void check_gradient(const dp_tensor *x, int64_t dim) {
+    dp_tensor *input = dp_require_grad(dp_detach(x)), *output = dp_log_softmax(input, dim);
+    const double step = 0x1p-4;
+    assert_ok(dp_backward_ex(output, filled(dp_dtype_of(x), dp_sizes(x), step), 0));
+
+    double *expected = values_of(output);
+    for (int64_t i = 0; i < dp_numel(x); i++)
+        expected[i] = step - exp(expected[i]) * step * (double)dp_size(x, dim);
+    tolerance allowed = summing(x, dim);
+    allowed.absolute += allowed.relative * step; /* the two terms may cancel */
+    assert_values(dp_grad(input), expected, allowed);
+}
+
+TEST(log_softmax_backward_agrees_with_its_formula) {
+    for_each_shape(check_gradient);
+}
+
+TEST(a_split_sum_gives_the_same_bits_each_time) {
+    dp_tensor *x = sample(DP_F64, DP_INTS(1 << 20), -1e6, 1e6), *first = dp_sum(x);
+    for (int i = 0; i < 20; i++) assert_same(dp_sum(x), first);
+}
+
+TEST(the_first_nan_wins_across_blocks) {
+    dp_tensor *x = ones(1 << 20);
+    assert_ok(dp_fill_(dp_select(x, 0, 5), dp_float(INFINITY)));
+    assert_ok(dp_fill_(dp_slice_ex(x, 0, dp_int(700001), DP_ABSENT, 1001), dp_float(NAN)));
+    assert_tensor(dp_argmax(x), "i64 700001");
+}
