@@ -1,0 +1,26 @@
+# libdispatch::cuda, which the shared library opens on first use, and libdispatch::cuda_static.
+
+find_package(CUDAToolkit REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
+add_library(dispatch_cuda_objects OBJECT ${sources})
+dispatch_configure_objects(dispatch_cuda_objects)
+target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR}
+    ${generated_CUDA})
+
+add_library(dispatch_cuda SHARED $<TARGET_OBJECTS:dispatch_cuda_objects>)
+target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE CUDA::cudart_static CUDA::cublas)
+target_link_options(dispatch_cuda PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
+set_target_properties(dispatch_cuda PROPERTIES
+    EXPORT_NAME cuda LINKER_LANGUAGE CUDA INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+add_library(libdispatch::cuda ALIAS dispatch_cuda)
+
+add_library(dispatch_cuda_static STATIC $<TARGET_OBJECTS:dispatch_cuda_objects>)
+target_link_libraries(dispatch_cuda_static
+    PUBLIC dispatch_static PRIVATE CUDA::cudart_static CUDA::cublas stdc++)
+# The library's reference to the backend is weak, and so takes nothing out of an archive.
+target_link_options(dispatch_cuda_static INTERFACE LINKER:-u,dp_cuda_register)
+set_target_properties(dispatch_cuda_static PROPERTIES
+    EXPORT_NAME cuda_static OUTPUT_NAME dispatch_cuda)
+add_library(libdispatch::cuda_static ALIAS dispatch_cuda_static)

@@ -1,0 +1,41 @@
+# What `cmake --install` puts under a prefix, which may then be moved.
+#
+# Apple's Grand Central Dispatch has a libdispatch.so too. So the names that a linker looks for go
+# into a folder of their own, and only the soname is on the loader's path.
+include(CMakePackageConfigHelpers)
+
+set(link_dir ${CMAKE_INSTALL_LIBDIR}/libdispatch)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/libdispatch)
+set(data_dir share/libdispatch)
+
+install(TARGETS dispatch dispatch_static EXPORT libdispatch
+    LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} NAMELINK_SKIP ARCHIVE DESTINATION ${link_dir})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/package)
+file(CREATE_LINK ../libdispatch.so.0 ${PROJECT_BINARY_DIR}/package/libdispatch.so SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/package/libdispatch.so DESTINATION ${link_dir})
+install(EXPORT libdispatch NAMESPACE libdispatch:: DESTINATION ${package_dir} FILE targets.cmake)
+if(DISPATCH_HAS_CUDA)
+    install(TARGETS dispatch_cuda EXPORT libdispatch LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+    install(TARGETS dispatch_cuda_static EXPORT cuda_static ARCHIVE DESTINATION ${link_dir})
+    install(EXPORT cuda_static NAMESPACE libdispatch:: DESTINATION ${package_dir})
+endif()
+
+install(DIRECTORY include/ ${DISPATCH_GENERATED_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(PROGRAMS codegen/dispatch-gen DESTINATION bin)
+install(DIRECTORY codegen DESTINATION ${data_dir} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+install(FILES ops.yaml DESTINATION ${data_dir})
+
+configure_package_config_file(cmake/libdispatch-config.cmake.in package/libdispatch-config.cmake
+    INSTALL_DESTINATION ${package_dir} PATH_VARS data_dir)
+write_basic_package_version_file(package/libdispatch-config-version.cmake
+    COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/DispatchAddOps.cmake
+    ${PROJECT_BINARY_DIR}/package/libdispatch-config.cmake
+    ${PROJECT_BINARY_DIR}/package/libdispatch-config-version.cmake DESTINATION ${package_dir})
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+    OUTPUT_VARIABLE include_from_lib)
+list(TRANSFORM dispatch_dependencies REPLACE "^([a-z]+)$" "-l\\1" OUTPUT_VARIABLE private_libs)
+list(JOIN private_libs " " private_libs)
+configure_file(cmake/libdispatch.pc.in package/libdispatch.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/libdispatch.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,57 @@
+# libdispatch::dispatch and libdispatch::dispatch_static, which share all but one of their objects.
+
+find_package(Threads REQUIRED)
+find_path(DISPATCH_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
+find_library(DISPATCH_CBLAS_LIBRARY NAMES openblas cblas)
+if(NOT DISPATCH_CBLAS_INCLUDE_DIR OR NOT DISPATCH_CBLAS_LIBRARY)
+    message(FATAL_ERROR "libdispatch needs a CBLAS: install OpenBLAS (Debian: libopenblas-dev), or "
+                        "set DISPATCH_CBLAS_INCLUDE_DIR and DISPATCH_CBLAS_LIBRARY.")
+endif()
+set(dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY} m pthread ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS
+    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c)
+list(FILTER sources EXCLUDE REGEX "/load_(shared|static)\\.c$")
+add_library(dispatch_objects OBJECT ${sources})
+dispatch_configure_objects(dispatch_objects)
+target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
+target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS})
+
+set(DISPATCH_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+set(arguments --builtin)
+if(DISPATCH_HAS_CUDA)
+    list(APPEND arguments --cuda module)
+endif()
+if(DISPATCH_OPERATORS)
+    file(GLOB_RECURSE scanned CONFIGURE_DEPENDS src/*.c src/*.h src/*.cu src/*.cuh src/*.inc)
+    list(JOIN DISPATCH_OPERATORS , names)
+    list(APPEND arguments --only ${names} --sources ${scanned})
+endif()
+dispatch_generate(dispatch_operators generated
+    YAML ${PROJECT_SOURCE_DIR}/ops.yaml OUTPUT ${DISPATCH_GENERATED_DIR}
+    ARGUMENTS ${arguments} DEPENDS ${scanned})
+dispatch_use_generated(dispatch_objects dispatch_operators ${DISPATCH_GENERATED_DIR} ${generated_HOST})
+
+foreach(kind shared static)
+    add_library(dispatch_load_${kind} OBJECT src/core/load_${kind}.c)
+    dispatch_configure_objects(dispatch_load_${kind})
+endforeach()
+add_library(dispatch SHARED $<TARGET_OBJECTS:dispatch_objects> $<TARGET_OBJECTS:dispatch_load_shared>)
+add_library(dispatch_static STATIC
+    $<TARGET_OBJECTS:dispatch_objects> $<TARGET_OBJECTS:dispatch_load_static>)
+set_target_properties(dispatch PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(dispatch_static PROPERTIES OUTPUT_NAME dispatch)
+target_link_options(dispatch PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
+if(DISPATCH_OPERATORS)
+    # The kernels of the other operators are in the archive, and call what is not.
+    target_link_options(dispatch_static INTERFACE LINKER:--gc-sections)
+endif()
+
+foreach(target dispatch dispatch_static)
+    add_library(libdispatch::${target} ALIAS ${target})
+    target_link_libraries(${target} PRIVATE ${dispatch_dependencies})
+    target_compile_features(${target} INTERFACE c_std_11)
+    target_include_directories(${target} INTERFACE
+        "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${DISPATCH_GENERATED_DIR}/include>"
+        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()

@@ -1,0 +1,104 @@
+"""The operators that an expression may call."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..diagnostics import FollowOnError, InputError, unknown
+from ..model.form import Form
+from ..read.entries import Entry
+from ..read.expression import Call
+from ..read.schema import Schema
+from ..source import Span
+
+Given = TypeVar("Given")
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    entry: Entry
+    forms: tuple[Form, ...]
+
+    @property
+    def form(self) -> Form:
+        return self.forms[0]
+
+
+class Catalog:
+    """A file's own operators hide the built-in ones of the same name; `aten.relu` reaches those."""
+
+    def __init__(
+        self, own: Iterable[Declared], broken: set[str], builtins: Callable[[], Iterable[Declared]]
+    ) -> None:
+        self._own = _by_name(own)
+        self._broken = broken
+        self._load_builtins = builtins
+        self._builtins: dict[str, list[Declared]] | None = None
+
+    @property
+    def builtins(self) -> dict[str, list[Declared]]:
+        if self._builtins is None:
+            self._builtins = _by_name(self._load_builtins())
+        return self._builtins
+
+    def overloads_for(self, call: Call) -> list[Declared]:
+        callee = call.callee
+        if callee.attribute and callee.name != "aten":
+            raise InputError(callee.span, "only 'math.' or 'aten.' may come before a function")
+        if callee.attribute:
+            return self._find(callee.attribute, self.builtins)
+        if callee.name in self._broken:
+            raise FollowOnError
+        return self._own.get(callee.name) or self._find(callee.span, self.builtins | self._own)
+
+    def builtin_overloads(self, name: str) -> list[Declared]:
+        return self.builtins.get(name, [])
+
+    @staticmethod
+    def _find(word: Span, table: dict[str, list[Declared]]) -> list[Declared]:
+        if word.value not in table:
+            raise unknown("operator", word, table)
+        return table[word.value]
+
+
+def _by_name(operators: Iterable[Declared]) -> dict[str, list[Declared]]:
+    table = defaultdict(list)
+    for declared in operators:
+        table[declared.entry.func.name].append(declared)
+    return dict(table)
+
+
+class MismatchError(Exception):
+    """Why a call does not fit one overload."""
+
+
+def bind(schema: Schema, arguments: list[Given], keywords: dict[str, Given]) -> dict[str, Given]:
+    """What the call gives for each argument of the schema. The others have defaults."""
+    names = [argument.name for argument in schema.arguments]
+    positional = [argument.name for argument in schema.arguments if not argument.is_keyword]
+    if len(arguments) > len(positional):
+        raise MismatchError(f"it takes {len(positional)} by position, not {len(arguments)}")
+    bound = dict(zip(positional, arguments, strict=False))
+    for name, value in keywords.items():
+        if name in bound or name not in names:
+            raise MismatchError(f"{name} is {'given twice' if name in bound else 'not an argument'}")
+        bound[name] = value
+    for argument in schema.arguments:
+        if argument.name not in bound and not argument.default:
+            raise MismatchError(f"{argument.name} is missing")
+    return bound
+
+
+def keywords_of(call: Call, evaluate: Callable[..., Given]) -> dict[str, Given]:
+    keywords: dict[str, Given] = {}
+    for name, value in call.keywords:
+        if name.value in keywords:
+            raise InputError(name, f"{name.value} is given twice")
+        keywords[name.value] = evaluate(value)
+    return keywords
+
+
+def no_overload(where: Span, reasons: list[tuple[Schema, MismatchError]]) -> InputError:
+    tried = "; nor ".join(f"{schema}: {reason}" for schema, reason in reasons)
+    return InputError(where, f"this does not fit {tried}")

@@ -1,0 +1,155 @@
+"""A whole file, from its bytes to a Library."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..diagnostics import FollowOnError, InputError, Report
+from ..model.form import BUILTIN, Unit
+from ..model.operator import Library, NoDerivative, Operator
+from ..model.spelling import KEYWORDS
+from ..read.document import MOST_BYTES, decode
+from ..read.entries import Entry, Listing, read_listing
+from . import derivatives, forms, kernels, names
+from .catalog import Catalog, Declared
+from .pointwise import PointwiseCompiler
+
+BUILTIN_OPS = Path(__file__).resolve().parents[3] / "ops.yaml"  # in a checkout, and once installed
+
+
+@dataclass(frozen=True)
+class Settings:
+    namespace: str | None = None
+    is_builtin: bool = False
+    aten: bool = False  # read PyTorch's own file
+
+
+@dataclass
+class Outcome:
+    library: Library
+    entry_count: int
+    skipped: list[tuple[Entry, InputError]] = field(default_factory=list)  # with --aten
+
+
+def refuse_namespace(namespace: str) -> str | None:
+    if not (namespace.isascii() and namespace.isidentifier()) or namespace in KEYWORDS:
+        return f"the namespace '{namespace}' is not a C identifier"
+    if namespace in (BUILTIN.namespace, BUILTIN.prefix):
+        return f"the namespace '{namespace}' is the built-in operators'"
+    return None
+
+
+def check_file(path: Path, settings: Settings, report: Report) -> Outcome:
+    listing = _read(path, report, settings.aten)
+    unit = _unit(listing, settings)
+    outcome = Outcome(Library(unit, path.name, ()), len(listing.entries))
+    if settings.aten:
+        for entry in listing.entries:
+            if reason := next(forms.find_unsupported(entry.func), None):
+                outcome.skipped.append((entry, reason))
+        skipped = {id(entry) for entry, _ in outcome.skipped}
+        listing.entries = [entry for entry in listing.entries if id(entry) not in skipped]
+
+    declared = _declare(listing, unit, settings.aten, report)
+    is_builtin = settings.is_builtin
+    catalog = Catalog(declared, listing.unreadable, lambda: declared if is_builtin else _builtins())
+    builder = _Builder(catalog, report, settings.aten)
+    operators = []
+    for each in declared:
+        with report.collecting():
+            operators.append(builder.build(each))
+    outcome.library = Library(unit, path.name, tuple(operators))
+
+    helpers = [helper.form.schema for each in operators for helper in each.helpers]
+    names.check_distinct([*(f.schema for each in declared for f in each.forms), *helpers], report)
+    names.check_c_names(outcome.library.everything(), unit, report)
+    return outcome
+
+
+def _read(path: Path, report: Report, aten: bool) -> Listing:
+    with path.open("rb") as file:
+        return read_listing(decode(str(path), file.read(MOST_BYTES + 1)), report, aten)
+
+
+def _unit(listing: Listing, settings: Settings) -> Unit:
+    if settings.is_builtin:
+        return BUILTIN
+    if stated := listing.namespace:
+        if settings.namespace not in (None, stated.value):
+            raise InputError(stated, f"the build gives the namespace {settings.namespace}")
+        if problem := refuse_namespace(stated.value):
+            raise InputError(stated, problem)
+        return Unit(stated.value, stated.value)
+    qualifiers = (entry.func.namespace for entry in listing.entries if entry.func.namespace)
+    namespace = settings.namespace or next(qualifiers, "at" if settings.aten else "my")
+    return Unit(namespace, namespace)
+
+
+def _declare(listing: Listing, unit: Unit, aten: bool, report: Report) -> list[Declared]:
+    """The entries that others may call. The names of the rest join the unreadable."""
+    repeats = {id(each) for each in names.check_distinct([e.func for e in listing.entries], report)}
+    declared = []
+    for entry in (each for each in listing.entries if id(each.func) not in repeats):
+        count_before, errors_before = len(declared), len(report.errors)
+        with report.collecting():
+            for error in forms.find_unsupported(entry.func):
+                raise error
+            forms.check_schema(entry.func, unit, report)
+            if entry.is_sound and len(report.errors) == errors_before:
+                declared.append(Declared(entry, forms.make_forms(entry, unit, aten)))
+        if len(declared) == count_before:
+            listing.unreadable.add(entry.func.name)
+    return declared
+
+
+def _builtins() -> list[Declared]:
+    report = Report()
+    declared = _declare(_read(BUILTIN_OPS, report, aten=False), BUILTIN, False, report)
+    for error in report.errors:
+        raise error
+    return [each for each in declared if not each.entry.internal]
+
+
+class _Builder:
+    def __init__(self, catalog: Catalog, report: Report, aten: bool) -> None:
+        self._catalog = catalog
+        self._report = report
+        self._aten = aten
+        self._compiler = PointwiseCompiler(catalog, report)
+        self._nodes: Counter[str] = Counter()
+
+    def build(self, declared: Declared) -> Operator:
+        entry, form = declared.entry, declared.form
+        written = kernels.find_kernels(entry, form)
+        if self._aten:  # C++ gives one name to kernels of several signatures
+            written = tuple(replace(k, name=f"{form.symbol}_{k.key}") for k in written)
+            return Operator(entry, declared.forms, written, None, derivatives.without_formulas(entry))
+
+        errors_before = len(self._report.errors)
+        with self._report.collecting():
+            kernels.check_fields(entry)
+        with self._report.collecting():
+            kernels.check_kernel_names(entry, written)
+        pointwise = self._compiler.describe(declared) if entry.pointwise else None
+        derivatives.check_names(entry)
+        if len(self._report.errors) > errors_before:
+            raise FollowOnError
+
+        operator = Operator(entry, declared.forms, written, pointwise, NoDerivative.CONSTANT)
+        if pointwise:
+            gradients = self._compiler.gradients_of(declared)
+            if not any(tensor.name in gradients for tensor in pointwise.tensors):
+                return operator
+            node = self._next_node(entry)
+            found = derivatives.from_terms(declared, node, pointwise, gradients, self._catalog)
+            return replace(operator, derivative=found[0], helpers=found[1])
+        if not entry.derivative:
+            return replace(operator, derivative=derivatives.without_formulas(entry))
+        node = self._next_node(entry)
+        derivative = derivatives.from_formulas(declared, node, self._catalog, self._report)
+        return replace(operator, derivative=derivative)
+
+    def _next_node(self, entry: Entry) -> str:
+        name = derivatives.node_name(entry.func)
+        self._nodes[name] += 1
+        return f"{name}{self._nodes[name] - 1}"

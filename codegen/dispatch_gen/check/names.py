@@ -1,0 +1,63 @@
+"""That no two things share a name, as operators or in C."""
+
+from collections.abc import Iterable, Iterator
+
+from ..diagnostics import InputError, Report, repeated
+from ..model.form import Form, Returns, Unit
+from ..model.operator import Operator
+from ..read.schema import Schema
+from ..source import Span
+
+
+def check_distinct(schemas: Iterable[Schema], report: Report) -> list[Schema]:
+    """Returns those that repeat an earlier one."""
+    seen: dict[str, Schema] = {}
+    repeats = []
+    for schema in schemas:
+        if (first := seen.setdefault(schema.full_name, schema)) is not schema:
+            message = f"{schema.full_name} is defined twice; give one of them an overload name"
+            report.add(repeated(message, schema.span, first.span))
+            repeats.append(schema)
+    return repeats
+
+
+def check_c_names(operators: Iterable[Operator], unit: Unit, report: Report) -> None:
+    # Each name, with what it means and where that comes from. Only written functions are shared.
+    claims: dict[str, tuple[object, Span]] = {}
+    for operator in operators:
+        for name, meaning, where in _claims(operator):
+            first_meaning, first = claims.setdefault(name, (meaning, where))
+            if name == f"{unit.prefix}_register":
+                report.add(InputError(where, f"{name} registers the operators; set c_name"))
+                break
+            if first_meaning != meaning:
+                are_written = isinstance(meaning, tuple) and isinstance(first_meaning, tuple)
+                problem = "with two signatures" if are_written else "twice; rename one, or set c_name"
+                report.add(repeated(f"the C name '{name}' is used {problem}", where, first))
+                break
+
+
+def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
+    entry, form = operator.entry, operator.form
+    for each in operator.forms:
+        where = entry.c_name if entry.c_name and each is form else each.schema.span
+        for name in _generated_names(each):
+            yield name, each, where
+    signature = tuple(parameter.c_type for parameter in form.parameters)
+    results = tuple(result.type.kind for result in form.schema.results)
+    for kernel in operator.kernels:
+        where = entry.dispatch[kernel.key][1] if entry.dispatch else form.schema.span
+        has_own_type = form.returns is Returns.STRUCT and not kernel.is_structured
+        returns = form.struct if has_own_type else results
+        yield kernel.name, (kernel.is_structured, signature, returns), where
+    if entry.meta:
+        yield entry.meta.value, ("meta", signature, results), entry.meta
+
+
+def _generated_names(form: Form) -> Iterator[str]:
+    yield from (form.short_function, form.full_function, form.symbol)
+    if form.returns is Returns.STRUCT:
+        yield form.struct
+    for verb in ("override", "beneath", "kernel_of"):
+        yield f"{form.unit.prefix}_{verb}_{form.stem}"
+    yield form.static("")

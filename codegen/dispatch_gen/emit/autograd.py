@@ -1,0 +1,106 @@
+"""A derivative's node, and the Autograd kernels that record it."""
+
+from ..model.carriers import CARRIERS, fill
+from ..model.form import Form, Returns
+from ..model.operator import Derivative, Operator, Saved
+from ..model.spelling import c_string
+from . import signature
+from .text import block, call, constant, declare
+
+
+def _slots(derivative: Derivative) -> list[Saved]:
+    return list(dict.fromkeys(saved for each in derivative.gradients for saved in each.saved))
+
+
+def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
+    form, slots = operator.form, _slots(derivative)
+    grads = dict(pair for gradient in derivative.gradients for pair in gradient.grads)
+    lines = [f"const dp_tensor *{name} = grads[{index}];" for name, index in grads.items()]
+    for slot, saved in enumerate(slots):
+        carrier = CARRIERS["Tensor?" if saved.kind == "Tensor" else saved.kind]
+        value = fill(carrier.unbox, f"dp_node_saved(node, {slot})")
+        lines.append(constant(carrier.c_type, saved.name, value))
+    for index, gradient in enumerate(derivative.gradients):
+        missing = f"{form.name} has no derivative for {gradient.argument.name}"
+        code = gradient.code or call("DP_FAIL_NULL", "DP_ERROR_AUTOGRAD", c_string(missing))
+        lines += [f"if (dp_node_wants(node, {index}))", f"    input_grads[{index}] = {code};"]
+
+    name = form.static("backward")
+    unused = "" if grads else "DP_UNUSED "
+    taken = ["const dp_node *node", f"{unused}const dp_tensor *const *grads", "const dp_tensor **input_grads"]
+    fields = [
+        f".name = {c_string(derivative.node)},",
+        f".backward = {name},",
+        f".input_count = {len(derivative.gradients)},",
+        f".result_count = {len(form.schema.results)},",
+        f".saved_count = {len(slots)},",
+    ]
+    return [
+        block(f"static void {call(name, *taken)}", lines),
+        block(f"static const dp_node_type {form.static('node')} =", fields, "};"),
+    ]
+
+
+def recording(operator: Operator, derivative: Derivative, form: Form) -> list[str]:
+    node, inputs, result = form.local("node"), form.local("inputs"), form.local("result")
+    names = [form.parameter_for(each.argument.name).name for each in derivative.gradients]
+    keys = call("dp_keys_below_autograd", form.local("context"))
+    below = call(form.static("route"), keys, *signature.forwarded(form))
+    target = form.parameters[0].name if form.schema.written else None
+
+    lines = [f"const dp_tensor *const {inputs}[] = {{{', '.join(names)}}};"]
+    tensor_count = sum(each.type.kind.startswith("Tensor") for each in form.schema.arguments)
+    if len(names) < tensor_count and not target:
+        condition = f"!dp_any_needs_grad({inputs}, {len(names)})"
+        lines += block(f"if ({condition})", ["DP_BELOW_AUTOGRAD;", f"return {below};"])
+    its_type = f"&{operator.form.static('node')}"
+    new = call("dp_node_new_in_place", its_type, inputs, target) if target else call("dp_node_new", its_type, inputs)
+    lines += [
+        f"dp_node *{node} = {new};",
+        *_saving(derivative, form, after_call=False),
+        f"{declare(signature.return_type(form), result)} = {signature.failure(form)};",
+        *block(f"if (dp_node_is_ready({node}))", ["DP_BELOW_AUTOGRAD;", f"{result} = {below};"]),
+        *_saving(derivative, form, after_call=True),
+        *_attaching(derivative, form),
+    ]
+    return block(f"static {signature.kernel_prototype(form, form.static('record'))}", lines)
+
+
+def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
+    """Saves only what the wanted gradients use."""
+    node, lines = form.local("node"), []
+    for slot, saved in enumerate(_slots(derivative)):
+        if (saved.result is not None) != after_call:
+            continue
+        if saved.result is None:
+            source = form.parameter_for(saved.source.name).name
+            source += f".{saved.source.name}" * bool(form.parameter_for(saved.source.name).arguments[1:])
+        else:
+            source = signature.fields_of(form, form.local("result"))[saved.result]
+        users = [index for index, each in enumerate(derivative.gradients) if saved in each.saved]
+        condition = " || ".join(f"dp_node_wants({node}, {index})" for index in users)
+        if saved.pattern != "$" and (after_call or saved.source.type.is_optional):
+            condition = f"dp_is_tensor({source}) && {f'({condition})' if users[1:] else condition}"
+        is_overwritten = bool(form.schema.written) and source == form.parameters[0].name
+        if is_overwritten and saved.pattern == "$":
+            save = call("dp_node_save_copy", node, str(slot), source)
+        else:
+            value = fill(CARRIERS[saved.kind].box, fill(saved.pattern, source))
+            save = call("dp_node_save", node, str(slot), value)
+        lines.append(f"if ({condition}) {save};")
+    return lines
+
+
+def _attaching(derivative: Derivative, form: Form) -> list[str]:
+    node, result = form.local("node"), form.local("result")
+    if form.returns is Returns.TENSOR:
+        return [f"return dp_node_finish({node}, {result});"]
+    fields = signature.fields_of(form, result)
+    tensors = [f for f, r in zip(fields, form.schema.results, strict=True) if r.type.kind == "Tensor"]
+    return [
+        *(f"{fields[i]} = dp_node_attach({node}, {i}, {fields[i]});" for i in derivative.results),
+        f"dp_node_release({node});",
+        f"if ({' && '.join(tensors)}) return {result};",
+        *(f"dp_release({each});" for each in tensors),
+        f"return {signature.failure(form)};",
+    ]

@@ -1,0 +1,84 @@
+"""A term as C statements, in one compute type."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..model import terms
+from ..model.spelling import free_name
+from ..model.terms import Term
+
+# C's precedence, from the loosest.
+CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(7)
+BINARY = {
+    **{"and": ("&&", LOGIC), "or": ("||", LOGIC)},
+    **{symbol: (symbol, COMPARISON) for symbol in ("<", "<=", ">", ">=", "==", "!=")},
+    **{"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT)},
+}
+C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
+
+
+@dataclass(frozen=True)
+class Compute:
+    name: str  # the member of dp_number
+    c_type: str
+
+
+F32, F64, I64 = Compute("f32", "float"), Compute("f64", "double"), Compute("i64", "int64_t")
+
+
+def statements(root: Term, compute: Compute, operands: Mapping[str, str]) -> list[str]:
+    """Returns the term's value. What is shared gets a variable, and so does a function under a
+    choice: a loop vectorises only if it calls its functions unconditionally."""
+    order = list(terms.walk(root))
+    uses = Counter(part for term in order for part in term.parts)
+    has_choice = any(term.symbol in ("if", "and", "or") for term in order)
+    spelt: dict[Term, tuple[str, int]] = {}
+    lines: list[str] = []
+    for term in order:
+        if term.symbol == "operand":
+            spelt[term] = operands[str(term.label)], ATOM
+            continue
+        spelt[term] = _spell(term, [spelt[part] for part in term.parts], compute)
+        is_hoisted = term.symbol == "math" and has_choice
+        if term.parts and term is not root and (uses[term] > 1 or is_hoisted):
+            name = free_name(f"t{len(lines)}", list(operands.values()))
+            lines.append(f"const {'bool' if term.is_truth else compute.c_type} {name} = {spelt[term][0]};")
+            spelt[term] = name, ATOM
+    return [*lines, f"return {spelt[root][0]};"]
+
+
+def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[str, int]:
+    def part(index: int, at_least: int) -> str:
+        text, precedence = parts[index]
+        return text if precedence >= at_least else f"({text})"
+
+    if term.symbol == "constant":
+        assert not isinstance(term.label, str)
+        text = _number(term.label, compute)
+        return text, PREFIX if text.startswith(("-", "(")) else ATOM
+    if term.symbol == "math":
+        name = C_FUNCTIONS.get(str(term.label), str(term.label))
+        name = {F32: f"{name}f", F64: name, I64: "dp_magnitude"}[compute]
+        return f"{name}({', '.join(text for text, _ in parts)})", ATOM
+    if term.symbol == "if":
+        return f"{part(0, LOGIC)} ? {part(1, LOGIC)} : {part(2, CHOICE)}", CHOICE
+    if prefix := {"neg": "-", "not": "!", "number": f"({compute.c_type})"}.get(term.symbol):
+        return prefix + part(0, ATOM), PREFIX
+    symbol, precedence = BINARY[term.symbol]
+    left = precedence if precedence >= SUM else precedence + 1
+    return f"{part(0, left)} {symbol} {part(1, precedence + 1)}", precedence
+
+
+def _number(value: bool | int | float, compute: Compute) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if compute is I64:
+        return f"INT64_C({value})"
+    real = float(value)
+    if not math.isfinite(real):
+        return f"({compute.c_type})({repr(real).upper().replace('INF', 'INFINITY')})"
+    if compute is F64:
+        return repr(real)
+    return f"{real!r}f" if real == 0 or 1e-37 < abs(real) < 1e38 else f"(float){real!r}"

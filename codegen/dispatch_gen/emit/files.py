@@ -1,0 +1,100 @@
+"""The files of a library, by their paths in the output folder.
+
+An entry has files of its own, so a change to it rebuilds nothing else.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ..model.form import Form
+from ..model.operator import Derivative, Library, Operator
+from . import autograd, calls, glue, headers, pointwise, tables
+from .slots import Cuda, slots_of
+from .text import comment, source_file
+
+
+@dataclass(frozen=True)
+class Layout:
+    cuda: Cuda = Cuda.NONE
+    is_plugin: bool = False
+    entries_per_file: int = 1
+
+
+def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]:
+    unit = library.unit
+    files: dict[str, Callable[[], str]] = {
+        f"include/{headers.public_name(unit)}": partial(headers.public_header, library),
+        f"include/{headers.override_name(unit)}": partial(headers.override_header, library),
+        f"private/{headers.kernels_name(unit)}": partial(headers.kernels_header, library),
+        f"{unit.prefix}_library.c": partial(tables.library_source, library),
+    }
+    if layout.is_plugin:
+        files[f"{unit.prefix}_plugin.c"] = partial(tables.plugin_source, library)
+    if layout.cuda is Cuda.MODULE:
+        files["cuda/all__bodies.c"] = partial(tables.cuda_module_source, library)
+    # An archive knows its members by their file names alone, and so each has the prefix.
+    operators = library.built
+    for start in range(0, len(operators), layout.entries_per_file):
+        group = operators[start : start + layout.entries_per_file]
+        stem = group[0].form.short_function
+        files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
+        if layout.cuda is not Cuda.NONE and any(each.pointwise for each in group):
+            files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
+    return files
+
+
+def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
+    includes = [f'#include "{headers.kernels_name(library.unit)}"']
+    if any(each.pointwise for each in group):
+        includes.append("#include <libdispatch/kernel/math.h>")
+    sections = [includes]
+    for operator in group:
+        for helper in operator.helpers:
+            sections += _operator(helper, cuda, linkage="static ")
+        sections += _operator(operator, cuda, linkage="")
+    return source_file(library.origin, *sections)
+
+
+def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str]]:
+    declared = operator.form
+    if operator.pointwise:
+        yield comment(f"The elements of {declared.name}")
+        if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):
+            yield from pointwise.cpu_loops(declared, operator.pointwise)
+        yield pointwise.description(declared, operator.pointwise)
+        yield [pointwise.cuda_declaration(declared)] * (cuda is Cuda.LINKED)
+    if operator.entry.meta:
+        yield glue.structured_type(operator)
+    if isinstance(operator.derivative, Derivative):
+        yield from autograd.node_type(operator, operator.derivative)
+    for form in operator.forms:
+        slots = slots_of(operator, form)
+        yield comment(f"{form.unit.namespace}::{form.schema}")
+        yield from calls.routes(form)
+        yield from calls.functions(form, linkage)
+        yield calls.unboxer(form)
+        for role in dict.fromkeys(slot.typed for slot in slots if slot.typed):
+            yield from _typed_kernel(operator, form, role)
+        yield from tables.op_definition(form, operator.entry.doc, slots, cuda)
+
+
+def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:
+    if role == "plain":
+        return glue.plain(operator)
+    if role == "record":
+        assert isinstance(operator.derivative, Derivative)
+        return [autograd.recording(operator, operator.derivative, form)]
+    if role.startswith("deliver"):
+        return [glue.delivering(operator, form, role, clones=role == "deliver_recorded")]
+    if operator.pointwise:
+        return [glue.pointwise(operator, form, on_cpu=role == "cpu")]
+    return [glue.structured(operator, form)]
+
+
+def _cuda_source(library: Library, group: tuple[Operator, ...]) -> str:
+    sections = [["#include <libdispatch/kernel/pointwise.cuh>", "#include <math.h>"]]
+    for operator in (each for member in group for each in member.with_helpers()):
+        if operator.pointwise:
+            sections += pointwise.cuda_kernel(operator.form, operator.pointwise)
+    return source_file(library.origin, *sections)

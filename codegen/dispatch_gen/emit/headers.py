@@ -1,0 +1,118 @@
+"""The headers: for callers, for the authors of kernels, and for those who override one."""
+
+from ..model.form import Form, Returns, Unit
+from ..model.operator import Library, Operator
+from ..model.spelling import c_string
+from . import signature
+from .text import block, call, comment, declare, header_file
+
+
+def public_name(unit: Unit) -> str:
+    return "libdispatch/ops.h" if unit.is_builtin else f"{unit.prefix}_ops.h"
+
+
+def override_name(unit: Unit) -> str:
+    return "libdispatch/ops_override.h" if unit.is_builtin else f"{unit.prefix}_ops_override.h"
+
+
+def kernels_name(unit: Unit) -> str:
+    return "ops_kernels.h" if unit.is_builtin else f"{unit.prefix}_ops_kernels.h"
+
+
+def _included(unit: Unit) -> str:
+    return f"<{public_name(unit)}>" if unit.is_builtin else f'"{public_name(unit)}"'
+
+
+def _guard(name: str) -> str:
+    return name.upper().replace("/", "_").replace(".", "_")
+
+
+def public_header(library: Library) -> str:
+    """No expression appears here, so that changing one rebuilds no caller."""
+    unit = library.unit
+    sections = [_functions(each, "DP_API") for each in library.operators if not each.entry.internal]
+    includes = ["<libdispatch/error.h>", "<libdispatch/value.h>"]
+    if not unit.is_builtin:
+        includes = ["<libdispatch/libdispatch.h>"]
+        contract = "Makes the operators known to dp_find. Calling it again does nothing."
+        sections.insert(0, [*comment(contract), f"DP_API dp_status {unit.prefix}_register(void);"])
+    return header_file(library.origin, _guard(public_name(unit)), includes, *sections)
+
+
+def _functions(operator: Operator, visibility: str) -> list[str]:
+    declared = operator.form
+    lines = comment(f"{declared.unit.namespace}::{declared.schema}", operator.entry.doc)
+    for form in operator.forms:
+        if form.returns is Returns.STRUCT:
+            fields = zip(signature.result_types(form), form.result_names, strict=True)
+            members = [f"{declare(c_type, name)};" for c_type, name in fields]
+            lines += block(f"typedef struct {form.struct}", members, f"}} {form.struct};")
+        prototypes = [
+            signature.prototype(form, form.short_function, short=True),
+            signature.prototype(form, form.full_function),
+        ]
+        lines += [f"{visibility} DP_MUST_USE {each};" for each in dict.fromkeys(prototypes)]
+    return lines
+
+
+def kernels_header(library: Library) -> str:
+    unit = library.unit
+    internal = [_functions(each, "DP_HIDDEN") for each in library.operators if each.entry.internal]
+    introduction = comment(
+        "The functions that are yours to write. The linker knows each by a longer name, so that a "
+        "short one such as `linear` cannot clash with the host's."
+    )
+    sections = [introduction, *map(_written_functions, library.operators)]
+    if unit.is_builtin:
+        sections.append(["DP_HIDDEN dp_status dp_register_cuda_kernels(void);"])
+    includes = ["<libdispatch/kernel.h>", _included(unit)]
+    return header_file(library.origin, _guard(kernels_name(unit)), includes, *internal, *sections)
+
+
+def _written_functions(operator: Operator) -> list[str]:
+    form, prototypes = operator.form, {}
+    if meta := operator.entry.meta:
+        prototypes[meta.value] = signature.structured_prototype(form, meta.value, "dp_spec")
+    for kernel in operator.kernels:
+        if kernel.is_structured:
+            prototypes[kernel.name] = signature.structured_prototype(form, kernel.name, "dp_tensor")
+        else:
+            prototypes[kernel.name] = signature.prototype(form, kernel.name)
+    lines = [
+        f"DP_HIDDEN {prototype} DP_LINK_AS({form.unit.prefix}, {name});"
+        for name, prototype in prototypes.items()
+    ]
+    return [*comment(form.name), *lines] if lines else []
+
+
+def override_header(library: Library) -> str:
+    unit = library.unit
+    introduction = comment(
+        f"Typed kernels, registered at run time. For each operator, {unit.prefix}_override_* puts a "
+        f"kernel on a key, as dp_register_boxed does, and that kernel calls {unit.prefix}_beneath_* "
+        "to run the one that it covers."
+    )
+    forms = (form for each in library.operators if not each.entry.internal for form in each.forms)
+    includes = ["<libdispatch/kernel.h>", _included(unit)]
+    guard = _guard(override_name(unit))
+    return header_file(library.origin, guard, includes, introduction, *map(_overriding, forms))
+
+
+def _overriding(form: Form) -> list[str]:
+    kernel_type, override, beneath = (
+        f"{form.unit.prefix}_{verb}_{form.stem}" for verb in ("kernel_of", "override", "beneath")
+    )
+    op = call("dp_find", c_string(form.name))
+    taken = ["dp_key key", "const char *name", f"{kernel_type} *kernel", "void *user"]
+    register = call("dp_register_typed", op, "key", "name", "(dp_function *)kernel", "user")
+    return [
+        f"typedef {signature.kernel_prototype(form, kernel_type)};",
+        *block(
+            f"static inline DP_MUST_USE dp_registration *{call(override, *taken)}",
+            [f"return {register};"],
+        ),
+        *block(
+            f"static inline DP_MUST_USE {signature.kernel_prototype(form, beneath)}",
+            signature.call_boxed(form, "dp_call_beneath", op, form.local("context")),
+        ),
+    ]

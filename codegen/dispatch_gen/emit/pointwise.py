@@ -1,0 +1,108 @@
+"""A pointwise operator's loops for the CPU, and its kernel for CUDA."""
+
+from ..model import terms
+from ..model.carriers import DTYPES
+from ..model.form import Form
+from ..model.operator import Pointwise
+from ..model.spelling import c_string
+from ..read.entries import DTYPE_SETS
+from .expression import F32, F64, I64, Compute, statements
+from .text import block, call
+
+DTYPE_MACROS = {
+    "all": "DP_ALL_DTYPES",
+    "integer": "DP_INTEGER_DTYPES",
+    "floating": "DP_FLOATING_DTYPES",
+}
+
+
+def cuda_symbol(form: Form) -> str:
+    return f"{form.unit.prefix}_{form.static('cuda')}"
+
+
+def cuda_declaration(form: Form) -> str:
+    return f"DP_HIDDEN dp_pointwise_kernel {cuda_symbol(form)};"
+
+
+def _computes(pointwise: Pointwise) -> list[Compute]:
+    return [F32, F64] if pointwise.needs_floats else [F32, F64, I64]
+
+
+def _function(form: Form, pointwise: Pointwise, compute: Compute, qualifiers: str, name: str) -> list[str]:
+    """Of one element of each tensor, and then the scalars."""
+    arguments = (*pointwise.tensors, *pointwise.scalars)
+    names = {each.name: form.parameter_for(each.name).name for each in arguments}
+    used = {term.label for term in terms.walk(pointwise.value) if term.symbol == "operand"}
+    taken = [f"{'DP_UNUSED ' * (a not in used)}{compute.c_type} {n}" for a, n in names.items()]
+    returned = "bool" if pointwise.value.is_truth else compute.c_type
+    opening = f"{qualifiers} {returned} {call(name, *taken)}"
+    return block(opening, statements(pointwise.value, compute, names))
+
+
+def _loop(form: Form, pointwise: Pointwise, compute: Compute) -> list[str]:
+    c_type, name = compute.c_type, form.static(f"loop_{compute.name}")
+    output = "uint8_t" if pointwise.value.is_truth else c_type
+    tensors = range(1, 1 + len(pointwise.tensors))
+    scalars = range(len(pointwise.scalars))
+    operands = [*(f"in{index}[i]" for index in tensors), *(f"scalar{index}" for index in scalars)]
+    lines = [
+        f"{output} *out = ({output} *)data[0];",
+        *(f"const {c_type} *in{index} = (const {c_type} *)data[{index}];" for index in tensors),
+        *(f"const {c_type} scalar{index} = scalars[{index}].{compute.name};" for index in scalars),
+        "#pragma omp simd",
+        f"for (int64_t i = 0; i < count; i++) out[i] = {call(form.static(compute.name), *operands)};",
+    ]
+    taken = ["int64_t count", "char *const *data", f"{'' if scalars else 'DP_UNUSED '}const dp_number *scalars"]
+    return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"DP_LOOP_VARIANTS({name});"]
+
+
+def cpu_loops(form: Form, pointwise: Pointwise) -> list[list[str]]:
+    sections, fields = [], []
+    for compute in _computes(pointwise):
+        sections.append(_function(form, pointwise, compute, "DP_INLINE", form.static(compute.name)))
+        sections.append(_loop(form, pointwise, compute))
+        fields.append(f".{compute.name} = {form.static(f'loop_{compute.name}')}_variants,")
+    fields.append(f".gives_bool = {str(pointwise.value.is_truth).lower()},")
+    return [*sections, block(f"static const dp_loops {form.static('loops')} =", fields, "};")]
+
+
+def description(form: Form, pointwise: Pointwise) -> list[str]:
+    names = [c_string(each.name) for each in (*pointwise.tensors, *pointwise.scalars)]
+    conditions = (1 << i for i, a in enumerate(pointwise.tensors) if a.name in pointwise.conditions)
+    coefficients = (1 << i for i, a in enumerate(pointwise.scalars) if a.name in pointwise.coefficients)
+    fields = [
+        f".tensor_count = {len(pointwise.tensors)},",
+        f".scalar_count = {len(pointwise.scalars)},",
+        f".names = (const char *const[]){{{', '.join(names)}}},",
+        f".accepted = {_dtype_set(pointwise.dtypes)},",
+        f".conditions = {sum(conditions):#x},",
+        f".coefficients = {sum(coefficients):#x},",
+        f".needs_floats = {str(pointwise.needs_floats).lower()},",
+        f".gives_bool = {str(pointwise.value.is_truth).lower()},",
+    ]
+    return block(f"static const dp_pointwise {form.static('pointwise')} =", fields, "};")
+
+
+def _dtype_set(dtypes: frozenset[str]) -> str:
+    words = []
+    for name, macro in DTYPE_MACROS.items():
+        if dtypes.issuperset(DTYPE_SETS[name]):
+            words.append(macro)
+            dtypes -= set(DTYPE_SETS[name])
+    return " | ".join(words + [f"DP_DTYPE_BIT({c})" for name, c in DTYPES.items() if name in dtypes])
+
+
+def cuda_kernel(form: Form, pointwise: Pointwise) -> list[list[str]]:
+    struct = f"{form.unit.prefix}_{form.static('expression')}"
+    counts = f"tensor_count = {len(pointwise.tensors)}, scalar_count = {len(pointwise.scalars)}"
+    members = [
+        f"static constexpr int {counts};",
+        f"static constexpr bool takes_integers = {str(not pointwise.needs_floats).lower()};",
+    ]
+    for compute in _computes(pointwise):
+        members += ["", *_function(form, pointwise, compute, "static __device__", "apply")]
+    launcher = f'extern "C" DP_HIDDEN dp_status {cuda_symbol(form)}(const dp_pointwise_call *call)'
+    return [
+        block(f"struct {struct}", members, "};"),
+        block(launcher, [f"return dp::launch_pointwise<{struct}>(call);"]),
+    ]

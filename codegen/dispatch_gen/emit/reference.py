@@ -1,0 +1,57 @@
+"""The operator reference, in Markdown."""
+
+from ..model.operator import IMPLICIT, Derivative, Library, NoDerivative, Operator
+from ..read.entries import DTYPE_SETS
+from . import signature
+
+
+def reference(library: Library) -> str:
+    operators = [each for each in library.operators if not each.entry.internal]
+    names = dict.fromkeys(each.form.schema.name for each in operators)
+    lines = [
+        "# Operators",
+        "",
+        f"Generated from {library.origin} by `dispatch-gen --reference`.",
+        "",
+        " ".join(f"[`{name}`](#{name.lower()})" for name in sorted(names, key=_sort_key)),
+    ]
+    for name in sorted(names, key=_sort_key):
+        lines += ["", f"## `{name}`"]
+        for operator in (each for each in operators if each.form.schema.name == name):
+            lines += _describe(operator)
+    return "\n".join(lines) + "\n"
+
+
+def _sort_key(name: str) -> tuple[str, str]:
+    return name.lstrip("_"), name
+
+
+def _describe(operator: Operator) -> list[str]:
+    lines = ["", operator.entry.doc] if operator.entry.doc else []
+    lines += ["", "```c"]
+    for form in operator.forms:
+        short = signature.prototype(form, form.short_function, short=True)
+        full = signature.prototype(form, form.full_function)
+        lines.append(f"// {form.unit.namespace}::{form.schema}")
+        lines += [f"{each};" for each in dict.fromkeys([short, full])]
+    return [*lines, "```", "", " ".join(_facts(operator))]
+
+
+def _facts(operator: Operator) -> list[str]:
+    entry, keys = operator.entry, [kernel.key for kernel in operator.kernels]
+    if entry.pointwise:
+        facts = [f"Each element is `{' '.join(entry.pointwise.span.scalar.split())}`."]
+        sets = [name for name, dtypes in DTYPE_SETS.items() if entry.dtypes == set(dtypes)]
+        if sets != ["all"]:
+            facts.append(f"Dtypes: {', '.join(sets or sorted(entry.dtypes))}.")
+    elif keys == [IMPLICIT]:
+        return ["A composite, differentiated through the operators that it calls."]
+    else:
+        facts = [f"Kernels: {', '.join(keys)}."]
+    if isinstance(operator.derivative, Derivative):
+        facts.append(f"Its node is `{operator.derivative.node}`.")
+    elif operator.derivative is NoDerivative.CONSTANT:
+        facts.append("Its results need no gradients.")
+    elif not any(key.startswith("Autograd") for key in keys):
+        facts.append("Backward through it is an error.")
+    return facts

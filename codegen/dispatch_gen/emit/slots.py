@@ -1,0 +1,77 @@
+"""Which kernel each form has on each key."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from ..model.form import Form, Role
+from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator
+from .pointwise import cuda_symbol
+
+
+class Cuda(Enum):
+    """Where the CUDA kernels are."""
+
+    NONE = "none"
+    LINKED = "linked"  # in the same binary as their operators
+    MODULE = "module"  # in one that is loaded later, and registers them
+
+
+@dataclass(frozen=True)
+class Slot:
+    key: str
+    name: str  # in the trace
+    typed: str = ""  # the role of the form's generated kernel
+    body: str = ""  # what that calls
+    boxed: str = ""
+
+    @property
+    def needs_cuda(self) -> bool:
+        return self.key in CUDA_KEYS and bool(self.body)
+
+
+def slots_of(operator: Operator, form: Form) -> list[Slot]:
+    slots = {slot.key: slot for slot in (*_generated(operator, form), *_written(operator, form))}
+    return [*slots.values(), *[_autograd(operator, form)] * ("Autograd" not in slots)]
+
+
+def is_direct(operator: Operator, form: Form) -> bool:
+    """Whether the form's kernels write its results, and do not copy the declared form's."""
+    can_write = operator.pointwise or (operator.entry.meta and len(form.schema.results) == 1)
+    return form.role is Role.DECLARED or bool(can_write)
+
+
+def _generated(operator: Operator, form: Form) -> list[Slot]:
+    label = operator.form.label
+    if not is_direct(operator, form):
+        return [Slot(EXPLICIT, form.label, "deliver")]
+    if operator.pointwise:
+        return [
+            Slot("CPU", f"{label}_cpu", "cpu"),
+            Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.form)),
+            Slot("Meta", f"{label}_meta", "glue"),
+        ]
+    return [Slot("Meta", operator.entry.meta.value, "glue")] if operator.entry.meta else []
+
+
+def _written(operator: Operator, form: Form) -> list[Slot]:
+    slots = []
+    for kernel in operator.kernels if is_direct(operator, form) else ():
+        if kernel.is_structured or form.role is Role.DECLARED:
+            glue = "glue" if kernel.is_structured else "plain"
+            slots.append(Slot(kernel.key, kernel.name, glue, kernel.name))
+        elif kernel.key in BACKEND_KEYS:
+            slots.append(Slot(kernel.key, form.label, "deliver"))
+    return slots
+
+
+def _autograd(operator: Operator, form: Form) -> Slot:
+    name, derivative = f"{form.label}_autograd", operator.derivative
+    if any(argument.is_out for argument in form.schema.arguments):
+        return Slot("Autograd", name, boxed="dp_autograd_out")
+    if derivative is NoDerivative.CONSTANT:
+        return Slot("Autograd", name, boxed="dp_autograd_none")
+    if derivative is not NoDerivative.MISSING:
+        return Slot("Autograd", name, "record")
+    if form.role is Role.IN_PLACE:  # the declared form knows how, if anything does
+        return Slot("Autograd", name, "deliver_recorded")
+    return Slot("Autograd", name, boxed="dp_autograd_missing")

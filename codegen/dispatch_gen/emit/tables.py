@@ -1,0 +1,112 @@
+"""The data that the dispatcher reads: each dp_op, and the library of them all."""
+
+from ..model.carriers import CARRIERS, default_of
+from ..model.form import Form
+from ..model.operator import Library
+from ..model.spelling import c_string
+from ..read.entries import KEYS
+from ..read.schema import Argument
+from .headers import kernels_name
+from .pointwise import cuda_declaration
+from .slots import Cuda, Slot, slots_of
+from .text import block, source_file, table
+
+
+def op_definition(form: Form, doc: str, slots: list[Slot], cuda: Cuda) -> list[list[str]]:
+    schema = form.schema
+    lists = {
+        "arguments": ("dp_parameter", [_parameter(each) for each in schema.arguments]),
+        "results": ("dp_parameter", [_parameter(each) for each in schema.results]),
+        "kernels": (
+            "dp_kernel",
+            [_kernel(form, each) for each in slots if cuda is Cuda.LINKED or not each.needs_cuda],
+        ),
+    }
+    sections = []
+    fields = [
+        ".table = &dp_unresolved_table,",
+        f".name = {c_string(form.name)},",
+        f".schema = {c_string(f'{form.unit.namespace}::{schema}')},",
+        f".doc = {c_string(doc)},",
+    ]
+    for name, (c_type, rows) in lists.items():
+        if rows:
+            sections.append(table(f"static const {c_type} {form.static(name)}[]", rows))
+            fields += [f".{name} = {form.static(name)},", f".{name[:-1]}_count = {len(rows)},"]
+    fields.append(f".unbox = {form.static('unbox')},")
+    for field, role in (("glue", "glue"), ("plain_glue", "plain")):
+        if any(slot.typed == role for slot in slots):
+            fields.append(f".{field} = (dp_function *){form.static(role)},")
+    return [*sections, block(f"dp_op {form.symbol} =", fields, "};")]
+
+
+def _parameter(argument: Argument) -> str:
+    its_type = argument.type
+    tags = " | ".join(f"DP_TAG_BIT(DP_TAG_{tag})" for tag in CARRIERS[its_type.kind].tags.split())
+    fields = [f".name = {c_string(argument.name)}", f".type = {c_string(its_type.text)}", f".tags = {tags}"]
+    if its_type.size and its_type.kind.startswith("int["):
+        fields.append(f".repeat = {its_type.size}")
+    flags = {
+        "written": its_type.is_written,
+        "keyword": argument.is_keyword,
+        "has_optional_items": its_type.kind == "Tensor?[]",
+        "has_default": bool(argument.default),
+    }
+    fields += [f".{name} = true" for name, is_set in flags.items() if is_set]
+    if argument.default:
+        fields.append(f".default_value = {default_of(argument).boxed}")
+    return f"{{{', '.join(fields)}}}"
+
+
+def _kernel(form: Form, slot: Slot) -> str:
+    fields = [f".name = {c_string(slot.name)}", f".key = {KEYS[slot.key]}"]
+    if slot.typed:
+        fields.append(f".typed = (dp_function *){form.static(slot.typed)}")
+    if slot.body:
+        fields.append(f".body = (dp_function *){slot.body}")
+    if slot.boxed:
+        fields.append(f".boxed = {slot.boxed}")
+    return f"{{{', '.join(fields)}}}"
+
+
+def library_source(library: Library) -> str:
+    unit = library.unit
+    forms = sorted((form for each in library.everything() for form in each.forms), key=lambda f: f.name)
+    name = f"{unit.prefix}_ops_library"
+    fields = [".abi_version = DP_ABI_VERSION,", f".name = {c_string(library.origin)},"]
+    sections = [[f'#include "{kernels_name(unit)}"']]
+    if forms:
+        sections.append([f"extern DP_HIDDEN dp_op {form.symbol};" for form in forms])
+        sections.append(table("static dp_op *const all__ops[]", (f"&{f.symbol}" for f in forms)))
+        fields += [".ops = all__ops,", ".op_count = DP_COUNT(all__ops),"]
+    sections.append(block(f"DP_HIDDEN dp_library {name} =", fields, "};"))
+    if not unit.is_builtin:
+        body = [f"return dp_register_library(&{name});"]
+        sections.append(block(f"dp_status {unit.prefix}_register(void)", body))
+    return source_file(library.origin, *sections)
+
+
+def plugin_source(library: Library) -> str:
+    """What dp_load_plugin looks for."""
+    unit = library.unit
+    includes = [f'#include "{kernels_name(unit)}"']
+    return source_file(library.origin, includes, [f"DP_PLUGIN({unit.prefix}_register);"])
+
+
+def cuda_module_source(library: Library) -> str:
+    rows = [
+        f"{{{c_string(form.name)}, {c_string(slot.name)}, {KEYS[slot.key]}, "
+        f"(dp_function *){slot.body}, {str(slot.typed == 'plain').lower()}}}"
+        for operator in library.everything()
+        for form in operator.forms
+        for slot in slots_of(operator, form)
+        if slot.needs_cuda
+    ]
+    body = ["return dp_register_bodies(DP_ABI_VERSION, all__bodies, DP_COUNT(all__bodies));"]
+    return source_file(
+        library.origin,
+        [f'#include "{kernels_name(library.unit)}"'],
+        [cuda_declaration(each.form) for each in library.everything() if each.pointwise],
+        table("static const dp_body all__bodies[]", rows),
+        block("dp_status dp_register_cuda_kernels(void)", body),
+    )

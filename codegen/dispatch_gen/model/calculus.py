@@ -1,0 +1,97 @@
+"""The primitives of pointwise expressions, and differentiation."""
+
+import math as constants
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from .terms import Term, apply, choose, constant, logic, math
+
+# From the gradient of a result, that result and its parts: the gradient of each part.
+Rule = Callable[..., Sequence[Term]]
+
+ARITHMETIC: dict[str, Rule] = {
+    "+": lambda grad, _, x, y: [grad, grad],
+    "-": lambda grad, _, x, y: [grad, -grad],
+    "*": lambda grad, _, x, y: [grad * y, grad * x],
+    "/": lambda grad, _, x, y: [grad / y, -grad * (x / y / y)],
+    "neg": lambda grad, _, x: [-grad],
+}
+
+
+def _erf(grad: Term, _: Term, x: Term) -> list[Term]:
+    return [grad * (math("exp", -(x * x)) * (2 / constants.sqrt(constants.pi)))]
+
+
+def _pow(grad: Term, power: Term, x: Term, y: Term) -> list[Term]:
+    is_flat = logic("and", apply("==", x, 0), apply(">=", y, 0))
+    return [
+        choose(apply("==", y, 0), 0, grad * (y * math("pow", x, y - 1))),
+        choose(is_flat, 0, grad * (power * math("log", x))),
+    ]
+
+
+def _atan2(grad: Term, _: Term, y: Term, x: Term) -> list[Term]:
+    square = x * x + y * y
+    return [grad * x / square, -grad * y / square]
+
+
+def _step(*_: Term) -> list[Term]:
+    return [constant(0)]
+
+
+# The functions under `math.`: how many arguments each takes, and its rule.
+FUNCTIONS: dict[str, tuple[int, Rule]] = {
+    "abs": (1, lambda grad, _, x: [grad * (apply(">", x, 0) - apply("<", x, 0))]),
+    "sqrt": (1, lambda grad, root, x: [grad / (root * 2)]),
+    "exp": (1, lambda grad, power, x: [grad * power]),
+    "expm1": (1, lambda grad, _, x: [grad * math("exp", x)]),
+    "log": (1, lambda grad, _, x: [grad / x]),
+    "log1p": (1, lambda grad, _, x: [grad / (x + 1)]),
+    "log2": (1, lambda grad, _, x: [grad / (x * constants.log(2))]),
+    "sin": (1, lambda grad, _, x: [grad * math("cos", x)]),
+    "cos": (1, lambda grad, _, x: [-grad * math("sin", x)]),
+    "tan": (1, lambda grad, tan, x: [grad * (tan * tan + 1)]),
+    "tanh": (1, lambda grad, tanh, x: [grad * (constant(1) - tanh * tanh)]),
+    "erf": (1, _erf),
+    "erfc": (1, lambda grad, result, x: _erf(-grad, result, x)),
+    "pow": (2, _pow),
+    "atan2": (2, _atan2),
+    "floor": (1, _step),
+    "ceil": (1, _step),
+    "trunc": (1, _step),
+    "round": (1, _step),
+}
+CONSTANTS = {"pi": constants.pi, "e": constants.e, "inf": constants.inf, "nan": constants.nan}
+
+
+def differentiate(root: Term, variable: Term, grad: Term, rule_of: Callable[[str], Rule]) -> Term:
+    """The gradient of `variable`, given that of `root`. A called operator is differentiated by its
+    own rule, so one that was written for stability serves its callers too."""
+    zero = constant(0)
+
+    @cache
+    def varies(term: Term) -> bool:
+        return term is variable or (not term.is_truth and any(map(varies, term.parts)))
+
+    @cache
+    def pull_back(term: Term, seed: Term) -> Term:
+        if seed is zero or not varies(term):
+            return zero
+        if term is variable:
+            return seed
+        if term.symbol == "if":
+            # Choosing last keeps a NaN in the other alternative out of the gradient.
+            condition, then, otherwise = term.parts
+            return choose(condition, pull_back(then, seed), pull_back(otherwise, seed))
+        if term.symbol == "call":
+            parts, rule = term.parts[1:], rule_of(str(term.label))
+        else:
+            parts = term.parts
+            rule = ARITHMETIC.get(term.symbol) or FUNCTIONS[str(term.label)][1]
+        total = zero
+        for part, its_seed in zip(parts, rule(seed, term, *parts), strict=True):
+            if (share := pull_back(part, its_seed)) is not zero:
+                total = share if total is zero else total + share
+        return total
+
+    return pull_back(root, grad)

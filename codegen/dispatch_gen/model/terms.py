@@ -1,0 +1,144 @@
+"""A pointwise expression as a graph. Equal terms are one object, so shared work shows by identity.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+MOST_DEPTH = 400
+TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not")
+
+
+class TooDeepError(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`symbol` is an operator of the language, or one of:
+
+    operand   named by `label`
+    constant  whose value is `label`
+    math      the function of <math.h> named by `label`
+    if        of a condition and two alternatives
+    number    1 or 0, from a truth
+    call      of the operator named by `label`: its inlined value, and then its arguments
+    """
+
+    symbol: str
+    label: str | bool | int | float
+    parts: tuple["Term", ...]
+    is_truth: bool
+    depth: int
+    size: int  # as a tree
+
+    def __add__(self, other: "Term | float") -> "Term":
+        return apply("+", self, other)
+
+    def __sub__(self, other: "Term | float") -> "Term":
+        return apply("-", self, other)
+
+    def __mul__(self, other: "Term | float") -> "Term":
+        return apply("*", self, other)
+
+    def __truediv__(self, other: "Term | float") -> "Term":
+        return apply("/", self, other)
+
+    def __neg__(self) -> "Term":
+        return apply("neg", self)
+
+
+@lru_cache(maxsize=None, typed=True)
+def _intern(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...], _: str) -> Term:
+    depth = 1 + max((part.depth for part in parts), default=0)
+    if depth > MOST_DEPTH:
+        raise TooDeepError
+    # A call has the type of its value, and a choice that of its alternatives.
+    typed_like = parts[0] if symbol == "call" else parts[1] if symbol == "if" else None
+    is_truth = typed_like.is_truth if typed_like else symbol in TESTS or isinstance(label, bool)
+    size = 1 + sum(part.size for part in (parts[:1] if symbol == "call" else parts))
+    return Term(symbol, label, parts, is_truth, depth, size)
+
+
+def make(symbol: str, label: str | bool | int | float = "", parts: tuple[Term, ...] = ()) -> Term:
+    return _intern(symbol, label, parts, repr(label))  # which tells 0.0 from -0.0
+
+
+def operand(name: str) -> Term:
+    return make("operand", name)
+
+
+def constant(value: bool | int | float) -> Term:
+    return make("constant", value)
+
+
+def as_number(value: Term | float) -> Term:
+    if not isinstance(value, Term):
+        return constant(value)
+    if value.is_truth and value.symbol == "constant":
+        return constant(int(value.label))
+    return make("number", parts=(value,)) if value.is_truth else value
+
+
+def as_truth(term: Term) -> Term:
+    if term.symbol == "number":
+        return term.parts[0]
+    return term if term.is_truth else apply("!=", term, 0)
+
+
+def apply(symbol: str, *values: Term | float) -> Term:
+    """Arithmetic or a comparison."""
+    return make(symbol, parts=tuple(map(as_number, values)))
+
+
+def logic(symbol: str, *terms: Term) -> Term:
+    return make(symbol, parts=tuple(map(as_truth, terms)))
+
+
+def math(name: str, *values: Term | float) -> Term:
+    return make("math", name, tuple(map(as_number, values)))
+
+
+def choose(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
+    if isinstance(then, Term) and isinstance(otherwise, Term) and then.is_truth == otherwise.is_truth:
+        return make("if", parts=(as_truth(condition), then, otherwise))
+    return make("if", parts=(as_truth(condition), as_number(then), as_number(otherwise)))
+
+
+def _rebuild(root: Term, replacement: Callable[[Term, tuple[Term, ...]], Term | None]) -> Term:
+    done: dict[Term, Term] = {}
+
+    def visit(term: Term) -> Term:
+        if term not in done:
+            parts = tuple([visit(part) for part in term.parts])
+            done[term] = replacement(term, parts) or make(term.symbol, term.label, parts)
+        return done[term]
+
+    return visit(root)
+
+
+def substitute(root: Term, values: Mapping[Term, Term]) -> Term:
+    return _rebuild(root, lambda term, _: values.get(term))
+
+
+def inline_calls(root: Term) -> Term:
+    def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        if term.symbol == "call":
+            return parts[0]
+        if term.symbol == "!=" and parts[0].symbol == "number" and parts[1] is constant(0):
+            return parts[0].parts[0]
+        return None
+
+    return _rebuild(root, simplify)
+
+
+def walk(root: Term) -> Iterator[Term]:
+    """Each term once, after its parts."""
+    seen, path = {root}, [(root, iter(root.parts))]
+    while path:
+        part = next((each for each in path[-1][1] if each not in seen), None)
+        if part is None:
+            yield path.pop()[0]
+        else:
+            seen.add(part)
+            path.append((part, iter(part.parts)))

@@ -1,0 +1,236 @@
+"""The fields of a file's entries, each parsed by itself."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..diagnostics import InputError, Report, repeated, unknown
+from ..source import Source, Span
+from .document import Mapping, Node, Sequence, place_of, read_documents
+from .expression import Expression, parse_expression
+from .schema import Schema, parse_schema
+
+# Each key, as YAML and as C spell it.
+KEYS = {
+    "CPU": "DP_KEY_CPU",
+    "CUDA": "DP_KEY_CUDA",
+    "Meta": "DP_KEY_META",
+    "PrivateUse1": "DP_KEY_PRIVATE_USE_1",
+    "SparseCPU": "DP_KEY_SPARSE_CPU",
+    "SparseCUDA": "DP_KEY_SPARSE_CUDA",
+    "AutogradCPU": "DP_KEY_AUTOGRAD_CPU",
+    "AutogradCUDA": "DP_KEY_AUTOGRAD_CUDA",
+    "AutogradMeta": "DP_KEY_AUTOGRAD_META",
+    "AutogradPrivateUse1": "DP_KEY_AUTOGRAD_PRIVATE_USE_1",
+    "Autocast": "DP_KEY_AUTOCAST",
+    "Autograd": "DP_KEY_AUTOGRAD",
+    "CompositeExplicitAutograd": "DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD",
+    "CompositeImplicitAutograd": "DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD",
+}
+
+INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+DTYPE_SETS = {
+    "all": ("bool", *INTEGERS, *FLOATS),
+    "numeric": (*INTEGERS, *FLOATS),
+    "integer": INTEGERS,
+    "floating": FLOATS,
+    **{dtype: (dtype,) for dtype in ("bool", *INTEGERS, *FLOATS)},
+}
+
+# What only PyTorch has. With --aten it is accepted, and has no effect.
+ATEN_FIELDS = (
+    *("variants", "tags", "python_module", "manual_cpp_binding", "cpp_no_default_args"),
+    *("structured", "structured_delegate", "structured_inherits", "precomputed", "device_guard"),
+    *("use_const_ref_for_mutable_tensors", "category_override", "ufunc_inner_loop"),
+    *("manual_kernel_registration", "autogen"),
+)
+ATEN_KEY = re.compile(
+    "(|Sparse|SparseCsr|Quantized|NestedTensor|Mkldnn)(CPU|CUDA|Meta|MPS|XPU|HPU|MTIA)"
+    "|ZeroTensor|CompositeExplicitAutogradNonFunctional|CompositeImplicitAutogradNestedTensor"
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Its attributes are the fields of docs/ops-yaml.md."""
+
+    func: Schema
+    doc: str = ""
+    c_name: Span | None = None
+    c_keep: tuple[Span, ...] = ()
+    internal: bool = False
+    meta: Span | None = None
+    autogen: tuple[Span, ...] = ()
+    dispatch: dict[str, tuple[Span, Span]] | None = None  # by key: where that is, and the kernel
+    device_check: bool = True
+    pointwise: Expression | None = None
+    coefficients: tuple[Span, ...] = ()
+    dtypes: frozenset[str] = frozenset(DTYPE_SETS["all"])
+    # By name: where that is, and its formula or None. `derivative: none` has no names.
+    derivative: dict[str, tuple[Span, Expression | None]] | None = None
+
+    given: dict[str, Span] = field(default_factory=dict)  # where each field's name is
+    is_sound: bool = True  # false if some field could not be read
+
+
+@dataclass
+class Listing:
+    namespace: Span | None = None
+    entries: list[Entry] = field(default_factory=list)
+    unreadable: set[str] = field(default_factory=set)  # operators whose schemas have errors
+
+
+def read_listing(source: Source, report: Report, aten: bool) -> Listing:
+    listing, reader = Listing(), _FieldReader(report, aten)
+    for document in read_documents(source, report):
+        if isinstance(document, Sequence):
+            for item in document.items:
+                with report.collecting():
+                    reader.read_item(item, listing)
+        elif not isinstance(document, Span) or document.value:
+            message = "the file must be a list of entries, each starting with '- func:'"
+            report.add(InputError(place_of(document), message))
+    return listing
+
+
+def _text(node: Node) -> Span:
+    if not isinstance(node, Span):
+        raise InputError(node.origin, "expected text here; quote it if it starts with '[' or '{'")
+    return node
+
+
+def _identifier(node: Node) -> Span:
+    word = _text(node)
+    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", word.value):
+        raise InputError(word, f"expected a C identifier, but found '{word.value}'")
+    return word
+
+
+def _words(node: Node) -> tuple[Span, ...]:
+    """A YAML list, or text with commas."""
+    texts = [_text(item) for item in node.items] if isinstance(node, Sequence) else [_text(node)]
+    words: dict[str, Span] = {}
+    for text in texts:
+        for match in re.finditer(r"[^,\s]+", text.value):
+            word = text.part(*match.span())
+            if word.value in words:
+                raise repeated(f"'{word.value}' is given twice", word, words[word.value])
+            words[word.value] = word
+    if not words:
+        raise InputError(place_of(node), "expected at least one name")
+    return tuple(words.values())
+
+
+def _choice(node: Node, choices: dict[str, bool]) -> bool:
+    word = _text(node)
+    for name, meaning in choices.items():
+        if name.lower() == word.value.lower():
+            return meaning
+    raise unknown("value", word, choices)
+
+
+def _dtypes(node: Node) -> frozenset[str]:
+    for word in (words := _words(node)):
+        if word.value not in DTYPE_SETS:
+            raise unknown("dtype", word, DTYPE_SETS)
+    return frozenset(dtype for word in words for dtype in DTYPE_SETS[word.value])
+
+
+def _is_none(node: Node) -> bool:
+    return isinstance(node, Span) and node.value == "none"
+
+
+class _FieldReader:
+    def __init__(self, report: Report, aten: bool) -> None:
+        self._report = report
+        self._aten = aten
+        self._readers: dict[str, Callable[[Node], object]] = {
+            "func": lambda node: parse_schema(_text(node)),
+            "doc": lambda node: " ".join(_text(node).value.split()),
+            "c_name": _identifier,
+            "c_keep": _words,
+            "internal": lambda node: _choice(node, {"true": True, "false": False}),
+            "meta": _identifier,
+            "autogen": _words,
+            "dispatch": self._dispatch,
+            "device_check": lambda node: _choice(node, {"ExactSame": True, "NoCheck": False}),
+            "pointwise": lambda node: parse_expression(_text(node)),
+            "coefficients": _words,
+            "dtypes": _dtypes,
+            "derivative": self._derivative,
+        }
+
+    def read_item(self, item: Node, listing: Listing) -> None:
+        if not isinstance(item, Mapping):
+            raise InputError(place_of(item), "expected an entry, which starts with 'func:'")
+        if list(item.pairs) == ["plugin"]:  # for dp_load_ops
+            _text(item.pairs["plugin"][1])
+        elif list(item.pairs) == ["namespace"]:
+            namespace = _identifier(item.pairs["namespace"][1])
+            if listing.namespace:
+                raise repeated("the namespace is given twice", namespace, listing.namespace)
+            listing.namespace = namespace
+        else:
+            self._read_entry(item, listing)
+
+    def _read_entry(self, item: Mapping, listing: Listing) -> None:
+        errors_before = len(self._report.errors)
+        fields: dict[str, Any] = {}
+        for name, (key, value) in item.pairs.items():
+            with self._report.collecting():
+                if name in self._readers and not (self._aten and name in ATEN_FIELDS):
+                    fields[name] = self._readers[name](value)
+                elif name in ("plugin", "namespace"):
+                    raise InputError(key, f"'{name}' stands alone; start it with '- '")
+                elif name not in ATEN_FIELDS:
+                    raise unknown("field", key, [*self._readers, "namespace", "plugin"])
+                elif not self._aten:
+                    raise InputError(key, f"only PyTorch has '{name}'; remove it, or use --aten")
+        is_sound = len(self._report.errors) == errors_before
+        if "structured_delegate" in item.pairs:  # its kernels are another entry's
+            fields.setdefault("dispatch", {})
+        if "func" in fields:
+            given = {name: key for name, (key, _) in item.pairs.items()}
+            listing.entries.append(Entry(**fields, given=given, is_sound=is_sound))
+        elif "func" not in item.pairs:
+            if is_sound:
+                raise InputError(item.origin, "the entry has no 'func'")
+        elif isinstance(schema := item.pairs["func"][1], Span):
+            listing.unreadable.update(re.findall(r"^(?:\w+::)?(\w+)", schema.value))
+
+    def _dispatch(self, node: Node) -> dict[str, tuple[Span, Span]]:
+        if not isinstance(node, Mapping):
+            raise InputError(place_of(node), "expected lines such as 'CPU: my_kernel'")
+        kernels: dict[str, tuple[Span, Span]] = {}
+        for keys, kernel in node.pairs.values():
+            for key in _words(keys):
+                with self._report.collecting():
+                    if first := kernels.get(key.value):
+                        raise repeated(f"{key.value} has a kernel already", key, first[0])
+                    if key.value in KEYS:
+                        kernels[key.value] = key, _identifier(kernel)
+                    elif not ATEN_KEY.fullmatch(key.value):
+                        raise unknown("dispatch key", key, KEYS)
+                    elif not self._aten:
+                        message = f"only PyTorch has the key {key.value}; remove it, or use --aten"
+                        raise InputError(key, message)
+                    elif key.value.endswith("NonFunctional"):
+                        kernels["CompositeExplicitAutograd"] = key, _identifier(kernel)
+        return kernels
+
+    def _derivative(self, node: Node) -> dict[str, tuple[Span, Expression | None]]:
+        if _is_none(node):
+            return {}
+        if not isinstance(node, Mapping) or not node.pairs:
+            raise InputError(place_of(node), "expected 'none', or lines such as 'self: grad * 2'")
+        formulas: dict[str, tuple[Span, Expression | None]] = {}
+        for names, value in node.pairs.values():
+            with self._report.collecting():
+                formula = None if _is_none(value) else parse_expression(_text(value))
+                for name in _words(names):
+                    if first := formulas.get(name.value):
+                        raise repeated(f"'{name.value}' has a formula already", name, first[0])
+                    formulas[name.value] = name, formula
+        return formulas
