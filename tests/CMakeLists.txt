@@ -9,7 +9,7 @@ endif()
 find_package(Threads REQUIRED)
 
 # It takes the headers alone, so that each test can choose the shared library or the static one.
-add_library(test_support STATIC support/harness.c support/tensors.c)
+add_library(test_support STATIC support/harness.c support/host_backend.c support/tensors.c)
 add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}
@@ -61,6 +61,24 @@ function(dispatch_add_test name)
         endif()
     endif()
 endfunction()
+
+foreach(name autograd autograd_writes by_name deep_graphs derivatives dispatch environment errors
+             host_data large matrices mixed_devices targets threads views)
+    dispatch_add_test(${name} EVERY_DEVICE)
+endforeach()
+foreach(name dtypes factories losses pointwise reductions)
+    dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
+endforeach()
+foreach(name allocator ownership streams)
+    dispatch_add_test(${name})
+endforeach()
+dispatch_add_test(out_of_memory STATIC)
+target_link_options(test_out_of_memory PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)
+
+add_executable(test_environment_child support/child.c)
+target_link_libraries(test_environment_child PRIVATE dispatch_warnings libdispatch::dispatch)
+add_dependencies(test_environment test_environment_child)
 
 if(TARGET dispatch_cuda)
     find_package(CUDAToolkit REQUIRED)

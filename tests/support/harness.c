@@ -2,7 +2,6 @@
 
 #include "support/tensors.h"
 #include <inttypes.h>
-#include <libdispatch/kernel/error.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

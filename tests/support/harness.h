@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 #include <cmocka.h> /* needs the four above */
-#include <libdispatch/kernel/base.h>
+#include <libdispatch/kernel.h>
 #include <libdispatch/libdispatch.h>
 
 /* The device under test: the CPU, unless the program's first argument is "cuda". */

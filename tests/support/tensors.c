@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <libdispatch/kernel/tensor.h>
 #include <math.h>
 #include <stdlib.h>
 

@@ -81,7 +81,8 @@ void check_tensor(source_line where, const dp_tensor *actual, const dp_tensor *e
 /* These compare the device, the dtype, the shape and the elements. */
 #define assert_same(actual, expected) check_tensor(HERE, actual, expected, true)
 #define assert_tensor(actual, text) check_tensor(HERE, actual, T(text), true)
-#define assert_close(actual, text) check_tensor(HERE, actual, T(text), false) /* see rounding_of   \
-                                                                               */
+
+/* As assert_tensor, to within rounding_of. */
+#define assert_close(actual, text) check_tensor(HERE, actual, T(text), false)
 
 #endif

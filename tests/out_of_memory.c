@@ -1,0 +1,152 @@
+/* Fails each host allocation in turn. The linker sends the library's allocations here. */
+#include "support/tensors.h"
+
+#include <errno.h>
+
+void *real_malloc(size_t bytes) __asm__("__real_malloc");
+void *real_calloc(size_t count, size_t bytes) __asm__("__real_calloc");
+int real_memalign(void **memory, size_t alignment, size_t bytes) __asm__("__real_posix_memalign");
+void *wrap_malloc(size_t bytes) __asm__("__wrap_malloc");
+void *wrap_calloc(size_t count, size_t bytes) __asm__("__wrap_calloc");
+int wrap_memalign(void **memory, size_t alignment, size_t bytes) __asm__("__wrap_posix_memalign");
+
+typedef enum shortage {
+    ONCE,
+    FOR_GOOD,
+    /* A recycled block cannot fail, so here the thread gets no cache: that comes from calloc. */
+    ONCE_WITHOUT_CACHE,
+} shortage;
+
+static struct fault {
+    bool is_armed, has_struck;
+    shortage kind;
+    int countdown;
+} fault;
+
+static bool strikes(void) {
+    if (!fault.is_armed) return false;
+    const bool now = fault.countdown-- == 0 || (fault.has_struck && fault.kind == FOR_GOOD);
+    fault.has_struck |= now;
+    return now;
+}
+
+void *wrap_malloc(size_t bytes) {
+    return strikes() ? NULL : real_malloc(bytes);
+}
+
+void *wrap_calloc(size_t count, size_t bytes) {
+    if (fault.is_armed && fault.kind == ONCE_WITHOUT_CACHE) return NULL;
+    return strikes() ? NULL : real_calloc(count, bytes);
+}
+
+int wrap_memalign(void **memory, size_t alignment, size_t bytes) {
+    return strikes() ? ENOMEM : real_memalign(memory, alignment, bytes);
+}
+
+/* Returns a tensor that depends on all that it did, or NULL. */
+typedef dp_tensor *program(void);
+
+static dp_tensor *run_with_fault(program *run, shortage kind, int allocation) {
+    /* A new fallback has each operator allocate its table again. */
+    if (kind != ONCE_WITHOUT_CACHE)
+        dp_unregister(dp_register_fallback(DP_KEY_LAST_USER_MODE, NULL, NULL, NULL));
+    assert_ok(dp_empty_cache(dp_cpu()));
+    dp_error_clear();
+    fault = (struct fault){true, false, kind, allocation};
+    dp_tensor *result = run();
+    fault.is_armed = false;
+    return result;
+}
+
+static void fail_each_allocation(program *run) {
+    const dp_tensor *expected = run();
+    assert_ok(expected);
+    const int64_t in_use = bytes_in_use(dp_cpu());
+    for (shortage kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
+        int failures = 0;
+        for (int allocation = 0; allocation == 0 || fault.has_struck; allocation++) {
+            checking("allocation %d, shortage %d", allocation, kind);
+            const dp_scope scope = dp_scope_begin();
+            const dp_tensor *result = run_with_fault(run, kind, allocation);
+            failures += !result;
+            if (result || !fault.has_struck) assert_same(result, expected);
+            else assert_error(DP_ERROR_MEMORY, "memory");
+            dp_scope_end(scope);
+            assert_int_equal(bytes_in_use(dp_cpu()), in_use);
+            assert_true(dp_grad_enabled());
+        }
+        assert_true(failures > 10);
+    }
+}
+
+static dp_tensor *numbers(dp_ints sizes) {
+    static float data[400];
+    for (int i = 0; i < DP_COUNT(data); i++) data[i] = (float)(i * 37 % 19 - 9) / 16;
+    return dp_from_data(data, DP_F32, sizes);
+}
+
+static dp_tensor *training_step(void) {
+    dp_tensor *w1 = dp_require_grad(numbers(DP_INTS(20, 16)));
+    dp_tensor *b1 = dp_require_grad(dp_zeros(DP_INTS(20)));
+    dp_tensor *w2 = dp_require_grad(numbers(DP_INTS(3, 20)));
+    dp_tensor *labels = dp_from_data((uint8_t[]){0, 2, 1, 1}, DP_U8, DP_INTS(4));
+    for (int batch = 0; batch < 2; batch++) {
+        DP_SCOPE;
+        dp_tensor *hidden = dp_relu(dp_linear(numbers(DP_INTS(4, 16)), w1, b1));
+        dp_tensor *loss = dp_cross_entropy_loss(dp_linear(hidden, w2, DP_NONE), labels);
+        double value;
+        if (dp_item(loss, &value) != DP_OK || dp_backward(loss) != DP_OK) return NULL;
+    }
+    DP_NO_GRAD;
+    dp_tensor *const parameters[] = {w1, b1, w2};
+    FOR_EACH(each, parameters) {
+        if (!dp_sub_ex_(*each, dp_grad(*each), dp_float(0.5))) return NULL;
+    }
+    return dp_linear(dp_linear(numbers(DP_INTS(1, 16)), w1, b1), w2, DP_NONE);
+}
+
+TEST(a_training_step_fails_cleanly_or_is_right) {
+    fail_each_allocation(training_step);
+}
+
+static dp_tensor *writes_through_views(void) {
+    dp_tensor *x = dp_require_grad(numbers(DP_INTS(10, 10))), *y = dp_clone(x);
+    dp_tensor *row = dp_select(y, 0, 1), *column = dp_slice(y, 1, dp_int(2), dp_int(3));
+    if (!dp_mul_(column, dp_narrow(x, 1, 0, 1)) || !dp_tanh_(dp_select(y, 0, 4))) return NULL;
+    dp_tensor *loss = dp_add(dp_mean(dp_mul(dp_gt_scalar_(dp_clone(x), dp_int(0)), row)),
+                             dp_sum(dp_to(dp_reshape(dp_t(y), DP_INTS(-1)), as(DP_F64))));
+    return dp_backward(loss) == DP_OK ? dp_grad(x) : NULL;
+}
+
+TEST(writes_through_views_fail_cleanly_or_are_right) {
+    fail_each_allocation(writes_through_views);
+}
+
+static dp_tensor *detours_through_copies(void) {
+    dp_tensor *x = dp_to(numbers(DP_INTS(2, 10, 10)), as(DP_F16)), *matrix = dp_select(x, 0, 0);
+    dp_tensor *out = dp_empty_ex(DP_INTS(0), as(DP_F64), DP_ANY_FORMAT);
+    if (!dp_addmm_(matrix, matrix, dp_select(x, 0, 1)) || !dp_copy_(matrix, dp_t(matrix)) ||
+        !dp_add_out(out, dp_log_softmax(x, 0), dp_argmax_ex(x, dp_int(0), false)))
+        return NULL;
+    dp_tensor *target = dp_zeros_ex(DP_INTS(2, 10), as(DP_I64));
+    return dp_add(dp_cross_entropy_loss_ex(out, target, DP_NONE, DP_REDUCTION_MEAN, -100, 0.1),
+                  dp_cross_entropy_loss_ex(out, out, DP_NONE, DP_REDUCTION_NONE, -100, 0.1));
+}
+
+TEST(conversions_and_overlaps_fail_cleanly_or_are_right) {
+    fail_each_allocation(detours_through_copies);
+}
+
+static void *fail_with_no_memory_at_all(void *is_reported) {
+    fault = (struct fault){true, false, FOR_GOOD, 0};
+    const bool failed = !dp_ones(DP_INTS(1)) && dp_error_code() == DP_ERROR_MEMORY;
+    fault.is_armed = false;
+    *(bool *)is_reported = failed && strstr(dp_error_message(), "no memory");
+    return NULL;
+}
+
+TEST(a_failure_is_reported_even_with_no_memory_for_its_message) {
+    bool is_reported = false;
+    run_on_thread(fail_with_no_memory_at_all, &is_reported, 0);
+    assert_true(is_reported);
+}
