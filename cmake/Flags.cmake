@@ -15,6 +15,9 @@ target_compile_options(dispatch_warnings INTERFACE
 
 if(DISPATCH_SANITIZE)
     set(sanitize -fsanitize=${DISPATCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    # GCC tests a thread-local address for NULL by the flags of an `add`, which a static link turns
+    # into a `lea` that sets none. AddressSanitizer reports a real NULL access all the same.
+    list(APPEND sanitize -fno-sanitize=null)
     add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
     add_link_options(${sanitize})
 endif()
