@@ -120,6 +120,23 @@ TEST(backward_frees_what_was_saved_unless_told_to_retain_it) {
     assert_tensor(dp_grad(x), "[6, 10]");
 }
 
+TEST(a_refused_backward_spends_nothing_and_holds_nothing) {
+    dp_tensor *x = leaf("3"), *c = T("1"), *square = dp_mul(dp_clone(x), x);
+    dp_tensor *spoilt = dp_add(square, dp_mul(x, c));
+    assert_ok(dp_zero_(c));
+    assert_fails(dp_backward(spoilt), DP_ERROR_AUTOGRAD, "modified in place");
+    assert_ok(dp_backward(square));
+    assert_tensor(dp_grad(x), "6");
+
+    dp_tensor *large = ones(100000), *y = dp_sum(dp_mul(x, large));
+    dp_release(large);
+    assert_fails(dp_backward(dp_add(y, dp_neg(dp_neg(dp_neg(square))))), DP_ERROR_AUTOGRAD,
+                 "DP_RETAIN_GRAPH");
+    const int64_t before = bytes_in_use(device);
+    assert_ok(dp_backward(y));
+    assert_true(bytes_in_use(device) <= before - 400000);
+}
+
 TEST(a_node_keeps_copies_of_its_lists) {
     dp_tensor *x = dp_require_grad(ones(2, 2));
     int64_t dims[] = {0};

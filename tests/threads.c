@@ -74,6 +74,39 @@ TEST(threads_may_run_backward_through_one_retained_graph) {
     assert_tensor(dp_grad(x), "[1600, 3200]");
 }
 
+typedef struct race {
+    pthread_barrier_t start;
+    dp_tensor *root;
+    int successes, refusals;
+} race;
+
+static void *spend_graph(void *argument) {
+    race *shared = argument;
+    pthread_barrier_wait(&shared->start);
+    if (dp_backward(shared->root) == DP_OK)
+        __atomic_fetch_add(&shared->successes, 1, __ATOMIC_RELAXED);
+    else if (strstr(dp_error_message(), "DP_RETAIN_GRAPH"))
+        __atomic_fetch_add(&shared->refusals, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+TEST(of_threads_that_race_to_spend_a_graph_each_runs_in_full_or_is_refused) {
+    for (int round = 0; round < ROUNDS; round++) {
+        DP_SCOPE;
+        dp_tensor *x = leaf("1"), *one = T("1");
+        race shared = {.root = x};
+        for (int i = 0; i < 100; i++) shared.root = dp_add(dp_mul(shared.root, one), x);
+        pthread_t threads[THREAD_COUNT];
+        pthread_barrier_init(&shared.start, NULL, THREAD_COUNT);
+        for (int i = 0; i < THREAD_COUNT; i++)
+            assert_int_equal(pthread_create(&threads[i], NULL, spend_graph, &shared), 0);
+        FOR_EACH(thread, threads) pthread_join(*thread, NULL);
+        pthread_barrier_destroy(&shared.start);
+        assert_int_equal(shared.successes + shared.refusals, THREAD_COUNT);
+        assert_values(dp_grad(x), (double[]){101.0 * shared.successes}, EXACTLY);
+    }
+}
+
 static dp_status negate_otherwise(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
                                   const dp_value *arguments, dp_value *results) {
     results[0] = dp_tensor_value(dp_mul_scalar(arguments[0].tensor, dp_int(-1)));
@@ -138,6 +171,9 @@ TEST(parallel_for_visits_each_index_once) {
 }
 
 TEST(a_child_forked_after_parallel_work_can_do_more) {
+#ifdef __SANITIZE_THREAD__
+    skip_because("ThreadSanitizer cannot follow threads that start after a fork");
+#endif
     dp_tensor *x = dp_ones(DP_INTS(MANY)), *matrix = dp_ones(DP_INTS(256, 256));
     assert_true(sum_in_parallel(x) && equals(dp_mean(dp_mm(matrix, matrix)), 256));
     const pid_t child = fork();

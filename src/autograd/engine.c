@@ -68,8 +68,9 @@ static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
     return DP_OK;
 }
 
-static dp_status differentiate(engine *run, dp_node *node, dp_tensor *const *sums) {
+static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sums) {
     DP_SCOPE;
+    dp_node *node = step->node;
     const dp_tensor *grads[DP_MAX_RESULTS];
     for (int i = 0; i < node->type->result_count; i++) {
         const dp_result_form *form = &node->results[i];
@@ -77,26 +78,23 @@ static dp_status differentiate(engine *run, dp_node *node, dp_tensor *const *sum
         else grads[i] = dp_zeros_ex(sizes_in(form), options_in(form));
         DP_TRY(dp_status_of(grads[i]));
     }
-    /* Of two threads that would both free the saved tensors, one loses here. */
-    const bool spends = node->has_tensors && !run->retains_graph;
-    DP_TRY(dp_check_saved(node));
-    if (spends && __atomic_exchange_n(&node->is_spent, true, __ATOMIC_ACQ_REL))
-        return dp_fail_on_spent();
+    DP_TRY(dp_check_saved(node)); /* again: it may have saved a gradient that has since grown */
 
     const dp_tensor *input_grads[DP_MAX_ARGUMENTS];
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     node->type->backward(node, grads, input_grads);
-    if (spends) dp_drop_saved_tensors(node);
+    dp_let_go_of_saved(node, !run->retains_graph);
+    step->has_run = true;
     for (int i = 0; i < node->edge_count; i++)
         if (node->edges[i].node) DP_TRY(send(run, node->edges[i], input_grads[i]));
     return DP_OK;
 }
 
-static dp_status run_step(engine *run, const dp_step *step) {
+static dp_status run_step(engine *run, dp_step *step) {
     dp_node *node = step->node;
     dp_tensor **sums = &run->plan.grads[step->first_grad];
     const dp_status status =
-        dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0]) : differentiate(run, node, sums);
+        dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0]) : differentiate(run, step, sums);
     for (int i = 0; i < node->type->result_count; i++) {
         dp_release(sums[i]);
         sums[i] = NULL;
@@ -109,7 +107,7 @@ static dp_status run_from(dp_edge root, const dp_tensor *gradient, bool retains_
     dp_status status = dp_make_plan(&run.plan, root.node);
     if (status == DP_OK) status = send(&run, root, gradient);
     while (status == DP_OK && run.ready) {
-        const dp_step *step = run.ready;
+        dp_step *step = run.ready;
         run.ready = step->next_ready;
         status = run_step(&run, step);
     }

@@ -35,7 +35,8 @@ dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra
     node->history = (dp_history){1, destroy};
     node->type = type;
     node->edge_count = edge_count;
-    node->is_broken = node->has_tensors = node->is_spent = false;
+    node->is_broken = node->has_tensors = false;
+    node->holds = 0;
     node->bytes = bytes;
     node->edges = (dp_edge *)((char *)node + edges_at);
     node->results = (dp_result_form *)((char *)node + results_at);

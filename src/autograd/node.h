@@ -34,7 +34,7 @@ struct dp_node {
     int edge_count;
     bool is_broken;   /* something could not be saved */
     bool has_tensors; /* among the saved */
-    bool is_spent;    /* a backward has claimed them, and frees them */
+    uint32_t holds;   /* on them; see dp_hold_saved */
     size_t bytes;
     dp_edge *edges;
     dp_result_form *results;
@@ -74,7 +74,12 @@ void dp_set_history(dp_impl *tensor, dp_node *node, int index);
 /* Fails unless backward can use what the node saved. */
 dp_status dp_check_saved(const dp_node *node);
 
+/* A backward holds a node's saved tensors from its plan until the node has run, since another
+ * thread may be running through the same graph. Once any has spent them no new hold is given, and
+ * the last to let go frees them. */
+dp_status dp_hold_saved(dp_node *node);
+void dp_let_go_of_saved(dp_node *node, bool spends);
+
 void dp_forget_saved(dp_saved *saved);
-void dp_drop_saved_tensors(dp_node *node);
 
 #endif

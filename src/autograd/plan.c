@@ -33,16 +33,12 @@ static dp_status grow(dp_plan *plan) {
     return DP_OK;
 }
 
-dp_status dp_fail_on_spent(void) {
-    return DP_FAIL(DP_ERROR_AUTOGRAD, "an earlier backward has freed the tensors that it saved; "
-                                      "give that one DP_RETAIN_GRAPH");
-}
-
-static dp_status check_node(const dp_node *node) {
+static dp_status check_and_hold(dp_node *node) {
     if (!node->type->backward && !dp_is_leaf_node(node))
         return DP_FAIL(DP_ERROR_AUTOGRAD, "%s has no derivative", dp_node_saved(node, 0).string);
-    if (__atomic_load_n(&node->is_spent, __ATOMIC_RELAXED)) dp_fail_on_spent();
-    else if (dp_check_saved(node) == DP_OK) return DP_OK;
+    if (dp_hold_saved(node) != DP_OK) return dp_blame(node->type->name);
+    if (dp_check_saved(node) == DP_OK) return DP_OK;
+    dp_let_go_of_saved(node, false);
     return dp_blame(node->type->name);
 }
 
@@ -50,9 +46,9 @@ static dp_status count_edge_into(dp_plan *plan, dp_node *node) {
     if (plan->step_count == plan->capacity) DP_TRY(grow(plan));
     int64_t *bucket = bucket_of(plan, node);
     if (*bucket < 0) {
-        DP_TRY(check_node(node));
+        DP_TRY(check_and_hold(node));
         *bucket = plan->step_count++;
-        plan->steps[*bucket] = (dp_step){node, 0, NULL, plan->grad_count};
+        plan->steps[*bucket] = (dp_step){node, 0, NULL, plan->grad_count, false};
         plan->grad_count += node->type->result_count;
     }
     plan->steps[*bucket].waiting++;
@@ -74,6 +70,8 @@ dp_status dp_make_plan(dp_plan *plan, dp_node *root) {
 }
 
 void dp_free_plan(dp_plan *plan) {
+    for (int64_t i = 0; i < plan->step_count; i++)
+        if (!plan->steps[i].has_run) dp_let_go_of_saved(plan->steps[i].node, false);
     for (int64_t i = 0; plan->grads && i < plan->grad_count; i++) dp_release(plan->grads[i]);
     dp_free(plan->grads, (size_t)plan->grad_count * sizeof(dp_tensor *));
     dp_free(plan->steps, table_bytes(plan->capacity));

@@ -10,6 +10,7 @@ typedef struct dp_step {
     int64_t waiting;            /* edges into the node that have yet to bring their gradient */
     struct dp_step *next_ready; /* among those with none waiting */
     int64_t first_grad;         /* where the sums for its results start, in the plan's `grads` */
+    bool has_run;               /* and so no longer holds what the node saved */
 } dp_step;
 
 typedef struct dp_plan {
@@ -26,8 +27,5 @@ dp_status dp_make_plan(dp_plan *plan, dp_node *root);
 void dp_free_plan(dp_plan *plan);
 
 dp_step *dp_step_of(const dp_plan *plan, const dp_node *node);
-
-/* Fails a backward through a node whose tensors an earlier one has freed. */
-dp_status dp_fail_on_spent(void);
 
 #endif

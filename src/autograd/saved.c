@@ -67,7 +67,29 @@ dp_status dp_check_saved(const dp_node *node) {
     return DP_OK;
 }
 
-void dp_drop_saved_tensors(dp_node *node) {
-    for (int i = 0; i < node->type->saved_count; i++)
+enum { SPENT = 1, ONE_HOLD = 2 };
+
+static bool replace_holds(dp_node *node, uint32_t *seen, uint32_t holds) {
+    uint32_t expected = *seen;
+    const bool replaced = __atomic_compare_exchange_n(&node->holds, &expected, holds, true,
+                                                      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+    *seen = expected;
+    return replaced;
+}
+
+dp_status dp_hold_saved(dp_node *node) {
+    if (!node->has_tensors) return DP_OK;
+    for (uint32_t seen = __atomic_load_n(&node->holds, __ATOMIC_RELAXED); !(seen & SPENT);)
+        if (replace_holds(node, &seen, seen + ONE_HOLD)) return DP_OK;
+    return DP_FAIL(DP_ERROR_AUTOGRAD, "an earlier backward has freed the tensors that it saved; "
+                                      "give that one DP_RETAIN_GRAPH");
+}
+
+void dp_let_go_of_saved(dp_node *node, bool spends) {
+    if (!node->has_tensors) return;
+    uint32_t seen = __atomic_load_n(&node->holds, __ATOMIC_RELAXED), left;
+    do left = (seen - ONE_HOLD) | (spends ? SPENT : 0);
+    while (!replace_holds(node, &seen, left));
+    for (int i = 0; left == SPENT && i < node->type->saved_count; i++)
         if (node->saved[i].value.tag == DP_TAG_TENSOR) dp_forget_saved(&node->saved[i]);
 }
