@@ -152,6 +152,12 @@ TEST(writes_that_cannot_be_recorded_are_refused) {
     assert_tensor(out, "[1, 1]");
 }
 
+TEST(an_out_form_that_gives_no_floats_has_nothing_to_record) {
+    dp_tensor *x = leaf("[1, 2]");
+    assert_tensor(dp_gt_scalar_out(T("bool []"), x, dp_int(1)), "bool [0, 1]");
+    assert_tensor(dp_argmax_out(T("i64 0"), x), "i64 1");
+}
+
 TEST(a_graph_that_nothing_refers_to_is_freed) {
     dp_tensor *x = leaf("[1, 2]");
     const int64_t before = bytes_in_use(dp_cpu());

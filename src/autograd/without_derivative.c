@@ -82,8 +82,19 @@ dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_valu
     return call_under(node, op, context, arguments, results);
 }
 
+static bool writes_floats(const dp_op *op, const dp_value *arguments) {
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
+        for (int each = 0; op->arguments[i].written && each < tensors.count; each++)
+            if (dp_is_floating(tensors.tensors[each]->impl->dtype)) return true;
+    }
+    return false;
+}
+
 dp_status dp_autograd_out(const dp_op *op, dp_context context, const dp_value *arguments,
                           dp_value *results) {
+    /* Bools and indices have no gradient to lose. */
+    if (!writes_floats(op, arguments)) return call_below(op, context, arguments, results);
     for (int i = 0; i < op->argument_count; i++) {
         if (dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_AUTOGRAD_KEYS)
             return DP_FAIL(DP_ERROR_AUTOGRAD,
