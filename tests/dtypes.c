@@ -159,6 +159,15 @@ TEST(integers_wrap) {
     assert_tensor(dp_mul_scalar(T("i64 [4611686018427387905]"), dp_int(4)), "i64 [4]");
 }
 
+TEST(a_coefficient_that_integer_operands_cannot_hold_is_refused) {
+    dp_tensor *x = T("i8 [[1]]");
+    assert_fails(dp_add_ex(x, x, dp_int(300)), DP_ERROR_ARGUMENT, "alpha is 300", "int8");
+    assert_fails(dp_sub_scalar_ex(x, dp_int(1), dp_int(-200)), DP_ERROR_ARGUMENT, "alpha is -200");
+    assert_fails(dp_addmm_ex(x, x, x, dp_int(128), dp_int(1)), DP_ERROR_ARGUMENT, "beta is 128");
+    assert_fails(dp_addmm_ex(x, x, x, dp_int(1), dp_int(128)), DP_ERROR_ARGUMENT, "alpha is 128");
+    assert_tensor(dp_add_ex(T("u8 [5]"), T("u8 [2]"), dp_int(-1)), "u8 [3]");
+}
+
 TEST(dtypes_that_an_operator_cannot_take_are_refused) {
     dp_tensor *truth = T("bool [1]"), *integer = T("i64 [1]");
     assert_fails(dp_sub(truth, truth), DP_ERROR_DTYPE, "aten::sub", "self is bool");

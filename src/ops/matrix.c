@@ -1,6 +1,7 @@
 /* Matrix products: their shapes, and the operands that a BLAS takes. */
 #include "ops/matrix.h"
 
+#include "ops/factor.h"
 #include "ops_kernels.h"
 
 static dp_status product_spec(dp_spec *out, const char *name, const dp_tensor *mat1,
@@ -31,8 +32,8 @@ dp_status addmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat1,
                        "self has shape %s, which does not broadcast to the product's %s",
                        DP_SHAPE(self), dp_shape_text(sizes).text);
     DP_TRY(dp_check_same_dtype("self", self, "mat1", mat1));
-    DP_TRY(dp_check_coefficient("beta", beta, out->dtype));
-    return dp_check_coefficient("alpha", alpha, out->dtype);
+    DP_TRY(dp_check_factor("beta", beta, out->dtype));
+    return dp_check_factor("alpha", alpha, out->dtype);
 }
 
 /* Whether BLAS can step through the matrix with `inner` as its adjacent dimension. The stride of a

@@ -1,4 +1,5 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
+#include "ops/factor.h"
 #include "ops/target.h"
 
 #include <libdispatch/kernel/pointwise.h>
@@ -29,7 +30,8 @@ static dp_status find_common_dtype(const dp_pointwise *op, const dp_tensor *cons
     *common = dp_promote(combine_ranks(shaped, combine_ranks(zero_dim, plain)), DP_BOOL);
     if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
     for (int i = 0; i < op->scalar_count; i++)
-        DP_TRY(dp_check_coefficient(op->names[op->tensor_count + i], scalars[i], *common));
+        if (op->coefficients >> i & 1)
+            DP_TRY(dp_check_factor(op->names[op->tensor_count + i], scalars[i], *common));
     return DP_OK;
 }
 
