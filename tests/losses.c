@@ -121,9 +121,9 @@ static dp_status finished(const dp_tensor *result) {
 }
 
 TEST(a_target_out_of_range_is_an_error_that_can_be_recovered_from) {
-    assert_fails(finished(dp_nll_loss(ones(1, 3), T("i64 [3]"))), DP_ERROR_INDEX, "target 3");
+    assert_fails(finished(dp_nll_loss(ones(1, 3), T("i64 [3]"))), DP_ERROR_INDEX, "target", "3");
     assert_fails(finished(dp_cross_entropy_loss(ones(2, 3), T("i64 [0, -1]"))), DP_ERROR_INDEX,
-                 "target -1", "3 classes");
+                 "target", "-1", "out of range");
     assert_tensor(dp_nll_loss(ones(1, 3), T("i64 [2]")), "-1");
 }
 
@@ -165,6 +165,11 @@ TEST(cross_entropy_finds_the_classes_in_the_second_dimension) {
                  "[[[30, 100]], [[40, 50]]]");
     assert_close(dp_cross_entropy_loss(logits, target), "55");
     assert_close(dp_cross_entropy_loss(T("[0, 30]"), T("i64 0")), "30");
+}
+
+TEST(the_mean_cross_entropy_over_no_classes_is_nan) {
+    assert_tensor(dp_cross_entropy_loss(ones(2, 0), ones(2, 0)), "nan");
+    assert_tensor(dp_cross_entropy_loss_ex(ones(2, 0), ones(2, 0), DP_NONE, SUM, -100, 0), "0");
 }
 
 TEST(losses_refuse_operands_that_do_not_fit) {

@@ -22,7 +22,8 @@ static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor 
                                dp_float(smoothing / (double)dp_size(log_p, 1)));
     dp_tensor *losses = row_losses(dp_mul(log_p, target), weight);
     if (reduction == DP_REDUCTION_NONE) return losses;
-    return reduction == DP_REDUCTION_MEAN ? dp_mean(losses) : dp_sum(losses);
+    if (reduction == DP_REDUCTION_SUM) return dp_sum(losses);
+    return dp_mean(dp_size(log_p, 1) == 0 ? log_p : losses); /* over no classes it is NaN */
 }
 
 static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *target,
