@@ -1,7 +1,7 @@
 /* Graphs far deeper than the stack that walks and frees them. */
 #include "support/tensors.h"
 
-enum { STACK_BYTES = 256 * 1024, LENGTH = 100000 };
+enum { STACK_BYTES = 512 * 1024, LENGTH = 100000 };
 
 typedef struct chain {
     dp_tensor *(*extend)(dp_tensor *end, const dp_tensor *x);

@@ -9,6 +9,7 @@ static dp_tensor *matrix(dp_device where) {
 }
 
 static bool play(const char *scene, dp_device where) {
+    if (dp_check_device(where) != DP_OK) return false; /* which loads its kernels */
     DP_SCOPE;
     dp_tensor *x = matrix(where), *w = dp_require_grad(matrix(where));
     if (strcmp(scene, "layer") == 0) return dp_relu(dp_addmm(x, x, w));
