@@ -77,8 +77,10 @@ static dp_status built_in(DP_UNUSED const dp_pointwise_call *call) {
 }
 
 TEST(a_built_in_kernel_is_the_oldest_however_late_it_loads) {
-    static const dp_body body = {"aten::relu", "late", DP_KEY_PRIVATE_USE_1,
-                                 (dp_function *)built_in, false};
+    static const dp_body body = {.op_name = "aten::relu",
+                                 .name = "late",
+                                 .key = DP_KEY_PRIVATE_USE_1,
+                                 .function = (dp_function *)built_in};
     TEMPORARY_KERNELS;
     dp_tensor *x = new_bytes(use_host_backend(), 1);
     dp_registration *override = add("aten::relu", DP_KEY_PRIVATE_USE_1, "override");

@@ -7,17 +7,21 @@ static void never_reached(void) {
 }
 
 static dp_device other_device(void) {
-    static const dp_body bodies[] = {
-        {"aten::add.Tensor", "add", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::add_.Tensor", "add", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::add.out", "add", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::mm", "mm", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::mm.out", "mm", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::addmm", "addmm", DP_KEY_PRIVATE_USE_1, never_reached, false},
-        {"aten::nll_loss_forward", "nll_loss", DP_KEY_PRIVATE_USE_1, never_reached, false},
-    };
+    static struct {
+        const char *op_name;
+        dp_body body;
+    } kernels[] = {{.op_name = "aten::add.Tensor"},      {.op_name = "aten::add_.Tensor"},
+                   {.op_name = "aten::add.out"},         {.op_name = "aten::mm"},
+                   {.op_name = "aten::mm.out"},          {.op_name = "aten::addmm"},
+                   {.op_name = "aten::nll_loss_forward"}};
     if (device.type != DP_CPU) return device;
-    assert_ok(dp_register_bodies(DP_ABI_VERSION, bodies, DP_COUNT(bodies)));
+    for (int i = 0; i < DP_COUNT(kernels); i++) {
+        kernels[i].body = (dp_body){.op_name = kernels[i].op_name,
+                                    .name = "never_reached",
+                                    .key = DP_KEY_PRIVATE_USE_1,
+                                    .function = never_reached};
+        assert_ok(dp_register_bodies(DP_ABI_VERSION, &kernels[i].body, 1));
+    }
     return use_host_backend();
 }
 
@@ -28,19 +32,21 @@ static dp_tensor *on(dp_device where, dp_dtype dtype, dp_ints sizes) {
 TEST(the_error_names_the_operator_both_arguments_and_both_devices) {
     const dp_device other = other_device();
     const dp_text name = dp_device_text(other);
-    dp_tensor *here = on_cpu("[[1, 2], [3, 4]]"), *there = on(other, DP_F32, DP_INTS(2, 2));
-    assert_fails(dp_add(here, there), DP_ERROR_DEVICE, "aten::add.Tensor", "self is on cpu",
+    dp_tensor *local = on_cpu("[[1, 2], [3, 4]]"), *remote = on(other, DP_F32, DP_INTS(2, 2));
+    assert_fails(dp_add(local, remote), DP_ERROR_DEVICE, "aten::add.Tensor", "self is on cpu",
                  "other is on", name.text);
-    assert_fails(dp_add_(there, here), DP_ERROR_DEVICE, "other is on cpu", name.text);
-    assert_fails(dp_add_(here, there), DP_ERROR_DEVICE, "self is on cpu", name.text);
-    assert_fails(dp_add_out(here, there, there), DP_ERROR_DEVICE, "out is on cpu", name.text);
-    assert_fails(dp_add_out(there, here, here), DP_ERROR_DEVICE, "self is on cpu", name.text);
-    assert_fails(dp_mm(there, here), DP_ERROR_DEVICE, "aten::mm", "mat2 is on cpu", name.text);
-    assert_fails(dp_mm_out(here, there, there), DP_ERROR_DEVICE, "out is on cpu", name.text);
-    assert_fails(dp_mm_out(there, here, here), DP_ERROR_DEVICE, "aten::mm.out", "cpu", name.text);
-    assert_fails(dp_linear(there, there, here), DP_ERROR_DEVICE, "aten::linear", "cpu", name.text);
-    assert_fails(dp_add(dp_require_grad(there), here), DP_ERROR_DEVICE, "other is on cpu");
-    assert_same(here, on_cpu("[[1, 2], [3, 4]]"));
+    assert_fails(dp_add_(remote, local), DP_ERROR_DEVICE, "other is on cpu", name.text);
+    assert_fails(dp_add_(local, remote), DP_ERROR_DEVICE, "self is on cpu", name.text);
+    assert_fails(dp_add_out(local, remote, remote), DP_ERROR_DEVICE, "out is on cpu", name.text);
+    assert_fails(dp_add_out(remote, local, local), DP_ERROR_DEVICE, "self is on cpu", name.text);
+    assert_fails(dp_mm(remote, local), DP_ERROR_DEVICE, "aten::mm", "mat2 is on cpu", name.text);
+    assert_fails(dp_mm_out(local, remote, remote), DP_ERROR_DEVICE, "out is on cpu", name.text);
+    assert_fails(dp_mm_out(remote, local, local), DP_ERROR_DEVICE, "aten::mm.out", "cpu",
+                 name.text);
+    assert_fails(dp_linear(remote, remote, local), DP_ERROR_DEVICE, "aten::linear", "cpu",
+                 name.text);
+    assert_fails(dp_add(dp_require_grad(remote), local), DP_ERROR_DEVICE, "other is on cpu");
+    assert_same(local, on_cpu("[[1, 2], [3, 4]]"));
 }
 
 TEST(an_optional_tensor_counts_too) {

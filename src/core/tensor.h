@@ -4,6 +4,7 @@
 
 #include <libdispatch/kernel/tensor.h>
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
 static inline void dp_add_reference(int32_t *refs) {
     __atomic_fetch_add(refs, 1, __ATOMIC_RELAXED);
 }

@@ -121,7 +121,7 @@ void dp_iter_init(dp_iter *iter, const dp_tensor *output, const dp_tensor *const
     if (shape->numel <= 1) return;
 
     int order[DP_MAX_DIMS];
-    order_dims(order, shape->ndim, tensors, 1);
+    order_dims(order, shape->ndim, &output, 1);
     iter->ndim = 0;
     for (int place = 0; place < shape->ndim; place++) {
         const int dim = order[place], slot = iter->ndim;

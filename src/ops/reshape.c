@@ -4,7 +4,8 @@
 /* Fills in the sizes, working out the one that is -1. */
 static dp_status infer_sizes(dp_geometry *geometry, const dp_tensor *self, dp_ints shape) {
     int64_t numel;
-    if (shape.count > DP_MAX_DIMS) return dp_check_sizes(shape, &numel);
+    geometry->ndim = 0;
+    if (shape.count > DP_MAX_DIMS) return dp_check_sizes(shape, &numel); /* which refuses it */
     int inferred = -1;
     geometry->ndim = shape.count;
     for (int dim = 0; dim < shape.count; dim++) {

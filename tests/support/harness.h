@@ -32,7 +32,7 @@ void add_case(const char *name, void (*body)(void));
 /* A loop in which `item` points to each element of an array in turn. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare
 #define FOR_EACH(item, array)                                                                      \
-    for (const __typeof__(*(array)) *item = (array); item < (array) + DP_COUNT(array); item++)
+    for (const __typeof__(*(array)) *item = (array); item < (&(array))[1]; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Says where in a table the case has got to. It is printed only if the case fails. */
