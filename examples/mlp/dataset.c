@@ -68,7 +68,9 @@ static void *read_items(idx_file *file, int64_t count, size_t size) {
              file->path, count);
     if (!try_read(file, items, (size_t)count * size))
         errx(EXIT_FAILURE, "%s ends before its %" PRId64 " items do", file->path, count);
-    /* Reaching the end is also what makes zlib compare the checksum. */
+    /* Reaching the end is also what makes zlib compare the checksum. Unless it forgets that it has
+     * seen the file's last byte, it does not notice a checksum that is missing. */
+    gzclearerr(file->stream);
     char extra;
     if (try_read(file, &extra, 1))
         errx(EXIT_FAILURE, "%s goes on after its %" PRId64 " items", file->path, count);

@@ -12,8 +12,8 @@ DP_BEGIN_C
 
 /* This thread's current stream on a CUDA device that is there. Never 0, whose meaning depends on
  * how the calling file was compiled. */
-static inline cudaStream_t dp_cuda_stream(dp_device device) {
-    cudaStream_t stream = (cudaStream_t)dp_native_stream(device);
+static inline cudaStream_t dp_cuda_stream(dp_device gpu) {
+    cudaStream_t stream = (cudaStream_t)dp_native_stream(gpu);
     return stream ? stream : cudaStreamLegacy;
 }
 

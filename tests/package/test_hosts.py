@@ -1,0 +1,104 @@
+"""Programs outside the checkout, built against the installed library in each way that it offers."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from installed import FIRST_PROGRAM, HOSTS, STRICT, attempt, needed_libraries, run
+
+FIRST_OUTPUT = "tensor([1, 2, 3], dtype=float32)\ntensor([3], dtype=float32)\n"
+CXX_OUTPUT = """\
+shape: 2x3
+dimensions of a scalar: 0
+tensors in an empty list: 0
+a list holds its tensors: 1
+gradient: 2 4 6
+recorded without grad: 0
+recorded after that: 1
+"""
+
+
+def linking(target):
+    return f"target_link_libraries(host PRIVATE {target})"
+
+
+@pytest.fixture(params=["pkg-config", "cmake"])
+def build_host(request, installed, tmp_path):
+    def build(source, static=False):
+        if request.param == "pkg-config":
+            standard = "-std=c++11" if source.suffix == ".cpp" else "-std=c11"
+            return installed.build_with_pkg_config(source, tmp_path, standard, static=static)
+        target = "libdispatch::dispatch_static" if static else "libdispatch::dispatch"
+        return installed.build_with_cmake(source, tmp_path, linking(target))
+
+    return build
+
+
+def test_a_c_host(build_host):
+    host = build_host(FIRST_PROGRAM)
+    assert run(host) == FIRST_OUTPUT
+    assert "libdispatch.so.0" in needed_libraries(host)
+
+
+def test_a_cxx_host(build_host):
+    assert run(build_host(HOSTS / "host.cpp")) == CXX_OUTPUT
+
+
+def test_an_optimised_cxx20_host(installed, tmp_path):
+    host = installed.build_with_pkg_config(HOSTS / "host.cpp", tmp_path, "-std=c++20", "-O2")
+    assert run(host) == CXX_OUTPUT
+
+
+def test_a_static_host_has_its_kernels_without_whole_archive(build_host):
+    host = build_host(FIRST_PROGRAM, static=True)
+    assert run(host) == FIRST_OUTPUT
+    assert "libdispatch.so.0" not in needed_libraries(host)
+
+
+def test_a_static_host_without_the_backend_is_told_what_to_link(installed, tmp_path):
+    host = installed.build_with_pkg_config(HOSTS / "on_cuda.c", tmp_path, static=True)
+    result = attempt(host, LD_LIBRARY_PATH=installed.lib)
+    assert result.returncode == 1
+    assert "libdispatch::cuda_static" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "targets", ["libdispatch::dispatch", "libdispatch::dispatch_static libdispatch::cuda_static"]
+)
+def test_a_host_reaches_the_cuda_backend(installed, tmp_path, targets):
+    if not installed.has_cuda:
+        pytest.skip("this build has no CUDA backend")
+    result = attempt(installed.build_with_cmake(HOSTS / "on_cuda.c", tmp_path, linking(targets)))
+    # Without a GPU, the proof that the backend ran is that the message comes from CUDA.
+    assert result.stdout == "6\n" or "cudaError" in result.stderr, result.stderr
+
+
+def test_cuda_is_loaded_only_when_it_is_asked_for(installed, tmp_path):
+    def files_loaded_by(source):
+        log = attempt(installed.build_with_pkg_config(source, tmp_path), LD_DEBUG="files").stderr
+        return {Path(name).name for name in re.findall(r"file=(\S+)", log)}
+
+    assert "libdispatch_cuda.so" in files_loaded_by(HOSTS / "on_cuda.c")
+    loaded = files_loaded_by(FIRST_PROGRAM)
+    assert "libdispatch.so.0" in loaded
+    assert [name for name in loaded if name.startswith(("libdispatch_cuda", "libcu"))] == []
+
+
+def test_a_host_opens_the_library_and_calls_by_name(installed, tmp_path):
+    flags = ["-std=c11", *STRICT, *installed.pkg_config("--cflags")]
+    run("cc", *flags, HOSTS / "by_name.c", "-ldl", "-o", "host", cwd=tmp_path)
+    assert "libdispatch.so.0" not in needed_libraries(tmp_path / "host")
+    assert run(tmp_path / "host", installed.lib / "libdispatch.so.0") == "21 42 63\n"
+
+
+@pytest.mark.parametrize(
+    "call", ["dp_add(t, t)", "dp_add_(t, t)", "dp_add_out(t, t, t)", "dp_backward(t)"]
+)
+def test_an_unused_result_warns(installed, tmp_path, call):
+    (tmp_path / "host.c").write_text(
+        f"#include <libdispatch/libdispatch.h>\nvoid use(dp_tensor *t) {{ {call}; }}\n"
+    )
+    result = attempt("cc", *installed.pkg_config("--cflags"), "-c", "host.c", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "[-Wunused-result]" in result.stderr
