@@ -25,18 +25,21 @@
 
 - func: empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty`, with the shape of self and by default its dtype, device and order of strides.
+  device_check: NoCheck
   dispatch:
     CompositeExplicitAutograd: empty_like
   derivative: none
 
 - func: zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty_like`, filled with zeros.
+  device_check: NoCheck
   dispatch:
     CompositeExplicitAutograd: zeros_like
   derivative: none
 
 - func: ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty_like`, filled with ones.
+  device_check: NoCheck
   dispatch:
     CompositeExplicitAutograd: ones_like
   derivative: none
@@ -47,6 +50,7 @@
   dispatch:
     CPU: fill_cpu
     CUDA: fill_cuda
+    Meta: fill_meta
   derivative:
     self: zeros_like(grad)
 
@@ -61,6 +65,7 @@
   dispatch:
     CPU: copy_cpu
     CUDA: copy_cuda
+    Meta: copy_meta
   derivative:
     self: zeros_like(grad)
     src: grad
@@ -78,6 +83,7 @@
 - func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with another dtype or on another device. `dp_to` copies only when it must.
   c_name: to_copy
+  device_check: NoCheck
   dispatch:
     CompositeExplicitAutograd: to_copy
   derivative:
@@ -172,55 +178,66 @@
 # Pointwise arithmetic
 
 - func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  doc: "`self + alpha * other`."
   pointwise: self + alpha * other
   coefficients: alpha
   autogen: add_.Tensor, add.out
 
 - func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
+  doc: "`self + alpha * other`, for a number."
   pointwise: self + alpha * other
   coefficients: alpha
   autogen: add_.Scalar, add.Scalar_out
 
 - func: sub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  doc: "`self - alpha * other`."
   pointwise: self - alpha * other
   coefficients: alpha
   dtypes: numeric
   autogen: sub_.Tensor, sub.out
 
 - func: sub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
+  doc: "`self - alpha * other`, for a number."
   pointwise: self - alpha * other
   coefficients: alpha
   dtypes: numeric
   autogen: sub_.Scalar, sub.Scalar_out
 
 - func: mul.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The product of matching elements.
   pointwise: self * other
   autogen: mul_.Tensor, mul.out
 
 - func: mul.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Each element times a number.
   pointwise: self * other
   autogen: mul_.Scalar, mul.Scalar_out
 
 - func: div.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The quotient of matching elements. Integers give float32.
   pointwise: self / other
   autogen: div_.Tensor, div.out
 
 - func: div.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Each element over a number. Integers give float32.
   pointwise: self / other
   autogen: div_.Scalar, div.Scalar_out
 
 - func: neg(Tensor self) -> Tensor
+  doc: The opposite of each element.
   pointwise: -self
   dtypes: numeric
   autogen: neg_, neg.out
 
 - func: reciprocal(Tensor self) -> Tensor
+  doc: One over each element.
   pointwise: 1 / self
   autogen: reciprocal_, reciprocal.out
   derivative:
     self: -grad * (result * result)
 
 - func: where.self(Tensor condition, Tensor self, Tensor other) -> Tensor
+  doc: Self where the condition holds, and other elsewhere.
   c_name: where
   pointwise: self if condition else other
   autogen: where.self_out
@@ -228,42 +245,49 @@
 # Pointwise functions
 
 - func: sqrt(Tensor self) -> Tensor
+  doc: The square root.
   pointwise: math.sqrt(self)
   autogen: sqrt_, sqrt.out
   derivative:
     self: grad / (2 * result)
 
 - func: exp(Tensor self) -> Tensor
+  doc: The exponential.
   pointwise: math.exp(self)
   autogen: exp_, exp.out
   derivative:
     self: grad * result
 
 - func: log(Tensor self) -> Tensor
+  doc: The natural logarithm.
   pointwise: math.log(self)
   autogen: log_, log.out
   derivative:
     self: grad / self
 
 - func: log1p(Tensor self) -> Tensor
+  doc: The logarithm of one more than each element, accurate near 0.
   pointwise: math.log1p(self)
   autogen: log1p_, log1p.out
   derivative:
     self: grad / (self + 1)
 
 - func: tanh(Tensor self) -> Tensor
+  doc: The hyperbolic tangent.
   pointwise: math.tanh(self)
   autogen: tanh_, tanh.out
   derivative:
     self: grad * (1 - result * result)
 
 - func: sigmoid(Tensor self) -> Tensor
+  doc: The logistic function.
   pointwise: 1 / (1 + exp(-self))
   autogen: sigmoid_, sigmoid.out
   derivative:
     self: grad * (1 - result) * result
 
 - func: relu(Tensor self) -> Tensor
+  doc: Zero for negative elements. NaN stays NaN.
   pointwise: 0 if self < 0 else self
   dtypes: numeric
   autogen: relu_, relu.out
@@ -271,6 +295,7 @@
     self: 0 if result <= 0 else grad
 
 - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
+  doc: A smooth relu, which is linear past the threshold.
   pointwise: self if self * beta > threshold else log1p(exp(self * beta)) / beta
   dtypes: floating
   autogen: softplus.out
@@ -280,14 +305,17 @@
 # Comparisons
 
 - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether matching elements are equal.
   pointwise: self == other
   autogen: eq_.Tensor, eq.Tensor_out
 
 - func: ne.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element differs from a number.
   pointwise: self != other
   autogen: ne_.Scalar, ne.Scalar_out
 
 - func: gt.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element is greater than a number.
   pointwise: self > other
   autogen: gt_.Scalar, gt.Scalar_out
 

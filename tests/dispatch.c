@@ -246,7 +246,7 @@ TEST(registrations_that_could_not_work_are_refused) {
 TEST(an_operator_cannot_be_defined_twice) {
     static dp_op twin = {.name = "aten::neg"};
     static dp_op *const ops[] = {&twin};
-    static dp_library library = {DP_ABI_VERSION, "twins", ops, 1, NULL};
+    static dp_library library = {.abi_version = DP_ABI_VERSION, .ops = ops, .op_count = 1};
     assert_fails(dp_register_library(&library), DP_ERROR_ARGUMENT, "aten::neg is defined already");
     assert_ptr_not_equal(dp_find("aten::neg"), &twin);
 }

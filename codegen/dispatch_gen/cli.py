@@ -27,7 +27,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="print the paths that --output would write")
     add("--reference", type=Path, metavar="FILE", help="write a reference in Markdown")
     add("--namespace", metavar="NAME", help="as in NAME::mish and NAME_mish()")
-    add("--cuda", choices=[each.value for each in Cuda], default="none", help="where CUDA kernels go")
+    add(
+        "--cuda",
+        choices=[each.value for each in Cuda],
+        default="none",
+        help="where CUDA kernels go",
+    )
     add("--plugin", action="store_true", help="add the entry point that dp_load_plugin calls")
     add("--only", metavar="NAMES", help="keep these operators, and those that they need")
     add("--sources", type=Path, nargs="*", default=[], metavar="FILE", help="kernels, for --only")
@@ -76,7 +81,9 @@ def _act(outcome: Outcome, options: argparse.Namespace) -> None:
     library = outcome.library
     if options.only is not None:
         library = select(library, options.only.replace(",", " ").split(), options.sources)
-    layout = Layout(Cuda(options.cuda), options.plugin, ATEN_ENTRIES_PER_FILE if options.aten else 1)
+    layout = Layout(
+        Cuda(options.cuda), options.plugin, ATEN_ENTRIES_PER_FILE if options.aten else 1
+    )
     files = plan_files(library, layout)
     if options.list:
         print(*files, sep="\n")

@@ -13,6 +13,9 @@ typedef struct dp_op dp_op;
 /* The operator with a full name such as "aten::add.Tensor". */
 DP_API DP_MUST_USE const dp_op *dp_find(const char *name);
 
+/* Each operator in turn, from 0, and then NULL. */
+DP_API const dp_op *dp_op_at(int index);
+
 DP_API const char *dp_op_name(const dp_op *op);
 DP_API const char *dp_op_schema(const dp_op *op);
 DP_API const char *dp_op_doc(const dp_op *op);
@@ -25,6 +28,16 @@ DP_API int dp_op_result_count(const dp_op *op);
  * failure each result is a NULL tensor. A NULL `op` fails as a NULL tensor does. */
 DP_API DP_MUST_USE dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count,
                                      dp_value *results, int result_count);
+
+/* Opens a plugin, as dlopen would find it, and registers its operators and kernels. One that was
+ * built for another ABI version is refused. Loading it again does nothing, and it is never
+ * unloaded. A program that links libdispatch statically cannot load plugins. */
+DP_API DP_MUST_USE dp_status dp_load_plugin(const char *path);
+
+/* Applies a YAML file of operators, wholly or not at all: loads the plugins that it names, defines
+ * its new operators, and routes keys to the kernels that it names. DISPATCH_OPS=path does this at
+ * the first call of an operator. */
+DP_API DP_MUST_USE dp_status dp_load_ops(const char *path);
 
 /* Of the keys that a call carries, the highest picks the kernel. */
 typedef enum dp_key {
@@ -43,7 +56,7 @@ typedef enum dp_key {
 
     DP_KEY_AUTOCAST = 24,
 
-    /* Modes. Keys from here to DP_KEY_LAST_USER_MODE are the host's; the library uses none. */
+    /* Modes, which dp_claim_mode hands out. The library uses none of them itself. */
     DP_KEY_FIRST_USER_MODE = 48,
     DP_KEY_LAST_USER_MODE = 63,
 
@@ -69,6 +82,20 @@ DP_API dp_keys dp_included_keys(void);
 DP_API dp_keys dp_excluded_keys(void);
 DP_API dp_keys dp_set_included_keys(dp_keys keys);
 DP_API dp_keys dp_set_excluded_keys(dp_keys keys);
+
+static inline void dp_set_included_keys_at(const dp_keys *keys) {
+    dp_set_included_keys(*keys);
+}
+
+static inline void dp_set_excluded_keys_at(const dp_keys *keys) {
+    dp_set_excluded_keys(*keys);
+}
+
+/* `DP_INCLUDE_KEYS(keys);` adds to a set to the end of the block, and DP_EXCLUDE_KEYS likewise. */
+#define DP_INCLUDE_KEYS(keys)                                                                      \
+    DP_GUARD(dp_keys, dp_set_included_keys(dp_included_keys() | (keys)), dp_set_included_keys_at)
+#define DP_EXCLUDE_KEYS(keys)                                                                      \
+    DP_GUARD(dp_keys, dp_set_excluded_keys(dp_excluded_keys() | (keys)), dp_set_excluded_keys_at)
 
 DP_END_C
 

@@ -23,7 +23,9 @@ typedef enum dp_status {
     DP_ERROR_NOT_FOUND,   /* no operator has that name */
     DP_ERROR_UNSUPPORTED, /* no kernel serves the call */
     DP_ERROR_AUTOGRAD,    /* a gradient cannot be recorded or computed */
-    DP_ERROR_BACKEND,     /* the driver or a vendor's library failed */
+    DP_ERROR_BACKEND,     /* the driver, a vendor's library or a registered kernel failed */
+    DP_ERROR_FILE,        /* a file cannot be opened, or what it holds is at fault */
+    DP_ERROR_CHECK,       /* dp_opcheck or dp_gradcheck has found a fault in an operator */
 } dp_status;
 
 /* This thread's latest failure; DP_OK if there was none. A call that succeeds leaves it alone. */

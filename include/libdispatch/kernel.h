@@ -7,6 +7,7 @@
 
 #include <libdispatch/autograd.h>
 #include <libdispatch/kernel/backend.h>
+#include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/cpu.h>
 #include <libdispatch/kernel/dtype.h>
 #include <libdispatch/kernel/error.h>

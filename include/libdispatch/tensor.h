@@ -36,7 +36,8 @@ DP_API dp_status dp_item(const dp_tensor *tensor, double *value);
 DP_API dp_status dp_print(const dp_tensor *tensor);
 
 /* The address of the first element, on the tensor's device. The rest follow by dp_stride, which is
- * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements. */
+ * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements, and is
+ * on the Meta device. */
 DP_API void *dp_data(const dp_tensor *tensor);
 
 DP_API int dp_dim(const dp_tensor *tensor);

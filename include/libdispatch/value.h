@@ -81,6 +81,12 @@ static inline dp_device dp_cuda(int index) {
     return device;
 }
 
+/* Its tensors have shapes and dtypes, but no data. */
+static inline dp_device dp_meta(void) {
+    const dp_device device = {DP_META, 0};
+    return device;
+}
+
 typedef enum dp_tag {
     DP_TAG_ABSENT,
     DP_TAG_DEFAULT,

@@ -2,7 +2,8 @@
 #include "core/error.h"
 
 void *dp_data(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) ? tensor->impl->data : NULL;
+    if (!dp_expect_tensor(__func__, tensor)) return NULL;
+    return tensor->impl->device.type == DP_META ? NULL : tensor->impl->data;
 }
 
 int dp_dim(const dp_tensor *tensor) {

@@ -2,6 +2,7 @@
 #include "core/device.h"
 
 #include "core/error.h"
+#include "core/load.h"
 #include "core/lock.h"
 #include "core/memory.h"
 
@@ -10,7 +11,7 @@ typedef struct device_family {
     dp_device_state devices[];
 } device_family;
 
-static const dp_backend *backends[DP_DEVICE_TYPE_COUNT];
+static const dp_backend *backends[DP_DEVICE_TYPE_COUNT] = {[DP_META] = &dp_meta_backend};
 static device_family *families[DP_DEVICE_TYPE_COUNT]; /* once a backend has counted its devices */
 
 static bool can_have_backend(dp_device_type type) {

@@ -28,8 +28,7 @@ dp_device_state *dp_state_of(dp_device device);
 
 dp_stream *dp_current_stream_on(dp_device_state *state);
 
-/* Finds and registers the backend of a type that the library ships. The shared library and the
- * static one differ in this function alone. */
-dp_status dp_load_cuda_backend(void);
+/* A device that keeps no data, so that calls work out only shapes and dtypes. */
+extern const dp_backend dp_meta_backend;
 
 #endif

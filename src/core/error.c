@@ -50,6 +50,16 @@ dp_status dp_fail_on_null(const char *caller, const char *argument) {
     return dp_blame(caller);
 }
 
+void dp_keep_error(dp_kept_error *kept) {
+    kept->code = dp_error_code();
+    snprintf(kept->message, sizeof kept->message, "%s", dp_error_message());
+}
+
+void dp_restore_error(const dp_kept_error *kept) {
+    if (kept->code == DP_OK) dp_error_clear();
+    else dp_set_error(kept->code, "%s", kept->message);
+}
+
 dp_status dp_error_code(void) {
     return dp_this_thread.error;
 }

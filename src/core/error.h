@@ -38,6 +38,15 @@ static inline void *dp_result_from(const char *caller, void *result) {
     return result;
 }
 
+/* A thread's error, set aside while a call that succeeds meets failures on its way. */
+typedef struct dp_kept_error {
+    dp_status code;
+    char message[1024];
+} dp_kept_error;
+
+void dp_keep_error(dp_kept_error *kept);
+void dp_restore_error(const dp_kept_error *kept);
+
 /* Adds to the end of a text of `size` bytes; what does not fit is cut. */
 __attribute__((format(printf, 3, 4))) void dp_append(char *text, size_t size, const char *format,
                                                      ...);

@@ -1,5 +1,5 @@
-/* How the shared library finds its CUDA backend: beside itself, on first use. */
-#include "core/device.h"
+/* The shared library opens modules, and finds its CUDA backend beside itself. */
+#include "core/load.h"
 
 #include <dlfcn.h>
 #include <libdispatch/kernel/error.h>
@@ -22,4 +22,17 @@ dp_status dp_load_cuda_backend(void) {
     dp_status (*register_backend)(void);
     memcpy(&register_backend, &symbol, sizeof symbol);
     return register_backend();
+}
+
+void *dp_open_module(const char *path) {
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return module ? module : DP_FAIL_NULL(DP_ERROR_FILE, "%s", dlerror());
+}
+
+void *dp_module_symbol(void *module, const char *name) {
+    return dlsym(module, name);
+}
+
+void dp_close_module(void *module) {
+    dlclose(module);
 }

@@ -1,6 +1,6 @@
-/* How the static library finds its CUDA backend: in the host, if that linked it. Opening the shared
- * backend would bring in the shared library, and with it a second registry. */
-#include "core/device.h"
+/* The static library opens no module: one would bring in the shared library, and with it a second
+ * registry. It finds its CUDA backend in the host, if that linked it. */
+#include "core/load.h"
 
 #include <libdispatch/kernel/error.h>
 
@@ -11,3 +11,16 @@ dp_status dp_load_cuda_backend(void) {
     return DP_FAIL(DP_ERROR_DEVICE, "this program links libdispatch statically, without the static "
                                     "backend (libdispatch::cuda_static)");
 }
+
+void *dp_open_module(const char *path) {
+    return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
+                        "cannot load %s: this program links libdispatch statically; "
+                        "link the plugin's sources into it, or use the shared library",
+                        path);
+}
+
+void *dp_module_symbol(DP_UNUSED void *module, DP_UNUSED const char *name) {
+    return NULL;
+}
+
+void dp_close_module(DP_UNUSED void *module) {}

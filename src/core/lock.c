@@ -4,12 +4,14 @@
 
 static pthread_mutex_t mutexes[DP_LOCK_COUNT];
 
+static __thread int plugin_depth;
+
 static void take_all(void) {
-    for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_lock(&mutexes[lock]);
+    for (dp_lock lock = 0; lock < DP_LOCK_COUNT; lock++) dp_take_lock(lock);
 }
 
 static void drop_all(void) {
-    for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_unlock(&mutexes[lock]);
+    for (dp_lock lock = 0; lock < DP_LOCK_COUNT; lock++) dp_drop_lock(&lock);
 }
 
 static void prepare(void) {
@@ -21,10 +23,10 @@ static void prepare(void) {
 dp_lock dp_take_lock(dp_lock lock) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
-    pthread_mutex_lock(&mutexes[lock]);
+    if (lock != DP_LOCK_PLUGINS || plugin_depth++ == 0) pthread_mutex_lock(&mutexes[lock]);
     return lock;
 }
 
 void dp_drop_lock(const dp_lock *lock) {
-    pthread_mutex_unlock(&mutexes[*lock]);
+    if (*lock != DP_LOCK_PLUGINS || --plugin_depth == 0) pthread_mutex_unlock(&mutexes[*lock]);
 }

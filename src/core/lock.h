@@ -6,6 +6,7 @@
 
 /* A thread that holds one may take only those after it. */
 typedef enum dp_lock {
+    DP_LOCK_PLUGINS, /* which a thread may take again, since a plugin may load another */
     DP_LOCK_LOADER,
     DP_LOCK_REGISTRY,
     DP_LOCK_DEVICES,

@@ -1,7 +1,7 @@
 #ifndef DP_CPU_COPY_H
 #define DP_CPU_COPY_H
 
-#include "ops/copy.h"
+#include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/cpu.h>
 
 dp_copy_kernel dp_cpu_copy;

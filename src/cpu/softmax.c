@@ -1,6 +1,6 @@
 /* log_softmax and its backward. */
-#include "ops/copy.h"
 #include "ops_kernels.h"
+#include <libdispatch/kernel/copy.h>
 
 #include <libdispatch/kernel/math.h>
 

@@ -1,7 +1,7 @@
 #ifndef DP_CUDA_COPY_H
 #define DP_CUDA_COPY_H
 
-#include "ops/copy.h"
+#include <libdispatch/kernel/copy.h>
 
 DP_BEGIN_C
 

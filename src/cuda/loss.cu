@@ -4,8 +4,8 @@
 
 #include "cuda/fault.h"
 #include "cuda/team.cuh"
-#include "ops/copy.h"
 #include "ops_kernels.h"
+#include <libdispatch/kernel/copy.h>
 
 namespace {
 

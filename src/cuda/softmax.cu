@@ -3,9 +3,9 @@
 #include "ops/softmax.h"
 
 #include "cuda/team.cuh"
-#include "ops/copy.h"
 #include "ops_kernels.h"
 #include <float.h>
+#include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/element.cuh>
 
 namespace {

@@ -1,20 +1,19 @@
 /* The boxed route; see Note [Two routes]. */
 #include "core/error.h"
 #include "dispatch/arguments.h"
+#include "dispatch/enter.h"
 #include "dispatch/results.h"
 #include "dispatch/table.h"
 #include "dispatch/trace.h"
-#include <libdispatch/kernel/glue.h>
 
-static dp_status enter(const dp_op *op, dp_context context, const dp_value *arguments,
-                       dp_value *results) {
-    if (context.kernel->typed) return op->unbox(context, arguments, results);
-    DP_SCOPE;
-    DP_TRY(context.kernel->boxed(op, context, arguments, results));
-    DP_TRY(dp_check_results(op, results));
-    for (int i = 0; i < op->argument_count; i++)
-        if (op->arguments[i].written) dp_count_write(context, arguments[i]);
-    return dp_escape_results(op, results);
+static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
+                     dp_value *results) {
+    if (!context.kernel) return dp_fail_without_kernel(op, dp_highest_key(context.keys));
+    if (!dp_is_tracing()) return dp_enter_kernel(op, context, arguments, results);
+    dp_trace_enter(op, context);
+    const dp_status status = dp_enter_kernel(op, context, arguments, results);
+    dp_trace_leave();
+    return status;
 }
 
 static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
@@ -26,13 +25,7 @@ static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *argumen
     const dp_key key = dp_highest_key(keys);
     const dp_context context = {table->slots[key], keys};
     if (DP_LIKELY(table->direct[key])) return op->unbox(context, arguments, results);
-    if (!context.kernel) return dp_fail_without_kernel(op, key);
-    if (!dp_is_tracing()) return enter(op, context, arguments, results);
-
-    dp_trace_enter(op, context);
-    const dp_status status = enter(op, context, arguments, results);
-    dp_trace_leave();
-    return status;
+    return run(op, context, arguments, results);
 }
 
 dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
@@ -60,4 +53,27 @@ dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count
     if (dispatch(op, dp_keys_on_thread(checked.keys), checked.values, results) == DP_OK)
         return DP_OK;
     return dp_clear_results(dp_blame(op->name), results, result_count);
+}
+
+static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_arguments *checked,
+                                  dp_value *results) {
+    /* The backend is that of the arguments, which the caller may have moved to another device. */
+    const dp_key key = dp_highest_key(context.keys);
+    const dp_keys keys =
+        (context.keys & ~DP_BACKEND_KEYS) | (dp_keys_on_thread(checked->keys) & DP_BACKEND_KEYS);
+    if (dp_highest_key(keys) != key) return dispatch(op, keys, checked->values, results);
+    context = (dp_context){dp_slot_beneath(op, key, context.kernel), keys};
+    if (dp_is_callable(context.kernel) || DP_KEY_BIT(key) & DP_BACKEND_KEYS)
+        return run(op, context, checked->values, results);
+    return dispatch(op, dp_keys_below(context), checked->values, results);
+}
+
+dp_status dp_call_beneath(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
+    if (!op) return dp_fail_on_null(__func__, "op");
+    dp_arguments checked;
+    dp_status status = dp_check_arguments(op, arguments, op->argument_count, &checked);
+    if (status == DP_OK)
+        status = dp_status_from(op->name, dispatch_beneath(op, context, &checked, results));
+    return status == DP_OK ? DP_OK : dp_clear_results(status, results, op->result_count);
 }

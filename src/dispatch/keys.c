@@ -1,5 +1,11 @@
-/* The names of the keys. */
-#include <libdispatch/kernel/base.h>
+/* The names of the keys, and the modes that hosts claim. */
+#include "dispatch/keys.h"
+
+#include "core/error.h"
+#include "core/lock.h"
+#include "core/memory.h"
+#include <libdispatch/kernel/registry.h>
+#include <stdlib.h>
 
 #define USER_MODE(index) [DP_KEY_FIRST_USER_MODE + (index)] = "UserMode" #index
 
@@ -26,6 +32,48 @@ static const char *const names[] = {
     [DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD] = "CompositeImplicitAutograd",
 };
 
+static const char *claims[DP_KEY_COUNT];
+
 const char *dp_key_name(dp_key key) {
+    const char *claim =
+        (unsigned)key < DP_KEY_COUNT ? __atomic_load_n(&claims[key], __ATOMIC_ACQUIRE) : NULL;
+    if (claim) return claim;
     return (unsigned)key < DP_COUNT(names) ? names[key] : NULL;
+}
+
+bool dp_find_key(const char *name, size_t length, dp_key *key) {
+    for (*key = 0; *key < DP_COUNT(names); ++*key) {
+        const char *its = dp_key_name(*key);
+        if (its && strlen(its) == length && memcmp(its, name, length) == 0) return true;
+    }
+    return false;
+}
+
+static dp_status claim_mode(const char *name, dp_key *key) {
+    DP_LOCKED(DP_LOCK_PLUGINS);
+    if (dp_find_key(name, strlen(name), key)) {
+        if (*key < DP_KEY_COUNT && claims[*key]) return DP_OK;
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s is the name of one of the library's keys", name);
+    }
+    for (*key = DP_KEY_FIRST_USER_MODE; claims[*key]; ++*key)
+        if (*key == DP_KEY_LAST_USER_MODE)
+            return DP_FAIL(DP_ERROR_UNSUPPORTED, "all %d modes are taken",
+                           DP_KEY_LAST_USER_MODE - DP_KEY_FIRST_USER_MODE + 1);
+    const size_t size = strlen(name) + 1;
+    char *copy = dp_alloc_record(size);
+    if (!copy || !dp_register_fallback(*key, "fallthrough", NULL, NULL)) {
+        free(copy);
+        return dp_error_code();
+    }
+    __atomic_store_n(&claims[*key], memcpy(copy, name, size), __ATOMIC_RELEASE);
+    return DP_OK;
+}
+
+dp_status dp_claim_mode(const char *name, dp_key *key) {
+    if (!name || !*name || !key)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: it takes a name, and a place for the key", __func__);
+    dp_key found;
+    DP_TRY(dp_status_from(__func__, claim_mode(name, &found)));
+    *key = found;
+    return DP_OK;
 }

@@ -1,25 +1,46 @@
 /* Finding operators by name. */
+#include "dispatch/library.h"
+
 #include "core/error.h"
 #include "core/lock.h"
-#include <libdispatch/kernel/registry.h>
+#include "dispatch/environment.h"
+#include "dispatch/registry.h"
 #include <stdlib.h>
 
-/* Generated from ops.yaml. Other libraries follow it, and none is ever taken away. */
+/* Generated from ops.yaml. Other libraries follow it. One that is withdrawn keeps its place, since
+ * another thread may be passing through it. */
 extern DP_HIDDEN dp_library dp_ops_library;
 
 static dp_library *next_library(const dp_library *library) {
-    return __atomic_load_n(&library->next, __ATOMIC_ACQUIRE);
+    dp_library *next = __atomic_load_n(&library->next, __ATOMIC_ACQUIRE);
+    while (next && !__atomic_load_n(&next->serial, __ATOMIC_ACQUIRE))
+        next = __atomic_load_n(&next->next, __ATOMIC_ACQUIRE);
+    return next;
 }
 
 static int compare_names(const void *name, const void *op) {
     return strcmp(name, (*(dp_op *const *)op)->name);
 }
 
-static const dp_op *look_up(const char *name) {
-    for (const dp_library *each = &dp_ops_library; each; each = next_library(each)) {
-        dp_op *const *found =
-            bsearch(name, each->ops, (size_t)each->op_count, sizeof(dp_op *), compare_names);
-        if (found) return *found;
+const dp_op *dp_op_in(const dp_library *library, const char *name) {
+    if (library->op_count == 0) return NULL;
+    dp_op *const *found =
+        bsearch(name, library->ops, (size_t)library->op_count, sizeof(dp_op *), compare_names);
+    return found ? *found : NULL;
+}
+
+const dp_op *dp_op_named(const char *name) {
+    const dp_op *op = NULL;
+    for (const dp_library *each = &dp_ops_library; each && !op; each = next_library(each))
+        op = dp_op_in(each, name);
+    return op;
+}
+
+const dp_op *dp_op_at(int index) {
+    dp_apply_environment();
+    for (const dp_library *each = &dp_ops_library; each && index >= 0; each = next_library(each)) {
+        if (index < each->op_count) return each->ops[index];
+        index -= each->op_count;
     }
     return NULL;
 }
@@ -49,7 +70,8 @@ static DP_COLD void fail_to_find(const char *name) {
 
 const dp_op *dp_find(const char *name) {
     if (!name) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: name is NULL", __func__);
-    const dp_op *op = look_up(name);
+    dp_apply_environment();
+    const dp_op *op = dp_op_named(name);
     if (!op) fail_to_find(name);
     return op;
 }
@@ -60,15 +82,25 @@ dp_status dp_register_library(dp_library *library) {
                        "operators built for ABI version %d cannot join version %d; rebuild them",
                        library->abi_version, DP_ABI_VERSION);
     DP_LOCKED(DP_LOCK_REGISTRY);
+    if (library->serial) return DP_OK;
+    for (int i = 0; i < library->op_count; i++) {
+        const dp_op *present = dp_op_named(library->ops[i]->name);
+        if (present)
+            return DP_FAIL(DP_ERROR_ARGUMENT, "%s is defined already, as %s", present->name,
+                           present->schema);
+    }
+    library->registrar = &dp_this_thread;
+    __atomic_store_n(&library->serial, dp_next_serial(), __ATOMIC_RELEASE);
     dp_library *last = &dp_ops_library;
     while (last != library && last->next) last = last->next;
-    if (last == library) return DP_OK;
-    for (int i = 0; i < library->op_count; i++)
-        if (look_up(library->ops[i]->name))
-            return DP_FAIL(DP_ERROR_ARGUMENT, "cannot register %s: %s is defined already",
-                           library->name, library->ops[i]->name);
-    __atomic_store_n(&last->next, library, __ATOMIC_RELEASE);
+    if (last != library) __atomic_store_n(&last->next, library, __ATOMIC_RELEASE);
     return DP_OK;
+}
+
+void dp_withdraw_libraries(uint64_t mark) {
+    for (dp_library *each = dp_ops_library.next; each; each = each->next)
+        if (each->serial > mark && each->registrar == &dp_this_thread)
+            __atomic_store_n(&each->serial, 0, __ATOMIC_RELEASE);
 }
 
 static bool expect_op(const char *caller, const dp_op *op) {

@@ -1,14 +1,17 @@
 /* Adding and removing kernels. */
+#include "dispatch/registry.h"
+
 #include "core/error.h"
 #include "core/lock.h"
 #include "core/memory.h"
+#include "dispatch/library.h"
 #include "dispatch/table.h"
 
-static bool is_registered(const dp_body *body) {
-    const dp_op *op = dp_find(body->op_name);
-    for (const dp_registration *each = op->registrations; each; each = each->older)
-        if (each->kernel.body == body->function && each->kernel.key == body->key) return true;
-    return false;
+static dp_registration *latest;
+
+uint64_t dp_next_serial(void) {
+    static uint64_t serial;
+    return __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED);
 }
 
 dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count) {
@@ -16,14 +19,17 @@ dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count) 
         return DP_FAIL(DP_ERROR_ARGUMENT,
                        "kernels built for ABI version %d cannot join version %d; rebuild them",
                        abi_version, DP_ABI_VERSION);
-    for (int i = 0; i < count; i++) DP_TRY(dp_status_of(dp_find(bodies[i].op_name)));
+    for (int i = 0; i < count; i++)
+        if (!dp_op_named(bodies[i].op_name))
+            return DP_FAIL(DP_ERROR_NOT_FOUND, "it has a kernel for %s, which this library lacks",
+                           bodies[i].op_name);
     DP_LOCKED(DP_LOCK_REGISTRY);
-    if (count < 1 || is_registered(bodies)) return DP_OK;
+    if (count < 1 || dp_built_in_kernel(dp_op_named(bodies->op_name), bodies->key)) return DP_OK;
     dp_registration *added = dp_alloc_record((size_t)count * sizeof *added);
     DP_TRY(dp_status_of(added));
 
     for (int i = 0; i < count; i++) {
-        dp_op *op = (dp_op *)dp_find(bodies[i].op_name);
+        dp_op *op = (dp_op *)dp_op_named(bodies[i].op_name);
         added[i].op = op;
         added[i].kernel = (dp_kernel){.name = bodies[i].name,
                                       .key = bodies[i].key,
@@ -32,48 +38,84 @@ dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count) 
         /* As the oldest: a backend that loads late must not cover the host's overrides. */
         dp_registration **link = dp_registrations_of(op);
         while (*link) link = &(*link)->older;
-        *link = &added[i];
+        __atomic_store_n(link, &added[i], __ATOMIC_RELEASE);
         dp_invalidate(op);
     }
     return DP_OK;
 }
 
-static dp_registration *add(dp_op *op, dp_key key, const char *name, dp_boxed_kernel *kernel,
-                            void *user) {
-    if (!dp_key_name(key) || (!op && key >= DP_KEY_COUNT))
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%d is not a key that it can take", (int)key);
-    if (!kernel && (op || DP_KEY_BIT(key) & DP_BACKEND_KEYS))
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "the kernel for %s is NULL", dp_key_name(key));
-    if (!name) name = "unnamed";
+static dp_registration *add(dp_op *op, dp_kernel kernel) {
+    if (!dp_key_name(kernel.key) || (!op && kernel.key >= DP_KEY_COUNT))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%d is not a key that it can take", (int)kernel.key);
+    if (!dp_is_callable(&kernel) && (op || DP_KEY_BIT(kernel.key) & DP_BACKEND_KEYS))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "the kernel for %s is NULL",
+                            dp_key_name(kernel.key));
+    if (kernel.typed && !op->unbox)
+        return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
+                            "%s was defined at run time, so its kernels must be boxed", op->name);
+    if (!kernel.name) kernel.name = "unnamed";
 
-    const size_t name_size = strlen(name) + 1;
+    const size_t name_size = strlen(kernel.name) + 1;
     dp_registration *added = dp_alloc_record(sizeof *added + name_size);
     if (!added) return NULL;
-    added->op = op;
-    added->kernel = (dp_kernel){
-        .name = memcpy(added + 1, name, name_size), .key = key, .boxed = kernel, .user = user};
+    kernel.name = memcpy(added + 1, kernel.name, name_size);
+    kernel.is_fallback = !op;
     DP_LOCKED(DP_LOCK_REGISTRY);
-    added->older = *dp_registrations_of(op);
-    *dp_registrations_of(op) = added;
+    kernel.serial = dp_next_serial();
+    *added = (dp_registration){kernel, op, *dp_registrations_of(op), latest, &dp_this_thread};
+    latest = added;
+    __atomic_store_n(dp_registrations_of(op), added, __ATOMIC_RELEASE);
     dp_invalidate(op);
     return added;
 }
 
+static dp_registration *add_to(const char *caller, const dp_op *op, dp_kernel kernel) {
+    if (op) return dp_result_from(caller, add((dp_op *)op, kernel));
+    dp_fail_on_null(caller, "op");
+    return NULL;
+}
+
 dp_registration *dp_register_boxed(const dp_op *op, dp_key key, const char *name,
                                    dp_boxed_kernel *kernel, void *user) {
-    if (op) return dp_result_from(__func__, add((dp_op *)op, key, name, kernel, user));
-    dp_fail_on_null(__func__, "op");
-    return NULL;
+    return add_to(__func__, op,
+                  (dp_kernel){.name = name, .key = key, .boxed = kernel, .user = user});
+}
+
+dp_registration *dp_register_typed(const dp_op *op, dp_key key, const char *name,
+                                   dp_function *kernel, void *user) {
+    return add_to(__func__, op,
+                  (dp_kernel){.name = name, .key = key, .typed = kernel, .user = user});
 }
 
 dp_registration *dp_register_fallback(dp_key key, const char *name, dp_boxed_kernel *kernel,
                                       void *user) {
-    return dp_result_from(__func__, add(NULL, key, name, kernel, user));
+    return dp_result_from(
+        __func__, add(NULL, (dp_kernel){.name = name, .key = key, .boxed = kernel, .user = user}));
+}
+
+/* It keeps its own link, for a reader that has reached it. */
+static void unlink_registration(const dp_registration *registration) {
+    dp_registration **link = dp_registrations_of(registration->op);
+    while (*link && *link != registration) link = &(*link)->older;
+    if (!*link) return;
+    __atomic_store_n(link, registration->older, __ATOMIC_RELEASE);
+    dp_invalidate(registration->op);
 }
 
 void dp_unregister(dp_registration *registration) {
     if (!registration) return;
     DP_LOCKED(DP_LOCK_REGISTRY);
-    registration->is_removed = true;
-    dp_invalidate(registration->op);
+    unlink_registration(registration);
+}
+
+void dp_roll_back(uint64_t mark) {
+    DP_LOCKED(DP_LOCK_REGISTRY);
+    for (const dp_registration *each = latest; each && each->kernel.serial > mark;
+         each = each->previous) {
+        const bool is_fallthrough_of_mode =
+            !dp_is_callable(&each->kernel) && each->kernel.key >= DP_KEY_FIRST_USER_MODE;
+        if (each->registrar == &dp_this_thread && !is_fallthrough_of_mode)
+            unlink_registration(each);
+    }
+    dp_withdraw_libraries(mark);
 }

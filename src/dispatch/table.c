@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/lock.h"
 #include "core/memory.h"
+#include "dispatch/environment.h"
 #include "dispatch/trace.h"
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
@@ -12,48 +13,78 @@ const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
 static dp_registration *fallbacks;
 static dp_op *resolved_ops;
 
-static const dp_kernel *newest_among(const dp_registration *registrations, dp_key key) {
-    for (const dp_registration *each = registrations; each; each = each->older)
-        if (each->kernel.key == key && !each->is_removed) return &each->kernel;
+/* A limit on serial numbers that every kernel is below. */
+#define ANY_AGE UINT64_MAX
+
+static const dp_kernel *newest_among(dp_registration *const *link, dp_key key, uint64_t before) {
+    for (const dp_registration *each; (each = __atomic_load_n(link, __ATOMIC_ACQUIRE));
+         link = &each->older)
+        if (each->kernel.key == key && each->kernel.serial < before) return &each->kernel;
     return NULL;
 }
 
-static const dp_kernel *kernel_on(const dp_op *op, dp_key key) {
-    const dp_kernel *kernel = newest_among(op->registrations, key);
-    for (int i = 0; !kernel && i < op->kernel_count; i++)
-        if (op->kernels[i].key == key) kernel = &op->kernels[i];
+static const dp_kernel *kernel_on(const dp_op *op, dp_key key, uint64_t before) {
+    const dp_kernel *kernel = newest_among(&op->registrations, key, before);
+    for (int i = 0; !kernel && i < op->kernel_count && before > 0; i++)
+        if (op->kernels[i].key == key && dp_is_callable(&op->kernels[i])) kernel = &op->kernels[i];
     return kernel;
 }
 
-static const dp_kernel *backend_kernel(const dp_op *op, dp_key key) {
-    const dp_kernel *kernel = kernel_on(op, key);
-    return kernel ? kernel : kernel_on(op, DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD);
+const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key) {
+    return kernel_on(op, key, 1);
 }
 
-static const dp_kernel *slot_for(const dp_op *op, dp_key key) {
+/* The first of ATen's rules that gives a kernel. With `skipped`, the search starts after it. */
+static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *skipped) {
     const bool is_backend = DP_KEY_BIT(key) & DP_BACKEND_KEYS;
     const bool is_autograd = DP_KEY_BIT(key) & DP_AUTOGRAD_KEYS;
-    const dp_key its_backend = (dp_key)(key - DP_KEY_AUTOGRAD_CPU + DP_KEY_CPU);
+    const bool has_backend_kernel =
+        is_autograd && (kernel_on(op, (dp_key)(key - DP_KEY_AUTOGRAD_CPU + DP_KEY_CPU), ANY_AGE) ||
+                        kernel_on(op, DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, ANY_AGE));
+    const struct {
+        dp_key key;
+        bool applies, is_fallback;
+    } rules[] = {
+        {key, true, false},
+        {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, false},
+        {DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, is_backend || (is_autograd && !has_backend_kernel),
+         false},
+        {DP_KEY_AUTOGRAD, is_autograd, false},
+        {key, true, true},
+    };
+    for (int i = 0; i < DP_COUNT(rules); i++) {
+        if (skipped &&
+            (skipped->key != rules[i].key || skipped->is_fallback != rules[i].is_fallback))
+            continue;
+        const uint64_t before = skipped ? skipped->serial : ANY_AGE;
+        skipped = NULL;
+        if (!rules[i].applies) continue;
+        const dp_kernel *kernel = rules[i].is_fallback ? newest_among(&fallbacks, key, before)
+                                                       : kernel_on(op, rules[i].key, before);
+        if (kernel) return kernel;
+    }
+    return NULL;
+}
 
-    const dp_kernel *kernel = is_backend ? backend_kernel(op, key) : kernel_on(op, key);
-    if (!kernel && (is_backend || (is_autograd && !backend_kernel(op, its_backend))))
-        kernel = kernel_on(op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD);
-    if (!kernel && is_autograd) kernel = kernel_on(op, DP_KEY_AUTOGRAD);
-    return kernel ? kernel : newest_among(fallbacks, key);
+const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel) {
+    return slot_for(op, key, kernel);
 }
 
 static DP_COLD const dp_table *resolve(dp_op *op) {
+    dp_apply_environment();
     DP_LOCKED(DP_LOCK_REGISTRY);
     if (op->table != &dp_unresolved_table) return op->table;
     dp_table *table = dp_alloc_record(sizeof *table);
     if (!table) return NULL;
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
         if (!dp_key_name(key)) continue;
-        const dp_kernel *kernel = slot_for(op, key);
-        if (kernel && !kernel->typed && !kernel->boxed) continue;
+        const dp_kernel *kernel = slot_for(op, key, NULL);
+        if (kernel && !dp_is_callable(kernel)) continue;
         table->mask |= DP_KEY_BIT(key);
         table->slots[key] = kernel;
-        if (kernel && kernel->typed && !dp_is_tracing()) table->direct[key] = kernel;
+        /* Only a generated kernel does for itself what dp_enter_kernel does for the others. */
+        if (kernel && kernel->typed && !kernel->serial && !dp_is_tracing())
+            table->direct[key] = kernel;
     }
     if (!op->newest_table) {
         op->next_resolved = resolved_ops;
@@ -71,10 +102,9 @@ const dp_table *dp_table_of(const dp_op *op) {
 }
 
 dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
-    DP_LOCKED(DP_LOCK_REGISTRY);
     char served[256] = "";
     for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++)
-        if (kernel_on(op, each))
+        if (kernel_on(op, each, ANY_AGE))
             dp_append(served, sizeof served, "%s%s", *served ? ", " : "", dp_key_name(each));
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "no kernel for %s; it has kernels for %s",
                    dp_key_name(key), served);

@@ -4,23 +4,35 @@
 
 #include <libdispatch/kernel/registry.h>
 
-/* Never freed, since a table that a call is reading may point to its kernel. */
+/* Never freed, since a call may still be reading it, or a table that points to its kernel. */
 struct dp_registration {
-    dp_kernel kernel; /* with no function, a fallthrough */
-    dp_op *op;        /* NULL for a fallback */
-    bool is_removed;
-    dp_registration *older;
+    dp_kernel kernel;
+    dp_op *op;                 /* NULL for a fallback */
+    dp_registration *older;    /* among those of its operator that are in force */
+    dp_registration *previous; /* among all that have been made */
+    const dp_thread *registrar;
 };
 
 /* The operator's table, computed if need be. NULL if there is no memory for it. */
 const dp_table *dp_table_of(const dp_op *op);
+
+/* What the slot would hold without `kernel` and those that outrank it; NULL for nothing. */
+const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel);
+
+/* The kernel that the operator's entry gives for a key, if it has been built and loaded. */
+const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key);
+
+static inline bool dp_is_callable(const dp_kernel *kernel) {
+    return kernel && (kernel->typed || kernel->boxed);
+}
 
 /* Fails a call that found no kernel for `key`, and lists the keys that have one. */
 DP_COLD dp_status dp_fail_without_kernel(const dp_op *op, dp_key key);
 
 /* The rest need DP_LOCK_REGISTRY. */
 
-/* Where the registrations of an operator start, or with NULL the fallbacks. */
+/* Where the registrations of an operator start, or with NULL the fallbacks. Readers take no lock,
+ * so a link is changed by an atomic store. */
 dp_registration **dp_registrations_of(dp_op *op);
 
 /* Has the next call compute the table of an operator anew, or with NULL those of all. */

@@ -1,5 +1,5 @@
 /* Copies and conversions. */
-#include "ops/copy.h"
+#include <libdispatch/kernel/copy.h>
 
 #include "ops/target.h"
 #include "ops_kernels.h"

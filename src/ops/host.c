@@ -1,8 +1,8 @@
 /* Data on its way in from the host, and back out. */
 #include "core/error.h"
 #include "core/tensor.h"
-#include "ops/copy.h"
 #include <inttypes.h>
+#include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/libdispatch.h>
 

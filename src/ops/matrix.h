@@ -2,7 +2,7 @@
 #ifndef DP_OPS_MATRIX_H
 #define DP_OPS_MATRIX_H
 
-#include "ops/copy.h"
+#include <libdispatch/kernel/copy.h>
 
 DP_BEGIN_C
 

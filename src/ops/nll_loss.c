@@ -1,9 +1,9 @@
 /* nll_loss: its shapes, and the operands that its kernels take. */
 #include "ops/loss.h"
 
-#include "ops/copy.h"
 #include "ops_kernels.h"
 #include <inttypes.h>
+#include <libdispatch/kernel/copy.h>
 
 dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
                                 int64_t reduction) {

@@ -1,8 +1,8 @@
 /* Reductions: their shapes, and the layout that an engine works from. */
 #include "ops/reduce.h"
 
-#include "ops/copy.h"
 #include "ops_kernels.h"
+#include <libdispatch/kernel/copy.h>
 
 typedef uint32_t dim_set;
 

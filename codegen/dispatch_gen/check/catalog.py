@@ -82,7 +82,9 @@ def bind(schema: Schema, arguments: list[Given], keywords: dict[str, Given]) -> 
     bound = dict(zip(positional, arguments, strict=False))
     for name, value in keywords.items():
         if name in bound or name not in names:
-            raise MismatchError(f"{name} is {'given twice' if name in bound else 'not an argument'}")
+            raise MismatchError(
+                f"{name} is {'given twice' if name in bound else 'not an argument'}"
+            )
         bound[name] = value
     for argument in schema.arguments:
         if argument.name not in bound and not argument.default:

@@ -59,7 +59,9 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
     if schema.written and not (writes_its_result and schema.written == schema.arguments[:1]):
         message = "an operator with a derivative may write only its first argument, and return it"
         raise InputError(entry.given["derivative"], message)
-    if any(each.type.kind in ("Tensor[]", "Tensor?[]") for each in (*schema.arguments, *schema.results)):
+    if any(
+        each.type.kind in ("Tensor[]", "Tensor?[]") for each in (*schema.arguments, *schema.results)
+    ):
         message = "formulas cannot follow lists of tensors; write an Autograd kernel or a composite"
         raise InputError(entry.given["derivative"], message)
     names = {each.name for each in schema.arguments}
@@ -69,7 +71,9 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
         if result.type.kind == "Tensor" and (result.name in names or result.name not in formulas)
     )
     if not results or not any(formulas.values()):
-        raise InputError(entry.given["derivative"], "nothing has a gradient; say 'derivative: none'")
+        raise InputError(
+            entry.given["derivative"], "nothing has a gradient; say 'derivative: none'"
+        )
 
     scope, gradients, errors_before = Scope(declared.form, results), [], len(report.errors)
     for argument in schema.arguments:
@@ -78,7 +82,9 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
         elif written := formulas.get(argument.name):
             with report.collecting():
                 formula = Formula(scope, catalog)
-                gradients.append(formula.gradient(argument, formula.translate(written), written.span))
+                gradients.append(
+                    formula.gradient(argument, formula.translate(written), written.span)
+                )
     if len(report.errors) > errors_before:
         raise FollowOnError
     return Derivative(node, tuple(gradients), results)
@@ -139,7 +145,9 @@ def _fuse(
         operands[RESULT] = Argument(TENSOR, free_name("result", taken), schema.span)
     for argument in (*pointwise.tensors, *pointwise.scalars):
         if terms.operand(argument.name) in used:
-            operands[terms.operand(argument.name)] = replace(argument, default=None, is_keyword=False)
+            operands[terms.operand(argument.name)] = replace(
+                argument, default=None, is_keyword=False
+            )
 
     arguments = tuple(operands.values())
     tensors = tuple(each for each in arguments if each.type.kind == "Tensor")

@@ -56,7 +56,9 @@ def _check_default(argument: Argument) -> None:
     if isinstance(default.value, Constant) and kind in (*CONSTANTS, "bool"):
         raise unknown(f"{kind} constant", default.span, CONSTANTS.get(kind, ["True", "False"]))
     hint = f"; declare it {argument.type.text}?" if default.value is None else ""
-    message = f"{argument.name} is of type {argument.type.text}, so cannot default to {default.text}"
+    message = (
+        f"{argument.name} is of type {argument.type.text}, so cannot default to {default.text}"
+    )
     raise InputError(default.span, message + hint)
 
 
@@ -74,7 +76,8 @@ def make_forms(entry: Entry, unit: Unit, spells_overloads: bool) -> tuple[Form, 
     if entry.c_name:
         stem = entry.c_name.value
     else:
-        stem = schema.full_name.replace(".", "_") if spells_overloads else default_stem(schema)
+        spelt_out = f"{schema.name}_{schema.overload or 'default'}"
+        stem = spelt_out if spells_overloads else default_stem(schema)
     kept = frozenset(word.value for word in entry.c_keep)
     avoided = frozenset([entry.meta.value] if entry.meta else [])
     declared = Form(unit, schema, Role.DECLARED, stem, kept, avoided)

@@ -20,11 +20,11 @@ ATTRIBUTES = {
     "dtype": ("ScalarType", "dp_dtype_of($)"),
     "device": ("Device", "dp_device_of($)"),
 }
-OPERATORS = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "neg": "neg"},
-    **{"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"},
-    **{"and": "logical_and", "or": "logical_or", "not": "logical_not"},
-}
+OPERATORS = (
+    {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "neg": "neg"}
+    | {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+    | {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
+)
 MIRRORED = {"+": "+", "*": "*", "==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 NUMBERS = ("bool", "int", "float", "Scalar")
 
@@ -124,7 +124,9 @@ class Formula:
             if symbol in MIRRORED:
                 return self.operate(MIRRORED[symbol], [tensor, number], where)
             if symbol in ("-", "/"):
-                inverse = self.call_builtin("neg" if symbol == "-" else "reciprocal", [tensor], where)
+                inverse = self.call_builtin(
+                    "neg" if symbol == "-" else "reciprocal", [tensor], where
+                )
                 return self.operate("+" if symbol == "-" else "*", [inverse, number], where)
         product = self.call_builtin(OPERATORS[symbol], operands, where)
         if symbol == "*" and not operands[1].is_tensor:  # a factor that is 1 costs nothing
@@ -138,7 +140,11 @@ class Formula:
         return self.call(overloads, arguments, {}, where)
 
     def call(
-        self, overloads: list[Declared], arguments: list[Code], keywords: dict[str, Code], where: Span
+        self,
+        overloads: list[Declared],
+        arguments: list[Code],
+        keywords: dict[str, Code],
+        where: Span,
     ) -> Code:
         reasons = []
         for form in (overload.form for overload in overloads):

@@ -88,7 +88,7 @@ def _unit(listing: Listing, settings: Settings) -> Unit:
 def _declare(listing: Listing, unit: Unit, aten: bool, report: Report) -> list[Declared]:
     """The entries that others may call. The names of the rest join the unreadable."""
     repeats = {id(each) for each in names.check_distinct([e.func for e in listing.entries], report)}
-    declared = []
+    declared: list[Declared] = []
     for entry in (each for each in listing.entries if id(each.func) not in repeats):
         count_before, errors_before = len(declared), len(report.errors)
         with report.collecting():
@@ -123,7 +123,9 @@ class _Builder:
         written = kernels.find_kernels(entry, form)
         if self._aten:  # C++ gives one name to kernels of several signatures
             written = tuple(replace(k, name=f"{form.symbol}_{k.key}") for k in written)
-            return Operator(entry, declared.forms, written, None, derivatives.without_formulas(entry))
+            return Operator(
+                entry, declared.forms, written, None, derivatives.without_formulas(entry)
+            )
 
         errors_before = len(self._report.errors)
         with self._report.collecting():

@@ -32,7 +32,9 @@ def check_c_names(operators: Iterable[Operator], unit: Unit, report: Report) -> 
                 break
             if first_meaning != meaning:
                 are_written = isinstance(meaning, tuple) and isinstance(first_meaning, tuple)
-                problem = "with two signatures" if are_written else "twice; rename one, or set c_name"
+                problem = (
+                    "with two signatures" if are_written else "twice; rename one, or set c_name"
+                )
                 report.add(repeated(f"the C name '{name}' is used {problem}", where, first))
                 break
 

@@ -50,7 +50,13 @@ class PointwiseCompiler:
             or any(map(_is_inexact, terms.walk(inlined)))
         )
         return Pointwise(
-            inlined, tensors, scalars, entry.dtypes, conditions, frozenset(coefficients), needs_floats
+            inlined,
+            tensors,
+            scalars,
+            entry.dtypes,
+            conditions,
+            frozenset(coefficients),
+            needs_floats,
         )
 
     def gradients_of(self, declared: Declared) -> dict[str, Term]:
@@ -109,7 +115,7 @@ class PointwiseCompiler:
     def _conditions(self, declared: Declared) -> frozenset[str]:
         """The tensors that are used as truths and never as numbers."""
         assert declared.entry.pointwise
-        truths, numbers = set(), set()
+        truths, numbers = set[str](), set[str]()
         for name, is_truth in _uses(declared.entry.pointwise, as_truth=False):
             (truths if is_truth else numbers).add(name)
         tensors = {tensor.name for tensor in split_arguments(declared.entry.func)[0]}
@@ -137,7 +143,9 @@ class PointwiseCompiler:
         except InputError:
             if name not in calculus.FUNCTIONS:
                 raise
-            raise InputError(call.callee.span, f"no operator is named {name}; use math.{name}") from None
+            raise InputError(
+                call.callee.span, f"no operator is named {name}; use math.{name}"
+            ) from None
         reasons = []
         for callee in (each for each in overloads if each.entry.pointwise):
             try:
@@ -184,7 +192,10 @@ def _check_schema(schema: Schema) -> None:
         message = "a pointwise operator gives one new Tensor; autogen makes its other forms"
         raise InputError(schema.results[0].span if schema.results else schema.span, message)
     for argument in schema.arguments:
-        if argument.type.kind not in ("Tensor", "Scalar", "int", "float", "bool") or argument.type.alias:
+        if (
+            argument.type.kind not in ("Tensor", "Scalar", "int", "float", "bool")
+            or argument.type.alias
+        ):
             message = "a pointwise operator takes only Tensor, Scalar, int, float and bool"
             raise InputError(argument.span, message)
     tensors, scalars = split_arguments(schema)

@@ -27,7 +27,11 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
 
     name = form.static("backward")
     unused = "" if grads else "DP_UNUSED "
-    taken = ["const dp_node *node", f"{unused}const dp_tensor *const *grads", "const dp_tensor **input_grads"]
+    taken = [
+        "const dp_node *node",
+        f"{unused}const dp_tensor *const *grads",
+        "const dp_tensor **input_grads",
+    ]
     fields = [
         f".name = {c_string(derivative.node)},",
         f".backward = {name},",
@@ -54,7 +58,11 @@ def recording(operator: Operator, derivative: Derivative, form: Form) -> list[st
         condition = f"!dp_any_needs_grad({inputs}, {len(names)})"
         lines += block(f"if ({condition})", ["DP_BELOW_AUTOGRAD;", f"return {below};"])
     its_type = f"&{operator.form.static('node')}"
-    new = call("dp_node_new_in_place", its_type, inputs, target) if target else call("dp_node_new", its_type, inputs)
+    new = (
+        call("dp_node_new_in_place", its_type, inputs, target)
+        if target
+        else call("dp_node_new", its_type, inputs)
+    )
     lines += [
         f"dp_node *{node} = {new};",
         *_saving(derivative, form, after_call=False),
@@ -74,7 +82,9 @@ def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
             continue
         if saved.result is None:
             source = form.parameter_for(saved.source.name).name
-            source += f".{saved.source.name}" * bool(form.parameter_for(saved.source.name).arguments[1:])
+            source += f".{saved.source.name}" * bool(
+                form.parameter_for(saved.source.name).arguments[1:]
+            )
         else:
             source = signature.fields_of(form, form.local("result"))[saved.result]
         users = [index for index, each in enumerate(derivative.gradients) if saved in each.saved]
@@ -96,7 +106,9 @@ def _attaching(derivative: Derivative, form: Form) -> list[str]:
     if form.returns is Returns.TENSOR:
         return [f"return dp_node_finish({node}, {result});"]
     fields = signature.fields_of(form, result)
-    tensors = [f for f, r in zip(fields, form.schema.results, strict=True) if r.type.kind == "Tensor"]
+    tensors = [
+        f for f, r in zip(fields, form.schema.results, strict=True) if r.type.kind == "Tensor"
+    ]
     return [
         *(f"{fields[i]} = dp_node_attach({node}, {i}, {fields[i]});" for i in derivative.results),
         f"dp_node_release({node});",

@@ -28,7 +28,10 @@ def routes(form: Form) -> list[list[str]]:
             f"static DP_COLD {signature.prototype(form, boxed, f'dp_keys {keys}')}",
             signature.call_boxed(form, "dp_redispatch", f"&{form.symbol}", keys),
         ),
-        block(f"DP_INLINE {signature.prototype(form, form.static('route'), f'dp_keys {keys}')}", direct),
+        block(
+            f"DP_INLINE {signature.prototype(form, form.static('route'), f'dp_keys {keys}')}",
+            direct,
+        ),
     ]
 
 
@@ -36,10 +39,10 @@ def functions(form: Form, linkage: str = "") -> list[list[str]]:
     passed = signature.forwarded(form)
     checks = [fill(p.carrier.check, p.name) for p in form.parameters if p.carrier.check]
     keys = [fill(p.carrier.keys, p.name) for p in form.parameters if p.carrier.keys]
-    body = [
-        f"if (!{name}) return DP_FAIL(DP_ERROR_ARGUMENT, {c_string(f'{form.name}: {name} is NULL')});"
-        for name in signature.out_parameters(form)
-    ]
+    body = []
+    for name in signature.out_parameters(form):
+        message = c_string(f"{form.name}: {name} is NULL")
+        body.append(f"if (!{name}) return DP_FAIL(DP_ERROR_ARGUMENT, {message});")
     if checks:
         unchecked = call(form.static("boxed"), "DP_UNCHECKED", *passed)
         body += [f"if (DP_UNLIKELY({' || '.join(f'!{each}' for each in checks)}))"]

@@ -11,11 +11,11 @@ from ..model.terms import Term
 
 # C's precedence, from the loosest.
 CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(7)
-BINARY = {
-    **{"and": ("&&", LOGIC), "or": ("||", LOGIC)},
-    **{symbol: (symbol, COMPARISON) for symbol in ("<", "<=", ">", ">=", "==", "!=")},
-    **{"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT)},
-}
+BINARY = (
+    {"and": ("&&", LOGIC), "or": ("||", LOGIC)}
+    | {symbol: (symbol, COMPARISON) for symbol in ("<", "<=", ">", ">=", "==", "!=")}
+    | {"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT)}
+)
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
 
 
@@ -44,7 +44,9 @@ def statements(root: Term, compute: Compute, operands: Mapping[str, str]) -> lis
         is_hoisted = term.symbol == "math" and has_choice
         if term.parts and term is not root and (uses[term] > 1 or is_hoisted):
             name = free_name(f"t{len(lines)}", list(operands.values()))
-            lines.append(f"const {'bool' if term.is_truth else compute.c_type} {name} = {spelt[term][0]};")
+            lines.append(
+                f"const {'bool' if term.is_truth else compute.c_type} {name} = {spelt[term][0]};"
+            )
             spelt[term] = name, ATOM
     return [*lines, f"return {spelt[root][0]};"]
 

@@ -76,7 +76,7 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         yield calls.unboxer(form)
         for role in dict.fromkeys(slot.typed for slot in slots if slot.typed):
             yield from _typed_kernel(operator, form, role)
-        yield from tables.op_definition(form, operator.entry.doc, slots, cuda)
+        yield from tables.op_definition(operator, form, slots, cuda)
 
 
 def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:

@@ -113,7 +113,9 @@ def structured(operator: Operator, form: Form) -> list[str]:
     return block(f"static {signature.kernel_prototype(form, form.static('glue'))}", lines)
 
 
-def delivering(operator: Operator, form: Form, role: str = "deliver", clones: bool = False) -> list[str]:
+def delivering(
+    operator: Operator, form: Form, role: str = "deliver", clones: bool = False
+) -> list[str]:
     """An in-place or out form, as the declared one followed by a copy. With `clones`, the declared
     one gets a copy of its first argument, which autograd may save."""
     declared, result = operator.form, form.local("result")

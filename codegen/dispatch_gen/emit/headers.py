@@ -88,9 +88,9 @@ def _written_functions(operator: Operator) -> list[str]:
 def override_header(library: Library) -> str:
     unit = library.unit
     introduction = comment(
-        f"Typed kernels, registered at run time. For each operator, {unit.prefix}_override_* puts a "
-        f"kernel on a key, as dp_register_boxed does, and that kernel calls {unit.prefix}_beneath_* "
-        "to run the one that it covers."
+        f"Typed kernels, registered at run time. For each operator, {unit.prefix}_override_* puts "
+        "a kernel on a key, as dp_register_boxed does, and that kernel calls "
+        f"{unit.prefix}_beneath_* to run the one that it covers."
     )
     forms = (form for each in library.operators if not each.entry.internal for form in each.forms)
     includes = ["<libdispatch/kernel.h>", _included(unit)]

@@ -28,7 +28,9 @@ def _computes(pointwise: Pointwise) -> list[Compute]:
     return [F32, F64] if pointwise.needs_floats else [F32, F64, I64]
 
 
-def _function(form: Form, pointwise: Pointwise, compute: Compute, qualifiers: str, name: str) -> list[str]:
+def _function(
+    form: Form, pointwise: Pointwise, compute: Compute, qualifiers: str, name: str
+) -> list[str]:
     """Of one element of each tensor, and then the scalars."""
     arguments = (*pointwise.tensors, *pointwise.scalars)
     names = {each.name: form.parameter_for(each.name).name for each in arguments}
@@ -50,9 +52,14 @@ def _loop(form: Form, pointwise: Pointwise, compute: Compute) -> list[str]:
         *(f"const {c_type} *in{index} = (const {c_type} *)data[{index}];" for index in tensors),
         *(f"const {c_type} scalar{index} = scalars[{index}].{compute.name};" for index in scalars),
         "#pragma omp simd",
-        f"for (int64_t i = 0; i < count; i++) out[i] = {call(form.static(compute.name), *operands)};",
+        "for (int64_t i = 0; i < count; i++)",
+        f"    out[i] = {call(form.static(compute.name), *operands)};",
     ]
-    taken = ["int64_t count", "char *const *data", f"{'' if scalars else 'DP_UNUSED '}const dp_number *scalars"]
+    taken = [
+        "int64_t count",
+        "char *const *data",
+        f"{'' if scalars else 'DP_UNUSED '}const dp_number *scalars",
+    ]
     return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"DP_LOOP_VARIANTS({name});"]
 
 
@@ -69,7 +76,9 @@ def cpu_loops(form: Form, pointwise: Pointwise) -> list[list[str]]:
 def description(form: Form, pointwise: Pointwise) -> list[str]:
     names = [c_string(each.name) for each in (*pointwise.tensors, *pointwise.scalars)]
     conditions = (1 << i for i, a in enumerate(pointwise.tensors) if a.name in pointwise.conditions)
-    coefficients = (1 << i for i, a in enumerate(pointwise.scalars) if a.name in pointwise.coefficients)
+    coefficients = (
+        1 << i for i, a in enumerate(pointwise.scalars) if a.name in pointwise.coefficients
+    )
     fields = [
         f".tensor_count = {len(pointwise.tensors)},",
         f".scalar_count = {len(pointwise.scalars)},",
@@ -89,7 +98,9 @@ def _dtype_set(dtypes: frozenset[str]) -> str:
         if dtypes.issuperset(DTYPE_SETS[name]):
             words.append(macro)
             dtypes -= set(DTYPE_SETS[name])
-    return " | ".join(words + [f"DP_DTYPE_BIT({c})" for name, c in DTYPES.items() if name in dtypes])
+    return " | ".join(
+        words + [f"DP_DTYPE_BIT({c})" for name, c in DTYPES.items() if name in dtypes]
+    )
 
 
 def cuda_kernel(form: Form, pointwise: Pointwise) -> list[list[str]]:

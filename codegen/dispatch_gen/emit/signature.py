@@ -12,7 +12,9 @@ CONTEXT = "dp_context"
 def return_type(form: Form) -> str:
     if form.returns is Returns.STRUCT:
         return form.struct
-    return {Returns.TENSOR: "dp_tensor *", Returns.LIST: "dp_tensors"}.get(form.returns, "dp_status")
+    return {Returns.TENSOR: "dp_tensor *", Returns.LIST: "dp_tensors"}.get(
+        form.returns, "dp_status"
+    )
 
 
 def result_types(form: Form) -> list[str]:
@@ -108,7 +110,9 @@ def call_boxed(form: Form, function: str, *leading: str) -> list[str]:
     arguments, results = form.local("arguments"), form.local("results")
     values = [boxed(each) for each in sorted(form.parameters, key=lambda each: each.index)]
     count = len(form.schema.results)
-    invocation = call(function, *leading, arguments if values else "NULL", results if count else "NULL")
+    invocation = call(
+        function, *leading, arguments if values else "NULL", results if count else "NULL"
+    )
     return [
         *[f"const dp_value {arguments}[] = {{{', '.join(values)}}};"] * bool(values),
         *[f"dp_value {results}[{count}];"] * bool(count),

@@ -2,7 +2,7 @@
 
 from ..model.carriers import CARRIERS, default_of
 from ..model.form import Form
-from ..model.operator import Library
+from ..model.operator import Library, Operator
 from ..model.spelling import c_string
 from ..read.entries import KEYS
 from ..read.schema import Argument
@@ -11,24 +11,33 @@ from .pointwise import cuda_declaration
 from .slots import Cuda, Slot, slots_of
 from .text import block, source_file, table
 
+SCALAR_TAGS = "DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT)"
 
-def op_definition(form: Form, doc: str, slots: list[Slot], cuda: Cuda) -> list[list[str]]:
-    schema = form.schema
+
+def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda) -> list[list[str]]:
+    schema, entry = form.schema, operator.entry
+    # A kernel that is not in this binary keeps its name, which a file may give at run time.
+    slots_here = [
+        Slot(slot.key, slot.name) if slot.needs_cuda and cuda is not Cuda.LINKED else slot
+        for slot in slots
+    ]
     lists = {
         "arguments": ("dp_parameter", [_parameter(each) for each in schema.arguments]),
         "results": ("dp_parameter", [_parameter(each) for each in schema.results]),
-        "kernels": (
-            "dp_kernel",
-            [_kernel(form, each) for each in slots if cuda is Cuda.LINKED or not each.needs_cuda],
-        ),
+        "kernels": ("dp_kernel", [_kernel(form, each) for each in slots_here]),
     }
     sections = []
     fields = [
         ".table = &dp_unresolved_table,",
         f".name = {c_string(form.name)},",
         f".schema = {c_string(f'{form.unit.namespace}::{schema}')},",
-        f".doc = {c_string(doc)},",
+        f".doc = {c_string(entry.doc)},",
+        f".fingerprint = {entry.fingerprint:#x},",
     ]
+    if operator.pointwise or not entry.device_check:
+        fields.append(
+            f".devices = DP_{'ONE_DEVICE_BUT_SCALARS' if operator.pointwise else 'MIXED_DEVICES'},"
+        )
     for name, (c_type, rows) in lists.items():
         if rows:
             sections.append(table(f"static const {c_type} {form.static(name)}[]", rows))
@@ -43,7 +52,12 @@ def op_definition(form: Form, doc: str, slots: list[Slot], cuda: Cuda) -> list[l
 def _parameter(argument: Argument) -> str:
     its_type = argument.type
     tags = " | ".join(f"DP_TAG_BIT(DP_TAG_{tag})" for tag in CARRIERS[its_type.kind].tags.split())
-    fields = [f".name = {c_string(argument.name)}", f".type = {c_string(its_type.text)}", f".tags = {tags}"]
+    tags = tags.replace(SCALAR_TAGS, "DP_SCALAR_TAGS")
+    fields = [
+        f".name = {c_string(argument.name)}",
+        f".type = {c_string(its_type.text)}",
+        f".tags = {tags}",
+    ]
     if its_type.size and its_type.kind.startswith("int["):
         fields.append(f".repeat = {its_type.size}")
     flags = {
@@ -71,7 +85,9 @@ def _kernel(form: Form, slot: Slot) -> str:
 
 def library_source(library: Library) -> str:
     unit = library.unit
-    forms = sorted((form for each in library.everything() for form in each.forms), key=lambda f: f.name)
+    forms = sorted(
+        (form for each in library.everything() for form in each.forms), key=lambda f: f.name
+    )
     name = f"{unit.prefix}_ops_library"
     fields = [".abi_version = DP_ABI_VERSION,", f".name = {c_string(library.origin)},"]
     sections = [[f'#include "{kernels_name(unit)}"']]
@@ -88,9 +104,9 @@ def library_source(library: Library) -> str:
 
 def plugin_source(library: Library) -> str:
     """What dp_load_plugin looks for."""
-    unit = library.unit
-    includes = [f'#include "{kernels_name(unit)}"']
-    return source_file(library.origin, includes, [f"DP_PLUGIN({unit.prefix}_register);"])
+    name = f"{library.unit.prefix}_ops_library"
+    exported = [f"extern DP_HIDDEN dp_library {name};", f"DP_PLUGIN_OPERATORS({name});"]
+    return source_file(library.origin, ["#include <libdispatch/kernel/plugin.h>"], exported)
 
 
 def cuda_module_source(library: Library) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 WIDTH = 100
 INDENT = "    "
-PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|, | (?:\|\|?|&&|[=?:]) |.')
+PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|\.\w+ = |, | (?:\|\|?|&&|[=?:]) |.')
+GUARDED = re.compile(r"( *if \(.*?\)) ((?:return |dp_\w+\().*;)")
 
 
 def block(opening: str, body: Iterable[str], closing: str = "}") -> list[str]:
@@ -52,7 +53,9 @@ def source_file(origin: str, *sections: list[str]) -> str:
 def header_file(origin: str, guard: str, includes: list[str], *sections: list[str]) -> str:
     opening = [f"#ifndef {guard}", f"#define {guard}"]
     included = [f"#include {name}" for name in includes]
-    return source_file(origin, opening, included, ["DP_BEGIN_C"], *sections, ["DP_END_C"], ["#endif"])
+    return source_file(
+        origin, opening, included, ["DP_BEGIN_C"], *sections, ["DP_END_C"], ["#endif"]
+    )
 
 
 def _fold(line: str) -> str:
@@ -60,6 +63,8 @@ def _fold(line: str) -> str:
     if len(line) <= WIDTH or line.startswith(("/*", " *", "#")):
         return line
     margin = len(line) - len(line.lstrip()) + len(INDENT)
+    if guarded := GUARDED.fullmatch(line):
+        return f"{_fold(guarded[1])}\n{_fold(' ' * margin + guarded[2])}"
     breaks: list[tuple[int, int]] = []  # where the next line would start, and its indentation
     brackets: list[int] = []
     for piece in PIECE.finditer(line):
@@ -67,7 +72,7 @@ def _fold(line: str) -> str:
             brackets.append(piece.end())
         elif piece[0] in (")", "}"):
             brackets.pop()
-        elif len(piece[0]) > 1 and piece[0].endswith(" "):
+        elif len(piece[0]) > 1 and piece[0].startswith((",", " ")):
             breaks.append((piece.end(), brackets[-1] if brackets else margin))
 
     folded, start, shift = [], 0, 0  # a character at `i` lands in column `i + shift`

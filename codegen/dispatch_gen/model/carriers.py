@@ -54,14 +54,24 @@ def _enumeration(name: str, check: str, absent: str) -> Carrier:
 
 
 _TENSOR = Carrier(
-    "const dp_tensor *", "TENSOR", "dp_tensor_value($)", "$.tensor", "dp_is_tensor($)", "dp_keys_of($)"
+    "const dp_tensor *",
+    "TENSOR",
+    "dp_tensor_value($)",
+    "$.tensor",
+    "dp_is_tensor($)",
+    "dp_keys_of($)",
 )
 _TENSORS = Carrier("dp_tensors", "TENSORS", check="dp_is_tensors($)", keys="dp_keys_of_list($)")
 _INTS = Carrier("dp_ints", "INTS", check="dp_is_ints($)")
 _SCALARS = Carrier("dp_scalars", "SCALARS", check="dp_is_scalars($)")
 _STRING = Carrier("const char *", "STRING", "dp_string_value($)", "$.string", "$", absent="NULL")
 _DEVICE = Carrier(
-    "dp_device", "DEVICE", "dp_device_value($)", "$.device", "dp_is_device($)", "dp_keys_of_device($)"
+    "dp_device",
+    "DEVICE",
+    "dp_device_value($)",
+    "$.device",
+    "dp_is_device($)",
+    "dp_keys_of_device($)",
 )
 
 CARRIERS = {
@@ -111,7 +121,12 @@ CARRIERS["Generator?"] = Carrier(
 )
 
 # Four arguments of a schema that are one parameter in C.
-OPTIONS = (("dtype", "ScalarType?"), ("layout", "Layout?"), ("device", "Device?"), ("pin_memory", "bool?"))
+OPTIONS = (
+    ("dtype", "ScalarType?"),
+    ("layout", "Layout?"),
+    ("device", "Device?"),
+    ("pin_memory", "bool?"),
+)
 OPTIONS_CARRIER = Carrier(
     "dp_options",
     "",

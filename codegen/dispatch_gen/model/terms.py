@@ -1,5 +1,4 @@
-"""A pointwise expression as a graph. Equal terms are one object, so shared work shows by identity.
-"""
+"""A pointwise expression as a graph. Equal terms are one object, so shared work is plain."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -100,7 +99,11 @@ def math(name: str, *values: Term | float) -> Term:
 
 
 def choose(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
-    if isinstance(then, Term) and isinstance(otherwise, Term) and then.is_truth == otherwise.is_truth:
+    if (
+        isinstance(then, Term)
+        and isinstance(otherwise, Term)
+        and then.is_truth == otherwise.is_truth
+    ):
         return make("if", parts=(as_truth(condition), then, otherwise))
     return make("if", parts=(as_truth(condition), as_number(then), as_number(otherwise)))
 

@@ -51,7 +51,9 @@ def decode(path: str, data: bytes) -> Source:
 
 
 def read_documents(source: Source, report: Report) -> list[Node]:
-    if control := re.search("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", source.content):
+    if control := re.search(
+        "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", source.content
+    ):
         place = _place_after(source, source.content[: control.start()])
         raise InputError(place, f"YAML does not allow the character U+{ord(control[0]):04X}")
     builder = _Builder(source, report)
@@ -138,7 +140,7 @@ class _Builder:
         (self._open[-1].children if self._open else self.documents).append(node)
 
     def _pair_up(self, ended: _Open) -> Mapping:
-        mapping, merged = Mapping(ended.origin), []
+        mapping, merged = Mapping(ended.origin), list[Node]()
         for key, value in zip(ended.children[::2], ended.children[1::2], strict=True):
             if not isinstance(key, Span):
                 self._report.add(InputError(key.origin, "a key must be plain text"))

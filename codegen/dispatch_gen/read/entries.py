@@ -9,6 +9,7 @@ from ..diagnostics import InputError, Report, repeated, unknown
 from ..source import Source, Span
 from .document import Mapping, Node, Sequence, place_of, read_documents
 from .expression import Expression, parse_expression
+from .fingerprint import fingerprint
 from .schema import Schema, parse_schema
 
 # Each key, as YAML and as C spell it.
@@ -72,6 +73,7 @@ class Entry:
     derivative: dict[str, tuple[Span, Expression | None]] | None = None
 
     given: dict[str, Span] = field(default_factory=dict)  # where each field's name is
+    fingerprint: int = 0
     is_sound: bool = True  # false if some field could not be read
 
 
@@ -193,7 +195,14 @@ class _FieldReader:
             fields.setdefault("dispatch", {})
         if "func" in fields:
             given = {name: key for name, (key, _) in item.pairs.items()}
-            listing.entries.append(Entry(**fields, given=given, is_sound=is_sound))
+            listing.entries.append(
+                Entry(
+                    **fields,
+                    given=given,
+                    fingerprint=fingerprint(item) if is_sound else 0,
+                    is_sound=is_sound,
+                )
+            )
         elif "func" not in item.pairs:
             if is_sound:
                 raise InputError(item.origin, "the entry has no 'func'")

@@ -25,7 +25,8 @@ typedef struct dp_context {
 typedef dp_status dp_boxed_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
                                   dp_value *results);
 
-/* Has `typed` or `boxed`. Either serves both kinds of call. */
+/* Has `typed` or `boxed`. Either serves both kinds of call. With neither, it is a fallthrough or,
+ * among an operator's own, the name of a kernel that has not been loaded or built. */
 struct dp_kernel {
     const char *name;
     dp_key key;
@@ -33,6 +34,8 @@ struct dp_kernel {
     dp_boxed_kernel *boxed;
     dp_function *body; /* the written kernel, where `typed` is the operator's glue */
     void *user;
+    uint64_t serial; /* counts registrations at run time; 0 for a built-in kernel */
+    bool is_fallback;
 };
 
 /* Immutable once published, so readers take no lock. */
@@ -66,13 +69,22 @@ typedef struct dp_parameter {
 /* Unpacks boxed arguments for a typed kernel. */
 typedef dp_status dp_unboxer(dp_context context, const dp_value *arguments, dp_value *results);
 
+/* What an operator asks of its arguments' devices. */
+typedef enum dp_device_rule {
+    DP_ONE_DEVICE,
+    DP_ONE_DEVICE_BUT_SCALARS, /* tensors without dimensions may stay on the CPU */
+    DP_MIXED_DEVICES,
+} dp_device_rule;
+
 struct dp_op {
     const dp_table *table;
     const char *name, *schema, *doc;
     const dp_parameter *arguments, *results;
     const dp_kernel *kernels; /* built in, and so older than any that is registered */
     int argument_count, result_count, kernel_count;
-    dp_unboxer *unbox;
+    dp_device_rule devices;
+    uint64_t fingerprint; /* of the fields of its entry that were compiled */
+    dp_unboxer *unbox;    /* NULL if it was defined at run time */
     /* Typed kernels that check, prepare and then call a `body`: the first for a pointwise kernel or
      * one with a meta function, the second for one with the operator's own signature. */
     dp_function *glue, *plain_glue;
@@ -88,7 +100,10 @@ typedef struct dp_library {
     const char *name;
     dp_op *const *ops;
     int op_count;
+
     struct dp_library *next;
+    uint64_t serial; /* as a kernel's; 0 unless it is registered */
+    const dp_thread *registrar;
 } dp_library;
 
 static inline dp_key dp_highest_key(dp_keys keys) {
@@ -124,9 +139,15 @@ static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
 /* In place of a key set: the arguments have yet to be checked, and their keys gathered. */
 #define DP_UNCHECKED DP_KEY_BIT(0)
 
-/* The boxed route. A kernel passes a call on with `dp_keys_below(context)`. */
+/* The boxed route, for every argument of the schema, already checked. With `dp_keys_below(context)`
+ * a kernel passes its call on to the next key. */
 DP_API dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
                                dp_value *results);
+
+/* Runs what would have run had the calling kernel not been registered: an older kernel on its key,
+ * or else the next key's. `arguments` are all those of the schema, and may differ from its own. */
+DP_API dp_status dp_call_beneath(const dp_op *op, dp_context context, const dp_value *arguments,
+                                 dp_value *results);
 
 DP_END_C
 

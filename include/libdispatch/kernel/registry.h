@@ -19,12 +19,25 @@ typedef struct dp_body {
 DP_API dp_status dp_register_library(dp_library *library);
 DP_API dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count);
 
+/* A new operator, from a schema such as "my::scale(Tensor self, float by=2) -> Tensor". It is
+ * called with dp_call, and its kernels are boxed. Backward through it is an error until it has an
+ * Autograd kernel or a CompositeImplicitAutograd one. */
+DP_API DP_MUST_USE const dp_op *dp_define(const char *schema);
+
 typedef struct dp_registration dp_registration;
 
 /* Puts a kernel on one key of one operator, over any that is there. The kernel finds `user` in
- * `context.kernel->user`. `name`, for the trace, is copied. */
+ * `context.kernel->user`. `name`, for the trace, is copied.
+ *
+ * The kernel runs in a scope of its own, from which its results escape. On a device's key, its
+ * tensors are on one device, which is current, unless the operator's entry says NoCheck. */
 DP_API DP_MUST_USE dp_registration *dp_register_boxed(const dp_op *op, dp_key key, const char *name,
                                                       dp_boxed_kernel *kernel, void *user);
+
+/* Likewise, for a kernel that takes a dp_context and then the parameters of the operator's C
+ * function. <libdispatch/ops_override.h> has a form for each operator that checks the type. */
+DP_API DP_MUST_USE dp_registration *dp_register_typed(const dp_op *op, dp_key key, const char *name,
+                                                      dp_function *kernel, void *user);
 
 /* Serves `key` for every operator that has no kernel of its own there. With a NULL kernel the key
  * falls through to the next, at no cost; backend keys cannot. */
@@ -33,6 +46,10 @@ DP_API DP_MUST_USE dp_registration *dp_register_fallback(dp_key key, const char 
 
 /* Removes a kernel, which uncovers the one before it. Calls already in it run to their end. */
 DP_API void dp_unregister(dp_registration *registration);
+
+/* Finds a mode key that is free, and gives it `name`. Operators with no kernel there fall through.
+ * The same name gives the same key again. DP_INCLUDE_KEYS switches the mode on. */
+DP_API DP_MUST_USE dp_status dp_claim_mode(const char *name, dp_key *key);
 
 DP_END_C
 

@@ -1,6 +1,6 @@
 /* What every backend's copy_ and fill_ share. */
-#ifndef DP_OPS_COPY_H
-#define DP_OPS_COPY_H
+#ifndef LIBDISPATCH_KERNEL_COPY_H
+#define LIBDISPATCH_KERNEL_COPY_H
 
 #include <libdispatch/kernel/iter.h>
 

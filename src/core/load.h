@@ -1,0 +1,15 @@
+/* Loading code at run time, in which alone the shared library and the static one differ. */
+#ifndef DP_CORE_LOAD_H
+#define DP_CORE_LOAD_H
+
+#include <libdispatch/error.h>
+
+/* Finds and registers the CUDA backend. */
+dp_status dp_load_cuda_backend(void);
+
+/* As dlopen, dlsym and dlclose. The first sets the error. */
+void *dp_open_module(const char *path);
+void *dp_module_symbol(void *module, const char *name);
+void dp_close_module(void *module);
+
+#endif

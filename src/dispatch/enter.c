@@ -1,0 +1,74 @@
+/* What generated glue does for its one operator, done for any: around a boxed kernel, and around
+ * one that was registered at run time. So no kernel can forget a guard, a scope or a version. */
+#include "dispatch/enter.h"
+
+#include "dispatch/results.h"
+#include <libdispatch/kernel/glue.h>
+
+static bool is_on(dp_value value, dp_key key) {
+    const dp_tensors tensors = dp_tensors_in(&value);
+    if (value.tag == DP_TAG_DEVICE) return dp_keys_of_device(value.device) & DP_KEY_BIT(key);
+    return dp_keys_of_list(tensors) & DP_KEY_BIT(key);
+}
+
+static bool is_host_scalar(const dp_parameter *parameter, dp_value value) {
+    return value.tag == DP_TAG_TENSOR && !parameter->written && value.tensor->impl->ndim == 0 &&
+           value.tensor->impl->device.type == DP_CPU;
+}
+
+/* Enters the device that the key came from, and brings the scalars that may be on the CPU to it. */
+static dp_status enter_device(dp_device_guard *guard, const dp_op *op, dp_key key,
+                              dp_value *arguments) {
+    dp_placed placed[DP_MAX_ARGUMENTS];
+    int count = 0;
+    const bool moves_scalars = op->devices == DP_ONE_DEVICE_BUT_SCALARS;
+    for (int i = 0; i < op->argument_count; i++) {
+        if (moves_scalars && is_host_scalar(&op->arguments[i], arguments[i])) continue;
+        if (op->devices == DP_MIXED_DEVICES && (count > 0 || !is_on(arguments[i], key))) continue;
+        placed[count++] = (dp_placed){op->arguments[i].name, arguments[i]};
+    }
+    dp_device device;
+    DP_TRY(dp_enter_shared_device(guard, placed, count, &device));
+    for (int i = 0; moves_scalars && i < op->argument_count; i++) {
+        if (!is_host_scalar(&op->arguments[i], arguments[i])) continue;
+        arguments[i].tensor = dp_to(arguments[i].tensor, (dp_options){.device = device});
+        DP_TRY(dp_status_of(arguments[i].tensor));
+    }
+    return DP_OK;
+}
+
+/* A result that is an argument is borrowed, whatever handle to it the kernel gave. */
+static void note_writes(const dp_op *op, dp_context context, const dp_value *arguments,
+                        dp_value *results) {
+    for (int i = 0; i < op->argument_count; i++) {
+        if (!op->arguments[i].written) continue;
+        dp_count_write(context, arguments[i]);
+        for (int result = 0; result < op->result_count; result++)
+            if (strcmp(op->results[result].type, op->arguments[i].type) == 0)
+                results[result] = arguments[i];
+    }
+}
+
+dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
+    const dp_kernel *kernel = context.kernel;
+    if (kernel->typed && !kernel->serial) return op->unbox(context, arguments, results);
+
+    DP_DEVICE_GUARD(guard);
+    DP_SCOPE;
+    dp_value moved[DP_MAX_ARGUMENTS];
+    if (dp_is_device_kernel(context)) {
+        for (int i = 0; i < op->argument_count; i++) moved[i] = arguments[i];
+        DP_TRY(enter_device(&guard, op, dp_highest_key(context.keys), moved));
+        arguments = moved;
+    }
+    for (int i = 0; i < op->result_count; i++) results[i] = DP_ABSENT;
+    const dp_status status = kernel->typed ? op->unbox(context, arguments, results)
+                                           : kernel->boxed(op, context, arguments, results);
+    if (status != DP_OK && status != dp_error_code())
+        return DP_FAIL(status, "%s failed without saying why", kernel->name);
+    DP_TRY(status);
+    note_writes(op, context, arguments, results);
+    DP_TRY(dp_check_results(op, results));
+    return dp_escape_results(op, results);
+}

@@ -1,0 +1,90 @@
+/* Opening plugins. */
+#include "dispatch/plugin.h"
+
+#include "core/error.h"
+#include "core/load.h"
+#include "core/lock.h"
+#include "core/memory.h"
+#include "dispatch/registry.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Never freed, and its module never closed: what it has registered may still be running. */
+struct dp_plugin {
+    void *module;
+    uint64_t serial; /* of its start; 0 once that has been rolled back */
+    dp_plugin *previous;
+};
+
+static dp_plugin *latest; /* under DP_LOCK_PLUGINS */
+
+static dp_status check_version(const char *path, void *module) {
+    const int *version = dp_module_symbol(module, "dp_plugin_abi_version");
+    if (!version)
+        return DP_FAIL(
+            DP_ERROR_FILE,
+            "%s is not a plugin: none of its sources includes <libdispatch/kernel/plugin.h>", path);
+    if (*version == DP_ABI_VERSION) return DP_OK;
+    return DP_FAIL(DP_ERROR_FILE,
+                   "%s was built for ABI version %d, and this library has version %d; rebuild it",
+                   path, *version, DP_ABI_VERSION);
+}
+
+static dp_plugin *open_plugin(const char *path) {
+    void *module = dp_open_module(path);
+    if (!module) return NULL;
+    dp_plugin *plugin = latest;
+    while (plugin && plugin->module != module) plugin = plugin->previous;
+    if (!plugin && check_version(path, module) == DP_OK &&
+        (plugin = dp_alloc_record(sizeof *plugin))) {
+        *plugin = (dp_plugin){module, 0, latest};
+        return latest = plugin;
+    }
+    dp_close_module(module);
+    return plugin;
+}
+
+static dp_status start(const dp_plugin *plugin) {
+    dp_library *const *operators = dp_module_symbol(plugin->module, "dp_plugin_operators");
+    dp_status (*const *init)(void) = dp_module_symbol(plugin->module, "dp_plugin_init");
+    if (operators) DP_TRY(dp_register_library(*operators));
+    const dp_status status = init ? (*init)() : DP_OK;
+    if (status == DP_OK || status == dp_error_code()) return status;
+    return DP_FAIL(status, "its DP_PLUGIN_INIT failed without saying why");
+}
+
+const dp_plugin *dp_start_plugin(const char *path) {
+    dp_plugin *plugin = open_plugin(path);
+    if (!plugin || plugin->serial) return plugin;
+    const uint64_t mark = dp_next_serial();
+    plugin->serial = dp_next_serial();
+    const dp_status status = start(plugin);
+    if (status == DP_OK) return plugin;
+    dp_undo_loading(mark);
+    return DP_FAIL_NULL(status, "%s: %s", path, dp_error_message());
+}
+
+void dp_undo_loading(uint64_t mark) {
+    dp_roll_back(mark);
+    for (dp_plugin *each = latest; each; each = each->previous)
+        if (each->serial > mark) each->serial = 0;
+}
+
+dp_boxed_kernel *dp_plugin_kernel(const char *name) {
+    char symbol[256];
+    if (snprintf(symbol, sizeof symbol, "dp_plugin_kernel_%s", name) >= (int)sizeof symbol)
+        return NULL;
+    for (const dp_plugin *each = latest; each; each = each->previous) {
+        dp_boxed_kernel *const *kernel =
+            each->serial ? dp_module_symbol(each->module, symbol) : NULL;
+        if (kernel) return *kernel;
+    }
+    return NULL;
+}
+
+dp_status dp_load_plugin(const char *path) {
+    if (!path || !*path)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
+    DP_LOCKED(DP_LOCK_PLUGINS);
+    return dp_start_plugin(path) ? DP_OK : dp_blame(__func__);
+}
