@@ -171,3 +171,20 @@ TEST(live_tensors_never_share_memory) {
     assert_ok(dp_empty_cache(there));
     assert_int_equal(host_backend.allocated, 0);
 }
+
+TEST(with_the_cache_off_a_memory_checker_sees_each_tensor_by_itself) {
+    const dp_device there = use_host_backend();
+    const int64_t before = host_backend.allocated;
+    assert_int_equal(setenv("DISPATCH_DEVICE_CACHE", "0", 1), 0);
+    dp_tensor *small = new_bytes(there, 13), *large = new_bytes(there, MIB + 1);
+    assert_int_equal(unsetenv("DISPATCH_DEVICE_CACHE"), 0);
+    assert_int_equal(host_backend.allocated - before, 13 + MIB + 1);
+
+    dp_release(small);
+    assert_int_equal(host_backend.allocated - before, MIB + 1);
+    dp_stream *other = dp_stream_create(there, 0);
+    assert_ok(dp_record_stream(large, other));
+    dp_release(large);
+    assert_int_equal(host_backend.allocated, before);
+    dp_stream_destroy(other);
+}

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <libdispatch/kernel/error.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MIB ((size_t)1 << 20)
 #define GRANULE ((size_t)512)
@@ -23,7 +24,7 @@ struct dp_block {
     char *data;
     size_t bytes;
     dp_stream *stream;
-    bool is_small, is_free;
+    bool is_small, is_free, is_uncached;
     dp_block *before, *after;  /* in its segment */
     dp_block *previous, *next; /* in its bin, or among the waiting */
     use *uses;
@@ -163,11 +164,21 @@ static void empty_cache(dp_device_state *state) {
     }
 }
 
-static dp_block *new_segment(dp_stream *stream, size_t bytes) {
+/* A memory checker sees only the driver's allocations, so a cache hides overruns and stale reads
+ * from it. With DISPATCH_DEVICE_CACHE=0 each block is an allocation of the very size asked for. */
+static bool is_cache_off(void) {
+    const char *setting = getenv("DISPATCH_DEVICE_CACHE");
+    return setting && strcmp(setting, "0") == 0;
+}
+
+static dp_block *new_segment(dp_stream *stream, size_t requested) {
     dp_device_state *state = stream->state;
+    const bool is_uncached = is_cache_off();
+    const size_t bytes = is_uncached ? requested : round_up(requested, GRANULE);
     const bool is_small = bytes <= LARGEST_SMALL_REQUEST;
     size_t reserved = is_small ? SMALL_SEGMENT : round_up(bytes, SMALL_SEGMENT);
     if (!is_small && reserved < LEAST_LARGE_SEGMENT) reserved = LEAST_LARGE_SEGMENT;
+    if (is_uncached) reserved = bytes;
 
     void *data = NULL;
     dp_status status = state->backend->allocate(reserved, &data);
@@ -190,17 +201,18 @@ static dp_block *new_segment(dp_stream *stream, size_t bytes) {
         return NULL;
     }
     *block = (dp_block){.data = data, .bytes = reserved, .stream = stream, .is_small = is_small};
+    block->is_uncached = is_uncached;
     state->heap.bytes_reserved += (int64_t)reserved;
     state->heap.system_allocations++;
     return block;
 }
 
-dp_status dp_device_alloc(dp_device device, size_t bytes, char **data, dp_block **block) {
+dp_status dp_device_alloc(dp_device device, size_t requested, char **data, dp_block **block) {
     dp_device_state *state = dp_state_of(device);
     DP_TRY(dp_status_of(state));
     dp_stream *stream = dp_current_stream_on(state);
-    dp_block **bins = bins_of(stream, bytes <= LARGEST_SMALL_REQUEST);
-    bytes = round_up(bytes, GRANULE);
+    dp_block **bins = bins_of(stream, requested <= LARGEST_SMALL_REQUEST);
+    const size_t bytes = round_up(requested, GRANULE);
 
     LOCK_HEAP(&state->heap);
     dp_block *found = take_best_fit(bins, bytes);
@@ -209,10 +221,10 @@ dp_status dp_device_alloc(dp_device device, size_t bytes, char **data, dp_block 
         DP_TRY(dp_enter_device(&guard, device));
         collect_waiting(state, false);
         found = take_best_fit(bins, bytes);
-        if (!found) found = new_segment(stream, bytes);
+        if (!found) found = new_segment(stream, requested);
         DP_TRY(dp_status_of(found));
     }
-    split(found, bytes);
+    if (!found->is_uncached) split(found, bytes);
     state->heap.bytes_in_use += (int64_t)found->bytes;
     *data = found->data;
     *block = found;
@@ -230,6 +242,7 @@ static dp_status record_uses(const dp_device_state *state, const dp_block *block
 void dp_device_free(dp_block *block) {
     dp_device_state *state = block->stream->state;
     LOCK_HEAP(&state->heap);
+    const bool is_uncached = block->is_uncached;
     state->heap.bytes_in_use -= (int64_t)block->bytes;
     if (!block->uses) {
         return_to_pool(block);
@@ -237,6 +250,9 @@ void dp_device_free(dp_block *block) {
         block->next = state->heap.waiting;
         state->heap.waiting = block;
     }
+    if (DP_LIKELY(!is_uncached)) return;
+    DP_DEVICE_GUARD(guard);
+    if (dp_enter_device(&guard, state->device) == DP_OK) empty_cache(state);
 }
 
 dp_status dp_device_record_use(dp_block *block, dp_stream *stream) {

@@ -26,8 +26,8 @@ typedef struct dp_heap {
     int64_t bytes_in_use, bytes_reserved, system_allocations;
 } dp_heap;
 
-/* Memory for use on the device's current stream. `bytes` is not 0. */
-dp_status dp_device_alloc(dp_device device, size_t bytes, char **data, dp_block **block);
+/* Memory for use on the device's current stream. `requested`, in bytes, is not 0. */
+dp_status dp_device_alloc(dp_device device, size_t requested, char **data, dp_block **block);
 void dp_device_free(dp_block *block);
 
 /* Once freed, the block is not reused before the work then on `stream` has run. */
