@@ -62,10 +62,6 @@ function(dispatch_add_test name)
     endif()
 endfunction()
 
-foreach(name autograd autograd_writes by_name deep_graphs derivatives dispatch environment errors
-             host_data large matrices mixed_devices targets threads views)
-    dispatch_add_test(${name} EVERY_DEVICE)
-endforeach()
 foreach(name dtypes factories losses pointwise reductions)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
@@ -75,6 +71,22 @@ endforeach()
 dispatch_add_test(out_of_memory STATIC)
 target_link_options(test_out_of_memory PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)
+
+# Suites that need more than one file each have a folder.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()
+
+# Every other file here is a test, for every device.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    if(NOT TARGET test_${name})
+        dispatch_add_test(${name} EVERY_DEVICE)
+    endif()
+endforeach()
 
 add_executable(test_environment_child support/child.c)
 target_link_libraries(test_environment_child PRIVATE dispatch_warnings libdispatch::dispatch)
@@ -87,8 +99,4 @@ if(TARGET dispatch_cuda)
         get_filename_component(stem ${source} NAME_WE)
         dispatch_add_test(cuda_${stem} CUDA_ONLY SOURCES ${source} LIBRARIES CUDA::cudart_static)
     endforeach()
-endif()
-
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/extension/CMakeLists.txt)
-    add_subdirectory(extension)
 endif()

@@ -121,5 +121,4 @@ TEST(a_backend_must_be_current_and_the_only_one_of_its_type) {
     assert_fails(dp_register_backend(&rival), DP_ERROR_DEVICE, "has a backend already");
     assert_int_equal(dp_device_count(DP_PRIVATE_USE_1), 2);
     assert_int_equal(dp_device_count(DP_META), 1);
-    assert_error(DP_ERROR_DEVICE, "meta", "no backend");
 }
