@@ -71,59 +71,22 @@ need_packages() {
         die "could not install: ${missing[*]}"
 }
 
+new_venv() {
+    need_packages python3-venv ca-certificates
+    python3 -m venv --clear "$1"
+}
+
 # Installs the pinned Python tools into build/venv.
 need_python_tools() {
     cmp --silent requirements-dev.txt build/venv/requirements-dev.txt && return
-    need_packages python3-venv
     heading "Installing the Python tools into build/venv"
-    python3 -m venv --clear build/venv
+    new_venv build/venv
     build/venv/bin/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
     cp requirements-dev.txt build/venv/
 }
 
-# Configures a preset with everything in it, and with warnings as errors.
+# Configures a preset with everything in it. Further arguments are CMake's.
 configure_for_development() {
     need_packages libcmocka-dev zlib1g-dev
-    configure --preset "$1" \
-        -DDISPATCH_WERROR=ON -DDISPATCH_BUILD_TESTS=ON -DDISPATCH_BUILD_EXAMPLES=ON
-}
-
-# Prints the folder that holds the `include` and `lib` of a Python's torch. pip keeps them in the
-# package, and conda in the environment.
-torch_prefix_of() {
-    local prefix
-    while read -r prefix; do
-        [[ -f $prefix/include/ATen/ATen.h && -f $prefix/lib/libtorch_cpu.so ]] &&
-            echo "$prefix" && return
-    done < <("$1" -c 'import importlib.util, sys
-print(*importlib.util.find_spec("torch").submodule_search_locations, sys.prefix, sep="\n")' \
-        2>/dev/null)
-    return 1
-}
-
-# Exports TORCH_PYTHON and sets torch_prefix, or leaves both empty if no Python has torch.
-find_torch() {
-    if [[ -n ${TORCH_PYTHON:-} ]]; then
-        torch_prefix=$(torch_prefix_of "$TORCH_PYTHON") ||
-            die "TORCH_PYTHON is '$TORCH_PYTHON', which is not a Python that has torch"
-        return
-    fi
-    local python
-    for python in "$PWD/build/torch/bin/python" python3; do
-        if torch_prefix=$(torch_prefix_of "$python"); then
-            export TORCH_PYTHON=$python
-            return
-        fi
-    done
-}
-
-# As find_torch, but installs torch into build/torch if there is none, and micromamba can.
-find_or_install_torch() {
-    find_torch
-    if [[ -z $torch_prefix ]] && have micromamba; then
-        heading "Installing PyTorch into build/torch"
-        micromamba create --quiet --yes --prefix "$PWD/build/torch" --channel conda-forge \
-            'pytorch-cpu=2.14'
-        find_torch
-    fi
+    configure --preset "$@" -DDISPATCH_BUILD_TESTS=ON -DDISPATCH_BUILD_EXAMPLES=ON
 }
