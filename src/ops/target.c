@@ -80,13 +80,18 @@ dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device
     return dp_new_tensor(sizes, spec->dtype, device);
 }
 
+static dp_status check_delivery(dp_target target, const dp_impl *result) {
+    DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
+    if (!dp_same_shape(target.tensor->impl, result) && target.tensor->impl->history)
+        return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");
+    return DP_OK;
+}
+
 static dp_status move_into(dp_target target, const dp_tensor *output) {
     const dp_impl *result = output->impl;
     dp_impl *impl = target.tensor->impl;
-    DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
+    DP_TRY(check_delivery(target, result));
     if (dp_same_shape(impl, result)) return dp_status_of(dp_copy_(target.tensor, output));
-    if (impl->history)
-        return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");
 
     DP_SCOPE;
     if (result->dtype != impl->dtype || !dp_is_unshared(output))
@@ -105,4 +110,17 @@ dp_tensor *dp_deliver(dp_target target, dp_tensor *output) {
     const dp_status status = move_into(target, output);
     dp_release(output);
     return status == DP_OK ? target.tensor : NULL;
+}
+
+dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int count) {
+    for (int i = 0; i < count; i++) {
+        DP_TRY(dp_status_of(outputs[i]));
+        DP_TRY(check_delivery(dp_target_of(outs[i], true), outputs[i]->impl));
+        for (int other = 0; other < i; other++)
+            if (outs[other]->impl == outs[i]->impl)
+                return DP_FAIL(DP_ERROR_ARGUMENT, "results %d and %d are given the same out", other,
+                               i);
+    }
+    for (int i = 0; i < count; i++) DP_TRY(move_into(dp_target_of(outs[i], true), outputs[i]));
+    return DP_OK;
 }

@@ -168,6 +168,9 @@ DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device
  * releases `output` unless that is it. An `out` with no elements takes the output's shape. */
 DP_API dp_tensor *dp_deliver(dp_target target, dp_tensor *output);
 
+/* For an out form with several results. Writes to none of `outs` unless each can take its own. */
+DP_API dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int count);
+
 /* dp_deliver, for a caller whose scope is about to end. */
 static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
     return target.tensor ? dp_deliver(target, output) : dp_escape(output);
