@@ -17,6 +17,31 @@ static const dp_tensor *written_tensor(const dp_op *op, const dp_value *argument
     return NULL;
 }
 
+/* Whether the operator writes nothing, or one tensor and gives no other. A node follows no more. */
+static bool has_simple_writes(const dp_op *op) {
+    int count = 0;
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written)
+            count += op->arguments[i].tags & DP_TAG_BIT(DP_TAG_TENSORS) ? 2 : 1;
+    const uint32_t tensors = DP_TAG_BIT(DP_TAG_TENSOR) | DP_TAG_BIT(DP_TAG_TENSORS);
+    for (int i = 0; count > 0 && i < op->result_count; i++)
+        count += !op->results[i].written && op->results[i].tags & tensors;
+    return count <= 1;
+}
+
+/* Fails if an argument needs gradients, among those that are written or among all. */
+static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bool only_written) {
+    for (int i = 0; i < op->argument_count; i++) {
+        if (only_written && !op->arguments[i].written) continue;
+        if (dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_AUTOGRAD_KEYS)
+            return DP_FAIL(DP_ERROR_AUTOGRAD,
+                           "%s requires gradients, but the operator's writes cannot be recorded; "
+                           "use DP_NO_GRAD",
+                           op->arguments[i].name);
+    }
+    return DP_OK;
+}
+
 /* The list is new, so nothing else sees its handles change. */
 static dp_status attach_list(dp_node *node, int index, dp_tensors list) {
     dp_tensor **items = (dp_tensor **)list.tensors;
@@ -63,6 +88,7 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
                            dp_value *results) {
     /* What was overwritten no longer affects anything, so its gradient is zero. */
     static const dp_node_type overwritten = {"ZeroBackward0", zero_backward, 1, 1, 0};
+    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true));
     const dp_tensor *target = written_tensor(op, arguments);
     if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
     return call_under(dp_node_new(&overwritten, &target), op, context, arguments, results);
@@ -73,6 +99,7 @@ static const dp_node_type missing = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 
 
 dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_value *arguments,
                               dp_value *results) {
+    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false));
     dp_node *node = dp_node_allocate(&missing, 0, 0);
     dp_node_save(node, 0, dp_string_value(op->name));
     if (node && !dp_node_is_ready(node)) {
