@@ -20,11 +20,11 @@ class InputError(Exception):
 
     def render(self, severity: str = "error") -> str:
         source, line, column = self.place.source, self.place.line, self.place.column
-        text = f"{source.path}:{line + 1}:{column + 1}: {severity}: {_printable(self.message)}\n"
+        text = f"{source.path}:{line + 1}:{column + 1}: {severity}: {printable(self.message)}\n"
         written = source.lines[line].rstrip() if line < len(source.lines) else ""
         if written:
             first = max(0, column - WIDEST_EXCERPT // 2) if len(written) > WIDEST_EXCERPT else 0
-            excerpt = _printable(written[first : first + WIDEST_EXCERPT])
+            excerpt = printable(written[first : first + WIDEST_EXCERPT])
             tildes = min(self.width, len(excerpt) - (column - first)) - 1
             text += f"{excerpt}\n{' ' * (column - first)}^{'~' * tildes}\n"
         return text + (self.note.render("note") if self.note else "")
@@ -89,5 +89,7 @@ def alternatives(names: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)

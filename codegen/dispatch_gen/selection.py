@@ -2,7 +2,8 @@
 
 An operator needs what its derivative calls, which the model knows, and what its written kernels
 call, which is found by reading their sources. That reading only follows names from one top-level
-definition to the next, so it may keep too much. If it kept too little, the link would fail.
+definition to the next, so it may keep too much. The functions of an operator that is left out
+remain, and fail with a message that names it.
 """
 
 import difflib

@@ -12,8 +12,9 @@ from ..model.terms import Term
 from ..read.entries import DTYPE_SETS, Entry
 from ..read.schema import Argument, Schema, Type
 from .catalog import Catalog, Declared
-from .formulas import Code, Formula, Scope, literal
+from .formulas import Formula, Scope, result_names
 from .pointwise import GRAD, RESULT
+from .values import Code, literal
 
 TENSOR = Type("Tensor", "Tensor")
 
@@ -36,7 +37,7 @@ def check_names(entry: Entry) -> None:
     """That the derivative's keys and the schema leave room for formulas."""
     schema = entry.func
     tensors = [each.name for each in schema.arguments if each.type.kind in ("Tensor", "Tensor?")]
-    results = [each.name for each in schema.results if each.name]
+    results = [name for name in result_names(schema) if name]
     for name, (where, formula) in (entry.derivative or {}).items():
         argument = next((each for each in schema.arguments if each.name == name), None)
         if argument and name not in tensors:
@@ -46,8 +47,9 @@ def check_names(entry: Entry) -> None:
             raise unknown("tensor argument", where, tensors + results)
         if not argument and formula:
             raise InputError(where, f"{name} is a result, so it can only be 'none'")
+    own_names = {"grad", "result", *(f"grad_{name}" for name in results)}
     for argument in schema.arguments:
-        if entry.derivative and argument.name in ("grad", "result"):
+        if entry.derivative and argument.name in own_names:
             message = f"'{argument.name}' has its own meaning in a derivative; rename the argument"
             raise InputError(argument.span, message)
 
@@ -67,8 +69,8 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
     names = {each.name for each in schema.arguments}
     results = tuple(
         index
-        for index, result in enumerate(schema.results)
-        if result.type.kind == "Tensor" and (result.name in names or result.name not in formulas)
+        for index, name in enumerate(result_names(schema))
+        if schema.results[index].type.kind == "Tensor" and (name in names or name not in formulas)
     )
     if not results or not any(formulas.values()):
         raise InputError(
@@ -81,10 +83,10 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
             gradients.append(Gradient(argument, None))
         elif written := formulas.get(argument.name):
             with report.collecting():
-                formula = Formula(scope, catalog)
-                gradients.append(
-                    formula.gradient(argument, formula.translate(written), written.span)
-                )
+                # Only a tensor that is there has its gradient asked for.
+                formula = Formula(scope, catalog, present=[argument.name])
+                code = formula.translate(written)
+                gradients.append(formula.gradient(argument, code, written.span))
     if len(report.errors) > errors_before:
         raise FollowOnError
     return Derivative(node, tuple(gradients), results)
@@ -124,7 +126,7 @@ def from_terms(
 
 def _is_one_operator(term: Term, pointwise: Pointwise) -> bool:
     # A coefficient is 1 as a rule, and then scaling by it is free.
-    if term.symbol == "*" and term.parts[1].label in pointwise.coefficients:
+    if term.symbol == "*" and term.parts[1] in map(terms.operand, pointwise.coefficients):
         term = term.parts[0]
     if term.symbol not in ("neg", "*", "/") or term.parts[0] is not GRAD:
         return term is GRAD

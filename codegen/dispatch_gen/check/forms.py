@@ -95,7 +95,8 @@ def _derive(declared: Form, word: Span) -> Form:
     in_place = replace(schema, name=f"{schema.name}_", span=word)
     if word.value != in_place.full_name:
         raise unknown("form", word, [in_place.full_name, f"{schema.name}.out"])
-    if len(schema.results) > 1 or not schema.arguments or schema.arguments[0].type.text != "Tensor":
+    positional = [each.type.text for each in schema.arguments if not each.is_keyword]
+    if len(schema.results) > 1 or positional[:1] != ["Tensor"]:
         raise InputError(word, "an in-place form needs one result, and a Tensor as first argument")
     target = replace(schema.arguments[0], type=_written(0))
     result = Argument(_written(0), "", word)

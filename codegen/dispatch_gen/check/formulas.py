@@ -1,16 +1,17 @@
 """Derivative formulas over whole tensors, type-checked and turned into nested C calls."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from ..diagnostics import InputError, unknown
 from ..model.carriers import CARRIERS, CONSTANTS, default_of, fill
 from ..model.form import Form, Parameter
 from ..model.operator import Gradient, Saved
-from ..model.spelling import c_string, free_name, is_reserved
-from ..read.expression import COMPARISONS, Call, Expression, Name, Operation, Value
-from ..read.schema import Argument, Type
+from ..model.spelling import free_name
+from ..read.expression import Call, Expression, Name, Operation, Value
+from ..read.schema import Argument, Schema, Type
 from ..source import Span
 from .catalog import Catalog, Declared, MismatchError, bind, keywords_of, no_overload
+from .values import Code, choose, compute, convert, known_present, literal, require, test_absence
 
 ATTRIBUTES = {
     "sizes": ("int[]", "dp_sizes($)"),
@@ -26,20 +27,11 @@ OPERATORS = (
     | {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
 )
 MIRRORED = {"+": "+", "*": "*", "==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
-NUMBERS = ("bool", "int", "float", "Scalar")
+# The truth that an operation's first operand has when each later one is reached.
+GUARDED_BY = {"if": (True, False), "and": (True,), "or": (False,)}
 
 # The parameters of a backward function.
 TAKEN = ("node", "grads", "input_grads")
-
-
-@dataclass(frozen=True)
-class Code:
-    text: str
-    kind: str  # a schema type, or "None"
-
-    @property
-    def is_tensor(self) -> bool:
-        return self.kind in ("Tensor", "Tensor?")
 
 
 class Scope:
@@ -51,35 +43,36 @@ class Scope:
         self.grads = {"grad": differentiable[0]}
         if len(results) == 1:
             self.values["result"] = results[0], 0
-        for index, result in enumerate(results):
-            name = result.name or f"result{index}"
-            if result.name or len(results) > 1:
-                self.values[name] = result, index
+        for index, name in enumerate(result_names(form.schema)):
+            if name:
+                self.values[name] = results[index], index
                 if index in differentiable:
                     self.grads[f"grad_{name}"] = index
         self.values |= {argument.name: (argument, None) for argument in form.schema.arguments}
-        self._variables: dict[str, str] = {}
+        self._unit = form.unit
+        self._variables: dict[tuple[str, bool], str] = {}
 
-    def variable(self, words: str) -> str:
-        if words not in self._variables:
+    def variable(self, words: str, is_grad: bool = False) -> str:
+        if (key := (words, is_grad)) not in self._variables:
             wanted = words.replace(".", "_")
-            wanted = f"saved_{wanted}" if is_reserved(wanted) else wanted
-            self._variables[words] = free_name(wanted, [*TAKEN, *self._variables.values()])
-        return self._variables[words]
+            wanted = f"saved_{wanted}" if self._unit.has_taken(wanted) else wanted
+            self._variables[key] = free_name(wanted, [*TAKEN, *self._variables.values()])
+        return self._variables[key]
 
 
 class Formula:
     """Translates one formula, and notes what it uses."""
 
-    def __init__(self, scope: Scope, catalog: Catalog) -> None:
+    def __init__(self, scope: Scope, catalog: Catalog, present: Iterable[str] = ()) -> None:
         self._scope = scope
+        self._present = set(present)  # optional arguments that are known to be there
         self._catalog = catalog
         self._saved: dict[str, Saved] = {}
         self._grads: dict[str, int] = {}
         self._calls: list[Form] = []
 
     def gradient(self, argument: Argument, code: Code, where: Span) -> Gradient:
-        if not code.is_tensor:
+        if code.kind != "Tensor":
             message = f"the gradient of {argument.name} must be a Tensor, but this is {code.kind}"
             raise InputError(where, message)
         saved, grads = tuple(self._saved.values()), tuple(self._grads.items())
@@ -91,14 +84,13 @@ class Formula:
         if isinstance(expression, Name):
             return self._name(expression)
         if isinstance(expression, Operation):
-            operands = [self.translate(operand) for operand in expression.operands]
-            return self.operate(expression.symbol, operands, expression.span)
+            return self.operate(expression.symbol, self._operands(expression), expression.span)
         if expression.callee.name == "math":
             raise InputError(expression.span, "only a pointwise entry can call 'math.' functions")
         return self._call_named(expression)
 
     def grad(self, name: str = "grad") -> Code:
-        variable = self._scope.variable(name)
+        variable = self._scope.variable(name, is_grad=True)
         self._grads[variable] = self._scope.grads[name]
         return Code(variable, "Tensor")
 
@@ -111,14 +103,17 @@ class Formula:
 
     def operate(self, symbol: str, operands: list[Code], where: Span) -> Code:
         if symbol == "[]":
-            items = [_require(operand, "int", where) for operand in operands]
+            items = [require(operand, "int", where) for operand in operands]
             return Code(f"DP_INTS({', '.join(items)})", "int[]")
         if symbol == "is None":
-            return _test_absence(operands[0], where)
+            return test_absence(operands[0], where)
         if symbol == "if":
-            return self._choose(operands, where)
+            condition, then, otherwise = operands
+            if condition.is_tensor:
+                return self.call_builtin("where", operands, where)
+            return choose(condition, then, otherwise, where)
         if not any(operand.is_tensor for operand in operands):
-            return _compute(symbol, operands, where)
+            return compute(symbol, operands, where)
         if not operands[0].is_tensor:
             number, tensor = operands
             if symbol in MIRRORED:
@@ -129,8 +124,9 @@ class Formula:
                 )
                 return self.operate("+" if symbol == "-" else "*", [inverse, number], where)
         product = self.call_builtin(OPERATORS[symbol], operands, where)
-        if symbol == "*" and not operands[1].is_tensor:  # a factor that is 1 costs nothing
-            factor = _require(operands[1], "Scalar", where)
+        if symbol == "*" and operands[0].kind == "Tensor" and not operands[1].is_tensor:
+            # A factor that is 1 costs nothing.
+            factor = require(operands[1], "Scalar", where)
             return Code(f"dp_scaled({operands[0].text}, {factor})", "Tensor")
         return product
 
@@ -185,52 +181,51 @@ class Formula:
             raise InputError(attribute, f"{name.name} is {its_type.text}, which has no attributes")
         if CARRIERS[its_type.kind].tags.startswith(("TENSORS", "SCALARS", "GENERATOR")):
             raise InputError(name.span, f"a formula cannot use a value of type {its_type.text}")
-        return self.save(name.name, attribute.value if attribute else "")
+        if attribute:
+            return self.save(name.name, attribute.value)
+        saved = self.save(name.name)
+        return known_present(saved) if name.name in self._present else saved
 
-    def _choose(self, operands: list[Code], where: Span) -> Code:
-        condition, then, otherwise = operands
-        if condition.is_tensor:
-            return self.call_builtin("where", operands, where)
-        test = _require(condition, "bool", where)
-        for kind in (then.kind, otherwise.kind, "Scalar"):
-            if kind != "None" and (a := _convert(then, kind)) and (b := _convert(otherwise, kind)):
-                return Code(f"({test} ? {a} : {b})", kind)
-        raise InputError(where, f"one alternative is {then.kind} and the other is {otherwise.kind}")
-
-
-def literal(value: bool | int | float | str | None) -> Code:
-    if value is None:
-        return Code("", "None")
-    if isinstance(value, str):
-        return Code(c_string(value), "str")
-    return Code(repr(value).lower(), type(value).__name__)
+    def _operands(self, operation: Operation) -> list[Code]:
+        """Where a test has shown that an optional value is there, it is not optional."""
+        truths = GUARDED_BY.get(operation.symbol, ())
+        operands, before = list[Code](), self._present
+        for index, operand in enumerate(operation.operands):
+            if truths and index > 0:
+                self._present = before | _shown_present(operation.operands[0], truths[index - 1])
+            operands.append(self.translate(operand))
+        self._present = before
+        return operands
 
 
-def _convert(code: Code, kind: str) -> str | None:
-    carrier, wanted = CARRIERS[kind], kind.removesuffix("?")
-    if code.kind == "None":
-        return carrier.absent if kind != wanted else None
-    if code.kind == kind or (code.is_tensor and wanted == "Tensor"):
-        return code.text
-    if wanted == "float" and code.kind in NUMBERS and code.kind != "float":
-        real = f"dp_as_double({code.text})" if code.kind == "Scalar" else f"(double){code.text}"
-        return _convert(Code(real, "float"), kind)
-    if code.kind == wanted or (wanted == "Scalar" and code.kind in NUMBERS):
-        return fill(CARRIERS[code.kind].box, code.text) if carrier.box == "$" else code.text
-    return None
+def result_names(schema: Schema) -> list[str]:
+    """A lone result needs none, since it is `result`."""
+    are_several = len(schema.results) > 1
+    return [
+        each.name or f"result{index}" * are_several for index, each in enumerate(schema.results)
+    ]
 
 
-def _require(code: Code, kind: str, where: Span) -> str:
-    if (text := _convert(code, kind)) is None:
-        raise InputError(where, f"expected {kind} here, but found {code.kind}")
-    return text
+def _shown_present(condition: Expression, truth: bool) -> set[str]:
+    """The names that cannot be None, given that `condition` has this truth."""
+    if not isinstance(condition, Operation) or not condition.operands:
+        return set()
+    first = condition.operands[0]
+    if condition.symbol == "is None" and isinstance(first, Name) and not truth:
+        return {first.name}
+    if condition.symbol == "not":
+        return _shown_present(first, not truth)
+    if condition.symbol == ("and" if truth else "or"):
+        return {name for each in condition.operands for name in _shown_present(each, truth)}
+    return set()
 
 
 def _pass(code: Code, name: str, its_type: Type) -> str:
     if code.kind == "int" and its_type.size and its_type.kind.startswith("int["):
         return f"DP_INTS({', '.join([code.text] * its_type.size)})"
-    if (text := _convert(code, its_type.kind)) is None:
-        raise MismatchError(f"{name} is given {code.kind}")
+    if (text := convert(code, its_type.kind)) is None:
+        hint = ", which may be None" * code.kind.endswith("?")
+        raise MismatchError(f"{name} is given {code.kind}{hint}")
     return text
 
 
@@ -250,26 +245,3 @@ def _spell_call(form: Form, bound: dict[str, Code]) -> str:
     if short.issuperset(bound):
         return f"{form.short_function}({', '.join(map(spell, form.short_parameters))})"
     return f"{form.full_function}({', '.join(map(spell, form.parameters))})"
-
-
-def _test_absence(code: Code, where: Span) -> Code:
-    if not code.kind.endswith("?"):
-        raise InputError(where, f"this is {code.kind}, which is never None")
-    return Code(f"dp_is_absent({fill(CARRIERS[code.kind].box, code.text)})", "bool")
-
-
-def _compute(symbol: str, operands: list[Code], where: Span) -> Code:
-    """An operation on plain values."""
-    kinds = {operand.kind for operand in operands}
-    if symbol in ("and", "or", "not"):
-        tests = [_require(operand, "bool", where) for operand in operands]
-        joined = (" && " if symbol == "and" else " || ").join(tests)
-        return Code(f"!{tests[0]}" if symbol == "not" else f"({joined})", "bool")
-    if kinds == {"str"} and symbol in ("==", "!="):
-        return Code(f"(strcmp({operands[0].text}, {operands[1].text}) {symbol} 0)", "bool")
-    is_exact = kinds <= {"int", "bool"} and symbol not in ("/", "**")
-    texts = [each.text if is_exact else _require(each, "float", where) for each in operands]
-    kind = "bool" if symbol in COMPARISONS else "int" if is_exact else "float"
-    if symbol == "**":
-        return Code(f"__builtin_pow({', '.join(texts)})", kind)
-    return Code(f"(-{texts[0]})" if symbol == "neg" else f"({texts[0]} {symbol} {texts[1]})", kind)

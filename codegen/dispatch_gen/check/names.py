@@ -27,7 +27,7 @@ def check_c_names(operators: Iterable[Operator], unit: Unit, report: Report) -> 
     for operator in operators:
         for name, meaning, where in _claims(operator):
             first_meaning, first = claims.setdefault(name, (meaning, where))
-            if name == f"{unit.prefix}_register":
+            if name in (f"{unit.prefix}_register", f"{unit.prefix}_ops_library"):
                 report.add(InputError(where, f"{name} registers the operators; set c_name"))
                 break
             if first_meaning != meaning:
@@ -47,13 +47,17 @@ def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
             yield name, each, where
     signature = tuple(parameter.c_type for parameter in form.parameters)
     results = tuple(result.type.kind for result in form.schema.results)
+    written: list[tuple[str, object, Span]] = []
     for kernel in operator.kernels:
         where = entry.dispatch[kernel.key][1] if entry.dispatch else form.schema.span
         has_own_type = form.returns is Returns.STRUCT and not kernel.is_structured
         returns = form.struct if has_own_type else results
-        yield kernel.name, (kernel.is_structured, signature, returns), where
+        written.append((kernel.name, (kernel.is_structured, signature, returns), where))
     if entry.meta:
-        yield entry.meta.value, ("meta", signature, results), entry.meta
+        written.append((entry.meta.value, ("meta", signature, results), entry.meta))
+    for name, meaning, where in written:
+        yield name, meaning, where
+        yield f"{form.unit.prefix}_kernel_{name}", meaning, where  # to the linker
 
 
 def _generated_names(form: Form) -> Iterator[str]:

@@ -101,8 +101,10 @@ class PointwiseCompiler:
                 gradients[name] = calculus.differentiate(value, variable, GRAD, self._rule_of)
         return gradients
 
-    def _rule_of(self, name: str) -> calculus.Rule:
+    def _rule_of(self, name: str) -> calculus.Rule | None:
         callee = self._callees[name]
+        if callee.entry.derivative is None:
+            return None
         gradients, operands = self.gradients_of(callee), _operands(callee.entry.func)
 
         def rule(grad: Term, result: Term, *arguments: Term) -> Sequence[Term]:
@@ -114,12 +116,12 @@ class PointwiseCompiler:
 
     def _conditions(self, declared: Declared) -> frozenset[str]:
         """The tensors that are used as truths and never as numbers."""
-        assert declared.entry.pointwise
-        truths, numbers = set[str](), set[str]()
-        for name, is_truth in _uses(declared.entry.pointwise, as_truth=False):
-            (truths if is_truth else numbers).add(name)
-        tensors = {tensor.name for tensor in split_arguments(declared.entry.func)[0]}
-        return frozenset((truths - numbers) & tensors)
+        value = terms.inline_calls(self._value_of(declared))
+        truths, numbers = set[Term](), {value}
+        for term in terms.walk(value):
+            (truths if term.symbol == "truth" else numbers).update(term.parts)
+        tensors = split_arguments(declared.entry.func)[0]
+        return frozenset(t.name for t in tensors if terms.operand(t.name) in truths - numbers)
 
     def _translate(self, expression: Expression, names: dict[str, Term]) -> Term:
         if isinstance(expression, Value):
@@ -250,18 +252,6 @@ def _operate(operation: Operation, operands: list[Term]) -> Term:
     if exponent is terms.constant(2):
         return base * base
     return base * base * base if exponent is terms.constant(3) else terms.math("pow", *operands)
-
-
-def _uses(expression: Expression, as_truth: bool) -> Iterator[tuple[str, bool]]:
-    if isinstance(expression, Name):
-        yield expression.name, as_truth
-    elif isinstance(expression, Call):
-        for argument in (*expression.arguments, *(value for _, value in expression.keywords)):
-            yield from _uses(argument, as_truth=False)
-    elif isinstance(expression, Operation):
-        is_logic, is_choice = expression.symbol in ("and", "or", "not"), expression.symbol == "if"
-        for index, operand in enumerate(expression.operands):
-            yield from _uses(operand, is_logic or (is_choice and index == 0))
 
 
 def _is_inexact(term: Term) -> bool:

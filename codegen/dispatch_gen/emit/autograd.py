@@ -1,5 +1,7 @@
 """A derivative's node, and the Autograd kernels that record it."""
 
+from collections import defaultdict
+
 from ..model.carriers import CARRIERS, fill
 from ..model.form import Form, Returns
 from ..model.operator import Derivative, Operator, Saved
@@ -23,7 +25,7 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
     for index, gradient in enumerate(derivative.gradients):
         missing = f"{form.name} has no derivative for {gradient.argument.name}"
         code = gradient.code or call("DP_FAIL_NULL", "DP_ERROR_AUTOGRAD", c_string(missing))
-        lines += [f"if (dp_node_wants(node, {index}))", f"    input_grads[{index}] = {code};"]
+        lines.append(f"if (dp_node_wants(node, {index})) input_grads[{index}] = {code};")
 
     name = form.static("backward")
     unused = "" if grads else "DP_UNUSED "
@@ -76,15 +78,12 @@ def recording(operator: Operator, derivative: Derivative, form: Form) -> list[st
 
 def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
     """Saves only what the wanted gradients use."""
-    node, lines = form.local("node"), []
+    node, saves = form.local("node"), defaultdict[str, list[str]](list)
     for slot, saved in enumerate(_slots(derivative)):
         if (saved.result is not None) != after_call:
             continue
         if saved.result is None:
-            source = form.parameter_for(saved.source.name).name
-            source += f".{saved.source.name}" * bool(
-                form.parameter_for(saved.source.name).arguments[1:]
-            )
+            source = _value_of(form, saved.source.name)
         else:
             source = signature.fields_of(form, form.local("result"))[saved.result]
         users = [index for index, each in enumerate(derivative.gradients) if saved in each.saved]
@@ -97,8 +96,20 @@ def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
         else:
             value = fill(CARRIERS[saved.kind].box, fill(saved.pattern, source))
             save = call("dp_node_save", node, str(slot), value)
-        lines.append(f"if ({condition}) {save};")
-    return lines
+        saves[f"if ({condition})"].append(f"{save};")
+    groups = (
+        block(test, each) if each[1:] else [f"{test} {each[0]}"] for test, each in saves.items()
+    )
+    return [line for group in groups for line in group]
+
+
+def _value_of(form: Form, argument: str) -> str:
+    """In the type that the argument would have as a parameter of its own."""
+    parameter = form.parameter_for(argument)
+    if not parameter.arguments[1:]:
+        return parameter.name
+    field = f"{parameter.name}.{argument}"
+    return f"{field} ? dp_bool(true) : DP_ABSENT" if argument == "pin_memory" else field
 
 
 def _attaching(derivative: Derivative, form: Form) -> list[str]:

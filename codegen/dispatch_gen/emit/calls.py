@@ -5,16 +5,17 @@ from ..model.carriers import fill
 from ..model.form import Form, Returns
 from ..model.spelling import c_string
 from . import signature
-from .text import block, call, constant, declare
+from .text import block, call, cast_function, constant, declare
 
 
 def routes(form: Form) -> list[list[str]]:
     keys, context, result = form.local("keys"), form.local("context"), form.local("result")
     boxed, passed = form.static("boxed"), signature.forwarded(form)
-    kernel = f"(({form.static('typed')} *){context}.kernel->typed)"
+    kernel = form.local("kernel")
     direct = [
         f"const dp_context {context} = dp_look_up(&{form.symbol}, {keys});",
         f"if (DP_UNLIKELY(!{context}.kernel)) return {call(boxed, keys, *passed)};",
+        cast_function(form.static("typed"), kernel, f"{context}.kernel->typed"),
         constant(signature.return_type(form), result, call(kernel, context, *passed)),
         f"if (DP_UNLIKELY({signature.has_failed(form, result)})) dp_blame({form.symbol}.name);",
         f"return {result};",
@@ -48,7 +49,8 @@ def functions(form: Form, linkage: str = "") -> list[list[str]]:
         body += [f"if (DP_UNLIKELY({' || '.join(f'!{each}' for each in checks)}))"]
         body += [f"    return {unchecked};"]
     on_thread = call("dp_keys_on_thread", " | ".join(keys) or "0")
-    body.append(f"return {call(form.static('route'), on_thread, *passed)};")
+    body.append(constant("dp_keys", form.local("keys"), on_thread))
+    body.append(f"return {call(form.static('route'), form.local('keys'), *passed)};")
     sections = [block(linkage + signature.prototype(form, form.full_function), body)]
 
     if form.short_function != form.full_function:
@@ -59,18 +61,26 @@ def functions(form: Form, linkage: str = "") -> list[list[str]]:
     return sections
 
 
+def left_out(form: Form) -> list[list[str]]:
+    """The public functions of a form that a selective build omits."""
+    message = f"{form.name} was left out of this build; add it to DISPATCH_OPERATORS"
+    fail = call("dp_set_error", "DP_ERROR_UNSUPPORTED", c_string(message))
+    prototypes = signature.public_prototypes(form)
+    return [block(each, [f"{fail};", f"return {signature.failure(form)};"]) for each in prototypes]
+
+
 def unboxer(form: Form) -> list[str]:
     values = [fill(p.carrier.unbox, f"arguments[{p.index}]") for p in form.parameters]
     outs = [f"number{index}" for index, _ in enumerate(signature.out_parameters(form))]
-    kernel = f"(({form.static('typed')} *)context.kernel->typed)"
-    invocation = call(kernel, "context", *values, *(f"&{name}" for name in outs))
+    invocation = call("kernel", "context", *values, *(f"&{name}" for name in outs))
+    body = [cast_function(form.static("typed"), "kernel", "context.kernel->typed")]
     if form.returns is Returns.STATUS:
         types = signature.result_types(form)
-        body = [f"{declare(c_type, name)};" for c_type, name in zip(types, outs, strict=True)]
+        body += [f"{declare(c_type, name)};" for c_type, name in zip(types, outs, strict=True)]
         body.append(f"DP_TRY({invocation});")
     else:
         outs = signature.fields_of(form, "result")
-        body = [
+        body += [
             constant(signature.return_type(form), "result", invocation),
             f"if ({signature.has_failed(form, 'result')}) return dp_status_of(NULL);",
         ]

@@ -66,6 +66,8 @@ def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[
         return f"{name}({', '.join(text for text, _ in parts)})", ATOM
     if term.symbol == "if":
         return f"{part(0, LOGIC)} ? {part(1, LOGIC)} : {part(2, CHOICE)}", CHOICE
+    if term.symbol == "truth":
+        return f"{part(0, SUM)} != {_number(0, compute)}", COMPARISON
     if prefix := {"neg": "-", "not": "!", "number": f"({compute.c_type})"}.get(term.symbol):
         return prefix + part(0, ATOM), PREFIX
     symbol, precedence = BINARY[term.symbol]
@@ -77,7 +79,7 @@ def _number(value: bool | int | float, compute: Compute) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if compute is I64:
-        return f"INT64_C({value})"
+        return f"INT64_C({value})" if abs(value) > 1 else str(value)
     real = float(value)
     if not math.isfinite(real):
         return f"({compute.c_type})({repr(real).upper().replace('INF', 'INFINITY')})"

@@ -33,6 +33,8 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
         files[f"{unit.prefix}_plugin.c"] = partial(tables.plugin_source, library)
     if layout.cuda is Cuda.MODULE:
         files["cuda/all__bodies.c"] = partial(tables.cuda_module_source, library)
+    if library.omitted:
+        files[f"{unit.prefix}_left_out.c"] = partial(_left_out_source, library)
     # An archive knows its members by their file names alone, and so each has the prefix.
     operators = library.built
     for start in range(0, len(operators), layout.entries_per_file):
@@ -90,6 +92,17 @@ def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:
     if operator.pointwise:
         return [glue.pointwise(operator, form, on_cpu=role == "cpu")]
     return [glue.structured(operator, form)]
+
+
+def _left_out_source(library: Library) -> str:
+    sections = [
+        [f'#include "{headers.kernels_name(library.unit)}"'],
+        comment("These fail with a message, so that whatever links to them still loads."),
+        ['#pragma GCC diagnostic ignored "-Wunused-parameter"'],
+    ]
+    for operator in (each for each in library.operators if each in library.omitted):
+        sections += (function for form in operator.forms for function in calls.left_out(form))
+    return source_file(library.origin, *sections)
 
 
 def _cuda_source(library: Library, group: tuple[Operator, ...]) -> str:

@@ -4,13 +4,13 @@ from ..model.form import Form, Returns, Role
 from ..model.operator import Operator
 from ..model.spelling import c_string
 from . import signature
-from .text import block, call, constant
+from .text import block, call, cast_function, constant
 
 
-def target_of(form: Form, index: int = 0) -> str:
+def target_of(form: Form) -> str:
     if form.role is Role.DECLARED:
         return "DP_NEW_RESULT"
-    return call("dp_target_of", form.parameters[index].name, str(form.role is Role.OUT).lower())
+    return call("dp_target_of", form.parameters[0].name, str(form.role is Role.OUT).lower())
 
 
 def inputs_of(operator: Operator, form: Form) -> list[str]:
@@ -59,7 +59,8 @@ def plain(operator: Operator) -> list[list[str]]:
         entering = [*_list_placed(form, placed), *_enter_device(form, len(placed))]
         lines.append(f"DP_DEVICE_GUARD({form.local('guard')});")
         lines += block(f"if (dp_is_device_kernel({context}))", entering)
-    invocation = call(f"(({body_type} *){context}.kernel->body)", *signature.forwarded(form))
+    lines.append(cast_function(body_type, form.local("body"), f"{context}.kernel->body"))
+    invocation = call(form.local("body"), *signature.forwarded(form))
     lines += ["DP_SCOPE;", constant(signature.return_type(form), result, invocation)]
     if written := [each for each in form.parameters if each.argument.type.is_written]:
         lines.append(f"if ({signature.has_failed(form, result)}) return {signature.failure(form)};")
@@ -103,9 +104,8 @@ def structured(operator: Operator, form: Form) -> list[str]:
         where = (form.local("device"), array if placed else "NULL", str(len(placed)))
         made = call("dp_output_for", target_of(form), f"&{specs}[{index}]", *where)
         lines += [f"dp_tensor *{output} = {made};", f"if (!{output}) return {failure};"]
-    fill_type = operator.form.static("fill")
     lines += [
-        f"{fill_type} *{body} = ({fill_type} *){context}.kernel->body;",
+        cast_function(operator.form.static("fill"), body, f"{context}.kernel->body"),
         f"if ({body} && {call(body, *outputs, *inputs)} != DP_OK) return {failure};",
     ]
     finish = [f"return dp_finish({target_of(form)}, {outputs[0]});"]
@@ -113,9 +113,7 @@ def structured(operator: Operator, form: Form) -> list[str]:
     return block(f"static {signature.kernel_prototype(form, form.static('glue'))}", lines)
 
 
-def delivering(
-    operator: Operator, form: Form, role: str = "deliver", clones: bool = False
-) -> list[str]:
+def delivering(operator: Operator, form: Form, role: str, clones: bool) -> list[str]:
     """An in-place or out form, as the declared one followed by a copy. With `clones`, the declared
     one gets a copy of its first argument, which autograd may save."""
     declared, result = operator.form, form.local("result")
@@ -125,13 +123,18 @@ def delivering(
     invocation = call(declared.full_function, *inputs)
     lines = ["DP_SCOPE;", constant(signature.return_type(declared), result, invocation)]
     fields = signature.fields_of(declared, result)
-    deliveries = [call("dp_deliver", target_of(form, i), each) for i, each in enumerate(fields)]
     if len(fields) == 1:
-        lines.append(f"return {deliveries[0]};")
+        lines.append(f"return dp_deliver({target_of(form)}, {result});")
     else:
+        outs, outputs = form.local("outs"), form.local("outputs")
         targets = ", ".join(each.name for each in form.parameters[: len(fields)])
-        lines += [f"if (!{each}) return {signature.failure(form)};" for each in deliveries]
-        lines.append(f"return ({form.struct}){{{targets}}};")
+        deliver = call("dp_deliver_all", outs, outputs, str(len(fields)))
+        lines += [
+            f"dp_tensor *const {outs}[] = {{{targets}}};",
+            f"dp_tensor *const {outputs}[] = {{{', '.join(fields)}}};",
+            f"if ({deliver} != DP_OK) return {signature.failure(form)};",
+            f"return ({form.struct}){{{targets}}};",
+        ]
     context = f"DP_UNUSED dp_context {form.local('context')}"
     return block(f"static {signature.prototype(form, form.static(role), context)}", lines)
 
@@ -139,7 +142,7 @@ def delivering(
 def pointwise(operator: Operator, form: Form, on_cpu: bool) -> list[str]:
     assert operator.pointwise
     declared, context = operator.form, form.local("context")
-    tensors, scalars = form.local("tensors"), form.local("scalars")
+    tensors, scalars, body = form.local("tensors"), form.local("scalars"), form.local("body")
     names = [form.parameter_for(each.name).name for each in operator.pointwise.tensors]
     numbers = [signature.boxed(form.parameter_for(a.name)) for a in operator.pointwise.scalars]
     operands = (target_of(form), tensors, scalars if numbers else "NULL")
@@ -147,11 +150,11 @@ def pointwise(operator: Operator, form: Form, on_cpu: bool) -> list[str]:
     if on_cpu:
         run = call("dp_run_pointwise_cpu", description, f"&{declared.static('loops')}", *operands)
     else:
-        kernel = f"(dp_pointwise_kernel *){context}.kernel->body"
-        run = call("dp_run_pointwise", description, kernel, "NULL", *operands)
+        run = call("dp_run_pointwise", description, body, "NULL", *operands)
     lines = [
         f"const dp_tensor *const {tensors}[] = {{{', '.join(names)}}};",
         *[f"const dp_scalar {scalars}[] = {{{', '.join(numbers)}}};"] * bool(numbers),
+        *[cast_function("dp_pointwise_kernel", body, f"{context}.kernel->body")] * (not on_cpu),
         f"return {run};",
     ]
     name = form.static("cpu" if on_cpu else "glue")

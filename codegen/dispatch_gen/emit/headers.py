@@ -47,11 +47,7 @@ def _functions(operator: Operator, visibility: str) -> list[str]:
             fields = zip(signature.result_types(form), form.result_names, strict=True)
             members = [f"{declare(c_type, name)};" for c_type, name in fields]
             lines += block(f"typedef struct {form.struct}", members, f"}} {form.struct};")
-        prototypes = [
-            signature.prototype(form, form.short_function, short=True),
-            signature.prototype(form, form.full_function),
-        ]
-        lines += [f"{visibility} DP_MUST_USE {each};" for each in dict.fromkeys(prototypes)]
+        lines += [f"{visibility} DP_MUST_USE {each};" for each in signature.public_prototypes(form)]
     return lines
 
 

@@ -6,6 +6,7 @@ from ..model.form import Form
 from ..model.operator import Pointwise
 from ..model.spelling import c_string
 from ..read.entries import DTYPE_SETS
+from ..read.schema import Argument
 from .expression import F32, F64, I64, Compute, statements
 from .text import block, call
 
@@ -44,21 +45,23 @@ def _function(
 def _loop(form: Form, pointwise: Pointwise, compute: Compute) -> list[str]:
     c_type, name = compute.c_type, form.static(f"loop_{compute.name}")
     output = "uint8_t" if pointwise.value.is_truth else c_type
-    tensors = range(1, 1 + len(pointwise.tensors))
-    scalars = range(len(pointwise.scalars))
-    operands = [*(f"in{index}[i]" for index in tensors), *(f"scalar{index}" for index in scalars)]
-    lines = [
-        f"{output} *out = ({output} *)data[0];",
-        *(f"const {c_type} *in{index} = (const {c_type} *)data[{index}];" for index in tensors),
-        *(f"const {c_type} scalar{index} = scalars[{index}].{compute.name};" for index in scalars),
+    count, data, numbers, out, i = map(form.local, ("count", "data", "scalars", "out", "i"))
+    tensors = [form.parameter_for(each.name).name for each in pointwise.tensors]
+    scalars = [form.parameter_for(each.name).name for each in pointwise.scalars]
+    element = call(form.static(compute.name), *(f"{each}[{i}]" for each in tensors), *scalars)
+    lines = [f"{output} *{out} = ({output} *){data}[0];"]
+    for index, tensor in enumerate(tensors, start=1):
+        lines.append(f"const {c_type} *{tensor} = (const {c_type} *){data}[{index}];")
+    for index, scalar in enumerate(scalars):
+        lines.append(f"const {c_type} {scalar} = {numbers}[{index}].{compute.name};")
+    lines += [
         "#pragma omp simd",
-        "for (int64_t i = 0; i < count; i++)",
-        f"    out[i] = {call(form.static(compute.name), *operands)};",
+        f"for (int64_t {i} = 0; {i} < {count}; {i}++) {out}[{i}] = {element};",
     ]
     taken = [
-        "int64_t count",
-        "char *const *data",
-        f"{'' if scalars else 'DP_UNUSED '}const dp_number *scalars",
+        f"int64_t {count}",
+        f"char *const *{data}",
+        f"{'' if scalars else 'DP_UNUSED '}const dp_number *{numbers}",
     ]
     return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"DP_LOOP_VARIANTS({name});"]
 
@@ -69,27 +72,28 @@ def cpu_loops(form: Form, pointwise: Pointwise) -> list[list[str]]:
         sections.append(_function(form, pointwise, compute, "DP_INLINE", form.static(compute.name)))
         sections.append(_loop(form, pointwise, compute))
         fields.append(f".{compute.name} = {form.static(f'loop_{compute.name}')}_variants,")
-    fields.append(f".gives_bool = {str(pointwise.value.is_truth).lower()},")
+    fields += [".gives_bool = true,"] * pointwise.value.is_truth
     return [*sections, block(f"static const dp_loops {form.static('loops')} =", fields, "};")]
 
 
 def description(form: Form, pointwise: Pointwise) -> list[str]:
     names = [c_string(each.name) for each in (*pointwise.tensors, *pointwise.scalars)]
-    conditions = (1 << i for i, a in enumerate(pointwise.tensors) if a.name in pointwise.conditions)
-    coefficients = (
-        1 << i for i, a in enumerate(pointwise.scalars) if a.name in pointwise.coefficients
-    )
     fields = [
         f".tensor_count = {len(pointwise.tensors)},",
         f".scalar_count = {len(pointwise.scalars)},",
         f".names = (const char *const[]){{{', '.join(names)}}},",
         f".accepted = {_dtype_set(pointwise.dtypes)},",
-        f".conditions = {sum(conditions):#x},",
-        f".coefficients = {sum(coefficients):#x},",
-        f".needs_floats = {str(pointwise.needs_floats).lower()},",
-        f".gives_bool = {str(pointwise.value.is_truth).lower()},",
+        *_bits("conditions", pointwise.tensors, pointwise.conditions),
+        *_bits("coefficients", pointwise.scalars, pointwise.coefficients),
+        *[".needs_floats = true,"] * pointwise.needs_floats,
+        *[".gives_bool = true,"] * pointwise.value.is_truth,
     ]
     return block(f"static const dp_pointwise {form.static('pointwise')} =", fields, "};")
+
+
+def _bits(field: str, arguments: tuple[Argument, ...], chosen: frozenset[str]) -> list[str]:
+    bits = sum(1 << index for index, each in enumerate(arguments) if each.name in chosen)
+    return [f".{field} = {bits:#x},"] if bits else []
 
 
 def _dtype_set(dtypes: frozenset[str]) -> str:

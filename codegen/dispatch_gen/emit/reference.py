@@ -1,5 +1,6 @@
 """The operator reference, in Markdown."""
 
+from ..diagnostics import printable
 from ..model.operator import IMPLICIT, Derivative, Library, NoDerivative, Operator
 from ..read.entries import DTYPE_SETS
 from . import signature
@@ -11,7 +12,7 @@ def reference(library: Library) -> str:
     lines = [
         "# Operators",
         "",
-        f"Generated from {library.origin} by `dispatch-gen --reference`.",
+        f"Generated from {printable(library.origin)} by `dispatch-gen --reference`.",
         "",
         " ".join(f"[`{name}`](#{name.lower()})" for name in sorted(names, key=_sort_key)),
     ]
@@ -30,10 +31,8 @@ def _describe(operator: Operator) -> list[str]:
     lines = ["", operator.entry.doc] if operator.entry.doc else []
     lines += ["", "```c"]
     for form in operator.forms:
-        short = signature.prototype(form, form.short_function, short=True)
-        full = signature.prototype(form, form.full_function)
-        lines.append(f"// {form.unit.namespace}::{form.schema}")
-        lines += [f"{each};" for each in dict.fromkeys([short, full])]
+        lines.append(printable(f"// {form.unit.namespace}::{form.schema}"))
+        lines += [f"{each};" for each in signature.public_prototypes(form)]
     return [*lines, "```", "", " ".join(_facts(operator))]
 
 
@@ -47,7 +46,7 @@ def _facts(operator: Operator) -> list[str]:
     elif keys == [IMPLICIT]:
         return ["A composite, differentiated through the operators that it calls."]
     else:
-        facts = [f"Kernels: {', '.join(keys)}."]
+        facts = [f"Kernels: {', '.join(keys) or 'none'}."]
     if isinstance(operator.derivative, Derivative):
         facts.append(f"Its node is `{operator.derivative.node}`.")
     elif operator.derivative is NoDerivative.CONSTANT:

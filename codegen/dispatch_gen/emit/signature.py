@@ -6,8 +6,6 @@ from ..model.carriers import CARRIERS, fill
 from ..model.form import Form, Parameter, Returns
 from .text import call, declare
 
-CONTEXT = "dp_context"
-
 
 def return_type(form: Form) -> str:
     if form.returns is Returns.STRUCT:
@@ -36,14 +34,19 @@ def prototype(form: Form, name: str, *leading: str, short: bool = False) -> str:
     return declare(return_type(form), call(name, *(taken or ["void"])))
 
 
+def public_prototypes(form: Form) -> list[str]:
+    """The short function, and the full one if that is another."""
+    short = prototype(form, form.short_function, short=True)
+    return list(dict.fromkeys([short, prototype(form, form.full_function)]))
+
+
 def kernel_prototype(form: Form, name: str) -> str:
-    return prototype(form, name, f"{CONTEXT} {form.local('context')}")
+    return prototype(form, name, f"dp_context {form.local('context')}")
 
 
 def structured_prototype(form: Form, name: str, output_type: str) -> str:
     """Of a meta function, or of a kernel that has one."""
-    names = ["out"] if len(form.schema.results) == 1 else form.result_names
-    outputs = [f"{output_type} *{form.local(each)}" for each in names]
+    outputs = [f"{output_type} *{each}" for each in form.output_names]
     return "dp_status " + call(name, *outputs, *declarations(form.parameters))
 
 

@@ -9,7 +9,7 @@ from ..read.schema import Argument
 from .headers import kernels_name
 from .pointwise import cuda_declaration
 from .slots import Cuda, Slot, slots_of
-from .text import block, source_file, table
+from .text import block, source_file, table, text_field
 
 SCALAR_TAGS = "DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT)"
 
@@ -30,9 +30,9 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
     fields = [
         ".table = &dp_unresolved_table,",
         f".name = {c_string(form.name)},",
-        f".schema = {c_string(f'{form.unit.namespace}::{schema}')},",
-        f".doc = {c_string(entry.doc)},",
-        f".fingerprint = {entry.fingerprint:#x},",
+        *text_field("schema", f"{form.unit.namespace}::{schema}"),
+        *text_field("doc", entry.doc),
+        *[f".fingerprint = {entry.fingerprint:#x},"] * bool(entry.fingerprint),
     ]
     if operator.pointwise or not entry.device_check:
         fields.append(

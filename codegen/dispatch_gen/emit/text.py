@@ -1,13 +1,15 @@
 """Laying C out as a person would."""
 
 import re
-import textwrap
 from collections.abc import Iterable
+
+from ..diagnostics import printable
+from ..model.spelling import c_string
 
 WIDTH = 100
 INDENT = "    "
-PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|\.\w+ = |, | (?:\|\|?|&&|[=?:]) |.')
-GUARDED = re.compile(r"( *if \(.*?\)) ((?:return |dp_\w+\().*;)")
+PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[(){}]|\.\w+ = |, | (?:\|\|?|&&|[=?:]) ')
+GUARDED = re.compile(r"( *(?:if|for) \(.*?\)) ((?:return |dp_\w+\(|\w+\[\w+\] = ).*;)")
 
 
 def block(opening: str, body: Iterable[str], closing: str = "}") -> list[str]:
@@ -28,6 +30,10 @@ def constant(c_type: str, name: str, value: str) -> str:
     return f"{declare(c_type if is_pointer else f'const {c_type}', name)} = {value};"
 
 
+def cast_function(c_type: str, name: str, value: str) -> str:
+    return f"{c_type} *{name} = ({c_type} *){value};"
+
+
 def call(function: str, *arguments: str) -> str:
     return f"{function}({', '.join(arguments)})"
 
@@ -36,12 +42,24 @@ def comment(*paragraphs: str) -> list[str]:
     """Whatever the text holds, it neither ends the comment nor draws a compiler's warning."""
     lines = []
     for paragraph in paragraphs:
-        text = "".join(each if each.isprintable() else " " for each in paragraph)
-        text = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", text)
-        lines += textwrap.wrap(text, WIDTH - 6, break_long_words=False, break_on_hyphens=False)
+        text = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable(paragraph))
+        lines += [line.strip() for line in _wrap(text, WIDTH - 5)]
     starts = ["/* ", *[" * "] * (len(lines) - 1)]
     lines[-1] += " */"
     return [start + line for start, line in zip(starts, lines, strict=True)]
+
+
+def text_field(name: str, text: str) -> list[str]:
+    """An initialiser for a string, in as many literals as it takes lines."""
+    opening = f".{name} = "
+    first, *others = map(c_string, _wrap(text, WIDTH - len(INDENT + opening) - 3) or [""])
+    lines = [opening + first, *(" " * len(opening) + each for each in others)]
+    return [*lines[:-1], f"{lines[-1]},"]
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """Pieces that make up the text, each ending after a space. A long word stays whole."""
+    return re.findall(rf".{{1,{width - 1}}}(?: |\Z)|[^ ]+ ?", text, re.DOTALL)
 
 
 def source_file(origin: str, *sections: list[str]) -> str:

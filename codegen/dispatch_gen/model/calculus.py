@@ -23,6 +23,10 @@ def _erf(grad: Term, _: Term, x: Term) -> list[Term]:
 
 
 def _pow(grad: Term, power: Term, x: Term, y: Term) -> list[Term]:
+    if y.symbol == "constant":
+        exponent = float(y.label)
+        slope = x * 2 if exponent == 2 else y * math("pow", x, exponent - 1)
+        return [grad * slope if exponent else constant(0), constant(0)]
     is_flat = logic("and", apply("==", x, 0), apply(">=", y, 0))
     return [
         choose(apply("==", y, 0), 0, grad * (y * math("pow", x, y - 1))),
@@ -64,9 +68,11 @@ FUNCTIONS: dict[str, tuple[int, Rule]] = {
 CONSTANTS = {"pi": constants.pi, "e": constants.e, "inf": constants.inf, "nan": constants.nan}
 
 
-def differentiate(root: Term, variable: Term, grad: Term, rule_of: Callable[[str], Rule]) -> Term:
-    """The gradient of `variable`, given that of `root`. A called operator is differentiated by its
-    own rule, so one that was written for stability serves its callers too."""
+def differentiate(
+    root: Term, variable: Term, grad: Term, rule_of: Callable[[str], Rule | None]
+) -> Term:
+    """The gradient of `variable`, given that of `root`. A called operator with a rule of its own is
+    differentiated by it, so one that was written for stability serves its callers too."""
     zero = constant(0)
 
     @cache
@@ -85,6 +91,8 @@ def differentiate(root: Term, variable: Term, grad: Term, rule_of: Callable[[str
             return choose(condition, pull_back(then, seed), pull_back(otherwise, seed))
         if term.symbol == "call":
             parts, rule = term.parts[1:], rule_of(str(term.label))
+            if not rule:
+                return pull_back(term.parts[0], seed)
         else:
             parts = term.parts
             rule = ARITHMETIC.get(term.symbol) or FUNCTIONS[str(term.label)][1]

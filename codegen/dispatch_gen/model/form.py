@@ -19,6 +19,11 @@ class Unit:
     prefix: str  # `dp` in dp_add
     is_builtin: bool = False
 
+    def has_taken(self, name: str) -> bool:
+        """Whether a variable of this name could hide something that generated code uses."""
+        is_generated = name.startswith(f"{self.prefix}_") or "__" in name
+        return is_generated or is_reserved(name) or name in MATH_FUNCTIONS or name == "strcmp"
+
 
 BUILTIN = Unit("aten", "dp", is_builtin=True)
 
@@ -118,7 +123,7 @@ class Form:
         parameters = []
         for index, group in _groups(self.schema.arguments):
             name = "options" if group[1:] else group[0].name
-            if is_reserved(name) or name in self.avoided or name in MATH_FUNCTIONS:
+            if self.unit.has_taken(name) or name in self.avoided:
                 name = free_name(f"{name}_arg" if "_" not in name else f"arg_{name}", taken)
             elif group[1:]:
                 name = free_name(name, taken)
@@ -151,7 +156,16 @@ class Form:
         taken = [] if is_struct else [parameter.name for parameter in self.parameters]
         for index, result in enumerate(results):
             name = result.name or ("result" if len(results) == 1 else f"result{index}")
-            names.append(free_name(f"result_{name}" if is_reserved(name) else name, taken + names))
+            name = f"result_{name}" if self.unit.has_taken(name) else name
+            names.append(free_name(name, taken + names))
+        return tuple(names)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        """As the first parameters of a meta function, and of the kernels that have one."""
+        names: list[str] = []
+        for name in ["out"] if len(self.schema.results) == 1 else self.result_names:
+            names.append(free_name(name, [*self._taken, *names]))
         return tuple(names)
 
     def static(self, role: str) -> str:

@@ -88,7 +88,7 @@ class Library:
     unit: Unit
     origin: str  # the name of its YAML file
     operators: tuple[Operator, ...]
-    omitted: frozenset[Operator] = frozenset()  # by a selective build: declared, but not defined
+    omitted: frozenset[Operator] = frozenset()  # by a selective build: their functions only fail
 
     @property
     def built(self) -> tuple[Operator, ...]:

@@ -13,7 +13,8 @@ KEYWORDS = frozenset(
         protected public register reinterpret_cast requires restrict return short signed sizeof
         static static_assert static_cast struct switch template this thread_local throw true try
         typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
-        NULL NAN INFINITY EOF I complex errno linux unix stdin stdout stderr int64_t uint8_t""",
+        NULL NAN INFINITY EOF I complex errno linux unix i386 stdin stdout stderr int64_t uint8_t
+        size_t math_errhandling MAXFLOAT BUFSIZ""",
     )
 )
 
@@ -26,12 +27,20 @@ _MATH = re.findall(
 )
 MATH_FUNCTIONS = frozenset([*_MATH, *(f"{name}f" for name in _MATH), "llabs"])
 LIBRARY_FUNCTIONS = MATH_FUNCTIONS | set(
-    re.findall(r"\w+", "abs clone div index isfinite isinf isnan main rand random select signbit")
+    re.findall(
+        r"\w+",
+        """abs clone div finite index isfinite isinf isnan j0 j1 jn main memcmp memcpy memmove
+        memset rand random select signbit strcmp strlen y0 y1 yn""",
+    )
 )
+
+# The library's names, the compiler's, and those that look like macros.
+_RESERVED = re.compile(r"dp_|DP_|_[A-Z_]|[A-Z][A-Z0-9]*_[A-Z0-9_]+$")
+_NEEDS_ESCAPE = re.compile(r"""["\\]|(?<=\?)\?|[^ -~]""")
 
 
 def is_reserved(name: str) -> bool:
-    return name in KEYWORDS or name.startswith(("dp_", "DP_"))
+    return name in KEYWORDS or bool(_RESERVED.match(name))
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:
@@ -42,9 +51,10 @@ def free_name(wanted: str, taken: Container[str]) -> str:
 
 def c_string(text: str) -> str:
     """In ASCII, and with no trigraph."""
-    special = {ord('"'): '\\"', ord("\\"): "\\\\"}
-    characters = (
-        special.get(byte) or (chr(byte) if 0x20 <= byte < 0x7F else f"\\{byte:03o}")
-        for byte in text.encode()
-    )
-    return '"' + re.sub(r"(?<=\?)\?", r"\\?", "".join(characters)) + '"'
+    return f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
+
+
+def _escape(match: re.Match[str]) -> str:
+    if match[0] in '"\\?':
+        return f"\\{match[0]}"
+    return "".join(f"\\{byte:03o}" for byte in match[0].encode(errors="surrogateescape"))

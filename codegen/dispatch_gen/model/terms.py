@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 MOST_DEPTH = 400
-TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not")
+TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth")
 
 
 class TooDeepError(Exception):
@@ -21,6 +21,7 @@ class Term:
     math      the function of <math.h> named by `label`
     if        of a condition and two alternatives
     number    1 or 0, from a truth
+    truth     whether a number is other than 0
     call      of the operator named by `label`: its inlined value, and then its arguments
     """
 
@@ -82,7 +83,7 @@ def as_number(value: Term | float) -> Term:
 def as_truth(term: Term) -> Term:
     if term.symbol == "number":
         return term.parts[0]
-    return term if term.is_truth else apply("!=", term, 0)
+    return term if term.is_truth else make("truth", parts=(term,))
 
 
 def apply(symbol: str, *values: Term | float) -> Term:
@@ -128,7 +129,7 @@ def inline_calls(root: Term) -> Term:
     def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
         if term.symbol == "call":
             return parts[0]
-        if term.symbol == "!=" and parts[0].symbol == "number" and parts[1] is constant(0):
+        if term.symbol == "truth" and parts[0].symbol == "number":
             return parts[0].parts[0]
         return None
 
