@@ -5,9 +5,9 @@
  * A Reducer has a `state`, and these device functions:
  *
  *     state start()
- *     state add(state, pack, count, index)   takes in `count` lanes, the first at `index` in the
- * row state merge(state, state) void finish(state, output)             writes the output with that
- * index
+ *     state add(state, pack, count, index)   takes in `count` lanes, from `index` in the row
+ *     state merge(state, state)
+ *     void finish(state, index)              writes the output with that index
  */
 #ifndef DP_CUDA_REDUCE_CUH
 #define DP_CUDA_REDUCE_CUH
