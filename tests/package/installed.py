@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,10 @@ def run(*command, cwd=None, **variables):
         f"{result.stdout}{result.stderr}"
     )
     return result.stdout
+
+
+def has_gpu():
+    return bool(shutil.which("nvidia-smi")) and attempt("nvidia-smi", "-L").stdout.startswith("GPU")
 
 
 def needed_libraries(binary):

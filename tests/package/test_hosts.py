@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from installed import FIRST_PROGRAM, HOSTS, STRICT, attempt, needed_libraries, run
+from installed import FIRST_PROGRAM, HOSTS, STRICT, attempt, has_gpu, needed_libraries, run
 
 FIRST_OUTPUT = "tensor([1, 2, 3], dtype=float32)\ntensor([3], dtype=float32)\n"
 CXX_OUTPUT = """\
@@ -70,8 +70,10 @@ def test_a_host_reaches_the_cuda_backend(installed, tmp_path, targets):
     if not installed.has_cuda:
         pytest.skip("this build has no CUDA backend")
     result = attempt(installed.build_with_cmake(HOSTS / "on_cuda.c", tmp_path, linking(targets)))
-    # Without a GPU, the proof that the backend ran is that the message comes from CUDA.
-    assert result.stdout == "6\n" or "cudaError" in result.stderr, result.stderr
+    if has_gpu():
+        assert result.stdout == "6\n", result.stderr
+    else:  # the proof that the backend ran is that the message comes from CUDA
+        assert "cudaError" in result.stderr
 
 
 def test_cuda_is_loaded_only_when_it_is_asked_for(installed, tmp_path):

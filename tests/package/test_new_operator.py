@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from installed import CHECKOUT, HOSTS, Installed, run
+from installed import CHECKOUT, HOSTS, Installed, has_gpu, needed_libraries, run
 
 MISH = """
 - func: mish(Tensor self) -> Tensor
@@ -30,24 +30,27 @@ PYTORCH = [
 TOLERANCES = {"float64": {"rel": 1e-11, "abs": 0}, "float32": {"rel": 1.3e-6, "abs": 1e-6}}
 
 
-def assert_computes_mish(host):
+def assert_computes_mish(host, device="cpu"):
     for dtype, tolerance in TOLERANCES.items():
-        lines = run(host, dtype, *(str(x) for x, _, _ in PYTORCH)).splitlines()
+        lines = run(host, device, dtype, *(str(x) for x, _, _ in PYTORCH)).splitlines()
         for line, (x, *expected) in zip(lines, PYTORCH, strict=True):
             computed = [float(number) for number in line.split()]
             assert computed == pytest.approx(expected, **tolerance), f"at {x} in {dtype}"
 
 
 @pytest.mark.slow
-def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path):
-    tree, build = tmp_path / "tree", tmp_path / "tree" / "build" / "cpu"
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path, device):
+    if device == "cuda" and not has_gpu():
+        pytest.skip("there is no GPU")
+    tree, build = tmp_path / "tree", tmp_path / "tree" / "build" / device
     shutil.copytree(CHECKOUT, tree, ignore=shutil.ignore_patterns("build", ".*"))
     options = [
         "-DDISPATCH_BUILD_TESTS=OFF",
         "-DDISPATCH_BUILD_EXAMPLES=OFF",
         "-DDISPATCH_WERROR=ON",
     ]
-    run("cmake", "--preset", "cpu", *options, cwd=tree)
+    run("cmake", "--preset", device, *options, cwd=tree)
     run("cmake", "--build", build)
     assert "dp_mish" not in run("nm", "--dynamic", build / "lib" / "libdispatch.so.0")
 
@@ -57,14 +60,35 @@ def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path):
 
     installed = Installed.from_build(build, tmp_path)
     host = installed.build_with_pkg_config(HOSTS / "unary.c", tmp_path, "-DOPERATOR=dp_mish")
-    assert_computes_mish(host)
+    assert_computes_mish(host, device)
 
 
-def test_dispatch_add_ops_gives_a_host_an_operator_of_its_own(installed, tmp_path):
-    (tmp_path / "my_ops.yaml").write_text(MISH)
-    commands = """
-        target_link_libraries(host PRIVATE libdispatch::dispatch)
+def build_host_with_mish(installed, folder, library, option=""):
+    (folder / "my_ops.yaml").write_text(MISH)
+    commands = f"""
+        target_link_libraries(host PRIVATE libdispatch::{library})
         target_compile_definitions(host PRIVATE MY_OPS OPERATOR=my_mish)
-        dispatch_add_ops(host YAML my_ops.yaml NAMESPACE my CPU_ONLY)
+        dispatch_add_ops(host YAML my_ops.yaml NAMESPACE my {option})
     """
-    assert_computes_mish(installed.build_with_cmake(HOSTS / "unary.c", tmp_path, commands))
+    return installed.build_with_cmake(HOSTS / "unary.c", folder, commands)
+
+
+@pytest.mark.parametrize("library", ["dispatch", "dispatch_static"])
+def test_dispatch_add_ops_gives_a_host_an_operator_of_its_own(installed, tmp_path, library):
+    host = build_host_with_mish(installed, tmp_path, library, "CPU_ONLY")
+    assert_computes_mish(host)
+    needed = needed_libraries(host)
+    assert ("libdispatch.so.0" in needed) == (library == "dispatch")
+    assert "libdispatch_cuda.so" not in needed
+
+
+@pytest.mark.parametrize("library", ["dispatch", "dispatch_static"])
+def test_dispatch_add_ops_builds_cuda_kernels_too(installed, tmp_path, library):
+    if not installed.has_cuda:
+        pytest.skip("this build has no CUDA backend")
+    host = build_host_with_mish(installed, tmp_path, library)
+    assert ".nv_fatbin" in run("readelf", "--sections", "--wide", host)
+    assert_computes_mish(host)
+    if not has_gpu():
+        pytest.skip("the CUDA kernels were built and linked, but there is no GPU to run them")
+    assert_computes_mish(host, "cuda")

@@ -1,4 +1,4 @@
-/* usage: host float32|float64 NUMBER...
+/* usage: host cpu|cuda float32|float64 NUMBER...
  *
  * Prints the result and the gradient of OPERATOR, which the build defines, at each number. */
 #include <err.h>
@@ -14,16 +14,18 @@
 enum { MAX_COUNT = 64 };
 
 int main(int argc, char **argv) {
-    const int count = argc - 2;
-    if (count < 1 || count > MAX_COUNT) errx(2, "it takes a dtype and 1 to %d numbers", MAX_COUNT);
+    const int count = argc - 3;
+    if (count < 1 || count > MAX_COUNT)
+        errx(2, "it takes a device, a dtype and 1 to %d numbers", MAX_COUNT);
 #ifdef MY_OPS
     if (my_register() != DP_OK) errx(1, "%s", dp_error_message());
 #endif
     double inputs[MAX_COUNT], results[MAX_COUNT], gradients[MAX_COUNT];
-    for (int i = 0; i < count; i++) inputs[i] = strtod(argv[i + 2], NULL);
+    for (int i = 0; i < count; i++) inputs[i] = strtod(argv[i + 3], NULL);
 
     DP_SCOPE;
-    const dp_options typed = {.dtype = strcmp(argv[1], "float32") == 0 ? DP_F32 : DP_F64};
+    const dp_options typed = {.device = strcmp(argv[1], "cuda") == 0 ? dp_cuda(0) : dp_cpu(),
+                              .dtype = strcmp(argv[2], "float32") == 0 ? DP_F32 : DP_F64};
     dp_tensor *x = dp_require_grad(dp_to(dp_from_data(inputs, DP_F64, DP_INTS(count)), typed));
     const dp_tensor *y = OPERATOR(x);
     if (dp_backward(dp_sum(y)) != DP_OK || dp_to_data(y, results, DP_F64, count) != DP_OK ||
