@@ -24,17 +24,35 @@ function(dispatch_add_run name program device)
         LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT "${ARGN}")
 endfunction()
 
-# dispatch_add_test(<name> [EVERY_DEVICE | CUDA_ONLY] [EVERY_ISA] [STATIC]
+if(TARGET dispatch_cuda)
+    find_package(CUDAToolkit REQUIRED)
+    find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
+endif()
+
+# Runs that only `ctest --preset compute-sanitizer` sees. The cache is off, since it would hide an
+# overrun within a segment. Failed calls of the runtime are not reported: tests provoke them.
+function(dispatch_add_sanitized_runs name program)
+    foreach(tool memcheck initcheck racecheck synccheck)
+        add_test(NAME ${name}.${tool} CONFIGURATIONS ComputeSanitizer
+            COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
+                    $<TARGET_FILE:${program}> cuda)
+        set_tests_properties(${name}.${tool} PROPERTIES
+            LABELS compute-sanitizer TIMEOUT 600 ENVIRONMENT DISPATCH_DEVICE_CACHE=0)
+    endforeach()
+endfunction()
+
+# dispatch_add_test(<name> [EVERY_DEVICE | CUDA_ONLY] [EVERY_ISA] [STATIC] [MANY_LAUNCHES]
 #                   [SOURCES <file>...] [LIBRARIES <target>...])
 #
 # Builds the target test_<name>, by default from <name>.c, and registers it as <name>.cpu.
-#   EVERY_DEVICE  also as <name>.cuda, which is skipped where there is no GPU
-#   CUDA_ONLY     as <name>.cuda alone
-#   EVERY_ISA     also as <name>.cpu.baseline and <name>.cpu.avx2
-#   STATIC        links the static library
+#   EVERY_DEVICE   also as <name>.cuda, which is skipped where there is no GPU
+#   CUDA_ONLY      as <name>.cuda alone
+#   EVERY_ISA      also as <name>.cpu.baseline and <name>.cpu.avx2
+#   STATIC         links the static library
+#   MANY_LAUNCHES  launches too many kernels to run under compute-sanitizer
 function(dispatch_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test
-        "EVERY_DEVICE;CUDA_ONLY;EVERY_ISA;STATIC" "" "SOURCES;LIBRARIES")
+        "EVERY_DEVICE;CUDA_ONLY;EVERY_ISA;STATIC;MANY_LAUNCHES" "" "SOURCES;LIBRARIES")
     if(NOT test_SOURCES)
         set(test_SOURCES ${name}.c)
     endif()
@@ -59,11 +77,17 @@ function(dispatch_add_test name)
         if(TARGET dispatch_cuda)
             add_dependencies(${program} dispatch_cuda)
         endif()
+        if(COMPUTE_SANITIZER AND NOT test_MANY_LAUNCHES)
+            dispatch_add_sanitized_runs(${name} ${program})
+        endif()
     endif()
 endfunction()
 
 foreach(name dtypes factories losses pointwise reductions)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
+endforeach()
+foreach(name deep_graphs threads)
+    dispatch_add_test(${name} EVERY_DEVICE MANY_LAUNCHES)
 endforeach()
 foreach(name allocator ownership streams)
     dispatch_add_test(${name})
@@ -93,7 +117,6 @@ target_link_libraries(test_environment_child PRIVATE dispatch_warnings libdispat
 add_dependencies(test_environment test_environment_child)
 
 if(TARGET dispatch_cuda)
-    find_package(CUDAToolkit REQUIRED)
     file(GLOB cuda_tests CONFIGURE_DEPENDS cuda/*.c)
     foreach(source IN LISTS cuda_tests)
         get_filename_component(stem ${source} NAME_WE)

@@ -16,6 +16,7 @@ static void train_once(dp_tensor *weight, const dp_tensor *input, const dp_tenso
 }
 
 TEST(a_steady_loop_asks_the_driver_for_nothing) {
+    need_device_cache();
     dp_tensor *weight = dp_require_grad(sample(DP_F32, DP_INTS(1000, 600), -0.1, 0.1));
     dp_tensor *input = sample(DP_F32, DP_INTS(512, 600), -1, 1);
     dp_tensor *target = sample(DP_I64, DP_INTS(512), 0, 999);

@@ -73,6 +73,7 @@ TEST(every_kind_of_kernel_runs_on_the_current_stream_without_waiting) {
         {"to", converted}, {"fill", filled_in_part}, {"sum", dp_sum},
         {"mm", squared},   {"nll_loss", loss},       {"backward", gradient},
     };
+    need_device_cache();
     dp_stream *stream = enter_new_stream();
     FOR_EACH(kind, kinds) {
         DP_SCOPE;

@@ -56,6 +56,11 @@ void skip_because(const char *reason) {
     abort();
 }
 
+void need_device_cache(void) {
+    const char *setting = getenv("DISPATCH_DEVICE_CACHE");
+    if (setting && strcmp(setting, "0") == 0) skip_because("the device's cache is off");
+}
+
 void fail_at(source_line where, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

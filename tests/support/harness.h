@@ -41,6 +41,9 @@ __attribute__((format(printf, 1, 2))) void checking(const char *format, ...);
 /* Ends the case as skipped. */
 _Noreturn void skip_because(const char *reason);
 
+/* Skips the case under DISPATCH_DEVICE_CACHE=0, where each release frees, and so waits. */
+void need_device_cache(void);
+
 /* Extends this case's check for leaks to another device. */
 void watch_for_leaks(dp_device other);
 
