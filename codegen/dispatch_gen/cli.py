@@ -1,8 +1,8 @@
 """The command line."""
 
 import argparse
-import gc
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from .check.library import Outcome, Settings, check_file, refuse_namespace
@@ -18,38 +18,44 @@ RECURSION_LIMIT = 20_000  # the limits on tokens and terms keep well within it
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="dispatch-gen", description="Turns a YAML list of operators into C and CUDA."
+        prog="dispatch-gen",
+        description="Turns a YAML list of operators into C and CUDA.",
+        allow_abbrev=False,  # or each new flag could break a build that abbreviates an old one
     )
-    add = parser.add_argument
-    add("file", type=Path, help="the operators")
-    add("-o", "--output", type=Path, metavar="FOLDER", help="write the sources there")
+    parser.add_argument("file", type=Path, help="the operators")
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--check", action="store_true", help="report errors, and write nothing")
+    add("-o", "--output", type=Path, metavar="FOLDER", help="write the sources there")
     add("--list", action="store_true", help="print the paths that --output would write")
     add("--reference", type=Path, metavar="FILE", help="write a reference in Markdown")
+    add = parser.add_argument
     add("--namespace", metavar="NAME", help="as in NAME::mish and NAME_mish()")
-    add(
-        "--cuda",
-        choices=[each.value for each in Cuda],
-        default="none",
-        help="where CUDA kernels go",
-    )
+    places = [each.value for each in Cuda]
+    add("--cuda", choices=places, default=Cuda.NONE.value, help="where CUDA kernels go")
     add("--plugin", action="store_true", help="add the entry point that dp_load_plugin calls")
-    add("--only", metavar="NAMES", help="keep these operators, and those that they need")
-    add("--sources", type=Path, nargs="*", default=[], metavar="FILE", help="kernels, for --only")
+    add("--aten", action="store_true", help="accept the fields and keys that only PyTorch has")
     add("--builtin", action="store_true", help="these are libdispatch's own operators")
-    add("--aten", action="store_true", help="accept PyTorch's native_functions.yaml")
+    add("--only", metavar="NAMES", help="keep these operators, and those that they need")
+    add("--sources", type=Path, nargs="+", default=[], metavar="FILE", help="kernels, for --only")
     return parser
 
 
-def main() -> int:
+def _refuse_options(options: argparse.Namespace) -> str | None:
+    if options.builtin and (options.namespace is not None or options.aten or options.plugin):
+        return "--builtin cannot be given with --namespace, --aten or --plugin"
+    if options.cuda == Cuda.MODULE.value and not options.builtin:
+        return "--cuda module is for --builtin; use --cuda linked"
+    if options.sources and options.only is None:
+        return "--sources is for --only"
+    return None if options.namespace is None else refuse_namespace(options.namespace)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
-    options = parser.parse_args()
-    if not (options.check or options.list or options.output or options.reference):
-        parser.error("say what to do: --check, --list, --output or --reference")
-    if options.namespace is not None and (problem := refuse_namespace(options.namespace)):
+    options = parser.parse_args(arguments)
+    if problem := _refuse_options(options):
         parser.error(problem)
     sys.setrecursionlimit(RECURSION_LIMIT)
-    gc.disable()  # nearly all that is made is kept, so collecting would only take time
 
     report = Report()
     try:
@@ -61,7 +67,9 @@ def main() -> int:
     except TooManyErrorsError:
         pass
     except (OSError, SelectionError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
         print(f"dispatch-gen: error: {cause}", file=sys.stderr)
         return 1
     if report.errors:
@@ -72,27 +80,23 @@ def main() -> int:
 def _act(outcome: Outcome, options: argparse.Namespace) -> None:
     for entry, reason in outcome.skipped:
         print(f"skipped {entry.func.full_name}: {reason.message}", file=sys.stderr)
+    library = outcome.library
+    if options.only is not None:
+        library = select(library, options.only.replace(",", " ").split(), options.sources)
+    per_file = ATEN_ENTRIES_PER_FILE if options.aten else 1
+    files = plan_files(library, Layout(Cuda(options.cuda), options.plugin, per_file))
+
     if options.check:
         skipped = f", of which {len(outcome.skipped)} cannot be emitted" * bool(outcome.skipped)
         entries = f"{outcome.entry_count} {'entry' if outcome.entry_count == 1 else 'entries'}"
         print(f"{options.file}: {entries}{skipped}")
-        return
-
-    library = outcome.library
-    if options.only is not None:
-        library = select(library, options.only.replace(",", " ").split(), options.sources)
-    layout = Layout(
-        Cuda(options.cuda), options.plugin, ATEN_ENTRIES_PER_FILE if options.aten else 1
-    )
-    files = plan_files(library, layout)
-    if options.list:
+    elif options.list:
         print(*files, sep="\n")
-        return
-    if options.output:
+    elif options.reference:
+        _write_if_changed(options.reference, reference(library))
+    else:
         for path, content in files.items():
             _write_if_changed(options.output / path, content())
-    if options.reference:
-        _write_if_changed(options.reference, reference(library))
 
 
 def _write_if_changed(path: Path, content: str) -> None:

@@ -181,6 +181,8 @@ class Formula:
             raise InputError(attribute, f"{name.name} is {its_type.text}, which has no attributes")
         if CARRIERS[its_type.kind].tags.startswith(("TENSORS", "SCALARS", "GENERATOR")):
             raise InputError(name.span, f"a formula cannot use a value of type {its_type.text}")
+        if attribute and its_type.is_optional and name.name not in self._present:
+            raise InputError(name.span, f"{name.name} may be None; test it with 'is None' first")
         if attribute:
             return self.save(name.name, attribute.value)
         saved = self.save(name.name)

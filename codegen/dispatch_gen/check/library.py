@@ -74,14 +74,15 @@ def _read(path: Path, report: Report, aten: bool) -> Listing:
 def _unit(listing: Listing, settings: Settings) -> Unit:
     if settings.is_builtin:
         return BUILTIN
-    if stated := listing.namespace:
-        if settings.namespace not in (None, stated.value):
-            raise InputError(stated, f"the build gives the namespace {settings.namespace}")
-        if problem := refuse_namespace(stated.value):
-            raise InputError(stated, problem)
-        return Unit(stated.value, stated.value)
-    qualifiers = (entry.func.namespace for entry in listing.entries if entry.func.namespace)
-    namespace = settings.namespace or next(qualifiers, "at" if settings.aten else "my")
+    stated = listing.namespace
+    if stated and settings.namespace not in (None, stated.value):
+        raise InputError(stated, f"the build gives the namespace {settings.namespace}")
+    if not stated and not settings.namespace:
+        schemas = (entry.func for entry in listing.entries if entry.func.namespace)
+        stated = next((each.span.part(0, len(each.namespace)) for each in schemas), None)
+    if stated and (problem := refuse_namespace(stated.value)):
+        raise InputError(stated, problem)
+    namespace = stated.value if stated else settings.namespace or ("at" if settings.aten else "my")
     return Unit(namespace, namespace)
 
 
@@ -121,23 +122,22 @@ class _Builder:
     def build(self, declared: Declared) -> Operator:
         entry, form = declared.entry, declared.form
         written = kernels.find_kernels(entry, form)
-        if self._aten:  # C++ gives one name to kernels of several signatures
-            written = tuple(replace(k, name=f"{form.symbol}_{k.key}") for k in written)
-            return Operator(
-                entry, declared.forms, written, None, derivatives.without_formulas(entry)
-            )
-
         errors_before = len(self._report.errors)
         with self._report.collecting():
             kernels.check_fields(entry)
-        with self._report.collecting():
-            kernels.check_kernel_names(entry, written)
+        if self._aten:  # C++ gives one name to kernels of several signatures
+            written = tuple(replace(k, name=f"{form.symbol}_{k.key}") for k in written)
+        else:
+            with self._report.collecting():
+                kernels.check_kernel_names(entry, written)
         pointwise = self._compiler.describe(declared) if entry.pointwise else None
         derivatives.check_names(entry)
         if len(self._report.errors) > errors_before:
             raise FollowOnError
 
         operator = Operator(entry, declared.forms, written, pointwise, NoDerivative.CONSTANT)
+        if any(kernel.key == "Autograd" for kernel in written):
+            return replace(operator, derivative=NoDerivative.MISSING)
         if pointwise:
             gradients = self._compiler.gradients_of(declared)
             if not any(tensor.name in gradients for tensor in pointwise.tensors):

@@ -87,6 +87,8 @@ class PointwiseCompiler:
 
     def _find_gradients(self, declared: Declared) -> dict[str, Term]:
         entry, value = declared.entry, self._value_of(declared)
+        if value.is_truth and entry.derivative:
+            raise InputError(entry.given["derivative"], "the result is bool, so it has no gradient")
         if value.is_truth or entry.derivative == {}:
             return {}
         operands, conditions = _operands(entry.func), self._conditions(declared)

@@ -34,7 +34,7 @@ def convert(code: Code, kind: str) -> str | None:
     carrier, wanted = CARRIERS[kind], kind.removesuffix("?")
     if code.kind == "None":
         return carrier.absent if kind != wanted else None
-    if code.kind == kind or (code.is_tensor and wanted == "Tensor"):
+    if code.kind == kind:
         return code.text
     if wanted == "float" and code.kind in NUMBERS and code.kind != "float":
         real = f"dp_as_double({code.text})" if code.kind == "Scalar" else f"(double){code.text}"
@@ -93,4 +93,5 @@ def known_present(code: Code) -> Code:
     kind = code.kind.removesuffix("?")
     if kind not in CARRIERS or CARRIERS[kind].c_type == CARRIERS[code.kind].c_type:
         return Code(code.text, kind)
-    return Code(fill(CARRIERS[kind].unbox, code.text), kind)
+    value = fill(CARRIERS[kind].unbox, code.text)
+    return Code(f"({value})" if kind == "bool" else value, kind)

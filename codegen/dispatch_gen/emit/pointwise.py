@@ -35,11 +35,12 @@ def _function(
     """Of one element of each tensor, and then the scalars."""
     arguments = (*pointwise.tensors, *pointwise.scalars)
     names = {each.name: form.parameter_for(each.name).name for each in arguments}
-    used = {term.label for term in terms.walk(pointwise.value) if term.symbol == "operand"}
+    value = terms.without_nan(pointwise.value) if compute is I64 else pointwise.value
+    used = {term.label for term in terms.walk(value) if term.symbol == "operand"}
     taken = [f"{'DP_UNUSED ' * (a not in used)}{compute.c_type} {n}" for a, n in names.items()]
-    returned = "bool" if pointwise.value.is_truth else compute.c_type
+    returned = "bool" if value.is_truth else compute.c_type
     opening = f"{qualifiers} {returned} {call(name, *taken)}"
-    return block(opening, statements(pointwise.value, compute, names))
+    return block(opening, statements(value, compute, names))
 
 
 def _loop(form: Form, pointwise: Pointwise, compute: Compute) -> list[str]:

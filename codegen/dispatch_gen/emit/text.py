@@ -8,6 +8,7 @@ from ..model.spelling import c_string
 
 WIDTH = 100
 INDENT = "    "
+LONGEST_ISO_STRING = 4095
 PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[(){}]|\.\w+ = |, | (?:\|\|?|&&|[=?:]) ')
 GUARDED = re.compile(r"( *(?:if|for) \(.*?\)) ((?:return |dp_\w+\(|\w+\[\w+\] = ).*;)")
 
@@ -51,7 +52,7 @@ def comment(*paragraphs: str) -> list[str]:
 
 def text_field(name: str, text: str) -> list[str]:
     """An initialiser for a string, in as many literals as it takes lines."""
-    opening = f".{name} = "
+    opening = f".{name} = {'__extension__ ' * (len(text.encode()) > LONGEST_ISO_STRING)}"
     first, *others = map(c_string, _wrap(text, WIDTH - len(INDENT + opening) - 3) or [""])
     lines = [opening + first, *(" " * len(opening) + each for each in others)]
     return [*lines[:-1], f"{lines[-1]},"]

@@ -108,13 +108,17 @@ class Form:
     def full_function(self) -> str:
         if self.short_parameters == self.parameters:
             return self.short_function
-        if self.schema.is_in_place:
-            return f"{self.short_function.removesuffix('_')}_ex_"
-        return f"{self.short_function}_ex"
+        return self._with_suffix("ex")
 
     @property
     def struct(self) -> str:
-        return f"{self.short_function}_result"
+        return self._with_suffix("result")
+
+    def _with_suffix(self, suffix: str) -> str:
+        """The `_` of an in-place name stays last."""
+        if self.schema.is_in_place:
+            return f"{self.short_function.removesuffix('_')}_{suffix}_"
+        return f"{self.short_function}_{suffix}"
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -136,6 +136,17 @@ def inline_calls(root: Term) -> Term:
     return _rebuild(root, simplify)
 
 
+def without_nan(root: Term) -> Term:
+    """For integers, where `x != x` is false, and draws a compiler's warning."""
+
+    def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        if term.symbol in ("<", "<=", ">", ">=", "==", "!=") and parts[0] is parts[1]:
+            return constant(term.symbol in ("<=", ">=", "=="))
+        return None
+
+    return _rebuild(root, simplify)
+
+
 def walk(root: Term) -> Iterator[Term]:
     """Each term once, after its parts."""
     seen, path = {root}, [(root, iter(root.parts))]
