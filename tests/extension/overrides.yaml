@@ -1,0 +1,17 @@
+# One operator for each way in which a C function returns.
+
+- func: shift(Tensor self, Scalar by=1) -> Tensor
+  pointwise: self + by
+  autogen: shift_
+
+- func: count(Tensor self) -> int
+  dispatch:
+    CompositeExplicitAutograd: count
+
+- func: pair(Tensor self) -> (Tensor same, Tensor opposite)
+  dispatch:
+    CompositeExplicitAutograd: pair
+
+- func: copies(Tensor self) -> Tensor[]
+  dispatch:
+    CompositeExplicitAutograd: copies
