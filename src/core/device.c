@@ -1,6 +1,7 @@
 /* Backends and their devices. */
 #include "core/device.h"
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/load.h"
 #include "core/lock.h"
@@ -36,6 +37,7 @@ dp_status dp_register_backend(const dp_backend *backend) {
 }
 
 static DP_COLD device_family *discover(dp_device_type type) {
+    dp_apply_environment(); /* which may bring a backend */
     DP_LOCKED(DP_LOCK_LOADER);
     if (families[type]) return families[type];
     if (type == DP_CUDA && !__atomic_load_n(&backends[type], __ATOMIC_ACQUIRE) &&

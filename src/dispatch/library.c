@@ -2,8 +2,9 @@
 #include "dispatch/library.h"
 
 #include "core/error.h"
+#include "core/guess.h"
 #include "core/lock.h"
-#include "dispatch/environment.h"
+#include "core/environment.h"
 #include "dispatch/registry.h"
 #include <stdlib.h>
 
@@ -57,15 +58,17 @@ static DP_COLD void fail_to_find(const char *name) {
     char namesakes[512] = "";
     size_t length, other_length;
     const char *wanted = bare_name(name, &length);
+    dp_guess guess = {.word = name, .length = strlen(name)};
     for (const dp_library *each = &dp_ops_library; each; each = next_library(each)) {
         for (int i = 0; i < each->op_count; i++) {
             const char *other = bare_name(each->ops[i]->name, &other_length);
+            dp_consider(&guess, each->ops[i]->name);
             if (length == other_length && strncmp(wanted, other, length) == 0)
                 dp_append(namesakes, sizeof namesakes, "%s%s", *namesakes ? ", " : "; there is ",
                           each->ops[i]->name);
         }
     }
-    dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name, namesakes);
+    dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name, *namesakes ? namesakes : dp_guess_text(&guess).text);
 }
 
 const dp_op *dp_find(const char *name) {

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/lock.h"
 #include "core/memory.h"
-#include "dispatch/environment.h"
+#include "core/environment.h"
 #include "dispatch/trace.h"
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};

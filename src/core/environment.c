@@ -1,5 +1,5 @@
 /* DISPATCH_OPS: a file of operators that applies to a program which knows nothing of it. */
-#include "dispatch/environment.h"
+#include "core/environment.h"
 
 #include "core/error.h"
 #include "core/lock.h"

@@ -1,5 +1,5 @@
-#ifndef DP_DISPATCH_ENVIRONMENT_H
-#define DP_DISPATCH_ENVIRONMENT_H
+#ifndef DP_CORE_ENVIRONMENT_H
+#define DP_CORE_ENVIRONMENT_H
 
 /* Applies DISPATCH_OPS, if that has not been done. Called with no lock but DP_LOCK_PLUGINS. */
 void dp_apply_environment(void);
