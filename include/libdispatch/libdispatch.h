@@ -7,6 +7,7 @@
 
 #include <libdispatch/autograd.h>
 #include <libdispatch/base.h>
+#include <libdispatch/check.h>
 #include <libdispatch/device.h>
 #include <libdispatch/dispatch.h>
 #include <libdispatch/error.h>

@@ -23,7 +23,7 @@ static int compare_names(const void *name, const void *op) {
     return strcmp(name, (*(dp_op *const *)op)->name);
 }
 
-const dp_op *dp_op_in(const dp_library *library, const char *name) {
+static const dp_op *op_in(const dp_library *library, const char *name) {
     if (library->op_count == 0) return NULL;
     dp_op *const *found =
         bsearch(name, library->ops, (size_t)library->op_count, sizeof(dp_op *), compare_names);
@@ -33,8 +33,18 @@ const dp_op *dp_op_in(const dp_library *library, const char *name) {
 const dp_op *dp_op_named(const char *name) {
     const dp_op *op = NULL;
     for (const dp_library *each = &dp_ops_library; each && !op; each = next_library(each))
-        op = dp_op_in(each, name);
+        op = op_in(each, name);
     return op;
+}
+
+const dp_op *dp_next_op(dp_op_cursor *cursor) {
+    if (!cursor->library) cursor->library = &dp_ops_library;
+    while (cursor->index == cursor->library->op_count) {
+        const dp_library *next = next_library(cursor->library);
+        if (!next) return NULL;
+        *cursor = (dp_op_cursor){next, 0};
+    }
+    return cursor->library->ops[cursor->index++];
 }
 
 const dp_op *dp_op_at(int index) {
@@ -54,19 +64,18 @@ static const char *bare_name(const char *name, size_t *length) {
     return name;
 }
 
-static DP_COLD void fail_to_find(const char *name) {
+void dp_fail_to_find_op(const char *name) {
     char namesakes[512] = "";
     size_t length, other_length;
     const char *wanted = bare_name(name, &length);
     dp_guess guess = {.word = name, .length = strlen(name)};
-    for (const dp_library *each = &dp_ops_library; each; each = next_library(each)) {
-        for (int i = 0; i < each->op_count; i++) {
-            const char *other = bare_name(each->ops[i]->name, &other_length);
-            dp_consider(&guess, each->ops[i]->name);
+    dp_op_cursor cursor = {0};
+for (const dp_op *op; (op = dp_next_op(&cursor));) {
+            const char *other = bare_name(op->name, &other_length);
+            dp_consider(&guess, op->name);
             if (length == other_length && strncmp(wanted, other, length) == 0)
                 dp_append(namesakes, sizeof namesakes, "%s%s", *namesakes ? ", " : "; there is ",
-                          each->ops[i]->name);
-        }
+                          op->name);
     }
     dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name, *namesakes ? namesakes : dp_guess_text(&guess).text);
 }
@@ -75,7 +84,7 @@ const dp_op *dp_find(const char *name) {
     if (!name) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: name is NULL", __func__);
     dp_apply_environment();
     const dp_op *op = dp_op_named(name);
-    if (!op) fail_to_find(name);
+    if (!op) dp_fail_to_find_op(name);
     return op;
 }
 

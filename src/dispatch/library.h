@@ -3,9 +3,19 @@
 
 #include <libdispatch/kernel/op.h>
 
-/* These two set no error, and do not apply DISPATCH_OPS. */
+/* All zeros is the start. */
+typedef struct dp_op_cursor {
+    const dp_library *library;
+    int index;
+} dp_op_cursor;
+
+/* These two set no error, and do not apply DISPATCH_OPS. The second gives each operator in turn,
+ * from the oldest library to the newest, and then NULL. */
 const dp_op *dp_op_named(const char *name);
-const dp_op *dp_op_in(const dp_library *library, const char *name);
+const dp_op *dp_next_op(dp_op_cursor *cursor);
+
+/* Sets the error for a name that no operator has, with the names that are near it. */
+DP_COLD void dp_fail_to_find_op(const char *name);
 
 /* The libraries' part of dp_roll_back. Needs DP_LOCK_REGISTRY. */
 void dp_withdraw_libraries(uint64_t mark);

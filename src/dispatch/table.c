@@ -30,6 +30,10 @@ static const dp_kernel *kernel_on(const dp_op *op, dp_key key, uint64_t before) 
     return kernel;
 }
 
+const dp_kernel *dp_newest_kernel(const dp_op *op, dp_key key) {
+    return kernel_on(op, key, ANY_AGE);
+}
+
 const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key) {
     return kernel_on(op, key, 1);
 }

@@ -19,6 +19,9 @@ const dp_table *dp_table_of(const dp_op *op);
 /* What the slot would hold without `kernel` and those that outrank it; NULL for nothing. */
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel);
 
+/* The newest kernel on a key or an alias itself; NULL if it has none. */
+const dp_kernel *dp_newest_kernel(const dp_op *op, dp_key key);
+
 /* The kernel that the operator's entry gives for a key, if it has been built and loaded. */
 const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key);
 

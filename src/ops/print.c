@@ -61,15 +61,16 @@ dp_status dp_print(const dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
     DP_SCOPE;
     DP_NO_GRAD;
-    const dp_tensor *on_cpu = dp_to(tensor, (dp_options){.device = dp_cpu()});
+    const dp_impl *impl = tensor->impl;
+    const bool has_elements = impl->numel > 0 && impl->device.type != DP_META;
+    const dp_tensor *on_cpu = has_elements ? dp_to(tensor, (dp_options){.device = dp_cpu()}) : tensor;
     if (!on_cpu) return dp_blame(__func__);
 
-    const dp_impl *impl = tensor->impl;
     printer page = {on_cpu->impl, NULL, 0};
     flockfile(stdout);
     printf("tensor(");
-    if (impl->numel == 0) {
-        printf("[], shape=%s", DP_SHAPE(tensor));
+    if (!has_elements) {
+        printf("%s, shape=%s", impl->numel ? "..." : "[]", DP_SHAPE(tensor));
     } else {
         print_block(&page, page.tensor->data, 0);
         page.stream = stdout;

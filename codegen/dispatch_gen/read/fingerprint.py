@@ -1,6 +1,6 @@
 """A hash of the fields that take effect only by being compiled.
 
-dp_load_ops computes the same, in src/dispatch/ops_file.c, to refuse a file that has been edited
+dp_load_ops computes the same, in src/yaml/listing.c, to refuse a file that has been edited
 since its plugin was built. Spacing, commas and the order of keys make no difference.
 """
 

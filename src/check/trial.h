@@ -1,0 +1,46 @@
+/* Calling an operator again and again, with other tensors in place of those of one sample. */
+#ifndef DP_CHECK_TRIAL_H
+#define DP_CHECK_TRIAL_H
+
+#include "dispatch/arguments.h"
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/libdispatch.h>
+
+enum { DP_MOST_IN_BATCH = 64 };
+
+typedef struct dp_member {
+    dp_tensor *tensor;
+    const dp_parameter *parameter; /* that it belongs to */
+    char name[64];                 /* for messages: "self", "tensors[1]", "the result" */
+} dp_member;
+
+/* The tensors that go into a call or come out of it, in order. Their handles are the scope's. */
+typedef struct dp_batch {
+    int count;
+    dp_member members[DP_MOST_IN_BATCH];
+} dp_batch;
+
+typedef struct dp_trial {
+    const dp_op *op;
+    dp_arguments sample;
+    dp_batch inputs;
+    dp_device device; /* of the sample */
+    bool has_gradients;
+} dp_trial;
+
+/* Passes on the failure of a NULL tensor. */
+__attribute__((format(printf, 4, 5))) dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *parameter, const char *name, ...);
+
+/* Calls the operator on `device`, with `inputs` for the sample's tensors. The outputs are its
+ * results, numbers as tensors, and the inputs that it writes. */
+dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device, dp_batch *outputs);
+
+/* "[1, 0]" for an element's index in row-major order, or nothing if there are no dimensions. */
+dp_text dp_index_text(const dp_tensor *tensor, int64_t index);
+
+/* All of a public check but `check` itself, which runs in a scope, with recording on. */
+dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial), const dp_op *op, const dp_value *arguments, int count);
+
+dp_status dp_check_gradients(const dp_trial *trial);
+
+#endif
