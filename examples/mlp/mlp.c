@@ -128,8 +128,10 @@ int main(int argc, char **argv) {
     const settings chosen = settings_parse(argc, argv);
     dataset train = dataset_read(chosen.folder, "train");
     dataset test = dataset_read(chosen.folder, "t10k");
+    static const char *const places[] = {
+        [DP_CPU] = "CPU", [DP_CUDA] = "GPU", [DP_PRIVATE_USE_1] = "PrivateUse1 device"};
     printf("training a %d-%d-%d perceptron on %" PRId64 " images, on the %s\n", PIXELS, HIDDEN,
-           CLASSES, train.count, chosen.device.type == DP_CUDA ? "GPU" : "CPU");
+           CLASSES, train.count, places[chosen.device.type]);
 
     DP_SCOPE;
     srand48(1); /* every run draws the same weights and the same order */

@@ -11,24 +11,27 @@ enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, EXIT_USAGE = 2 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
-            "usage: mlp [--device cpu|cuda] [--data FOLDER] [--epochs N]\n"
+            "usage: mlp [--device NAME] [--data FOLDER] [--epochs N]\n"
             "\n"
             "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
             "\n"
-            "  --device cpu|cuda  where to train (default: the GPU, if there is one)\n"
-            "  --data FOLDER      the four IDX files, gzipped or plain\n"
-            "                     (default: %s)\n"
-            "  --epochs N         passes over the training images (default: %d)\n"
-            "  --help             show this text\n",
+            "  --device NAME  cpu, cuda, or privateuseone for a plugin's backend\n"
+            "                 (default: the GPU, if there is one)\n"
+            "  --data FOLDER  the four IDX files, gzipped or plain\n"
+            "                 (default: %s)\n"
+            "  --epochs N     passes over the training images (default: %d)\n"
+            "  --help         show this text\n",
             DEFAULT_FOLDER, DEFAULT_EPOCHS);
 }
 
 /* NULL asks for the best device there is. */
 static dp_device choose_device(const char *name) {
     if (name && strcmp(name, "cpu") == 0) return dp_cpu();
-    if (name && strcmp(name, "cuda") != 0)
-        errx(EXIT_USAGE, "--device is '%s'; it takes cpu or cuda", name);
-    if (dp_device_count(DP_CUDA) > 0) return dp_cuda(0);
+    const bool is_plugins = name && strcmp(name, "privateuseone") == 0;
+    if (name && !is_plugins && strcmp(name, "cuda") != 0)
+        errx(EXIT_USAGE, "--device is '%s'; it takes cpu, cuda or privateuseone", name);
+    const dp_device device = {is_plugins ? DP_PRIVATE_USE_1 : DP_CUDA, 0};
+    if (dp_device_count(device.type) > 0) return device;
     if (name) errx(EXIT_FAILURE, "%s", dp_error_message());
     dp_error_clear();
     return dp_cpu();

@@ -13,13 +13,15 @@ DP_BEGIN_C
 /* Compares the derivative of each element of each result with central differences. It varies the
  * tensors that need gradients, or all floating ones if none does, in float64, or in float32 if the
  * operator has no float64. */
-DP_API DP_MUST_USE dp_status dp_gradcheck(const dp_op *op, const dp_value *arguments, int argument_count);
+DP_API DP_MUST_USE dp_status dp_gradcheck(const dp_op *op, const dp_value *arguments,
+                                          int argument_count);
 
 /* Checks that the operator writes and aliases only what its schema says, sets all of its results,
  * copes with empty tensors, and gives the same for strided tensors and on each device that is
  * present and has a kernel. If any tensor needs gradients, that goes for the gradients too, and
  * dp_gradcheck follows. */
-DP_API DP_MUST_USE dp_status dp_opcheck(const dp_op *op, const dp_value *arguments, int argument_count);
+DP_API DP_MUST_USE dp_status dp_opcheck(const dp_op *op, const dp_value *arguments,
+                                        int argument_count);
 
 DP_END_C
 

@@ -47,7 +47,8 @@ static dp_status record(jacobian *found, dp_dtype dtype) {
         found->inputs.members[i].tensor = value;
     }
     dp_batch copies = found->inputs; /* which the operator may write */
-    for (int i = 0; i < copies.count; i++) copies.members[i].tensor = dp_clone(copies.members[i].tensor);
+    for (int i = 0; i < copies.count; i++)
+        copies.members[i].tensor = dp_clone(copies.members[i].tensor);
     return dp_run_trial(trial, &copies, trial->device, &found->outputs);
 }
 
@@ -55,24 +56,31 @@ static dp_status record(jacobian *found, dp_dtype dtype) {
  * is more likely a lost history, so then they have to be so in fact. */
 static dp_status measure(jacobian *found) {
     bool is_any_recorded = false;
-    for (int i = 0; i < found->outputs.count; i++) is_any_recorded |= dp_requires_grad(found->outputs.members[i].tensor);
+    for (int i = 0; i < found->outputs.count; i++)
+        is_any_recorded |= dp_requires_grad(found->outputs.members[i].tensor);
     for (int i = 0; i < found->outputs.count; i++) {
         const dp_member *output = &found->outputs.members[i];
         const dp_impl *impl = output->tensor->impl;
-        found->has_rows[i] = is_any_recorded ? dp_requires_grad(output->tensor) : dp_is_floating(impl->dtype);
+        found->has_rows[i] =
+            is_any_recorded ? dp_requires_grad(output->tensor) : dp_is_floating(impl->dtype);
         if (!found->has_rows[i]) continue;
-        DP_TRY(dp_check_dtype(output->name, impl->dtype, DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64)));
+        DP_TRY(
+            dp_check_dtype(output->name, impl->dtype, DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64)));
         if (impl->dtype == DP_F32) found->allowed = IN_FLOAT32;
         found->rows += impl->numel;
     }
-    for (int i = 0; i < found->inputs.count; i++) found->columns += found->leaves[i] ? dp_numel(found->leaves[i]) : 0;
+    for (int i = 0; i < found->inputs.count; i++)
+        found->columns += found->leaves[i] ? dp_numel(found->leaves[i]) : 0;
     if (found->rows == 0 || found->columns == 0)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "there is nothing to check: no %s has a floating element", found->columns ? "result" : "argument");
+        return DP_FAIL(DP_ERROR_ARGUMENT, "there is nothing to check: no %s has a floating element",
+                       found->columns ? "result" : "argument");
     if (found->rows <= MOST_DERIVATIVES / found->columns) return DP_OK;
-    return DP_FAIL(DP_ERROR_ARGUMENT, "the sample has over %d derivatives; take smaller tensors", MOST_DERIVATIVES);
+    return DP_FAIL(DP_ERROR_ARGUMENT, "the sample has over %d derivatives; take smaller tensors",
+                   MOST_DERIVATIVES);
 }
 
-static dp_status find_row(const jacobian *found, const dp_tensor *output, int64_t element, double *row) {
+static dp_status find_row(const jacobian *found, const dp_tensor *output, int64_t element,
+                          double *row) {
     if (!dp_requires_grad(output)) return DP_OK;
     DP_SCOPE;
     double *unit = new_doubles(dp_numel(output));
@@ -94,14 +102,16 @@ static dp_status find_rows(jacobian *found) {
     DP_TRY(dp_status_of(row));
     for (int i = 0; i < found->outputs.count; i++) {
         const dp_tensor *output = found->outputs.members[i].tensor;
-        for (int64_t element = 0; found->has_rows[i] && element < dp_numel(output); element++, row += found->columns)
+        for (int64_t element = 0; found->has_rows[i] && element < dp_numel(output);
+             element++, row += found->columns)
             DP_TRY(find_row(found, output, element, row));
     }
     return DP_OK;
 }
 
 /* The outputs' elements, one for each row, with one element of one input moved by `step`. */
-static dp_status evaluate(const jacobian *found, int input, int64_t element, double step, double *column) {
+static dp_status evaluate(const jacobian *found, int input, int64_t element, double step,
+                          double *column) {
     DP_SCOPE;
     DP_NO_GRAD;
     const dp_tensor *leaf = found->leaves[input];
@@ -112,9 +122,11 @@ static dp_status evaluate(const jacobian *found, int input, int64_t element, dou
 
     dp_batch inputs = found->inputs, outputs;
     for (int i = 0; i < inputs.count; i++)
-        inputs.members[i].tensor = i == input ? new_like(leaf, values) : dp_clone(inputs.members[i].tensor);
+        inputs.members[i].tensor =
+            i == input ? new_like(leaf, values) : dp_clone(inputs.members[i].tensor);
     DP_TRY(dp_run_trial(found->trial, &inputs, found->trial->device, &outputs));
-    if (outputs.count != found->outputs.count) return DP_FAIL(DP_ERROR_CHECK, "a small step changes the number of results");
+    if (outputs.count != found->outputs.count)
+        return DP_FAIL(DP_ERROR_CHECK, "a small step changes the number of results");
     for (int i = 0; i < outputs.count; i++) {
         if (!found->has_rows[i]) continue;
         const int64_t count = dp_numel(found->outputs.members[i].tensor);
@@ -134,12 +146,16 @@ static dp_status check_column(const jacobian *found, int input, int64_t element,
 
     int64_t row = 0;
     for (int i = 0; i < found->outputs.count; i++) {
-        const dp_member *output = &found->outputs.members[i], *varied = &found->inputs.members[input];
+        const dp_member *output = &found->outputs.members[i],
+                        *varied = &found->inputs.members[input];
         for (int64_t at = 0; found->has_rows[i] && at < dp_numel(output->tensor); at++, row++) {
             const double slope = (above[row] - below[row]) / (2 * allowed.step);
             const double derivative = found->derivatives[row * found->columns + column];
-            if (isfinite(slope) && fabs(derivative - slope) <= allowed.absolute + allowed.relative * fabs(slope)) continue;
-            return DP_FAIL(DP_ERROR_CHECK, "the derivative of %s%s by %s%s is %g, but differences give %g",
+            if (isfinite(slope) &&
+                fabs(derivative - slope) <= allowed.absolute + allowed.relative * fabs(slope))
+                continue;
+            return DP_FAIL(DP_ERROR_CHECK,
+                           "the derivative of %s%s by %s%s is %g, but differences give %g",
                            output->name, dp_index_text(output->tensor, at).text, varied->name,
                            dp_index_text(varied->tensor, element).text, derivative, slope);
         }

@@ -19,7 +19,8 @@ static dp_tensor *arrange(const dp_tensor *values, dp_arrangement how, dp_device
         if (how == DP_COLUMN_MAJOR) geometry.strides[dim] = stride;
         if (how == DP_WITH_GAPS) geometry.strides[dim] *= 2;
     }
-    if (how != DP_WITH_GAPS) return dp_copy_(dp_new_strided(&geometry, impl->dtype, device), values);
+    if (how != DP_WITH_GAPS)
+        return dp_copy_(dp_new_strided(&geometry, impl->dtype, device), values);
     dp_tensor *memory = dp_new_tensor(DP_INTS(2 * impl->numel + 1), impl->dtype, device);
     if (!dp_fill_(memory, dp_poison(impl->dtype, false))) return NULL;
     return dp_copy_(dp_detach(dp_new_view(memory, &geometry, 1)), values);
@@ -36,7 +37,8 @@ static dp_tensor *gradient_for(const dp_tensor *output, dp_arrangement how) {
     dp_tensor *values = dp_new_tensor(dp_sizes(output), DP_F32, dp_cpu());
     for (int64_t i = 0; values && i < values->impl->numel; i++)
         ((float *)values->impl->data)[i] = (float)(i * 7 % 23 - 10) / 16;
-    return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), how, output->impl->device);
+    return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), how,
+                   output->impl->device);
 }
 
 dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *seen) {
@@ -45,9 +47,12 @@ dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *
     seen->has_run = false;
     for (int i = 0; i < seen->inputs.count; i++) {
         const dp_tensor *given = trial->inputs.members[i].tensor;
-        const dp_device device = dp_same_device(setting.device, trial->device) ? given->impl->device : setting.device;
-        dp_tensor *values = dp_to(emptied(dp_detach(given), setting.emptied), (dp_options){.device = device});
-        if (dp_requires_grad(given) && device.type != DP_META) leaves[i] = values = dp_require_grad(dp_clone(values));
+        const dp_device device =
+            dp_same_device(setting.device, trial->device) ? given->impl->device : setting.device;
+        dp_tensor *values =
+            dp_to(emptied(dp_detach(given), setting.emptied), (dp_options){.device = device});
+        if (dp_requires_grad(given) && device.type != DP_META)
+            leaves[i] = values = dp_require_grad(dp_clone(values));
         seen->inputs.members[i].tensor = arrange(values, setting.arrangement, device);
     }
     DP_TRY(dp_run_trial(trial, &seen->inputs, setting.device, &seen->outputs));
@@ -57,13 +62,17 @@ dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *
     seen->output_count = seen->outputs.count;
     for (int i = 0; i < seen->output_count; i++) {
         const dp_tensor *output = seen->outputs.members[i].tensor;
-        if (dp_requires_grad(output)) DP_TRY(dp_backward_ex(output, gradient_for(output, setting.arrangement), DP_RETAIN_GRAPH));
+        if (dp_requires_grad(output))
+            DP_TRY(
+                dp_backward_ex(output, gradient_for(output, setting.arrangement), DP_RETAIN_GRAPH));
     }
     for (int i = 0; i < seen->inputs.count; i++) {
         if (!leaves[i]) continue;
         const dp_member *input = &seen->inputs.members[i];
-        dp_tensor *gradient = dp_has_grad(leaves[i]) ? dp_grad(leaves[i]) : dp_zeros_like(leaves[i]);
-        DP_TRY(dp_batch_add(&seen->outputs, gradient, input->parameter, "the gradient of %s", input->name));
+        dp_tensor *gradient =
+            dp_has_grad(leaves[i]) ? dp_grad(leaves[i]) : dp_zeros_like(leaves[i]);
+        DP_TRY(dp_batch_add(&seen->outputs, gradient, input->parameter, "the gradient of %s",
+                            input->name));
     }
     return DP_OK;
 }

@@ -4,10 +4,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *parameter, const char *name, ...) {
+dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *parameter,
+                       const char *name, ...) {
     DP_TRY(dp_status_of(tensor));
     if (batch->count == DP_MOST_IN_BATCH)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "the sample has over %d inputs or outputs", DP_MOST_IN_BATCH);
+        return DP_FAIL(DP_ERROR_ARGUMENT, "the sample has over %d inputs or outputs",
+                       DP_MOST_IN_BATCH);
     dp_member *member = &batch->members[batch->count++];
     member->tensor = tensor;
     member->parameter = parameter;
@@ -18,12 +20,14 @@ dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *p
     return DP_OK;
 }
 
-static dp_status add_value(dp_batch *batch, const dp_parameter *parameter, const char *name, dp_value value) {
+static dp_status add_value(dp_batch *batch, const dp_parameter *parameter, const char *name,
+                           dp_value value) {
     const dp_tensors tensors = dp_tensors_in(&value);
     for (int i = 0; i < tensors.count; i++) {
         dp_tensor *tensor = (dp_tensor *)tensors.tensors[i];
         if (value.tag == DP_TAG_TENSOR) DP_TRY(dp_batch_add(batch, tensor, parameter, "%s", name));
-        else if (tensor != DP_NONE) DP_TRY(dp_batch_add(batch, tensor, parameter, "%s[%d]", name, i));
+        else if (tensor != DP_NONE)
+            DP_TRY(dp_batch_add(batch, tensor, parameter, "%s[%d]", name, i));
     }
     return DP_OK;
 }
@@ -35,7 +39,8 @@ static dp_status add_result(dp_batch *outputs, const dp_op *op, int index, dp_va
     else if (op->result_count == 1) snprintf(name, sizeof name, "result");
     else snprintf(name, sizeof name, "result%d", index);
     if (value.tag != DP_TAG_TENSOR && value.tag != DP_TAG_TENSORS)
-        value = dp_tensor_value(dp_from_data(&value.integer, value.tag == DP_TAG_FLOAT ? DP_F64 : DP_I64, DP_INTS()));
+        value = dp_tensor_value(
+            dp_from_data(&value.integer, value.tag == DP_TAG_FLOAT ? DP_F64 : DP_I64, DP_INTS()));
     return add_value(outputs, result, name, value);
 }
 
@@ -44,17 +49,20 @@ static dp_value substitute(dp_value value, const dp_member **next) {
     if (value.tag == DP_TAG_TENSOR) return dp_tensor_value((*next)++->tensor);
     if (value.tag != DP_TAG_TENSORS) return value;
     const dp_tensor *items[DP_MOST_IN_BATCH];
-    for (int i = 0; i < value.count; i++) items[i] = value.tensors[i] == DP_NONE ? DP_NONE : (*next)++->tensor;
+    for (int i = 0; i < value.count; i++)
+        items[i] = value.tensors[i] == DP_NONE ? DP_NONE : (*next)++->tensor;
     return dp_new_list(dp_tensor_list(items, value.count));
 }
 
-dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device, dp_batch *outputs) {
+dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device,
+                       dp_batch *outputs) {
     const dp_op *op = trial->op;
     dp_value arguments[DP_MAX_ARGUMENTS], results[DP_MAX_RESULTS];
     const dp_member *next = inputs->members;
     for (int i = 0; i < op->argument_count; i++) {
         arguments[i] = substitute(trial->sample.values[i], &next);
-        if (op->arguments[i].tags & DP_TAG_BIT(DP_TAG_DEVICE) && !dp_same_device(device, trial->device))
+        if (op->arguments[i].tags & DP_TAG_BIT(DP_TAG_DEVICE) &&
+            !dp_same_device(device, trial->device))
             arguments[i] = dp_device_value(device);
     }
     DP_TRY(dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS));
@@ -63,14 +71,16 @@ dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device 
     for (int i = 0; i < op->result_count; i++)
         if (!op->results[i].written) DP_TRY(add_result(outputs, op, i, results[i]));
     for (const dp_member *each = inputs->members; each < next; each++)
-        if (each->parameter->written) DP_TRY(dp_batch_add(outputs, each->tensor, each->parameter, "%s", each->name));
+        if (each->parameter->written)
+            DP_TRY(dp_batch_add(outputs, each->tensor, each->parameter, "%s", each->name));
     return DP_OK;
 }
 
 dp_text dp_index_text(const dp_tensor *tensor, int64_t index) {
     const dp_impl *impl = tensor->impl;
     int64_t indices[DP_MAX_DIMS];
-    for (int dim = impl->ndim - 1; dim >= 0; index /= impl->sizes[dim--]) indices[dim] = index % impl->sizes[dim];
+    for (int dim = impl->ndim - 1; dim >= 0; index /= impl->sizes[dim--])
+        indices[dim] = index % impl->sizes[dim];
     return impl->ndim ? dp_value_text(dp_int_list(indices, impl->ndim)) : (dp_text){""};
 }
 
@@ -79,7 +89,8 @@ static dp_status describe_sample(dp_trial *trial) {
     for (int i = 0; i < op->argument_count; i++) {
         const dp_value value = trial->sample.values[i];
         if (dp_tensors_in(&value).count > DP_MOST_IN_BATCH)
-            return DP_FAIL(DP_ERROR_ARGUMENT, "%s has over %d tensors", op->arguments[i].name, DP_MOST_IN_BATCH);
+            return DP_FAIL(DP_ERROR_ARGUMENT, "%s has over %d tensors", op->arguments[i].name,
+                           DP_MOST_IN_BATCH);
         DP_TRY(add_value(&trial->inputs, &op->arguments[i], op->arguments[i].name, value));
         if (value.tag == DP_TAG_DEVICE) trial->device = value.device;
     }
@@ -91,7 +102,8 @@ static dp_status describe_sample(dp_trial *trial) {
     return DP_OK;
 }
 
-dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial), const dp_op *op, const dp_value *arguments, int count) {
+dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial),
+                       const dp_op *op, const dp_value *arguments, int count) {
     if (!op) return dp_fail_on_null(caller, "op");
     dp_trial trial = {.op = op, .device = dp_cpu()};
     DP_TRY(dp_check_arguments(op, arguments, count, &trial.sample));

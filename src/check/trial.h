@@ -29,17 +29,21 @@ typedef struct dp_trial {
 } dp_trial;
 
 /* Passes on the failure of a NULL tensor. */
-__attribute__((format(printf, 4, 5))) dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *parameter, const char *name, ...);
+__attribute__((format(printf, 4, 5))) dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor,
+                                                             const dp_parameter *parameter,
+                                                             const char *name, ...);
 
 /* Calls the operator on `device`, with `inputs` for the sample's tensors. The outputs are its
  * results, numbers as tensors, and the inputs that it writes. */
-dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device, dp_batch *outputs);
+dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device,
+                       dp_batch *outputs);
 
 /* "[1, 0]" for an element's index in row-major order, or nothing if there are no dimensions. */
 dp_text dp_index_text(const dp_tensor *tensor, int64_t index);
 
 /* All of a public check but `check` itself, which runs in a scope, with recording on. */
-dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial), const dp_op *op, const dp_value *arguments, int count);
+dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial),
+                       const dp_op *op, const dp_value *arguments, int count);
 
 dp_status dp_check_gradients(const dp_trial *trial);
 

@@ -18,8 +18,10 @@ static int edits_between(const char *a, int a_length, const char *b, int b_lengt
         for (int j = 0; j <= b_length; j++) {
             row[j] = i + j;
             if (i == 0 || j == 0) continue;
-            row[j] = dp_lesser(dp_lesser(above[j], row[j - 1]) + 1, above[j - 1] + !is_same_letter(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) row[j] = dp_lesser(row[j], two_above[j - 2] + 1);
+            row[j] = dp_lesser(dp_lesser(above[j], row[j - 1]) + 1,
+                               above[j - 1] + !is_same_letter(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = dp_lesser(row[j], two_above[j - 2] + 1);
         }
     }
     return (int)rows[a_length % 3][b_length];

@@ -1,10 +1,10 @@
 /* Finding operators by name. */
 #include "dispatch/library.h"
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/guess.h"
 #include "core/lock.h"
-#include "core/environment.h"
 #include "dispatch/registry.h"
 #include <stdlib.h>
 
@@ -70,14 +70,15 @@ void dp_fail_to_find_op(const char *name) {
     const char *wanted = bare_name(name, &length);
     dp_guess guess = {.word = name, .length = strlen(name)};
     dp_op_cursor cursor = {0};
-for (const dp_op *op; (op = dp_next_op(&cursor));) {
-            const char *other = bare_name(op->name, &other_length);
-            dp_consider(&guess, op->name);
-            if (length == other_length && strncmp(wanted, other, length) == 0)
-                dp_append(namesakes, sizeof namesakes, "%s%s", *namesakes ? ", " : "; there is ",
-                          op->name);
+    for (const dp_op *op; (op = dp_next_op(&cursor));) {
+        const char *other = bare_name(op->name, &other_length);
+        dp_consider(&guess, op->name);
+        if (length == other_length && strncmp(wanted, other, length) == 0)
+            dp_append(namesakes, sizeof namesakes, "%s%s", *namesakes ? ", " : "; there is ",
+                      op->name);
     }
-    dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name, *namesakes ? namesakes : dp_guess_text(&guess).text);
+    dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name,
+                 *namesakes ? namesakes : dp_guess_text(&guess).text);
 }
 
 const dp_op *dp_find(const char *name) {

@@ -65,14 +65,16 @@ static const base_type *read_base_type(dp_tokens *tokens) {
     for (int i = 0; i < DP_COUNT(base_types); i++)
         if (dp_spells(name, base_types[i].name)) return &base_types[i];
     for (int i = 0; i < DP_COUNT(base_types); i++) dp_consider(&guess, base_types[i].name);
-    dp_fault(tokens, name.text, "unknown type '%.*s'%s", DP_SPELLING(name), dp_guess_text(&guess).text);
+    dp_fault(tokens, name.text, "unknown type '%.*s'%s", DP_SPELLING(name),
+             dp_guess_text(&guess).text);
     return base_types;
 }
 
 static int64_t read_list_size(dp_tokens *tokens) {
     if (dp_accept(tokens, "]")) return 0;
     const dp_token token = tokens->next;
-    if (strspn(token.text, "0123456789") != (size_t)token.length || strspn(token.text, "0") == (size_t)token.length)
+    if (strspn(token.text, "0123456789") != (size_t)token.length ||
+        strspn(token.text, "0") == (size_t)token.length)
         dp_unexpected(tokens, "a positive size or ']'");
     char *echo = tokens->echo;
     const dp_scalar size = dp_take_number(tokens);
@@ -134,13 +136,15 @@ static dp_parameter read_type(dp_tokens *tokens, dp_arena *arena, type *its) {
     const char *echo = tokens->echo;
     const base_type *base = read_base_type(tokens);
     *its = read_suffixes(tokens, base);
-    const char *text = dp_or_stop(tokens, dp_arena_text(arena, echo, (size_t)(tokens->echo - echo)));
-    return (dp_parameter){.name = "",
-                          .type = text ? text : "",
-                          .tags = tags_of(*its, base),
-                          .repeat = base->tags == TAG(INT) ? (int32_t)dp_lesser(its->size, DP_MAX_DIMS) : 0,
-                          .written = its->is_written,
-                          .has_optional_items = its->has_optional_items};
+    const char *text =
+        dp_or_stop(tokens, dp_arena_text(arena, echo, (size_t)(tokens->echo - echo)));
+    return (dp_parameter){
+        .name = "",
+        .type = text ? text : "",
+        .tags = tags_of(*its, base),
+        .repeat = base->tags == TAG(INT) ? (int32_t)dp_lesser(its->size, DP_MAX_DIMS) : 0,
+        .written = its->is_written,
+        .has_optional_items = its->has_optional_items};
 }
 
 static const char *read_name(dp_tokens *tokens, dp_arena *arena) {
@@ -182,10 +186,12 @@ static dp_value read_item(dp_tokens *tokens, dp_arena *arena, uint32_t tags) {
     const bool is_negative = dp_accept(tokens, "-");
     if (is_negative || tokens->next.kind == DP_TOKEN_NUMBER) {
         item = dp_take_number(tokens);
-        if (is_negative) item = item.tag == DP_TAG_INT ? dp_int(-item.integer) : dp_float(-item.real);
+        if (is_negative)
+            item = item.tag == DP_TAG_INT ? dp_int(-item.integer) : dp_float(-item.real);
         if (tags == TAG(FLOAT)) item = dp_float(dp_as_double(item));
     } else {
-        item = tokens->next.kind == DP_TOKEN_STRING ? read_string(tokens, arena) : read_constant(tokens, tags);
+        item = tokens->next.kind == DP_TOKEN_STRING ? read_string(tokens, arena)
+                                                    : read_constant(tokens, tags);
     }
     return DP_TAG_BIT(item.tag) & (tags | TAG(ABSENT)) ? item : DP_DEFAULT;
 }
@@ -211,10 +217,12 @@ static dp_value read_list(dp_tokens *tokens, dp_arena *arena, uint32_t item_tags
 
 static void read_default(dp_tokens *tokens, dp_arena *arena, dp_parameter *argument, type its) {
     const char *start = tokens->next.text, *echo = tokens->echo;
-    const dp_value value = dp_accept(tokens, "[") ? read_list(tokens, arena, its.item_tags) : read_item(tokens, arena, its.item_tags);
+    const dp_value value = dp_accept(tokens, "[") ? read_list(tokens, arena, its.item_tags)
+                                                  : read_item(tokens, arena, its.item_tags);
     const bool stands_for_list = value.tag == DP_TAG_INT && argument->repeat;
     if (!(DP_TAG_BIT(value.tag) & argument->tags) && !stands_for_list)
-        dp_fault(tokens, start, "%.100s is of type %.100s, so cannot default to %.100s", argument->name, argument->type, echo);
+        dp_fault(tokens, start, "%.100s is of type %.100s, so cannot default to %.100s",
+                 argument->name, argument->type, echo);
     argument->has_default = true;
     argument->default_value = value;
 }
@@ -224,8 +232,10 @@ dp_parameter dp_read_argument(dp_tokens *tokens, dp_arena *arena) {
     type its;
     dp_parameter argument = read_type(tokens, arena, &its);
     argument.name = read_name(tokens, arena);
-    if (!argument.tags) dp_fault(tokens, start, "an argument cannot be of type %.100s", argument.type);
-    if (its.size > DP_MAX_DIMS) dp_fault(tokens, start, "a list's stated size is at most %d", DP_MAX_DIMS);
+    if (!argument.tags)
+        dp_fault(tokens, start, "an argument cannot be of type %.100s", argument.type);
+    if (its.size > DP_MAX_DIMS)
+        dp_fault(tokens, start, "a list's stated size is at most %d", DP_MAX_DIMS);
     if (dp_accept(tokens, "=")) read_default(tokens, arena, &argument, its);
     return argument;
 }

@@ -27,17 +27,21 @@ static bool read_name(parser *reader, const char *namespace) {
     if (dp_accept(tokens, "::")) {
         name = dp_take(tokens, DP_TOKEN_NAME, "the operator's name");
     } else if (namespace) {
-        tokens->echo = mempcpy(stpcpy(stpcpy(echo, namespace), "::"), name.text, (size_t)name.length);
+        tokens->echo =
+            mempcpy(stpcpy(stpcpy(echo, namespace), "::"), name.text, (size_t)name.length);
     } else {
-        dp_fault(tokens, name.text, "the name needs a namespace, as in 'my::%.*s'", DP_SPELLING(name));
+        dp_fault(tokens, name.text, "the name needs a namespace, as in 'my::%.*s'",
+                 DP_SPELLING(name));
     }
     if (dp_accept(tokens, ".")) dp_take(tokens, DP_TOKEN_NAME, "the overload's name");
-    reader->op->name = dp_or_stop(tokens, dp_arena_text(reader->arena, echo, (size_t)(tokens->echo - echo)));
+    reader->op->name =
+        dp_or_stop(tokens, dp_arena_text(reader->arena, echo, (size_t)(tokens->echo - echo)));
     const char *end = name.text + name.length;
     return name.length > 0 && end[-1] == '_' && (name.length == 1 || end[-2] != '_');
 }
 
-static void check_distinct(dp_tokens *tokens, const char *where, const char *what, const dp_parameter *list, int last) {
+static void check_distinct(dp_tokens *tokens, const char *where, const char *what,
+                           const dp_parameter *list, int last) {
     for (int i = 0; i < last && *list[last].name; i++)
         if (strcmp(list[i].name, list[last].name) == 0)
             dp_fault(tokens, where, "a second %s is named '%.100s'", what, list[last].name);
@@ -61,7 +65,8 @@ static void read_arguments(parser *reader, dp_parameter *arguments) {
             check_distinct(tokens, start, "argument", arguments, count++);
         }
     }
-    if (star && !(count && arguments[count - 1].keyword)) dp_fault(tokens, star, "an argument must follow '*'");
+    if (star && !(count && arguments[count - 1].keyword))
+        dp_fault(tokens, star, "an argument must follow '*'");
     reader->op->argument_count = count;
 }
 
@@ -76,8 +81,10 @@ static void add_result(parser *reader, dp_parameter *results) {
     const dp_parameter result = results[op->result_count] = dp_read_result(tokens, reader->arena);
     check_distinct(tokens, start, "result", results, op->result_count++);
     bool is_argument = false;
-    for (int i = 0; i < op->argument_count; i++) is_argument |= strcmp(op->arguments[i].type, result.type) == 0;
-    if (result.written && !is_argument) dp_fault(tokens, start, "no argument is of type %.100s", result.type);
+    for (int i = 0; i < op->argument_count; i++)
+        is_argument |= strcmp(op->arguments[i].type, result.type) == 0;
+    if (result.written && !is_argument)
+        dp_fault(tokens, start, "no argument is of type %.100s", result.type);
 }
 
 static void read_results(parser *reader, dp_parameter *results) {
@@ -119,29 +126,34 @@ static void read_schema(parser *reader, const char *namespace) {
     read_results(reader, parameters + DP_MAX_ARGUMENTS);
     if (tokens->next.kind != DP_TOKEN_END) dp_unexpected(tokens, "the end of the schema");
     if (is_in_place && !writes(reader->op, false))
-        dp_fault(tokens, reader->start, "a name that ends in '_' works in place; declare its target as Tensor(a!)");
+        dp_fault(tokens, reader->start,
+                 "a name that ends in '_' works in place; declare its target as Tensor(a!)");
 }
 
 static void complete(dp_definition *made) {
-    made->autograd = (dp_kernel){.name = "no_derivative",
-                                 .key = DP_KEY_AUTOGRAD,
-                                 .boxed = writes(&made->op, true) ? dp_autograd_out : dp_autograd_missing};
+    made->autograd =
+        (dp_kernel){.name = "no_derivative",
+                    .key = DP_KEY_AUTOGRAD,
+                    .boxed = writes(&made->op, true) ? dp_autograd_out : dp_autograd_missing};
     made->op.table = &dp_unresolved_table;
     made->op.doc = "";
     made->op.kernels = &made->autograd;
     made->op.kernel_count = 1;
     made->ops[0] = &made->op;
-    made->library = (dp_library){.abi_version = DP_ABI_VERSION, .name = made->op.name, .ops = made->ops, .op_count = 1};
+    made->library = (dp_library){
+        .abi_version = DP_ABI_VERSION, .name = made->op.name, .ops = made->ops, .op_count = 1};
 }
 
 dp_definition *dp_parse_schema(const char *text, const char *namespace, int *column) {
     *column = 0;
     const size_t length = strnlen(text, MOST_BYTES + 1);
-    if (length > MOST_BYTES) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "the schema is over %d bytes", MOST_BYTES);
+    if (length > MOST_BYTES)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "the schema is over %d bytes", MOST_BYTES);
     DP_ARENA(arena);
     dp_definition *made = dp_arena_alloc(&arena, sizeof *made);
     /* No token brings more spaces than it has characters. */
-    char *canonical = dp_arena_alloc(&arena, (namespace ? strlen(namespace) : 0) + sizeof "::  " + 2 * length);
+    char *canonical =
+        dp_arena_alloc(&arena, (namespace ? strlen(namespace) : 0) + sizeof "::  " + 2 * length);
     if (!made || !canonical) return NULL;
 
     parser reader = {.tokens = dp_tokens_of(text, canonical), .arena = &arena, .op = &made->op};
@@ -162,7 +174,9 @@ dp_status dp_register_definition(dp_definition *definition) {
     dp_status status;
     /* A later release may have an operator of any name there. */
     if (strncmp(name, "aten::", strlen("aten::")) == 0 && !dp_op_named(name))
-        status = DP_FAIL(DP_ERROR_ARGUMENT, "%.200s cannot be defined: its namespace is the built-in operators'", name);
+        status =
+            DP_FAIL(DP_ERROR_ARGUMENT,
+                    "%.200s cannot be defined: its namespace is the built-in operators'", name);
     else status = dp_register_library(&definition->library);
     if (status != DP_OK) dp_arena_free(&definition->arena);
     return status;
@@ -174,5 +188,6 @@ const dp_op *dp_define(const char *schema) {
     dp_definition *made = dp_parse_schema(schema, NULL, &column);
     if (!made && dp_error_code() == DP_ERROR_ARGUMENT)
         dp_set_error(DP_ERROR_ARGUMENT, "column %d: %s", column + 1, dp_error_message());
-    return dp_result_from(__func__, made && dp_register_definition(made) == DP_OK ? &made->op : NULL);
+    return dp_result_from(__func__,
+                          made && dp_register_definition(made) == DP_OK ? &made->op : NULL);
 }

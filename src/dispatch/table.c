@@ -2,10 +2,10 @@
  * call computes the table, by the rules in slot_for. */
 #include "dispatch/table.h"
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/lock.h"
 #include "core/memory.h"
-#include "core/environment.h"
 #include "dispatch/trace.h"
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};

@@ -38,7 +38,8 @@ void *dp_or_stop(dp_tokens *tokens, void *allocated) {
 
 void dp_unexpected(dp_tokens *tokens, const char *wanted) {
     const dp_token found = tokens->next;
-    if (found.kind == DP_TOKEN_END) dp_fault(tokens, found.text, "expected %s, but the schema ends", wanted);
+    if (found.kind == DP_TOKEN_END)
+        dp_fault(tokens, found.text, "expected %s, but the schema ends", wanted);
     else dp_fault(tokens, found.text, "expected %s, but found '%.*s'", wanted, DP_SPELLING(found));
 }
 
@@ -54,7 +55,8 @@ static size_t measure_number(const char *text) {
     if (length + fraction == 0) return 0;
     length += (text[length] == '.') + fraction;
     if (text[length] != 'e' && text[length] != 'E') return length;
-    const size_t before_exponent = length + 1 + (text[length + 1] == '-' || text[length + 1] == '+');
+    const size_t before_exponent =
+        length + 1 + (text[length + 1] == '-' || text[length + 1] == '+');
     const size_t exponent = strspn(text + before_exponent, DIGITS);
     return exponent ? before_exponent + exponent : length;
 }
@@ -88,10 +90,12 @@ static void scan(dp_tokens *tokens, const char *after) {
     const char *text = after + strspn(after, SPACES);
     tokens->next = (dp_token){DP_TOKEN_END, 0, after};
     if (!*text) return;
-    for (dp_token_kind kind = DP_TOKEN_NAME; kind <= DP_TOKEN_SYMBOL && !tokens->next.length; kind++)
+    for (dp_token_kind kind = DP_TOKEN_NAME; kind <= DP_TOKEN_SYMBOL && !tokens->next.length;
+         kind++)
         tokens->next = (dp_token){kind, (int)measures[kind](text), text};
     if (!tokens->next.length) reject_character(tokens, text);
-    else if (++tokens->count > MOST_TOKENS) dp_fault(tokens, text, "the schema has more than %d tokens", MOST_TOKENS);
+    else if (++tokens->count > MOST_TOKENS)
+        dp_fault(tokens, text, "the schema has more than %d tokens", MOST_TOKENS);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): it is written through the result
@@ -116,7 +120,8 @@ dp_token dp_take(dp_tokens *tokens, dp_token_kind kind, const char *wanted) {
 }
 
 bool dp_spells(dp_token token, const char *text) {
-    return strlen(text) == (size_t)token.length && memcmp(token.text, text, (size_t)token.length) == 0;
+    return strlen(text) == (size_t)token.length &&
+           memcmp(token.text, text, (size_t)token.length) == 0;
 }
 
 bool dp_accept(dp_tokens *tokens, const char *text) {
@@ -153,7 +158,9 @@ dp_scalar dp_take_number(dp_tokens *tokens) {
     if (tokens->fault) return dp_int(0);
     errno = 0;
     const bool is_int = strspn(token.text, DIGITS) == (size_t)token.length;
-    const dp_scalar number = is_int ? dp_int(strtoll(token.text, NULL, 10)) : dp_float(read_real(token.text));
-    if (is_int ? errno == ERANGE : isinf(number.real)) dp_fault(tokens, token.text, "this number does not fit in 64 bits");
+    const dp_scalar number =
+        is_int ? dp_int(strtoll(token.text, NULL, 10)) : dp_float(read_real(token.text));
+    if (is_int ? errno == ERANGE : isinf(number.real))
+        dp_fault(tokens, token.text, "this number does not fit in 64 bits");
     return number;
 }

@@ -50,7 +50,8 @@ bool dp_has_item(dp_tokens *tokens, int count, const char *closer);
 
 void dp_echo(dp_tokens *tokens, const char *text);
 
-__attribute__((format(printf, 3, 4))) void dp_fault(dp_tokens *tokens, const char *where, const char *format, ...);
+__attribute__((format(printf, 3, 4))) void dp_fault(dp_tokens *tokens, const char *where,
+                                                    const char *format, ...);
 void dp_unexpected(dp_tokens *tokens, const char *wanted);
 
 /* Passes on the result of an allocation, and stops at a NULL. */

@@ -63,7 +63,8 @@ dp_status dp_print(const dp_tensor *tensor) {
     DP_NO_GRAD;
     const dp_impl *impl = tensor->impl;
     const bool has_elements = impl->numel > 0 && impl->device.type != DP_META;
-    const dp_tensor *on_cpu = has_elements ? dp_to(tensor, (dp_options){.device = dp_cpu()}) : tensor;
+    const dp_tensor *on_cpu =
+        has_elements ? dp_to(tensor, (dp_options){.device = dp_cpu()}) : tensor;
     if (!on_cpu) return dp_blame(__func__);
 
     printer page = {on_cpu->impl, NULL, 0};

@@ -1,4 +1,5 @@
-/* The tree is built from libyaml's events, and not by its loader, so that limits apply as it reads. */
+/* The tree is built from libyaml's events, and not by its loader, so that limits apply as it reads.
+ */
 #include "yaml/document.h"
 
 #include <errno.h>
@@ -43,7 +44,8 @@ typedef struct builder {
 
 dp_status dp_place_error(dp_place place) {
     const dp_status code = dp_error_code() == DP_ERROR_MEMORY ? DP_ERROR_MEMORY : DP_ERROR_FILE;
-    return DP_FAIL(code, "%s:%d:%d: %s", place.path, place.line + 1, place.column + 1, dp_error_message());
+    return DP_FAIL(code, "%s:%d:%d: %s", place.path, place.line + 1, place.column + 1,
+                   dp_error_message());
 }
 
 void dp_set_error_at(dp_place place, const char *format, ...) {
@@ -71,7 +73,8 @@ const dp_yaml_item *dp_yaml_find(const dp_yaml *mapping, const char *key) {
 static dp_status grow(builder *tree, size_t size, dp_place place) {
     tree->size += size;
     if (tree->size <= MOST_EXPANDED) return DP_OK;
-    return DP_FAIL_AT(place, "with its aliases written out, the file is over %d MiB", MOST_EXPANDED >> 20);
+    return DP_FAIL_AT(place, "with its aliases written out, the file is over %d MiB",
+                      MOST_EXPANDED >> 20);
 }
 
 static int compare_anchors(const void *a, const void *b) {
@@ -90,7 +93,8 @@ static dp_status set_anchor(builder *tree, const char *name, const dp_yaml *node
     return DP_OK;
 }
 
-static dp_status append(builder *tree, open_node *parent, const dp_yaml *key, const dp_yaml *value) {
+static dp_status append(builder *tree, open_node *parent, const dp_yaml *key,
+                        const dp_yaml *value) {
     int count = 0;
     for (const dp_yaml_item *pair = parent->node->first; key && pair; pair = pair->next) count++;
     if (count == MOST_KEYS) return DP_FAIL_AT(key->place, "a mapping has at most %d keys", count);
@@ -107,7 +111,9 @@ static dp_status add(builder *tree, const dp_yaml *node) {
     if (parent->node->kind == DP_YAML_LIST) return append(tree, parent, NULL, node);
     const dp_yaml *key = parent->key;
     parent->key = key ? NULL : node;
-    if (!key) return node->kind == DP_YAML_TEXT ? DP_OK : DP_FAIL_AT(node->place, "a key must be plain text");
+    if (!key)
+        return node->kind == DP_YAML_TEXT ? DP_OK
+                                          : DP_FAIL_AT(node->place, "a key must be plain text");
 
     const bool is_merge = strcmp(key->text, "<<") == 0;
     if (is_merge ? parent->base != NULL : dp_yaml_find(parent->node, key->text) != NULL)
@@ -118,9 +124,11 @@ static dp_status add(builder *tree, const dp_yaml *node) {
 }
 
 static dp_status merge(builder *tree, open_node *into, const dp_yaml *base) {
-    if (base->kind != DP_YAML_MAPPING) return DP_FAIL_AT(base->place, "'<<' can merge only mappings");
+    if (base->kind != DP_YAML_MAPPING)
+        return DP_FAIL_AT(base->place, "'<<' can merge only mappings");
     for (const dp_yaml_item *pair = base->first; pair; pair = pair->next)
-        if (!dp_yaml_find(into->node, pair->key->text)) DP_TRY(append(tree, into, pair->key, pair->value));
+        if (!dp_yaml_find(into->node, pair->key->text))
+            DP_TRY(append(tree, into, pair->key, pair->value));
     return DP_OK;
 }
 
@@ -146,21 +154,25 @@ static dp_status take_text(builder *tree, const yaml_event_t *event, dp_place pl
 }
 
 static dp_status take_alias(builder *tree, const char *name, dp_place place) {
-    anchor *const *found = (anchor *const *)tfind(&(anchor){.name = name}, &tree->anchors, compare_anchors);
+    anchor *const *found =
+        (anchor *const *)tfind(&(anchor){.name = name}, &tree->anchors, compare_anchors);
     if (!found) return DP_FAIL_AT(place, "no anchor &%.100s has ended before this alias", name);
     DP_TRY(grow(tree, (*found)->size, place));
     return add(tree, (*found)->node);
 }
 
-static dp_status take_start(builder *tree, dp_yaml_kind kind, const char *anchor_name, dp_place place) {
-    if (tree->depth == MOST_DEPTH) return DP_FAIL_AT(place, "this is nested more than %d deep", MOST_DEPTH);
+static dp_status take_start(builder *tree, dp_yaml_kind kind, const char *anchor_name,
+                            dp_place place) {
+    if (tree->depth == MOST_DEPTH)
+        return DP_FAIL_AT(place, "this is nested more than %d deep", MOST_DEPTH);
     dp_yaml *node = new_node(tree, kind, place);
     DP_TRY(dp_status_of(node));
     if (anchor_name) {
         anchor_name = dp_arena_text(tree->arena, anchor_name, strlen(anchor_name));
         DP_TRY(dp_status_of(anchor_name));
     }
-    tree->open[++tree->depth] = (open_node){.node = node, .end = &node->first, .anchor_name = anchor_name, .size_before = tree->size};
+    tree->open[++tree->depth] = (open_node){
+        .node = node, .end = &node->first, .anchor_name = anchor_name, .size_before = tree->size};
     return grow(tree, NODE_COST, place);
 }
 
@@ -182,9 +194,11 @@ static dp_status take(builder *tree, const yaml_event_t *event) {
     case YAML_SCALAR_EVENT: return take_text(tree, event, place);
     case YAML_ALIAS_EVENT: return take_alias(tree, (const char *)event->data.alias.anchor, place);
     case YAML_SEQUENCE_START_EVENT:
-        return take_start(tree, DP_YAML_LIST, (const char *)event->data.sequence_start.anchor, place);
+        return take_start(tree, DP_YAML_LIST, (const char *)event->data.sequence_start.anchor,
+                          place);
     case YAML_MAPPING_START_EVENT:
-        return take_start(tree, DP_YAML_MAPPING, (const char *)event->data.mapping_start.anchor, place);
+        return take_start(tree, DP_YAML_MAPPING, (const char *)event->data.mapping_start.anchor,
+                          place);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT: return take_end(tree);
     default: return DP_OK;
@@ -192,7 +206,8 @@ static dp_status take(builder *tree, const yaml_event_t *event) {
 }
 
 static DP_COLD dp_status explain(const builder *tree, const yaml_parser_t *parser) {
-    if (!parser->problem) return DP_FAIL(DP_ERROR_MEMORY, "out of memory for reading %s", tree->path);
+    if (!parser->problem)
+        return DP_FAIL(DP_ERROR_MEMORY, "out of memory for reading %s", tree->path);
     if (parser->error == YAML_READER_ERROR) { /* which has an offset, and no mark */
         dp_place place = {tree->path, 0, 0};
         for (size_t at = 0; at < parser->problem_offset; at++) {
@@ -206,7 +221,8 @@ static DP_COLD dp_status explain(const builder *tree, const yaml_parser_t *parse
     for (int skipped = 0; *line && skipped < place.line; line++) skipped += *line == '\n';
     const int indent = (int)strspn(line, " -");
     if (line[indent] != '\t')
-        return DP_FAIL_AT(place, "%s%s%s", parser->problem, parser->context ? " " : "", parser->context ? parser->context : "");
+        return DP_FAIL_AT(place, "%s%s%s", parser->problem, parser->context ? " " : "",
+                          parser->context ? parser->context : "");
     place.column = indent;
     return DP_FAIL_AT(place, "YAML cannot be indented with tabs; use spaces");
 }

@@ -37,7 +37,8 @@ const dp_yaml_item *dp_yaml_find(const dp_yaml *mapping, const char *key);
 dp_place dp_place_within(const dp_yaml *text, int offset);
 
 /* Fails with "path:line:column: message". dp_place_error does that to the current failure. */
-DP_COLD __attribute__((format(printf, 2, 3))) void dp_set_error_at(dp_place place, const char *format, ...);
+DP_COLD __attribute__((format(printf, 2, 3))) void dp_set_error_at(dp_place place,
+                                                                   const char *format, ...);
 DP_COLD dp_status dp_place_error(dp_place place);
 
 #define DP_FAIL_AT(place, ...) (dp_set_error_at(place, __VA_ARGS__), DP_ERROR_FILE)

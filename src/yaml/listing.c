@@ -64,7 +64,8 @@ static dp_status read_dispatch(dp_entry *entry, const dp_yaml_item *field) {
 
 static dp_status read_device_check(dp_entry *entry, const dp_yaml_item *field) {
     entry->allows_mixed_devices = strcasecmp(field->value->text, "NoCheck") == 0;
-    if (entry->allows_mixed_devices || strcasecmp(field->value->text, "ExactSame") == 0) return DP_OK;
+    if (entry->allows_mixed_devices || strcasecmp(field->value->text, "ExactSame") == 0)
+        return DP_OK;
     return DP_FAIL_AT(field->value->place, "expected ExactSame or NoCheck");
 }
 
@@ -105,10 +106,12 @@ static const struct {
 static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
     const char *name = field->key->text;
     for (int i = 0; i < DP_COUNT(fields); i++)
-        if (strcmp(name, fields[i].name) == 0) return fields[i].read ? fields[i].read(entry, field) : DP_OK;
+        if (strcmp(name, fields[i].name) == 0)
+            return fields[i].read ? fields[i].read(entry, field) : DP_OK;
     dp_guess guess = {.word = name, .length = strlen(name)};
     for (int i = 0; i < DP_COUNT(fields); i++) dp_consider(&guess, fields[i].name);
-    return DP_FAIL_AT(field->key->place, "unknown field '%.100s'%s", name, dp_guess_text(&guess).text);
+    return DP_FAIL_AT(field->key->place, "unknown field '%.100s'%s", name,
+                      dp_guess_text(&guess).text);
 }
 
 static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
@@ -119,15 +122,18 @@ static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
     const dp_yaml_item *only = item->first && !item->first->next ? item->first : NULL;
     if (only && strcmp(only->key->text, "plugin") == 0) {
         listing->plugins[listing->plugin_count++] = only->value;
-        return *only->value->text ? DP_OK : DP_FAIL_AT(only->value->place, "expected the plugin's path");
+        return *only->value->text ? DP_OK
+                                  : DP_FAIL_AT(only->value->place, "expected the plugin's path");
     }
     if (only && strcmp(only->key->text, "namespace") == 0) {
-        if (*listing->namespace) return DP_FAIL_AT(only->value->place, "the namespace is given twice");
+        if (*listing->namespace)
+            return DP_FAIL_AT(only->value->place, "the namespace is given twice");
         listing->namespace = only->value->text;
         return expect_identifier(only->value);
     }
     dp_entry *entry = &listing->entries[listing->entry_count++];
-    for (const dp_yaml_item *field = item->first; field; field = field->next) DP_TRY(read_field(entry, field));
+    for (const dp_yaml_item *field = item->first; field; field = field->next)
+        DP_TRY(read_field(entry, field));
     return entry->func ? DP_OK : DP_FAIL_AT(item->place, "the entry has no 'func'");
 }
 
@@ -153,11 +159,13 @@ static dp_status read_documents(dp_arena *arena, dp_listing *listing, const dp_y
     for (const dp_yaml_item *each = documents->first; each; each = each->next) {
         const dp_yaml *document = each->value;
         if (document->kind == DP_YAML_MAPPING || *document->text)
-            return DP_FAIL_AT(document->place, "the file must be a list of entries, each starting with '- func:'");
+            return DP_FAIL_AT(document->place,
+                              "the file must be a list of entries, each starting with '- func:'");
         for (const dp_yaml_item *item = document->first; item; item = item->next)
             DP_TRY(read_item(listing, item->value));
     }
-    for (int i = 0; i < listing->entry_count; i++) DP_TRY(find_name(arena, &listing->entries[i], listing->namespace));
+    for (int i = 0; i < listing->entry_count; i++)
+        DP_TRY(find_name(arena, &listing->entries[i], listing->namespace));
     return DP_OK;
 }
 

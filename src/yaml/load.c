@@ -18,7 +18,7 @@
 typedef struct loader {
     dp_arena *arena;
     const dp_listing *listing;
-    dp_route *routes; /* the latest first */
+    dp_route *routes;                /* the latest first */
     const dp_op *ops[DP_MOST_ITEMS]; /* of each entry */
 } loader;
 
@@ -28,7 +28,8 @@ static dp_status start_plugin(dp_arena *arena, const dp_yaml *named) {
     char *path = dp_arena_alloc(arena, strlen(file) + sizeof "./" + strlen(named->text));
     DP_TRY(dp_status_of(path));
     char *end = path;
-    if (*named->text != '/') end = slash ? mempcpy(path, file, (size_t)(slash + 1 - file)) : stpcpy(path, "./");
+    if (*named->text != '/')
+        end = slash ? mempcpy(path, file, (size_t)(slash + 1 - file)) : stpcpy(path, "./");
     stpcpy(end, named->text);
     return dp_start_plugin(path) ? DP_OK : dp_place_error(named->place);
 }
@@ -45,7 +46,8 @@ static dp_status find_unqualified(const dp_entry *entry, const dp_op **found) {
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
         if (strcmp(strstr(op->name, "::"), entry->name) != 0) continue;
         if (*found && !is_built_in(*found))
-            return DP_FAIL_AT(entry->func->place, "this may be %s or %s; state the namespace", (*found)->name, op->name);
+            return DP_FAIL_AT(entry->func->place, "this may be %s or %s; state the namespace",
+                              (*found)->name, op->name);
         *found = op;
     }
     return DP_OK;
@@ -64,13 +66,18 @@ static dp_status check_agrees(const dp_entry *entry, const dp_op *op, dp_arena *
         DP_TRY(dp_status_of(parsed));
         const bool is_same = strcmp(parsed->op.schema, op->schema) == 0;
         dp_arena_free(&parsed->arena);
-        if (!is_same) return DP_FAIL_AT(entry->func->place, "%s is defined already, as %s", op->name, op->schema);
+        if (!is_same)
+            return DP_FAIL_AT(entry->func->place, "%s is defined already, as %s", op->name,
+                              op->schema);
     }
     if (entry->fingerprint && entry->fingerprint != op->fingerprint)
         return DP_FAIL_AT((entry->compiled ? entry->compiled : entry->func)->place,
-                          "this entry is not the one that %s was compiled from; rebuild it, or keep just 'func' and 'dispatch'", op->name);
+                          "this entry is not the one that %s was compiled from; rebuild it, or "
+                          "keep just 'func' and 'dispatch'",
+                          op->name);
     if (entry->allows_mixed_devices && op->devices != DP_MIXED_DEVICES)
-        return DP_FAIL_AT(entry->func->place, "%s is defined already, with a device check", op->name);
+        return DP_FAIL_AT(entry->func->place, "%s is defined already, with a device check",
+                          op->name);
     return DP_OK;
 }
 
@@ -82,9 +89,14 @@ static dp_status check_can_define(const dp_entry *entry) {
     }
     if (entry->compiled)
         return DP_FAIL_AT(entry->compiled->place,
-                          "'%s' has to be compiled: build this entry into a MODULE library with dispatch_add_ops(), and name that with '- plugin:'", entry->compiled->text);
+                          "'%s' has to be compiled: build this entry into a MODULE library with "
+                          "dispatch_add_ops(), and name that with '- plugin:'",
+                          entry->compiled->text);
     if (has_namespace) return DP_OK;
-    return DP_FAIL_AT(entry->func->place, "a new operator needs a namespace; write 'my%.100s', or add '- namespace: my'", entry->name);
+    return DP_FAIL_AT(
+        entry->func->place,
+        "a new operator needs a namespace; write 'my%.100s', or add '- namespace: my'",
+        entry->name);
 }
 
 static dp_status define(const dp_entry *entry, dp_arena *arena, const dp_op **op) {
@@ -98,7 +110,8 @@ static dp_status define(const dp_entry *entry, dp_arena *arena, const dp_op **op
     }
     made->op.fingerprint = entry->fingerprint;
     if (entry->allows_mixed_devices) made->op.devices = DP_MIXED_DEVICES;
-    if (entry->has_no_derivative && made->autograd.boxed == dp_autograd_missing) made->autograd.boxed = dp_autograd_none;
+    if (entry->has_no_derivative && made->autograd.boxed == dp_autograd_missing)
+        made->autograd.boxed = dp_autograd_none;
     *op = &made->op;
     return dp_register_definition(made) == DP_OK ? DP_OK : dp_place_error(entry->func->place);
 }
@@ -113,8 +126,10 @@ static dp_status plan_route(loader *file, const dp_op *op, dp_key key, const cha
 
 static DP_COLD dp_status fail_on_key(dp_place place, const char *word, size_t length) {
     dp_guess guess = {.word = word, .length = length};
-    for (dp_key key = 0; key <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; key++) dp_consider(&guess, dp_key_name(key));
-    return DP_FAIL_AT(place, "unknown dispatch key '%.*s'%s", (int)dp_lesser((int64_t)length, 100), word, dp_guess_text(&guess).text);
+    for (dp_key key = 0; key <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; key++)
+        dp_consider(&guess, dp_key_name(key));
+    return DP_FAIL_AT(place, "unknown dispatch key '%.*s'%s", (int)dp_lesser((int64_t)length, 100),
+                      word, dp_guess_text(&guess).text);
 }
 
 /* One line of `dispatch`, whose keys may be joined by commas. */
@@ -126,8 +141,10 @@ static dp_status plan_line(loader *file, const dp_op *op, const dp_yaml_item *li
         dp_key key;
         if (!dp_find_key(word, length, &key)) return fail_on_key(place, word, length);
         for (const dp_route *each = file->routes; each && each->op == op; each = each->next)
-            if (each->key == key) return DP_FAIL_AT(place, "%s has a kernel already", dp_key_name(key));
-        if (plan_route(file, op, key, line->value->text) != DP_OK) return dp_place_error(line->value->place);
+            if (each->key == key)
+                return DP_FAIL_AT(place, "%s has a kernel already", dp_key_name(key));
+        if (plan_route(file, op, key, line->value->text) != DP_OK)
+            return dp_place_error(line->value->place);
         word += length + strspn(word + length, SEPARATORS);
     } while (*word);
     return DP_OK;
@@ -138,7 +155,8 @@ static dp_status plan_composite(loader *file, const dp_op *op) {
     const char *bare = strstr(op->name, "::") + 2;
     const char *name = dp_arena_text(file->arena, bare, strcspn(bare, "."));
     DP_TRY(dp_status_of(name));
-    return dp_plugin_kernel(name) ? plan_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name) : DP_OK;
+    return dp_plugin_kernel(name) ? plan_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name)
+                                  : DP_OK;
 }
 
 static dp_status plan_entry(loader *file, int index) {
@@ -147,24 +165,28 @@ static dp_status plan_entry(loader *file, int index) {
     if (*entry->name == ':') DP_TRY(find_unqualified(entry, &op));
     for (int other = 0; op && other < index; other++)
         if (file->ops[other] == op)
-            return DP_FAIL_AT(entry->func->place, "%s has an entry already, on line %d", op->name, file->listing->entries[other].func->place.line + 1);
+            return DP_FAIL_AT(entry->func->place, "%s has an entry already, on line %d", op->name,
+                              file->listing->entries[other].func->place.line + 1);
     const bool is_new = !op;
     DP_TRY(is_new ? define(entry, file->arena, &op) : check_agrees(entry, op, file->arena));
     file->ops[index] = op;
     if (!entry->dispatch) return is_new ? plan_composite(file, op) : DP_OK;
-    for (const dp_yaml_item *line = entry->dispatch->first; line; line = line->next) DP_TRY(plan_line(file, op, line));
+    for (const dp_yaml_item *line = entry->dispatch->first; line; line = line->next)
+        DP_TRY(plan_line(file, op, line));
     return DP_OK;
 }
 
 static dp_status apply(loader *file) {
-    for (int i = 0; i < file->listing->plugin_count; i++) DP_TRY(start_plugin(file->arena, file->listing->plugins[i]));
+    for (int i = 0; i < file->listing->plugin_count; i++)
+        DP_TRY(start_plugin(file->arena, file->listing->plugins[i]));
     for (int i = 0; i < file->listing->entry_count; i++) DP_TRY(plan_entry(file, i));
     for (const dp_route *each = file->routes; each; each = each->next) DP_TRY(dp_apply_route(each));
     return DP_OK;
 }
 
 dp_status dp_load_ops(const char *path) {
-    if (!path || !*path) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
+    if (!path || !*path)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
     DP_ARENA(arena);
     const dp_listing *listing = dp_read_listing(&arena, path);
     loader *file = listing ? dp_arena_alloc(&arena, sizeof *file) : NULL;

@@ -33,12 +33,14 @@ static bool is_backend(dp_key key) {
  * on to its own operator, and so can serve no other. */
 static bool can_serve(const dp_route *route, const dp_op *owner, dp_key its_key) {
     if (!same_signature(owner, route->op)) return false;
-    if (its_key == route->key) return owner == route->op || is_backend(its_key) || is_composite(its_key);
+    if (its_key == route->key)
+        return owner == route->op || is_backend(its_key) || is_composite(its_key);
     return is_composite(its_key) && is_backend(route->key);
 }
 
 static bool find_in(dp_route *route, const dp_op *owner) {
-    for (const dp_kernel *each = owner->kernels; each < owner->kernels + owner->kernel_count; each++) {
+    for (const dp_kernel *each = owner->kernels; each < owner->kernels + owner->kernel_count;
+         each++) {
         if (strcmp(each->name, route->name) != 0 || !can_serve(route, owner, each->key)) continue;
         if (route->owner != owner || each->key == route->key) route->owner_key = each->key;
         route->owner = owner;
@@ -52,12 +54,15 @@ static DP_COLD dp_status fail_to_find(const dp_route *route) {
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
         for (const dp_kernel *each = op->kernels; each < op->kernels + op->kernel_count; each++) {
             if (strcmp(each->name, route->name) == 0)
-                return DP_FAIL(DP_ERROR_FILE, "%s cannot serve %s of %s: it is the %s kernel of %s", route->name,
-                               dp_key_name(route->key), route->op->schema, dp_key_name(each->key), op->schema);
+                return DP_FAIL(DP_ERROR_FILE, "%s cannot serve %s of %s: it is the %s kernel of %s",
+                               route->name, dp_key_name(route->key), route->op->schema,
+                               dp_key_name(each->key), op->schema);
             dp_consider(&guess, each->name);
         }
     }
-    return DP_FAIL(DP_ERROR_FILE, "no operator has a kernel named '%.100s', and no plugin exports one%s", route->name, dp_guess_text(&guess).text);
+    return DP_FAIL(DP_ERROR_FILE,
+                   "no operator has a kernel named '%.100s', and no plugin exports one%s",
+                   route->name, dp_guess_text(&guess).text);
 }
 
 dp_status dp_find_route(dp_route *route) {
@@ -65,23 +70,29 @@ dp_status dp_find_route(dp_route *route) {
     route->boxed = dp_plugin_kernel(route->name);
     if (route->boxed) return DP_OK;
 
-    /* As with plugins, the newest has the name. So no later built-in kernel changes a file's sense. */
+    /* As with plugins, the newest has the name. So no later built-in kernel changes a file's sense.
+     */
     dp_op_cursor cursor = {0};
     for (const dp_op *op; (op = dp_next_op(&cursor));) find_in(route, op);
     return route->owner ? DP_OK : fail_to_find(route);
 }
 
-/* It looks at each call, since the CUDA backend's kernels arrive only with the first CUDA tensor. */
-static dp_status forward(DP_UNUSED const dp_op *op, dp_context context, const dp_value *arguments, dp_value *results) {
+/* It looks at each call, since the CUDA backend's kernels arrive only with the first CUDA tensor.
+ */
+static dp_status forward(DP_UNUSED const dp_op *op, dp_context context, const dp_value *arguments,
+                         dp_value *results) {
     const dp_route *route = context.kernel->user;
     const dp_kernel *kernel = dp_built_in_kernel(route->owner, route->owner_key);
-    if (!kernel) return DP_FAIL(DP_ERROR_UNSUPPORTED, "its kernel %s was left out of the build", context.kernel->name);
+    if (!kernel)
+        return DP_FAIL(DP_ERROR_UNSUPPORTED, "its kernel %s was left out of the build",
+                       context.kernel->name);
     return dp_enter_kernel(route->owner, (dp_context){kernel, context.keys}, arguments, results);
 }
 
 static bool is_in_force(const dp_route *route) {
     const dp_kernel *newest = dp_newest_kernel(route->op, route->key);
-    if (!newest || !newest->serial) return route->owner == route->op && route->owner_key == route->key;
+    if (!newest || !newest->serial)
+        return route->owner == route->op && route->owner_key == route->key;
     if (newest->boxed != forward) return route->boxed && newest->boxed == route->boxed;
     const dp_route *older = newest->user;
     return older->owner == route->owner && older->owner_key == route->owner_key;
@@ -89,7 +100,9 @@ static bool is_in_force(const dp_route *route) {
 
 dp_status dp_apply_route(const dp_route *route) {
     if (is_in_force(route)) return DP_OK;
-    if (route->boxed) return dp_status_of(dp_register_boxed(route->op, route->key, route->name, route->boxed, NULL));
+    if (route->boxed)
+        return dp_status_of(
+            dp_register_boxed(route->op, route->key, route->name, route->boxed, NULL));
     dp_route *kept = dp_alloc_record(sizeof *kept);
     DP_TRY(dp_status_of(kept));
     *kept = (dp_route){.owner = route->owner, .owner_key = route->owner_key};

@@ -1,0 +1,2 @@
+# For DISPATCH_OPS. The path starts at this file's folder.
+- plugin: libtoy.so
