@@ -32,7 +32,11 @@ endif()
 # Runs that only `ctest --preset compute-sanitizer` sees. The cache is off, since it would hide an
 # overrun within a segment. Failed calls of the runtime are not reported: tests provoke them.
 function(dispatch_add_sanitized_runs name program)
-    foreach(tool memcheck initcheck racecheck synccheck)
+    set(tools memcheck initcheck)
+    if(name MATCHES "^(losses|reductions|cuda_teams)$") # where threads meet in shared memory
+        list(APPEND tools racecheck synccheck)
+    endif()
+    foreach(tool IN LISTS tools)
         add_test(NAME ${name}.${tool} CONFIGURATIONS ComputeSanitizer
             COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
                     $<TARGET_FILE:${program}> cuda)
