@@ -1,38 +1,40 @@
 """The operator reference, in Markdown."""
 
+from collections import defaultdict
+
 from ..diagnostics import printable
 from ..model.operator import IMPLICIT, Derivative, Library, NoDerivative, Operator
 from ..read.entries import DTYPE_SETS
 from . import signature
+from .text import fold
 
 
 def reference(library: Library) -> str:
-    operators = [each for each in library.operators if not each.entry.internal]
-    names = dict.fromkeys(each.form.schema.name for each in operators)
+    overloads = defaultdict[str, list[Operator]](list)
+    for operator in library.built:
+        if not operator.entry.internal:
+            overloads[operator.form.schema.name].append(operator)
+    names = sorted(overloads, key=lambda name: (name.lstrip("_"), name))
     lines = [
         "# Operators",
         "",
         f"Generated from {printable(library.origin)} by `dispatch-gen --reference`.",
         "",
-        " ".join(f"[`{name}`](#{name.lower()})" for name in sorted(names, key=_sort_key)),
+        *(f"[`{name}`](#{name.lower()})" for name in names),
     ]
-    for name in sorted(names, key=_sort_key):
+    for name in names:
         lines += ["", f"## `{name}`"]
-        for operator in (each for each in operators if each.form.schema.name == name):
+        for operator in overloads[name]:
             lines += _describe(operator)
     return "\n".join(lines) + "\n"
 
 
-def _sort_key(name: str) -> tuple[str, str]:
-    return name.lstrip("_"), name
-
-
 def _describe(operator: Operator) -> list[str]:
-    lines = ["", operator.entry.doc] if operator.entry.doc else []
+    lines = ["", printable(operator.entry.doc)] if operator.entry.doc else []
     lines += ["", "```c"]
     for form in operator.forms:
         lines.append(printable(f"// {form.unit.namespace}::{form.schema}"))
-        lines += [f"{each};" for each in signature.public_prototypes(form)]
+        lines += [fold(f"{each};") for each in signature.public_prototypes(form)]
     return [*lines, "```", "", " ".join(_facts(operator))]
 
 
