@@ -1,0 +1,105 @@
+"""Derivative formulas are checked against the schemas, and become nested calls."""
+
+import re
+
+import pytest
+
+from generator import assert_error, generate
+
+ENTRY = """\
+- func: pair(Tensor x) -> (Tensor, Tensor)
+- func: f(Tensor self, Tensor other, Tensor? bias, int dim, float rate, Scalar alpha, bool? flag,
+          int? count, str mode, int[] sizes, float[] reals) -> Tensor
+  dispatch: {CPU: f_cpu}
+  derivative:
+    self: """
+
+TRANSLATIONS = [
+    ("-grad * other", "dp_mul(dp_neg(grad), other)"),
+    ("alpha * grad", "dp_scaled(grad, alpha)"),
+    ("grad / dim", "dp_div_scalar(grad, dp_int(dim))"),
+    ("1 - grad", "dp_add_scalar(dp_neg(grad), dp_int(1))"),
+    ("grad * (1 / dim)", "dp_scaled(grad, dp_float(((double)1 / (double)dim)))"),
+    ("grad * (0 < self)", "dp_mul(grad, dp_gt_scalar(self, dp_int(0)))"),
+    ("add(grad, other, alpha=rate)", "dp_add_ex(grad, other, dp_float(rate))"),
+    ("sum(grad, dim, True)", "dp_sum_dim_ex(grad, DP_INTS(dim), true, DP_ANY_DTYPE)"),
+    ("reshape(grad, [dim, -1])", "dp_reshape(grad, DP_INTS(dim, -1))"),
+    ("reshape(grad, self.sizes)", "dp_reshape(grad, self_sizes)"),
+    ("linear(grad, result, bias)", "dp_linear(grad, result, bias)"),
+    ("linear(grad, other, None)", "dp_linear(grad, other, DP_NONE)"),
+    ("grad if mode == 'a' else other", '((strcmp(mode, "a") == 0) ? grad : other)'),
+    ("grad if bias is None else bias", "(dp_is_absent(dp_tensor_value(bias)) ? grad : bias)"),
+    (
+        "grad if flag is None else grad / (flag * 2)",
+        "(dp_is_absent(flag) ? grad : dp_div_scalar(grad, dp_int(((flag.integer != 0) * 2))))",
+    ),
+]
+
+ILL_TYPED = [
+    ("«rate * 2»", "the gradient of self must be a Tensor, but this is float"),
+    ("«bias»", "the gradient of self must be a Tensor, but this is Tensor?"),
+    ("«grad if dim > 0 else None»", "the gradient of self must be a Tensor, but this is Tensor?"),
+    ("«grad if dim > 0 else 0»", "one alternative is Tensor and the other is int"),
+    ("«grad if dim else other»", "expected bool here, but found int"),
+    ("«grda» * 2", "unknown name 'grda'; did you mean 'grad'?"),
+    ("«reshap»(grad, sizes)", "unknown operator 'reshap'; did you mean 'reshape'?"),
+    ("reshape(grad, self.«size»)", "unknown attribute 'size'; did you mean 'sizes'?"),
+    ("reshape(grad, dim.«sizes»)", "dim is int, which has no attributes"),
+    ("reshape(grad, «bias».sizes)", "bias may be None; test it with 'is None' first"),
+    ("reshape(grad, «[rate]»)", "expected int here, but found float"),
+    ("grad * («count + 1»)", "expected float here, but found int?; test it with 'is None' first"),
+    ("grad if «dim is None» else other", "this is int, which is never None"),
+    ("grad * «reals»", "a formula cannot use a value of type float[]"),
+    ("«math.exp(grad)»", "only a pointwise entry can call 'math.' functions"),
+    ("«grad».t()", "only 'math.' or 'aten.' may come before a function"),
+    ("add(grad, grad, alpha=1, «alpha»=2)", "alpha is given twice"),
+    ("add(self=grad, «other»)", "an argument without a name follows a named one"),
+    ("«_unreduce»(grad)", "unknown operator '_unreduce'"),
+]
+
+MM = "this does not fit mm(Tensor self, Tensor mat2) -> Tensor: "
+MISFITS = [
+    ("«mm(grad)»", MM + "mat2 is missing"),
+    ("«mm(grad, grad, grad)»", MM + "it takes 2 by position, not 3"),
+    ("«mm(grad, dim)»", MM + "mat2 is given int"),
+    ("«mm(grad, bias)»", MM + "mat2 is given Tensor?, which may be None"),
+    ("«mm(grad, bias)» if bias is None else grad", MM + "mat2 is given Tensor?"),
+    ("«mm(grad, mat3=grad)»", MM + "mat3 is not an argument"),
+    ("«mm(grad, self=grad)»", MM + "self is given twice"),
+    ("«pair(grad)»", "this does not fit pair(Tensor x) -> (Tensor, Tensor): a formula can call"),
+    ("«zero_(grad)»", "this does not fit zero_(Tensor(a!) self) -> Tensor(a!): a formula cannot"),
+]
+
+# A schema, its derivative, and the message.
+UNFIT_ENTRIES = [
+    ("f(Tensor self) -> Tensor", "derivative: {«slef»: grad}", "unknown tensor argument 'slef'"),
+    ("f(Tensor x, int n) -> Tensor", "derivative: {«n»: grad}", "n is int; only a single tensor"),
+    ("f(Tensor x) -> (Tensor a, Tensor b)", "derivative: {«b»: grad}", "b is a result, so it can"),
+    ("f(«Tensor grad») -> Tensor", "derivative: {grad: grad}", "'grad' has its own meaning"),
+    ("f(Tensor x) -> Tensor", "«derivative»: {x: none}", "nothing has a gradient"),
+    ("f(Tensor x) -> int", "«derivative»: {x: x}", "nothing has a gradient"),
+    ("f(Tensor x) -> Tensor[]", "«derivative»: {x: grad}", "formulas cannot follow lists"),
+    ("f(Tensor x, Tensor(a!) y) -> Tensor", "«derivative»: {x: grad}", "an operator with a deriv"),
+    ("f(Tensor x) -> Tensor", "derivative: {x: grad, 'y, «x»': x}", "'x' has a formula already"),
+]
+
+
+@pytest.mark.parametrize(("formula", "code"), TRANSLATIONS)
+def test_a_formula_becomes_calls(formula, code):
+    source = " ".join(generate(ENTRY + formula)["ops/my_f.c"].split())
+    assert re.search(r"input_grads\[0\] = (.*?);", source)[1] == code
+
+
+@pytest.mark.parametrize(("marked", "message"), ILL_TYPED + MISFITS)
+def test_a_formula_is_refused(marked, message):
+    assert_error(ENTRY + marked, message)
+
+
+@pytest.mark.parametrize(("schema", "derivative", "message"), UNFIT_ENTRIES)
+def test_a_derivative_must_fit_its_schema(schema, derivative, message):
+    assert_error(f"- func: {schema}\n  dispatch: {{CPU: k}}\n  {derivative}", message)
+
+
+def test_an_attribute_is_saved_without_its_tensor():
+    source = generate(ENTRY + "expand(grad, other.sizes)")["ops/my_f.c"]
+    assert re.findall(r"dp_node_save\(node, \d, (.*)\);", source) == ["dp_sizes(other)"]
