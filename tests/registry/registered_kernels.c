@@ -1,0 +1,177 @@
+/* What a kernel that is registered at run time can count on, and what is asked of it. */
+#include "support/host_backend.h"
+#include "support/tensors.h"
+
+#include <libdispatch/ops_override.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static void unregister_at(dp_registration *const *registration) {
+    dp_unregister(*registration);
+}
+
+typedef dp_registration *registered;
+
+/* Holds a registration to the end of the block. */
+#define WITH(registration) DP_GUARD(registered, registration, unregister_at)
+
+static dp_key backend_key(void) {
+    return (dp_key)device.type;
+}
+
+/* Appends its digit to what the kernel beneath gives. */
+static dp_status append_digit(const dp_op *op, dp_context context, const dp_value *arguments,
+                              dp_value *results) {
+    DP_TRY(dp_call_beneath(op, context, arguments, results));
+    const int digit = *context.kernel->name - '0';
+    results[0] =
+        dp_tensor_value(dp_add_scalar(dp_mul_scalar(results[0].tensor, dp_int(10)), dp_int(digit)));
+    return DP_OK;
+}
+
+static dp_registration *digit_on(const char *op, dp_key key, const char *digit) {
+    return dp_register_boxed(dp_find(op), key, digit, append_digit, NULL);
+}
+
+static dp_tensor *typed_seven(dp_context context, const dp_tensor *self) {
+    return dp_add_scalar(dp_mul_scalar(dp_beneath_relu(context, self), dp_int(10)), dp_int(7));
+}
+
+TEST(each_kernel_calls_the_one_beneath_it_whether_typed_or_boxed) {
+    dp_tensor *x = T("[1]");
+    WITH(digit_on("aten::relu", backend_key(), "2"));
+    dp_registration *typed = dp_override_relu(backend_key(), "seven", typed_seven, NULL);
+    WITH(digit_on("aten::relu", backend_key(), "3"));
+    assert_tensor(dp_relu(x), "[1273]");
+    dp_value result;
+    assert_ok(dp_call(dp_find("aten::relu"), (dp_value[]){dp_tensor_value(x)}, 1, &result, 1));
+    assert_tensor(result.tensor, "[1273]");
+    dp_unregister(typed);
+    assert_tensor(dp_relu(x), "[123]");
+}
+
+TEST(beneath_follows_the_order_of_the_slots_rules_and_then_of_the_keys) {
+    dp_key mode;
+    assert_ok(dp_claim_mode("Digits", &mode));
+    dp_tensor *x = T("[1]");
+    WITH(digit_on("aten::contiguous", mode, "5"));
+    WITH(digit_on("aten::contiguous", backend_key(), "4"));
+    WITH(digit_on("aten::contiguous", DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, "3"));
+    WITH(digit_on("aten::contiguous", DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, "2"));
+    assert_tensor(dp_contiguous(x), "[1234]");
+    DP_INCLUDE_KEYS(DP_KEY_BIT(mode));
+    assert_tensor(dp_contiguous(x), "[12345]");
+}
+
+TEST(with_nothing_beneath_there_is_an_error) {
+    const dp_device there = use_host_backend();
+    WITH(digit_on("aten::relu", DP_KEY_PRIVATE_USE_1, "1"));
+    assert_fails(dp_relu(new_bytes(there, 1)), DP_ERROR_UNSUPPORTED, "aten::relu",
+                 "no kernel for PrivateUse1");
+}
+
+static dp_status note_device(DP_UNUSED const dp_op *op, dp_context context,
+                             const dp_value *arguments, dp_value *results) {
+    *(int *)context.kernel->user = host_backend.current_device;
+    results[0] = dp_tensor_value(dp_empty_like(arguments[0].tensor));
+    return DP_OK;
+}
+
+TEST(its_device_is_current_and_shared_by_its_tensors) {
+    dp_tensor *on_first = new_bytes(use_host_backend(), 1);
+    dp_tensor *on_second = new_bytes((dp_device){DP_PRIVATE_USE_1, 1}, 1);
+    int current = -1;
+    WITH(dp_register_boxed(dp_find("aten::mm"), DP_KEY_PRIVATE_USE_1, "note", note_device,
+                           &current));
+    assert_ok(dp_mm(on_second, on_second));
+    assert_int_equal(current, 1);
+    assert_int_equal(host_backend.current_device, 0);
+    assert_fails(dp_mm(on_first, on_second), DP_ERROR_DEVICE, "aten::mm", "privateuseone:0",
+                 "privateuseone:1");
+    assert_fails(dp_mm(on_first, on_cpu("[[1]]")), DP_ERROR_DEVICE, "cpu");
+}
+
+static dp_status give(DP_UNUSED const dp_op *op, dp_context context,
+                      DP_UNUSED const dp_value *arguments, dp_value *results) {
+    if (!ones(100) || !context.kernel->user) return DP_ERROR_BACKEND;
+    results[0] = *(const dp_value *)context.kernel->user;
+    return DP_OK;
+}
+
+TEST(its_mistakes_are_errors_and_leak_nothing) {
+    dp_value wrong[] = {dp_int(3), DP_ABSENT};
+    dp_tensor *x = T("[1]");
+    for (int i = 0; i < DP_COUNT(wrong); i++) {
+        WITH(dp_register_boxed(dp_find("aten::neg"), backend_key(), "give", give, &wrong[i]));
+        assert_fails(dp_neg(x), DP_ERROR_BACKEND, "aten::neg: the kernel gave", "must be Tensor");
+    }
+    WITH(dp_register_boxed(dp_find("aten::neg"), backend_key(), "give", give, NULL));
+    assert_fails(dp_neg(x), DP_ERROR_BACKEND, "aten::neg: give failed without saying why");
+}
+
+TEST(a_mode_is_claimed_by_name_and_falls_through) {
+    dp_key first, again, other;
+    assert_ok(dp_claim_mode("First", &first));
+    assert_ok(dp_claim_mode("Other", &other));
+    assert_ok(dp_claim_mode("First", &again));
+    assert_true(first == again && first != other);
+    assert_string_equal(dp_key_name(other), "Other");
+    DP_INCLUDE_KEYS(DP_KEY_BIT(first));
+    assert_tensor(dp_neg(T("[1]")), "[-1]");
+    assert_fails(dp_claim_mode("CUDA", &other), DP_ERROR_ARGUMENT, "CUDA");
+    assert_fails(dp_claim_mode("", &other), DP_ERROR_ARGUMENT, "name");
+}
+
+typedef struct caller {
+    pthread_t thread;
+    const dp_tensor *x;
+    atomic_bool *should_stop;
+    atomic_int calls;
+    int wrong_results;
+} caller;
+
+static void *call_until_stopped(void *argument) {
+    caller *self = argument;
+    while (!*self->should_stop) {
+        DP_SCOPE;
+        double value = 0;
+        dp_item(dp_relu(self->x), &value);
+        self->wrong_results += value != 1 && value != 12 && value != 13 && value != 123;
+        self->wrong_results += !dp_find("aten::relu") || dp_find("busy::never");
+        self->calls++;
+    }
+    return NULL;
+}
+
+TEST(kernels_and_operators_come_and_go_while_other_threads_call) {
+    atomic_bool should_stop = false;
+    caller callers[2] = {{.x = T("[1]"), .should_stop = &should_stop},
+                         {.x = T("[1]"), .should_stop = &should_stop}};
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, call_until_stopped, &callers[i]),
+                         0);
+    int failures = 0;
+    for (int round = 0; round < 200; round++) {
+        char schema[64];
+        snprintf(schema, sizeof schema, "busy::op%d() -> ()", round);
+        dp_registration *two = digit_on("aten::relu", backend_key(), "2");
+        WITH(digit_on("aten::relu", backend_key(), "3"));
+        WITH(dp_register_fallback(DP_KEY_LAST_USER_MODE, NULL, NULL, NULL));
+        failures += !two || !dp_define(schema);
+        for (const int calls = callers[round % 2].calls; callers[round % 2].calls == calls;)
+            sched_yield();
+        dp_unregister(two);
+    }
+    should_stop = true;
+    for (int i = 0; i < 2; i++) pthread_join(callers[i].thread, NULL);
+    assert_int_equal(failures + callers[0].wrong_results + callers[1].wrong_results, 0);
+}
+
+/* Last, since it leaves none for other cases. */
+TEST(modes_run_out) {
+    dp_status status = DP_OK;
+    for (char name[] = "A"; *name < 'R' && status == DP_OK; ++*name)
+        status = dp_claim_mode(name, &(dp_key){0});
+    assert_error(DP_ERROR_UNSUPPORTED, "all 16 modes are taken");
+}
