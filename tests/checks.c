@@ -72,10 +72,10 @@ TEST(a_sample_that_cannot_be_used_keeps_its_own_error) {
     assert_fails(gradcheck("aten::neg", fixed(5000)), DP_ERROR_ARGUMENT, "take smaller tensors");
 }
 
-/* Each of these stands in for aten::neg. */
+/* Each of these stands in for aten::relu. */
 
 static dp_tensor *has_another_slope(dp_context context, const dp_tensor *self) {
-    return dp_mul_scalar(dp_beneath_neg(context, self), dp_float(1.03));
+    return dp_mul_scalar(dp_beneath_relu(context, self), dp_float(1.03));
 }
 
 static dp_tensor *has_another_slope_and_no_float64(dp_context context, const dp_tensor *self) {
@@ -86,16 +86,16 @@ static dp_tensor *has_another_slope_and_no_float64(dp_context context, const dp_
 
 static dp_tensor *has_no_float64(dp_context context, const dp_tensor *self) {
     return dp_check_dtype("self", dp_dtype_of(self), DP_DTYPE_BIT(DP_F32)) == DP_OK
-               ? dp_beneath_neg(context, self)
+               ? dp_beneath_relu(context, self)
                : NULL;
 }
 
 static dp_tensor *loses_history(dp_context context, const dp_tensor *self) {
-    return dp_detach(dp_beneath_neg(context, self));
+    return dp_detach(dp_beneath_relu(context, self));
 }
 
 static dp_tensor *writes_its_input(dp_context context, const dp_tensor *self) {
-    dp_tensor *result = dp_beneath_neg(context, self);
+    dp_tensor *result = dp_beneath_relu(context, self);
     return dp_zero_((dp_tensor *)self) ? result : NULL;
 }
 
@@ -105,36 +105,36 @@ static dp_tensor *returns_its_input(DP_UNUSED dp_context context, const dp_tenso
 
 static dp_tensor *ignores_strides(dp_context context, const dp_tensor *self) {
     const dp_geometry row_major = dp_row_major(dp_sizes(self));
-    return dp_beneath_neg(context, dp_new_view(self, &row_major, 0));
+    return dp_beneath_relu(context, dp_new_view(self, &row_major, 0));
 }
 
 static dp_tensor *refuses_strides(dp_context context, const dp_tensor *self) {
-    return dp_is_contiguous(self) ? dp_beneath_neg(context, self)
+    return dp_is_contiguous(self) ? dp_beneath_relu(context, self)
                                   : DP_FAIL_NULL(DP_ERROR_SHAPE, "too hard");
 }
 
 static dp_tensor *skips_a_row(DP_UNUSED dp_context context, const dp_tensor *self) {
     dp_tensor *result = dp_empty_like(self);
     const dp_scalar one = dp_int(1);
-    return dp_neg_out(dp_slice(result, 0, one, DP_ABSENT), dp_slice(self, 0, one, DP_ABSENT))
+    return dp_relu_out(dp_slice(result, 0, one, DP_ABSENT), dp_slice(self, 0, one, DP_ABSENT))
                ? result
                : NULL;
 }
 
 static dp_tensor *launches_nothing(dp_context context, const dp_tensor *self) {
-    return dp_numel(self) ? dp_beneath_neg(context, self)
+    return dp_numel(self) ? dp_beneath_relu(context, self)
                           : DP_FAIL_NULL(DP_ERROR_BACKEND, "empty grid");
 }
 
 static dp_tensor *gives_another_shape(dp_context context, const dp_tensor *self) {
-    return dp_t(dp_beneath_neg(context, self));
+    return dp_t(dp_beneath_relu(context, self));
 }
 
 typedef dp_status check(const dp_op *op, const dp_value *arguments, int count);
 
-static dp_status check_with(check *run, dp_key key, dp_kernel_of_neg *kernel, dp_value argument) {
-    dp_registration *planted = dp_override_neg(key, "planted", kernel, NULL);
-    const dp_status status = run(dp_find("aten::neg"), &argument, 1);
+static dp_status check_with(check *run, dp_key key, dp_kernel_of_relu *kernel, dp_value argument) {
+    dp_registration *planted = dp_override_relu(key, "planted", kernel, NULL);
+    const dp_status status = run(dp_find("aten::relu"), &argument, 1);
     dp_unregister(planted);
     return status;
 }
@@ -142,33 +142,33 @@ static dp_status check_with(check *run, dp_key key, dp_kernel_of_neg *kernel, dp
 TEST(gradcheck_finds_a_wrong_derivative) {
     const dp_key key = (dp_key)device.type;
     assert_fails(check_with(dp_gradcheck, key, has_another_slope, fixed(2, 3)), DP_ERROR_CHECK,
-                 "dp_gradcheck: aten::neg: the derivative of result[0, 0] by self[0, 0] is -1, but "
-                 "differences give -1.03");
+                 "dp_gradcheck: aten::relu: the derivative of result[0, 0] by self[0, 0] is 1, but "
+                 "differences give 1.03");
     assert_fails(check_with(dp_gradcheck, key, has_another_slope_and_no_float64, fixed(2)),
-                 DP_ERROR_CHECK, "is -1, but");
+                 DP_ERROR_CHECK, "is 1, but");
     assert_ok(check_with(dp_gradcheck, key, has_no_float64, fixed(2)));
     assert_fails(check_with(dp_gradcheck, DP_KEY_AUTOGRAD, loses_history, fixed(2)), DP_ERROR_CHECK,
-                 "is 0, but differences give -1");
+                 "is 0, but differences give 1");
     assert_fails(check_with(dp_opcheck, DP_KEY_AUTOGRAD, loses_history, variable(2)),
                  DP_ERROR_CHECK, "differences");
 }
 
 TEST(opcheck_finds_each_kind_of_fault) {
     static const struct {
-        dp_kernel_of_neg *kernel;
+        dp_kernel_of_relu *kernel;
         const char *words;
     } faults[] = {
         {writes_its_input, "the schema lacks a '!', after the call, self[0, 0] is 0.0"},
         {returns_its_input, "result shares memory with self"},
         {ignores_strides, "with transposed tensors"},
-        {refuses_strides, "it fails: aten::neg: too hard"},
+        {refuses_strides, "it fails: aten::relu: too hard"},
         {launches_nothing, "with size 2 cut to 0"},
         {skips_a_row, "result[0, "},
     };
     FOR_EACH(fault, faults) {
         checking("%s", fault->words);
         assert_fails(check_with(dp_opcheck, (dp_key)device.type, fault->kernel, fixed(2, 3)),
-                     DP_ERROR_CHECK, "dp_opcheck: aten::neg: ", fault->words);
+                     DP_ERROR_CHECK, "dp_opcheck: aten::relu: ", fault->words);
     }
     assert_fails(check_with(dp_opcheck, DP_KEY_META, gives_another_shape, fixed(2, 3)),
                  DP_ERROR_CHECK, "on meta:0, result is float32 of shape 3x2");

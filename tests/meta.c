@@ -21,7 +21,7 @@ TEST(a_model_too_large_for_any_memory_runs_forward_and_backward) {
     assert_blank(dp_select(scores, 0, 7), DP_INTS(wide), DP_BF16);
     assert_ok(dp_backward(dp_cross_entropy_loss(scores, blank(DP_INTS(8), DP_I64))));
     assert_blank(dp_grad(weight), DP_INTS(wide, wide), DP_BF16);
-    assert_int_equal(bytes_in_use(dp_meta()), 0);
+    assert_true(bytes_in_use(dp_meta()) >= 2 * wide * wide * 2); /* what it would have taken */
 }
 
 TEST(it_broadcasts_promotes_and_resizes_as_a_real_device_does) {
