@@ -81,13 +81,15 @@ def test_a_setuid_program_ignores_the_variable(linear, tmp_path):
     assert (result.returncode, "DISPATCH_OPS" in result.stderr) == (0, False)
 
 
-def test_the_custom_backend_trains_as_the_cpu_does(custom_backend, small_data_set):
+def test_the_custom_backend_trains_as_the_cpu_does(custom_backend, data):
     def train(device, **variables):
-        options = ("--data", small_data_set, "--epochs", "3", "--device", device)
+        options = ("--data", data, "--epochs", "3", "--device", device)
         result = attempt(custom_backend / "mlp", *options, **variables)
         return re.findall(r"loss ([\d.]+)|accuracy: ([\d.]+)", result.stdout), result.stderr
 
-    figures, trace = train("privateuseone", DISPATCH_OPS=custom_backend / "toy.yaml", DISPATCH_TRACE=1)
+    figures, trace = train(
+        "privateuseone", DISPATCH_OPS=custom_backend / "toy.yaml", DISPATCH_TRACE=1
+    )
     assert figures == train("cpu")[0]
     assert figures[-1] == ("", "100.0")
     assert "aten::addmm -> DispatchKey::PrivateUse1 -> toy_run_on_cpu" in trace

@@ -4,44 +4,17 @@ import gzip
 import os
 import pty
 import re
-import struct
 import subprocess
 
 import pytest
 
 from installed import attempt, run
-
-IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
-COUNT = 650  # not a whole number of batches
-
-
-def idx(sizes, elements):
-    return struct.pack(f">{len(sizes) + 1}I", 0x800 + len(sizes), *sizes) + bytes(elements)
-
-
-def stripe(label):
-    """An image that is black but for one row, which gives its label away."""
-    return bytes(28 * label) + b"\xff" * 28 + bytes(28 * (27 - label))
-
-
-LABEL_BYTES = bytes(index % 10 for index in range(COUNT))
-GOOD_IMAGES = idx((COUNT, 28, 28), b"".join(map(stripe, LABEL_BYTES)))
-GOOD_LABELS = idx((COUNT,), LABEL_BYTES)
+from stripes import COUNT, GOOD_IMAGES, GOOD_LABELS, IMAGES, LABEL_BYTES, LABELS, idx
 
 
 @pytest.fixture
 def mlp(build):
     return build / "bin" / "mlp"
-
-
-@pytest.fixture
-def data(tmp_path):
-    """The training files are plain, and the test files gzipped."""
-    (tmp_path / IMAGES).write_bytes(GOOD_IMAGES)
-    (tmp_path / LABELS).write_bytes(GOOD_LABELS)
-    (tmp_path / "t10k-images-idx3-ubyte.gz").write_bytes(gzip.compress(GOOD_IMAGES))
-    (tmp_path / "t10k-labels-idx1-ubyte.gz").write_bytes(gzip.compress(GOOD_LABELS))
-    return tmp_path
 
 
 def test_it_learns_and_logs_one_line_for_each_epoch(mlp, data):
