@@ -1,4 +1,4 @@
-"""The generator's schema parser and dp_define's agree. tests/registry has the C side of the cases."""
+"""The two schema parsers agree. tests/registry/define.c gives the shared cases to the C one."""
 
 import ctypes
 import itertools
