@@ -11,6 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from .model.operator import Derivative, Library, Operator
@@ -32,9 +33,9 @@ def select(library: Library, wanted: Iterable[str], sources: Iterable[Path]) -> 
     for path in sources:
         for names, words in _definitions(path.read_text(errors="replace")):
             for name in names:
-                mentions[name] |= words
+                mentions[name].update(words)
             # What other code can link to stays, whichever operators do.
-            if "static" not in words:
+            if "static" not in takewhile(str.isidentifier, words):
                 pending += [name for name in names if name.startswith("dp_")]
     for operator in library.operators:
         for form in operator.forms:
@@ -75,23 +76,23 @@ def _needs(operator: Operator) -> Iterator[str]:
             yield from (form.short_function for form in gradient.calls)
 
 
-def _definitions(source: str) -> Iterator[tuple[set[str], set[str]]]:
+def _definitions(source: str) -> Iterator[tuple[set[str], list[str]]]:
     """For each top-level definition: the names that it may define, and all of its words."""
     names: set[str] = set()
     words: list[str] = []
     depth = 0
     for token in C_TOKEN.finditer(source):
         if macro := re.match(r"\s*#\s*define\s+(\w+)", token["directive"] or ""):
-            yield {macro[1]}, {"static", *re.findall(r"\w+", token["directive"])}
+            yield {macro[1]}, ["static", *re.findall(r"\w+", token["directive"])]
         if not (word := token["word"]):
             continue
         if depth == 0 and word == "{" and {"namespace", "extern"} & set(words[-2:]):
             continue  # which only groups definitions, and whose end is passed over below
-        if depth == 0 and word in "(=[{" and words:
+        if depth == 0 and word in "(=[{" and words and words[-1].isidentifier():
             names.add(words[-1])
         depth = max(depth + (word in "({") - (word in ")}"), 0)
         words.append(word)
         if depth == 0 and word in ";}":
             if "{" in words or "=" in words:
-                yield names, set(words)
+                yield names, words
             names, words = set(), []
