@@ -75,11 +75,11 @@ def assert_error(marked, message, *flags):
 
 def cc(*arguments):
     result = subprocess.run(["cc", *arguments], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[:4000]
+    assert result.returncode == 0, result.stderr[:2000]
 
 
 def assert_compiles(folder, builtin_headers):
     includes = [CHECKOUT / "include", builtin_headers, folder / "include", folder / "private"]
     sources = [*folder.rglob("*.c"), *folder.rglob("*_override.h")]
     assert sources
-    cc("-fsyntax-only", *STRICT, *(f"-I{each}" for each in includes), *sources)
+    cc("-fsyntax-only", "-fopenmp-simd", *STRICT, *(f"-I{each}" for each in includes), *sources)

@@ -1,0 +1,125 @@
+"""Random pointwise expressions, as compiled C, against Python's reading of the same text, and
+their derived gradients against central differences."""
+
+import ctypes
+import math
+import random
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from dispatch_gen.model.calculus import FUNCTIONS
+from generator import STRICT, cc, generate
+
+# Operators that the expressions call: one whose derivative is derived, and one that has its own.
+CALLED = """\
+- func: blend(Tensor x, Tensor y, Scalar by=0.25) -> Tensor
+  pointwise: x * by + y * (1 - by)
+- func: decay(Tensor x, Scalar rate) -> Tensor
+  pointwise: math.exp(-rate * x * x)
+  derivative:
+    x: -2 * grad * result * rate * x
+"""
+IN_PYTHON = {
+    "math": SimpleNamespace(**vars(math) | {"abs": abs, "round": round}),
+    "blend": lambda x, y, by=0.25: x * by + y * (1 - by),
+    "decay": lambda x, rate: math.exp(-rate * x * x),
+}
+
+# Each @ is another expression. Those without brackets put precedence to the test.
+PATTERNS = [
+    *("@ + @", "@ - @", "@ * @", "-@", "(@) * (@)", "@ - (@)", "-(@)", "@ / (2 + (@) ** 2)"),
+    *("(@) ** 3 / 8", "(1.5 + math.sin(@)) ** math.cos(@)", "math.pow(1 + math.abs(@), -0.5)"),
+    *("(@ if @ < @ else @)", "(@ if not x > y or @ >= 0.3 and y != 1 else @)", "(@ <= x) * @"),
+    *("math.sqrt(1 + (@) ** 2)", "math.exp(math.tanh(@))", "math.expm1(math.erf(@))"),
+    *("math.log(3 - math.erfc(@))", "math.log1p((@) ** 2)", "math.log2(2 + math.cos(@))"),
+    *("math.tan(math.sin(@))", "math.atan2(@, 2 + math.sin(@))"),
+    *("math.floor(x) * @", "math.ceil(y) * @", "math.trunc(y) * @", "math.round(x) * @"),
+    *("blend(@, @)", "blend(y=@, x=@, by=@)", "decay(@, 1 + math.sin(@))"),
+]
+LEAVES = ("x", "x", "y", "y", "0.7", "math.pi", "-1.3")
+
+
+def random_expression(generator, pattern, depth):
+    def part(_):
+        if depth == 0:
+            return generator.choice(LEAVES)
+        return random_expression(generator, generator.choice(PATTERNS), depth - 1)
+
+    return re.sub("@", part, pattern)
+
+
+def compile_elements(files, folder):
+    """For each function of float64 elements in the files: a callable that takes them by name."""
+    pattern = r"DP_INLINE (double (\w+)__f64\((.*?)\) \{.*?\n\})"
+    found = re.findall(pattern, "".join(files.values()), re.DOTALL)
+    preamble = "#include <math.h>\n#include <stdbool.h>\n#define DP_UNUSED __attribute__((unused))"
+    (folder / "elements.c").write_text("\n".join([preamble, *(code for code, _, _ in found), ""]))
+    cc(*STRICT, "-shared", "-fPIC", "elements.c", "-lm", "-o", "elements.so")
+    library = ctypes.CDLL(folder / "elements.so")
+
+    def bind(name, parameters):
+        function, names = library[f"{name}__f64"], re.findall(r"double (\w+)", parameters)
+        function.restype = ctypes.c_double
+        return lambda **values: function(*(ctypes.c_double(values[each]) for each in names))
+
+    return {name: bind(name, parameters) for _, name, parameters in found}
+
+
+def test_the_patterns_use_every_function():
+    assert set(re.findall(r"math\.(\w+)", " ".join(PATTERNS))) == set(FUNCTIONS)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_values_and_gradients(tmp_path, depth):
+    generator = random.Random(depth)
+    # The last term gives both tensors a gradient that takes a fused kernel.
+    texts = [
+        f"{random_expression(generator, each, depth)} + x * x * y * y" for each in PATTERNS * 3
+    ]
+    entry = "- func: f{}(Tensor x, Tensor y) -> Tensor\n  pointwise: {}\n"
+    files = generate(CALLED + "".join(entry.format(*each) for each in enumerate(texts)))
+    elements, step = compile_elements(files, tmp_path), 1e-6
+
+    for index, text in enumerate(texts):
+        expected = eval(f"lambda x, y: {text}", dict(IN_PYTHON))
+        for _ in range(4):
+            x, y = generator.uniform(-2, 2), generator.uniform(-2, 2)
+            assert elements[f"f{index}"](x=x, y=y) == pytest.approx(expected(x, y), 1e-11), text
+            for name, dx, dy in (("x", step, 0), ("y", 0, step)):
+                slope = (expected(x + dx, y + dy) - expected(x - dx, y - dy)) / (2 * step)
+                gradient = elements[f"f{index}_grad_{name}"](grad=-3, x=x, y=y)
+                assert gradient == pytest.approx(-3 * slope, 1e-6, 1e-6), f"{name} in {text}"
+
+
+@pytest.mark.parametrize(
+    ("expression", "x", "y", "gradients"),
+    [
+        ("x ** y", 0, 2, (0, 0)),
+        ("x ** y", 0, 0, (0, 0)),
+        ("x ** 0 * y * y + x * x", 0, 1, (0, 2)),
+        ("math.abs(x) * math.abs(y)", 0, 1, (0, 0)),
+        ("math.log(x) * y if x > 0 else y", -1, 1, (0, 1)),
+    ],
+)
+def test_gradients_where_differences_cannot_say(tmp_path, expression, x, y, gradients):
+    files = generate(f"- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: {expression}")
+    elements = compile_elements(files, tmp_path)
+    assert tuple(elements[f"f_grad_{name}"](grad=1, x=x, y=y) for name in "xy") == gradients
+
+
+@pytest.mark.parametrize(
+    ("expression", "code"),
+    [
+        ("x + y", "grad"),
+        ("y - x", "dp_neg(grad)"),
+        ("x * y", "dp_mul(grad, y)"),
+        ("x / 4 + y", "dp_div_scalar(grad, dp_int(4))"),
+        ("math.floor(x) + y", "dp_zeros_like(grad)"),
+        ("math.sin(x) + y", "my_f_grad_x(grad, x)"),
+    ],
+)
+def test_a_gradient_gets_a_kernel_only_if_no_one_operator_gives_it(expression, code):
+    files = generate(f"- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: {expression}")
+    assert f"input_grads[0] = {code};" in files["ops/my_f.c"]
