@@ -163,7 +163,7 @@ TEST(opcheck_finds_each_kind_of_fault) {
         {ignores_strides, "with transposed tensors"},
         {refuses_strides, "it fails: aten::relu: too hard"},
         {launches_nothing, "with size 2 cut to 0"},
-        {skips_a_row, "result[0, "},
+
     };
     FOR_EACH(fault, faults) {
         checking("%s", fault->words);
@@ -172,6 +172,14 @@ TEST(opcheck_finds_each_kind_of_fault) {
     }
     assert_fails(check_with(dp_opcheck, DP_KEY_META, gives_another_shape, fixed(2, 3)),
                  DP_ERROR_CHECK, "on meta:0, result is float32 of shape 3x2");
+}
+
+TEST(opcheck_finds_elements_that_are_not_set) {
+    dp_release(ones(1));
+    if (dp_memory_statistic(device, DP_BYTES_RESERVED) == bytes_in_use(device))
+        skip_because("freed memory is not recycled");
+    assert_fails(check_with(dp_opcheck, (dp_key)device.type, skips_a_row, fixed(2, 3)),
+                 DP_ERROR_CHECK, "result[0, ");
 }
 
 TEST(opcheck_finds_devices_that_disagree) {

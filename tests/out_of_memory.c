@@ -2,6 +2,7 @@
 #include "support/tensors.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 void *real_malloc(size_t bytes) __asm__("__real_malloc");
 void *real_calloc(size_t count, size_t bytes) __asm__("__real_calloc");
@@ -135,6 +136,32 @@ static dp_tensor *detours_through_copies(void) {
 
 TEST(conversions_and_overlaps_fail_cleanly_or_are_right) {
     fail_each_allocation(detours_through_copies);
+}
+
+TEST(a_file_of_operators_fails_cleanly_or_applies) {
+    FILE *file = tmpfile();
+    assert_non_null(file);
+    fputs("- &first {func: 'scarce::f(Tensor x, str a=\"b\", int[] c=[1]) -> ()', doc: text}\n"
+          "- {<<: *first, func: scarce::g(Tensor x) -> Tensor, dispatch: {CPU: neg_cpu}}\n"
+          "- {func: aten::reciprocal, dispatch: {Meta: neg_meta}}\n",
+          file);
+    fflush(file);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", fileno(file));
+    if (dp_load_ops("absent.yaml") == DP_ERROR_UNSUPPORTED) skip_because(dp_error_message());
+
+    int failures = 0;
+    for (dp_status status = DP_ERROR_MEMORY; status != DP_OK; failures += status != DP_OK) {
+        checking("allocation %d", failures);
+        fault = (struct fault){true, false, ONCE, failures};
+        status = dp_load_ops(path);
+        fault.is_armed = false;
+        if (status != DP_OK) assert_error(DP_ERROR_MEMORY, "memory");
+        assert_int_equal(dp_find("scarce::f") != NULL, status == DP_OK);
+        assert_int_equal(dp_find("aten::reciprocal")->registrations != NULL, status == DP_OK);
+    }
+    fclose(file);
+    assert_true(failures > 50);
 }
 
 static void *fail_with_no_memory_at_all(void *is_reported) {

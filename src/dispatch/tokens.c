@@ -73,11 +73,16 @@ static size_t measure_symbol(const char *text) {
     return strchr("-+*/()[],.?!=|<>", *text) != NULL;
 }
 
+/* With its code point, since a pasted no-break space looks like any other. */
 static void reject_character(dp_tokens *tokens, const char *text) {
     int length = 1;
     while ((text[length] & 0xc0) == 0x80 && length < 4) length++; /* the rest of its UTF-8 */
+    unsigned code = (uint8_t)*text & (length == 1 ? 0xff : 0x7f >> length);
+    for (int i = 1; i < length; i++) code = code << 6 | (text[i] & 0x3f);
     if (*text == '"' || *text == '\'') dp_fault(tokens, text, "unclosed string");
-    else dp_fault(tokens, text, "unexpected character '%.*s' in the schema", length, text);
+    else
+        dp_fault(tokens, text, "unexpected character '%.*s' (U+%04X) in the schema", length, text,
+                 code);
 }
 
 static void scan(dp_tokens *tokens, const char *after) {

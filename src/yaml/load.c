@@ -99,21 +99,22 @@ static dp_status check_can_define(const dp_entry *entry) {
         entry->name);
 }
 
-static dp_status define(const dp_entry *entry, dp_arena *arena, const dp_op **op) {
-    DP_TRY(check_can_define(entry));
-    dp_definition *made = parse(entry, entry->name, arena);
-    DP_TRY(dp_status_of(made));
+static const dp_op *define(const dp_entry *entry, dp_arena *arena) {
+    dp_definition *made =
+        check_can_define(entry) == DP_OK ? parse(entry, entry->name, arena) : NULL;
+    if (!made) return NULL;
     if (entry->doc) made->op.doc = dp_arena_text(&made->arena, entry->doc, strlen(entry->doc));
     if (!made->op.doc) {
         dp_arena_free(&made->arena);
-        return dp_error_code();
+        return NULL;
     }
     made->op.fingerprint = entry->fingerprint;
     if (entry->allows_mixed_devices) made->op.devices = DP_MIXED_DEVICES;
     if (entry->has_no_derivative && made->autograd.boxed == dp_autograd_missing)
         made->autograd.boxed = dp_autograd_none;
-    *op = &made->op;
-    return dp_register_definition(made) == DP_OK ? DP_OK : dp_place_error(entry->func->place);
+    if (dp_register_definition(made) == DP_OK) return &made->op;
+    dp_place_error(entry->func->place);
+    return NULL;
 }
 
 static dp_status plan_route(loader *file, const dp_op *op, dp_key key, const char *name) {
@@ -168,7 +169,9 @@ static dp_status plan_entry(loader *file, int index) {
             return DP_FAIL_AT(entry->func->place, "%s has an entry already, on line %d", op->name,
                               file->listing->entries[other].func->place.line + 1);
     const bool is_new = !op;
-    DP_TRY(is_new ? define(entry, file->arena, &op) : check_agrees(entry, op, file->arena));
+    if (is_new) op = define(entry, file->arena);
+    else DP_TRY(check_agrees(entry, op, file->arena));
+    if (!op) return dp_error_code();
     file->ops[index] = op;
     if (!entry->dispatch) return is_new ? plan_composite(file, op) : DP_OK;
     for (const dp_yaml_item *line = entry->dispatch->first; line; line = line->next)

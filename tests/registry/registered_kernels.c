@@ -11,10 +11,10 @@ static void unregister_at(dp_registration *const *registration) {
     dp_unregister(*registration);
 }
 
-typedef dp_registration *registered;
-
 /* Holds a registration to the end of the block. */
-#define WITH(registration) DP_GUARD(registered, registration, unregister_at)
+#define WITH(registration)                                                                         \
+    __attribute__((cleanup(unregister_at), unused)) dp_registration *const DP_PASTE(               \
+        held_, __LINE__) = (registration)
 
 static dp_key backend_key(void) {
     return (dp_key)device.type;
