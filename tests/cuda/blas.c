@@ -49,12 +49,13 @@ TEST(float32_keeps_the_bits_that_tf32_drops) {
 
 TEST(halves_accumulate_in_float) {
     static const dp_dtype halves[] = {DP_F16, DP_BF16};
+    const int64_t length = 2 * (int64_t)DEPTH;
     FOR_EACH(dtype, halves) {
         /* Each half of the sum alone is too large for float16, and too fine for bfloat16. */
-        dp_tensor *a = filled(*dtype, DP_INTS(8, 2 * DEPTH), 1024);
+        dp_tensor *a = filled(*dtype, DP_INTS(8, length), 1024);
         assert_ok(dp_neg_(dp_narrow(a, 1, DEPTH, DEPTH)));
         assert_ok(dp_fill_(dp_select(a, 1, 0), dp_int(1032)));
-        assert_same(dp_mm(a, filled(*dtype, DP_INTS(2 * DEPTH, 8), 1)),
+        assert_same(dp_mm(a, filled(*dtype, DP_INTS(length, 8), 1)),
                     filled(*dtype, DP_INTS(8, 8), 8));
     }
 }

@@ -13,7 +13,7 @@
 #define DP_HIDDEN __attribute__((visibility("hidden")))
 #define DP_UNUSED __attribute__((unused))
 #define DP_LINK_AS(prefix, name) __asm__(#prefix "_kernel_" #name)
-#define DP_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define DP_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* For code that is written once and specialised at each call, by constant arguments or by the
  * caller's instruction set. In a .cu file it is device code too. */
