@@ -34,7 +34,7 @@ def check_fields(entry: Entry) -> None:
         if "Autograd" in keys:
             message = "'derivative' makes the Autograd kernel, which 'dispatch' names too"
             raise InputError(given["derivative"], message)
-        if not entry.pointwise and set(keys) <= {IMPLICIT}:
+        if not entry.pointwise and (entry.dispatch is None or set(keys) == {IMPLICIT}):
             message = (
                 "a composite is differentiated through the operators that it calls; for a "
                 f"derivative of its own, give it a kernel under 'dispatch: {EXPLICIT}:'"

@@ -57,7 +57,7 @@ def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
         written.append((entry.meta.value, ("meta", signature, results), entry.meta))
     for name, meaning, where in written:
         yield name, meaning, where
-        yield f"{form.unit.prefix}_kernel_{name}", meaning, where  # to the linker
+        yield form.unit.linked(name), meaning, where
 
 
 def _generated_names(form: Form) -> Iterator[str]:

@@ -60,6 +60,7 @@ def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> s
 
 def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str]]:
     declared = operator.form
+    yield headers.linked_declarations(operator)
     if operator.pointwise:
         yield comment(f"The elements of {declared.name}")
         if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):

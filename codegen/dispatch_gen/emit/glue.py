@@ -94,7 +94,8 @@ def structured(operator: Operator, form: Form) -> list[str]:
     count, inputs = len(form.schema.results), inputs_of(operator, form)
     outputs = [form.local(f"output{index if count > 1 else ''}") for index in range(count)]
     placed, array, failure = _placed(form, False), form.local("placed"), signature.failure(form)
-    meta = call(operator.entry.meta.value, *(f"&{specs}[{i}]" for i in range(count)), *inputs)
+    addresses = (f"&{specs}[{index}]" for index in range(count))
+    meta = call(form.unit.linked(operator.entry.meta.value), *addresses, *inputs)
     lines = _list_placed(form, placed)
     if placed:
         lines.append(f"DP_DEVICE_GUARD({form.local('guard')});")

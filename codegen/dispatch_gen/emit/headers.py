@@ -81,6 +81,14 @@ def _written_functions(operator: Operator) -> list[str]:
     return [*comment(form.name), *lines] if lines else []
 
 
+def linked_declarations(operator: Operator) -> list[str]:
+    """Generated code uses written functions by these. GCC forgets that a name from DP_LINK_AS is
+    hidden, and so would leave a misspelt one for the loader of a shared library to find."""
+    meta = [operator.entry.meta.value] if operator.entry.meta else []
+    names = dict.fromkeys([*meta, *(kernel.name for kernel in operator.kernels)])
+    return [f"DP_HIDDEN __typeof__({name}) {operator.form.unit.linked(name)};" for name in names]
+
+
 def override_header(library: Library) -> str:
     unit = library.unit
     introduction = comment(

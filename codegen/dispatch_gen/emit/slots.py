@@ -58,7 +58,7 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
     for kernel in operator.kernels if is_direct(operator, form) else ():
         if kernel.is_structured or form.role is Role.DECLARED:
             glue = "glue" if kernel.is_structured else "plain"
-            slots.append(Slot(kernel.key, kernel.name, glue, kernel.name))
+            slots.append(Slot(kernel.key, kernel.name, glue, form.unit.linked(kernel.name)))
         elif kernel.key in BACKEND_KEYS:
             slots.append(Slot(kernel.key, form.label, "deliver"))
     return slots

@@ -6,7 +6,7 @@ from ..model.operator import Library, Operator
 from ..model.spelling import c_string
 from ..read.entries import KEYS
 from ..read.schema import Argument
-from .headers import kernels_name
+from .headers import kernels_name, linked_declarations
 from .pointwise import cuda_declaration
 from .slots import Cuda, Slot, slots_of
 from .text import block, source_file, table, text_field
@@ -123,6 +123,7 @@ def cuda_module_source(library: Library) -> str:
         library.origin,
         [f'#include "{kernels_name(library.unit)}"'],
         [cuda_declaration(each.form) for each in library.everything() if each.pointwise],
+        [line for each in library.built for line in linked_declarations(each)],
         table("static const dp_body all__bodies[]", rows),
         block("dp_status dp_register_cuda_kernels(void)", body),
     )

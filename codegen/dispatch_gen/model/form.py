@@ -19,6 +19,10 @@ class Unit:
     prefix: str  # `dp` in dp_add
     is_builtin: bool = False
 
+    def linked(self, name: str) -> str:
+        """The linker's name for a written function, as DP_LINK_AS spells it."""
+        return f"{self.prefix}_kernel_{name}"
+
     def has_taken(self, name: str) -> bool:
         """Whether a variable of this name could hide something that generated code uses."""
         is_generated = name.startswith(f"{self.prefix}_") or "__" in name
@@ -83,7 +87,6 @@ class Form:
     role: Role
     stem: str  # the C name without its prefix: `add`, `add_`, `add_out`
     kept: frozenset[str] = frozenset()  # defaulted arguments that the short function takes
-    avoided: frozenset[str] = frozenset()  # names that no parameter may hide
 
     @property
     def name(self) -> str:
@@ -127,7 +130,7 @@ class Form:
         parameters = []
         for index, group in _groups(self.schema.arguments):
             name = "options" if group[1:] else group[0].name
-            if self.unit.has_taken(name) or name in self.avoided:
+            if self.unit.has_taken(name):
                 name = free_name(f"{name}_arg" if "_" not in name else f"arg_{name}", taken)
             elif group[1:]:
                 name = free_name(name, taken)
@@ -186,7 +189,7 @@ class Form:
     @cached_property
     def _taken(self) -> frozenset[str]:
         outs = self.result_names if self.returns is Returns.STATUS else ()
-        return frozenset([*(parameter.name for parameter in self.parameters), *outs, *self.avoided])
+        return frozenset([*(parameter.name for parameter in self.parameters), *outs])
 
 
 def default_stem(schema: Schema) -> str:
