@@ -68,7 +68,7 @@ def assert_error(marked, message, *flags):
 
     heading, excerpt, caret, *_, total = errors_in(text, *flags).splitlines()
     assert heading.startswith(f"ops.yaml:{line + 1}:{column + 1}: error: {message}")
-    assert excerpt == text.splitlines()[line].replace("\t", " ").rstrip()
+    assert excerpt == re.sub(r"\s", " ", text.splitlines()[line]).rstrip()
     assert caret == " " * column + "^" + "~" * (len(culprit) - 1)
     assert total == "1 error"
 

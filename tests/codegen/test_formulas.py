@@ -100,6 +100,11 @@ def test_a_derivative_must_fit_its_schema(schema, derivative, message):
     assert_error(f"- func: {schema}\n  dispatch: {{CPU: k}}\n  {derivative}", message)
 
 
+def test_an_operator_whose_kernels_come_at_run_time_may_have_formulas():
+    entry = "- func: f(Tensor x) -> Tensor\n  dispatch: {}\n  derivative: {x: -grad}"
+    assert "input_grads[0] = dp_neg(grad);" in generate(entry)["ops/my_f.c"]
+
+
 def test_an_attribute_is_saved_without_its_tensor():
     source = generate(ENTRY + "expand(grad, other.sizes)")["ops/my_f.c"]
     assert re.findall(r"dp_node_save\(node, \d, (.*)\);", source) == ["dp_sizes(other)"]

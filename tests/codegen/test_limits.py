@@ -78,6 +78,11 @@ def test_a_long_run_of_one_operator_is_no_deeper_than_python_can_go(prefix):
     assert errors_in(pointwise(f"x + {prefix * 490}x")).endswith("\n1 error\n")
 
 
+def test_arguments_count_as_terms_even_where_they_are_not_used():
+    first = "- func: first(Tensor a, Tensor b) -> Tensor\n  pointwise: a\n"
+    assert "at most 10000 terms" in errors_in(first + chain(30, "first(x, {0} * {0})"))
+
+
 def test_errors_stop_at_a_hundred():
     errors = errors_in("- text\n" * 5000)
     assert errors.count(": error: ") == 100

@@ -109,6 +109,19 @@ def test_tabs_are_named_as_the_cause(marked):
     assert_error(marked, "YAML cannot be indented with tabs; use spaces")
 
 
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "-«\xa0»func: f() -> ()",
+        "- func:«\xa0»f() -> ()\n  doc: text",
+        "- func: f() -> ()\n«\xa0»\xa0doc: text",
+        "- func: f() -> ()\n  dispatch:\n  «\xa0» CPU: k",
+    ],
+)
+def test_no_break_spaces_are_named_as_the_cause(marked):
+    assert_error(marked, "this is a no-break space (U+00A0); YAML needs a plain one here")
+
+
 def test_another_encoding_is_named_as_the_cause():
     errors = errors_in(PLAIN.encode("cp1252", "replace"))
     assert errors.startswith("ops.yaml:2:10: error: this is not UTF-8; save the file as UTF-8")

@@ -56,7 +56,9 @@ def _intern(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...
     # A call has the type of its value, and a choice that of its alternatives.
     typed_like = parts[0] if symbol == "call" else parts[1] if symbol == "if" else None
     is_truth = typed_like.is_truth if typed_like else symbol in TESTS or isinstance(label, bool)
-    size = 1 + sum(part.size for part in (parts[:1] if symbol == "call" else parts))
+    sizes = [part.size for part in parts]
+    # Differentiation goes through either a call's value or its arguments, which that may not use.
+    size = 1 + (max(sizes[0], sum(sizes[1:])) if symbol == "call" else sum(sizes))
     return Term(symbol, label, parts, is_truth, depth, size)
 
 

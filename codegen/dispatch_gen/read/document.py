@@ -14,6 +14,10 @@ MOST_DEPTH = 16
 MOST_EXPANDED = 32 << 20  # in characters, once aliases are written out; a node counts as NODE_COST
 NODE_COST = 32
 
+CONTROL_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# Text from a web page has them. YAML would take one as part of a word, and fail somewhere else.
+MISPLACED_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:\w+:)?\xa0", re.MULTILINE)
+
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML can be built without libyaml
 
 
@@ -51,9 +55,10 @@ def decode(path: str, data: bytes) -> Source:
 
 
 def read_documents(source: Source, report: Report) -> list[Node]:
-    if control := re.search(
-        "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", source.content
-    ):
+    if space := MISPLACED_NO_BREAK_SPACE.search(source.content):
+        place = _place_after(source, source.content[: space.end() - 1])
+        raise InputError(place, "this is a no-break space (U+00A0); YAML needs a plain one here")
+    if control := CONTROL_CHARACTER.search(source.content):
         place = _place_after(source, source.content[: control.start()])
         raise InputError(place, f"YAML does not allow the character U+{ord(control[0]):04X}")
     builder = _Builder(source, report)
