@@ -58,6 +58,12 @@ def test_only_what_changes_is_rewritten(tmp_path, old, new, rewritten):
     assert {path for path in paths if (tmp_path / "out" / path).stat().st_mtime} == rewritten
 
 
+def test_a_kernel_that_entries_share_is_declared_once():
+    entry = "- func: {}(Tensor self) -> Tensor\n  dispatch:\n    CPU, CUDA: shared\n"
+    header = generate(entry.format("f") + entry.format("g"))["private/my_ops_kernels.h"]
+    assert header.count("dp_tensor *shared(") == 1
+
+
 def test_a_file_that_was_damaged_is_put_right(tmp_path):
     files = generate(OPERATORS)
     (tmp_path / "out" / "my_library.c").write_text("cut sh")

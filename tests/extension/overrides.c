@@ -47,9 +47,8 @@ static dp_tensors copy_opposite(dp_context context, const dp_tensor *self) {
     return my_beneath_copies(context, dp_neg(self));
 }
 
-static dp_tensor *multiply_reversed(dp_context context, const dp_tensor *self,
-                                    const dp_tensor *mat2) {
-    return dp_beneath_mm(context, mat2, self);
+static dp_tensor *multiply_reversed(dp_context context, const dp_tensor *a, const dp_tensor *b) {
+    return dp_beneath_mm(context, b, a);
 }
 
 TEST(overrides_stack_and_come_off_in_any_order) {

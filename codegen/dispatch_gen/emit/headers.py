@@ -58,14 +58,23 @@ def kernels_header(library: Library) -> str:
         "The functions that are yours to write. The linker knows each by a longer name, so that a "
         "short one such as `linear` cannot clash with the host's."
     )
-    sections = [introduction, *map(_written_functions, library.operators)]
+    sections, declared = [introduction], set[str]()
+    for operator in library.operators:
+        prototypes = _written_prototypes(operator)
+        lines = [
+            f"DP_HIDDEN {prototype} DP_LINK_AS({unit.prefix}, {name});"
+            for name, prototype in prototypes.items()
+            if name not in declared  # entries may share one
+        ]
+        declared.update(prototypes)
+        sections.append([*comment(operator.form.name), *lines] if lines else [])
     if unit.is_builtin:
         sections.append(["DP_HIDDEN dp_status dp_register_cuda_kernels(void);"])
     includes = ["<libdispatch/kernel.h>", _included(unit)]
     return header_file(library.origin, _guard(kernels_name(unit)), includes, *internal, *sections)
 
 
-def _written_functions(operator: Operator) -> list[str]:
+def _written_prototypes(operator: Operator) -> dict[str, str]:
     form, prototypes = operator.form, {}
     if meta := operator.entry.meta:
         prototypes[meta.value] = signature.structured_prototype(form, meta.value, "dp_spec")
@@ -74,11 +83,7 @@ def _written_functions(operator: Operator) -> list[str]:
             prototypes[kernel.name] = signature.structured_prototype(form, kernel.name, "dp_tensor")
         else:
             prototypes[kernel.name] = signature.prototype(form, kernel.name)
-    lines = [
-        f"DP_HIDDEN {prototype} DP_LINK_AS({form.unit.prefix}, {name});"
-        for name, prototype in prototypes.items()
-    ]
-    return [*comment(form.name), *lines] if lines else []
+    return prototypes
 
 
 def linked_declarations(operator: Operator) -> list[str]:
