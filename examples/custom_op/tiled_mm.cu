@@ -52,6 +52,6 @@ __global__ void __launch_bounds__(tile *tile) multiply(matrix out, matrix a, mat
 dp_status tiled_mm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2) {
     const int64_t tiles = dp_divide_up(dp_size(out, 0), tile) * dp_divide_up(dp_size(out, 1), tile);
     if (tiles == 0) return DP_OK;
-    const dp::grid grid = {dp_device_of(out), tiles, tile * tile};
-    return DP_CUDA_CHECK(dp::launch(multiply, grid, matrix(out), matrix(self), matrix(mat2)));
+    const dp_gpu::grid grid = {dp_device_of(out), tiles, tile * tile};
+    return DP_CUDA_CHECK(dp_gpu::launch(multiply, grid, matrix(out), matrix(self), matrix(mat2)));
 }

@@ -1,4 +1,5 @@
-/* my::vector_add on CUDA. Its device is current already, and dp::launch uses the current stream. */
+/* my::vector_add on CUDA. Its device is current already, and dp_gpu::launch uses the current
+ * stream. */
 #include "my_ops_kernels.h"
 
 #include <libdispatch/kernel/launch.cuh>
@@ -10,15 +11,15 @@ constexpr int block_size = 256;
 template <typename Element>
 __global__ void add(Element *out, const Element *a, int64_t a_stride, const Element *b,
                     int64_t b_stride, int64_t count) {
-    const int64_t i = dp::thread_index();
+    const int64_t i = dp_gpu::thread_index();
     if (i < count) out[i] = a[i * a_stride] + b[i * b_stride];
 }
 
 template <typename Element>
 dp_status launch_add(dp_tensor *out, const dp_tensor *a, const dp_tensor *b) {
     const int64_t count = dp_numel(out);
-    return DP_CUDA_CHECK(dp::launch(
-        add<Element>, dp::grid_for(dp_device_of(out), count, block_size),
+    return DP_CUDA_CHECK(dp_gpu::launch(
+        add<Element>, dp_gpu::grid_for(dp_device_of(out), count, block_size),
         static_cast<Element *>(dp_data(out)), static_cast<const Element *>(dp_data(a)),
         dp_stride(a, 0), static_cast<const Element *>(dp_data(b)), dp_stride(b, 0), count));
 }

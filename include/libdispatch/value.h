@@ -228,7 +228,7 @@ DP_END_C
 #ifdef __cplusplus
 
 extern "C++" {
-namespace dp {
+namespace dp_detail {
 template <typename Item, int count> struct list { Item items[count + 1]; };
 template <typename Item, typename... Given> list<Item, sizeof...(Given)> list_of(Given... given) {
     return {{Item(), static_cast<Item>(given)...}};
@@ -242,12 +242,13 @@ template <int count> dp_tensors as_value(const list<const dp_tensor *, count> &t
 template <int count> dp_scalars as_value(const list<dp_scalar, count> &scalars) {
     return dp_scalar_list(scalars.items + 1, count);
 }
-} // namespace dp
+} // namespace dp_detail
 }
 
-#define DP_INTS(...) (::dp::as_value(::dp::list_of<int64_t>(__VA_ARGS__)))
-#define DP_TENSORS(...) (::dp::as_value(::dp::list_of<const dp_tensor *>(__VA_ARGS__)))
-#define DP_SCALARS(...) (::dp::as_value(::dp::list_of<dp_scalar>(__VA_ARGS__)))
+#define DP_INTS(...) (::dp_detail::as_value(::dp_detail::list_of<int64_t>(__VA_ARGS__)))
+#define DP_TENSORS(...)                                                                            \
+    (::dp_detail::as_value(::dp_detail::list_of<const dp_tensor *>(__VA_ARGS__)))
+#define DP_SCALARS(...) (::dp_detail::as_value(::dp_detail::list_of<dp_scalar>(__VA_ARGS__)))
 
 #else
 

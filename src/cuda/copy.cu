@@ -33,9 +33,9 @@ template <typename Visitor> dp_status visit_bits(dp_dtype dtype, Visitor visitor
 /* Each source goes through its compute type, which holds it exactly. */
 dp_status convert(const dp_iter *iter) {
     switch (dp_compute_dtype(iter->operands[1].dtype)) {
-    case DP_F32: return dp::map_converted<float, 1>(iter, identity());
-    case DP_F64: return dp::map_converted<double, 1>(iter, identity());
-    default: return dp::map_converted<int64_t, 1>(iter, identity());
+    case DP_F32: return dp_gpu::map_converted<float, 1>(iter, identity());
+    case DP_F64: return dp_gpu::map_converted<double, 1>(iter, identity());
+    default: return dp_gpu::map_converted<int64_t, 1>(iter, identity());
     }
 }
 
@@ -43,7 +43,7 @@ dp_status fill(const dp_iter *iter, dp_number element) {
     return visit_bits(iter->operands[0].dtype, [&](auto bits) {
         using Bits = decltype(bits);
         memcpy(&bits, &element, sizeof bits);
-        return dp::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
+        return dp_gpu::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
     });
 }
 
@@ -59,7 +59,7 @@ dp_status dp_cuda_copy(const dp_iter *iter) {
     }
     return visit_bits(to.dtype, [=](auto bits) {
         using Bits = decltype(bits);
-        return dp::map_packed<Bits, Bits, 1>(iter, identity());
+        return dp_gpu::map_packed<Bits, Bits, 1>(iter, identity());
     });
 }
 

@@ -9,7 +9,7 @@
 
 namespace {
 
-using dp::teams;
+using dp_gpu::teams;
 
 constexpr int block_size = 256;
 
@@ -46,7 +46,7 @@ __device__ term term_of(const samples &all, const char *input, int64_t sample) {
 }
 
 __global__ void each_loss(char *output, char *total_weight, const char *input, const samples all) {
-    const int64_t sample = dp::thread_index();
+    const int64_t sample = dp_gpu::thread_index();
     if (sample == 0) all.store(total_weight, 0, 0);
     if (sample < all.nll.batch) all.store(output, sample, term_of(all, input, sample).loss);
 }
@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(teams::block_size)
 /* Into a gradient that is all zeros. */
 __global__ void scatter_gradients(char *grad_input, const char *grad, const char *total_weight,
                                   const samples all) {
-    const int64_t sample = dp::thread_index();
+    const int64_t sample = dp_gpu::thread_index();
     if (sample >= all.nll.batch) return;
     const int64_t target = all.nll.targets[sample];
     if (target == all.nll.ignore_index || !dp_cuda_check_index(all.classes, target)) return;
@@ -91,13 +91,14 @@ dp_status nll_loss_cuda(dp_tensor *output, dp_tensor *total_weight, const dp_ten
     char *losses = output->impl->data, *weights = total_weight->impl->data;
 
     if (output->impl->ndim == 0) {
-        const dp::grid shape = {all.nll.device, 1, teams::block_size};
-        return DP_CUDA_CHECK(dp::launch(total_loss, shape, losses, weights, self->impl->data, all,
-                                        teams(1, all.nll.batch, false)));
+        const dp_gpu::grid shape = {all.nll.device, 1, teams::block_size};
+        return DP_CUDA_CHECK(dp_gpu::launch(total_loss, shape, losses, weights, self->impl->data,
+                                            all, teams(1, all.nll.batch, false)));
     }
     /* An empty batch has a total weight too. */
-    const dp::grid shape = dp::grid_for(all.nll.device, dp_greater(all.nll.batch, 1), block_size);
-    return DP_CUDA_CHECK(dp::launch(each_loss, shape, losses, weights, self->impl->data, all));
+    const dp_gpu::grid shape =
+        dp_gpu::grid_for(all.nll.device, dp_greater(all.nll.batch, 1), block_size);
+    return DP_CUDA_CHECK(dp_gpu::launch(each_loss, shape, losses, weights, self->impl->data, all));
 }
 
 dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
@@ -113,7 +114,7 @@ dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
     const auto bytes = static_cast<size_t>(out->impl->numel * dp_element_size(all.nll.dtype));
     DP_TRY(
         DP_CUDA_CHECK(cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(all.nll.device))));
-    const dp::grid shape = dp::grid_for(all.nll.device, all.nll.batch, block_size);
-    return DP_CUDA_CHECK(dp::launch(scatter_gradients, shape, out->impl->data,
-                                    grad_output->impl->data, total_weight->impl->data, all));
+    const dp_gpu::grid shape = dp_gpu::grid_for(all.nll.device, all.nll.batch, block_size);
+    return DP_CUDA_CHECK(dp_gpu::launch(scatter_gradients, shape, out->impl->data,
+                                        grad_output->impl->data, total_weight->impl->data, all));
 }

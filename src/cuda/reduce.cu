@@ -20,11 +20,12 @@ template <typename Total> struct summation {
     }
 
     template <typename Element>
-    __device__ state add(state total, dp::pack<Element> values, int count, int64_t) const {
-        using Part = std::conditional_t<std::is_integral_v<Total>, Total, dp::number_of<Element>>;
+    __device__ state add(state total, dp_gpu::pack<Element> values, int count, int64_t) const {
+        using Part =
+            std::conditional_t<std::is_integral_v<Total>, Total, dp_gpu::number_of<Element>>;
         Part part = 0;
 #pragma unroll
-        for (int lane = 0; lane < dp::pack_width<Element>; lane++)
+        for (int lane = 0; lane < dp_gpu::pack_width<Element>; lane++)
             if (lane < count) part += static_cast<Part>(values.lanes[lane]);
         return total + part;
     }
@@ -56,9 +57,9 @@ template <typename Number> struct first_maximum {
     }
 
     template <typename Element>
-    __device__ state add(state best, dp::pack<Element> values, int count, int64_t index) const {
+    __device__ state add(state best, dp_gpu::pack<Element> values, int count, int64_t index) const {
 #pragma unroll
-        for (int lane = 0; lane < dp::pack_width<Element>; lane++)
+        for (int lane = 0; lane < dp_gpu::pack_width<Element>; lane++)
             if (lane < count) best = merge(best, {values.lanes[lane], index + lane});
         return best;
     }
@@ -80,20 +81,21 @@ template <typename Number> struct first_maximum {
 
 dp_status sum_or_mean(const dp_reduction *reduction) {
     const int64_t divisor = reduction->reducer == DP_REDUCE_MEAN ? reduction->reduced.count : 1;
-    return dp::visit_dtype(reduction->input_dtype, [=](auto element) {
+    return dp_gpu::visit_dtype(reduction->input_dtype, [=](auto element) {
         using Element = decltype(element);
         using Total = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
         const summation<Total> reducer = {reduction->output, reduction->output_dtype,
                                           static_cast<double>(divisor)};
-        return dp::reduce<Element>(reduction, reducer);
+        return dp_gpu::reduce<Element>(reduction, reducer);
     });
 }
 
 dp_status argmax(const dp_reduction *reduction) {
     auto *output = reinterpret_cast<int64_t *>(reduction->output);
-    return dp::visit_dtype(reduction->input_dtype, [=](auto element) {
+    return dp_gpu::visit_dtype(reduction->input_dtype, [=](auto element) {
         using Element = decltype(element);
-        return dp::reduce<Element>(reduction, first_maximum<dp::number_of<Element>>{output});
+        return dp_gpu::reduce<Element>(reduction,
+                                       first_maximum<dp_gpu::number_of<Element>>{output});
     });
 }
 

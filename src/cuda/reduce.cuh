@@ -17,7 +17,7 @@
 #include <libdispatch/kernel/element.cuh>
 #include <libdispatch/kernel/walk.cuh>
 
-namespace dp {
+namespace dp_gpu {
 namespace detail {
 
 /* A row is walked as two operands: its bytes, and its indices. */
@@ -125,6 +125,6 @@ dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
                                 rows, layers, mergers, reducer));
 }
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

@@ -10,7 +10,7 @@
 
 namespace {
 
-using dp::teams;
+using dp_gpu::teams;
 
 /* One thread's share of a row, in packs of `width`, in tensors that are laid out alike. */
 template <int width> class share {
@@ -27,13 +27,13 @@ template <int width> class share {
         int count;
 
         template <typename Element>
-        __device__ dp::pack<Element, width> load(const Element *tensor) const {
+        __device__ dp_gpu::pack<Element, width> load(const Element *tensor) const {
             const auto *at = reinterpret_cast<const char *>(tensor + first);
-            return dp::pack<Element, width>::load(at, stride * sizeof(Element), count);
+            return dp_gpu::pack<Element, width>::load(at, stride * sizeof(Element), count);
         }
 
         template <typename Element>
-        __device__ void store(Element *tensor, const dp::pack<Element, width> &values) const {
+        __device__ void store(Element *tensor, const dp_gpu::pack<Element, width> &values) const {
             values.store(reinterpret_cast<char *>(tensor + first), stride * sizeof(Element), count);
         }
     };
@@ -54,8 +54,8 @@ template <int width> class share {
 template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size)
     forward(Output *output, const Input *input, const dp_rows rows, const teams team) {
-    using Number = dp::number_of<Output>;
-    constexpr int width = dp::pack_width<Output>;
+    using Number = dp_gpu::number_of<Output>;
+    constexpr int width = dp_gpu::pack_width<Output>;
     const share<width> mine(rows, team);
 
     Number peak = std::is_same_v<Number, float> ? -FLT_MAX : -DBL_MAX;
@@ -72,11 +72,11 @@ __global__ void __launch_bounds__(teams::block_size)
     });
     const Number row_peak = team.reduce(peak, [](Number a, Number b) { return fmax(a, b); });
     const auto rescaled = static_cast<Number>(total) * exp(peak - row_peak);
-    const Number log_total = log(team.reduce(rescaled, dp::plus()));
+    const Number log_total = log(team.reduce(rescaled, dp_gpu::plus()));
 
     mine.for_each([&](auto piece) {
         const auto values = piece.load(input);
-        dp::pack<Output> results;
+        dp_gpu::pack<Output> results;
 #pragma unroll
         for (int lane = 0; lane < width; lane++)
             results.lanes[lane] = Output(values.lanes[lane] - row_peak - log_total);
@@ -89,8 +89,8 @@ template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size)
     backward(Input *grad_input, const Output *grad, const Output *output, const dp_rows rows,
              const teams team) {
-    using Number = dp::number_of<Output>;
-    constexpr int width = dp::pack_width<Output>;
+    using Number = dp_gpu::number_of<Output>;
+    constexpr int width = dp_gpu::pack_width<Output>;
     const share<width> mine(rows, team);
 
     double total = 0;
@@ -102,11 +102,11 @@ __global__ void __launch_bounds__(teams::block_size)
             if (lane < piece.count) part += grads.lanes[lane];
         total += part;
     });
-    const Number row_total = team.reduce(static_cast<Number>(total), dp::plus());
+    const Number row_total = team.reduce(static_cast<Number>(total), dp_gpu::plus());
 
     mine.for_each([&](auto piece) {
         const auto grads = piece.load(grad), outputs = piece.load(output);
-        dp::pack<Input, width> results;
+        dp_gpu::pack<Input, width> results;
 #pragma unroll
         for (int lane = 0; lane < width; lane++) {
             const Number probability = exp(static_cast<Number>(outputs.lanes[lane]));
@@ -119,9 +119,9 @@ __global__ void __launch_bounds__(teams::block_size)
 /* Returns `visitor(Output(), Input())`, where the output has the input's type or its compute type.
  */
 template <typename Visitor> dp_status visit_pair(dp_dtype output, dp_dtype input, Visitor visitor) {
-    return dp::visit_floating(input, [&](auto element) {
+    return dp_gpu::visit_floating(input, [&](auto element) {
         if (output == input) return visitor(element, element);
-        return visitor(dp::number_of<decltype(element)>(), element);
+        return visitor(dp_gpu::number_of<decltype(element)>(), element);
     });
 }
 
@@ -133,9 +133,10 @@ template <typename Output, typename Kernel, typename... Tensors>
 dp_status launch_on_rows(Kernel kernel, const dp_impl *model, int64_t dim, Tensors... tensors) {
     const dp_rows rows = dp_rows_along(model, dim);
     const int64_t count = rows.outer * rows.inner;
-    const teams team(rows.inner, dp_divide_up(rows.length, dp::pack_width<Output>), rows.inner > 1);
-    const dp::grid shape = {model->device, team.blocks_for(count), teams::block_size};
-    return DP_CUDA_CHECK(dp::launch(kernel, shape, tensors..., rows, team));
+    const teams team(rows.inner, dp_divide_up(rows.length, dp_gpu::pack_width<Output>),
+                     rows.inner > 1);
+    const dp_gpu::grid shape = {model->device, team.blocks_for(count), teams::block_size};
+    return DP_CUDA_CHECK(dp_gpu::launch(kernel, shape, tensors..., rows, team));
 }
 
 } // namespace

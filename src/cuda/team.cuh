@@ -8,7 +8,7 @@
 
 #include <libdispatch/kernel/launch.cuh>
 
-namespace dp {
+namespace dp_gpu {
 
 class teams {
     static constexpr int warp_bits = 5, warp_size = 1 << warp_bits, block_bits = 9;
@@ -104,6 +104,6 @@ struct plus {
     }
 };
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

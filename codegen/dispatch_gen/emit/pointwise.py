@@ -120,5 +120,5 @@ def cuda_kernel(form: Form, pointwise: Pointwise) -> list[list[str]]:
     launcher = f'extern "C" DP_HIDDEN dp_status {cuda_symbol(form)}(const dp_pointwise_call *call)'
     return [
         block(f"struct {struct}", members, "};"),
-        block(launcher, [f"return dp::launch_pointwise<{struct}>(call);"]),
+        block(launcher, [f"return dp_gpu::launch_pointwise<{struct}>(call);"]),
     ]

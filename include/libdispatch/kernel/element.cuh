@@ -6,7 +6,7 @@
 #include <libdispatch/kernel/error.h>
 #include <type_traits>
 
-namespace dp {
+namespace dp_gpu {
 
 /* These convert to and from float with one instruction. CUDA's own half types do too, but their
  * headers nearly double the time that a small file takes to compile. */
@@ -111,6 +111,6 @@ struct alignas(width * sizeof(Element)) pack {
     }
 };
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <libdispatch/kernel/cuda.h>
 
-namespace dp {
+namespace dp_gpu {
 
 struct grid {
     dp_device device;
@@ -35,6 +35,6 @@ cudaError_t launch(void (*kernel)(Parameters...), grid shape, const Arguments &.
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

@@ -9,7 +9,7 @@
 #include <libdispatch/kernel/launch.cuh>
 #include <libdispatch/kernel/walk.cuh>
 
-namespace dp {
+namespace dp_gpu {
 namespace detail {
 
 constexpr int map_block_size = 256;
@@ -120,6 +120,6 @@ dp_status map_converted(const dp_iter *iter, Function function) {
         launch(detail::map_elements<Number, input_count, Function>, shape, all, function));
 }
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

@@ -7,7 +7,7 @@
  *         // and for double, and for int64_t if it takes integers
  *     };
  *     dp_status add_cuda(const dp_pointwise_call *call) {
- *         return dp::launch_pointwise<add_expression>(call);
+ *         return dp_gpu::launch_pointwise<add_expression>(call);
  *     }
  *
  * An operator compiles to at most seven kernels: a packed one for each floating dtype, and a
@@ -19,7 +19,7 @@
 #include <libdispatch/kernel/pointwise.h>
 #include <utility>
 
-namespace dp {
+namespace dp_gpu {
 namespace detail {
 
 /* An expression in one compute type, with a call's scalars: a function of the tensors alone. */
@@ -81,6 +81,6 @@ template <typename Expression> dp_status launch_pointwise(const dp_pointwise_cal
     return map_converted<float, count>(iter, bound<Expression, float>(call));
 }
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif

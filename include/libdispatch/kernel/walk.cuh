@@ -4,7 +4,7 @@
 
 #include <libdispatch/kernel/iter.h>
 
-namespace dp {
+namespace dp_gpu {
 
 /* A positive number, prepared on the host so that the device divides by it with a multiplication
  * and a shift. A GPU has no instruction for division, and its routine for 64 bits is slower than
@@ -78,6 +78,6 @@ template <int operand_count, int width> struct walk {
     }
 };
 
-} // namespace dp
+} // namespace dp_gpu
 
 #endif
