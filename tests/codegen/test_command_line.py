@@ -39,7 +39,7 @@ def test_the_namespace_comes_from_the_flag_or_the_file(content, flags):
         ("--check --output out", "not allowed with argument --check"),
         ("--check --name ns", "unrecognized arguments: --name"),
         ("--check --namespace my-ops", "the namespace 'my-ops' is not a C identifier"),
-        ("--check --namespace dp_gpu", "the namespace 'dp' is the built-in operators'"),
+        ("--check --namespace dp", "the namespace 'dp' is the built-in operators'"),
         ("--check --builtin --namespace ns", "--builtin cannot be given with --namespace"),
         ("--check --cuda module", "--cuda module is for --builtin"),
         ("--check --sources kernels.c", "--sources is for --only"),
