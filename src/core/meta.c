@@ -2,8 +2,6 @@
  */
 #include "core/device.h"
 
-#include <libdispatch/kernel/error.h>
-
 static dp_status count_devices(int *count) {
     *count = 1;
     return DP_OK;
@@ -22,9 +20,8 @@ static dp_status allocate(DP_UNUSED size_t bytes, void **memory) {
 }
 
 static dp_status copy(DP_UNUSED void *to, DP_UNUSED const void *from, DP_UNUSED size_t bytes,
-                      dp_direction direction, DP_UNUSED void *stream) {
-    if (direction != DP_DEVICE_TO_HOST) return DP_OK;
-    return DP_FAIL(DP_ERROR_DEVICE, "a tensor on the meta device has no data to read");
+                      DP_UNUSED dp_direction direction, DP_UNUSED void *stream) {
+    return DP_OK;
 }
 
 static dp_status create(void **handle) {

@@ -174,6 +174,8 @@ dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from, dp_devi
         memmove(to, from, bytes);
         return DP_OK;
     }
+    if (from_device.type == DP_META && to_device.type != DP_META)
+        return DP_FAIL(DP_ERROR_DEVICE, "a tensor on the meta device has no data to read");
     if (!to_host && !from_host && to_device.type != from_device.type)
         return DP_FAIL(DP_ERROR_DEVICE, "cannot copy from %s to %s; go through the CPU",
                        dp_device_text(from_device).text, dp_device_text(to_device).text);
