@@ -32,14 +32,19 @@ endif()
 # Runs that only `ctest --preset compute-sanitizer` sees. The cache is off, since it would hide an
 # overrun within a segment. Failed calls of the runtime are not reported: tests provoke them.
 function(dispatch_add_sanitized_runs name program)
-    set(tools memcheck initcheck)
+    set(tools memcheck)
+    # initcheck does not see what cuBLAS writes in a product of halves on Hopper, and it makes the
+    # host wait for a stream that cuda_streams is holding up.
+    if(NOT name MATCHES "^(matrices|cuda_blas|cuda_streams)$")
+        list(APPEND tools initcheck)
+    endif()
     if(name MATCHES "^(losses|reductions|cuda_teams)$") # where threads meet in shared memory
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)
         add_test(NAME ${name}.${tool} CONFIGURATIONS ComputeSanitizer
             COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
-                    $<TARGET_FILE:${program}> cuda)
+                    --print-limit 5 $<TARGET_FILE:${program}> cuda)
         set_tests_properties(${name}.${tool} PROPERTIES
             LABELS compute-sanitizer TIMEOUT 600 ENVIRONMENT DISPATCH_DEVICE_CACHE=0)
     endforeach()
