@@ -108,19 +108,38 @@ function(dispatch_use_generated target step folder)
     endforeach()
 endfunction()
 
+# A language lasts only as long as the function or the folder that enabled it.
+function(dispatch_require_language target language)
+    get_target_property(folder ${target} SOURCE_DIR)
+    get_directory_property(is_enabled DIRECTORY ${folder} DEFINITION CMAKE_${language}_COMPILER_LOADED)
+    if(NOT is_enabled)
+        message(FATAL_ERROR "dispatch_add_ops: ${target} needs ${language}, which cannot be enabled "
+            "from a function or another folder. Call enable_language(${language}) in "
+            "${folder}/CMakeLists.txt${ARGN}")
+    endif()
+endfunction()
+
 # Runs at the end of the caller's directory, when it is known whether the target links statically.
 function(dispatch_link_ops target with_cuda)
+    dispatch_require_language(${target} C)
+    get_target_property(type ${target} TYPE)
     get_target_property(linked ${target} LINK_LIBRARIES)
     set(suffix "")
     if(linked MATCHES "libdispatch::(dispatch|cuda)_static")
         set(suffix _static)
     endif()
-    set(libraries libdispatch::dispatch${suffix})
+    set(libraries libdispatch::dispatch${suffix} m)
     if(with_cuda)
+        dispatch_require_language(${target} CUDA ", or give CPU_ONLY")
         list(APPEND libraries libdispatch::cuda${suffix})
     endif()
+    if(with_cuda AND type STREQUAL "STATIC_LIBRARY")
+        # What links the archive may be in a folder that knows nothing of CUDA.
+        find_package(CUDAToolkit REQUIRED QUIET)
+        list(APPEND libraries CUDA::cudart_static stdc++)
+    endif()
     # As properties, since target_link_libraries would dictate how the caller may call it.
-    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries} m)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
     set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
 endfunction()
 
@@ -142,6 +161,11 @@ function(dispatch_add_ops_to target yaml namespace with_cuda)
         list(APPEND arguments --cuda linked)
         target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
         target_compile_features(${target} PRIVATE cuda_std_17)
+        # A target that was made before CUDA was enabled has not taken the default.
+        get_property(has_architectures TARGET ${target} PROPERTY CUDA_ARCHITECTURES SET)
+        if(NOT has_architectures)
+            set_property(TARGET ${target} PROPERTY CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES})
+        endif()
     endif()
     if(type STREQUAL "MODULE_LIBRARY")
         list(APPEND arguments --plugin)

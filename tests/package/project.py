@@ -53,7 +53,7 @@ class Project:
             "cmake_minimum_required(VERSION 3.22)\n"
             "project(host C)\n"
             "find_package(libdispatch REQUIRED)\n"
-            f"add_compile_options({' '.join(STRICT)})\n"
+            f'set(CMAKE_C_FLAGS "{" ".join(STRICT)}")\n'
         )
         self.write({"CMakeLists.txt": f"{preamble}{commands}\n"})
         prefix = f"-DCMAKE_PREFIX_PATH={self.installed.prefix}"

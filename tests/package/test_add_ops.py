@@ -2,11 +2,12 @@
 
 import pytest
 
+from installed import run
 from project import Project
 
 OPERATORS = """\
 - func: cube(Tensor self) -> Tensor
-  pointwise: self ** 3
+  pointwise: self ** 3 + math.erfc(20 * self) # 0, by way of libm
 - func: twice(Tensor self) -> Tensor
   dispatch:
     CPU: twice_cpu
@@ -92,6 +93,32 @@ def test_a_library_passes_its_operators_on(project, kind):
     project.build(TARGETS[kind])
     assert project.run("host") == EXPECTED
     assert ("libdispatch.so.0" in project.loaded_by("host")) == ("_static" not in TARGETS[kind])
+
+
+@pytest.fixture
+def project_with_cuda(project):
+    if not project.installed.has_cuda:
+        pytest.skip("this build has no CUDA backend")
+    return project
+
+
+def test_an_archive_with_cuda_kernels_links_in_a_folder_without_cuda(project_with_cuda):
+    project = project_with_cuda
+    archive = "add_library(ops STATIC ../kernels.c)\n"
+    add_ops = "dispatch_add_ops(ops YAML ../ops.yaml NAMESPACE my)"
+    project.write({"ops/CMakeLists.txt": archive + add_ops})
+    host = "add_executable(host host.c)\ntarget_link_libraries(host ops)"
+    project.build(f"add_subdirectory(ops)\n{host}")
+    assert ".nv_fatbin" in run("readelf", "--sections", "--wide", project.folder / "build" / "host")
+    assert project.run("host") == EXPECTED
+
+
+def test_a_call_from_a_function_needs_cuda_to_be_enabled_outside_it(project_with_cuda):
+    project = project_with_cuda
+    commands = f"function(add_host)\n{EXECUTABLE.replace(' CPU_ONLY', '')}endfunction()\nadd_host()"
+    assert "Call enable_language(CUDA) in" in project.failure_of_configure(commands)
+    project.build(f"enable_language(CUDA)\n{commands}")
+    assert project.run("host") == EXPECTED
 
 
 def test_a_module_is_a_plugin(project):
