@@ -37,9 +37,12 @@ TEST(views_reductions_products_and_losses_pass) {
     assert_ok(opcheck("aten::reshape", variable(2, 3), DP_INTS(-1)));
     assert_ok(opcheck("aten::slice.Tensor", variable(2, 5), dp_int(1), dp_int(1), dp_int(4)));
     assert_ok(opcheck("aten::clone", variable(2, 3)));
-    assert_ok(opcheck("aten::detach", fixed(2, 3)));
+    assert_ok(opcheck("aten::detach", variable(2, 3)));
+    assert_ok(opcheck("aten::_to_copy", variable(2, 3), dp_dtype_value(DP_F16)));
+    assert_ok(opcheck("aten::_log_softmax", dp_tensor_value(leaf("f16 [1, 2]")), dp_int(0),
+                      dp_bool(true)));
     assert_ok(opcheck("aten::full", DP_INTS(2, 3), dp_float(1.5)));
-    assert_ok(opcheck("aten::_local_scalar_dense", fixed(1)));
+    assert_ok(opcheck("aten::_local_scalar_dense", variable(1)));
     assert_ok(opcheck("aten::sum", variable(2, 3, 4)));
     assert_ok(opcheck("aten::mean.dim", variable(2, 3, 4), DP_INTS(0, 2)));
     assert_ok(opcheck("aten::argmax", variable(2, 3), dp_int(1)));
@@ -108,6 +111,15 @@ static dp_tensor *ignores_strides(dp_context context, const dp_tensor *self) {
     return dp_beneath_relu(context, dp_new_view(self, &row_major, 0));
 }
 
+static dp_tensor *takes_zero_for_no_stride(dp_context context, const dp_tensor *self) {
+    dp_tensor *result = dp_beneath_relu(context, self);
+    return dp_stride(self, 0) ? result : dp_neg(result);
+}
+
+static dp_tensor *stays_on_the_cpu(DP_UNUSED dp_context context, const dp_tensor *self) {
+    return dp_zeros(dp_sizes(self));
+}
+
 static dp_tensor *refuses_strides(dp_context context, const dp_tensor *self) {
     return dp_is_contiguous(self) ? dp_beneath_relu(context, self)
                                   : DP_FAIL_NULL(DP_ERROR_SHAPE, "too hard");
@@ -161,6 +173,7 @@ TEST(opcheck_finds_each_kind_of_fault) {
         {writes_its_input, "the schema lacks a '!', after the call, self[0, 0] is 0.0"},
         {returns_its_input, "result shares memory with self"},
         {ignores_strides, "with transposed tensors"},
+        {takes_zero_for_no_stride, "with expanded tensors"},
         {refuses_strides, "it fails: aten::relu: too hard"},
         {launches_nothing, "with size 2 cut to 0"},
 
@@ -170,8 +183,32 @@ TEST(opcheck_finds_each_kind_of_fault) {
         assert_fails(check_with(dp_opcheck, (dp_key)device.type, fault->kernel, fixed(2, 3)),
                      DP_ERROR_CHECK, "dp_opcheck: aten::relu: ", fault->words);
     }
+    assert_fails(check_with(dp_opcheck, DP_KEY_META, stays_on_the_cpu, fixed(2)), DP_ERROR_CHECK,
+                 "on meta:0, result is on cpu");
     assert_fails(check_with(dp_opcheck, DP_KEY_META, gives_another_shape, fixed(2, 3)),
                  DP_ERROR_CHECK, "on meta:0, result is float32 of shape 3x2");
+}
+
+static dp_status give_second_argument(const dp_op *op, DP_UNUSED dp_context context,
+                                      const dp_value *arguments, dp_value *results) {
+    dp_tensor *given = op->result_count == 1 ? arguments[1].tensor : dp_clone(arguments[1].tensor);
+    for (int i = 0; i < op->result_count; i++) results[i] = dp_tensor_value(dp_alias(given));
+    return DP_OK;
+}
+
+static dp_status check_second_argument(const char *schema) {
+    const dp_op *op = dp_define(schema);
+    assert_ok(dp_register_boxed(op, DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, "second",
+                                give_second_argument, NULL));
+    return dp_opcheck(op, ARGUMENTS(fixed(2), fixed(2)));
+}
+
+TEST(opcheck_holds_aliases_to_their_sets) {
+    assert_ok(check_second_argument("alias::right(Tensor(a) x, Tensor(b) y) -> Tensor(b)"));
+    assert_fails(check_second_argument("alias::wrong(Tensor(a) x, Tensor(b) y) -> Tensor(a)"),
+                 DP_ERROR_CHECK, "result shares memory with y");
+    assert_fails(check_second_argument("alias::twins(Tensor x, Tensor y) -> (Tensor, Tensor)"),
+                 DP_ERROR_CHECK, "result1 shares memory with result0");
 }
 
 TEST(opcheck_finds_elements_that_are_not_set) {

@@ -125,6 +125,19 @@ TEST(an_autograd_slot_takes_its_own_kernel_then_the_alias) {
     assert_visits(dp_neg(T("[1]")), "");
 }
 
+TEST(an_autograd_fallback_serves_an_operator_that_has_no_derivative) {
+    TEMPORARY_KERNELS;
+    dp_tensor *x = leaf("[1]");
+    add("aten::narrow", backend_key(), "backend");
+    remember(dp_register_fallback(autograd_key(), "fallback", visit, NULL));
+    assert_visits(dp_narrow(x, 0, 0, 1), "fallback backend");
+}
+
+TEST(autocast_falls_through_an_operator_that_has_no_kernel_for_it) {
+    DP_INCLUDE_KEYS(DP_KEY_BIT(DP_KEY_AUTOCAST));
+    assert_tensor(dp_neg(T("[1]")), "[-1]");
+}
+
 TEST(an_implicit_composite_serves_autograd_only_where_the_backend_has_no_kernel) {
     dp_tensor *x = leaf("[1]");
     const dp_key keys[] = {backend_key(), DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD};

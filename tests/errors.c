@@ -109,14 +109,23 @@ TEST(a_device_that_is_not_there_is_named) {
     }
 }
 
+TEST(what_a_failed_accessor_gives_fails_the_next_call) {
+    dp_tensor *x = T("[1]"), *failed = failure();
+    assert_null(dp_ones_ex(DP_INTS(1), dp_options_of(failed)));
+    assert_null(dp_to(x, (dp_options){.device = dp_device_of(failed)}));
+    assert_null(dp_sum_ex(x, dp_dtype_of(failed)));
+    assert_null(dp_from_data((float[]){1}, dp_dtype_of(failed), DP_INTS(1)));
+    assert_string_equal(dp_error_message(), FIRST_MESSAGE);
+}
+
 TEST(accessors_give_their_failure_value) {
     dp_tensor *failed = failure();
     assert_int_equal(dp_dim(failed), -1);
     assert_int_equal(dp_numel(failed), -1);
     assert_int_equal(dp_size(failed, 0), -1);
     assert_int_equal(dp_stride(failed, 0), -1);
-    assert_int_equal(dp_dtype_of(failed), DP_ANY_DTYPE);
-    assert_int_equal(dp_device_of(failed).type, DP_ANY_DEVICE);
+    assert_int_equal(dp_dtype_of(failed), DP_INVALID_DTYPE);
+    assert_int_equal(dp_device_of(failed).type, DP_INVALID_DEVICE);
     assert_null(dp_data(failed));
     assert_false(dp_is_contiguous(failed) || dp_requires_grad(failed) || dp_has_grad(failed));
     assert_string_equal(dp_error_message(), FIRST_MESSAGE);

@@ -1,5 +1,8 @@
 /* The Meta device: shapes and dtypes without data. tests/checks.c holds each operator to it. */
+#include "support/host_backend.h"
 #include "support/tensors.h"
+
+#include <libdispatch/ops_override.h>
 
 static dp_tensor *blank(dp_ints sizes, dp_dtype dtype) {
     return dp_zeros_ex(sizes, (dp_options){.dtype = dtype, .device = dp_meta()});
@@ -37,6 +40,20 @@ TEST(it_gives_the_errors_that_a_real_device_gives) {
     assert_fails(dp_mm(x, x), DP_ERROR_SHAPE, "aten::mm", "2x3");
     assert_fails(dp_add_(blank(DP_INTS(3), DP_F32), x), DP_ERROR_SHAPE, "aten::add_");
     assert_fails(dp_add(x, ones(2, 3)), DP_ERROR_DEVICE, "meta");
+}
+
+static dp_tensor *copy_between_devices(DP_UNUSED dp_context context, dp_tensor *self,
+                                       const dp_tensor *src, DP_UNUSED bool non_blocking) {
+    return dp_run_copy(self, src, NULL);
+}
+
+TEST(a_backend_whose_key_outranks_it_can_be_moved_to_it) {
+    dp_tensor *x = new_bytes(use_host_backend(), 3);
+    dp_registration *copy =
+        dp_override_copy_(DP_KEY_PRIVATE_USE_1, "copy", copy_between_devices, NULL);
+    assert_blank(dp_to(x, (dp_options){.device = dp_meta()}), DP_INTS(3), DP_U8);
+    assert_fails(dp_copy_(x, blank(DP_INTS(3), DP_U8)), DP_ERROR_DEVICE, "no data");
+    dp_unregister(copy);
 }
 
 TEST(there_is_nothing_to_read) {

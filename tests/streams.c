@@ -113,10 +113,15 @@ TEST(streams_and_events_keep_to_their_device) {
     dp_event_destroy(event);
 }
 
-TEST(a_backend_must_be_current_and_the_only_one_of_its_type) {
+TEST(a_backend_must_be_current_whole_and_the_only_one_of_its_type) {
     static const dp_backend stale = {.abi_version = DP_ABI_VERSION + 1, .type = DP_META};
-    static const dp_backend rival = {.abi_version = DP_ABI_VERSION, .type = DP_PRIVATE_USE_1};
+    dp_backend rival = {.abi_version = DP_ABI_VERSION, .type = DP_PRIVATE_USE_1};
     use_host_backend();
+    assert_fails(dp_register_backend(&rival), DP_ERROR_ARGUMENT, "needs count_devices");
+    rival = host_backend_functions;
+    rival.query_event = NULL;
+    assert_fails(dp_register_backend(&rival), DP_ERROR_ARGUMENT, "or none");
+    rival = host_backend_functions;
     assert_fails(dp_register_backend(&stale), DP_ERROR_ARGUMENT, "ABI version");
     assert_fails(dp_register_backend(&rival), DP_ERROR_DEVICE, "has a backend already");
     assert_int_equal(dp_device_count(DP_PRIVATE_USE_1), 2);

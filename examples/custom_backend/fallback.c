@@ -1,7 +1,8 @@
 /* One boxed kernel for all the operators that the backend lacks, those of extensions too.
  *
  * It runs in a scope of its own, so it releases nothing. A copy that fails is a NULL tensor, which
- * fails the call that it goes into, or the dispatcher's check of the results. */
+ * fails the call that it goes into, or the dispatcher's check of the results. Each argument gets a
+ * copy of its own, so an operator does not see its write to one show in another. */
 #include "toy.h"
 
 #include <libdispatch/libdispatch.h>
@@ -23,7 +24,8 @@ static dp_tensors move_list(dp_tensors list, dp_device device) {
 static dp_value move(dp_value value, dp_device device) {
     switch (value.tag) {
     case DP_TAG_TENSOR: return dp_tensor_value(move_tensor(value.tensor, device));
-    case DP_TAG_TENSORS: return move_list(value, device);
+    case DP_TAG_TENSORS:
+    case DP_TAG_OWNED_TENSORS: return move_list(value, device);
     case DP_TAG_DEVICE: return dp_device_value(device);
     default: return value;
     }
@@ -41,11 +43,16 @@ static dp_status write_back(const dp_parameter *parameter, dp_value argument, dp
     return DP_OK;
 }
 
-dp_status toy_run_on_cpu(const dp_op *op, DP_UNUSED dp_context context, const dp_value *arguments,
+dp_status toy_run_on_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
                          dp_value *results) {
+    for (int i = 0; i < op->result_count; i++)
+        if (!op->results[i].written && strchr(op->results[i].type, '('))
+            return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                           "it gives a view, which a copy cannot stand in for");
+
     dp_value copies[DP_MAX_ARGUMENTS];
     for (int i = 0; i < op->argument_count; i++) copies[i] = move(arguments[i], dp_cpu());
-    DP_TRY(dp_call(op, copies, op->argument_count, results, op->result_count));
+    DP_TRY(dp_call_beneath(op, context, copies, results));
 
     for (int i = 0; i < op->argument_count; i++)
         if (op->arguments[i].written)

@@ -1,4 +1,4 @@
-# Sends the matrix products of any program to this example's kernels, with no rebuild:
+# Sends the matrix products of a program to this example's kernels, with no rebuild:
 #
 #     DISPATCH_OPS=build/use_tiled_mm.yaml DISPATCH_TRACE=1 some_program
 - plugin: libmy_plugin.so

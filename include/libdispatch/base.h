@@ -21,6 +21,10 @@
 #define DP_END_C
 #endif
 
+/* A cast that hosts' -Wcast-qual does not report. */
+#define DP_UNCONST(type, pointer)                                                                  \
+    ((type)(uintptr_t)(pointer)) /* NOLINT(performance-no-int-to-ptr) */
+
 #define DP_PASTE_(a, b) a##b
 #define DP_PASTE(a, b) DP_PASTE_(a, b)
 

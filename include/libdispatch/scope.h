@@ -30,7 +30,8 @@ DP_API dp_tensor *dp_keep(dp_tensor *tensor);
 
 /* A list of tensors that an operator returns is one result, and these do for it what their
  * namesakes do for a tensor. Its `count` is -1 after a failure, which they pass through. Its
- * `tensors` are borrowed from it: dp_ref gives one a life of its own. */
+ * `tensors` are borrowed from it: dp_ref gives one a life of its own. Its tag is
+ * DP_TAG_OWNED_TENSORS. Any other list is copied by dp_escape_list, and ignored by the rest. */
 DP_API void dp_release_list(dp_tensors list);
 DP_API DP_MUST_USE dp_tensors dp_escape_list(dp_tensors list);
 DP_API dp_tensors dp_keep_list(dp_tensors list);

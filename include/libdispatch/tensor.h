@@ -52,7 +52,7 @@ DP_API int64_t dp_stride(const dp_tensor *tensor, int64_t dim);
 DP_API dp_ints dp_sizes(const dp_tensor *tensor);
 DP_API dp_ints dp_strides(const dp_tensor *tensor);
 
-/* On failure these give "unspecified", or false. */
+/* On failure these give DP_INVALID_DTYPE, DP_INVALID_DEVICE, both, and false. */
 DP_API dp_dtype dp_dtype_of(const dp_tensor *tensor);
 DP_API dp_device dp_device_of(const dp_tensor *tensor);
 DP_API dp_options dp_options_of(const dp_tensor *tensor);

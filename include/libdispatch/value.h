@@ -17,9 +17,12 @@ typedef struct dp_generator dp_generator;
 /* The device's own generator. Like DP_NONE, it is never NULL. */
 #define DP_DEFAULT_GENERATOR ((dp_generator *)1)
 
-/* In each enumeration zero means "unspecified", and later releases may add members. */
+/* In each enumeration zero means "unspecified", and later releases may add members. "Invalid" is
+ * what an accessor gives on failure, and fails the call that it is passed to as a NULL tensor
+ * would. */
 
 typedef enum dp_dtype {
+    DP_INVALID_DTYPE = -1,
     DP_ANY_DTYPE,
     DP_BOOL,
     DP_U8,
@@ -42,6 +45,7 @@ typedef enum dp_memory_format {
 } dp_memory_format;
 
 typedef enum dp_device_type {
+    DP_INVALID_DEVICE = -1,
     DP_ANY_DEVICE,
     DP_CPU,
     DP_CUDA,
@@ -103,6 +107,7 @@ typedef enum dp_tag {
     DP_TAG_DEVICE,
     DP_TAG_SCALARS,
     DP_TAG_GENERATOR,
+    DP_TAG_OWNED_TENSORS, /* a list as a result; it serves as DP_TAG_TENSORS in an argument */
 } dp_tag;
 
 /* Any argument or result, in 16 bytes. A value borrows whatever it points to. */
@@ -126,7 +131,7 @@ typedef struct dp_value {
  * optional parameter, and so that typed calls and dp_call are written alike. */
 typedef dp_value dp_scalar;  /* dp_bool, dp_int or dp_float */
 typedef dp_value dp_ints;    /* DP_INTS or dp_int_list */
-typedef dp_value dp_tensors; /* DP_TENSORS or dp_tensor_list */
+typedef dp_value dp_tensors; /* DP_TENSORS, dp_tensor_list or a result */
 typedef dp_value dp_scalars; /* DP_SCALARS or dp_scalar_list, for `Scalar[]` and `float[]` */
 
 static inline dp_value dp_tagged(dp_tag tag, int64_t integer) {
@@ -182,7 +187,7 @@ static inline dp_value dp_tensor_value(const dp_tensor *tensor) {
     dp_value value = DP_ABSENT;
     if (tensor != DP_NONE) {
         value.tag = DP_TAG_TENSOR;
-        value.tensor = (dp_tensor *)tensor;
+        value.tensor = DP_UNCONST(dp_tensor *, tensor);
     }
     return value;
 }

@@ -68,25 +68,43 @@ static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
     return DP_OK;
 }
 
+static const dp_tensor *zeros_in(const dp_result_form *form) {
+    return dp_zeros_ex(sizes_in(form), options_in(form));
+}
+
 static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sums) {
     DP_SCOPE;
     dp_node *node = step->node;
-    const dp_tensor *grads[DP_MAX_RESULTS];
+    const dp_tensor *few[32], **grads = few;
+    const int64_t count = (int64_t)node->type->result_count + node->edge_count;
+    if (count > DP_COUNT(few)) {
+        const dp_tensor *room = dp_new_tensor(DP_INTS(count, sizeof(dp_tensor *)), DP_U8, dp_cpu());
+        DP_TRY(dp_status_of(room));
+        grads = (const dp_tensor **)room->impl->data;
+    }
     for (int i = 0; i < node->type->result_count; i++) {
         const dp_result_form *form = &node->results[i];
         if (sums[i] || !form->dtype) grads[i] = sums[i] ? sums[i] : DP_NONE;
-        else grads[i] = dp_zeros_ex(sizes_in(form), options_in(form));
+        else grads[i] = zeros_in(form);
         DP_TRY(dp_status_of(grads[i]));
     }
     DP_TRY(dp_check_saved(node)); /* again: it may have saved a gradient that has since grown */
 
-    const dp_tensor *input_grads[DP_MAX_ARGUMENTS];
+    const dp_tensor **input_grads = grads + node->type->result_count;
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
+    const uint32_t error_count = dp_this_thread.error_count;
     node->type->backward(node, grads, input_grads);
     dp_let_go_of_saved(node, !run->retains_graph);
     step->has_run = true;
-    for (int i = 0; i < node->edge_count; i++)
-        if (node->edges[i].node) DP_TRY(send(run, node->edges[i], input_grads[i]));
+    for (int i = 0; i < node->edge_count; i++) {
+        const dp_edge edge = node->edges[i];
+        if (!edge.node) continue;
+        if (!input_grads[i])
+            return dp_failure_since(error_count, DP_ERROR_AUTOGRAD, "its backward");
+        DP_TRY(send(run, edge,
+                    input_grads[i] == DP_NONE ? zeros_in(&edge.node->results[edge.output])
+                                              : input_grads[i]));
+    }
     return DP_OK;
 }
 

@@ -8,7 +8,9 @@
 #include <pthread.h>
 
 typedef struct leaf_state {
-    pthread_mutex_t mutex; /* threads may run backward into one leaf at once */
+    /* Threads may run backward into one leaf at once. It is recursive, since it is held over calls
+     * of operators, in which a mode may ask for the gradient or drop it. */
+    pthread_mutex_t mutex;
     dp_tensor *grad;
 } leaf_state;
 
@@ -34,7 +36,12 @@ void dp_leaf_destroy(dp_node *node) {
 
 dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad) {
     LOCKED_STATE(state, node);
-    if (state->grad) return dp_status_of(dp_add_(state->grad, grad));
+    if (state->grad) {
+        dp_tensor *sum = dp_ref(state->grad);
+        const dp_status status = dp_status_of(dp_add_(sum, grad));
+        dp_release(sum);
+        return status;
+    }
     /* Later gradients are added in place, so the first must be no one else's. */
     const bool can_keep = grad->impl->contiguous && !dp_needs_grad(grad) && dp_is_unshared(grad) &&
                           grad->impl->storage->bytes ==
@@ -50,7 +57,7 @@ dp_tensor *dp_require_grad(dp_tensor *tensor) {
         return dp_result_from(__func__, NULL);
     dp_node *node = dp_node_allocate(&dp_leaf_node_type, 0, sizeof(leaf_state));
     if (!node) return dp_result_from(__func__, NULL);
-    *(leaf_state *)dp_node_extra(node) = (leaf_state){PTHREAD_MUTEX_INITIALIZER, NULL};
+    *(leaf_state *)dp_node_extra(node) = (leaf_state){PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, NULL};
     dp_forget_base(tensor->impl);
     dp_set_history(tensor->impl, node, 0);
     dp_node_release(node);

@@ -69,6 +69,9 @@ dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
 }
 
 dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
+    if (!type->backward || type->result_count < 1 || (type->input_count | type->saved_count) < 0)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
+                            "%s needs a backward, a result, and no negative count", type->name);
     dp_node *node = dp_node_allocate(type, type->input_count, 0);
     for (int i = 0; node && i < type->input_count; i++) {
         if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
@@ -104,7 +107,7 @@ dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *
 }
 
 bool dp_node_wants(const dp_node *node, int input) {
-    return node && node->edges[input].node;
+    return node && (unsigned)input < (unsigned)node->edge_count && node->edges[input].node;
 }
 
 bool dp_node_is_ready(const dp_node *node) {
@@ -143,7 +146,13 @@ static dp_tensor *make_distinct(dp_tensor *result) {
 }
 
 dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
+    if (!node) return NULL;
     if (!dp_is_tensor(result) || !dp_is_floating(result->impl->dtype)) return result;
+    if (index < 0 || index >= node->type->result_count) {
+        dp_set_error(DP_ERROR_INDEX, "%s has no result %d", node->type->name, index);
+        node->is_broken = true;
+        index = 0;
+    }
     if (!node->target) {
         if (node->is_broken) {
             dp_release(result);

@@ -1,68 +1,110 @@
 /* What a node keeps for backward. */
 #include "autograd/node.h"
 
+#include "core/error.h"
+#include <libdispatch/kernel/glue.h>
 #include <libdispatch/ops.h>
+
+/* Of a string's characters, or a list's numbers. */
+static size_t bytes_behind(dp_value value) {
+    switch (value.tag) {
+    case DP_TAG_INTS: return (size_t)value.count * sizeof(int64_t);
+    case DP_TAG_SCALARS: return (size_t)value.count * sizeof(dp_scalar);
+    case DP_TAG_STRING: return strlen(value.string) + 1;
+    default: return 0;
+    }
+}
+
+static bool holds_tensors(dp_value value) {
+    return value.tag == DP_TAG_TENSOR || dp_is_list(value);
+}
+
+/* Versions only grow, so their sum changes if any does. */
+static uint64_t version_of(dp_value value) {
+    const dp_tensors tensors = dp_tensors_in(&value);
+    uint64_t sum = 0;
+    for (int i = 0; i < tensors.count; i++)
+        if (tensors.tensors[i] != DP_NONE)
+            sum += __atomic_load_n(&tensors.tensors[i]->impl->storage->version, __ATOMIC_RELAXED);
+    return sum;
+}
 
 void dp_forget_saved(dp_saved *saved) {
     const dp_value value = saved->value;
     if (value.tag == DP_TAG_TENSOR) dp_release(value.tensor);
-    else if (value.tag == DP_TAG_INTS)
-        dp_free((void *)value.ints, (size_t)value.count * sizeof(int64_t));
-    else if (value.tag == DP_TAG_STRING) dp_free((void *)value.string, strlen(value.string) + 1);
+    else if (dp_is_list(value)) dp_release_list(value);
+    else if (bytes_behind(value)) dp_free((void *)value.string, bytes_behind(value));
     saved->value = DP_ABSENT;
 }
 
-static void *duplicate(const void *data, size_t bytes) {
-    void *copy = dp_alloc(bytes);
-    return copy && bytes ? memcpy(copy, data, bytes) : copy;
+static dp_tensors detach_all(dp_tensors list) {
+    list = dp_keep_list(dp_new_list(list));
+    dp_tensor **items = (dp_tensor **)list.tensors; /* which nothing else sees yet */
+    for (int i = 0; i < list.count; i++) {
+        dp_tensor *attached = items[i];
+        if (attached != DP_NONE) items[i] = dp_keep(dp_new_detached(attached));
+        dp_release(attached);
+        if (items[i]) continue;
+        dp_release_list(list);
+        return dp_failed_list();
+    }
+    return list;
 }
 
-static void save_tensor(dp_node *node, int slot, dp_tensor *owned) {
-    if (!owned) {
-        node->is_broken = true;
-        return;
-    }
-    node->saved[slot].value = dp_tensor_value(dp_keep(owned));
-    node->saved[slot].version = __atomic_load_n(&owned->impl->storage->version, __ATOMIC_RELAXED);
-    node->has_tensors = true;
+/* A copy that lasts until dp_forget_saved, or a failure. */
+static dp_value lasting(dp_value value) {
+    if (dp_is_failure(value)) return value;
+    if (value.tag == DP_TAG_TENSOR) return dp_tensor_value(dp_keep(dp_new_detached(value.tensor)));
+    if (dp_is_list(value)) return detach_all(value);
+    const size_t bytes = bytes_behind(value);
+    if (bytes == 0) return value;
+    void *copy = dp_alloc(bytes);
+    if (!copy) return dp_tensor_value(NULL);
+    value.string = memcpy(copy, value.string, bytes);
+    return value;
+}
+
+static bool has_slot(const dp_node *node, int slot) {
+    if (slot >= 0 && slot < node->type->saved_count) return true;
+    dp_set_error(DP_ERROR_INDEX, "%s has no slot %d to save in", node->type->name, slot);
+    return false;
 }
 
 void dp_node_save(dp_node *node, int slot, dp_value value) {
     if (!dp_node_is_ready(node)) return;
-    if (value.tag == DP_TAG_TENSOR) {
-        save_tensor(node, slot, value.tensor ? dp_new_detached(value.tensor) : NULL);
-        return;
-    }
-    if (value.tag == DP_TAG_INTS) {
-        value.ints = duplicate(value.ints, (size_t)value.count * sizeof(int64_t));
-        node->is_broken = !value.ints;
-    } else if (value.tag == DP_TAG_STRING) {
-        value.string = duplicate(value.string, strlen(value.string) + 1);
-        node->is_broken = !value.string;
-    }
-    if (!node->is_broken) node->saved[slot].value = value;
+    value = has_slot(node, slot) ? lasting(value) : dp_tensor_value(NULL);
+    node->is_broken = dp_is_failure(value);
+    if (node->is_broken) return;
+    if (DP_UNLIKELY(!dp_is_absent(node->saved[slot].value))) dp_forget_saved(&node->saved[slot]);
+    node->saved[slot] = (dp_saved){value, version_of(value)};
+    node->has_tensors |= holds_tensors(value);
 }
 
 void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor) {
+    DP_SCOPE;
     DP_BELOW_AUTOGRAD;
-    if (dp_node_is_ready(node)) save_tensor(node, slot, dp_clone(tensor));
+    if (dp_node_is_ready(node)) dp_node_save(node, slot, dp_tensor_value(dp_clone(tensor)));
 }
 
 dp_value dp_node_saved(const dp_node *node, int slot) {
-    return dp_is_absent(node->saved[slot].value) ? DP_ABSENT : node->saved[slot].value;
+    if (!has_slot(node, slot)) return dp_tensor_value(NULL);
+    const dp_value value = node->saved[slot].value;
+    if (dp_is_list(value)) return dp_tensors_in(&value);
+    return dp_is_absent(value) ? DP_ABSENT : value;
 }
 
 dp_status dp_check_saved(const dp_node *node) {
     if (node->is_broken)
         return DP_FAIL(DP_ERROR_AUTOGRAD, "the forward call failed to save what backward needs");
     for (int i = 0; node->has_tensors && i < node->type->saved_count; i++) {
-        const dp_saved *saved = &node->saved[i];
-        if (saved->value.tag != DP_TAG_TENSOR) continue;
-        const dp_impl *tensor = saved->value.tensor->impl;
-        if (__atomic_load_n(&tensor->storage->version, __ATOMIC_RELAXED) != saved->version)
+        const dp_value value = node->saved[i].value;
+        if (!holds_tensors(value) || version_of(value) == node->saved[i].version) continue;
+        if (dp_is_list(value))
             return DP_FAIL(DP_ERROR_AUTOGRAD,
-                           "a %s tensor of shape %s that it saved has since been modified in place",
-                           dp_dtype_name(tensor->dtype), DP_SHAPE(saved->value.tensor));
+                           "a tensor in a list that it saved has since been modified in place");
+        return DP_FAIL(DP_ERROR_AUTOGRAD,
+                       "a %s tensor of shape %s that it saved has since been modified in place",
+                       dp_dtype_name(value.tensor->impl->dtype), DP_SHAPE(value.tensor));
     }
     return DP_OK;
 }
@@ -91,5 +133,5 @@ void dp_let_go_of_saved(dp_node *node, bool spends) {
     do left = (seen - ONE_HOLD) | (spends ? SPENT : 0);
     while (!replace_holds(node, &seen, left));
     for (int i = 0; left == SPENT && i < node->type->saved_count; i++)
-        if (node->saved[i].value.tag == DP_TAG_TENSOR) dp_forget_saved(&node->saved[i]);
+        if (holds_tensors(node->saved[i].value)) dp_forget_saved(&node->saved[i]);
 }

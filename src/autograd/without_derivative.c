@@ -55,7 +55,7 @@ static dp_status attach_list(dp_node *node, int index, dp_tensors list) {
 /* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
 static dp_status attach_results(dp_node *node, const dp_op *op, dp_value *results) {
     for (int i = 0; i < op->result_count; i++) {
-        if (results[i].tag == DP_TAG_TENSORS) DP_TRY(attach_list(node, i, results[i]));
+        if (results[i].tag == DP_TAG_OWNED_TENSORS) DP_TRY(attach_list(node, i, results[i]));
         if (results[i].tag != DP_TAG_TENSOR) continue;
         results[i].tensor = dp_node_attach(node, i, results[i].tensor);
         DP_TRY(dp_status_of(results[i].tensor));
@@ -113,7 +113,9 @@ static bool writes_floats(const dp_op *op, const dp_value *arguments) {
     for (int i = 0; i < op->argument_count; i++) {
         const dp_tensors tensors = dp_tensors_in(&arguments[i]);
         for (int each = 0; op->arguments[i].written && each < tensors.count; each++)
-            if (dp_is_floating(tensors.tensors[each]->impl->dtype)) return true;
+            if (tensors.tensors[each] != DP_NONE &&
+                dp_is_floating(tensors.tensors[each]->impl->dtype))
+                return true;
     }
     return false;
 }

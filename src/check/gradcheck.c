@@ -62,7 +62,7 @@ static dp_status measure(jacobian *found) {
         const dp_member *output = &found->outputs.members[i];
         const dp_impl *impl = output->tensor->impl;
         found->has_rows[i] =
-            is_any_recorded ? dp_requires_grad(output->tensor) : dp_is_floating(impl->dtype);
+            is_any_recorded ? dp_requires_grad(output->tensor) : dp_can_have_gradient(output);
         if (!found->has_rows[i]) continue;
         DP_TRY(
             dp_check_dtype(output->name, impl->dtype, DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64)));

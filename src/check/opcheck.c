@@ -60,24 +60,49 @@ static dp_status report_failure(const char *when) {
     return DP_FAIL(DP_ERROR_CHECK, "%s, it fails: %s", when, dp_error_message());
 }
 
-static bool may_alias(const dp_parameter *parameter) {
-    return strchr(parameter->type, '(') != NULL;
+/* Whether the schema lets them share memory: `Tensor(a)` with `Tensor(a!)`, or with `Tensor(b ->
+ * *)`. */
+static bool may_alias(const dp_parameter *a, const dp_parameter *b) {
+    const char *first = strchr(a->type, '('), *second = strchr(b->type, '(');
+    if (!first || !second) return false;
+    char set[32];
+    snprintf(set, sizeof set, "%.*s", (int)strcspn(first + 1, "!| )"), first + 1);
+    return strstr(second, set) || strpbrk(first, "*|") || strchr(second, '*');
+}
+
+static dp_status check_apart(const dp_member *output, const dp_member *other) {
+    if (output->tensor->impl->storage != other->tensor->impl->storage ||
+        may_alias(output->parameter, other->parameter))
+        return DP_OK;
+    return DP_FAIL(DP_ERROR_CHECK,
+                   "%s shares memory with %s; copy it, or declare both as Tensor(a)", output->name,
+                   other->name);
 }
 
 static dp_status check_schema(const dp_trial *trial, const dp_observation *seen) {
-    for (int i = 0; i < seen->inputs.count; i++) {
-        const dp_member *input = &seen->inputs.members[i];
-        if (!input->parameter->written)
-            DP_TRY(compare(input, trial->inputs.members[i].tensor, true,
+    const dp_member *inputs = seen->inputs.members, *outputs = seen->outputs.members;
+    for (int i = 0; i < seen->inputs.count; i++)
+        if (!inputs[i].parameter->written)
+            DP_TRY(compare(&inputs[i], trial->inputs.members[i].tensor, true,
                            "though the schema lacks a '!', after the call"));
-        for (int each = 0; each < seen->output_count; each++) {
-            const dp_member *output = &seen->outputs.members[each];
-            if (output->tensor->impl->storage == input->tensor->impl->storage &&
-                !may_alias(output->parameter))
-                return DP_FAIL(DP_ERROR_CHECK,
-                               "%s shares memory with %s; copy it, or declare both as Tensor(a)",
-                               output->name, input->name);
-        }
+    for (int i = 0; i < seen->output_count; i++) {
+        for (int other = 0; other < seen->inputs.count; other++)
+            DP_TRY(check_apart(&outputs[i], &inputs[other]));
+        for (int other = 0; other < i; other++) DP_TRY(check_apart(&outputs[i], &outputs[other]));
+    }
+    return DP_OK;
+}
+
+static dp_status check_devices(const dp_trial *trial, const dp_observation *seen,
+                               dp_device device) {
+    for (int i = 0; i < seen->output_count && trial->op->devices != DP_MIXED_DEVICES; i++) {
+        const dp_member *output = &seen->outputs.members[i];
+        const dp_device its = output->tensor->impl->device;
+        if (output->parameter->tags & (DP_SCALAR_TAGS | DP_TAG_BIT(DP_TAG_DTYPE)) ||
+            dp_same_device(its, device))
+            continue;
+        return DP_FAIL(DP_ERROR_CHECK, "on %s, %s is on %s", dp_device_text(device).text,
+                       output->name, dp_device_text(its).text);
     }
     return DP_OK;
 }
@@ -108,23 +133,34 @@ static dp_status check_repeats(const dp_trial *trial, dp_setting setting,
     return DP_OK;
 }
 
-static dp_status check_strided(const dp_trial *trial, dp_setting setting,
-                               const dp_observation *expected) {
+static dp_status check_arranged(const dp_trial *trial, dp_setting setting,
+                                const dp_observation *expected) {
+    static const char *const names[] = {
+        [DP_COLUMN_MAJOR] = "transposed", [DP_WITH_GAPS] = "strided", [DP_EXPANDED] = "expanded"};
+    DP_SCOPE;
+    char when[128];
+    snprintf(when, sizeof when, "with %s tensors on %.64s", names[setting.arrangement],
+             dp_device_text(setting.device).text);
+    dp_observation seen;
+    if (dp_observe(trial, setting, &seen) == DP_OK) return compare_all(&seen, expected, when);
     /* A view exists for some strides only. */
-    const bool may_refuse = trial->op->result_count > 0 && may_alias(trial->op->results) &&
-                            !trial->op->results->written;
-    for (setting.arrangement = DP_COLUMN_MAJOR; setting.arrangement <= DP_WITH_GAPS;
-         setting.arrangement++) {
-        DP_SCOPE;
-        char when[128];
-        snprintf(when, sizeof when, "with %s tensors on %.64s",
-                 setting.arrangement == DP_WITH_GAPS ? "strided" : "transposed",
-                 dp_device_text(setting.device).text);
-        dp_observation seen;
-        if (dp_observe(trial, setting, &seen) == DP_OK) DP_TRY(compare_all(&seen, expected, when));
-        else if (seen.has_run || !may_refuse) return report_failure(when);
-    }
-    return DP_OK;
+    const dp_parameter *result = trial->op->result_count ? trial->op->results : NULL;
+    const bool is_view = result && !result->written && may_alias(result, result);
+    return is_view && !seen.has_run ? DP_OK : report_failure(when);
+}
+
+static dp_status check_strides(const dp_trial *trial, dp_device device,
+                               const dp_observation *expected) {
+    DP_TRY(check_arranged(trial, (dp_setting){.device = device, .arrangement = DP_COLUMN_MAJOR},
+                          expected));
+    DP_TRY(check_arranged(trial, (dp_setting){.device = device, .arrangement = DP_WITH_GAPS},
+                          expected));
+    DP_SCOPE;
+    dp_observation repeated; /* other values than the sample's, which the operator may refuse */
+    dp_setting setting = {.device = device, .repeats_rows = true};
+    if (dp_observe(trial, setting, &repeated) != DP_OK) return DP_OK;
+    setting.arrangement = DP_EXPANDED;
+    return check_arranged(trial, setting, &repeated);
 }
 
 /* An operator may refuse tensors that are empty, but on purpose, and alike on every device. */
@@ -134,8 +170,8 @@ static dp_status check_emptied(const dp_trial *trial, dp_setting setting) {
     snprintf(when, sizeof when, "with size %" PRId64 " cut to 0 on %.64s", setting.emptied,
              dp_device_text(setting.device).text);
     dp_observation expected, seen;
-    const dp_status at_home =
-        dp_observe(trial, (dp_setting){trial->device, DP_ROW_MAJOR, setting.emptied}, &expected);
+    const dp_status at_home = dp_observe(
+        trial, (dp_setting){.device = trial->device, .emptied = setting.emptied}, &expected);
     const dp_status status = dp_observe(trial, setting, &seen);
     if (status == DP_OK) return at_home == DP_OK ? compare_all(&seen, &expected, when) : DP_OK;
     return seen.has_run || status == DP_ERROR_BACKEND || at_home == DP_OK ? report_failure(when)
@@ -163,13 +199,28 @@ static dp_status check_on(const dp_trial *trial, dp_device device, const dp_obse
     const bool needs_data = status == DP_ERROR_DEVICE && device.type == DP_META;
     if (!seen.has_run && (status == DP_ERROR_UNSUPPORTED || needs_data)) return DP_OK;
     if (status != DP_OK) return report_failure(when);
+    DP_TRY(check_devices(trial, &seen, device));
     if (device.type != DP_META) {
         DP_TRY(check_schema(trial, &seen));
         DP_TRY(check_repeats(trial, setting, &seen));
     }
     DP_TRY(compare_all(&seen, expected, when));
-    DP_TRY(check_strided(trial, setting, expected));
+    DP_TRY(check_strides(trial, device, expected));
     return check_empty(trial, setting);
+}
+
+static dp_status check_derivatives(const dp_trial *trial, const dp_observation *seen) {
+    bool has_floats = false, has_halves = false;
+    for (int i = 0; i < seen->outputs.count; i++) { /* the gradients have the inputs' dtypes */
+        const dp_member *output = &seen->outputs.members[i];
+        if (!dp_can_have_gradient(output)) continue;
+        has_floats |= i < seen->output_count && output->tensor->impl->numel > 0;
+        has_halves |= dp_element_size(output->tensor->impl->dtype) == 2;
+    }
+    if (!trial->has_gradients || trial->op->is_constant || !has_floats) return DP_OK;
+    /* A call that insists on 16 bits is too coarse for differences. */
+    const dp_status status = dp_check_gradients(trial);
+    return status == DP_ERROR_DTYPE && has_halves ? DP_OK : status;
 }
 
 static dp_status check_all(const dp_trial *trial) {
@@ -180,13 +231,7 @@ static dp_status check_all(const dp_trial *trial) {
         if (type != trial->device.type && dp_device_count(type) > 0)
             DP_TRY(check_on(trial, (dp_device){type, 0}, &expected));
 
-    bool has_derivatives = false;
-    for (int i = 0; i < expected.output_count; i++) {
-        const dp_impl *output = expected.outputs.members[i].tensor->impl;
-        has_derivatives |=
-            trial->has_gradients && dp_is_floating(output->dtype) && output->numel > 0;
-    }
-    return has_derivatives ? dp_check_gradients(trial) : DP_OK;
+    return check_derivatives(trial, &expected);
 }
 
 dp_status dp_opcheck(const dp_op *op, const dp_value *arguments, int argument_count) {

@@ -8,10 +8,18 @@ dp_scalar dp_poison(dp_dtype dtype, bool other) {
     return dp_int(other ? 113 : 77);
 }
 
+/* A view with a stride of 0. */
+static dp_tensor *first_row_repeated(const dp_tensor *tensor) {
+    if (!tensor || tensor->impl->ndim == 0 || tensor->impl->numel == 0) return dp_ref(tensor);
+    return dp_expand(dp_narrow(tensor, 0, 0, 1), dp_sizes(tensor));
+}
+
 /* A copy of `values`, in memory that also has room for as many elements in a row: a kernel that
  * ignores strides then gives wrong results, and does not crash. */
-static dp_tensor *arrange(const dp_tensor *values, dp_arrangement how, dp_device device) {
+static dp_tensor *arrange(const dp_tensor *values, dp_setting setting, dp_device device) {
+    if (setting.repeats_rows) values = first_row_repeated(values);
     if (!values) return NULL;
+    const dp_arrangement how = setting.arrangement;
     const dp_impl *impl = values->impl;
     dp_geometry geometry = dp_row_major(dp_shape_of(impl));
     int64_t stride = 1;
@@ -19,8 +27,10 @@ static dp_tensor *arrange(const dp_tensor *values, dp_arrangement how, dp_device
         if (how == DP_COLUMN_MAJOR) geometry.strides[dim] = stride;
         if (how == DP_WITH_GAPS) geometry.strides[dim] *= 2;
     }
-    if (how != DP_WITH_GAPS)
-        return dp_copy_(dp_new_strided(&geometry, impl->dtype, device), values);
+    if (how != DP_WITH_GAPS) {
+        dp_tensor *copy = dp_copy_(dp_new_strided(&geometry, impl->dtype, device), values);
+        return how == DP_EXPANDED ? first_row_repeated(copy) : copy;
+    }
     dp_tensor *memory = dp_new_tensor(DP_INTS(2 * impl->numel + 1), impl->dtype, device);
     if (!dp_fill_(memory, dp_poison(impl->dtype, false))) return NULL;
     return dp_copy_(dp_detach(dp_new_view(memory, &geometry, 1)), values);
@@ -33,11 +43,11 @@ static dp_tensor *emptied(dp_tensor *tensor, int64_t size) {
 }
 
 /* Unequal values, so that a backward which mixes up their places shows it. */
-static dp_tensor *gradient_for(const dp_tensor *output, dp_arrangement how) {
+static dp_tensor *gradient_for(const dp_tensor *output, dp_setting setting) {
     dp_tensor *values = dp_new_tensor(dp_sizes(output), DP_F32, dp_cpu());
     for (int64_t i = 0; values && i < values->impl->numel; i++)
         ((float *)values->impl->data)[i] = (float)(i * 7 % 23 - 10) / 16;
-    return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), how,
+    return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), setting,
                    output->impl->device);
 }
 
@@ -53,7 +63,10 @@ dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *
             dp_to(emptied(dp_detach(given), setting.emptied), (dp_options){.device = device});
         if (dp_requires_grad(given) && device.type != DP_META)
             leaves[i] = values = dp_require_grad(dp_clone(values));
-        seen->inputs.members[i].tensor = arrange(values, setting.arrangement, device);
+        dp_setting its = setting;
+        if (its.arrangement == DP_EXPANDED && seen->inputs.members[i].parameter->written)
+            its.arrangement = DP_ROW_MAJOR;
+        seen->inputs.members[i].tensor = arrange(values, its, device);
     }
     DP_TRY(dp_run_trial(trial, &seen->inputs, setting.device, &seen->outputs));
     DP_TRY(dp_synchronize(setting.device));
@@ -63,8 +76,7 @@ dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *
     for (int i = 0; i < seen->output_count; i++) {
         const dp_tensor *output = seen->outputs.members[i].tensor;
         if (dp_requires_grad(output))
-            DP_TRY(
-                dp_backward_ex(output, gradient_for(output, setting.arrangement), DP_RETAIN_GRAPH));
+            DP_TRY(dp_backward_ex(output, gradient_for(output, setting), DP_RETAIN_GRAPH));
     }
     for (int i = 0; i < seen->inputs.count; i++) {
         if (!leaves[i]) continue;

@@ -4,12 +4,18 @@
 
 #include "check/trial.h"
 
-typedef enum dp_arrangement { DP_ROW_MAJOR, DP_COLUMN_MAJOR, DP_WITH_GAPS } dp_arrangement;
+typedef enum dp_arrangement {
+    DP_ROW_MAJOR,
+    DP_COLUMN_MAJOR,
+    DP_WITH_GAPS,
+    DP_EXPANDED
+} dp_arrangement;
 
 typedef struct dp_setting {
     dp_device device;
     dp_arrangement arrangement;
-    int64_t emptied; /* each dimension of this size is cut to none; 0 for no change */
+    bool repeats_rows; /* each tensor is its first row, over and over; DP_EXPANDED needs this */
+    int64_t emptied;   /* each dimension of this size is cut to none; 0 for no change */
 } dp_setting;
 
 typedef struct dp_observation {

@@ -38,7 +38,7 @@ static dp_status add_result(dp_batch *outputs, const dp_op *op, int index, dp_va
     if (*result->name) snprintf(name, sizeof name, "%s", result->name);
     else if (op->result_count == 1) snprintf(name, sizeof name, "result");
     else snprintf(name, sizeof name, "result%d", index);
-    if (value.tag != DP_TAG_TENSOR && value.tag != DP_TAG_TENSORS)
+    if (value.tag != DP_TAG_TENSOR && !dp_is_list(value))
         value = dp_tensor_value(
             dp_from_data(&value.integer, value.tag == DP_TAG_FLOAT ? DP_F64 : DP_I64, DP_INTS()));
     return add_value(outputs, result, name, value);
@@ -47,7 +47,7 @@ static dp_status add_result(dp_batch *outputs, const dp_op *op, int index, dp_va
 /* The same value with the batch's next tensors in it. */
 static dp_value substitute(dp_value value, const dp_member **next) {
     if (value.tag == DP_TAG_TENSOR) return dp_tensor_value((*next)++->tensor);
-    if (value.tag != DP_TAG_TENSORS) return value;
+    if (!dp_is_list(value)) return value;
     const dp_tensor *items[DP_MOST_IN_BATCH];
     for (int i = 0; i < value.count; i++)
         items[i] = value.tensors[i] == DP_NONE ? DP_NONE : (*next)++->tensor;

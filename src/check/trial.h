@@ -28,6 +28,12 @@ typedef struct dp_trial {
     bool has_gradients;
 } dp_trial;
 
+/* Whether it is a tensor of floats, and not a number that has been made into one. */
+static inline bool dp_can_have_gradient(const dp_member *member) {
+    return dp_is_floating(member->tensor->impl->dtype) &&
+           !(member->parameter->tags & DP_SCALAR_TAGS);
+}
+
 /* Passes on the failure of a NULL tensor. */
 __attribute__((format(printf, 4, 5))) dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor,
                                                              const dp_parameter *parameter,

@@ -41,15 +41,17 @@ dp_ints dp_strides(const dp_tensor *tensor) {
 }
 
 dp_dtype dp_dtype_of(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) ? tensor->impl->dtype : DP_ANY_DTYPE;
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->dtype : DP_INVALID_DTYPE;
 }
 
 dp_device dp_device_of(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) ? tensor->impl->device : (dp_device){0};
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->device
+                                              : (dp_device){DP_INVALID_DEVICE, 0};
 }
 
 dp_options dp_options_of(const dp_tensor *tensor) {
-    if (!dp_expect_tensor(__func__, tensor)) return (dp_options){0};
+    if (!dp_expect_tensor(__func__, tensor))
+        return (dp_options){.dtype = DP_INVALID_DTYPE, .device = {DP_INVALID_DEVICE, 0}};
     return (dp_options){tensor->impl->dtype, DP_STRIDED, tensor->impl->device, false};
 }
 

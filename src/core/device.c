@@ -8,6 +8,7 @@
 #include "core/memory.h"
 
 typedef struct device_family {
+    dp_backend backend;
     int count;
     dp_device_state devices[];
 } device_family;
@@ -27,6 +28,7 @@ dp_status dp_register_backend(const dp_backend *backend) {
     if (!can_have_backend(backend->type))
         return DP_FAIL(DP_ERROR_DEVICE, "%s: device type %d cannot have a backend", __func__,
                        (int)backend->type);
+    DP_TRY(dp_status_from(__func__, dp_check_backend(backend)));
     const dp_backend *present = NULL;
     if (__atomic_compare_exchange_n(&backends[backend->type], &present, backend, false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
@@ -53,11 +55,12 @@ static DP_COLD device_family *discover(dp_device_type type) {
     device_family *family =
         dp_alloc_record(sizeof *family + (size_t)count * sizeof(dp_device_state));
     if (!family) return NULL;
+    family->backend = dp_complete_backend(backend);
     family->count = count;
     for (int index = 0; index < count; index++) {
         dp_device_state *state = &family->devices[index];
         state->device = (dp_device){type, index};
-        state->backend = backend;
+        state->backend = &family->backend;
         state->default_stream.state = state;
         pthread_mutex_init(&state->heap.mutex, NULL);
     }
@@ -66,6 +69,7 @@ static DP_COLD device_family *discover(dp_device_type type) {
 }
 
 static device_family *family_of(dp_device device) {
+    if (device.type == DP_INVALID_DEVICE && dp_error_code() != DP_OK) return NULL;
     if (!can_have_backend(device.type))
         return DP_FAIL_NULL(DP_ERROR_DEVICE,
                             device.type == DP_CPU ? "%s has no streams or events"

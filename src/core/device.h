@@ -28,6 +28,12 @@ dp_device_state *dp_state_of(dp_device device);
 
 dp_stream *dp_current_stream_on(dp_device_state *state);
 
+/* Fails unless the backend has each function that it must. */
+dp_status dp_check_backend(const dp_backend *backend);
+
+/* The backend, with functions that do nothing in place of those that it may lack. */
+dp_backend dp_complete_backend(const dp_backend *backend);
+
 /* A device that keeps no data, so that calls work out only shapes and dtypes. */
 extern const dp_backend dp_meta_backend;
 

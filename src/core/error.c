@@ -22,6 +22,7 @@ void dp_set_error(dp_status code, const char *format, ...) {
     va_end(arguments);
 
     dp_this_thread.error = code;
+    dp_this_thread.error_count++;
     if (!dp_this_thread.failure && dp_clean_up_at_thread_exit())
         dp_this_thread.failure = malloc(sizeof(struct dp_failure));
     struct dp_failure *failure = dp_this_thread.failure;

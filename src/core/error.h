@@ -11,6 +11,8 @@ DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
 static inline bool dp_is_failure(dp_value value) {
     if (value.tag == DP_TAG_TENSOR) return !value.tensor;
     if (value.tag == DP_TAG_GENERATOR) return !value.generator;
+    if (value.tag == DP_TAG_DTYPE) return value.integer == DP_INVALID_DTYPE;
+    if (value.tag == DP_TAG_DEVICE) return value.device.type == DP_INVALID_DEVICE;
     if ((value.tag == DP_TAG_INTS || value.tag == DP_TAG_TENSORS) && value.count == -1)
         return !value.ints;
     if (value.tag == DP_TAG_TENSORS && value.tensors)
@@ -26,6 +28,13 @@ static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor)
         dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
     else dp_fail_on_null(caller, "the tensor");
     return false;
+}
+
+/* Passes on the failure of code that the library did not write, which started when the thread's
+ * count of errors was `count`. An error from before then is not its reason. */
+static inline dp_status dp_failure_since(uint32_t count, dp_status code, const char *culprit) {
+    if (dp_this_thread.error_count != count && dp_error_code() != DP_OK) return dp_error_code();
+    return DP_FAIL(code, "%s failed without saying why", culprit);
 }
 
 /* Passes on the status or result of a public function's work, with its name on any failure. */

@@ -37,13 +37,15 @@ dp_tensors dp_new_list(dp_tensors items) {
     list->handles[0] =
         is_whole ? dp_new_borrowed(list, &geometry, DP_U8, dp_cpu(), delete_list, list) : NULL;
     if (list->handles[0])
-        return dp_tensor_list((const dp_tensor *const *)list->handles + 1, items.count);
+        return (dp_tensors){DP_TAG_OWNED_TENSORS,
+                            items.count,
+                            {.tensors = (const dp_tensor *const *)list->handles + 1}};
     delete_list(list);
     return dp_failed_list();
 }
 
 static dp_tensor *owner_of(dp_tensors list) {
-    return list.tag == DP_TAG_TENSORS && list.tensors ? (dp_tensor *)list.tensors[-1] : NULL;
+    return list.tag == DP_TAG_OWNED_TENSORS ? (dp_tensor *)list.tensors[-1] : NULL;
 }
 
 void dp_release_list(dp_tensors list) {
@@ -52,8 +54,8 @@ void dp_release_list(dp_tensors list) {
 
 dp_tensors dp_escape_list(dp_tensors list) {
     const dp_tensor *owner = owner_of(list);
-    if (!owner) return list;
-    if (!dp_innermost_scope_holds(owner)) list = dp_new_list(list);
+    if (!owner && (list.tag != DP_TAG_TENSORS || list.count < 0)) return list;
+    if (!owner || !dp_innermost_scope_holds(owner)) list = dp_new_list(list);
     if (dp_this_thread.scope_depth == 0) return list;
     return dp_escape(owner_of(list)) ? list : dp_failed_list();
 }

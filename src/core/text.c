@@ -59,7 +59,8 @@ dp_text dp_value_text(dp_value value) {
         APPEND(words, "]");
         break;
     case DP_TAG_TENSOR: APPEND(words, "a tensor"); break;
-    case DP_TAG_TENSORS: APPEND(words, "a list of %d tensors", value.count); break;
+    case DP_TAG_TENSORS:
+    case DP_TAG_OWNED_TENSORS: APPEND(words, "a list of %d tensors", value.count); break;
     case DP_TAG_SCALARS: APPEND(words, "a list of %d scalars", value.count); break;
     case DP_TAG_GENERATOR: APPEND(words, "a generator"); break;
     case DP_TAG_STRING: APPEND(words, "\"%s\"", value.string ? value.string : ""); break;

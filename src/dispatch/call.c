@@ -57,10 +57,10 @@ dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count
 
 static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_arguments *checked,
                                   dp_value *results) {
-    /* The backend is that of the arguments, which the caller may have moved to another device. */
+    /* The arguments may now be on another device or, above autograd, need other gradients. */
     const dp_key key = dp_highest_key(context.keys);
-    const dp_keys keys =
-        (context.keys & ~DP_BACKEND_KEYS) | (dp_keys_on_thread(checked->keys) & DP_BACKEND_KEYS);
+    const dp_keys theirs = DP_BACKEND_KEYS | (key >= DP_KEY_AUTOCAST ? DP_AUTOGRAD_KEYS : 0);
+    const dp_keys keys = (context.keys & ~theirs) | (dp_keys_on_thread(checked->keys) & theirs);
     if (dp_highest_key(keys) != key) return dispatch(op, keys, checked->values, results);
     context = (dp_context){dp_slot_beneath(op, key, context.kernel), keys};
     if (dp_is_callable(context.kernel) || DP_KEY_BIT(key) & DP_BACKEND_KEYS)

@@ -2,6 +2,7 @@
  * one that was registered at run time. So no kernel can forget a guard, a scope or a version. */
 #include "dispatch/enter.h"
 
+#include "core/error.h"
 #include "dispatch/results.h"
 #include <libdispatch/kernel/glue.h>
 
@@ -49,6 +50,24 @@ static void note_writes(const dp_op *op, dp_context context, const dp_value *arg
     }
 }
 
+/* One override, or one line of YAML, can make an operator call itself without end. */
+static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
+                     dp_value *results) {
+    enum { MOST_DEPTH = 100 };
+    static __thread int depth;
+    if (depth == MOST_DEPTH)
+        return DP_FAIL(
+            DP_ERROR_BACKEND,
+            "registered kernels are nested %d deep; does %s lead back to its own operator?", depth,
+            context.kernel->name);
+    depth++;
+    const dp_status status = context.kernel->typed
+                                 ? op->unbox(context, arguments, results)
+                                 : context.kernel->boxed(op, context, arguments, results);
+    depth--;
+    return status;
+}
+
 dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
                           dp_value *results) {
     const dp_kernel *kernel = context.kernel;
@@ -63,12 +82,12 @@ dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *a
         arguments = moved;
     }
     for (int i = 0; i < op->result_count; i++) results[i] = DP_ABSENT;
-    const dp_status status = kernel->typed ? op->unbox(context, arguments, results)
-                                           : kernel->boxed(op, context, arguments, results);
-    if (status != DP_OK && status != dp_error_code())
-        return DP_FAIL(status, "%s failed without saying why", kernel->name);
-    DP_TRY(status);
+    const uint32_t error_count = dp_this_thread.error_count;
+    const dp_status status = run(op, context, arguments, results);
+    if (status != DP_OK)
+        return dp_failure_since(error_count, kernel->typed ? DP_ERROR_BACKEND : status,
+                                kernel->name);
     note_writes(op, context, arguments, results);
-    DP_TRY(dp_check_results(op, results));
+    DP_TRY(dp_check_results(op, results, error_count));
     return dp_escape_results(op, results);
 }

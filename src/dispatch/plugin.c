@@ -1,6 +1,7 @@
 /* Opening plugins. */
 #include "dispatch/plugin.h"
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/load.h"
 #include "core/lock.h"
@@ -18,21 +19,34 @@ struct dp_plugin {
 
 static dp_plugin *latest; /* under DP_LOCK_PLUGINS */
 
+static dp_status refuse_version(const char *path, long version) {
+    return DP_FAIL(DP_ERROR_FILE,
+                   "%s was built for ABI version %ld, and this library has version %d; rebuild it",
+                   path, version, DP_ABI_VERSION);
+}
+
+/* The loader may be the first to notice. */
+static void explain_failure_to_open(const char *path) {
+    static const char symbol[] = "dp_thread_of_abi_version_";
+    const char *missing = strstr(dp_error_message(), symbol);
+    if (missing) refuse_version(path, strtol(missing + strlen(symbol), NULL, 10));
+}
+
 static dp_status check_version(const char *path, void *module) {
     const int *version = dp_module_symbol(module, "dp_plugin_abi_version");
     if (!version)
         return DP_FAIL(
             DP_ERROR_FILE,
             "%s is not a plugin: none of its sources includes <libdispatch/kernel/plugin.h>", path);
-    if (*version == DP_ABI_VERSION) return DP_OK;
-    return DP_FAIL(DP_ERROR_FILE,
-                   "%s was built for ABI version %d, and this library has version %d; rebuild it",
-                   path, *version, DP_ABI_VERSION);
+    return *version == DP_ABI_VERSION ? DP_OK : refuse_version(path, *version);
 }
 
 static dp_plugin *open_plugin(const char *path) {
     void *module = dp_open_module(path);
-    if (!module) return NULL;
+    if (!module) {
+        explain_failure_to_open(path);
+        return NULL;
+    }
     dp_plugin *plugin = latest;
     while (plugin && plugin->module != module) plugin = plugin->previous;
     if (!plugin && check_version(path, module) == DP_OK &&
@@ -85,6 +99,7 @@ dp_boxed_kernel *dp_plugin_kernel(const char *name) {
 dp_status dp_load_plugin(const char *path) {
     if (!path || !*path)
         return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
+    dp_apply_environment(); /* first, so that a failure here does not undo it */
     DP_LOCKED(DP_LOCK_PLUGINS);
     return dp_start_plugin(path) ? DP_OK : dp_blame(__func__);
 }

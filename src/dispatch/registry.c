@@ -59,7 +59,7 @@ static dp_registration *add(dp_op *op, dp_kernel kernel) {
     dp_registration *added = dp_alloc_record(sizeof *added + name_size);
     if (!added) return NULL;
     kernel.name = memcpy(added + 1, kernel.name, name_size);
-    kernel.is_fallback = !op;
+    kernel.rank = op ? DP_RANK_OWN : DP_RANK_FALLBACK;
     DP_LOCKED(DP_LOCK_REGISTRY);
     kernel.serial = dp_next_serial();
     *added = (dp_registration){kernel, op, *dp_registrations_of(op), latest, &dp_this_thread};

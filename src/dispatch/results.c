@@ -9,11 +9,20 @@ dp_status dp_clear_results(dp_status status, dp_value *results, int count) {
     return status;
 }
 
-dp_status dp_check_results(const dp_op *op, const dp_value *results) {
+/* Such as DP_TENSORS(a, b), whose array has gone with the kernel's stack frame. */
+static dp_status check_not_borrowed(const dp_parameter *result, dp_value value) {
+    if (value.tag != DP_TAG_TENSORS || value.count < 0 || result->written) return DP_OK;
+    return DP_FAIL(DP_ERROR_BACKEND, "the kernel gave a borrowed list; it must use dp_new_list");
+}
+
+dp_status dp_check_results(const dp_op *op, const dp_value *results, uint32_t error_count) {
     for (int i = 0; i < op->result_count; i++) {
         const dp_parameter *result = &op->results[i];
-        if (dp_is_failure(results[i])) return dp_status_of(NULL);
-        if (!dp_has_tag(results[i], result->tags))
+        DP_TRY(check_not_borrowed(result, results[i]));
+        if (dp_is_failure(results[i]))
+            return dp_failure_since(error_count, DP_ERROR_BACKEND, "the kernel");
+        if (!dp_has_tag(dp_is_list(results[i]) ? dp_tensors_in(&results[i]) : results[i],
+                        result->tags))
             return DP_FAIL(DP_ERROR_BACKEND, "the kernel gave %s as result %d, which must be %s",
                            dp_value_text(results[i]).text, i, result->type);
     }
@@ -28,7 +37,8 @@ static void release(dp_value value) {
 dp_status dp_escape_results(const dp_op *op, dp_value *results) {
     for (int i = 0; i < op->result_count; i++) {
         if (op->results[i].written) continue;
-        if (results[i].tag == DP_TAG_TENSOR) results[i].tensor = dp_escape(results[i].tensor);
+        if (check_not_borrowed(&op->results[i], results[i]) != DP_OK) results[i] = dp_failed_list();
+        else if (results[i].tag == DP_TAG_TENSOR) results[i].tensor = dp_escape(results[i].tensor);
         else results[i] = dp_escape_list(results[i]);
         if (!dp_is_failure(results[i])) continue;
         while (i-- > 0)

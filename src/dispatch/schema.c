@@ -131,10 +131,11 @@ static void read_schema(parser *reader, const char *namespace) {
 }
 
 static void complete(dp_definition *made) {
-    made->autograd =
-        (dp_kernel){.name = "no_derivative",
-                    .key = DP_KEY_AUTOGRAD,
-                    .boxed = writes(&made->op, true) ? dp_autograd_out : dp_autograd_missing};
+    const bool has_outs = writes(&made->op, true);
+    made->autograd = (dp_kernel){.name = "no_derivative",
+                                 .key = DP_KEY_AUTOGRAD,
+                                 .boxed = has_outs ? dp_autograd_out : dp_autograd_missing,
+                                 .rank = has_outs ? DP_RANK_OWN : DP_RANK_STAND_IN};
     made->op.table = &dp_unresolved_table;
     made->op.doc = "";
     made->op.kernels = &made->autograd;

@@ -13,8 +13,9 @@ const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
 static dp_registration *fallbacks;
 static dp_op *resolved_ops;
 
-/* A limit on serial numbers that every kernel is below. */
+/* Limits on serial numbers: one that every kernel is below, and one that only the built-in are. */
 #define ANY_AGE UINT64_MAX
+#define BUILT_IN 1
 
 static const dp_kernel *newest_among(dp_registration *const *link, dp_key key, uint64_t before) {
     for (const dp_registration *each; (each = __atomic_load_n(link, __ATOMIC_ACQUIRE));
@@ -35,7 +36,7 @@ const dp_kernel *dp_newest_kernel(const dp_op *op, dp_key key) {
 }
 
 const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key) {
-    return kernel_on(op, key, 1);
+    return kernel_on(op, key, BUILT_IN);
 }
 
 /* The first of ATen's rules that gives a kernel. With `skipped`, the search starts after it. */
@@ -47,25 +48,27 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
                         kernel_on(op, DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, ANY_AGE));
     const struct {
         dp_key key;
-        bool applies, is_fallback;
+        bool applies;
+        dp_rank rank;
     } rules[] = {
-        {key, true, false},
-        {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, false},
+        {key, true, DP_RANK_OWN},
+        {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, DP_RANK_OWN},
         {DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, is_backend || (is_autograd && !has_backend_kernel),
-         false},
-        {DP_KEY_AUTOGRAD, is_autograd, false},
-        {key, true, true},
+         DP_RANK_OWN},
+        {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_OWN},
+        {key, true, DP_RANK_FALLBACK},
+        {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_STAND_IN},
     };
     for (int i = 0; i < DP_COUNT(rules); i++) {
-        if (skipped &&
-            (skipped->key != rules[i].key || skipped->is_fallback != rules[i].is_fallback))
-            continue;
+        if (skipped && (skipped->key != rules[i].key || skipped->rank != rules[i].rank)) continue;
         const uint64_t before = skipped ? skipped->serial : ANY_AGE;
         skipped = NULL;
         if (!rules[i].applies) continue;
-        const dp_kernel *kernel = rules[i].is_fallback ? newest_among(&fallbacks, key, before)
-                                                       : kernel_on(op, rules[i].key, before);
-        if (kernel) return kernel;
+        const dp_kernel *kernel =
+            rules[i].rank == DP_RANK_FALLBACK
+                ? newest_among(&fallbacks, key, before)
+                : kernel_on(op, rules[i].key, rules[i].rank == DP_RANK_OWN ? before : BUILT_IN);
+        if (kernel && kernel->rank == rules[i].rank) return kernel;
     }
     return NULL;
 }
@@ -83,7 +86,7 @@ static DP_COLD const dp_table *resolve(dp_op *op) {
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
         if (!dp_key_name(key)) continue;
         const dp_kernel *kernel = slot_for(op, key, NULL);
-        if (kernel && !dp_is_callable(kernel)) continue;
+        if (kernel ? !dp_is_callable(kernel) : key == DP_KEY_AUTOCAST) continue; /* falls through */
         table->mask |= DP_KEY_BIT(key);
         table->slots[key] = kernel;
         /* Only a generated kernel does for itself what dp_enter_kernel does for the others. */
@@ -107,11 +110,13 @@ const dp_table *dp_table_of(const dp_op *op) {
 
 dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
     char served[256] = "";
-    for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++)
-        if (kernel_on(op, each, ANY_AGE))
+    for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++) {
+        const dp_kernel *kernel = kernel_on(op, each, ANY_AGE);
+        if (kernel && kernel->rank == DP_RANK_OWN)
             dp_append(served, sizeof served, "%s%s", *served ? ", " : "", dp_key_name(each));
-    return DP_FAIL(DP_ERROR_UNSUPPORTED, "no kernel for %s; it has kernels for %s",
-                   dp_key_name(key), served);
+    }
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "no kernel for %s; it has %s%s", dp_key_name(key),
+                   *served ? "kernels for " : "none at all", served);
 }
 
 dp_registration **dp_registrations_of(dp_op *op) {

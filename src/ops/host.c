@@ -17,10 +17,10 @@ static dp_status check_shape_arguments(dp_dtype dtype, dp_ints sizes, int64_t *n
                    dp_value_text(sizes).text);
 }
 
-/* Whether `list` is what dp_sizes gives for a NULL tensor. */
-static bool follows_failure(const char *caller, dp_ints list) {
-    if (!dp_is_failure(list)) return false;
-    dp_fail_on_null(caller, "a list");
+/* Whether `value` is what an accessor gives for a NULL tensor. */
+static bool follows_failure(const char *caller, dp_value value) {
+    if (!dp_is_failure(value)) return false;
+    dp_fail_on_null(caller, "the tensor behind an argument");
     return true;
 }
 
@@ -34,7 +34,8 @@ static dp_tensor *from_data(const void *data, dp_dtype dtype, dp_ints sizes) {
 }
 
 dp_tensor *dp_from_data(const void *data, dp_dtype dtype, dp_ints sizes) {
-    if (follows_failure(__func__, sizes)) return NULL;
+    if (follows_failure(__func__, sizes) || follows_failure(__func__, dp_dtype_value(dtype)))
+        return NULL;
     return dp_result_from(__func__, from_data(data, dtype, sizes));
 }
 
@@ -53,7 +54,9 @@ static dp_status find_geometry(dp_geometry *geometry, dp_dtype dtype, dp_ints si
 
 dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides, dp_device device,
                    dp_deleter *deleter, void *context) {
-    if (follows_failure(__func__, sizes) || follows_failure(__func__, strides)) return NULL;
+    if (follows_failure(__func__, sizes) || follows_failure(__func__, strides) ||
+        follows_failure(__func__, dp_dtype_value(dtype)))
+        return NULL;
     dp_geometry geometry;
     const bool is_valid = find_geometry(&geometry, dtype, sizes, strides) == DP_OK &&
                           dp_check_device(device) == DP_OK;
@@ -88,6 +91,7 @@ static dp_status to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, in
 
 dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, int64_t count) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
+    if (follows_failure(__func__, dp_dtype_value(dtype))) return dp_error_code();
     return dp_status_from(__func__, to_data(tensor, data, dtype, count));
 }
 

@@ -10,9 +10,7 @@ static dp_status fill_nothing(DP_UNUSED const dp_iter *iter, DP_UNUSED dp_number
 }
 
 dp_tensor *copy_meta(dp_tensor *self, const dp_tensor *src, DP_UNUSED bool non_blocking) {
-    if (self->impl->device.type == DP_META) /* then src may be on any device, and is not read */
-        src = dp_new_tensor(dp_shape_of(src->impl), src->impl->dtype, dp_meta());
-    return src ? dp_run_copy(self, src, copy_nothing) : NULL;
+    return dp_run_copy(self, src, copy_nothing);
 }
 
 dp_tensor *fill_meta(dp_tensor *self, dp_scalar value) {

@@ -110,8 +110,10 @@ static const dp_op *define(const dp_entry *entry, dp_arena *arena) {
     }
     made->op.fingerprint = entry->fingerprint;
     if (entry->allows_mixed_devices) made->op.devices = DP_MIXED_DEVICES;
-    if (entry->has_no_derivative && made->autograd.boxed == dp_autograd_missing)
-        made->autograd.boxed = dp_autograd_none;
+    made->op.is_constant = entry->has_no_derivative;
+    if (entry->has_no_derivative && made->autograd.rank == DP_RANK_STAND_IN)
+        made->autograd =
+            (dp_kernel){.name = "constant", .key = DP_KEY_AUTOGRAD, .boxed = dp_autograd_none};
     if (dp_register_definition(made) == DP_OK) return &made->op;
     dp_place_error(entry->func->place);
     return NULL;
@@ -151,13 +153,19 @@ static dp_status plan_line(loader *file, const dp_op *op, const dp_yaml_item *li
     return DP_OK;
 }
 
-/* With no `dispatch`, an operator is a composite whose kernel has its name. */
-static dp_status plan_composite(loader *file, const dp_op *op) {
+/* With no `dispatch`, an operator is a composite whose kernel has its name. A file with no plugins
+ * has no such kernel to give, and leaves that to the host. */
+static dp_status plan_composite(loader *file, const dp_entry *entry, const dp_op *op) {
+    if (file->listing->plugin_count == 0) return DP_OK;
     const char *bare = strstr(op->name, "::") + 2;
     const char *name = dp_arena_text(file->arena, bare, strcspn(bare, "."));
     DP_TRY(dp_status_of(name));
-    return dp_plugin_kernel(name) ? plan_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name)
-                                  : DP_OK;
+    if (dp_plugin_kernel(name))
+        return plan_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name);
+    return DP_FAIL_AT(entry->func->place,
+                      "no plugin exports a kernel named '%.100s'; for an operator with no kernels "
+                      "yet, write 'dispatch: {}'",
+                      name);
 }
 
 static dp_status plan_entry(loader *file, int index) {
@@ -173,7 +181,7 @@ static dp_status plan_entry(loader *file, int index) {
     else DP_TRY(check_agrees(entry, op, file->arena));
     if (!op) return dp_error_code();
     file->ops[index] = op;
-    if (!entry->dispatch) return is_new ? plan_composite(file, op) : DP_OK;
+    if (!entry->dispatch) return is_new ? plan_composite(file, entry, op) : DP_OK;
     for (const dp_yaml_item *line = entry->dispatch->first; line; line = line->next)
         DP_TRY(plan_line(file, op, line));
     return DP_OK;
@@ -197,8 +205,8 @@ dp_status dp_load_ops(const char *path) {
     file->arena = &arena;
     file->listing = listing;
 
-    DP_LOCKED(DP_LOCK_PLUGINS);
     dp_apply_environment(); /* first, so that a failure here does not undo it */
+    DP_LOCKED(DP_LOCK_PLUGINS);
     const uint64_t mark = dp_next_serial();
     const dp_status status = apply(file);
     if (status != DP_OK) dp_undo_loading(mark);

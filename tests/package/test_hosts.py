@@ -1,6 +1,7 @@
 """Programs outside the checkout, built against the installed library in each way that it offers."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,19 @@ def test_an_unused_result_warns(installed, tmp_path, call):
     result = attempt("cc", *installed.pkg_config("--cflags"), "-c", "host.c", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "[-Wunused-result]" in result.stderr
+
+
+def test_kernels_compiled_for_another_abi_version_do_not_link(installed, tmp_path):
+    headers = shutil.copytree(installed.prefix / "include", tmp_path / "include")
+    base = headers / "libdispatch" / "kernel" / "base.h"
+    base.write_text(re.sub(r"(define DP_ABI_VERSION) \d+", r"\1 9999", base.read_text()))
+    (tmp_path / "host.c").write_text("#include <libdispatch/kernel.h>\nint main(void) {}\n")
+    result = attempt("cc", f"-I{headers}", "host.c", *installed.pkg_config("--libs"), cwd=tmp_path)
+    assert result.returncode != 0
+    assert "dp_thread_of_abi_version_9999" in result.stderr
+
+
+def test_the_header_leaves_a_hosts_names_and_warnings_alone(installed, tmp_path):
+    (tmp_path / "host.cpp").write_text("#include <libdispatch/libdispatch.h>\nint dp[100];\n")
+    flags = ("-Wcast-qual", "-Werror", "-fsyntax-only", *installed.pkg_config("--cflags"))
+    run("c++", *flags, "host.cpp", cwd=tmp_path)

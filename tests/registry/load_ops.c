@@ -42,7 +42,8 @@ TEST(a_file_defines_operators_with_a_plugins_kernels) {
                    "- func: other::constant(Tensor self) -> Tensor\n"
                    "  derivative: none\n"
                    "  dispatch: {CompositeExplicitAutograd: twice}\n"
-                   "- func: later(Tensor self) -> Tensor\n"));
+                   "- func: later(Tensor self) -> Tensor\n"
+                   "  dispatch: {}\n"));
     dp_tensor *x = leaf("[3]");
     assert_string_equal(dp_op_doc(dp_find("defined::doubled")), "Twice as much.");
     assert_tensor(call("defined::doubled", x), "[6]");
@@ -51,7 +52,7 @@ TEST(a_file_defines_operators_with_a_plugins_kernels) {
     assert_tensor(dp_grad(x), "[2]");
     assert_tensor(call("other::constant", x), "[6]");
     assert_false(dp_requires_grad(call("other::constant", x)));
-    assert_fails(call("defined::later", x), DP_ERROR_UNSUPPORTED, "no kernel");
+    assert_fails(call("defined::later", x), DP_ERROR_UNSUPPORTED, "no kernel", "none at all");
 }
 
 TEST(a_key_is_rerouted_once_however_often_the_file_is_loaded_and_can_be_sent_back) {
@@ -91,6 +92,12 @@ TEST(a_name_without_a_namespace_prefers_an_extensions_operator) {
     assert_tensor(call("first::tanh", T("[1]")), "[2]");
     assert_ok(dp_define("second::tanh(Tensor self) -> Tensor"));
     assert_fails(load("- func: tanh\n"), DP_ERROR_FILE, "first::tanh or second::tanh");
+}
+
+TEST(a_route_that_leads_back_to_itself_is_an_error) {
+    assert_ok(load("- func: view\n  dispatch: {Meta: reshape}\n"));
+    dp_tensor *x = dp_zeros_ex(DP_INTS(2), (dp_options){.device = dp_meta()});
+    assert_fails(dp_view(x, DP_INTS(2)), DP_ERROR_BACKEND, "aten::view", "does reshape lead back");
 }
 
 TEST(files_are_read_as_people_save_them) {
@@ -159,6 +166,8 @@ TEST(a_fault_is_placed_and_named) {
          ":2:3: 'pointwise' has to be compiled"},
         {"- namespace: a\n- namespace: b\n", ":2:14: the namespace is given twice"},
         {"- plugin: absent.so\n", ":1:11: " PLUGINS "/absent.so"},
+        {PLUGIN "- func: my::twise(Tensor x) -> Tensor\n",
+         ":2:9: no plugin exports a kernel named 'twise'"},
         {"- plugin:\n", "expected the plugin's path"},
         {"- func: *nowhere\n", ":1:9: no anchor &nowhere"},
         {"- &loop [*loop]\n", "no anchor &loop has ended"},

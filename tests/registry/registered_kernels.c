@@ -110,6 +110,73 @@ TEST(its_mistakes_are_errors_and_leak_nothing) {
     assert_fails(dp_neg(x), DP_ERROR_BACKEND, "aten::neg: give failed without saying why");
 }
 
+TEST(an_earlier_error_is_not_taken_for_its_reason) {
+    dp_value null = dp_tensor_value(NULL);
+    dp_tensor *x = T("[1]");
+    WITH(dp_register_boxed(dp_find("aten::neg"), backend_key(), "give", give, &null));
+    assert_null(dp_find("an earlier failure"));
+    assert_null(dp_neg(x));
+    assert_error(DP_ERROR_BACKEND, "aten::neg: the kernel failed without saying why");
+}
+
+static dp_status give_list(DP_UNUSED const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    results[0] = context.kernel->user ? dp_new_list(arguments[0]) : arguments[0];
+    return DP_OK;
+}
+
+TEST(a_list_that_it_gives_must_be_its_own) {
+    const dp_op *op = dp_define("lists::same(Tensor[] tensors) -> Tensor[]");
+    const dp_tensor *const items[] = {T("[1]")};
+    const dp_tensors borrowed = dp_tensor_list(items, 1);
+    dp_tensors owned, again;
+    WITH(dp_register_boxed(op, backend_key(), "borrows", give_list, NULL));
+    assert_fails(dp_call(op, &borrowed, 1, &owned, 1), DP_ERROR_BACKEND, "dp_new_list");
+    WITH(dp_register_boxed(op, backend_key(), "copies", give_list, "yes"));
+    assert_ok(dp_call(op, &borrowed, 1, &owned, 1));
+    assert_ok(dp_call(op, &owned, 1, &again, 1));
+    dp_release_list(owned);
+    dp_release_list(dp_keep_list(borrowed));
+    assert_int_equal(again.tag, DP_TAG_OWNED_TENSORS);
+    assert_tensor(again.tensors[0], "[1]");
+}
+
+TEST(an_out_list_may_have_absent_items) {
+    const dp_op *op = dp_define("lists::outs(Tensor x, *, Tensor(a!)?[] outs) -> ()");
+    const dp_value arguments[] = {dp_tensor_value(leaf("[1]")), DP_TENSORS(DP_NONE, T("[1]"))};
+    assert_fails(dp_call(op, arguments, 2, NULL, 0), DP_ERROR_AUTOGRAD, "an out form");
+}
+
+static dp_tensor *add_to_input(dp_context context, const dp_tensor *self) {
+    return dp_beneath_neg(context, dp_add(self, context.kernel->user));
+}
+
+TEST(a_mode_may_pass_down_arguments_that_need_gradients) {
+    dp_key mode;
+    assert_ok(dp_claim_mode("Digits", &mode));
+    dp_tensor *offset = leaf("[1]"), *x = T("[1]");
+    WITH(dp_override_neg(mode, "add_to_input", add_to_input, offset));
+    dp_set_included_keys(DP_KEY_BIT(mode));
+    dp_tensor *y = dp_neg(x);
+    dp_set_included_keys(0);
+    assert_ok(dp_backward(dp_sum(y)));
+    assert_tensor(dp_grad(offset), "[-1]");
+}
+
+static dp_status drop_gradient(const dp_op *op, dp_context context, const dp_value *arguments,
+                               dp_value *results) {
+    if (dp_has_grad(context.kernel->user)) DP_TRY(dp_zero_grad(context.kernel->user));
+    return dp_call_beneath(op, context, arguments, results);
+}
+
+TEST(it_may_use_a_leaf_into_which_backward_is_adding) {
+    dp_tensor *x = leaf("1");
+    assert_ok(dp_backward(x));
+    WITH(dp_register_boxed(dp_find("aten::add_.Tensor"), backend_key(), "drop", drop_gradient, x));
+    assert_ok(dp_backward(x));
+    assert_false(dp_has_grad(x));
+}
+
 TEST(a_mode_is_claimed_by_name_and_falls_through) {
     dp_key first, again, other;
     assert_ok(dp_claim_mode("First", &first));

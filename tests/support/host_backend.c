@@ -124,26 +124,27 @@ static dp_status synchronize_event(void *event) {
     return DP_OK;
 }
 
+const dp_backend host_backend_functions = {
+    .abi_version = DP_ABI_VERSION,
+    .type = DP_PRIVATE_USE_1,
+    .count_devices = count_devices,
+    .exchange_device = exchange_device,
+    .allocate = allocate,
+    .free = deallocate,
+    .copy = copy,
+    .synchronize = synchronize,
+    .create_stream = create_stream,
+    .synchronize_stream = synchronize_stream,
+    .wait_event = wait_event,
+    .create_event = create_event,
+    .destroy_event = destroy_event,
+    .record_event = record_event,
+    .query_event = query_event,
+    .synchronize_event = synchronize_event,
+};
+
 dp_device use_host_backend(void) {
-    static const dp_backend backend = {
-        .abi_version = DP_ABI_VERSION,
-        .type = DP_PRIVATE_USE_1,
-        .count_devices = count_devices,
-        .exchange_device = exchange_device,
-        .allocate = allocate,
-        .free = deallocate,
-        .copy = copy,
-        .synchronize = synchronize,
-        .create_stream = create_stream,
-        .synchronize_stream = synchronize_stream,
-        .wait_event = wait_event,
-        .create_event = create_event,
-        .destroy_event = destroy_event,
-        .record_event = record_event,
-        .query_event = query_event,
-        .synchronize_event = synchronize_event,
-    };
-    assert_ok(dp_register_backend(&backend));
+    assert_ok(dp_register_backend(&host_backend_functions));
     for (int index = 0; index < DEVICE_COUNT; index++) {
         const dp_device each = {DP_PRIVATE_USE_1, index};
         assert_ok(dp_synchronize(each));

@@ -15,6 +15,7 @@ typedef struct host_backend_state {
 } host_backend_state;
 
 extern host_backend_state host_backend;
+extern const dp_backend host_backend_functions;
 
 /* Registers the backend, gives its devices empty caches and no pending work, and watches them for
  * leaks. Returns the first. */

@@ -2,7 +2,7 @@
 
 from ..model.carriers import CARRIERS, default_of
 from ..model.form import Form
-from ..model.operator import Library, Operator
+from ..model.operator import Library, NoDerivative, Operator
 from ..model.spelling import c_string
 from ..read.entries import KEYS
 from ..read.schema import Argument
@@ -34,6 +34,8 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
         *text_field("doc", entry.doc),
         *[f".fingerprint = {entry.fingerprint:#x},"] * bool(entry.fingerprint),
     ]
+    if operator.derivative is NoDerivative.CONSTANT:
+        fields.append(".is_constant = true,")
     if operator.pointwise or not entry.device_check:
         fields.append(
             f".devices = DP_{'ONE_DEVICE_BUT_SCALARS' if operator.pointwise else 'MIXED_DEVICES'},"
@@ -80,6 +82,8 @@ def _kernel(form: Form, slot: Slot) -> str:
         fields.append(f".body = (dp_function *){slot.body}")
     if slot.boxed:
         fields.append(f".boxed = {slot.boxed}")
+    if slot.boxed == "dp_autograd_missing":
+        fields.append(".rank = DP_RANK_STAND_IN")
     return f"{{{', '.join(fields)}}}"
 
 

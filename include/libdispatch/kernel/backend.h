@@ -18,13 +18,14 @@ typedef enum dp_direction {
 
 /* Each function that returns a status sets the error when it fails, and all but the first two run
  * with their device current. Streams and events are the backend's own handles; the NULL stream is
- * a device's default one. */
+ * a device's default one. Members that later releases add may be NULL. */
 typedef struct dp_backend {
     int abi_version;
     dp_device_type type;
 
     dp_status (*count_devices)(int *count);
-    /* Makes a device current for the calling thread, and tells which one was. */
+    /* Makes a device current for the calling thread, and tells which one was. May be NULL if no
+     * function depends on that. */
     dp_status (*exchange_device)(int index, int *previous);
 
     /* Memory aligned to 256 bytes; DP_ERROR_MEMORY if there is too little. */
@@ -35,6 +36,7 @@ typedef struct dp_backend {
     dp_status (*copy)(void *to, const void *from, size_t bytes, dp_direction direction,
                       void *stream);
 
+    /* A backend whose work is done as soon as it is enqueued leaves all of these NULL. */
     dp_status (*synchronize)(void);
     dp_status (*create_stream)(void **stream);
     dp_status (*synchronize_stream)(void *stream);

@@ -51,9 +51,17 @@ typedef struct dp_thread {
     struct dp_current_streams *streams;
     int32_t scope_depth, trace_depth;
     dp_status error;
+    uint32_t error_count; /* tells a new failure from one that is left over */
 } dp_thread;
 
+/* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader
+ * refuses code that was compiled for other structures, which would misread them in silence. */
+#define dp_this_thread DP_PASTE(dp_thread_of_abi_version_, DP_ABI_VERSION)
 DP_API extern __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
+
+__attribute__((used)) static dp_thread *dp_require_abi_version(void) {
+    return &dp_this_thread;
+}
 
 /* Host memory, aligned to 64 bytes and recycled by each thread. Sets the error and returns NULL on
  * failure. dp_free takes the size that was asked for, and ignores NULL. */

@@ -79,9 +79,14 @@ static inline dp_keys dp_keys_of_device(dp_device device) {
     return device.type ? DP_KEY_BIT(device.type) : 0;
 }
 
+/* Of tensors, borrowed or owned. */
+static inline bool dp_is_list(dp_value value) {
+    return value.tag == DP_TAG_TENSORS || value.tag == DP_TAG_OWNED_TENSORS;
+}
+
 /* The tensors in any value, which may be none. Those in a `Tensor?[]` may be DP_NONE. */
 static inline dp_tensors dp_tensors_in(const dp_value *value) {
-    if (value->tag == DP_TAG_TENSORS) return *value;
+    if (dp_is_list(*value)) return dp_tensor_list(value->tensors, value->count);
     return dp_tensor_list((const dp_tensor *const *)&value->tensor, value->tag == DP_TAG_TENSOR);
 }
 
@@ -90,7 +95,7 @@ static inline dp_tensor *dp_unbox_tensor(dp_value value) {
 }
 
 static inline dp_tensors dp_unbox_list(dp_value value) {
-    return value.tag == DP_TAG_TENSORS ? value : dp_failed_list();
+    return dp_is_list(value) ? value : dp_failed_list();
 }
 
 static inline dp_generator *dp_unbox_generator(dp_value value) {

@@ -15,9 +15,10 @@ DP_BEGIN_C
 
 typedef struct dp_node dp_node;
 
-/* Given a gradient for each result, sets `input_grads[i]` for each input that dp_node_wants, or
- * leaves it NULL on failure. It runs in a scope of its own and may pass on what it was given. The
- * engine sums broadcast dimensions away, and converts to each input's dtype and device. */
+/* Given a gradient for each result, or DP_NONE for one that can have none, sets `input_grads[i]`
+ * for each input that dp_node_wants: DP_NONE for zeros, or NULL on failure. It runs in a scope of
+ * its own and may pass on what it was given. The engine sums broadcast dimensions away, and
+ * converts to each input's dtype and device. */
 typedef void dp_backward_function(const dp_node *node, const dp_tensor *const *grads,
                                   const dp_tensor **input_grads);
 
@@ -42,9 +43,9 @@ DP_API dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *
 
 DP_API bool dp_node_wants(const dp_node *node, int input);
 
-/* Keeps a value for backward. Lists and strings are copied. A tensor is shared, and backward fails
- * if it has been written since; dp_node_save_copy is for one that is about to be. A failure is
- * remembered, so that one dp_node_is_ready covers a run of these. */
+/* Keeps a value for backward. Lists and strings are copied. A tensor is shared, in a list too, and
+ * backward fails if it has been written since; dp_node_save_copy is for one that is about to be. A
+ * failure is remembered, so that one dp_node_is_ready covers a run of these. */
 DP_API void dp_node_save(dp_node *node, int slot, dp_value value);
 DP_API void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor);
 DP_API bool dp_node_is_ready(const dp_node *node);

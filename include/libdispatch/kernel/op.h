@@ -25,6 +25,12 @@ typedef struct dp_context {
 typedef dp_status dp_boxed_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
                                   dp_value *results);
 
+typedef enum dp_rank {
+    DP_RANK_OWN,
+    DP_RANK_FALLBACK,
+    DP_RANK_STAND_IN, /* for an Autograd kernel that the operator lacks */
+} dp_rank;
+
 /* Has `typed` or `boxed`. Either serves both kinds of call. With neither, it is a fallthrough or,
  * among an operator's own, the name of a kernel that has not been loaded or built. */
 struct dp_kernel {
@@ -35,7 +41,7 @@ struct dp_kernel {
     dp_function *body; /* the written kernel, where `typed` is the operator's glue */
     void *user;
     uint64_t serial; /* counts registrations at run time; 0 for a built-in kernel */
-    bool is_fallback;
+    dp_rank rank;
 };
 
 /* Immutable once published, so readers take no lock. */
@@ -83,6 +89,7 @@ struct dp_op {
     const dp_kernel *kernels; /* built in, and so older than any that is registered */
     int argument_count, result_count, kernel_count;
     dp_device_rule devices;
+    bool is_constant;     /* `derivative: none` */
     uint64_t fingerprint; /* of the fields of its entry that were compiled */
     dp_unboxer *unbox;    /* NULL if it was defined at run time */
     /* Typed kernels that check, prepare and then call a `body`: the first for a pointwise kernel or

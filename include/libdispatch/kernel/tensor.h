@@ -95,7 +95,7 @@ DP_API dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry
 /* Shares the data and version of `self`, and nothing of its history. */
 DP_API dp_tensor *dp_new_detached(const dp_tensor *self);
 
-/* A list as a result, with a handle of its own to each of `items`. */
+/* A list as a result, with a handle of its own to each of `items`. A kernel returns no other. */
 DP_API dp_tensors dp_new_list(dp_tensors items);
 
 static inline dp_tensors dp_failed_list(void) {

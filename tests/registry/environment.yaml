@@ -1,0 +1,1 @@
+- func: environment::op() -> ()
