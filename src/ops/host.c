@@ -17,12 +17,15 @@ static dp_status check_shape_arguments(dp_dtype dtype, dp_ints sizes, int64_t *n
                    dp_value_text(sizes).text);
 }
 
-/* Whether `value` is what an accessor gives for a NULL tensor. */
-static bool follows_failure(const char *caller, dp_value value) {
-    if (!dp_is_failure(value)) return false;
-    dp_fail_on_null(caller, "the tensor behind an argument");
-    return true;
+static bool has_failure(const char *caller, dp_scalars values) {
+    for (int i = 0; i < values.count; i++)
+        if (dp_is_failure(values.scalars[i]))
+            return dp_fail_on_null(caller, "the tensor behind an argument") != DP_OK;
+    return false;
 }
+
+/* Whether one of the values is what an accessor gives for a NULL tensor. */
+#define FOLLOWS_FAILURE(...) has_failure(__func__, DP_SCALARS(__VA_ARGS__))
 
 static dp_tensor *from_data(const void *data, dp_dtype dtype, dp_ints sizes) {
     int64_t numel;
@@ -34,8 +37,7 @@ static dp_tensor *from_data(const void *data, dp_dtype dtype, dp_ints sizes) {
 }
 
 dp_tensor *dp_from_data(const void *data, dp_dtype dtype, dp_ints sizes) {
-    if (follows_failure(__func__, sizes) || follows_failure(__func__, dp_dtype_value(dtype)))
-        return NULL;
+    if (FOLLOWS_FAILURE(sizes, dp_dtype_value(dtype))) return NULL;
     return dp_result_from(__func__, from_data(data, dtype, sizes));
 }
 
@@ -54,8 +56,7 @@ static dp_status find_geometry(dp_geometry *geometry, dp_dtype dtype, dp_ints si
 
 dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides, dp_device device,
                    dp_deleter *deleter, void *context) {
-    if (follows_failure(__func__, sizes) || follows_failure(__func__, strides) ||
-        follows_failure(__func__, dp_dtype_value(dtype)))
+    if (FOLLOWS_FAILURE(sizes, strides, dp_dtype_value(dtype), dp_device_value(device)))
         return NULL;
     dp_geometry geometry;
     const bool is_valid = find_geometry(&geometry, dtype, sizes, strides) == DP_OK &&
@@ -67,6 +68,8 @@ dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides, d
 
 dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {
     if (!dp_expect_tensor(__func__, tensor)) return NULL;
+    if (FOLLOWS_FAILURE(dp_dtype_value(options.dtype), dp_device_value(options.device)))
+        return NULL;
     const dp_impl *impl = tensor->impl;
     const bool is_unchanged =
         (!options.dtype || options.dtype == impl->dtype) &&
@@ -91,7 +94,7 @@ static dp_status to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, in
 
 dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, int64_t count) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
-    if (follows_failure(__func__, dp_dtype_value(dtype))) return dp_error_code();
+    if (FOLLOWS_FAILURE(dp_dtype_value(dtype))) return dp_error_code();
     return dp_status_from(__func__, to_data(tensor, data, dtype, count));
 }
 
