@@ -111,10 +111,11 @@ endfunction()
 # A language lasts only as long as the function or the folder that enabled it.
 function(dispatch_require_language target language)
     get_target_property(folder ${target} SOURCE_DIR)
-    get_directory_property(is_enabled DIRECTORY ${folder} DEFINITION CMAKE_${language}_COMPILER_LOADED)
+    get_directory_property(is_enabled DIRECTORY ${folder}
+        DEFINITION CMAKE_${language}_COMPILER_LOADED)
     if(NOT is_enabled)
-        message(FATAL_ERROR "dispatch_add_ops: ${target} needs ${language}, which cannot be enabled "
-            "from a function or another folder. Call enable_language(${language}) in "
+        message(FATAL_ERROR "dispatch_add_ops: ${target} needs ${language}, which cannot be "
+            "enabled from a function or another folder. Call enable_language(${language}) in "
             "${folder}/CMakeLists.txt${ARGN}")
     endif()
 endfunction()
@@ -147,7 +148,7 @@ function(dispatch_add_ops_to target yaml namespace with_cuda)
     get_target_property(type ${target} TYPE)
     get_property(namespaces TARGET ${target} PROPERTY DISPATCH_NAMESPACES)
     if(type MATCHES "INTERFACE_LIBRARY|UTILITY")
-        message(FATAL_ERROR "dispatch_add_ops: ${target} compiles nothing, so cannot hold operators")
+        message(FATAL_ERROR "dispatch_add_ops: ${target} compiles nothing, so holds no operators")
     elseif(namespace IN_LIST namespaces)
         message(FATAL_ERROR "dispatch_add_ops: ${target} has the namespace ${namespace} already; "
                             "join the two files, or give each a namespace")
@@ -159,7 +160,8 @@ function(dispatch_add_ops_to target yaml namespace with_cuda)
     set(arguments --namespace ${namespace})
     if(with_cuda)
         list(APPEND arguments --cuda linked)
-        target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+        target_include_directories(${target} SYSTEM PRIVATE
+            ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
         target_compile_features(${target} PRIVATE cuda_std_17)
         # A target that was made before CUDA was enabled has not taken the default.
         get_property(has_architectures TARGET ${target} PROPERTY CUDA_ARCHITECTURES SET)
@@ -187,7 +189,8 @@ macro(dispatch_add_ops target)
     cmake_parse_arguments(_dispatch "CPU_ONLY" "YAML;NAMESPACE" "" ${ARGN})
     if(NOT TARGET ${target} OR NOT DEFINED _dispatch_YAML OR NOT DEFINED _dispatch_NAMESPACE
        OR DEFINED _dispatch_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR "usage: dispatch_add_ops(<target> YAML <file> NAMESPACE <name> [CPU_ONLY])")
+        message(FATAL_ERROR
+            "usage: dispatch_add_ops(<target> YAML <file> NAMESPACE <name> [CPU_ONLY])")
     endif()
     if(NOT CMAKE_C_COMPILER_LOADED)
         enable_language(C)
@@ -196,5 +199,6 @@ macro(dispatch_add_ops target)
     if(TARGET libdispatch::cuda AND NOT _dispatch_CPU_ONLY)
         dispatch_enable_cuda(DISPATCH_OPS_HAVE_CUDA)
     endif()
-    dispatch_add_ops_to(${target} ${_dispatch_YAML} ${_dispatch_NAMESPACE} ${DISPATCH_OPS_HAVE_CUDA})
+    dispatch_add_ops_to(${target} ${_dispatch_YAML} ${_dispatch_NAMESPACE}
+        ${DISPATCH_OPS_HAVE_CUDA})
 endmacro()

@@ -122,6 +122,13 @@ def test_no_break_spaces_are_named_as_the_cause(marked):
     assert_error(marked, "this is a no-break space (U+00A0); YAML needs a plain one here")
 
 
+def test_a_pyyaml_without_libyaml_serves_but_for_tabs_between_words(monkeypatch):
+    expected = generate(PLAIN)
+    monkeypatch.setattr("dispatch_gen.read.document.LOADER", yaml.BaseLoader)
+    assert generate(PLAIN) == expected
+    assert_error("- func:«\t»f() -> ()", "a tab cannot stand here; use spaces")
+
+
 def test_another_encoding_is_named_as_the_cause():
     errors = errors_in(PLAIN.encode("cp1252", "replace"))
     assert errors.startswith("ops.yaml:2:10: error: this is not UTF-8; save the file as UTF-8")

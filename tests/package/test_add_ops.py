@@ -127,7 +127,9 @@ def test_a_module_is_a_plugin(project):
     assert project.run("host") == EXPECTED
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(
+    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.slow)]
+)
 def test_an_executable_follows_its_file_through_edits(project, generator):
     project.build(EXECUTABLE, "-G", generator)
     assert project.run("host") == EXPECTED

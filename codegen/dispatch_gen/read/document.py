@@ -82,6 +82,8 @@ def _explain(source: Source, error: yaml.MarkedYAMLError) -> InputError:
     if tab := re.match("[ -]*\t", written):
         place = Place(source, place.line, tab.end() - 1)
         return InputError(place, "YAML cannot be indented with tabs; use spaces")
+    if written.startswith("\t", place.column):
+        return InputError(place, "a tab cannot stand here; use spaces")
     message = " ".join(filter(None, [error.problem, error.context]))
     if "mapping values" in message:
         message += "; check the indentation, and quote a value that contains ': '"
