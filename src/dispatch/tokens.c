@@ -12,6 +12,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 #define SPACES " \t\n\v\f\r"
+#define NO_BREAK_SPACE "\xc2\xa0" /* which comes with text from a web page */
 
 enum { MOST_TOKENS = 1000 };
 
@@ -73,7 +74,7 @@ static size_t measure_symbol(const char *text) {
     return strchr("-+*/()[],.?!=|<>", *text) != NULL;
 }
 
-/* With its code point, since a pasted no-break space looks like any other. */
+/* With its code point, since it may not show. */
 static void reject_character(dp_tokens *tokens, const char *text) {
     int length = 1;
     while ((text[length] & 0xc0) == 0x80 && length < 4) length++; /* the rest of its UTF-8 */
@@ -93,6 +94,7 @@ static void scan(dp_tokens *tokens, const char *after) {
         [DP_TOKEN_SYMBOL] = measure_symbol,
     };
     const char *text = after + strspn(after, SPACES);
+    while (strncmp(text, NO_BREAK_SPACE, 2) == 0) text += 2 + strspn(text + 2, SPACES);
     tokens->next = (dp_token){DP_TOKEN_END, 0, after};
     if (!*text) return;
     for (dp_token_kind kind = DP_TOKEN_NAME; kind <= DP_TOKEN_SYMBOL && !tokens->next.length;

@@ -54,8 +54,8 @@ TEST(a_name_needs_a_namespace_of_its_own_and_is_defined_once) {
     assert_fails(dp_define("once::f(int n) -> ()"), DP_ERROR_ARGUMENT, "as once::f() -> ()");
     assert_ok(dp_define("once::f.n(int n) -> ()"));
     assert_fails(dp_define(NULL), DP_ERROR_ARGUMENT, "NULL");
-    assert_fails(dp_define("pasted::f(int\u00a0n) -> ()"), DP_ERROR_ARGUMENT, "column 14",
-                 "U+00A0");
+    assert_fails(dp_define("pasted::f(int\u200bn) -> ()"), DP_ERROR_ARGUMENT, "column 14",
+                 "U+200B");
     assert_fails(dp_define(""), DP_ERROR_ARGUMENT, "the schema ends");
 }
 
