@@ -35,6 +35,12 @@ TEST(it_broadcasts_promotes_and_resizes_as_a_real_device_does) {
     assert_blank(dp_to(ones(2, 3), (dp_options){.device = dp_meta()}), DP_INTS(2, 3), DP_F32);
 }
 
+TEST(large_tensors_do_not_seem_to_overlap) {
+    dp_tensor *x = blank(DP_INTS(1 << 14, 1 << 14), DP_F32);
+    assert_blank(dp_contiguous(dp_t(x)), dp_sizes(x), DP_F32);
+    assert_ok(dp_copy_(x, dp_t(x)));
+}
+
 TEST(it_gives_the_errors_that_a_real_device_gives) {
     dp_tensor *x = blank(DP_INTS(2, 3), DP_F32);
     assert_fails(dp_mm(x, x), DP_ERROR_SHAPE, "aten::mm", "2x3");

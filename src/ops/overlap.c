@@ -26,6 +26,8 @@ static uintptr_t end_of(const dp_impl *tensor) {
 }
 
 bool dp_may_overlap(const dp_impl *a, const dp_impl *b) {
+    /* Addresses on the Meta device mean something only within one storage. */
+    if (a->device.type == DP_META && a->storage != b->storage) return false;
     return a->numel && b->numel && dp_same_device(a->device, b->device) &&
            (uintptr_t)a->data < end_of(b) && (uintptr_t)b->data < end_of(a);
 }

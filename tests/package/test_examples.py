@@ -78,6 +78,8 @@ def test_a_setuid_program_ignores_the_variable(linear, tmp_path):
     if "AT_SECURE" in attempt(program, LD_SHOW_AUXV=1).stdout:  # which it too would ignore
         pytest.skip("this system does not heed the setgid bit here")
     result = attempt(program, DISPATCH_OPS="absent.yaml")
+    if "error while loading shared libraries" in result.stderr:
+        pytest.skip("a library is found only through LD_LIBRARY_PATH, which it ignores too")
     assert (result.returncode, "DISPATCH_OPS" in result.stderr) == (0, False)
 
 

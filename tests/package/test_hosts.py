@@ -1,5 +1,6 @@
 """Programs outside the checkout, built against the installed library in each way that it offers."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -59,7 +60,8 @@ def test_a_static_host_has_its_kernels_without_whole_archive(build_host):
 
 def test_a_static_host_without_the_backend_is_told_what_to_link(installed, tmp_path):
     host = installed.build_with_pkg_config(HOSTS / "on_cuda.c", tmp_path, static=True)
-    result = attempt(host, LD_LIBRARY_PATH=installed.lib)
+    within_reach = f"{installed.lib}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    result = attempt(host, LD_LIBRARY_PATH=within_reach)
     assert result.returncode == 1
     assert "libdispatch::cuda_static" in result.stderr
 
