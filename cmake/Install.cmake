@@ -36,6 +36,7 @@ install(FILES cmake/DispatchAddOps.cmake
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
     OUTPUT_VARIABLE include_from_lib)
 list(TRANSFORM dispatch_dependencies REPLACE "^([a-z]+)$" "-l\\1" OUTPUT_VARIABLE private_libs)
+list(TRANSFORM private_libs REPLACE "^(.*)/lib([^/]+)\\.so$" "-L\\1 -l\\2")
 list(JOIN private_libs " " private_libs)
 configure_file(cmake/libdispatch.pc.in package/libdispatch.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/libdispatch.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -69,6 +69,9 @@ TEST(a_sample_that_cannot_be_used_keeps_its_own_error) {
     assert_fails(opcheck("aten::mm", fixed(2, 3), fixed(2, 3)), DP_ERROR_SHAPE,
                  "dp_opcheck: aten::mm", "2x3");
     assert_fails(gradcheck("aten::mm", fixed(2, 3)), DP_ERROR_ARGUMENT, "mat2 is required");
+    assert_fails(
+        opcheck("aten::neg", dp_tensor_value(dp_to(ones(1), (dp_options){.device = dp_meta()}))),
+        DP_ERROR_ARGUMENT, "no values");
     assert_fails(gradcheck("aten::nothing", fixed(1)), DP_ERROR_NOT_FOUND, "aten::nothing");
     assert_fails(gradcheck("aten::neg", dp_tensor_value(T("i32 [1]"))), DP_ERROR_ARGUMENT,
                  "nothing to check");

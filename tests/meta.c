@@ -41,6 +41,12 @@ TEST(large_tensors_do_not_seem_to_overlap) {
     assert_ok(dp_copy_(x, dp_t(x)));
 }
 
+TEST(its_count_of_bytes_does_not_wrap) {
+    const int64_t half_of_all = (int64_t)1 << 59; /* doubles */
+    assert_ok(blank(DP_INTS(half_of_all), DP_F64));
+    assert_fails(blank(DP_INTS(half_of_all), DP_F64), DP_ERROR_MEMORY, "meta");
+}
+
 TEST(it_gives_the_errors_that_a_real_device_gives) {
     dp_tensor *x = blank(DP_INTS(2, 3), DP_F32);
     assert_fails(dp_mm(x, x), DP_ERROR_SHAPE, "aten::mm", "2x3");

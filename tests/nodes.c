@@ -52,10 +52,11 @@ static void pass_each_on(const dp_node *node, const dp_tensor *const *grads,
 }
 
 TEST(a_node_may_have_many_inputs_and_results_and_give_none_for_zeros) {
-    static const dp_node_type type = {"ManyBackward0", pass_each_on, MANY, MANY, 0};
+    dp_node_type type = {"ManyBackward0", pass_each_on, MANY, MANY, 0};
     const dp_tensor *inputs[MANY];
     for (int i = 0; i < MANY; i++) inputs[i] = leaf("0");
     dp_node *node = dp_node_new(&type, inputs);
+    type = (dp_node_type){0};                                 /* the node has a copy */
     dp_tensor *last = dp_node_attach(node, MANY - 1, T("1")); /* the others get DP_NONE */
     dp_node_release(node);
     assert_ok(dp_backward(last));
@@ -72,7 +73,7 @@ TEST(mistakes_are_errors) {
     dp_tensor *x = leaf("0"), *y = finish(node_over(&forgetful, x));
     assert_null(dp_find("an earlier failure"));
     assert_int_equal(dp_backward(y), DP_ERROR_AUTOGRAD);
-    assert_error(DP_ERROR_AUTOGRAD, "ForgetfulBackward0: its backward failed without saying why");
+    assert_error(DP_ERROR_AUTOGRAD, "ForgetfulBackward0: it gave NULL as the gradient of input 0");
 
     assert_fails(dp_node_finish(node_over(&unfinished, x), T("1")), DP_ERROR_ARGUMENT,
                  "Unfinished");

@@ -99,8 +99,9 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     for (int i = 0; i < node->edge_count; i++) {
         const dp_edge edge = node->edges[i];
         if (!edge.node) continue;
+        if (!input_grads[i] && dp_has_failed_since(error_count)) return dp_error_code();
         if (!input_grads[i])
-            return dp_failure_since(error_count, DP_ERROR_AUTOGRAD, "its backward");
+            return DP_FAIL(DP_ERROR_AUTOGRAD, "it gave NULL as the gradient of input %d", i);
         DP_TRY(send(run, edge,
                     input_grads[i] == DP_NONE ? zeros_in(&edge.node->results[edge.output])
                                               : input_grads[i]));

@@ -72,8 +72,10 @@ dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
     if (!type->backward || type->result_count < 1 || (type->input_count | type->saved_count) < 0)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "%s needs a backward, a result, and no negative count", type->name);
-    dp_node *node = dp_node_allocate(type, type->input_count, 0);
-    for (int i = 0; node && i < type->input_count; i++) {
+    dp_node *node = dp_node_allocate(type, type->input_count, sizeof *type);
+    if (!node) return NULL;
+    node->type = memcpy(dp_node_extra(node), type, sizeof *type);
+    for (int i = 0; i < type->input_count; i++) {
         if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
             dp_node_release(node);
             return NULL;

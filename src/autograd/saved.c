@@ -66,7 +66,8 @@ static dp_value lasting(dp_value value) {
 
 static bool has_slot(const dp_node *node, int slot) {
     if (slot >= 0 && slot < node->type->saved_count) return true;
-    dp_set_error(DP_ERROR_INDEX, "%s has no slot %d to save in", node->type->name, slot);
+    dp_set_error(DP_ERROR_INDEX, "there is no slot %d, since saved_count is %d", slot,
+                 node->type->saved_count);
     return false;
 }
 

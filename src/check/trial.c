@@ -99,7 +99,8 @@ static dp_status describe_sample(dp_trial *trial) {
         if (trial->device.type == DP_CPU) trial->device = input->impl->device;
         trial->has_gradients |= dp_requires_grad(input);
     }
-    return DP_OK;
+    if (trial->device.type != DP_META) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "the sample is on the meta device, and so has no values");
 }
 
 dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial),

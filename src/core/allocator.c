@@ -181,6 +181,10 @@ static dp_block *new_segment(dp_stream *stream, size_t requested) {
     if (is_uncached) reserved = bytes;
 
     void *data = NULL;
+    if (reserved > (size_t)(INT64_MAX - state->heap.bytes_reserved)) /* as only Meta's can be */
+        return DP_FAIL_NULL(DP_ERROR_MEMORY,
+                            "out of memory on %s: its tensors would take over 2^63 bytes",
+                            dp_device_text(state->device).text);
     dp_status status = state->backend->allocate(reserved, &data);
     if (status == DP_ERROR_MEMORY) {
         empty_cache(state);

@@ -30,10 +30,14 @@ static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor)
     return false;
 }
 
-/* Passes on the failure of code that the library did not write, which started when the thread's
- * count of errors was `count`. An error from before then is not its reason. */
+/* `count` is the thread's count of errors, from before some code that the library did not write. */
+static inline bool dp_has_failed_since(uint32_t count) {
+    return dp_this_thread.error_count != count && dp_error_code() != DP_OK;
+}
+
+/* Passes on the failure of such code. An error from before it is not its reason. */
 static inline dp_status dp_failure_since(uint32_t count, dp_status code, const char *culprit) {
-    if (dp_this_thread.error_count != count && dp_error_code() != DP_OK) return dp_error_code();
+    if (dp_has_failed_since(count)) return dp_error_code();
     return DP_FAIL(code, "%s failed without saying why", culprit);
 }
 

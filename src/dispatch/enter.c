@@ -50,22 +50,22 @@ static void note_writes(const dp_op *op, dp_context context, const dp_value *arg
     }
 }
 
-/* One override, or one line of YAML, can make an operator call itself without end. */
-static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
-                     dp_value *results) {
-    enum { MOST_DEPTH = 100 };
-    static __thread int depth;
-    if (depth == MOST_DEPTH)
-        return DP_FAIL(
-            DP_ERROR_BACKEND,
-            "registered kernels are nested %d deep; does %s lead back to its own operator?", depth,
-            context.kernel->name);
-    depth++;
-    const dp_status status = context.kernel->typed
-                                 ? op->unbox(context, arguments, results)
-                                 : context.kernel->boxed(op, context, arguments, results);
-    depth--;
-    return status;
+enum { MOST_NESTING = 100 };
+static __thread int nesting;
+
+bool dp_nest(dp_context context) {
+    if (DP_LIKELY(nesting++ < MOST_NESTING)) return true;
+    const bool is_autograd =
+        context.kernel->key == DP_KEY_AUTOGRAD ||
+        (context.kernel->key < DP_KEY_COUNT && DP_KEY_BIT(context.kernel->key) & DP_AUTOGRAD_KEYS);
+    dp_set_error(
+        DP_ERROR_BACKEND, "kernels are nested %d deep; does %s lead back to its own operator%s?",
+        MOST_NESTING, context.kernel->name, is_autograd ? ", for want of DP_BELOW_AUTOGRAD" : "");
+    return false;
+}
+
+void dp_unnest(DP_UNUSED const bool *has_nested) {
+    nesting--;
 }
 
 dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -73,6 +73,8 @@ dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *a
     const dp_kernel *kernel = context.kernel;
     if (kernel->typed && !kernel->serial) return op->unbox(context, arguments, results);
 
+    DP_NEST(has_room, context);
+    if (!has_room) return dp_error_code();
     DP_DEVICE_GUARD(guard);
     DP_SCOPE;
     dp_value moved[DP_MAX_ARGUMENTS];
@@ -83,7 +85,8 @@ dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *a
     }
     for (int i = 0; i < op->result_count; i++) results[i] = DP_ABSENT;
     const uint32_t error_count = dp_this_thread.error_count;
-    const dp_status status = run(op, context, arguments, results);
+    const dp_status status = kernel->typed ? op->unbox(context, arguments, results)
+                                           : kernel->boxed(op, context, arguments, results);
     if (status != DP_OK)
         return dp_failure_since(error_count, kernel->typed ? DP_ERROR_BACKEND : status,
                                 kernel->name);

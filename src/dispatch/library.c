@@ -69,8 +69,10 @@ void dp_fail_to_find_op(const char *name) {
     size_t length, other_length;
     const char *wanted = bare_name(name, &length);
     dp_guess guess = {.word = name, .length = strlen(name)};
+    bool has_namespace = wanted == name; /* or states none */
     dp_op_cursor cursor = {0};
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
+        has_namespace |= strncmp(op->name, name, (size_t)(wanted - name)) == 0;
         const char *other = bare_name(op->name, &other_length);
         dp_consider(&guess, op->name);
         if (length == other_length && strncmp(wanted, other, length) == 0)
@@ -79,6 +81,11 @@ void dp_fail_to_find_op(const char *name) {
     }
     dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name,
                  *namesakes ? namesakes : dp_guess_text(&guess).text);
+    if (!has_namespace && !guess.best)
+        dp_set_error(
+            DP_ERROR_NOT_FOUND,
+            "%s; its namespace is unknown until %.*s_register() is called, or its plugin loaded",
+            dp_error_message(), (int)dp_lesser(wanted - name - 2, 100), name);
 }
 
 const dp_op *dp_find(const char *name) {

@@ -66,6 +66,11 @@ static bool overlaps_any(const dp_impl *output, const dp_placed *inputs, int cou
 
 dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
                          const dp_placed *inputs, int input_count) {
+    if (!dp_is_dtype(spec->dtype))
+        return DP_FAIL_NULL(DP_ERROR_BACKEND, "its meta function left a result without a dtype");
+    if (spec->ndim < 0 || spec->ndim > DP_MAX_DIMS)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE, "the result would have %d dimensions; the most is %d",
+                            spec->ndim, DP_MAX_DIMS);
     const dp_ints sizes = dp_int_list(spec->sizes, spec->ndim);
     if (target.tensor) {
         const dp_impl *impl = target.tensor->impl;

@@ -120,6 +120,7 @@ TEST(it_has_a_derivative_only_as_an_implicit_composite) {
 
 TEST(an_unknown_name_gets_a_suggestion) {
     assert_fails(dp_find("aten::rleu"), DP_ERROR_NOT_FOUND, "did you mean 'aten::relu'?");
+    assert_fails(dp_find("unheard::scale"), DP_ERROR_NOT_FOUND, "unheard_register()");
     assert_fails(dp_find("mul"), DP_ERROR_NOT_FOUND, "there is aten::mul.Scalar",
                  "aten::mul.Tensor");
 }

@@ -41,6 +41,13 @@ def _enter_device(form: Form, count: int, condition: str = "") -> list[str]:
     return [f"if ({condition}{enter} != DP_OK)", f"    return {signature.failure(form)};"]
 
 
+def _nest(form: Form) -> list[str]:
+    """The built-in kernels are known to end, and are spared the cost."""
+    has_room = form.local("has_room")
+    check = f"if (!{has_room}) return {signature.failure(form)};"
+    return [] if form.unit.is_builtin else [f"DP_NEST({has_room}, {form.local('context')});", check]
+
+
 def _escape_all(form: Form, values: list[str]) -> list[str]:
     results = form.local("results")
     return [
@@ -54,7 +61,7 @@ def plain(operator: Operator) -> list[list[str]]:
     """Around a kernel that has the operator's own signature."""
     form = operator.form
     context, result, body_type = form.local("context"), form.local("result"), form.static("body")
-    lines = []
+    lines = _nest(form)
     if operator.entry.device_check and (placed := _placed(form, with_outs=True)):
         entering = [*_list_placed(form, placed), *_enter_device(form, len(placed))]
         lines.append(f"DP_DEVICE_GUARD({form.local('guard')});")
@@ -96,11 +103,12 @@ def structured(operator: Operator, form: Form) -> list[str]:
     placed, array, failure = _placed(form, False), form.local("placed"), signature.failure(form)
     addresses = (f"&{specs}[{index}]" for index in range(count))
     meta = call(form.unit.linked(operator.entry.meta.value), *addresses, *inputs)
-    lines = _list_placed(form, placed)
+    lines = [*_nest(form), *_list_placed(form, placed)]
     if placed:
         lines.append(f"DP_DEVICE_GUARD({form.local('guard')});")
         lines += _enter_device(form, len(placed), f"!dp_is_cpu_call({context}) && ")
-    lines += ["DP_SCOPE;", f"dp_spec {specs}[{count}];", f"if ({meta} != DP_OK) return {failure};"]
+    lines += ["DP_SCOPE;", f"dp_spec {specs}[{count}] = {{0}};"]
+    lines.append(f"if ({meta} != DP_OK) return {failure};")
     for index, output in enumerate(outputs):
         where = (form.local("device"), array if placed else "NULL", str(len(placed)))
         made = call("dp_output_for", target_of(form), f"&{specs}[{index}]", *where)

@@ -1,5 +1,6 @@
 """The language of `pointwise` and `derivative`: a small part of Python's expressions."""
 
+import re
 from dataclasses import dataclass
 
 from ..diagnostics import InputError
@@ -9,6 +10,7 @@ from .tokens import Tokens
 MOST_NESTING = 50
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 KEYWORDS = ("if", "else", "and", "or", "not", "is")
+FROM_C = {"&&": "and", "||": "or", "!": "not", "^": "**", "?": "a if condition else b"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ Expression = Value | Name | Call | Operation
 
 
 def parse_expression(span: Span) -> Expression:
+    if habit := re.match(r"""[^"']*?(&&|\|\||!(?!=)|\^|\?)""", span.value):
+        message = f"an expression has no '{habit[1]}'; write '{FROM_C[habit[1]]}'"
+        raise InputError(span.part(*habit.span(1)), message)
     tokens = Tokens(span, "expression")
     expression = _Parser(tokens).conditional()
     tokens.expect_end()

@@ -134,6 +134,13 @@ static inline bool dp_is_device_kernel(dp_context context) {
     return context.kernel->key < DP_KEY_AUTOGRAD_CPU && !dp_is_cpu_call(context);
 }
 
+/* Counts the kernels from outside the library that a thread is in, to the end of the block. `name`
+ * is false, and the error set, if they are so many that one must be calling itself without end. */
+#define DP_NEST(name, context)                                                                     \
+    __attribute__((cleanup(dp_unnest))) const bool name = dp_nest(context)
+DP_API bool dp_nest(dp_context context);
+DP_API void dp_unnest(const bool *has_nested);
+
 /* What a meta function says of a result. */
 typedef struct dp_spec {
     dp_dtype dtype;
@@ -141,9 +148,11 @@ typedef struct dp_spec {
     int64_t sizes[DP_MAX_DIMS];
 } dp_spec;
 
+/* Too many sizes are an error once the meta function has returned. */
 static inline dp_spec dp_spec_of(dp_ints sizes, dp_dtype dtype) {
     dp_spec spec = {dtype, sizes.count, {0}};
-    for (int dim = 0; dim < sizes.count; dim++) spec.sizes[dim] = sizes.ints[dim];
+    for (int dim = 0; dim < sizes.count && dim < DP_MAX_DIMS; dim++)
+        spec.sizes[dim] = sizes.ints[dim];
     return spec;
 }
 

@@ -34,7 +34,9 @@ static inline bool dp_any_needs_grad(const dp_tensor *const *inputs, int count) 
     return false;
 }
 
-/* A node with an edge to each of `inputs` that needs a gradient. They may include DP_NONE. */
+/* A node with an edge to each of `inputs` that needs a gradient. They may include DP_NONE.
+ * `type` is copied, so its counts may be those of one call. Its name lasts as long as the process.
+ */
 DP_API dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs);
 
 /* As dp_node_new, for a call that overwrites `target`. Fails if autograd cannot follow that. */
