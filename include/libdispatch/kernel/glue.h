@@ -137,7 +137,7 @@ static inline bool dp_is_device_kernel(dp_context context) {
 /* Counts the kernels from outside the library that a thread is in, to the end of the block. `name`
  * is false, and the error set, if they are so many that one must be calling itself without end. */
 #define DP_NEST(name, context)                                                                     \
-    __attribute__((cleanup(dp_unnest))) const bool name = dp_nest(context)
+    __attribute__((cleanup(dp_unnest))) const bool(name) = dp_nest(context)
 DP_API bool dp_nest(dp_context context);
 DP_API void dp_unnest(const bool *has_nested);
 
