@@ -29,15 +29,18 @@ static bool has_simple_writes(const dp_op *op) {
     return count <= 1;
 }
 
+static const char UNRECORDED_WRITES[] = "the operator's writes cannot be recorded; use DP_NO_GRAD";
+static const char UNRECORDED_OUT[] =
+    "an out form cannot be recorded; use the plain form, or DP_NO_GRAD";
+
 /* Fails if an argument needs gradients, among those that are written or among all. */
-static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bool only_written) {
+static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bool only_written,
+                                  const char *reason) {
     for (int i = 0; i < op->argument_count; i++) {
         if (only_written && !op->arguments[i].written) continue;
         if (dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_AUTOGRAD_KEYS)
-            return DP_FAIL(DP_ERROR_AUTOGRAD,
-                           "%s requires gradients, but the operator's writes cannot be recorded; "
-                           "use DP_NO_GRAD",
-                           op->arguments[i].name);
+            return DP_FAIL(DP_ERROR_AUTOGRAD, "%s requires gradients, but %s",
+                           op->arguments[i].name, reason);
     }
     return DP_OK;
 }
@@ -88,7 +91,7 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
                            dp_value *results) {
     /* What was overwritten no longer affects anything, so its gradient is zero. */
     static const dp_node_type overwritten = {"ZeroBackward0", zero_backward, 1, 1, 0};
-    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true));
+    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true, UNRECORDED_WRITES));
     const dp_tensor *target = written_tensor(op, arguments);
     if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
     return call_under(dp_node_new(&overwritten, &target), op, context, arguments, results);
@@ -99,7 +102,7 @@ static const dp_node_type missing = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 
 
 dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_value *arguments,
                               dp_value *results) {
-    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false));
+    if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_WRITES));
     dp_node *node = dp_node_allocate(&missing, 0, 0);
     dp_node_save(node, 0, dp_string_value(op->name));
     if (node && !dp_node_is_ready(node)) {
@@ -123,13 +126,7 @@ static bool writes_floats(const dp_op *op, const dp_value *arguments) {
 dp_status dp_autograd_out(const dp_op *op, dp_context context, const dp_value *arguments,
                           dp_value *results) {
     /* Bools and indices have no gradient to lose. */
-    if (!writes_floats(op, arguments)) return call_below(op, context, arguments, results);
-    for (int i = 0; i < op->argument_count; i++) {
-        if (dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_AUTOGRAD_KEYS)
-            return DP_FAIL(DP_ERROR_AUTOGRAD,
-                           "%s requires gradients, but an out form cannot be recorded; use the "
-                           "plain form, or DP_NO_GRAD",
-                           op->arguments[i].name);
-    }
+    if (writes_floats(op, arguments))
+        DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_OUT));
     return call_below(op, context, arguments, results);
 }

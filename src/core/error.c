@@ -14,12 +14,9 @@ struct dp_failure {
     char message[MESSAGE_SIZE];
 };
 
-void dp_set_error(dp_status code, const char *format, ...) {
+void dp_set_error_v(dp_status code, const char *format, va_list arguments) {
     char detail[DETAIL_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(detail, sizeof detail, format, arguments);
-    va_end(arguments);
 
     dp_this_thread.error = code;
     dp_this_thread.error_count++;
@@ -30,6 +27,13 @@ void dp_set_error(dp_status code, const char *format, ...) {
     failure->innermost = NULL;
     snprintf(failure->detail, sizeof failure->detail, "%s", detail);
     snprintf(failure->message, sizeof failure->message, "%s", detail);
+}
+
+void dp_set_error(dp_status code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    dp_set_error_v(code, format, arguments);
+    va_end(arguments);
 }
 
 dp_status dp_blame(const char *name) {

@@ -2,6 +2,10 @@
 #define DP_CORE_ERROR_H
 
 #include <libdispatch/kernel/tensor.h>
+#include <stdarg.h>
+
+DP_COLD __attribute__((format(printf, 2, 0))) void
+dp_set_error_v(dp_status code, const char *format, va_list arguments);
 
 /* Fails `caller` over an argument that is NULL. That is how an earlier failure arrives, so its
  * message stands if there is one. */

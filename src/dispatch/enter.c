@@ -3,6 +3,7 @@
 #include "dispatch/enter.h"
 
 #include "core/error.h"
+#include "dispatch/keys.h"
 #include "dispatch/results.h"
 #include <libdispatch/kernel/glue.h>
 
@@ -55,9 +56,8 @@ static __thread int nesting;
 
 bool dp_nest(dp_context context) {
     if (DP_LIKELY(nesting++ < MOST_NESTING)) return true;
-    const bool is_autograd =
-        context.kernel->key == DP_KEY_AUTOGRAD ||
-        (context.kernel->key < DP_KEY_COUNT && DP_KEY_BIT(context.kernel->key) & DP_AUTOGRAD_KEYS);
+    const bool is_autograd = context.kernel->key == DP_KEY_AUTOGRAD ||
+                             dp_key_is_in(context.kernel->key, DP_AUTOGRAD_KEYS);
     dp_set_error(
         DP_ERROR_BACKEND, "kernels are nested %d deep; does %s lead back to its own operator%s?",
         MOST_NESTING, context.kernel->name, is_autograd ? ", for want of DP_BELOW_AUTOGRAD" : "");

@@ -2,6 +2,11 @@
 #define DP_DISPATCH_LIBRARY_H
 
 #include <libdispatch/kernel/op.h>
+#include <string.h>
+
+static inline bool dp_is_built_in_name(const char *name) {
+    return strncmp(name, "aten::", strlen("aten::")) == 0;
+}
 
 /* All zeros is the start. */
 typedef struct dp_op_cursor {

@@ -73,7 +73,7 @@ static const base_type *read_base_type(dp_tokens *tokens) {
 static int64_t read_list_size(dp_tokens *tokens) {
     if (dp_accept(tokens, "]")) return 0;
     const dp_token token = tokens->next;
-    if (strspn(token.text, "0123456789") != (size_t)token.length ||
+    if (strspn(token.text, DP_DIGITS) != (size_t)token.length ||
         strspn(token.text, "0") == (size_t)token.length)
         dp_unexpected(tokens, "a positive size or ']'");
     char *echo = tokens->echo;

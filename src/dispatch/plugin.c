@@ -62,9 +62,9 @@ static dp_status start(const dp_plugin *plugin) {
     dp_library *const *operators = dp_module_symbol(plugin->module, "dp_plugin_operators");
     dp_status (*const *init)(void) = dp_module_symbol(plugin->module, "dp_plugin_init");
     if (operators) DP_TRY(dp_register_library(*operators));
+    const uint32_t error_count = dp_this_thread.error_count;
     const dp_status status = init ? (*init)() : DP_OK;
-    if (status == DP_OK || status == dp_error_code()) return status;
-    return DP_FAIL(status, "its DP_PLUGIN_INIT failed without saying why");
+    return status == DP_OK ? DP_OK : dp_failure_since(error_count, status, "its DP_PLUGIN_INIT");
 }
 
 const dp_plugin *dp_start_plugin(const char *path) {

@@ -174,7 +174,7 @@ dp_status dp_register_definition(dp_definition *definition) {
     const char *name = definition->op.name;
     dp_status status;
     /* A later release may have an operator of any name there. */
-    if (strncmp(name, "aten::", strlen("aten::")) == 0 && !dp_op_named(name))
+    if (dp_is_built_in_name(name) && !dp_op_named(name))
         status =
             DP_FAIL(DP_ERROR_ARGUMENT,
                     "%.200s cannot be defined: its namespace is the built-in operators'", name);

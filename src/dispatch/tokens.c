@@ -1,5 +1,6 @@
 #include "dispatch/tokens.h"
 
+#include "core/error.h"
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
@@ -8,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Spelt out, since <ctype.h> follows the host's locale. */
-#define DIGITS "0123456789"
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 #define SPACES " \t\n\v\f\r"
 #define NO_BREAK_SPACE "\xc2\xa0" /* which comes with text from a web page */
 
@@ -23,12 +21,10 @@ static void stop(dp_tokens *tokens, const char *where) {
 
 void dp_fault(dp_tokens *tokens, const char *where, const char *format, ...) {
     if (tokens->fault) return;
-    char message[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    dp_set_error_v(DP_ERROR_ARGUMENT, format, arguments);
     va_end(arguments);
-    dp_set_error(DP_ERROR_ARGUMENT, "%s", message);
     stop(tokens, where);
 }
 
@@ -47,18 +43,18 @@ void dp_unexpected(dp_tokens *tokens, const char *wanted) {
 /* Each of these gives the length of such a token at `text`, or 0. */
 
 static size_t measure_name(const char *text) {
-    return strchr(LETTERS, *text) ? strspn(text, LETTERS DIGITS) : 0;
+    return strchr(DP_LETTERS, *text) ? strspn(text, DP_LETTERS DP_DIGITS) : 0;
 }
 
 static size_t measure_number(const char *text) {
-    size_t length = strspn(text, DIGITS);
-    const size_t fraction = text[length] == '.' ? strspn(text + length + 1, DIGITS) : 0;
+    size_t length = strspn(text, DP_DIGITS);
+    const size_t fraction = text[length] == '.' ? strspn(text + length + 1, DP_DIGITS) : 0;
     if (length + fraction == 0) return 0;
     length += (text[length] == '.') + fraction;
     if (text[length] != 'e' && text[length] != 'E') return length;
     const size_t before_exponent =
         length + 1 + (text[length + 1] == '-' || text[length + 1] == '+');
-    const size_t exponent = strspn(text + before_exponent, DIGITS);
+    const size_t exponent = strspn(text + before_exponent, DP_DIGITS);
     return exponent ? before_exponent + exponent : length;
 }
 
@@ -164,7 +160,7 @@ dp_scalar dp_take_number(dp_tokens *tokens) {
     const dp_token token = dp_take(tokens, DP_TOKEN_NUMBER, "a number");
     if (tokens->fault) return dp_int(0);
     errno = 0;
-    const bool is_int = strspn(token.text, DIGITS) == (size_t)token.length;
+    const bool is_int = strspn(token.text, DP_DIGITS) == (size_t)token.length;
     const dp_scalar number =
         is_int ? dp_int(strtoll(token.text, NULL, 10)) : dp_float(read_real(token.text));
     if (is_int ? errno == ERANGE : isinf(number.real))

@@ -7,6 +7,10 @@
 
 #include <libdispatch/kernel/error.h>
 
+/* Spelt out, since <ctype.h> follows the host's locale. */
+#define DP_DIGITS "0123456789"
+#define DP_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+
 typedef enum dp_token_kind {
     DP_TOKEN_END,
     DP_TOKEN_NAME,

@@ -14,8 +14,6 @@ const dp_tensor *dp_dense(const dp_tensor *tensor, dp_dtype dtype) {
 static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src) {
     const dp_impl *to = self->impl;
     if (to->device.type == DP_META) return DP_OK;
-    if (src->impl->device.type == DP_META)
-        return DP_FAIL(DP_ERROR_DEVICE, "src is on the meta device, and so has no data");
     src = dp_dense(src, src->impl->dtype);
     DP_TRY(dp_status_of(src));
     const dp_impl *from = src->impl;

@@ -2,6 +2,7 @@
  */
 #include "yaml/document.h"
 
+#include "core/error.h"
 #include <errno.h>
 #include <search.h>
 #include <stdarg.h>
@@ -49,12 +50,10 @@ dp_status dp_place_error(dp_place place) {
 }
 
 void dp_set_error_at(dp_place place, const char *format, ...) {
-    char message[640];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    dp_set_error_v(DP_ERROR_FILE, format, arguments);
     va_end(arguments);
-    dp_set_error(DP_ERROR_FILE, "%s", message);
     dp_place_error(place);
 }
 

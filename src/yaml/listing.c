@@ -2,11 +2,9 @@
 
 #include "core/guess.h"
 #include "dispatch/schema.h"
+#include "dispatch/tokens.h"
 #include <string.h>
 #include <strings.h>
-
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
-#define DIGITS "0123456789"
 
 static dp_status expect_text(const dp_yaml *node) {
     if (node->kind == DP_YAML_TEXT) return DP_OK;
@@ -16,7 +14,7 @@ static dp_status expect_text(const dp_yaml *node) {
 static dp_status expect_identifier(const dp_yaml *node) {
     DP_TRY(expect_text(node));
     const char *text = node->text;
-    if (strspn(text, LETTERS) > 0 && !text[strspn(text, LETTERS DIGITS)]) return DP_OK;
+    if (strspn(text, DP_LETTERS) > 0 && !text[strspn(text, DP_LETTERS DP_DIGITS)]) return DP_OK;
     return DP_FAIL_AT(node->place, "expected a C identifier, but found '%.100s'", text);
 }
 
@@ -139,7 +137,7 @@ static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
 
 static dp_status find_name(dp_arena *arena, dp_entry *entry, const char *namespace) {
     const char *text = entry->func->text;
-    entry->has_schema = !*text || text[strspn(text, LETTERS DIGITS ":.")];
+    entry->has_schema = !*text || text[strspn(text, DP_LETTERS DP_DIGITS ":.")];
     if (entry->has_schema) {
         int offset;
         dp_definition *parsed = dp_parse_schema(text, namespace, &offset);

@@ -34,10 +34,6 @@ static dp_status start_plugin(dp_arena *arena, const dp_yaml *named) {
     return dp_start_plugin(path) ? DP_OK : dp_place_error(named->place);
 }
 
-static bool is_built_in(const dp_op *op) {
-    return strncmp(op->name, "aten::", strlen("aten::")) == 0;
-}
-
 /* A name with no namespace is an extension's operator, or else a built-in one. In that order, no
  * operator that a later release adds can change what a file means. */
 static dp_status find_unqualified(const dp_entry *entry, const dp_op **found) {
@@ -45,7 +41,7 @@ static dp_status find_unqualified(const dp_entry *entry, const dp_op **found) {
     dp_op_cursor cursor = {0};
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
         if (strcmp(strstr(op->name, "::"), entry->name) != 0) continue;
-        if (*found && !is_built_in(*found))
+        if (*found && !dp_is_built_in_name((*found)->name))
             return DP_FAIL_AT(entry->func->place, "this may be %s or %s; state the namespace",
                               (*found)->name, op->name);
         *found = op;

@@ -3,6 +3,7 @@
 #include "core/guess.h"
 #include "core/memory.h"
 #include "dispatch/enter.h"
+#include "dispatch/keys.h"
 #include "dispatch/library.h"
 #include "dispatch/plugin.h"
 #include "dispatch/table.h"
@@ -26,7 +27,7 @@ static bool is_composite(dp_key key) {
 }
 
 static bool is_backend(dp_key key) {
-    return key < DP_KEY_COUNT && DP_KEY_BIT(key) & DP_BACKEND_KEYS;
+    return dp_key_is_in(key, DP_BACKEND_KEYS);
 }
 
 /* A kernel for a backend could not read another's tensors. One above the backends passes the call
