@@ -14,7 +14,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from .model.operator import Derivative, Library, Operator
+from .model.operator import Library, Operator
 
 C_TOKEN = re.compile(
     r"""/\*.*?\*/ | //[^\n]* | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*'
@@ -71,9 +71,7 @@ def _needs(operator: Operator) -> Iterator[str]:
     yield from (kernel.name for kernel in operator.kernels)
     if operator.entry.meta:
         yield operator.entry.meta.value
-    if isinstance(operator.derivative, Derivative):
-        for gradient in operator.derivative.gradients:
-            yield from (form.short_function for form in gradient.calls)
+    yield from (form.short_function for form in operator.calls)
 
 
 def _definitions(source: str) -> Iterator[tuple[set[str], list[str]]]:

@@ -56,6 +56,9 @@ typedef enum dp_key {
 
     DP_KEY_AUTOCAST = 24,
 
+    /* Tensors over read-only memory carry it, and operators that write refuse them there. */
+    DP_KEY_READ_ONLY = 47,
+
     /* Modes, which dp_claim_mode hands out. The library uses none of them itself. */
     DP_KEY_FIRST_USER_MODE = 48,
     DP_KEY_LAST_USER_MODE = 63,
@@ -77,7 +80,8 @@ typedef uint64_t dp_keys;
 DP_API const char *dp_key_name(dp_key key);
 
 /* Each call on this thread carries `(its arguments' keys | included) & ~excluded`. The setters
- * return the set that they replace. They ignore backend keys, which say where data is. */
+ * return the set that they replace. They ignore the backend keys and DP_KEY_READ_ONLY, which say
+ * where data is. */
 DP_API dp_keys dp_included_keys(void);
 DP_API dp_keys dp_excluded_keys(void);
 DP_API dp_keys dp_set_included_keys(dp_keys keys);

@@ -58,6 +58,9 @@ DP_API dp_device dp_device_of(const dp_tensor *tensor);
 DP_API dp_options dp_options_of(const dp_tensor *tensor);
 DP_API bool dp_is_contiguous(const dp_tensor *tensor);
 
+/* Whether the tensor is over memory that was imported as read-only. Writing to it is an error. */
+DP_API bool dp_is_read_only(const dp_tensor *tensor);
+
 DP_END_C
 
 #endif

@@ -179,3 +179,7 @@ dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result) {
 const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor) {
     return dp_as_double(factor) == 1 ? tensor : dp_mul_scalar(tensor, factor);
 }
+
+dp_tensor *dp_before_write(const dp_tensor *target) {
+    return dp_clone(target);
+}

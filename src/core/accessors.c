@@ -58,3 +58,7 @@ dp_options dp_options_of(const dp_tensor *tensor) {
 bool dp_is_contiguous(const dp_tensor *tensor) {
     return dp_expect_tensor(__func__, tensor) && tensor->impl->contiguous;
 }
+
+bool dp_is_read_only(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) && tensor->impl->keys & DP_KEY_BIT(DP_KEY_READ_ONLY);
+}

@@ -170,6 +170,11 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
     return dp_open_handle(&impl->first_handle, impl);
 }
 
+static void share_storage(dp_impl *impl, const dp_impl *source) {
+    impl->storage = source->storage;
+    impl->keys |= source->keys & DP_KEY_BIT(DP_KEY_READ_ONLY);
+}
+
 dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
     dp_impl *source = self->impl, *base = source->base ? source->base : source;
     dp_impl *impl = new_impl(source->dtype, source->device);
@@ -177,7 +182,7 @@ dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64
     set_geometry(impl, geometry);
     impl->data =
         impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
-    impl->storage = source->storage;
+    share_storage(impl, source);
     if (DP_UNLIKELY(base->numel == 0)) {
         /* Such a base may yet be given other storage, and no write can reach it through a view. */
         dp_add_reference(&impl->storage->refs);
@@ -194,7 +199,7 @@ dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64
 static void share_elements(dp_impl *impl, const dp_impl *source) {
     copy_geometry(impl, source);
     impl->data = source->data;
-    impl->storage = source->storage;
+    share_storage(impl, source);
     dp_add_reference(&impl->storage->refs);
 }
 

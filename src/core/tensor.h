@@ -46,6 +46,11 @@ static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
 
+/* For a new tensor. Its views follow. */
+static inline void dp_make_read_only(dp_impl *impl) {
+    impl->keys |= DP_KEY_BIT(DP_KEY_READ_ONLY);
+}
+
 /* Whether no other handle or tensor can see the elements of this one. */
 bool dp_is_unshared(const dp_tensor *tensor);
 

@@ -34,6 +34,8 @@ bool dp_clean_up_at_thread_exit(void) {
     return has_exit_key && pthread_setspecific(exit_key, &dp_this_thread) == 0;
 }
 
+#define DATA_KEYS (DP_BACKEND_KEYS | DP_KEY_BIT(DP_KEY_READ_ONLY))
+
 dp_keys dp_included_keys(void) {
     return dp_this_thread.included;
 }
@@ -44,13 +46,13 @@ dp_keys dp_excluded_keys(void) {
 
 dp_keys dp_set_included_keys(dp_keys keys) {
     const dp_keys previous = dp_this_thread.included;
-    dp_this_thread.included = keys & ~DP_BACKEND_KEYS;
+    dp_this_thread.included = keys & ~DATA_KEYS;
     return previous;
 }
 
 dp_keys dp_set_excluded_keys(dp_keys keys) {
     const dp_keys previous = dp_this_thread.excluded;
-    dp_this_thread.excluded = keys & ~DP_BACKEND_KEYS;
+    dp_this_thread.excluded = keys & ~DATA_KEYS;
     return previous;
 }
 

@@ -59,7 +59,8 @@ static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_
                                   dp_value *results) {
     /* The arguments may now be on another device or, above autograd, need other gradients. */
     const dp_key key = dp_highest_key(context.keys);
-    const dp_keys theirs = DP_BACKEND_KEYS | (key >= DP_KEY_AUTOCAST ? DP_AUTOGRAD_KEYS : 0);
+    const dp_keys theirs = DP_BACKEND_KEYS | (key >= DP_KEY_AUTOCAST ? DP_AUTOGRAD_KEYS : 0) |
+                           (key > DP_KEY_READ_ONLY ? DP_KEY_BIT(DP_KEY_READ_ONLY) : 0);
     const dp_keys keys = (context.keys & ~theirs) | (dp_keys_on_thread(checked->keys) & theirs);
     if (dp_highest_key(keys) != key) return dispatch(op, keys, checked->values, results);
     context = (dp_context){dp_slot_beneath(op, key, context.kernel), keys};

@@ -79,7 +79,7 @@ def make_forms(entry: Entry, unit: Unit, spells_overloads: bool) -> tuple[Form, 
         spelt_out = f"{schema.name}_{schema.overload or 'default'}"
         stem = spelt_out if spells_overloads else default_stem(schema)
     kept = frozenset(word.value for word in entry.c_keep)
-    declared = Form(unit, schema, Role.DECLARED, stem, kept)
+    declared = Form(unit, schema, Role.DECLARED, stem, kept, entry.internal)
     return (declared, *(_derive(declared, word) for word in entry.autogen))
 
 

@@ -47,10 +47,10 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
 
 
 def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
-    includes = [f'#include "{headers.kernels_name(library.unit)}"']
+    includes = ["#include <libdispatch/kernel.h>"]
     if any(each.pointwise for each in group):
         includes.append("#include <libdispatch/kernel/math.h>")
-    sections = [includes]
+    sections = [includes, *headers.excerpt(group)]
     for operator in group:
         for helper in operator.helpers:
             sections += _operator(helper, cuda, linkage="static ")

@@ -128,7 +128,7 @@ def delivering(operator: Operator, form: Form, role: str, clones: bool) -> list[
     declared, result = operator.form, form.local("result")
     inputs = inputs_of(operator, form)
     if clones:
-        inputs[0] = f"dp_clone({inputs[0]})"
+        inputs[0] = f"dp_before_write({inputs[0]})"
     invocation = call(declared.full_function, *inputs)
     lines = ["DP_SCOPE;", constant(signature.return_type(declared), result, invocation)]
     fields = signature.fields_of(declared, result)

@@ -30,7 +30,7 @@ def _guard(name: str) -> str:
 def public_header(library: Library) -> str:
     """No expression appears here, so that changing one rebuilds no caller."""
     unit = library.unit
-    sections = [_functions(each, "DP_API") for each in library.operators if not each.entry.internal]
+    sections = [_functions(each) for each in library.operators if not each.entry.internal]
     includes = ["<libdispatch/error.h>", "<libdispatch/value.h>"]
     if not unit.is_builtin:
         includes = ["<libdispatch/libdispatch.h>"]
@@ -39,21 +39,40 @@ def public_header(library: Library) -> str:
     return header_file(library.origin, _guard(public_name(unit)), includes, *sections)
 
 
-def _functions(operator: Operator, visibility: str) -> list[str]:
+def _functions(operator: Operator) -> list[str]:
     declared = operator.form
     lines = comment(f"{declared.unit.namespace}::{declared.schema}", operator.entry.doc)
-    for form in operator.forms:
-        if form.returns is Returns.STRUCT:
-            fields = zip(signature.result_types(form), form.result_names, strict=True)
-            members = [f"{declare(c_type, name)};" for c_type, name in fields]
-            lines += block(f"typedef struct {form.struct}", members, f"}} {form.struct};")
-        lines += [f"{visibility} DP_MUST_USE {each};" for each in signature.public_prototypes(form)]
-    return lines
+    return lines + [line for form in operator.forms for line in _prototypes(form)]
+
+
+def _prototypes(form: Form) -> list[str]:
+    lines = []
+    if form.returns is Returns.STRUCT:
+        fields = zip(signature.result_types(form), form.result_names, strict=True)
+        members = [f"{declare(c_type, name)};" for c_type, name in fields]
+        lines += block(f"typedef struct {form.struct}", members, f"}} {form.struct};")
+    visibility = "DP_HIDDEN" if form.is_internal else "DP_API"
+    return lines + [f"{visibility} DP_MUST_USE {p};" for p in signature.public_prototypes(form)]
+
+
+def excerpt(operators: tuple[Operator, ...]) -> list[list[str]]:
+    """What these entries' own sources need of the headers, and so depend on."""
+    helpers = {helper.form.name for each in operators for helper in each.helpers}
+    own = [form for each in operators for form in each.forms]
+    called = [form for each in operators for part in each.with_helpers() for form in part.calls]
+    forms = {form.name: form for form in (*own, *called) if form.name not in helpers}
+    lines = [line for form in forms.values() for line in _prototypes(form)]
+    written = {n: p for each in operators for n, p in _written_prototypes(each).items()}
+    return [lines, [_linked(own[0].unit, *each) for each in written.items()]]
+
+
+def _linked(unit: Unit, name: str, prototype: str) -> str:
+    return f"DP_HIDDEN {prototype} DP_LINK_AS({unit.prefix}, {name});"
 
 
 def kernels_header(library: Library) -> str:
     unit = library.unit
-    internal = [_functions(each, "DP_HIDDEN") for each in library.operators if each.entry.internal]
+    internal = [_functions(each) for each in library.operators if each.entry.internal]
     introduction = comment(
         "The functions that are yours to write. The linker knows each by a longer name, so that a "
         "short one such as `linear` cannot clash with the host's."
@@ -62,7 +81,7 @@ def kernels_header(library: Library) -> str:
     for operator in library.operators:
         prototypes = _written_prototypes(operator)
         lines = [
-            f"DP_HIDDEN {prototype} DP_LINK_AS({unit.prefix}, {name});"
+            _linked(unit, name, prototype)
             for name, prototype in prototypes.items()
             if name not in declared  # entries may share one
         ]

@@ -87,6 +87,7 @@ class Form:
     role: Role
     stem: str  # the C name without its prefix: `add`, `add_`, `add_out`
     kept: frozenset[str] = frozenset()  # defaulted arguments that the short function takes
+    is_internal: bool = False
 
     @property
     def name(self) -> str:

@@ -79,6 +79,12 @@ class Operator:
     def form(self) -> Form:
         return self.forms[0]
 
+    @property
+    def calls(self) -> tuple[Form, ...]:
+        """The operators that its generated code calls."""
+        gradients = self.derivative.gradients if isinstance(self.derivative, Derivative) else ()
+        return tuple(form for gradient in gradients for form in gradient.calls)
+
     def with_helpers(self) -> tuple["Operator", ...]:
         return (*self.helpers, self)
 

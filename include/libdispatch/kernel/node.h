@@ -65,6 +65,9 @@ DP_API dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result);
 /* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
 DP_API const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor);
 
+/* A recorded copy of what an in-place form is about to overwrite, for the plain form to save. */
+DP_API dp_tensor *dp_before_write(const dp_tensor *target);
+
 /* Kernels beneath Autograd are not recorded, and nor is anything that they call. */
 static inline dp_keys dp_pause_autograd(void) {
     const dp_keys excluded = dp_this_thread.excluded;
