@@ -57,6 +57,8 @@
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
   doc: Sets every element to zero.
 
+# Sequences and random numbers
+
 # Copies
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
@@ -319,7 +321,7 @@
   pointwise: self > other
   autogen: gt_.Scalar, gt.Scalar_out
 
-# Reductions
+# Reductions and scans
 
 - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The sum of all elements. Integers and bools give int64 by default.
@@ -369,6 +371,8 @@
     CPU: argmax_cpu
     CUDA: argmax_cuda
   derivative: none
+
+# Indexing
 
 # Matrix products
 
