@@ -10,7 +10,7 @@ endif()
 set(dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY} m pthread ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS
-    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c src/check/*.c)
+    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c src/check/*.c src/io/*.c)
 list(FILTER sources EXCLUDE REGEX "/load_(shared|static)\\.c$")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
