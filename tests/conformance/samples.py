@@ -1,0 +1,113 @@
+"""All the samples of a case, in each of its operator's forms."""
+
+import collections
+import math
+
+import torch
+
+from . import aten
+from .calls import Call, flat, name_of
+from .compare import DisagreementError
+from .sampler import Sampler, constant
+from .trial import Trial
+
+
+def schema_of(lib, operator):
+    return aten.schema(operator) or torch._C.parse_schema(lib.schema(f"aten::{operator}"))
+
+
+def in_place_call(s, call, form, results):
+    target = call.arguments["self"]
+    if results and s.flip(0.8):  # or broadcasting would make most of these calls errors
+        padded = [1] * (results[0].dim() - target.dim()) + list(target.shape)
+        if all(n in (1, m) for n, m in zip(padded, results[0].shape, strict=False)):
+            target = target.expand(results[0].shape) if len(padded) == results[0].dim() else target
+    target = s.arrange(target, "writable")
+    if getattr(call.arguments["self"], "is_constant", False):
+        constant(target)
+    return Call(call.operator, form, aten.schema(form), call.arguments | {"self": target})
+
+
+def out_call(s, call, form, results, casts):
+    """Each `out` is empty, or has the result's shape and any layout."""
+    schema = aten.schema(form)
+    names = [each.name for each in schema.arguments]
+    arguments = {name: value for name, value in call.arguments.items() if name in names}
+
+    def out_for(result):
+        dtype = s.any_dtype() if casts and s.flip(0.3) else result.dtype
+        if s.flip(0.3):
+            return torch.empty(0, dtype=dtype)
+        return s.tensor(result.shape, dtype, layout="writable")
+
+    outs = aten.outs(schema)
+    if isinstance(outs[0].type, torch.ListType):
+        arguments[outs[0].name] = [out_for(each) for each in results]
+    else:
+        arguments |= {out.name: out_for(each) for out, each in zip(outs, results, strict=True)}
+    return Call(call.operator, form, schema, arguments)
+
+
+class Run:
+    """`failures` has messages by form and kind; `compared` counts, by form, the calls that gave
+    results and, by order, those that gave derivatives."""
+
+    def __init__(self, lib, device, case, seed=0, most_shown=12):
+        self.lib, self.device, self.case, self.seed = lib, device, case, seed
+        self.most_shown = most_shown
+        self.forms = [each for each in aten.forms(case.operator) if lib.has(f"aten::{each}")]
+        self.failures = collections.defaultdict(list)
+        self.compared = collections.Counter()
+
+    def draw_all(self, samples):
+        for dtype in self.case.dtypes:
+            for index in range(math.ceil(samples * self.case.samples)):
+                self.draw(dtype, index)
+        return self
+
+    def draw(self, dtype, index):
+        case, label = self.case, f"{name_of(dtype)}:{index}"
+
+        def sampler(purpose):
+            seed = f"{self.seed} {case.name} {label} {purpose}"
+            return Sampler(seed, case.operator, dtype, self.device)
+
+        schema = schema_of(self.lib, case.operator)
+        call = Call.of(case.operator, schema, case.draw(sampler("arguments")))
+        first = Trial(self.lib, self.device, case, call)
+        if not self._passes(first, sampler("gradients"), label):
+            return  # its forms would most likely say the same again
+        results = [each for each in flat(first.expected or []) if isinstance(each, torch.Tensor)]
+        steps = tuple(each.dtype for each in results) if len(results) == 1 else ()
+        for form in self.forms:
+            s = sampler(form)
+            if not aten.outs(aten.schema(form)):
+                other = in_place_call(s, call, form, results)
+            elif results:
+                other = out_call(s, call, form, results, case.casts_out)
+            else:
+                continue
+            self._passes(Trial(self.lib, self.device, case, other, steps), s, label)
+
+    def _passes(self, trial, s, label):
+        call = trial.call
+        try:
+            trial.check_results()
+            if trial.expected is not None:
+                self.compared[call.form] += 1
+                self.compared.update(range(1, trial.check_gradients(s) + 1))
+        except DisagreementError as error:
+            message = f"--sample {label}  {call.text(self.most_shown)}\n    {error}"
+            self.failures[call.form, error.kind].append(message)
+            return False
+        return True
+
+    def report(self):
+        """The shortest messages of each kind."""
+        lines = []
+        for messages in self.failures.values():
+            lines += sorted(messages, key=len)[:2]
+            if len(messages) > 2:
+                labels = [each.split()[1] for each in messages]
+                lines.append(f"    {len(labels)} of this kind: {' '.join(labels[:12])}")
+        return "\n".join(lines)

@@ -1,0 +1,93 @@
+"""The library's operators against ATen's list, and against the table."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from . import aten, cases  # noqa: F401
+from .table import CASES, TESTED_THROUGH
+
+# The generator's backward kernels for pointwise operators, such as _tanh_grad_self.
+DERIVED = re.compile(r"_+([a-z0-9]+)\w*_grad_\w+")
+
+TRACED = """
+import sys, torch, libdispatch
+from conformance import cases, samples, table
+path, device, *callers = sys.argv[1:]
+lib = libdispatch.load(path)
+for case in table.CASES:
+    if case.operator in callers:
+        print("[Case]", case.operator, file=sys.stderr, flush=True)
+        run = samples.Run(lib, device, case)
+        if case.operator in table.TESTED_THROUGH.values():
+            run.draw_all(4)
+        else:
+            run.forms = []
+            for index in range(24):
+                run.draw(torch.float32, index)
+"""
+
+
+@pytest.fixture(scope="module")
+def operators(lib):
+    return [name.removeprefix("aten::") for name in lib.operators() if name.startswith("aten::")]
+
+
+@pytest.fixture(scope="module")
+def callers(operators):
+    """For each operator that is tested through others, those of which one must reach it."""
+    derived = {
+        name: {case.operator for case in CASES if re.split("[._]", case.operator)[0] == match[1]}
+        for name in operators
+        if (match := DERIVED.fullmatch(name))
+    }
+    return derived | {name: {caller} for name, caller in TESTED_THROUGH.items()}
+
+
+def test_every_operator_is_tested(operators, callers):
+    tested = {case.operator for case in CASES}
+    tested |= {form for name in tested for form in aten.forms(name)} | set(callers)
+    untested = [name for name in operators if name not in tested]
+    assert not untested, f"these need a case: {' '.join(untested)}"
+
+
+def test_operators_have_all_of_atens_forms(operators):
+    public = [name for name in operators if name not in TESTED_THROUGH]
+    missing = sorted({form for name in public for form in aten.forms(name)} - set(operators))
+    assert not missing, f"ATen has these forms of our operators: {' '.join(missing)}"
+
+
+def test_schemas_are_atens(lib, operators):
+    def spelt(schema):
+        return re.sub(r"\bSym(Int|Bool)\b", lambda match: match[1].lower(), str(schema))
+
+    ours = {name: torch._C.parse_schema(lib.schema(f"aten::{name}")) for name in operators}
+    different = [
+        f"ours   {spelt(schema)}\nATen's {spelt(aten.schema(name))}"
+        for name, schema in ours.items()
+        if aten.schema(name) and spelt(schema) != spelt(aten.schema(name))
+    ]
+    assert not different, "\n".join(different)
+
+
+def test_operators_are_reached_through_their_callers(library_path, device, callers):
+    tests = Path(__file__).parents[1]
+    path = os.pathsep.join(map(str, (tests, tests.parent / "examples" / "python")))
+    child = subprocess.run(
+        [sys.executable, "-c", TRACED, library_path, device, *set().union(*callers.values())],
+        env=os.environ | {"DISPATCH_TRACE": "1", "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert child.returncode == 0, child.stderr[-2000:]
+    reached = set()
+    for trace in child.stderr.split("[Case] ")[1:]:
+        caller = trace.partition("\n")[0]
+        reached |= {(name, caller) for name in re.findall(r"aten::(\S+) ->", trace)}
+    missed = [name for name in callers if not any((name, by) in reached for by in callers[name])]
+    assert not missed, f"no sample reaches these: {' '.join(missed)}"

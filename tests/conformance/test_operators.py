@@ -1,0 +1,56 @@
+"""The table's cases and differences."""
+
+import pytest
+import torch
+
+from . import cases  # noqa: F401
+from .calls import Call
+from .compare import DisagreementError
+from .sampler import Sampler
+from .samples import Run, schema_of
+from .table import CASES, DIFFERENCES, Case
+from .trial import Trial
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(lib, device, pytestconfig, case):
+    if not lib.has(f"aten::{case.operator}"):
+        pytest.fail(f"there is no aten::{case.operator}", pytrace=False)
+    seed, only = pytestconfig.getoption("seed"), pytestconfig.getoption("sample")
+    run = Run(lib, device, case, seed, most_shown=10_000 if only else 12)
+    if only:
+        dtype, index = only.split(":")
+        run.draw(getattr(torch, dtype), int(index))
+    else:
+        run.draw_all(pytestconfig.getoption("samples"))
+    if run.failures:
+        pytest.fail(
+            f"-k {case.name} --seed {seed} --device {device}\n{run.report()}", pytrace=False
+        )
+    if not only:
+        expected = [case.operator, *run.forms, *([2] if case.second else [])]
+        idle = [each for each in expected if not run.compared[each]]
+        assert not idle, "in these forms, or derivatives of this order, no sample gave a result"
+
+
+@pytest.mark.parametrize("difference", DIFFERENCES, ids=lambda each: each.reason)
+def test_difference(lib, device, difference):
+    """We do as the entry says, and it is still needed."""
+    if not difference.holds(device):
+        pytest.skip(f"it does not concern {device} with PyTorch {torch.__version__}")
+    operator = difference.operators[0]
+    form = difference.form or operator
+    call = Call.of(operator, schema_of(lib, form), difference.example, form)
+    assert difference.covers(call, device)
+    case = next((each for each in CASES if each.operator == operator), Case(operator, None))
+
+    def compare(differences):
+        trial = Trial(lib, device, case, call, differences=differences)
+        trial.check_results()
+        for seed in range(4 if trial.expected is not None else 0):
+            trial.check_gradients(Sampler(seed))
+
+    compare([difference])
+    if not difference.unsafe:
+        with pytest.raises(DisagreementError):
+            compare([])
