@@ -59,6 +59,43 @@
 
 # Sequences and random numbers
 
+- func: arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: The whole numbers from 0 to below end. The default dtype is int64, or float32 if end is a float.
+  dispatch:
+    CompositeExplicitAutograd: arange
+
+- func: arange.out(Scalar end, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `arange`, with the dtype and device of out.
+  dispatch:
+    CompositeExplicitAutograd: arange_out
+
+- func: arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: >-
+    The numbers `start + i * step` that come before end. The default dtype is int64, or float32 if
+    any of the three is a float.
+  c_keep: step
+  meta: arange_meta
+  dispatch:
+    CPU: arange_cpu
+    CUDA: arange_cuda
+
+- func: arange.start_out(Scalar start, Scalar end, Scalar step=1, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `arange.start_step`, with the dtype and device of out.
+  c_name: arange_start_step_out
+  c_keep: step
+  dispatch:
+    CompositeExplicitAutograd: arange_start_out
+
+- func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: The identity matrix with n rows.
+  dispatch:
+    CompositeExplicitAutograd: eye
+
+- func: eye.out(int n, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `eye`, with the dtype and device of out.
+  dispatch:
+    CompositeExplicitAutograd: eye_out
+
 # Copies
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
@@ -373,6 +410,139 @@
   derivative: none
 
 # Indexing
+
+- func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
+  doc: >-
+    For each element of index, the element of self at the same position, but at that index along
+    dim. Here and below, indices are int64 or int32, and a negative one is an error.
+  meta: gather_meta
+  autogen: gather.out
+  dispatch:
+    CPU: gather_cpu
+    CUDA: gather_cuda
+  derivative:
+    self: _gather_backward(grad, self.sizes, dim, index, sparse_grad)
+    index: none
+
+- func: _gather_backward(Tensor grad, int[] sizes, int dim, Tensor index, bool sparse_grad) -> Tensor
+  c_name: gather_backward
+  internal: true
+
+- func: index_select(Tensor self, int dim, Tensor index) -> Tensor
+  doc: The slices along a dimension that a vector of indices names, in its order.
+  meta: index_select_meta
+  autogen: index_select.out
+  dispatch:
+    CPU: index_select_cpu
+    CUDA: index_select_cuda
+  derivative:
+    self: index_select_backward(grad, self.sizes, dim, index)
+    index: none
+
+- func: index_select_backward(Tensor grad, int[] self_sizes, int dim, Tensor index) -> Tensor
+  internal: true
+
+- func: embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
+  doc: A row of weight for each of the indices. The other arguments affect only the gradient.
+  meta: embedding_meta
+  autogen: embedding.out
+  dispatch:
+    CPU: embedding_cpu
+    CUDA: embedding_cuda
+  derivative:
+    weight: _embedding_backward(grad, indices, weight.sizes, padding_idx, scale_grad_by_freq, sparse)
+    indices: none
+
+- func: _embedding_backward(Tensor grad, Tensor indices, int[] sizes, int padding_idx, bool scale_grad_by_freq, bool sparse) -> Tensor
+  c_name: embedding_backward
+  internal: true
+
+- func: embedding_dense_backward(Tensor grad_output, Tensor indices, int num_weights, int padding_idx, bool scale_grad_by_freq) -> Tensor
+  doc: >-
+    The gradient of `embedding`. Each row is the sum of those of grad_output that have its index, or
+    with scale_grad_by_freq their mean. The row padding_idx is zero.
+  autogen: embedding_dense_backward.out
+
+- func: scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: >-
+    Self, with elements of src at the positions that `gather` would read. Of several for one
+    position, the last stays on the CPU, and any on CUDA.
+  c_name: scatter
+  autogen: scatter.src_out
+
+- func: scatter_.src(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
+  doc: As `scatter`, in place.
+  c_name: scatter_
+  dispatch:
+    CPU: scatter_cpu
+    CUDA: scatter_cuda
+    Meta: scatter_meta
+  derivative:
+    self: scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype))
+    src: _scatter_backward(grad, src.sizes, dim, index)
+    index: none
+
+- func: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: As `scatter`, but adds. The 16-bit floats are summed in float32, and rounded once.
+  autogen: scatter_add.out
+
+- func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
+  doc: As `scatter_add`, in place.
+  dispatch:
+    CPU: scatter_add_cpu
+    CUDA: scatter_add_cuda
+    Meta: scatter_add_meta
+  derivative:
+    self: grad
+    src: _scatter_backward(grad, src.sizes, dim, index)
+    index: none
+
+- func: _scatter_backward(Tensor grad, int[] sizes, int dim, Tensor index) -> Tensor
+  c_name: scatter_backward
+  internal: true
+
+- func: index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
+  doc: >-
+    Self, with `alpha` times each slice of source added to the slice that its index names. Sums are
+    as in `scatter_add`. With alpha 0, source is not read.
+  autogen: index_add.out
+
+- func: index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)
+  doc: As `index_add`, in place.
+  dispatch:
+    CPU: index_add_cpu
+    CUDA: index_add_cuda
+    Meta: index_add_meta
+  derivative:
+    self: grad
+    source: index_select(grad, dim, index) * alpha
+    index: none
+
+- func: tril(Tensor self, int diagonal=0) -> Tensor
+  doc: Each matrix with zeros above a diagonal. The main one is 0, and those above it are positive.
+  autogen: tril.out
+
+- func: tril_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
+  doc: As `tril`, in place.
+  dispatch:
+    CPU: tril_cpu
+    CUDA: tril_cuda
+    Meta: tril_meta
+  derivative:
+    self: tril(grad, diagonal)
+
+- func: triu(Tensor self, int diagonal=0) -> Tensor
+  doc: As `tril`, with zeros below the diagonal.
+  autogen: triu.out
+
+- func: triu_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
+  doc: As `triu`, in place.
+  dispatch:
+    CPU: triu_cpu
+    CUDA: triu_cuda
+    Meta: triu_meta
+  derivative:
+    self: triu(grad, diagonal)
 
 # Matrix products
 
