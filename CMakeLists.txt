@@ -10,6 +10,8 @@ set(DISPATCH_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO if
 set_property(CACHE DISPATCH_CUDA PROPERTY STRINGS AUTO ON OFF)
 set(DISPATCH_YAML AUTO CACHE STRING "Read YAML at run time: ON, OFF, or AUTO if libyaml is found")
 set_property(CACHE DISPATCH_YAML PROPERTY STRINGS AUTO ON OFF)
+set(DISPATCH_JSON AUTO CACHE STRING "Load and save safetensors: ON, OFF, or AUTO if Jansson is found")
+set_property(CACHE DISPATCH_JSON PROPERTY STRINGS AUTO ON OFF)
 set(DISPATCH_OPERATORS "" CACHE STRING "Build only these operators, and those that they need")
 set(DISPATCH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(DISPATCH_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

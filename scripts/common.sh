@@ -44,8 +44,8 @@ configure() {
 
 # Installs what the library needs in order to build, and the Debian packages that are named.
 need_packages() {
-    local wanted=(gcc g++ libc6-dev cmake ninja-build libopenblas-dev libyaml-dev python3
-        python3-yaml "$@")
+    local wanted=(gcc g++ libc6-dev cmake ninja-build libopenblas-dev libyaml-dev libjansson-dev
+        python3 python3-yaml "$@")
     if ! have apt-get || ! have dpkg-query; then
         echo "Packages are installed only on Debian and Ubuntu. Going on as if this system had its"
         echo "equivalents of: ${wanted[*]}"
@@ -87,6 +87,6 @@ need_python_tools() {
 
 # Configures a preset with everything in it. Further arguments are CMake's.
 configure_for_development() {
-    need_packages libcmocka-dev zlib1g-dev
+    need_packages libcmocka-dev libpcre2-dev zlib1g-dev
     configure --preset "$@" -DDISPATCH_BUILD_TESTS=ON -DDISPATCH_BUILD_EXAMPLES=ON
 }
