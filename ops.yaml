@@ -574,6 +574,52 @@
   c_name: mm_laid_out
   internal: true
 
+- func: bmm(Tensor self, Tensor mat2) -> Tensor
+  doc: The products of matching matrices in two batches of one size.
+  meta: bmm_meta
+  autogen: bmm.out
+  dispatch:
+    CPU: bmm_cpu
+    CUDA: bmm_cuda
+  derivative:
+    self: bmm(grad, transpose(mat2, 1, 2))
+    mat2: bmm(transpose(self, 1, 2), grad)
+
+- func: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * bmm(batch1, batch2)`. A term whose factor is 0 is not read."
+  meta: baddbmm_meta
+  autogen: baddbmm_, baddbmm.out
+  dispatch:
+    CPU: baddbmm_cpu
+    CUDA: baddbmm_cuda
+  derivative:
+    self: grad * beta
+    batch1: bmm(grad, transpose(batch2, 1, 2)) * alpha
+    batch2: bmm(transpose(batch1, 1, 2), grad) * alpha
+
+- func: _wide_bmm(Tensor self, Tensor mat2, float alpha) -> Tensor
+  doc: "`alpha * bmm(self, mat2)`, left in float32 if they are 16-bit floats."
+  c_name: wide_bmm
+  internal: true
+  meta: wide_bmm_meta
+  dispatch:
+    CPU: wide_bmm_cpu
+    CUDA: wide_bmm_cuda
+
+- func: mv(Tensor self, Tensor vec) -> Tensor
+  doc: The product of a matrix and a vector.
+  autogen: mv.out
+
+- func: dot(Tensor self, Tensor tensor) -> Tensor
+  doc: The inner product of two vectors.
+  autogen: dot.out
+
+- func: matmul(Tensor self, Tensor other) -> Tensor
+  doc: >-
+    The matrix product over the last two dimensions; those before them broadcast. A vector counts
+    as a row on the left and a column on the right, and the result lacks that dimension.
+  autogen: matmul.out
+
 - func: linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input @ weight.T + bias`, over the last dimension of input."
   c_keep: bias
@@ -581,28 +627,133 @@
 
 # Neural networks
 
+- func: _softmax(Tensor self, int dim, bool half_to_float) -> Tensor
+  doc: The kernel behind `softmax`. With half_to_float, float16 gives float32.
+  c_name: softmax_kernel
+  meta: softmax_meta
+  autogen: _softmax.out
+  dispatch:
+    CPU: softmax_cpu
+    CUDA: softmax_cuda
+  derivative:
+    self: _softmax_backward_data(grad, result, dim, self.dtype)
+
+- func: _softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor
+  c_name: softmax_backward
+  internal: true
+  meta: softmax_backward_meta
+  dispatch:
+    CPU: softmax_backward_cpu
+    CUDA: softmax_backward_cuda
+  derivative:
+    grad_output: output * (grad - sum(grad * output, [dim], True))
+    output: >-
+      grad * (grad_output - sum(grad_output * output, [dim], True))
+      - grad_output * sum(grad * output, [dim], True)
+
+- func: softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
+  doc: "`exp(self) / sum(exp(self))` along a dimension, without overflow."
+  c_name: softmax
+  autogen: softmax.int_out
+
 - func: _log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor
   doc: The kernel behind `log_softmax`. With half_to_float, float16 gives float32.
   c_name: log_softmax_kernel
-  meta: log_softmax_meta
+  meta: softmax_meta
   autogen: _log_softmax.out
   dispatch:
     CPU: log_softmax_cpu
     CUDA: log_softmax_cuda
   derivative:
-    self: _log_softmax_backward_data(grad, result, dim, result.dtype)
+    self: _log_softmax_backward_data(grad, result, dim, self.dtype)
 
 - func: _log_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor
   c_name: log_softmax_backward
   internal: true
-  meta: log_softmax_backward_meta
+  meta: softmax_backward_meta
   dispatch:
     CPU: log_softmax_backward_cpu
     CUDA: log_softmax_backward_cuda
+  derivative:
+    grad_output: grad - sum(grad * exp(output), [dim], True)
+    output: -(grad * exp(output)) * sum(grad_output, [dim], True)
 
 - func: log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
   doc: "`self - log(sum(exp(self)))` along a dimension, without overflow."
   c_name: log_softmax
+  autogen: log_softmax.int_out
+
+- func: native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)
+  doc: As `layer_norm`, with the means and the reciprocals of the standard deviations.
+  meta: layer_norm_meta
+  autogen: native_layer_norm.out
+  dispatch:
+    CPU: layer_norm_cpu
+    CUDA: layer_norm_cuda
+
+- func: _norm_backward(Tensor grad, Tensor input, int[] normalized_shape, Tensor? weight, float eps, bool centers, bool[3] output_mask) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  doc: The gradients of `layer_norm`, or without `centers` of `rms_norm`.
+  c_name: norm_backward
+  internal: true
+  meta: norm_backward_meta
+  dispatch:
+    CPU: norm_backward_cpu
+    CUDA: norm_backward_cuda
+    Autograd: norm_backward_autograd
+
+- func: layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor
+  doc: >-
+    `(input - mean) / sqrt(variance + eps) * weight + bias`, over the last dimensions, which have
+    normalized_shape. With 16-bit input, weight and bias may be float32. cudnn_enable is ignored.
+  c_keep: weight, bias
+
+- func: _rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float eps) -> Tensor
+  c_name: rms_norm_kernel
+  internal: true
+  meta: rms_norm_meta
+  dispatch:
+    CPU: rms_norm_cpu
+    CUDA: rms_norm_cuda
+
+- func: _rms_norm_backward(Tensor grad, Tensor input, int[] normalized_shape, Tensor? weight, float eps, bool[2] output_mask) -> (Tensor grad_input, Tensor grad_weight)
+  c_name: rms_norm_backward
+  internal: true
+
+- func: rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
+  doc: >-
+    `input / sqrt(mean(input ** 2) + eps) * weight`, over the last dimensions, which have
+    normalized_shape. eps is by default the epsilon of float32, or for float64 its own.
+  c_keep: weight
+
+- func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
+  doc: >-
+    `softmax(scale * query @ key.T + attn_mask) @ value`; scale is by default one over the root of
+    query's last size. A bool mask is true where a query may look, and with is_causal query i sees
+    keys 0 to i. A query that sees nothing gives zeros. With enable_gqa, neighbouring heads of
+    query share one of key and value.
+  autogen: scaled_dot_product_attention.out
+
+- func: _mask_scores(Tensor self, Tensor mask) -> Tensor
+  doc: Adds -inf where the mask is false.
+  c_name: mask_scores
+  internal: true
+  pointwise: self if mask else self - math.inf
+  dtypes: float32, float64
+
+- func: _attention_softmax(Tensor self, bool is_causal, ScalarType dtype) -> Tensor
+  doc: The softmax of each row, rounded to dtype. A row that is all -inf gives zeros.
+  c_name: attention_softmax
+  internal: true
+  meta: attention_softmax_meta
+  dispatch:
+    CPU: attention_softmax_cpu
+    CUDA: attention_softmax_cuda
+  derivative:
+    self: _softmax_backward_data(grad, result, -1, dtype)
+
+- func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
+  doc: The squares of the differences between matching elements; by default their mean.
+  autogen: mse_loss.out
 
 - func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index) -> (Tensor output, Tensor total_weight)
   internal: true
@@ -621,11 +772,15 @@
   dispatch:
     CPU: nll_loss_backward_cpu
     CUDA: nll_loss_backward_cuda
+  derivative:
+    grad_output: nll_loss(grad, target, weight, reduction, ignore_index)
+    self, target, total_weight: none
 
 - func: nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100) -> Tensor
   doc: >-
     The negative log-likelihood of int64 or uint8 class indices, given log-probabilities of shape
     (C) or (N, C). Targets equal to ignore_index count for nothing, not even in the mean.
+  autogen: nll_loss.out
 
 - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
   doc: >-

@@ -9,8 +9,9 @@ target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_IN
 dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR}
     ${generated_CUDA})
 
+set(libraries CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 add_library(dispatch_cuda SHARED $<TARGET_OBJECTS:dispatch_cuda_objects>)
-target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE CUDA::cudart_static CUDA::cublas)
+target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE ${libraries})
 target_link_options(dispatch_cuda PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
 set_target_properties(dispatch_cuda PROPERTIES
     EXPORT_NAME cuda LINKER_LANGUAGE CUDA INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
@@ -18,7 +19,7 @@ add_library(libdispatch::cuda ALIAS dispatch_cuda)
 
 add_library(dispatch_cuda_static STATIC $<TARGET_OBJECTS:dispatch_cuda_objects>)
 target_link_libraries(dispatch_cuda_static
-    PUBLIC dispatch_static PRIVATE CUDA::cudart_static CUDA::cublas stdc++)
+    PUBLIC dispatch_static PRIVATE ${libraries} stdc++)
 # The library's reference to the backend is weak, and so takes nothing out of an archive.
 target_link_options(dispatch_cuda_static INTERFACE LINKER:-u,dp_cuda_register)
 set_target_properties(dispatch_cuda_static PROPERTIES

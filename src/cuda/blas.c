@@ -7,9 +7,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* What cuBLAS asks for on Hopper, and more than it does on earlier chips. */
-enum { WORKSPACE_BYTES = 32 << 20 };
-
 typedef struct handle_set {
     cublasHandle_t of[DP_MAX_DEVICES];
     bool is_taken;
@@ -61,7 +58,7 @@ static DP_COLD dp_status create_handle(dp_device device, cublasHandle_t *handle)
         DP_TRY(dp_empty_cache(device));
         DP_TRY(DP_CUBLAS_CHECK(cublasCreate(&created)));
     }
-    /* No TF32, and no partial sums in half precision. */
+    /* No partial sums in half precision. */
     const dp_status status = DP_CUBLAS_CHECK(
         cublasSetMathMode(created, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
     if (status == DP_OK) *handle = created;
@@ -69,16 +66,18 @@ static DP_COLD dp_status create_handle(dp_device device, cublasHandle_t *handle)
     return status;
 }
 
-dp_status dp_cuda_blas_handle(dp_device device, cublasHandle_t *handle) {
+dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas) {
     handle_set *set = set_of_this_thread();
     DP_TRY(dp_status_of(set));
     if (!set->of[device.index]) DP_TRY(create_handle(device, &set->of[device.index]));
-    *handle = set->of[device.index];
 
     /* The allocator reuses memory only in the order of a stream, so streams that run at once never
      * share a workspace. It is set last, because setting the stream resets it. */
-    const dp_tensor *workspace = dp_new_tensor(DP_INTS(WORKSPACE_BYTES), DP_U8, device);
+    const dp_tensor *workspace =
+        dp_new_tensor(DP_INTS(DP_CUDA_BLAS_WORKSPACE_BYTES), DP_U8, device);
     DP_TRY(dp_status_of(workspace));
-    DP_TRY(DP_CUBLAS_CHECK(cublasSetStream(*handle, dp_cuda_stream(device))));
-    return DP_CUBLAS_CHECK(cublasSetWorkspace(*handle, workspace->impl->data, WORKSPACE_BYTES));
+    *blas = (dp_cuda_blas){set->of[device.index], workspace->impl->data};
+    DP_TRY(DP_CUBLAS_CHECK(cublasSetStream(blas->handle, dp_cuda_stream(device))));
+    return DP_CUBLAS_CHECK(
+        cublasSetWorkspace(blas->handle, blas->workspace, DP_CUDA_BLAS_WORKSPACE_BYTES));
 }

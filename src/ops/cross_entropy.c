@@ -9,9 +9,12 @@ static const dp_tensor *as_rows(const dp_tensor *tensor, int64_t row_count, int6
     return ndim == 2 ? tensor : dp_reshape(tensor, DP_INTS(row_count, classes));
 }
 
-/* For each row, minus the weighted sum of its terms. */
-static dp_tensor *row_losses(const dp_tensor *terms, const dp_tensor *weight) {
-    return dp_neg(dp_sum_dim(weight == DP_NONE ? terms : dp_mul(terms, weight), DP_INTS(1)));
+static const dp_tensor *weighted(const dp_tensor *terms, const dp_tensor *weight) {
+    return weight == DP_NONE ? terms : dp_mul(terms, weight);
+}
+
+static dp_tensor *row_losses(const dp_tensor *terms) {
+    return dp_neg(dp_sum_dim(terms, DP_INTS(1)));
 }
 
 static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor *target,
@@ -20,10 +23,11 @@ static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor 
     if (smoothing > 0)
         target = dp_add_scalar(dp_mul_scalar(target, dp_float(1 - smoothing)),
                                dp_float(smoothing / (double)dp_size(log_p, 1)));
-    dp_tensor *losses = row_losses(dp_mul(log_p, target), weight);
+    const dp_tensor *terms = weighted(dp_mul(log_p, target), weight);
+    if (reduction == DP_REDUCTION_MEAN && dp_size(log_p, 1) == 0) return dp_mean(terms); /* NaN */
+    dp_tensor *losses = row_losses(terms);
     if (reduction == DP_REDUCTION_NONE) return losses;
-    if (reduction == DP_REDUCTION_SUM) return dp_sum(losses);
-    return dp_mean(dp_size(log_p, 1) == 0 ? log_p : losses); /* over no classes it is NaN */
+    return reduction == DP_REDUCTION_SUM ? dp_sum(losses) : dp_mean(losses);
 }
 
 static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *target,
@@ -32,7 +36,7 @@ static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *targe
     const dp_nll_loss_forward_result nll =
         dp_nll_loss_forward(log_p, target, weight, reduction, ignore_index);
     if (smoothing <= 0 || !nll.output) return nll.output;
-    dp_tensor *losses = row_losses(log_p, weight);
+    dp_tensor *losses = row_losses(weighted(log_p, weight));
     const dp_tensor *counts =
         dp_ne_scalar(dp_to(target, (dp_options){.dtype = DP_I64}), dp_int(ignore_index));
     dp_tensor *uniform = dp_where(counts, losses, dp_zeros_like(losses));

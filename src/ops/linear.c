@@ -1,4 +1,13 @@
+#include "ops/matmul.h"
 #include "ops_kernels.h"
+
+/* Whether the bias joins the product of the stacked rows, and is not added to the result. PyTorch
+ * lets a matrix that is one row or one column do so, even if it does not fit the result. */
+static bool joins_product(const dp_impl *bias, dp_ints result) {
+    if (bias->ndim != 2) return bias->ndim == 1;
+    return (bias->sizes[0] == 1) != (bias->sizes[1] == 1) &&
+           !dp_broadcasts_to(dp_shape_of(bias), result);
+}
 
 dp_tensor *linear(const dp_tensor *input, const dp_tensor *weight, const dp_tensor *bias) {
     const dp_impl *x = input->impl, *w = weight->impl;
@@ -12,18 +21,15 @@ dp_tensor *linear(const dp_tensor *input, const dp_tensor *weight, const dp_tens
     if (x->ndim == 2 && w->ndim == 2)
         return bias == DP_NONE ? dp_mm(input, dp_t(weight)) : dp_addmm(bias, input, dp_t(weight));
 
-    /* Any other rank is one product too, over all the leading dimensions as rows. */
-    dp_spec result = dp_spec_of(dp_shape_of(x), x->dtype);
     const int last = x->ndim - 1;
+    dp_spec result = dp_spec_of(dp_shape_of(x), x->dtype);
+    result.sizes[last] = w->sizes[0];
+    if (bias == DP_NONE || w->ndim == 1 || !joins_product(bias->impl, dp_sizes_in(&result))) {
+        dp_tensor *product = dp_matmul(input, dp_t(weight));
+        return bias == DP_NONE ? product : dp_add_(product, bias);
+    }
     int64_t row_count = 1;
     for (int dim = 0; dim < last; dim++) row_count *= x->sizes[dim];
-    if (w->ndim == 2) result.sizes[last] = w->sizes[0];
-    else result.ndim--;
-
-    const bool fuses_bias = bias != DP_NONE && bias->impl->ndim <= 1 && w->ndim == 2;
     const dp_tensor *rows = dp_reshape(input, DP_INTS(row_count, x->sizes[last]));
-    const dp_tensor *columns = w->ndim == 2 ? dp_t(weight) : dp_unsqueeze(weight, 1);
-    dp_tensor *product = fuses_bias ? dp_addmm(bias, rows, columns) : dp_mm(rows, columns);
-    product = dp_view(product, dp_int_list(result.sizes, result.ndim));
-    return fuses_bias || bias == DP_NONE ? product : dp_add_(product, bias);
+    return dp_view(dp_addmm(bias, rows, dp_t(weight)), dp_sizes_in(&result));
 }

@@ -16,6 +16,8 @@ typedef struct dp_nll {
     int64_t reduction, ignore_index;
 } dp_nll;
 
+dp_status dp_check_reduction(int64_t reduction);
+
 /* The checks that all losses over classes share. */
 dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
                                 int64_t reduction);

@@ -5,12 +5,16 @@
 #include <inttypes.h>
 #include <libdispatch/kernel/copy.h>
 
+dp_status dp_check_reduction(int64_t reduction) {
+    if (reduction >= DP_REDUCTION_NONE && reduction <= DP_REDUCTION_SUM) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT,
+                   "reduction is %" PRId64 "; it must be DP_REDUCTION_NONE, _MEAN or _SUM",
+                   reduction);
+}
+
 dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
                                 int64_t reduction) {
-    if (reduction < DP_REDUCTION_NONE || reduction > DP_REDUCTION_SUM)
-        return DP_FAIL(DP_ERROR_ARGUMENT,
-                       "reduction is %" PRId64 "; it must be DP_REDUCTION_NONE, _MEAN or _SUM",
-                       reduction);
+    DP_TRY(dp_check_reduction(reduction));
     if (weight != DP_NONE && !dp_same_ints(dp_shape_of(weight->impl), DP_INTS(classes)))
         return DP_FAIL(DP_ERROR_SHAPE,
                        "weight has shape %s, but self has shape %s, with %" PRId64 " classes",

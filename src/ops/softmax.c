@@ -1,4 +1,4 @@
-/* log_softmax: its shapes and dtypes. */
+/* softmax and log_softmax: their shapes and dtypes. */
 #include "ops_kernels.h"
 
 static dp_status check_rows(const char *name, const dp_tensor *tensor, int64_t dim) {
@@ -7,7 +7,7 @@ static dp_status check_rows(const char *name, const dp_tensor *tensor, int64_t d
     return dp_check_dtype(name, tensor->impl->dtype, DP_FLOATING_DTYPES);
 }
 
-dp_status log_softmax_meta(dp_spec *out, const dp_tensor *self, int64_t dim, bool half_to_float) {
+dp_status softmax_meta(dp_spec *out, const dp_tensor *self, int64_t dim, bool half_to_float) {
     DP_TRY(check_rows("self", self, dim));
     if (half_to_float)
         DP_TRY(dp_check_dtype("with half_to_float, self", self->impl->dtype, DP_DTYPE_BIT(DP_F16)));
@@ -15,8 +15,8 @@ dp_status log_softmax_meta(dp_spec *out, const dp_tensor *self, int64_t dim, boo
     return DP_OK;
 }
 
-dp_status log_softmax_backward_meta(dp_spec *out, const dp_tensor *grad_output,
-                                    const dp_tensor *output, int64_t dim, dp_dtype input_dtype) {
+dp_status softmax_backward_meta(dp_spec *out, const dp_tensor *grad_output, const dp_tensor *output,
+                                int64_t dim, dp_dtype input_dtype) {
     DP_TRY(check_rows("output", output, dim));
     DP_TRY(dp_check_same_dtype("grad_output", grad_output, "output", output));
     const bool was_half = output->impl->dtype == DP_F32 && input_dtype == DP_F16;
@@ -29,7 +29,29 @@ dp_status log_softmax_backward_meta(dp_spec *out, const dp_tensor *grad_output,
     return DP_OK;
 }
 
+dp_status attention_softmax_meta(dp_spec *out, const dp_tensor *self, DP_UNUSED bool is_causal,
+                                 dp_dtype dtype) {
+    if (self->impl->ndim < 2)
+        return DP_FAIL(DP_ERROR_SHAPE, "self has shape %s; it must end with queries x keys",
+                       DP_SHAPE(self));
+    DP_TRY(dp_check_dtype("dtype", dtype, DP_FLOATING_DTYPES));
+    *out = dp_spec_of(dp_shape_of(self->impl), dtype);
+    return dp_check_dtype("self", self->impl->dtype, DP_DTYPE_BIT(dp_compute_dtype(dtype)));
+}
+
+typedef dp_tensor *softmax_operator(const dp_tensor *self, int64_t dim, bool half_to_float);
+
+static dp_tensor *in_dtype(softmax_operator *kernel, const dp_tensor *self, int64_t dim,
+                           dp_dtype dtype) {
+    const bool half_to_float = self->impl->dtype == DP_F16 && dtype == DP_F32;
+    if (dtype && !half_to_float) self = dp_to(self, (dp_options){.dtype = dtype});
+    return kernel(self, dim, half_to_float);
+}
+
+dp_tensor *softmax(const dp_tensor *self, int64_t dim, dp_dtype dtype) {
+    return in_dtype(dp_softmax_kernel, self, dim, dtype);
+}
+
 dp_tensor *log_softmax(const dp_tensor *self, int64_t dim, dp_dtype dtype) {
-    return dp_log_softmax_kernel(dtype ? dp_to(self, (dp_options){.dtype = dtype}) : self, dim,
-                                 false);
+    return in_dtype(dp_log_softmax_kernel, self, dim, dtype);
 }

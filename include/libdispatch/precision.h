@@ -1,0 +1,17 @@
+/* Precision that a host may give up for speed. */
+#ifndef LIBDISPATCH_PRECISION_H
+#define LIBDISPATCH_PRECISION_H
+
+#include <libdispatch/value.h>
+
+DP_BEGIN_C
+
+/* Lets float32 matrix products on CUDA round their operands to TF32, which has 10 bits of fraction
+ * where float32 has 23, and so use tensor cores. It is off at first, holds for every thread, and
+ * changes nothing on the CPU. Returns how it was. */
+DP_API bool dp_set_tf32_allowed(bool allowed);
+DP_API bool dp_tf32_allowed(void);
+
+DP_END_C
+
+#endif

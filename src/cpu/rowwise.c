@@ -1,0 +1,72 @@
+#include "cpu/rowwise.h"
+
+#include <libdispatch/kernel/copy.h>
+
+enum { MOST_GROUPS = 64, OPERANDS = 1 + DP_MOST_ROW_INPUTS };
+
+typedef struct row_job {
+    dp_row_function *function;
+    const void *context;
+    dp_span operands[OPERANDS]; /* the output, then the inputs; without data if not there */
+    dp_dtype compute;
+    char *buffers; /* groups x OPERANDS x length, if any operand is not of the compute type */
+    int64_t row_count, group_count, length;
+} row_job;
+
+int64_t dp_row_group_count(int64_t row_count, int64_t length) {
+    const int64_t worthwhile = dp_divide_up(row_count * length, DP_GRAIN / 4);
+    return dp_lesser(dp_lesser(worthwhile, row_count), MOST_GROUPS);
+}
+
+static void run_row(const row_job *job, int64_t group, int64_t index) {
+    dp_span stored[OPERANDS], seen[OPERANDS];
+    for (int i = 0; i < OPERANDS; i++) {
+        stored[i] = job->operands[i];
+        if (stored[i].data) stored[i].data += index * job->length * stored[i].stride;
+        seen[i] = stored[i];
+        if (!stored[i].data || stored[i].dtype == job->compute) continue;
+        const int64_t place = (group * OPERANDS + i) * job->length;
+        seen[i] = dp_dense_span(job->buffers + place * dp_element_size(job->compute), job->compute);
+        if (i > 0) dp_cpu_convert(&seen[i], &stored[i], job->length);
+    }
+    job->function(&(dp_row){seen[0].data, {seen[1].data, seen[2].data}, job->length, index, group},
+                  job->context);
+    if (seen[0].data != stored[0].data) dp_cpu_convert(&stored[0], &seen[0], job->length);
+}
+
+static void run_groups(int64_t begin, int64_t end, void *context) {
+    const row_job *job = context;
+    for (int64_t group = begin; group < end; group++) {
+        const int64_t last = (group + 1) * job->row_count / job->group_count;
+        for (int64_t index = group * job->row_count / job->group_count; index < last; index++)
+            run_row(job, group, index);
+    }
+}
+
+dp_status dp_cpu_for_each_row(const dp_row_kernel *kernel, dp_tensor *out,
+                              const dp_tensor *const *inputs, int64_t length, const void *context) {
+    const dp_impl *model = inputs[0]->impl;
+    row_job job = {.context = context,
+                   .compute = dp_compute_dtype(model->dtype),
+                   .row_count = model->numel / length,
+                   .length = length};
+    job.function = (job.compute == DP_F32 ? kernel->f32 : kernel->f64)[dp_cpu_isa()];
+    job.group_count = dp_row_group_count(job.row_count, length);
+
+    bool converts = out->impl->dtype != job.compute;
+    if (out->impl->numel > 0) job.operands[0] = dp_dense_span(out->impl->data, out->impl->dtype);
+    for (int i = 0; i < kernel->input_count; i++) {
+        const dp_tensor *input = dp_dense(inputs[i], inputs[i]->impl->dtype);
+        DP_TRY(dp_status_of(input));
+        job.operands[1 + i] = dp_dense_span(input->impl->data, input->impl->dtype);
+        converts |= input->impl->dtype != job.compute;
+    }
+    if (converts) {
+        const dp_tensor *buffers =
+            dp_new_tensor(DP_INTS(job.group_count, OPERANDS, length), job.compute, model->device);
+        DP_TRY(dp_status_of(buffers));
+        job.buffers = buffers->impl->data;
+    }
+    dp_parallel_for(job.group_count, 1, run_groups, &job);
+    return DP_OK;
+}

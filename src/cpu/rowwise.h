@@ -1,0 +1,35 @@
+/* Kernels that work on one whole row at a time, in its compute type. */
+#ifndef DP_CPU_ROWWISE_H
+#define DP_CPU_ROWWISE_H
+
+#include <libdispatch/kernel/cpu.h>
+
+enum { DP_MOST_ROW_INPUTS = 2 };
+
+typedef struct dp_row {
+    void *out; /* NULL if the output has no elements */
+    const void *inputs[DP_MOST_ROW_INPUTS];
+    int64_t length, index;
+    int64_t group; /* one thread takes all the rows of a group, in order */
+} dp_row;
+
+typedef void dp_row_function(const dp_row *row, const void *context);
+
+/* Compiles a DP_INLINE dp_row_function for each instruction set. */
+#define DP_ROW_VARIANTS(name)                                                                      \
+    DP_CPU_VARIANTS(name, (const dp_row *row, const void *context), (row, context))
+
+typedef struct dp_row_kernel {
+    dp_row_function *const *f32, *const *f64; /* the variants */
+    int input_count;
+} dp_row_kernel;
+
+/* Does not depend on the number of threads, so nor does what is summed by group. */
+int64_t dp_row_group_count(int64_t row_count, int64_t length);
+
+/* The inputs are floating, of one shape, and not empty; `out` is contiguous. A row is `length`
+ * elements in row-major order. Rows of 16-bit elements pass through buffers. */
+dp_status dp_cpu_for_each_row(const dp_row_kernel *kernel, dp_tensor *out,
+                              const dp_tensor *const *inputs, int64_t length, const void *context);
+
+#endif

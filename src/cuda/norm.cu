@@ -1,0 +1,230 @@
+/* layer_norm, rms_norm and their backward; see Note [Moments]. A team takes a row. The gradients of
+ * weight and bias are sums down the columns, and have a kernel of their own. */
+#include "ops/norm.h"
+
+#include "cuda/share.cuh"
+#include "ops_kernels.h"
+#include <libdispatch/kernel/copy.h>
+
+namespace {
+
+using namespace dp_gpu;
+
+template <typename Number> struct moments {
+    Number pivot, drift, scale;
+
+    __device__ static moments of(const dp_norm &norm, Number pivot, Number deviations,
+                                 Number squares) {
+        const auto length = static_cast<Number>(norm.length);
+        const Number drift = norm.centers ? deviations / length : 0;
+        const Number variance = squares / length - drift * drift;
+        return {pivot, drift,
+                1 / sqrt((variance < 0 ? 0 : variance) + static_cast<Number>(norm.eps))};
+    }
+
+    __device__ Number unit(Number x) const {
+        return (x - pivot - drift) * scale;
+    }
+};
+
+template <typename Element, int width>
+__device__ number_of<Element> pivot_of(const share<width> &mine, const Element *input,
+                                       const dp_norm &norm) {
+    using Number = number_of<Element>;
+    if (!norm.centers) return 0;
+    const auto total = mine.template sum<Number, 1>([&](auto each) {
+        return [x = each.load(input)](int lane) { return sums<Number, 1>{x.lanes[lane]}; };
+    });
+    return total.of[0] / static_cast<Number>(norm.length);
+}
+
+template <typename Element, typename Parameter, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size)
+    forward(Element *output, Number *mean, Number *rstd, const Element *input,
+            const Parameter *weight, const Parameter *bias, const dp_norm norm, const dp_rows rows,
+            const teams team) {
+    const share<pack_width<Parameter>> mine(rows, team);
+    const Number pivot = pivot_of(mine, input, norm);
+    const auto total = mine.template sum<Number, 2>([&](auto each) {
+        return [=, x = each.load(input)](int lane) {
+            const Number deviation = x.lanes[lane] - pivot;
+            return sums<Number, 2>{deviation, deviation * deviation};
+        };
+    });
+    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
+    if (mean && mine.leads()) {
+        mean[team.row()] = row.pivot + row.drift;
+        rstd[team.row()] = row.scale;
+    }
+    mine.for_each([&](auto each) {
+        const auto x = each.load(input);
+        const auto weights = each.load_shared(weight, 1), biases = each.load_shared(bias, -0.0F);
+        each.store(output, [&](int lane) {
+            return row.unit(x.lanes[lane]) * weights.lanes[lane] + biases.lanes[lane];
+        });
+    });
+}
+
+/* The input's gradient is the pull on the unit row, less what of it would only shift or scale x.
+ * Either output may be NULL. */
+template <typename Element, typename Parameter, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size)
+    backward(Element *grad_input, moments<Number> *measured, const Element *grad,
+             const Element *input, const Parameter *weight, const dp_norm norm, const dp_rows rows,
+             const teams team) {
+    const share<pack_width<Parameter>> mine(rows, team);
+    const auto pulls_of = [&](auto each) {
+        return [grads = each.load(grad), weights = each.load_shared(weight, 1)](int lane) {
+            return static_cast<Number>(grads.lanes[lane]) * weights.lanes[lane];
+        };
+    };
+    const Number pivot = pivot_of(mine, input, norm);
+    const auto total = mine.template sum<Number, 4>([&](auto each) {
+        return [=, x = each.load(input), pulls = pulls_of(each)](int lane) {
+            const Number deviation = x.lanes[lane] - pivot, pull = pulls(lane);
+            return sums<Number, 4>{deviation, deviation * deviation, pull, pull * deviation};
+        };
+    });
+    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
+    if (measured && mine.leads()) measured[team.row()] = row;
+    if (!grad_input) return;
+
+    const auto length = static_cast<Number>(norm.length);
+    const Number shift = norm.centers ? total.of[2] / length : 0;
+    const Number stretch = (total.of[3] / length - row.drift * shift) * row.scale;
+    mine.for_each([&](auto each) {
+        const auto x = each.load(input);
+        const auto pulls = pulls_of(each);
+        each.store(grad_input, [&](int lane) {
+            return (pulls(lane) - shift - row.unit(x.lanes[lane]) * stretch) * row.scale;
+        });
+    });
+}
+
+/* A team takes a pack of columns, through the rows that fall to its layer of the grid. `parts` is
+ * 2 x layers x length. */
+template <typename Element, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size)
+    sum_columns(Number *parts, const Element *grad, const Element *input,
+                const moments<Number> *measured, const dp_norm norm, const teams team) {
+    constexpr int width = pack_width<Element>;
+    const int64_t column = team.row() * width, layer = blockIdx.y, layers = gridDim.y;
+    const auto count = static_cast<int>(dp_greater(dp_lesser(norm.length - column, width), 0));
+    sums<Number, 2 *width> total = {};
+    for (int64_t row = layer * team.size() + team.member(); count > 0 && row < norm.rows;
+         row += layers * team.size()) {
+        const piece<width> each = {row * norm.length + column, 1, column, count};
+        const auto grads = each.load(grad), x = each.load(input);
+        const moments<Number> its = measured[row];
+#pragma unroll
+        for (int lane = 0; lane < width; lane++) {
+            total.of[lane] += grads.lanes[lane] * its.unit(x.lanes[lane]);
+            total.of[width + lane] += grads.lanes[lane];
+        }
+    }
+    total = team.reduce(total, plus());
+    if (team.member() != 0) return;
+#pragma unroll
+    for (int lane = 0; lane < width; lane++) {
+        if (lane >= count) continue;
+        parts[layer * norm.length + column + lane] = total.of[lane];
+        parts[(layers + layer) * norm.length + column + lane] = total.of[width + lane];
+    }
+}
+
+dp_status make_dense(const dp_tensor **tensor) {
+    return *tensor == DP_NONE ? DP_OK
+                              : dp_status_of(*tensor = dp_dense(*tensor, (*tensor)->impl->dtype));
+}
+
+dp_dtype dtype_or(const dp_tensor *parameter, dp_dtype otherwise) {
+    return parameter == DP_NONE ? otherwise : parameter->impl->dtype;
+}
+
+dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
+                    const dp_tensor *weight, const dp_tensor *bias, dp_norm norm) {
+    if (input->impl->numel == 0) return dp_norm_nothing(mean, rstd);
+    DP_TRY(make_dense(&input));
+    DP_TRY(make_dense(&weight));
+    DP_TRY(make_dense(&bias));
+    const dp_dtype dtype = input->impl->dtype;
+    return visit_pair(dtype_or(weight, dtype_or(bias, dtype)), dtype, [=](auto wide, auto narrow) {
+        using Parameter = decltype(wide);
+        using Element = decltype(narrow);
+        using Number = number_of<Element>;
+        return launch_on_rows<pack_width<Parameter>>(
+            forward<Element, Parameter>, input->impl->device, {norm.rows, norm.length, 1},
+            elements_of<Element>(out), elements_of<Number>(mean), elements_of<Number>(rstd),
+            elements_of<Element>(input), elements_of<Parameter>(weight),
+            elements_of<Parameter>(bias), norm);
+    });
+}
+
+template <typename Element>
+dp_status sum_parameter_gradients(dp_tensor *grad_weight, dp_tensor *grad_bias,
+                                  const dp_tensor *grad, const dp_tensor *input,
+                                  const dp_tensor *measured, dp_norm norm) {
+    using Number = number_of<Element>;
+    constexpr int64_t rows_per_layer = 128, most_layers = 1024;
+    const int64_t layers = dp_lesser(dp_divide_up(norm.rows, rows_per_layer), most_layers);
+    const dp_device device = input->impl->device;
+    const dp_tensor *parts =
+        dp_new_tensor(DP_INTS(2, layers, norm.length), measured->impl->dtype, device);
+    DP_TRY(dp_status_of(parts));
+    if (parts->impl->numel > 0) {
+        const int64_t packs = dp_divide_up(norm.length, pack_width<Element>);
+        const teams team(packs, dp_divide_up(norm.rows, layers), true);
+        const grid shape = {device, team.blocks_for(packs), teams::block_size,
+                            static_cast<int>(layers)};
+        DP_TRY(DP_CUDA_CHECK(launch(sum_columns<Element>, shape, elements_of<Number>(parts),
+                                    elements_of<Element>(grad), elements_of<Element>(input),
+                                    elements_of<moments<Number>>(measured), norm, team)));
+    }
+    return dp_sum_norm_parts(grad_weight, grad_bias, parts);
+}
+
+} // namespace
+
+dp_status layer_norm_cuda(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
+                          dp_ints normalized_shape, const dp_tensor *weight, const dp_tensor *bias,
+                          double eps) {
+    return normalize(out, mean, rstd, input, weight, bias,
+                     dp_norm_of(input, normalized_shape, eps, true));
+}
+
+dp_status rms_norm_cuda(dp_tensor *out, const dp_tensor *input, dp_ints normalized_shape,
+                        const dp_tensor *weight, double eps) {
+    return normalize(out, DP_NONE, DP_NONE, input, weight, DP_NONE,
+                     dp_norm_of(input, normalized_shape, eps, false));
+}
+
+dp_status norm_backward_cuda(dp_tensor *grad_input, dp_tensor *grad_weight, dp_tensor *grad_bias,
+                             const dp_tensor *grad, const dp_tensor *input,
+                             dp_ints normalized_shape, const dp_tensor *weight, double eps,
+                             bool centers, dp_ints output_mask) {
+    DP_TRY(make_dense(&grad));
+    DP_TRY(make_dense(&input));
+    DP_TRY(make_dense(&weight));
+    const dp_norm norm = dp_norm_of(input, normalized_shape, eps, centers);
+    const dp_dtype dtype = input->impl->dtype;
+    const dp_device device = input->impl->device;
+    const bool sums_columns = output_mask.ints[1] || output_mask.ints[2];
+    const dp_tensor *measured =
+        sums_columns ? dp_new_tensor(DP_INTS(norm.rows, 3), dp_compute_dtype(dtype), device)
+                     : DP_NONE;
+    DP_TRY(dp_status_of(measured));
+
+    return visit_pair(dtype_or(weight, dtype), dtype, [=](auto wide, auto narrow) {
+        using Parameter = decltype(wide);
+        using Element = decltype(narrow);
+        if (input->impl->numel > 0)
+            DP_TRY(launch_on_rows<pack_width<Parameter>>(
+                backward<Element, Parameter>, device, {norm.rows, norm.length, 1},
+                elements_of<Element>(grad_input),
+                elements_of<moments<number_of<Element>>>(measured), elements_of<Element>(grad),
+                elements_of<Element>(input), elements_of<Parameter>(weight), norm));
+        if (!sums_columns) return DP_OK;
+        return sum_parameter_gradients<Element>(grad_weight, grad_bias, grad, input, measured,
+                                                norm);
+    });
+}
