@@ -5,27 +5,44 @@
 - func: empty.memory_format(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: A tensor whose elements are not set. The default is float32 on the CPU.
   c_name: empty
+  autogen: empty.out
   dispatch:
     CompositeExplicitAutograd: empty
 
+- func: empty_strided(int[] size, int[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `empty`, with these strides, which count elements and are not negative.
+  autogen: empty_strided.out
+  dispatch:
+    CompositeExplicitAutograd: empty_strided
+
 - func: zeros(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: A tensor of zeros.
+  autogen: zeros.out
   dispatch:
     CompositeExplicitAutograd: zeros
 
 - func: ones(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: A tensor of ones.
+  autogen: ones.out
   dispatch:
     CompositeExplicitAutograd: ones
 
 - func: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: A tensor of one value. The default dtype is the value's, which is bool, int64 or float32.
+  autogen: full.out
   dispatch:
     CompositeExplicitAutograd: full
+
+- func: scalar_tensor(Scalar s, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: A tensor without dimensions. The default dtype is float32, whatever the value's.
+  autogen: scalar_tensor.out
+  dispatch:
+    CompositeExplicitAutograd: scalar_tensor
 
 - func: empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty`, with the shape of self and by default its dtype, device and order of strides.
   device_check: NoCheck
+  autogen: empty_like.out
   dispatch:
     CompositeExplicitAutograd: empty_like
   derivative: none
@@ -33,6 +50,7 @@
 - func: zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty_like`, filled with zeros.
   device_check: NoCheck
+  autogen: zeros_like.out
   dispatch:
     CompositeExplicitAutograd: zeros_like
   derivative: none
@@ -40,9 +58,27 @@
 - func: ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: As `empty_like`, filled with ones.
   device_check: NoCheck
+  autogen: ones_like.out
   dispatch:
     CompositeExplicitAutograd: ones_like
   derivative: none
+
+- func: full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `empty_like`, filled with one value.
+  device_check: NoCheck
+  autogen: full_like.out
+  dispatch:
+    CompositeExplicitAutograd: full_like
+  derivative: none
+
+- func: fill.Scalar(Tensor self, Scalar value) -> Tensor
+  doc: What `fill_` would make of a copy of self.
+  c_name: fill
+  autogen: fill.Scalar_out
+  dispatch:
+    CompositeExplicitAutograd: filled_copy
+  derivative:
+    self: zeros_like(grad)
 
 - func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
   doc: Sets every element to a value that the dtype can hold.
@@ -53,6 +89,10 @@
     Meta: fill_meta
   derivative:
     self: zeros_like(grad)
+
+- func: zero(Tensor self) -> Tensor
+  doc: What `zero_` would make of a copy of self.
+  autogen: zero.out
 
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
   doc: Sets every element to zero.
@@ -109,8 +149,19 @@
     self: zeros_like(grad)
     src: grad
 
+- func: copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
+  doc: What `copy_` would make of a copy of self.
+  device_check: NoCheck
+  autogen: copy.out
+  dispatch:
+    CompositeExplicitAutograd: overwritten_copy
+  derivative:
+    self: zeros_like(grad)
+    src: grad
+
 - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy, by default with the same order of strides.
+  autogen: clone.out
   dispatch:
     CompositeExplicitAutograd: clone_tensor
   derivative:
@@ -123,16 +174,52 @@
   doc: A copy with another dtype or on another device. `dp_to` copies only when it must.
   c_name: to_copy
   device_check: NoCheck
+  autogen: _to_copy.out
   dispatch:
     CompositeExplicitAutograd: to_copy
   derivative:
     self: grad
+
+- func: to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  doc: Self if it has the dtype and `copy` is false, or else a copy that has it.
 
 - func: _local_scalar_dense(Tensor self) -> Scalar
   doc: The value of a tensor with one element, exactly, where `dp_item` rounds to a double.
   c_name: local_scalar_dense
   dispatch:
     CompositeExplicitAutograd: local_scalar_dense
+
+- func: cat(Tensor[] tensors, int dim=0) -> Tensor
+  doc: Tensors joined along a dimension, in the dtype that holds them all.
+  c_keep: dim
+  meta: cat_meta
+  autogen: cat.out
+  dispatch:
+    CompositeExplicitAutograd: cat_into
+    Autograd: cat_autograd
+
+- func: stack(Tensor[] tensors, int dim=0) -> Tensor
+  doc: Tensors of one shape, joined along a new dimension.
+  c_keep: dim
+  autogen: stack.out
+
+- func: flip(Tensor self, int[] dims) -> Tensor
+  doc: A copy with these dimensions in reverse order.
+  autogen: flip.out
+  dispatch:
+    CompositeExplicitAutograd: flip
+  derivative:
+    self: flip(grad, dims)
+
+- func: repeat(Tensor self, int[] repeats) -> Tensor
+  doc: Copies of self, so many along each dimension. Further repeats add dimensions in front.
+  autogen: repeat.out
+
+- func: constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor
+  doc: >-
+    A copy with a border. `pad` has the widths before and after each dimension, from the last one
+    backward. A negative width cuts.
+  autogen: constant_pad_nd.out
 
 # Views
 
@@ -149,6 +236,23 @@
     CompositeExplicitAutograd: detach_view
   derivative: none
 
+- func: detach_(Tensor(a!) self) -> Tensor(a!)
+  doc: Drops the history of a tensor that is not a view, or makes a leaf an ordinary tensor again.
+
+- func: as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)
+  doc: Any view that lies within the storage of self. By default it starts where self does.
+  dispatch:
+    CompositeExplicitAutograd: as_strided_view
+  derivative:
+    self: _as_strided_backward(grad, self.sizes, self.strides, stride, result.storage_offset - self.storage_offset)
+
+- func: as_strided_(Tensor(a!) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a!)
+  doc: Makes self that view.
+
+- func: _as_strided_backward(Tensor grad, int[] input_sizes, int[] input_strides, int[] strides, int offset) -> Tensor
+  c_name: as_strided_backward
+  internal: true
+
 - func: view(Tensor(a) self, int[] size) -> Tensor(a)
   doc: A view with another shape, in which one size may be -1. An error where the strides forbid it.
   dispatch:
@@ -159,12 +263,19 @@
 - func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
   doc: As `view` where the strides allow, or else a copy.
 
+- func: flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)
+  doc: As `reshape`, with the dimensions from start_dim through end_dim made one.
+  c_name: flatten
+
 - func: t(Tensor(a) self) -> Tensor(a)
   doc: The transpose of a tensor with at most two dimensions.
   dispatch:
     CompositeExplicitAutograd: t_view
   derivative:
     self: t(grad)
+
+- func: t_(Tensor(a!) self) -> Tensor(a!)
+  doc: Makes self its transpose. No element moves.
 
 - func: transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)
   doc: A view with two dimensions swapped.
@@ -174,6 +285,20 @@
   derivative:
     self: transpose(grad, dim0, dim1)
 
+- func: transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)
+  doc: Swaps two dimensions of self. No element moves.
+
+- func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
+  doc: A view whose dimension `i` is dimension `dims[i]` of self.
+  dispatch:
+    CompositeExplicitAutograd: permute_view
+  derivative:
+    self: _unpermute(grad, dims)
+
+- func: _unpermute(Tensor(a) self, int[] dims) -> Tensor(a)
+  c_name: unpermute
+  internal: true
+
 - func: expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)
   doc: A view that repeats dimensions of size 1, and may add some in front. -1 keeps a size.
   dispatch:
@@ -181,12 +306,35 @@
   derivative:
     self: grad
 
+- func: squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)
+  doc: A view without a dimension, if its size is 1.
+  dispatch:
+    CompositeExplicitAutograd: squeeze_view
+  derivative:
+    self: reshape(grad, self.sizes)
+
+- func: squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)
+  doc: Drops a dimension of self, if its size is 1.
+
+- func: squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)
+  doc: A view without those of the dimensions whose size is 1.
+  dispatch:
+    CompositeExplicitAutograd: squeeze_dims_view
+  derivative:
+    self: reshape(grad, self.sizes)
+
+- func: squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)
+  doc: Drops those of the dimensions of self whose size is 1.
+
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1.
   dispatch:
     CompositeExplicitAutograd: unsqueeze_view
   derivative:
     self: reshape(grad, self.sizes)
+
+- func: unsqueeze_(Tensor(a!) self, int dim) -> Tensor(a!)
+  doc: Gives self a new dimension of size 1.
 
 - func: select.int(Tensor(a) self, int dim, int index) -> Tensor(a)
   doc: A view of one index along a dimension, without that dimension.
@@ -213,6 +361,27 @@
 
 - func: narrow(Tensor(a) self, int dim, int start, int length) -> Tensor(a)
   doc: A view of `length` indices from `start`, all of which must exist.
+
+- func: split.Tensor(Tensor(a -> *) self, int split_size, int dim=0) -> Tensor(a)[]
+  doc: Views of `split_size` indices each along a dimension. The last may have fewer.
+  c_keep: dim
+
+- func: split_with_sizes(Tensor(a -> *) self, int[] split_sizes, int dim=0) -> Tensor(a)[]
+  doc: Views of these lengths along a dimension, which they must cover.
+  c_keep: dim
+  dispatch:
+    CompositeExplicitAutograd: split_views
+    Autograd: split_with_sizes_autograd
+
+- func: diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)
+  doc: A view in which a diagonal, last, takes the place of two dimensions. A positive offset is above the main one.
+  dispatch:
+    CompositeExplicitAutograd: diagonal_view
+  derivative:
+    self: diagonal_backward(grad, self.sizes, offset, dim1, dim2)
+
+- func: diagonal_backward(Tensor grad_output, int[] input_sizes, int offset, int dim1, int dim2) -> Tensor
+  internal: true
 
 # Pointwise arithmetic
 
@@ -262,6 +431,118 @@
   pointwise: self / other
   autogen: div_.Scalar, div.Scalar_out
 
+- func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
+  doc: The quotient, rounded by "floor" or "trunc" and so of the operands' dtype; with NULL, as `div`.
+  c_name: div_mode
+  pointwise:
+    floating: >-
+      self // other if rounding_mode == "floor" else
+      math.trunc(self / other) if rounding_mode == "trunc" else self / other
+    integer: >-
+      self // other if rounding_mode == "floor" else
+      (self - math.fmod(self, other)) // other if rounding_mode == "trunc" else self / other
+  check: div_mode_check
+  autogen: div_.Tensor_mode, div.out_mode
+
+- func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: What is left after a division that rounds down. It has the sign of other.
+  pointwise: self % other
+  check: division_check
+  autogen: remainder_.Tensor, remainder.Tensor_out
+
+- func: fmod.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: What is left after a division that rounds toward zero. It has the sign of self.
+  pointwise: math.fmod(self, other)
+  check: division_check
+  autogen: fmod_.Tensor, fmod.Tensor_out
+
+- func: pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
+  doc: Each element to the power of the matching one. Among integers, a fraction gives 0.
+  c_name: pow
+  pointwise:
+    floating: self ** exponent
+    integer: self ** exponent
+  check: pow_check
+  autogen: pow_.Tensor, pow.Tensor_Tensor_out
+
+- func: pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor
+  doc: Each element to one power, which for integers is not negative.
+  c_name: pow_scalar
+  pointwise:
+    floating: >-
+      self * self if exponent == 2 else sqrt(self) if exponent == 0.5 else
+      rsqrt(self) if exponent == -0.5 else self ** exponent
+    integer: self ** exponent
+  check: pow_scalar_check
+  autogen: pow_.Scalar, pow.Tensor_Scalar_out
+  derivative:
+    self: >-
+      0 if exponent == 0 else grad * (exponent * (
+      self if exponent == 2 else rsqrt(self) if exponent == 0.5 else self ** (exponent - 1)))
+
+- func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  doc: "`self + value * tensor1 * tensor2`."
+  pointwise: self + value * tensor1 * tensor2
+  coefficients: value
+  check: addcmul_check
+  autogen: addcmul_, addcmul.out
+
+- func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  doc: "`self + value * tensor1 / tensor2`, where tensor1 or tensor2 is floating."
+  pointwise: self + value * tensor1 / tensor2
+  coefficients: value
+  check: addcdiv_check
+  autogen: addcdiv_, addcdiv.out
+
+- func: lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor
+  doc: The point at `weight` on the way from self to end, measured from the nearer of them.
+  pointwise: self + weight * (end - self) if abs(weight) < 0.5 else end - (end - self) * (1 - weight)
+  coefficients: weight
+  dtypes: floating
+  check: lerp_check
+  autogen: lerp_.Scalar, lerp.Scalar_out
+  derivative:
+    self: grad * (1 - weight)
+    end: grad * weight
+
+- func: maximum(Tensor self, Tensor other) -> Tensor
+  doc: The greater of matching elements, or NaN if either is. Equal ones share the gradient.
+  pointwise: self if self > other or isnan(self) else other
+  autogen: maximum.out
+  derivative:
+    self: 0 if self < other else grad / 2 if self == other else grad
+    other: 0 if self > other else grad / 2 if self == other else grad
+
+- func: minimum(Tensor self, Tensor other) -> Tensor
+  doc: The lesser of matching elements, or NaN if either is. Equal ones share the gradient.
+  pointwise: self if self < other or isnan(self) else other
+  autogen: minimum.out
+  derivative:
+    self: 0 if self > other else grad / 2 if self == other else grad
+    other: 0 if self < other else grad / 2 if self == other else grad
+
+- func: clamp(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
+  doc: Each element raised to min and then lowered to max. One of them may be absent. NaN stays NaN.
+  c_keep: min, max
+  pointwise: >-
+    (self if min is None else maximum(self, min)) if max is None else
+    minimum(self if min is None else maximum(self, min), max)
+  check: clamp_check
+  autogen: clamp_, clamp.out
+  derivative:
+    self: grad if (min is None or self > min) and (max is None or self < max) else 0
+
+- func: abs(Tensor self) -> Tensor
+  doc: The magnitude. The least integer is its own.
+  pointwise: math.abs(self)
+  dtypes: numeric
+  autogen: abs_, abs.out
+
+- func: sign(Tensor self) -> Tensor
+  doc: 1, 0 or -1. NaN gives 0.
+  pointwise: (self > 0) - (self < 0)
+  autogen: sign_, sign.out
+
 - func: neg(Tensor self) -> Tensor
   doc: The opposite of each element.
   pointwise: -self
@@ -281,6 +562,14 @@
   pointwise: self if condition else other
   autogen: where.self_out
 
+- func: masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor
+  doc: A value where the mask holds, and self elsewhere.
+  c_name: masked_fill
+  pointwise: value if mask else self
+  coefficients: value
+  check: masked_fill_check
+  autogen: masked_fill_.Scalar, masked_fill.Scalar_out
+
 # Pointwise functions
 
 - func: sqrt(Tensor self) -> Tensor
@@ -290,12 +579,26 @@
   derivative:
     self: grad / (2 * result)
 
+- func: rsqrt(Tensor self) -> Tensor
+  doc: One over the square root.
+  pointwise: 1 / sqrt(self)
+  autogen: rsqrt_, rsqrt.out
+  derivative:
+    self: -0.5 * grad * result ** 3
+
 - func: exp(Tensor self) -> Tensor
   doc: The exponential.
   pointwise: math.exp(self)
   autogen: exp_, exp.out
   derivative:
     self: grad * result
+
+- func: expm1(Tensor self) -> Tensor
+  doc: One less than the exponential, accurate near 0.
+  pointwise: math.expm1(self)
+  autogen: expm1_, expm1.out
+  derivative:
+    self: grad * (result + 1)
 
 - func: log(Tensor self) -> Tensor
   doc: The natural logarithm.
@@ -311,12 +614,84 @@
   derivative:
     self: grad / (self + 1)
 
+- func: log2(Tensor self) -> Tensor
+  doc: The logarithm to base 2.
+  pointwise: math.log2(self)
+  autogen: log2_, log2.out
+
+- func: sin(Tensor self) -> Tensor
+  doc: The sine, of radians.
+  pointwise: math.sin(self)
+  autogen: sin_, sin.out
+
+- func: cos(Tensor self) -> Tensor
+  doc: The cosine, of radians.
+  pointwise: math.cos(self)
+  autogen: cos_, cos.out
+
+- func: tan(Tensor self) -> Tensor
+  doc: The tangent, of radians.
+  pointwise: math.tan(self)
+  autogen: tan_, tan.out
+  derivative:
+    self: grad * (1 + result * result)
+
+- func: atan2(Tensor self, Tensor other) -> Tensor
+  doc: The angle of the point (other, self), from -pi to pi.
+  pointwise: math.atan2(self, other)
+  autogen: atan2_, atan2.out
+  derivative:
+    self: grad * other * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
+    other: grad * -self * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
+
 - func: tanh(Tensor self) -> Tensor
   doc: The hyperbolic tangent.
   pointwise: math.tanh(self)
   autogen: tanh_, tanh.out
   derivative:
     self: grad * (1 - result * result)
+
+- func: erf(Tensor self) -> Tensor
+  doc: The error function.
+  pointwise: math.erf(self)
+  autogen: erf_, erf.out
+
+- func: erfc(Tensor self) -> Tensor
+  doc: One less the error function, accurate where that is near 1.
+  pointwise: math.erfc(self)
+  autogen: erfc_, erfc.out
+
+- func: floor(Tensor self) -> Tensor
+  doc: Rounds down.
+  pointwise:
+    floating: math.floor(self)
+    integer: self
+  dtypes: numeric
+  autogen: floor_, floor.out
+
+- func: ceil(Tensor self) -> Tensor
+  doc: Rounds up.
+  pointwise:
+    floating: math.ceil(self)
+    integer: self
+  dtypes: numeric
+  autogen: ceil_, ceil.out
+
+- func: round(Tensor self) -> Tensor
+  doc: Rounds to the nearest integer, and halves to the even one.
+  pointwise:
+    floating: math.round(self)
+    integer: self
+  dtypes: numeric
+  autogen: round_, round.out
+
+- func: trunc(Tensor self) -> Tensor
+  doc: Rounds toward zero.
+  pointwise:
+    floating: math.trunc(self)
+    integer: self
+  dtypes: numeric
+  autogen: trunc_, trunc.out
 
 - func: sigmoid(Tensor self) -> Tensor
   doc: The logistic function.
@@ -333,6 +708,28 @@
   derivative:
     self: 0 if result <= 0 else grad
 
+- func: leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor
+  doc: As `relu`, with a slope below zero.
+  pointwise: self if self > 0 else self * negative_slope
+  dtypes: floating
+  autogen: leaky_relu_, leaky_relu.out
+
+- func: silu(Tensor self) -> Tensor
+  doc: Each element times its sigmoid.
+  pointwise: self / (1 + exp(-self))
+  dtypes: floating
+  autogen: silu_, silu.out
+  derivative:
+    self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))
+
+- func: gelu(Tensor self, *, str approximate='none') -> Tensor
+  doc: Each element times the normal distribution's mass below it; with "tanh", as GPT-2 estimates that.
+  pointwise: >-
+    0.5 * self * (1 + (tanh(0.7978845608028654 * (self + 0.044715 * self ** 3))
+    if approximate == "tanh" else erf(self * 0.7071067811865476)))
+  dtypes: floating
+  autogen: gelu_, gelu.out
+
 - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
   doc: A smooth relu, which is linear past the threshold.
   pointwise: self if self * beta > threshold else log1p(exp(self * beta)) / beta
@@ -341,22 +738,114 @@
   derivative:
     self: grad if self * beta > threshold else grad * sigmoid(self * beta)
 
-# Comparisons
+# Comparisons and logic
 
 - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether matching elements are equal.
   pointwise: self == other
   autogen: eq_.Tensor, eq.Tensor_out
 
+- func: eq.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element equals a number.
+  pointwise: self == other
+  autogen: eq_.Scalar, eq.Scalar_out
+
+- func: ne.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether matching elements differ.
+  pointwise: self != other
+  autogen: ne_.Tensor, ne.Tensor_out
+
 - func: ne.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element differs from a number.
   pointwise: self != other
   autogen: ne_.Scalar, ne.Scalar_out
 
+- func: lt.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether each element is less than the matching one.
+  pointwise: self < other
+  autogen: lt_.Tensor, lt.Tensor_out
+
+- func: lt.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element is less than a number.
+  pointwise: self < other
+  autogen: lt_.Scalar, lt.Scalar_out
+
+- func: le.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether each element is at most the matching one.
+  pointwise: self <= other
+  autogen: le_.Tensor, le.Tensor_out
+
+- func: le.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element is at most a number.
+  pointwise: self <= other
+  autogen: le_.Scalar, le.Scalar_out
+
+- func: gt.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether each element is greater than the matching one.
+  pointwise: self > other
+  autogen: gt_.Tensor, gt.Tensor_out
+
 - func: gt.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element is greater than a number.
   pointwise: self > other
   autogen: gt_.Scalar, gt.Scalar_out
+
+- func: ge.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: Whether each element is at least the matching one.
+  pointwise: self >= other
+  autogen: ge_.Tensor, ge.Tensor_out
+
+- func: ge.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: Whether each element is at least a number.
+  pointwise: self >= other
+  autogen: ge_.Scalar, ge.Scalar_out
+
+- func: isnan(Tensor self) -> Tensor
+  doc: Whether each element is NaN.
+  pointwise: self != self
+  autogen: isnan.out
+
+- func: isinf(Tensor self) -> Tensor
+  doc: Whether each element is infinite.
+  pointwise: abs(self) == math.inf
+  autogen: isinf.out
+
+- func: logical_and(Tensor self, Tensor other) -> Tensor
+  doc: Whether neither of matching elements is 0.
+  pointwise: self != 0 and other != 0
+  autogen: logical_and_, logical_and.out
+
+- func: logical_or(Tensor self, Tensor other) -> Tensor
+  doc: Whether either of matching elements is other than 0.
+  pointwise: self != 0 or other != 0
+  autogen: logical_or_, logical_or.out
+
+- func: logical_not(Tensor self) -> Tensor
+  doc: Whether each element is 0.
+  pointwise: self == 0
+  autogen: logical_not_, logical_not.out
+
+- func: bitwise_and.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in both of matching integers or bools.
+  pointwise:
+    integer: self & other
+  autogen: bitwise_and_.Tensor, bitwise_and.Tensor_out
+
+- func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in either of matching integers or bools.
+  pointwise:
+    integer: self | other
+  autogen: bitwise_or_.Tensor, bitwise_or.Tensor_out
+
+- func: bitwise_xor.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in just one of matching integers or bools.
+  pointwise:
+    integer: self ^ other
+  autogen: bitwise_xor_.Tensor, bitwise_xor.Tensor_out
+
+- func: bitwise_not(Tensor self) -> Tensor
+  doc: Each integer or bool with its bits flipped.
+  autogen: bitwise_not_, bitwise_not.out
 
 # Reductions and scans
 

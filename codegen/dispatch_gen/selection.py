@@ -69,8 +69,7 @@ def _named(library: Library, name: str) -> list[Operator]:
 
 def _needs(operator: Operator) -> Iterator[str]:
     yield from (kernel.name for kernel in operator.kernels)
-    if operator.entry.meta:
-        yield operator.entry.meta.value
+    yield from (each.value for each in (operator.entry.meta, operator.entry.check) if each)
     yield from (form.short_function for form in operator.calls)
 
 

@@ -10,8 +10,11 @@
 #include <libdispatch/check.h>
 #include <libdispatch/device.h>
 #include <libdispatch/dispatch.h>
+#include <libdispatch/dlpack.h>
 #include <libdispatch/error.h>
 #include <libdispatch/ops.h>
+#include <libdispatch/precision.h>
+#include <libdispatch/safetensors.h>
 #include <libdispatch/scope.h>
 #include <libdispatch/tensor.h>
 #include <libdispatch/value.h>

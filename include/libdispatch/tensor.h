@@ -47,6 +47,9 @@ DP_API int64_t dp_numel(const dp_tensor *tensor);
 DP_API int64_t dp_size(const dp_tensor *tensor, int64_t dim);
 DP_API int64_t dp_stride(const dp_tensor *tensor, int64_t dim);
 
+/* How many elements of the storage come before the first, as dp_as_strided counts. */
+DP_API int64_t dp_storage_offset(const dp_tensor *tensor);
+
 /* All sizes or strides, borrowed from the tensor. On failure, a list with a count of -1, which
  * fails the call that it is passed to as a NULL tensor would. */
 DP_API dp_ints dp_sizes(const dp_tensor *tensor);

@@ -1,6 +1,8 @@
 /* Backward: each node runs once, when the last of its gradients has arrived. */
+#include "autograd/engine.h"
+
+#include "autograd/hooks.h"
 #include "autograd/leaf.h"
-#include "autograd/plan.h"
 #include "core/error.h"
 #include <libdispatch/kernel/iter.h>
 #include <libdispatch/libdispatch.h>
@@ -8,7 +10,7 @@
 typedef struct engine {
     dp_plan plan;
     dp_step *ready;
-    bool retains_graph;
+    bool retains_graph, creates_graph, has_goals;
 } engine;
 
 static dp_ints sizes_in(const dp_result_form *form) {
@@ -46,14 +48,14 @@ static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *for
 
 /* Takes a gradient along an edge. It stays valid in the caller's scope, to be sent again. */
 static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
+    dp_step *step = dp_step_of(&run->plan, edge.node);
     grad = conform(grad, &edge.node->results[edge.output]);
     DP_TRY(dp_status_of(grad));
-    dp_step *step = dp_step_of(&run->plan, edge.node);
     dp_tensor **sum = &run->plan.grads[step->first_grad + edge.output];
     if (!*sum) {
         *sum = dp_keep(dp_ref(grad));
         DP_TRY(dp_status_of(*sum));
-    } else if ((*sum)->impl->contiguous && dp_is_unshared(*sum)) {
+    } else if (!run->creates_graph && (*sum)->impl->contiguous && dp_is_unshared(*sum)) {
         DP_TRY(dp_status_of(dp_add_(*sum, grad)));
     } else {
         dp_tensor *total = dp_keep(dp_add(*sum, grad));
@@ -61,10 +63,7 @@ static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
         dp_release(*sum);
         *sum = total;
     }
-    if (--step->waiting == 0) {
-        step->next_ready = run->ready;
-        run->ready = step;
-    }
+    dp_arrive(step, &run->ready);
     return DP_OK;
 }
 
@@ -72,16 +71,51 @@ static const dp_tensor *zeros_in(const dp_result_form *form) {
     return dp_zeros_ex(sizes_in(form), options_in(form));
 }
 
+static bool is_wanted(const engine *run, dp_edge edge) {
+    return edge.node && (!run->has_goals || dp_needs_gradients(dp_step_of(&run->plan, edge.node)));
+}
+
+/* The gradients that a node gave without being recorded depend on its inputs and on `grads` in a
+ * way that no one knows. So they get a history through which backward is an error. */
+static dp_status mark_unrecorded(const dp_node *node, dp_tensors grads,
+                                 const dp_tensor **input_grads) {
+    dp_node *end = dp_new_dead_end(node->type->name, grads, node->edge_count);
+    DP_TRY(dp_status_of(end));
+    for (int i = 0; i < node->edge_count; i++) {
+        end->edges[grads.count + i] = node->edges[i];
+        if (node->edges[i].node) dp_add_reference(&node->edges[i].node->history.refs);
+        if (dp_is_tensor(input_grads[i]))
+            input_grads[i] = dp_node_attach(end, 0, dp_new_detached(input_grads[i]));
+    }
+    dp_node_release(end);
+    return DP_OK;
+}
+
+static dp_status call_backward(const engine *run, dp_node *node, const dp_tensor *const *grads,
+                               const dp_tensor **input_grads) {
+    if (!run->has_goals) {
+        node->type->backward(node, grads, input_grads);
+        return DP_OK;
+    }
+    bool *wanted = dp_scratch(node->edge_count, sizeof *wanted);
+    DP_TRY(dp_status_of(wanted));
+    for (int i = 0; i < node->edge_count; i++) wanted[i] = is_wanted(run, node->edges[i]);
+    const dp_pass pass = {node, wanted, run->creates_graph && node->allows_create_graph};
+    const dp_node stand_in = dp_node_in_pass(&pass);
+    dp_set_grad_enabled(pass.creates_graph);
+    node->type->backward(&stand_in, grads, input_grads);
+    dp_set_grad_enabled(run->creates_graph);
+    if (run->creates_graph == pass.creates_graph) return DP_OK;
+    return mark_unrecorded(node, dp_tensor_list(grads, node->type->result_count), input_grads);
+}
+
 static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sums) {
     DP_SCOPE;
     dp_node *node = step->node;
     const dp_tensor *few[32], **grads = few;
     const int64_t count = (int64_t)node->type->result_count + node->edge_count;
-    if (count > DP_COUNT(few)) {
-        const dp_tensor *room = dp_new_tensor(DP_INTS(count, sizeof(dp_tensor *)), DP_U8, dp_cpu());
-        DP_TRY(dp_status_of(room));
-        grads = (const dp_tensor **)room->impl->data;
-    }
+    if (count > DP_COUNT(few)) grads = dp_scratch(count, sizeof(dp_tensor *));
+    DP_TRY(dp_status_of(grads));
     for (int i = 0; i < node->type->result_count; i++) {
         const dp_result_form *form = &node->results[i];
         if (sums[i] || !form->dtype) grads[i] = sums[i] ? sums[i] : DP_NONE;
@@ -93,12 +127,12 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     const dp_tensor **input_grads = grads + node->type->result_count;
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     const uint32_t error_count = dp_this_thread.error_count;
-    node->type->backward(node, grads, input_grads);
+    DP_TRY(call_backward(run, node, grads, input_grads));
     dp_let_go_of_saved(node, !run->retains_graph);
-    step->has_run = true;
+    step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {
         const dp_edge edge = node->edges[i];
-        if (!edge.node) continue;
+        if (!is_wanted(run, edge)) continue;
         if (!input_grads[i] && dp_has_failed_since(error_count)) return dp_error_code();
         if (!input_grads[i])
             return DP_FAIL(DP_ERROR_AUTOGRAD, "it gave NULL as the gradient of input %d", i);
@@ -112,59 +146,48 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
 static dp_status run_step(engine *run, dp_step *step) {
     dp_node *node = step->node;
     dp_tensor **sums = &run->plan.grads[step->first_grad];
-    const dp_status status =
-        dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0]) : differentiate(run, step, sums);
-    for (int i = 0; i < node->type->result_count; i++) {
+    if (DP_UNLIKELY(dp_has_hooks(node))) DP_TRY(dp_run_hooks(node, sums));
+    if (step->runs)
+        DP_TRY(dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0])
+                                     : differentiate(run, step, sums));
+    for (int i = 0; i < node->type->result_count && !step->is_goal; i++) {
         dp_release(sums[i]);
         sums[i] = NULL;
     }
-    return dp_status_from(node->type->name, status);
+    return DP_OK;
 }
 
-static dp_status run_from(dp_edge root, const dp_tensor *gradient, bool retains_graph) {
-    engine run = {.retains_graph = retains_graph};
-    dp_status status = dp_make_plan(&run.plan, root.node);
-    if (status == DP_OK) status = send(&run, root, gradient);
-    while (status == DP_OK && run.ready) {
-        dp_step *step = run.ready;
-        run.ready = step->next_ready;
-        status = run_step(&run, step);
+static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *root_grads) {
+    for (int i = 0; i < roots.count; i++)
+        if (is_wanted(run, roots.edges[i])) DP_TRY(send(run, roots.edges[i], root_grads[i]));
+    while (run->ready) {
+        dp_step *step = run->ready;
+        run->ready = step->next;
+        DP_TRY(dp_status_from(step->node->type->name, run_step(run, step)));
     }
+    return DP_OK;
+}
+
+static dp_status collect(const dp_plan *plan, dp_edges goals, dp_tensor **found) {
+    for (int i = 0; i < goals.count; i++) {
+        const dp_step *step = dp_step_of(plan, goals.edges[i].node);
+        const dp_tensor *sum = step ? plan->grads[step->first_grad + goals.edges[i].output] : NULL;
+        found[i] = dp_ref(sum);
+        if (sum) DP_TRY(dp_status_of(found[i]));
+    }
+    return DP_OK;
+}
+
+dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp_edges goals,
+                          unsigned flags, dp_tensor **found) {
+    engine run = {.retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
+                  .creates_graph = flags & DP_CREATE_GRAPH,
+                  .has_goals = goals.count > 0};
+    DP_BELOW_AUTOGRAD; /* whose end restores the caller's setting */
+    if (run.creates_graph) dp_set_grad_enabled(true);
+    dp_status status = dp_make_plan(&run.plan, roots, goals);
+    if (status == DP_OK) status = run_plan(&run, roots, root_grads);
+    if (status == DP_OK) status = collect(&run.plan, goals, found);
     dp_free_plan(&run.plan);
     return status;
-}
-
-static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsigned flags) {
-    if (flags & ~(unsigned)DP_RETAIN_GRAPH)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "flags is %u, which has an unknown bit", flags);
-    if (!dp_needs_grad(root))
-        return DP_FAIL(DP_ERROR_AUTOGRAD,
-                       "the root does not depend on any tensor that requires gradients");
-    if (gradient == DP_NONE && root->impl->numel != 1)
-        return DP_FAIL(
-            DP_ERROR_SHAPE,
-            "the root has shape %s; reduce it to one element, or give dp_backward_ex its gradient",
-            DP_SHAPE(root));
-    if (gradient != DP_NONE && !dp_same_shape(gradient->impl, root->impl))
-        return DP_FAIL(DP_ERROR_SHAPE, "the gradient has shape %s, but the root has shape %s",
-                       DP_SHAPE(gradient), DP_SHAPE(root));
-    DP_SCOPE;
-    DP_BELOW_AUTOGRAD;
-    if (gradient == DP_NONE) gradient = dp_ones_like(root);
-    DP_TRY(dp_status_of(gradient));
-    dp_edge edge;
-    DP_TRY(dp_edge_of(root->impl, &edge));
-    const dp_status status = run_from(edge, gradient, flags & DP_RETAIN_GRAPH);
-    dp_node_release(edge.node);
-    return status;
-}
-
-dp_status dp_backward_ex(const dp_tensor *root, const dp_tensor *gradient, unsigned flags) {
-    if (!gradient) return dp_fail_on_null("dp_backward", "gradient");
-    if (!dp_expect_tensor("dp_backward", root)) return dp_error_code();
-    return dp_status_from("dp_backward", backward(root, gradient, flags));
-}
-
-dp_status dp_backward(const dp_tensor *root) {
-    return dp_backward_ex(root, DP_NONE, 0);
 }

@@ -76,7 +76,7 @@ const char *dp_grad_fn_name(const dp_tensor *tensor) {
 }
 
 bool dp_has_grad(const dp_tensor *leaf) {
-    if (!dp_expect_tensor(__func__, leaf) || !dp_is_leaf_node(dp_node_of(leaf->impl))) return false;
+    if (!dp_expect_tensor(__func__, leaf) || !dp_is_leaf(leaf->impl)) return false;
     LOCKED_STATE(state, dp_node_of(leaf->impl));
     return state->grad != NULL;
 }
@@ -85,7 +85,7 @@ static dp_tensor *gradient_of(const dp_tensor *leaf) {
     if (!dp_needs_grad(leaf))
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "the tensor does not require gradients; see dp_require_grad");
-    if (!dp_is_leaf_node(dp_node_of(leaf->impl)))
+    if (!dp_is_leaf(leaf->impl))
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "only leaves keep a gradient, and %s made this tensor",
                             dp_grad_fn_name(leaf));
@@ -102,7 +102,7 @@ dp_tensor *dp_grad(const dp_tensor *leaf) {
 
 dp_status dp_zero_grad(dp_tensor *leaf) {
     if (!dp_expect_tensor(__func__, leaf)) return dp_error_code();
-    if (!dp_is_leaf_node(dp_node_of(leaf->impl))) return DP_OK;
+    if (!dp_is_leaf(leaf->impl)) return DP_OK;
     LOCKED_STATE(state, dp_node_of(leaf->impl));
     dp_release(state->grad);
     state->grad = NULL;

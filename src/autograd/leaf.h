@@ -10,6 +10,11 @@ static inline bool dp_is_leaf_node(const dp_node *node) {
     return node && node->type == &dp_leaf_node_type;
 }
 
+/* A view is never one, and another thread may be replacing its history. */
+static inline bool dp_is_leaf(const dp_impl *tensor) {
+    return !tensor->base && dp_is_leaf_node(dp_node_of(tensor));
+}
+
 /* Adds a gradient of the leaf's form. May keep the tensor if `grad` is the only way to reach it. */
 dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad);
 

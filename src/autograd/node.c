@@ -1,9 +1,9 @@
 /* Building and freeing nodes. */
 #include "autograd/node.h"
 
+#include "autograd/hooks.h"
 #include "autograd/leaf.h"
 #include "autograd/view.h"
-#include <libdispatch/ops.h>
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
     if (!node || !dp_drop_reference(&node->history.refs)) return;
@@ -21,6 +21,7 @@ static void destroy(dp_history *history) {
         for (int i = 0; i < node->edge_count; i++) add_if_dying(&dying, node->edges[i].node);
         for (int i = 0; i < node->type->saved_count; i++) dp_forget_saved(&node->saved[i]);
         if (dp_is_leaf_node(node)) dp_leaf_destroy(node);
+        if (node->hooks) dp_drop_hooks(node);
         dp_free(node, node->bytes);
     }
 }
@@ -35,12 +36,14 @@ dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra
     node->history = (dp_history){1, destroy};
     node->type = type;
     node->edge_count = edge_count;
-    node->is_broken = node->has_tensors = false;
+    node->is_broken = node->has_tensors = node->allows_create_graph = false;
     node->holds = 0;
     node->bytes = bytes;
     node->edges = (dp_edge *)((char *)node + edges_at);
     node->results = (dp_result_form *)((char *)node + results_at);
     node->saved = (dp_saved *)((char *)node + saved_at);
+    node->hooks = NULL;
+    node->pass = NULL;
     node->target = NULL;
     node->base_update = NULL;
     for (int i = 0; i < edge_count; i++) node->edges[i].node = NULL;
@@ -59,13 +62,21 @@ void dp_node_release(dp_node *node) {
 }
 
 dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
-    if (DP_UNLIKELY(dp_is_behind_base(tensor))) {
-        *edge = (dp_edge){dp_new_view_node(tensor), 0};
-        return dp_status_of(edge->node);
-    }
-    *edge = (dp_edge){dp_node_of(tensor), tensor->output};
+    if (DP_UNLIKELY(dp_is_behind_base(tensor))) DP_TRY(dp_catch_up((dp_impl *)tensor));
+    *edge = (dp_edge){dp_node_of(tensor), tensor->output, tensor};
     dp_add_reference(&tensor->history->refs);
     return DP_OK;
+}
+
+/* Returns the node, or releases it. */
+static dp_node *with_edges(dp_node *node, const dp_tensor *const *inputs, int count) {
+    for (int i = 0; i < count; i++) {
+        if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
+            dp_node_release(node);
+            return NULL;
+        }
+    }
+    return node;
 }
 
 dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
@@ -75,24 +86,36 @@ dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
     dp_node *node = dp_node_allocate(type, type->input_count, sizeof *type);
     if (!node) return NULL;
     node->type = memcpy(dp_node_extra(node), type, sizeof *type);
-    for (int i = 0; i < type->input_count; i++) {
-        if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
-            dp_node_release(node);
-            return NULL;
-        }
-    }
+    return with_edges(node, inputs, type->input_count);
+}
+
+dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges) {
+    /* The plan knows this type by its lack of a function, and finds the name in what it saved. */
+    static const dp_node_type dead_end = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 1};
+    dp_node *node = dp_node_allocate(&dead_end, inputs.count + spare_edges, 0);
+    dp_node_save(node, 0, dp_string_value(culprit));
+    if (dp_node_is_ready(node)) return with_edges(node, inputs.tensors, inputs.count);
+    dp_node_release(node);
+    return NULL;
+}
+
+dp_node *dp_node_allow_create_graph(dp_node *node) {
+    if (node) node->allows_create_graph = true;
     return node;
 }
 
 dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
     const dp_impl *base = target->base;
-    if (dp_is_leaf_node(dp_node_of(base ? base : target)))
+    if (dp_is_leaf(base ? base : target))
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "cannot overwrite %s that requires gradients, except under DP_NO_GRAD",
                        base ? "a view of a leaf" : "a leaf");
     if (base && !dp_follows_base(target))
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "cannot record a write to a view that was made under DP_NO_GRAD");
+    if (target->is_piece)
+        return DP_FAIL(DP_ERROR_AUTOGRAD,
+                       "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
     /* Made before the write: failing after it would leave the base with a false history. */
@@ -109,7 +132,8 @@ dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *
 }
 
 bool dp_node_wants(const dp_node *node, int input) {
-    return node && (unsigned)input < (unsigned)node->edge_count && node->edges[input].node;
+    if (!node || (unsigned)input >= (unsigned)node->edge_count) return false;
+    return node->pass ? node->pass->wanted[input] : node->edges[input].node != NULL;
 }
 
 bool dp_node_is_ready(const dp_node *node) {
@@ -124,9 +148,8 @@ void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
     memcpy(form->sizes, tensor->sizes, sizeof form->sizes);
 }
 
-void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
+void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
     dp_history *previous = tensor->history;
-    dp_describe_result(node, index, tensor);
     dp_add_reference(&node->history.refs);
     tensor->history = &node->history;
     tensor->output = index;
@@ -136,6 +159,11 @@ void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
         tensor->base_history = tensor->base->history;
     }
     dp_release_history(previous);
+}
+
+void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
+    dp_describe_result(node, index, tensor);
+    dp_join_history(tensor, node, index);
 }
 
 /* A kernel may return a tensor that it was given, whose own history has to stay. */
@@ -164,22 +192,25 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
     } else if (node->base_update) {
         dp_set_history(result->impl->base, node->base_update, 0);
     }
-    /* After a write even a broken node is attached: backward then fails, where it would be wrong.
-     */
-    if (result) dp_set_history(result->impl, node, index);
+    if (!result) return NULL;
+    if (node->has_tensors) dp_find_saved_result(node, index, result->impl);
+    /* After a write even a broken node is attached, so that backward fails and is not wrong. */
+    dp_set_history(result->impl, node, index);
     return node->is_broken ? NULL : result;
+}
+
+/* The list is new, so nothing else sees its handles change. */
+dp_status dp_attach_list(dp_node *node, int first, int step, dp_tensors list) {
+    dp_tensor **items = (dp_tensor **)list.tensors;
+    for (int i = 0; i < list.count; i++) {
+        items[i] = dp_keep(dp_node_attach(node, first + i * step, items[i]));
+        DP_TRY(dp_status_of(items[i]));
+    }
+    return DP_OK;
 }
 
 dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result) {
     result = dp_node_attach(node, 0, result);
     dp_node_release(node);
     return result;
-}
-
-const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor) {
-    return dp_as_double(factor) == 1 ? tensor : dp_mul_scalar(tensor, factor);
-}
-
-dp_tensor *dp_before_write(const dp_tensor *target) {
-    return dp_clone(target);
 }

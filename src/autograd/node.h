@@ -12,6 +12,7 @@
 typedef struct dp_edge {
     dp_node *node; /* NULL if the input needs no gradient */
     int output;
+    const dp_impl *tensor; /* the input, to know it by when it is saved; never followed */
 } dp_edge;
 
 /* What the gradient of a result must look like. */
@@ -24,8 +25,16 @@ typedef struct dp_result_form {
 
 typedef struct dp_saved {
     dp_value value;
-    uint64_t version; /* of a tensor, when it was saved */
+    uint64_t version;  /* of a tensor, when it was saved */
+    int input, result; /* which of the node's a tensor was, or -1; see Note [Saved tensors] */
 } dp_saved;
+
+/* What one backward asks of a node. */
+typedef struct dp_pass {
+    dp_node *node;
+    const bool *wanted; /* for each edge */
+    bool creates_graph;
+} dp_pass;
 
 /* One allocation, with the arrays following it. */
 struct dp_node {
@@ -34,11 +43,14 @@ struct dp_node {
     int edge_count;
     bool is_broken;   /* something could not be saved */
     bool has_tensors; /* among the saved */
-    uint32_t holds;   /* on them; see dp_hold_saved */
+    bool allows_create_graph;
+    uint32_t holds; /* on them; see dp_hold_saved */
     size_t bytes;
     dp_edge *edges;
     dp_result_form *results;
     dp_saved *saved;
+    struct dp_hook_link *hooks;
+    const dp_pass *pass; /* only in a stand-in, from dp_node_in_pass */
 
     const dp_impl *target; /* what an in-place call is overwriting, until the node is attached */
     dp_node *base_update;  /* the history for the base of that, if it is a view */
@@ -57,8 +69,23 @@ static inline bool dp_needs_grad(const dp_tensor *tensor) {
 dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra);
 
 static inline void *dp_node_extra(const dp_node *node) {
-    return (dp_node *)node + 1;
+    return (node->pass ? node->pass->node : (dp_node *)node) + 1;
 }
+
+/* A stand-in for the node's backward function to read. Other threads may ask other things of the
+ * node itself meanwhile. */
+static inline dp_node dp_node_in_pass(const dp_pass *pass) {
+    const dp_node *node = pass->node;
+    return (dp_node){.type = node->type,
+                     .edge_count = node->edge_count,
+                     .edges = node->edges,
+                     .saved = node->saved,
+                     .pass = pass};
+}
+
+/* A node through which backward is an error, since `culprit` has no derivative. It has edges all
+ * the same, so that dp_gradients can tell whether it is in the way. */
+dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges);
 
 /* Where the gradient of a tensor that needs one goes, with a reference to the node. */
 dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge);
@@ -68,8 +95,17 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target);
 
 void dp_describe_result(dp_node *node, int index, const dp_impl *tensor);
 
-/* Replaces the tensor's history with a result of `node`. */
+/* Replaces the tensor's history with a result of `node`, which is new and learns its form. */
 void dp_set_history(dp_impl *tensor, dp_node *node, int index);
+
+/* Likewise, for a tensor of the form that the node knows already. */
+void dp_join_history(dp_impl *tensor, dp_node *node, int index);
+
+/* dp_node_attach for each item of a new list: as results `first` and on, spaced by `step`. */
+dp_status dp_attach_list(dp_node *node, int first, int step, dp_tensors list);
+
+/* Notes which of the saved tensors are this result. */
+void dp_find_saved_result(dp_node *node, int index, const dp_impl *result);
 
 /* Fails unless backward can use what the node saved. */
 dp_status dp_check_saved(const dp_node *node);

@@ -17,7 +17,8 @@ static int64_t *bucket_of(const dp_plan *plan, const dp_node *node) {
 }
 
 dp_step *dp_step_of(const dp_plan *plan, const dp_node *node) {
-    return &plan->steps[*bucket_of(plan, node)];
+    const int64_t index = *bucket_of(plan, node);
+    return index < 0 ? NULL : &plan->steps[index];
 }
 
 static dp_status grow(dp_plan *plan) {
@@ -33,36 +34,72 @@ static dp_status grow(dp_plan *plan) {
     return DP_OK;
 }
 
-static dp_status check_and_hold(dp_node *node) {
-    if (!node->type->backward && !dp_is_leaf_node(node))
-        return DP_FAIL(DP_ERROR_AUTOGRAD, "%s has no derivative", dp_node_saved(node, 0).string);
-    if (dp_hold_saved(node) != DP_OK) return dp_blame(node->type->name);
-    if (dp_check_saved(node) == DP_OK) return DP_OK;
-    dp_let_go_of_saved(node, false);
-    return dp_blame(node->type->name);
-}
-
 static dp_status count_edge_into(dp_plan *plan, dp_node *node) {
     if (plan->step_count == plan->capacity) DP_TRY(grow(plan));
     int64_t *bucket = bucket_of(plan, node);
     if (*bucket < 0) {
-        DP_TRY(check_and_hold(node));
         *bucket = plan->step_count++;
-        plan->steps[*bucket] = (dp_step){node, 0, NULL, plan->grad_count, false};
+        plan->steps[*bucket] =
+            (dp_step){.node = node, .first_grad = plan->grad_count, .runs = true};
         plan->grad_count += node->type->result_count;
     }
     plan->steps[*bucket].waiting++;
     return DP_OK;
 }
 
-dp_status dp_make_plan(dp_plan *plan, dp_node *root) {
+/* Links the steps so that each comes before those that send it gradients. Leaves none waiting. */
+static dp_step *sort_from_leaves(const dp_plan *plan, dp_edges roots) {
+    dp_step *ready = NULL, *sorted = NULL;
+    for (int i = 0; i < roots.count; i++) dp_arrive(dp_step_of(plan, roots.edges[i].node), &ready);
+    while (ready) {
+        dp_step *step = ready;
+        ready = step->next;
+        step->next = sorted;
+        sorted = step;
+        for (int i = 0; i < step->node->edge_count; i++)
+            if (step->node->edges[i].node)
+                dp_arrive(dp_step_of(plan, step->node->edges[i].node), &ready);
+    }
+    return sorted;
+}
+
+/* Leaves running only the nodes that lead to a goal, and counts the edges among them anew. */
+static void prune(const dp_plan *plan, dp_edges roots, dp_edges goals) {
+    for (int i = 0; i < goals.count; i++) {
+        dp_step *step = dp_step_of(plan, goals.edges[i].node);
+        if (step) step->is_goal = true;
+    }
+    for (dp_step *step = sort_from_leaves(plan, roots); step; step = step->next) {
+        step->runs = false;
+        for (int i = 0; i < step->node->edge_count; i++) {
+            if (!step->node->edges[i].node) continue;
+            dp_step *next = dp_step_of(plan, step->node->edges[i].node);
+            next->waiting++;
+            step->runs |= dp_needs_gradients(next);
+        }
+    }
+    for (int i = 0; i < roots.count; i++) dp_step_of(plan, roots.edges[i].node)->waiting++;
+}
+
+static dp_status check_and_hold(dp_step *step) {
+    dp_node *node = step->node;
+    if (!node->type->backward && !dp_is_leaf_node(node))
+        return DP_FAIL(DP_ERROR_AUTOGRAD, "%s has no derivative", dp_node_saved(node, 0).string);
+    step->holds_saved = dp_hold_saved(node) == DP_OK;
+    return step->holds_saved && dp_check_saved(node) == DP_OK ? DP_OK : dp_blame(node->type->name);
+}
+
+dp_status dp_make_plan(dp_plan *plan, dp_edges roots, dp_edges goals) {
     *plan = (dp_plan){0};
-    DP_TRY(count_edge_into(plan, root));
+    for (int i = 0; i < roots.count; i++) DP_TRY(count_edge_into(plan, roots.edges[i].node));
     for (int64_t visited = 0; visited < plan->step_count; visited++) {
         const dp_node *node = plan->steps[visited].node;
         for (int i = 0; i < node->edge_count; i++)
             if (node->edges[i].node) DP_TRY(count_edge_into(plan, node->edges[i].node));
     }
+    if (goals.count) prune(plan, roots, goals);
+    for (int64_t i = 0; i < plan->step_count; i++)
+        if (plan->steps[i].runs) DP_TRY(check_and_hold(&plan->steps[i]));
     plan->grads = dp_alloc((size_t)plan->grad_count * sizeof(dp_tensor *));
     DP_TRY(dp_status_of(plan->grads));
     for (int64_t i = 0; i < plan->grad_count; i++) plan->grads[i] = NULL;
@@ -71,7 +108,7 @@ dp_status dp_make_plan(dp_plan *plan, dp_node *root) {
 
 void dp_free_plan(dp_plan *plan) {
     for (int64_t i = 0; i < plan->step_count; i++)
-        if (!plan->steps[i].has_run) dp_let_go_of_saved(plan->steps[i].node, false);
+        if (plan->steps[i].holds_saved) dp_let_go_of_saved(plan->steps[i].node, false);
     for (int64_t i = 0; plan->grads && i < plan->grad_count; i++) dp_release(plan->grads[i]);
     dp_free(plan->grads, (size_t)plan->grad_count * sizeof(dp_tensor *));
     dp_free(plan->steps, table_bytes(plan->capacity));

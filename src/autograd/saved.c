@@ -1,4 +1,9 @@
-/* What a node keeps for backward. */
+/* What a node keeps for backward.
+ *
+ * Note [Saved tensors]
+ * A saved tensor is detached, since one that held its history could hold the node that holds it.
+ * The node notes instead which of its inputs or results the tensor was. While backward is being
+ * recorded, that gives the tensor its history back. */
 #include "autograd/node.h"
 
 #include "core/error.h"
@@ -71,13 +76,21 @@ static bool has_slot(const dp_node *node, int slot) {
     return false;
 }
 
+static int input_among(const dp_node *node, const dp_tensor *tensor) {
+    for (int i = 0; tensor && i < node->edge_count; i++)
+        if (node->edges[i].node && node->edges[i].tensor == tensor->impl) return i;
+    return -1;
+}
+
 void dp_node_save(dp_node *node, int slot, dp_value value) {
     if (!dp_node_is_ready(node)) return;
+    const int input = value.tag == DP_TAG_TENSOR ? input_among(node, value.tensor) : -1;
+    if (dp_is_list(value)) node->allows_create_graph = false; /* its items keep no such note */
     value = has_slot(node, slot) ? lasting(value) : dp_tensor_value(NULL);
     node->is_broken = dp_is_failure(value);
     if (node->is_broken) return;
     if (DP_UNLIKELY(!dp_is_absent(node->saved[slot].value))) dp_forget_saved(&node->saved[slot]);
-    node->saved[slot] = (dp_saved){value, version_of(value)};
+    node->saved[slot] = (dp_saved){value, version_of(value), input, -1};
     node->has_tensors |= holds_tensors(value);
 }
 
@@ -85,11 +98,35 @@ void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor) {
     DP_SCOPE;
     DP_BELOW_AUTOGRAD;
     if (dp_node_is_ready(node)) dp_node_save(node, slot, dp_tensor_value(dp_clone(tensor)));
+    if (dp_node_is_ready(node)) node->saved[slot].input = input_among(node, tensor);
+}
+
+void dp_find_saved_result(dp_node *node, int index, const dp_impl *result) {
+    for (dp_saved *saved = node->saved; saved < node->saved + node->type->saved_count; saved++) {
+        /* A view has the elements of its input, and is not it; what was overwritten is no more. */
+        if (saved->value.tag != DP_TAG_TENSOR || (saved->input >= 0 && !node->target)) continue;
+        const dp_impl *tensor = saved->value.tensor->impl;
+        if (tensor->storage == result->storage && tensor->data == result->data &&
+            dp_same_shape(tensor, result))
+            saved->result = index;
+    }
+}
+
+static dp_tensor *with_history(dp_node *node, const dp_saved *saved) {
+    dp_tensor *tensor = dp_new_detached(saved->value.tensor);
+    if (!tensor) return NULL;
+    if (saved->result >= 0) dp_join_history(tensor->impl, node, saved->result);
+    else if (saved->input >= 0)
+        dp_join_history(tensor->impl, node->edges[saved->input].node,
+                        node->edges[saved->input].output);
+    return tensor;
 }
 
 dp_value dp_node_saved(const dp_node *node, int slot) {
     if (!has_slot(node, slot)) return dp_tensor_value(NULL);
     const dp_value value = node->saved[slot].value;
+    if (DP_UNLIKELY(node->pass) && node->pass->creates_graph && value.tag == DP_TAG_TENSOR)
+        return dp_tensor_value(with_history(node->pass->node, &node->saved[slot]));
     if (dp_is_list(value)) return dp_tensors_in(&value);
     return dp_is_absent(value) ? DP_ABSENT : value;
 }

@@ -13,13 +13,14 @@ static inline bool dp_follows_base(const dp_impl *tensor) {
 }
 
 static inline bool dp_is_behind_base(const dp_impl *tensor) {
-    return dp_follows_base(tensor) && tensor->base_history != tensor->base->history;
+    return dp_follows_base(tensor) && tensor->base->history &&
+           __atomic_load_n(&tensor->base_history, __ATOMIC_ACQUIRE) != tensor->base->history;
 }
 
 extern const dp_node_type dp_view_node_type;
 
-/* A history for a view that is behind its base. */
-dp_node *dp_new_view_node(const dp_impl *view);
+/* Gives a view that is behind its base a new history. Threads that read it may do so at once. */
+dp_status dp_catch_up(dp_impl *view);
 
 /* A history for the base of `view`, once the call that `write` records has overwritten the view. */
 dp_node *dp_new_base_update(const dp_impl *view, dp_node *write);

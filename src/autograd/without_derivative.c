@@ -45,20 +45,10 @@ static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bo
     return DP_OK;
 }
 
-/* The list is new, so nothing else sees its handles change. */
-static dp_status attach_list(dp_node *node, int index, dp_tensors list) {
-    dp_tensor **items = (dp_tensor **)list.tensors;
-    for (int i = 0; i < list.count; i++) {
-        items[i] = dp_keep(dp_node_attach(node, index, items[i]));
-        DP_TRY(dp_status_of(items[i]));
-    }
-    return DP_OK;
-}
-
 /* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
 static dp_status attach_results(dp_node *node, const dp_op *op, dp_value *results) {
     for (int i = 0; i < op->result_count; i++) {
-        if (results[i].tag == DP_TAG_OWNED_TENSORS) DP_TRY(attach_list(node, i, results[i]));
+        if (results[i].tag == DP_TAG_OWNED_TENSORS) DP_TRY(dp_attach_list(node, i, 0, results[i]));
         if (results[i].tag != DP_TAG_TENSOR) continue;
         results[i].tensor = dp_node_attach(node, i, results[i].tensor);
         DP_TRY(dp_status_of(results[i].tensor));
@@ -94,22 +84,27 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true, UNRECORDED_WRITES));
     const dp_tensor *target = written_tensor(op, arguments);
     if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
-    return call_under(dp_node_new(&overwritten, &target), op, context, arguments, results);
+    return call_under(dp_node_allow_create_graph(dp_node_new(&overwritten, &target)), op, context,
+                      arguments, results);
 }
 
-/* The engine knows this type by its lack of a function, and finds the name in what it saved. */
-static const dp_node_type missing = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 1};
+static dp_node *new_dead_end_for(const dp_op *op, const dp_value *arguments) {
+    DP_SCOPE;
+    int count = 0;
+    for (int i = 0; i < op->argument_count; i++) count += dp_tensors_in(&arguments[i]).count;
+    const dp_tensor **inputs = dp_scratch(count, sizeof(dp_tensor *)), **next = inputs;
+    if (!inputs) return NULL;
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
+        for (int each = 0; each < tensors.count; each++) *next++ = tensors.tensors[each];
+    }
+    return dp_new_dead_end(op->name, dp_tensor_list(inputs, count), 0);
+}
 
 dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_value *arguments,
                               dp_value *results) {
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_WRITES));
-    dp_node *node = dp_node_allocate(&missing, 0, 0);
-    dp_node_save(node, 0, dp_string_value(op->name));
-    if (node && !dp_node_is_ready(node)) {
-        dp_node_release(node);
-        return dp_error_code();
-    }
-    return call_under(node, op, context, arguments, results);
+    return call_under(new_dead_end_for(op, arguments), op, context, arguments, results);
 }
 
 static bool writes_floats(const dp_op *op, const dp_value *arguments) {

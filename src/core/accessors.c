@@ -30,6 +30,12 @@ int64_t dp_stride(const dp_tensor *tensor, int64_t dim) {
     return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_strides(tensor), dim) : -1;
 }
 
+int64_t dp_storage_offset(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return -1;
+    const dp_impl *impl = tensor->impl;
+    return (impl->data - impl->storage->data) / dp_element_size(impl->dtype);
+}
+
 dp_ints dp_sizes(const dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_int_list(NULL, -1);
     return dp_shape_of(tensor->impl);

@@ -1,4 +1,4 @@
-/* The library's global locks. None is taken on the path of a warm CPU call. */
+/* The library's global locks. A warm CPU call takes none, unless it draws random numbers. */
 #ifndef DP_CORE_LOCK_H
 #define DP_CORE_LOCK_H
 
@@ -11,6 +11,8 @@ typedef enum dp_lock {
     DP_LOCK_REGISTRY,
     DP_LOCK_DEVICES,
     DP_LOCK_CACHES,
+    DP_LOCK_GRAPH, /* over hooks, and the history of a view that is catching up with its base */
+    DP_LOCK_GENERATORS,
     DP_LOCK_COUNT,
 } dp_lock;
 

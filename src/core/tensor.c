@@ -48,6 +48,7 @@ DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
     impl->base = NULL;
     impl->history = NULL;
     impl->base_history = NULL;
+    impl->is_piece = false;
     impl->output = 0;
     impl->refs = 1;
     impl->home.refs = 1;
@@ -125,7 +126,12 @@ dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device) {
     return with_elements(impl, numel);
 }
 
-static dp_status check_geometry(const dp_geometry *geometry, int64_t *extent) {
+void *dp_scratch(int64_t count, size_t size) {
+    const dp_tensor *room = dp_new_tensor(DP_INTS(count, (int64_t)size), DP_U8, dp_cpu());
+    return room ? room->impl->data : NULL;
+}
+
+dp_status dp_check_geometry(const dp_geometry *geometry, int64_t *extent) {
     const dp_ints sizes = dp_int_list(geometry->sizes, geometry->ndim);
     const dp_ints strides = dp_int_list(geometry->strides, geometry->ndim);
     int64_t numel;
@@ -142,7 +148,7 @@ static dp_status check_geometry(const dp_geometry *geometry, int64_t *extent) {
 
 dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device device) {
     int64_t extent;
-    if (check_geometry(geometry, &extent) != DP_OK) return NULL;
+    if (dp_check_geometry(geometry, &extent) != DP_OK) return NULL;
     dp_impl *impl = new_impl(dtype, device);
     if (!impl) return NULL;
     set_geometry(impl, geometry);
@@ -152,7 +158,7 @@ dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context) {
     int64_t extent;
-    if (check_geometry(geometry, &extent) != DP_OK) return NULL;
+    if (dp_check_geometry(geometry, &extent) != DP_OK) return NULL;
     if (!data && extent) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "data is NULL");
     if ((uintptr_t)data % (uintptr_t)dp_element_size(dtype))
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "data is at %p, which is not aligned for %s", data,
@@ -189,6 +195,7 @@ dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64
     } else {
         dp_add_reference(&base->refs);
         impl->base = base;
+        impl->is_piece = source->is_piece;
         /* If there is a history already, only an Autograd kernel can make the view follow it. */
         if (!base->history && (source == base || source->base_keys == &base->keys))
             impl->base_keys = &base->keys;
@@ -216,12 +223,18 @@ void dp_forget_base(dp_impl *impl) {
     dp_release_impl(impl->base);
     impl->base = NULL;
     impl->base_keys = &impl->keys;
+    impl->is_piece = false;
 }
 
 void dp_adopt(dp_impl *target, const dp_impl *source) {
     dp_forget_base(target);
     if (target->storage != &target->home) release_elements(target);
     share_elements(target, source);
+}
+
+void dp_move_over(dp_impl *target, const dp_impl *view) {
+    copy_geometry(target, view);
+    target->data = view->data;
 }
 
 bool dp_is_unshared(const dp_tensor *tensor) {

@@ -60,6 +60,12 @@ void dp_forget_base(dp_impl *impl);
 /* Gives `target`, which has no elements, the shape and the elements of `source`. */
 void dp_adopt(dp_impl *target, const dp_impl *source);
 
+/* Gives `target` the geometry of a view of it. */
+void dp_move_over(dp_impl *target, const dp_impl *view);
+
+/* Fails unless a tensor can have the geometry, and gives its dp_extent. */
+dp_status dp_check_geometry(const dp_geometry *geometry, int64_t *extent);
+
 /* How many elements lie from the first to the last, inclusive; -1 on overflow. */
 int64_t dp_extent(int ndim, const int64_t *sizes, const int64_t *strides);
 

@@ -76,3 +76,12 @@ dp_status dp_check_arguments(const dp_op *op, const dp_value *given, int count,
             return dp_blame(op->name);
     return DP_OK;
 }
+
+dp_status dp_check_choice(const char *name, const char *string, const char *const *choices) {
+    for (const char *const *each = choices; *each; each++)
+        if (!string || strcmp(string, *each) == 0) return DP_OK;
+    char listed[256] = "";
+    for (const char *const *each = choices; *each; each++)
+        dp_append(listed, sizeof listed, "%s'%s'", each == choices ? "" : " or ", *each);
+    return DP_FAIL(DP_ERROR_ARGUMENT, "%s is '%.100s'; it must be %s", name, string, listed);
+}

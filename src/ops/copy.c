@@ -25,7 +25,7 @@ static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src) {
     return fits ? DP_OK : dp_status_of(dp_copy_(self, landing));
 }
 
-static dp_status copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
+static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
     const dp_impl *to = self->impl, *from = src->impl;
     if (!dp_broadcasts_to(dp_shape_of(from), dp_shape_of(to)))
         return DP_FAIL(DP_ERROR_SHAPE, "src has shape %s, which does not broadcast to self's %s",
@@ -48,7 +48,7 @@ static dp_status copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *ker
 }
 
 dp_tensor *dp_run_copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
-    return copy(self, src, kernel) == DP_OK ? self : NULL;
+    return copy_elements(self, src, kernel) == DP_OK ? self : NULL;
 }
 
 dp_tensor *dp_run_fill(dp_tensor *self, dp_scalar value, dp_fill_kernel *kernel) {
@@ -73,6 +73,24 @@ dp_tensor *zero_inplace(dp_tensor *self) {
 dp_tensor *to_copy(const dp_tensor *self, dp_options options, bool non_blocking,
                    dp_memory_format memory_format) {
     return dp_copy_ex_(empty_like(self, options, memory_format), self, non_blocking);
+}
+
+dp_tensor *to_dtype(const dp_tensor *self, dp_dtype dtype, bool non_blocking, bool copy,
+                    dp_memory_format memory_format) {
+    if (dtype == self->impl->dtype && !copy) return dp_ref(self);
+    return dp_to_copy_ex(self, (dp_options){.dtype = dtype}, non_blocking, memory_format);
+}
+
+dp_tensor *filled_copy(const dp_tensor *self, dp_scalar value) {
+    return dp_fill_(dp_empty_like(self), value);
+}
+
+dp_tensor *zero(const dp_tensor *self) {
+    return dp_fill(self, dp_int(0));
+}
+
+dp_tensor *overwritten_copy(const dp_tensor *self, const dp_tensor *src, bool non_blocking) {
+    return dp_copy_ex_(dp_empty_like(self), src, non_blocking);
 }
 
 dp_tensor *clone_tensor(const dp_tensor *self, dp_memory_format memory_format) {

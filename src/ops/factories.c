@@ -45,3 +45,12 @@ dp_tensor *zeros_like(const dp_tensor *self, dp_options options, dp_memory_forma
 dp_tensor *ones_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
     return dp_fill_(empty_like(self, options, memory_format), dp_int(1));
 }
+
+dp_tensor *full_like(const dp_tensor *self, dp_scalar fill_value, dp_options options,
+                     dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), fill_value);
+}
+
+dp_tensor *scalar_tensor(dp_scalar s, dp_options options) {
+    return dp_fill_(empty(DP_INTS(), options, DP_ANY_FORMAT), s);
+}

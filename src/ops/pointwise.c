@@ -13,8 +13,8 @@ static dp_dtype combine_ranks(dp_dtype higher, dp_dtype lower) {
     return higher ? higher : lower;
 }
 
-static dp_status find_common_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
-                                   const dp_scalar *scalars, dp_dtype *common) {
+dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
+                             const dp_scalar *scalars, dp_dtype *common) {
     dp_dtype shaped = DP_ANY_DTYPE, zero_dim = DP_ANY_DTYPE, plain = DP_ANY_DTYPE;
     for (int i = 0; i < op->tensor_count; i++) {
         const dp_impl *tensor = tensors[i]->impl;
@@ -29,7 +29,9 @@ static dp_status find_common_dtype(const dp_pointwise *op, const dp_tensor *cons
 
     *common = dp_promote(combine_ranks(shaped, combine_ranks(zero_dim, plain)), DP_BOOL);
     if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
-    for (int i = 0; i < op->scalar_count; i++)
+    if (op->needs_integers && dp_is_floating(*common))
+        return DP_FAIL(DP_ERROR_DTYPE, "a number is a float; only integers and bools will do");
+    for (int i = 0; i < op->scalar_count && !op->has_check; i++)
         if (op->coefficients >> i & 1)
             DP_TRY(dp_check_factor(op->names[op->tensor_count + i], scalars[i], *common));
     return DP_OK;
@@ -110,7 +112,7 @@ dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
     if (!loops && (find_device(op, tensors, target, &device) != DP_OK ||
                    dp_enter_device(&guard, device) != DP_OK))
         return NULL;
-    if (find_common_dtype(op, tensors, scalars, &common) != DP_OK ||
+    if (dp_pointwise_dtype(op, tensors, scalars, &common) != DP_OK ||
         dp_broadcast(&geometry, tensors, op->names, op->tensor_count) != DP_OK)
         return NULL;
 
@@ -128,6 +130,7 @@ dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
     dp_iter_init(&call.iter, output, inputs, op->tensor_count);
     call.compute = dp_compute_dtype(common);
     call.loops = loops;
+    call.case_index = op->case_index;
     for (int i = 0; i < op->scalar_count; i++) call.scalars[i] = to_number(op, scalars[i], common);
     if (kernel && call.iter.numel > 0 && kernel(&call) != DP_OK) return NULL;
     return dp_finish(target, output);

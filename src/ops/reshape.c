@@ -68,3 +68,24 @@ dp_tensor *reshape(const dp_tensor *self, dp_ints shape) {
     if (infer_sizes(&geometry, self, shape) != DP_OK) return NULL;
     return dp_view(find_strides(&geometry, self->impl) ? self : dp_contiguous(self), shape);
 }
+
+dp_tensor *flatten(const dp_tensor *self, int64_t start_dim, int64_t end_dim) {
+    const dp_impl *impl = self->impl;
+    int first, last;
+    if (dp_wrap_dim("start_dim", start_dim, impl->ndim, &first) != DP_OK ||
+        dp_wrap_dim("end_dim", end_dim, impl->ndim, &last) != DP_OK)
+        return NULL;
+    if (first > last)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
+                            "start_dim is dimension %d, which comes after end_dim's %d", first,
+                            last);
+    if (impl->ndim == 0) return dp_view(self, DP_INTS(1));
+    if (first == last) return dp_ref(self);
+    int64_t sizes[DP_MAX_DIMS];
+    int count = 0;
+    for (int dim = 0; dim < impl->ndim; dim++) {
+        if (dim > first && dim <= last) sizes[first] *= impl->sizes[dim];
+        else sizes[count++] = impl->sizes[dim];
+    }
+    return dp_reshape(self, dp_int_list(sizes, count));
+}

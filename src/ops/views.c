@@ -1,4 +1,5 @@
 /* Views that rearrange, repeat or pick out elements. */
+#include "ops/dims.h"
 #include "ops_kernels.h"
 
 #include <inttypes.h>
@@ -39,6 +40,33 @@ dp_tensor *transpose_view(const dp_tensor *self, int64_t dim0, int64_t dim1) {
         dp_wrap_dim("dim1", dim1, self->impl->ndim, &b) != DP_OK)
         return NULL;
     return swap_dims(self, a, b);
+}
+
+dp_tensor *permute_view(const dp_tensor *self, dp_ints dims) {
+    const dp_impl *impl = self->impl;
+    uint32_t named;
+    if (dims.count != impl->ndim)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE,
+                            "dims is %s, but self has shape %s; name each dimension once",
+                            dp_value_text(dims).text, DP_SHAPE(self));
+    if (dp_mask_of_dims("dims", dims, impl->ndim, &named) != DP_OK) return NULL;
+    dp_geometry geometry = {.ndim = impl->ndim};
+    for (int dim = 0; dim < impl->ndim; dim++) {
+        geometry.sizes[dim] = dp_int_at(dp_sizes(self), dims.ints[dim]);
+        geometry.strides[dim] = dp_int_at(dp_strides(self), dims.ints[dim]);
+    }
+    return dp_new_view(self, &geometry, 0);
+}
+
+dp_tensor *unpermute(const dp_tensor *self, dp_ints dims) {
+    int64_t inverse[DP_MAX_DIMS] = {0};
+    const int ndim = self->impl->ndim;
+    for (int dim = 0; dim < ndim && dim < dims.count; dim++) {
+        int at;
+        if (dp_wrap_dim("dims", dims.ints[dim], ndim, &at) != DP_OK) return NULL;
+        inverse[at] = dim;
+    }
+    return dp_permute(self, dp_int_list(inverse, ndim));
 }
 
 static dp_tensor *fail_to_expand(const dp_tensor *self, dp_ints size) {
@@ -87,15 +115,27 @@ dp_tensor *unsqueeze_view(const dp_tensor *self, int64_t dim) {
     return dp_new_view(self, &geometry, 0);
 }
 
-static dp_status find_dim(const dp_tensor *self, int64_t dim, int *index) {
-    if (self->impl->ndim == 0) return DP_FAIL(DP_ERROR_INDEX, "self has no dimensions");
-    return dp_wrap_dim("dim", dim, self->impl->ndim, index);
+dp_tensor *squeeze_dims_view(const dp_tensor *self, dp_ints dim) {
+    const dp_impl *impl = self->impl;
+    uint32_t named;
+    if (dp_mask_of_dims("dim", dim, impl->ndim, &named) != DP_OK) return NULL;
+    dp_geometry geometry = {0};
+    for (int own = 0; own < impl->ndim; own++) {
+        if (named >> own & 1 && impl->sizes[own] == 1) continue;
+        geometry.sizes[geometry.ndim] = impl->sizes[own];
+        geometry.strides[geometry.ndim++] = impl->strides[own];
+    }
+    return dp_new_view(self, &geometry, 0);
+}
+
+dp_tensor *squeeze_view(const dp_tensor *self, int64_t dim) {
+    return squeeze_dims_view(self, DP_INTS(dim));
 }
 
 dp_tensor *select_view(const dp_tensor *self, int64_t dim, int64_t index) {
     const dp_impl *impl = self->impl;
     int at;
-    if (find_dim(self, dim, &at) != DP_OK) return NULL;
+    if (dp_find_dim(self, dim, &at) != DP_OK) return NULL;
     if (index < -impl->sizes[at] || index >= impl->sizes[at])
         return DP_FAIL_NULL(DP_ERROR_INDEX,
                             "index is %" PRId64 ", which is outside dimension %d of shape %s",
@@ -118,7 +158,7 @@ static int64_t clamp_bound(dp_scalar bound, int64_t otherwise, int64_t size) {
 dp_tensor *slice_view(const dp_tensor *self, int64_t dim, dp_scalar start, dp_scalar end,
                       int64_t step) {
     int at;
-    if (find_dim(self, dim, &at) != DP_OK) return NULL;
+    if (dp_find_dim(self, dim, &at) != DP_OK) return NULL;
     if (step < 1)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "step is %" PRId64 "; it must be positive", step);
     dp_geometry geometry = dp_geometry_of(self->impl);
@@ -131,7 +171,7 @@ dp_tensor *slice_view(const dp_tensor *self, int64_t dim, dp_scalar start, dp_sc
 
 dp_tensor *narrow(const dp_tensor *self, int64_t dim, int64_t start, int64_t length) {
     int at;
-    if (find_dim(self, dim, &at) != DP_OK) return NULL;
+    if (dp_find_dim(self, dim, &at) != DP_OK) return NULL;
     const int64_t size = self->impl->sizes[at], first = start < 0 ? start + size : start;
     if (first < 0 || length < 0 || length > size - first)
         return DP_FAIL_NULL(DP_ERROR_INDEX,
@@ -139,6 +179,38 @@ dp_tensor *narrow(const dp_tensor *self, int64_t dim, int64_t start, int64_t len
                             " are outside dimension %d of shape %s",
                             start, length, at, DP_SHAPE(self));
     return dp_slice(self, at, dp_int(first), dp_int(first + length));
+}
+
+dp_tensor *diagonal_view(const dp_tensor *self, int64_t offset, int64_t dim1, int64_t dim2) {
+    const dp_impl *impl = self->impl;
+    int rows, columns;
+    if (dp_wrap_dim("dim1", dim1, impl->ndim, &rows) != DP_OK ||
+        dp_wrap_dim("dim2", dim2, impl->ndim, &columns) != DP_OK)
+        return NULL;
+    if (rows == columns)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "dim1 and dim2 are both dimension %d of shape %s",
+                            rows, DP_SHAPE(self));
+    dp_geometry geometry = {0};
+    for (int own = 0; own < impl->ndim; own++) {
+        if (own == rows || own == columns) continue;
+        geometry.sizes[geometry.ndim] = impl->sizes[own];
+        geometry.strides[geometry.ndim++] = impl->strides[own];
+    }
+    const int shifted = offset < 0 ? rows : columns, other = rows + columns - shifted;
+    const int64_t skipped =
+        dp_lesser(dp_magnitude(dp_greater(offset, -INT64_MAX)), impl->sizes[shifted]);
+    const int64_t length = dp_lesser(impl->sizes[shifted] - skipped, impl->sizes[other]);
+    int64_t stride;
+    if (__builtin_add_overflow(impl->strides[rows], impl->strides[columns], &stride)) stride = 1;
+    geometry.sizes[geometry.ndim] = length;
+    geometry.strides[geometry.ndim++] = stride;
+    return dp_new_view(self, &geometry, stride_times(impl->strides[shifted], skipped));
+}
+
+dp_tensor *diagonal_backward(const dp_tensor *grad_output, dp_ints input_sizes, int64_t offset,
+                             int64_t dim1, int64_t dim2) {
+    dp_tensor *grad = dp_zeros_ex(input_sizes, dp_options_of(grad_output));
+    return dp_copy_(dp_diagonal_ex(grad, offset, dim1, dim2), grad_output) ? grad : NULL;
 }
 
 dp_tensor *select_backward(const dp_tensor *grad_output, dp_ints input_sizes, int64_t dim,

@@ -91,6 +91,7 @@ static const struct {
     {"pointwise", read_compiled},
     {"derivative", read_compiled},
     {"meta", read_compiled},
+    {"check", read_compiled},
     {"dtypes", read_compiled},
     {"coefficients", read_compiled},
     {"autogen", read_compiled},

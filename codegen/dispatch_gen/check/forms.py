@@ -89,10 +89,17 @@ def _derive(declared: Form, word: Span) -> Form:
         raise InputError(word, "autogen needs an operator that gives new tensors, and writes none")
     name, _, overload = word.value.partition(".")
     if name == schema.name and overload.isascii() and overload.isidentifier():
+        if declared.unit.is_builtin:  # ATen's out forms take their options from `out`
+            options = [a for each in declared.parameters if each.is_options for a in each.arguments]
+            schema = replace(
+                schema, arguments=tuple(a for a in schema.arguments if a not in options)
+            )
         derived = replace(_out_schema(schema), overload=overload, span=word)
         return replace(declared, schema=derived, role=Role.OUT, stem=f"{declared.stem}_out")
     in_place = replace(schema, name=f"{schema.name}_", span=word)
-    if word.value != in_place.full_name:
+    if name == in_place.name and overload.isascii() and overload.isidentifier():
+        in_place = replace(in_place, overload=overload)
+    elif word.value != in_place.full_name:
         raise unknown("form", word, [in_place.full_name, f"{schema.name}.out"])
     positional = [each.type.text for each in schema.arguments if not each.is_keyword]
     if len(schema.results) > 1 or positional[:1] != ["Tensor"]:

@@ -1,28 +1,31 @@
 """Derivative formulas over whole tensors, type-checked and turned into nested C calls."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..diagnostics import InputError, unknown
 from ..model.carriers import CARRIERS, CONSTANTS, default_of, fill
 from ..model.form import Form, Parameter
 from ..model.operator import Gradient, Saved
 from ..model.spelling import free_name
-from ..read.expression import Call, Expression, Name, Operation, Value
+from ..read.expression import BITWISE, Call, Expression, Name, Operation, Value
 from ..read.schema import Argument, Schema, Type
 from ..source import Span
 from .catalog import Catalog, Declared, MismatchError, bind, keywords_of, no_overload
+from .elements import misplaced_bits
 from .values import Code, choose, compute, convert, known_present, literal, require, test_absence
 
 ATTRIBUTES = {
     "sizes": ("int[]", "dp_sizes($)"),
     "strides": ("int[]", "dp_strides($)"),
+    "storage_offset": ("int", "dp_storage_offset($)"),
     "numel": ("int", "dp_numel($)"),
     "dim": ("int", "dp_dim($)"),
     "dtype": ("ScalarType", "dp_dtype_of($)"),
     "device": ("Device", "dp_device_of($)"),
 }
 OPERATORS = (
-    {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "neg": "neg"}
+    {"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "remainder", "**": "pow", "neg": "neg"}
     | {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
     | {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
 )
@@ -70,13 +73,32 @@ class Formula:
         self._saved: dict[str, Saved] = {}
         self._grads: dict[str, int] = {}
         self._calls: list[Form] = []
+        self._mask: Code | None = None  # `grad_input_mask`
 
     def gradient(self, argument: Argument, code: Code, where: Span) -> Gradient:
         if code.kind != "Tensor":
             message = f"the gradient of {argument.name} must be a Tensor, but this is {code.kind}"
             raise InputError(where, message)
         saved, grads = tuple(self._saved.values()), tuple(self._grads.items())
-        return Gradient(argument, code.text, saved, grads, tuple(self._calls))
+        return Gradient(argument, code.text, saved, grads, self.calls)
+
+    def joint_gradient(
+        self, argument: Argument, place: int, sharing: list[int], call: Expression
+    ) -> Gradient | None:
+        """Where one call gives a gradient to each of the inputs at the places `sharing`."""
+        if len(sharing) == 1 or not isinstance(call, Call) or call.callee.name == "math":
+            return None
+        overloads = self._catalog.overloads_for(call)
+        if not any(len(each.form.schema.results) == len(sharing) for each in overloads):
+            return None
+        wanted = ", ".join(f"dp_node_wants(node, {each})" for each in sharing)
+        self._mask = Code(f"DP_INTS({wanted})", "bool[]")
+        gradient = self.gradient(argument, self._call_named(call, len(sharing)), call.span)
+        return replace(gradient, part=(self._calls[-1], sharing.index(place)))
+
+    @property
+    def calls(self) -> tuple[Form, ...]:
+        return tuple(self._calls)
 
     def translate(self, expression: Expression) -> Code:
         if isinstance(expression, Value):
@@ -84,6 +106,8 @@ class Formula:
         if isinstance(expression, Name):
             return self._name(expression)
         if isinstance(expression, Operation):
+            if expression.symbol in BITWISE:
+                raise misplaced_bits(expression)
             return self.operate(expression.symbol, self._operands(expression), expression.span)
         if expression.callee.name == "math":
             raise InputError(expression.span, "only a pointwise entry can call 'math.' functions")
@@ -101,10 +125,16 @@ class Formula:
         self._saved[variable] = Saved(variable, kind, source, result, pattern)
         return Code(variable, kind)
 
+    def variable_for(self, name: str) -> str:
+        return self.save(name).text
+
     def operate(self, symbol: str, operands: list[Code], where: Span) -> Code:
         if symbol == "[]":
             items = [require(operand, "int", where) for operand in operands]
             return Code(f"DP_INTS({', '.join(items)})", "int[]")
+        if symbol == "item":
+            ints, index = require(operands[0], "int[]", where), require(operands[1], "int", where)
+            return Code(f"dp_int_at({ints}, {index})", "int")
         if symbol == "is None":
             return test_absence(operands[0], where)
         if symbol == "if":
@@ -123,6 +153,9 @@ class Formula:
                     "neg" if symbol == "-" else "reciprocal", [tensor], where
                 )
                 return self.operate("+" if symbol == "-" else "*", [inverse, number], where)
+        if symbol == "//":
+            overloads = self._catalog.builtin_overloads("div")
+            return self.call(overloads, operands, {"rounding_mode": literal("floor")}, where)
         product = self.call_builtin(OPERATORS[symbol], operands, where)
         if symbol == "*" and operands[0].kind == "Tensor" and not operands[1].is_tensor:
             # A factor that is 1 costs nothing.
@@ -141,12 +174,17 @@ class Formula:
         arguments: list[Code],
         keywords: dict[str, Code],
         where: Span,
+        result_count: int = 1,
     ) -> Code:
         reasons = []
         for form in (overload.form for overload in overloads):
             try:
-                if [result.type.kind for result in form.schema.results] != ["Tensor"]:
-                    raise MismatchError("a formula can call only what gives one tensor")
+                if [result.type.kind for result in form.schema.results] != [
+                    "Tensor"
+                ] * result_count:
+                    raise MismatchError(
+                        "a formula can call only what gives one tensor for each gradient"
+                    )
                 if form.schema.written:
                     raise MismatchError("a formula cannot write in place")
                 text = _spell_call(form, bind(form.schema, arguments, keywords))
@@ -157,14 +195,17 @@ class Formula:
                 return Code(text, "Tensor")
         raise no_overload(where, reasons)
 
-    def _call_named(self, call: Call) -> Code:
+    def _call_named(self, call: Call, result_count: int = 1) -> Code:
         overloads = self._catalog.overloads_for(call)
         arguments = [self.translate(argument) for argument in call.arguments]
-        return self.call(overloads, arguments, keywords_of(call, self.translate), call.span)
+        keywords = keywords_of(call, self.translate)
+        return self.call(overloads, arguments, keywords, call.span, result_count)
 
     def _name(self, name: Name) -> Code:
         scope, attribute = self._scope, name.attribute
         if name.name not in scope.grads and name.name not in scope.values:
+            if name.name == "grad_input_mask" and self._mask and not attribute:
+                return self._mask
             for kind, constants in CONSTANTS.items():
                 if name.name in constants and not attribute:
                     return Code(constants[name.name], kind)

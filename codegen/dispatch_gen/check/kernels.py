@@ -10,7 +10,7 @@ from .forms import gives_new_tensors
 
 def check_fields(entry: Entry) -> None:
     given, keys = entry.given, entry.dispatch or {}
-    for name in ("coefficients", "dtypes"):
+    for name in ("check", "coefficients", "dtypes"):
         if name in given and not entry.pointwise:
             raise InputError(given[name], f"'{name}' applies only to a 'pointwise' entry")
     if entry.pointwise:
@@ -54,7 +54,7 @@ def find_kernels(entry: Entry, form: Form) -> tuple[Kernel, ...]:
 def check_kernel_names(entry: Entry, kernels: tuple[Kernel, ...]) -> None:
     """A written function keeps its name as it is, with no prefix."""
     named = [name for _, name in (entry.dispatch or {}).values()]
-    for name in [*named, *filter(None, [entry.meta])]:
+    for name in [*named, *filter(None, [entry.meta, entry.check])]:
         if _is_taken(name.value):
             raise InputError(name, f"C has taken the name '{name.value}'; choose another")
     if not named and kernels and _is_taken(kernels[0].name):

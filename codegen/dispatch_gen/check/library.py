@@ -12,6 +12,7 @@ from ..read.document import MOST_BYTES, decode
 from ..read.entries import Entry, Listing, read_listing
 from . import derivatives, forms, kernels, names
 from .catalog import Catalog, Declared
+from .fusion import Fuser
 from .pointwise import PointwiseCompiler
 
 BUILTIN_OPS = Path(__file__).resolve().parents[3] / "ops.yaml"  # in a checkout, and once installed
@@ -130,7 +131,7 @@ class _Builder:
         else:
             with self._report.collecting():
                 kernels.check_kernel_names(entry, written)
-        pointwise = self._compiler.describe(declared) if entry.pointwise else None
+        pointwise = self._compiler.describe(declared) if entry.pointwise else ()
         derivatives.check_names(entry)
         if len(self._report.errors) > errors_before:
             raise FollowOnError
@@ -139,12 +140,12 @@ class _Builder:
         if any(kernel.key == "Autograd" for kernel in written):
             return replace(operator, derivative=NoDerivative.MISSING)
         if pointwise:
-            gradients = self._compiler.gradients_of(declared)
-            if not any(tensor.name in gradients for tensor in pointwise.tensors):
+            gradients = self._compiler.gradients_of(declared, pointwise[0].settings)
+            if not any(tensor.name in gradients for tensor in pointwise[0].tensors):
                 return operator
-            node = self._next_node(entry)
-            found = derivatives.from_terms(declared, node, pointwise, gradients, self._catalog)
-            return replace(operator, derivative=found[0], helpers=found[1])
+            fuser = Fuser(declared, self._compiler, self._catalog)
+            derivative = fuser.derivative(self._next_node(entry), pointwise)
+            return replace(operator, derivative=derivative, helpers=tuple(fuser.helpers))
         if not entry.derivative:
             return replace(operator, derivative=derivatives.without_formulas(entry))
         node = self._next_node(entry)

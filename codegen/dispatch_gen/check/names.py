@@ -55,6 +55,8 @@ def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
         written.append((kernel.name, (kernel.is_structured, signature, returns), where))
     if entry.meta:
         written.append((entry.meta.value, ("meta", signature, results), entry.meta))
+    if entry.check:
+        written.append((entry.check.value, ("check", signature), entry.check))
     for name, meaning, where in written:
         yield name, meaning, where
         yield form.unit.linked(name), meaning, where

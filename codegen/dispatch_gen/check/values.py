@@ -1,5 +1,6 @@
 """Typed C expressions, of which formulas are made, and the operations on plain values."""
 
+import math
 from dataclasses import dataclass
 
 from ..diagnostics import InputError
@@ -9,6 +10,7 @@ from ..read.expression import COMPARISONS
 from ..source import Span
 
 NUMBERS = ("bool", "int", "float", "Scalar")
+FUNCTIONS = {"**": "__builtin_pow", "//": "dp_quotient", "%": "dp_modulo"}
 ENUMERATIONS = ("ScalarType", "Layout", "MemoryFormat")
 
 
@@ -27,6 +29,11 @@ def literal(value: bool | int | float | str | None) -> Code:
         return Code("", "None")
     if isinstance(value, str):
         return Code(c_string(value), "str")
+    if isinstance(value, float) and not math.isfinite(value):
+        return Code(
+            repr(value).replace("inf", "__builtin_inf()").replace("nan", '__builtin_nan("")'),
+            "float",
+        )
     return Code(repr(value).lower(), type(value).__name__)
 
 
@@ -73,8 +80,8 @@ def compute(symbol: str, operands: list[Code], where: Span) -> Code:
     if is_exact and all(text.lstrip("-").isdigit() for text in texts):
         texts[0] = f"(int64_t){texts[0]}"
     kind = "bool" if symbol in COMPARISONS else "int" if is_exact else "float"
-    if symbol == "**":
-        return Code(f"__builtin_pow({', '.join(texts)})", kind)
+    if function := FUNCTIONS.get(symbol):
+        return Code(f"{function}{'_i64' * is_exact}({', '.join(texts)})", kind)
     return Code(f"(-{texts[0]})" if symbol == "neg" else f"({texts[0]} {symbol} {texts[1]})", kind)
 
 

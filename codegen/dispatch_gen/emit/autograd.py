@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ..model.carriers import CARRIERS, fill
 from ..model.form import Form, Returns
-from ..model.operator import Derivative, Operator, Saved
+from ..model.operator import Derivative, Operator, Saved, Unfused
 from ..model.spelling import c_string
 from . import signature
 from .text import block, call, constant, declare
@@ -22,7 +22,10 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
         carrier = CARRIERS["Tensor?" if saved.kind == "Tensor" else saved.kind]
         value = fill(carrier.unbox, f"dp_node_saved(node, {slot})")
         lines.append(constant(carrier.c_type, saved.name, value))
+    lines += _joint_gradients(derivative)
     for index, gradient in enumerate(derivative.gradients):
+        if gradient.part:
+            continue
         missing = f"{form.name} has no derivative for {gradient.argument.name}"
         code = gradient.code or call("DP_FAIL_NULL", "DP_ERROR_AUTOGRAD", c_string(missing))
         lines.append(f"if (dp_node_wants(node, {index})) input_grads[{index}] = {code};")
@@ -47,6 +50,29 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
     ]
 
 
+def _joint_gradients(derivative: Derivative) -> list[str]:
+    """Each call that gives several."""
+    shares = defaultdict[tuple[Form, str], dict[int, int]](dict)
+    for index, gradient in enumerate(derivative.gradients):
+        if gradient.part and gradient.code:
+            shares[gradient.part[0], gradient.code][index] = gradient.part[1]
+    lines = []
+    for (callee, code), parts in shares.items():
+        fields = signature.fields_of(callee, "all__grads")
+        body = [f"input_grads[{index}] = {fields[part]};" for index, part in parts.items()]
+        wanted = " || ".join(f"dp_node_wants(node, {index})" for index in parts)
+        lines += block(f"if ({wanted})", [constant(callee.struct, "all__grads", code), *body])
+    return lines
+
+
+def unfused(form: Form, steps: Unfused) -> list[str]:
+    """The Autograd kernel of a fused gradient, which only DP_CREATE_GRAPH reaches."""
+    lines = [f"const dp_tensor *{name} = {value};" for name, value in steps.steps]
+    context = f"DP_UNUSED dp_context {form.local('context')}"
+    opening = f"static DP_COLD {signature.prototype(form, form.static('unfused'), context)}"
+    return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.steps[-1][0]});"])
+
+
 def recording(operator: Operator, derivative: Derivative, form: Form) -> list[str]:
     node, inputs, result = form.local("node"), form.local("inputs"), form.local("result")
     names = [form.parameter_for(each.argument.name).name for each in derivative.gradients]
@@ -66,7 +92,7 @@ def recording(operator: Operator, derivative: Derivative, form: Form) -> list[st
         else call("dp_node_new", its_type, inputs)
     )
     lines += [
-        f"dp_node *{node} = {new};",
+        f"dp_node *{node} = dp_node_allow_create_graph({new});",
         *_saving(derivative, form, after_call=False),
         f"{declare(signature.return_type(form), result)} = {signature.failure(form)};",
         *block(f"if (dp_node_is_ready({node}))", ["DP_BELOW_AUTOGRAD;", f"{result} = {below};"]),
@@ -106,7 +132,7 @@ def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
 def _value_of(form: Form, argument: str) -> str:
     """In the type that the argument would have as a parameter of its own."""
     parameter = form.parameter_for(argument)
-    if not parameter.arguments[1:]:
+    if not parameter.is_options:
         return parameter.name
     field = f"{parameter.name}.{argument}"
     return f"{field} ? dp_bool(true) : DP_ABSENT" if argument == "pin_memory" else field

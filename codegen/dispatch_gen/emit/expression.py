@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..model import terms
 from ..model.spelling import free_name
 from ..model.terms import Term
+from ..read.expression import BITWISE
 
 # C's precedence, from the loosest.
 CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(7)
@@ -16,7 +17,10 @@ BINARY = (
     | {symbol: (symbol, COMPARISON) for symbol in ("<", "<=", ">", ">=", "==", "!=")}
     | {"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT)}
 )
+# In <libdispatch/kernel/arithmetic.h>, for doubles and with `_i64` for integers.
+HELPERS = {"//": "dp_quotient", "%": "dp_modulo", "**": "dp_power"}
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
+INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,13 @@ def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[
         return text, PREFIX if text.startswith(("-", "(")) else ATOM
     if term.symbol == "math":
         name = C_FUNCTIONS.get(str(term.label), str(term.label))
-        name = {F32: f"{name}f", F64: name, I64: "dp_magnitude"}[compute]
+        name = {F32: f"{name}f", F64: name, I64: INTEGER_FUNCTIONS.get(name, "")}[compute]
         return f"{name}({', '.join(text for text, _ in parts)})", ATOM
+    if helper := HELPERS.get(term.symbol):
+        text = f"{helper}{'_i64' * (compute is I64)}({parts[0][0]}, {parts[1][0]})"
+        return (f"(float){text}", PREFIX) if compute is F32 else (text, ATOM)
+    if term.symbol in BITWISE:
+        return f"({part(0, PREFIX)} {term.symbol} {part(1, PREFIX)})", ATOM
     if term.symbol == "if":
         return f"{part(0, LOGIC)} ? {part(1, LOGIC)} : {part(2, CHOICE)}", CHOICE
     if term.symbol == "truth":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..model.form import Form
-from ..model.operator import Derivative, Library, Operator
+from ..model.operator import Derivative, Library, Operator, Unfused
 from . import autograd, calls, glue, headers, pointwise, tables
 from .slots import Cuda, slots_of
 from .text import comment, source_file
@@ -63,9 +63,10 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
     yield headers.linked_declarations(operator)
     if operator.pointwise:
         yield comment(f"The elements of {declared.name}")
-        if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):
-            yield from pointwise.cpu_loops(declared, operator.pointwise)
-        yield pointwise.description(declared, operator.pointwise)
+        for case in operator.pointwise:
+            if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):
+                yield from pointwise.cpu_loops(declared, case)
+            yield pointwise.description(declared, case, bool(operator.entry.check))
         yield [pointwise.cuda_declaration(declared)] * (cuda is Cuda.LINKED)
     if operator.entry.meta:
         yield glue.structured_type(operator)
@@ -88,10 +89,13 @@ def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:
     if role == "record":
         assert isinstance(operator.derivative, Derivative)
         return [autograd.recording(operator, operator.derivative, form)]
+    if role == "unfused":
+        assert isinstance(operator.derivative, Unfused)
+        return [autograd.unfused(form, operator.derivative)]
     if role.startswith("deliver"):
         return [glue.delivering(operator, form, role, clones=role == "deliver_recorded")]
     if operator.pointwise:
-        return [glue.pointwise(operator, form, on_cpu=role == "cpu")]
+        return [pointwise.glue(operator, form, on_cpu=role == "cpu")]
     return [glue.structured(operator, form)]
 
 

@@ -15,7 +15,9 @@ def target_of(form: Form) -> str:
 
 def inputs_of(operator: Operator, form: Form) -> list[str]:
     """The form's names for the parameters of the declared one."""
-    return [form.parameter_for(each.argument.name).name for each in operator.form.parameters]
+    names = {each.argument.name: each.name for each in form.parameters}
+    options = f"dp_options_of({form.parameters[0].name})"  # where an out form has none
+    return [names.get(each.argument.name, options) for each in operator.form.parameters]
 
 
 def _placed(form: Form, with_outs: bool) -> list[str]:
@@ -24,7 +26,7 @@ def _placed(form: Form, with_outs: bool) -> list[str]:
     for parameter in form.parameters:
         if parameter.carrier.keys and (with_outs or not parameter.argument.is_out):
             name, value = parameter.argument.name, signature.boxed(parameter)
-            if parameter.arguments[1:]:
+            if parameter.is_options:
                 name, value = "device", f"dp_device_value({parameter.name}.device)"
             placed.append(f"{{{c_string(name)}, {value}}}")
     return placed
@@ -146,26 +148,3 @@ def delivering(operator: Operator, form: Form, role: str, clones: bool) -> list[
         ]
     context = f"DP_UNUSED dp_context {form.local('context')}"
     return block(f"static {signature.prototype(form, form.static(role), context)}", lines)
-
-
-def pointwise(operator: Operator, form: Form, on_cpu: bool) -> list[str]:
-    assert operator.pointwise
-    declared, context = operator.form, form.local("context")
-    tensors, scalars, body = form.local("tensors"), form.local("scalars"), form.local("body")
-    names = [form.parameter_for(each.name).name for each in operator.pointwise.tensors]
-    numbers = [signature.boxed(form.parameter_for(a.name)) for a in operator.pointwise.scalars]
-    operands = (target_of(form), tensors, scalars if numbers else "NULL")
-    description = f"&{declared.static('pointwise')}"
-    if on_cpu:
-        run = call("dp_run_pointwise_cpu", description, f"&{declared.static('loops')}", *operands)
-    else:
-        run = call("dp_run_pointwise", description, body, "NULL", *operands)
-    lines = [
-        f"const dp_tensor *const {tensors}[] = {{{', '.join(names)}}};",
-        *[f"const dp_scalar {scalars}[] = {{{', '.join(numbers)}}};"] * bool(numbers),
-        *[cast_function("dp_pointwise_kernel", body, f"{context}.kernel->body")] * (not on_cpu),
-        f"return {run};",
-    ]
-    name = form.static("cpu" if on_cpu else "glue")
-    leading = f"{'DP_UNUSED ' * on_cpu}dp_context {context}"
-    return block(f"static {signature.prototype(form, name, leading)}", lines)

@@ -97,6 +97,9 @@ def _written_prototypes(operator: Operator) -> dict[str, str]:
     form, prototypes = operator.form, {}
     if meta := operator.entry.meta:
         prototypes[meta.value] = signature.structured_prototype(form, meta.value, "dp_spec")
+    if check := operator.entry.check:
+        taken = [f"dp_dtype {form.local('dtype')}", *signature.declarations(form.parameters)]
+        prototypes[check.value] = f"dp_status {call(check.value, *taken)}"
     for kernel in operator.kernels:
         if kernel.is_structured:
             prototypes[kernel.name] = signature.structured_prototype(form, kernel.name, "dp_tensor")
@@ -108,8 +111,7 @@ def _written_prototypes(operator: Operator) -> dict[str, str]:
 def linked_declarations(operator: Operator) -> list[str]:
     """Generated code uses written functions by these. GCC forgets that a name from DP_LINK_AS is
     hidden, and so would leave a misspelt one for the loader of a shared library to find."""
-    meta = [operator.entry.meta.value] if operator.entry.meta else []
-    names = dict.fromkeys([*meta, *(kernel.name for kernel in operator.kernels)])
+    names = _written_prototypes(operator)
     return [f"DP_HIDDEN __typeof__({name}) {operator.form.unit.linked(name)};" for name in names]
 
 

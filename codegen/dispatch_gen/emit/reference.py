@@ -41,7 +41,13 @@ def _describe(operator: Operator) -> list[str]:
 def _facts(operator: Operator) -> list[str]:
     entry, keys = operator.entry, [kernel.key for kernel in operator.kernels]
     if entry.pointwise:
-        facts = [f"Each element is `{' '.join(entry.pointwise.span.scalar.split())}`."]
+        texts = [f"`{' '.join(each.span.scalar.split())}`" for each in entry.pointwise.values()]
+        if "integer" in entry.pointwise:
+            texts = [
+                f"{text} for {kind} dtypes"
+                for text, kind in zip(texts, entry.pointwise, strict=True)
+            ]
+        facts = [f"Each element is {', and '.join(texts)}."]
         sets = [name for name, dtypes in DTYPE_SETS.items() if entry.dtypes == set(dtypes)]
         if sets != ["all"]:
             facts.append(f"Dtypes: {', '.join(sets or sorted(entry.dtypes))}.")

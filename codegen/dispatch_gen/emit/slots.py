@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ..model.form import Form, Role
-from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator
+from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator, Unfused
 from .pointwise import cuda_symbol
 
 
@@ -70,6 +70,8 @@ def _autograd(operator: Operator, form: Form) -> Slot:
         return Slot("Autograd", name, boxed="dp_autograd_out")
     if derivative is NoDerivative.CONSTANT:
         return Slot("Autograd", name, boxed="dp_autograd_none")
+    if isinstance(derivative, Unfused):
+        return Slot("Autograd", name, "unfused")
     if derivative is not NoDerivative.MISSING:
         return Slot("Autograd", name, "record")
     if form.role is Role.IN_PLACE:  # the declared form knows how, if anything does

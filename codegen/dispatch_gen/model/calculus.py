@@ -14,6 +14,8 @@ ARITHMETIC: dict[str, Rule] = {
     "-": lambda grad, _, x, y: [grad, -grad],
     "*": lambda grad, _, x, y: [grad * y, grad * x],
     "/": lambda grad, _, x, y: [grad / y, -grad * (x / y / y)],
+    "//": lambda grad, _, x, y: [constant(0), constant(0)],
+    "%": lambda grad, _, x, y: [grad, -grad * apply("//", x, y)],
     "neg": lambda grad, _, x: [-grad],
 }
 
@@ -60,6 +62,7 @@ FUNCTIONS: dict[str, tuple[int, Rule]] = {
     "erfc": (1, lambda grad, result, x: _erf(-grad, result, x)),
     "pow": (2, _pow),
     "atan2": (2, _atan2),
+    "fmod": (2, lambda grad, _, x, y: [grad, -grad * math("trunc", x / y)]),
     "floor": (1, _step),
     "ceil": (1, _step),
     "trunc": (1, _step),

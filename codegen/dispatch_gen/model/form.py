@@ -56,8 +56,12 @@ class Parameter:
         return self.arguments[0]
 
     @property
+    def is_options(self) -> bool:
+        return len(self.arguments) > 1
+
+    @property
     def carrier(self) -> Carrier:
-        return OPTIONS_CARRIER if self.arguments[1:] else CARRIERS[self.argument.type.kind]
+        return OPTIONS_CARRIER if self.is_options else CARRIERS[self.argument.type.kind]
 
     @property
     def c_type(self) -> str:
@@ -70,7 +74,7 @@ class Parameter:
 
     @property
     def default(self) -> str:
-        if not self.arguments[1:]:
+        if not self.is_options:
             return default_of(self.argument).typed
         fields = [
             f".{each.name} = {'true' if each.default.value is True else default_of(each).typed}"

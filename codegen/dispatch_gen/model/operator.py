@@ -1,12 +1,13 @@
 """An entry, checked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from ..read.entries import Entry
-from ..read.schema import Argument
+from ..read.schema import Argument, Schema
 from .form import Form, Unit
+from .spelling import c_string
 from .terms import Term
 
 EXPLICIT, IMPLICIT = "CompositeExplicitAutograd", "CompositeImplicitAutograd"
@@ -23,15 +24,46 @@ class Kernel:
     is_structured: bool  # fills outputs that the entry's meta function has described
 
 
+# For each str argument its text, and for each optional one whether it is there.
+Settings = tuple[tuple[str, str | bool], ...]
+
+
 @dataclass(frozen=True)
 class Pointwise:
-    value: Term  # with its calls inlined
+    """One case of a pointwise entry. It has one for each setting of its arguments."""
+
+    floating: Term | None  # with its calls inlined
+    integer: Term | None  # None where integers are promoted
     tensors: tuple[Argument, ...]
     scalars: tuple[Argument, ...]
     dtypes: frozenset[str]
     conditions: frozenset[str]
     coefficients: frozenset[str]
-    needs_floats: bool
+    settings: Settings = ()
+    index: int = 0
+
+    @property
+    def value(self) -> Term:
+        value = self.floating or self.integer
+        assert value
+        return value
+
+    @property
+    def suffix(self) -> str:
+        """Tells the cases apart in C's names."""
+        return str(self.index) if self.settings else ""
+
+    def test(self, variable_of: Callable[[str], str], schema: Schema) -> str:
+        """In C, whether a call is of this case."""
+        tests, kinds = [], {each.name: each.type.kind for each in schema.arguments}
+        for name, setting in self.settings:
+            if isinstance(setting, str):
+                tests.append(f"dp_is_text({variable_of(name)}, {c_string(setting)})")
+            elif kinds[name] == "str?":
+                tests.append(f"!{variable_of(name)}")
+            else:
+                tests.append(f"{'!' * setting}dp_is_absent({variable_of(name)})")
+        return " && ".join(tests)
 
 
 @dataclass(frozen=True)
@@ -52,6 +84,7 @@ class Gradient:
     saved: tuple[Saved, ...] = ()
     grads: tuple[tuple[str, int], ...] = ()  # the names that it has for results' gradients
     calls: tuple[Form, ...] = ()
+    part: tuple[Form, int] | None = None  # where `code` gives several: of which call, and which
 
 
 @dataclass(frozen=True)
@@ -59,6 +92,14 @@ class Derivative:
     node: str
     gradients: tuple[Gradient, ...]
     results: tuple[int, ...]  # those that get a history
+
+
+@dataclass(frozen=True)
+class Unfused:
+    """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
+
+    steps: tuple[tuple[str, str], ...]  # each variable and its value; the last is the result
+    calls: tuple[Form, ...]
 
 
 class NoDerivative(Enum):
@@ -71,8 +112,8 @@ class Operator:
     entry: Entry
     forms: tuple[Form, ...]  # the declared one first
     kernels: tuple[Kernel, ...] = ()
-    pointwise: Pointwise | None = None
-    derivative: Derivative | NoDerivative = NoDerivative.MISSING
+    pointwise: tuple[Pointwise, ...] = ()
+    derivative: Derivative | Unfused | NoDerivative = NoDerivative.MISSING
     helpers: tuple["Operator", ...] = ()  # the fused kernels of its derivative
 
     @property
@@ -82,6 +123,8 @@ class Operator:
     @property
     def calls(self) -> tuple[Form, ...]:
         """The operators that its generated code calls."""
+        if isinstance(self.derivative, Unfused):
+            return self.derivative.calls
         gradients = self.derivative.gradients if isinstance(self.derivative, Derivative) else ()
         return tuple(form for gradient in gradients for form in gradient.calls)
 

@@ -22,6 +22,9 @@ class Term:
     if        of a condition and two alternatives
     number    1 or 0, from a truth
     truth     whether a number is other than 0
+    text      a str argument, or a string, whose value is `label`
+    absent    an optional argument that is None
+    settled   a test of those two, whose truth is `label`
     call      of the operator named by `label`: its inlined value, and then its arguments
     """
 
@@ -74,10 +77,25 @@ def constant(value: bool | int | float) -> Term:
     return make("constant", value)
 
 
+def text(value: str) -> Term:
+    return make("text", value)
+
+
+def settled(truth: bool) -> Term:
+    return make("settled", truth)
+
+
+ABSENT = make("absent")
+
+
+def is_setting(term: Term) -> bool:
+    return term.symbol in ("text", "absent")
+
+
 def as_number(value: Term | float) -> Term:
     if not isinstance(value, Term):
         return constant(value)
-    if value.is_truth and value.symbol == "constant":
+    if value.is_truth and value.symbol in ("constant", "settled"):
         return constant(int(value.label))
     return make("number", parts=(value,)) if value.is_truth else value
 
@@ -85,6 +103,8 @@ def as_number(value: Term | float) -> Term:
 def as_truth(term: Term) -> Term:
     if term.symbol == "number":
         return term.parts[0]
+    if term.symbol == "settled":
+        return constant(term.label is True)
     return term if term.is_truth else make("truth", parts=(term,))
 
 
@@ -127,10 +147,12 @@ def substitute(root: Term, values: Mapping[Term, Term]) -> Term:
     return _rebuild(root, lambda term, _: values.get(term))
 
 
-def inline_calls(root: Term) -> Term:
+def inline_calls(root: Term, keeping: Callable[[Term], bool] = lambda _: False) -> Term:
+    """A call that is kept has only its arguments left as parts."""
+
     def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
         if term.symbol == "call":
-            return parts[0]
+            return make("call", term.label, parts[1:]) if keeping(term) else parts[0]
         if term.symbol == "truth" and parts[0].symbol == "number":
             return parts[0].parts[0]
         return None

@@ -40,6 +40,8 @@ DTYPE_SETS = {
     **{dtype: (dtype,) for dtype in ("bool", *INTEGERS, *FLOATS)},
 }
 
+KINDS = ("floating", "integer")  # that a pointwise entry may have an expression for
+
 # What only PyTorch has. With --aten it is accepted, and has no effect.
 ATEN_FIELDS = (
     *("variants", "tags", "python_module", "manual_cpp_binding", "cpp_no_default_args"),
@@ -66,7 +68,8 @@ class Entry:
     autogen: tuple[Span, ...] = ()
     dispatch: dict[str, tuple[Span, Span]] | None = None  # by key: where that is, and the kernel
     device_check: bool = True
-    pointwise: Expression | None = None
+    pointwise: dict[str, Expression] | None = None  # by kind; a lone expression is "floating"
+    check: Span | None = None
     coefficients: tuple[Span, ...] = ()
     dtypes: frozenset[str] = frozenset(DTYPE_SETS["all"])
     # By name: where that is, and its formula or None. `derivative: none` has no names.
@@ -140,6 +143,15 @@ def _dtypes(node: Node) -> frozenset[str]:
     return frozenset(dtype for word in words for dtype in DTYPE_SETS[word.value])
 
 
+def _pointwise(node: Node) -> dict[str, Expression]:
+    if not isinstance(node, Mapping) or not node.pairs:
+        return {"floating": parse_expression(_text(node))}
+    for kind, (where, _) in node.pairs.items():
+        if kind not in KINDS:
+            raise unknown("kind of dtype", where, KINDS)
+    return {kind: parse_expression(_text(value)) for kind, (_, value) in node.pairs.items()}
+
+
 def _is_none(node: Node) -> bool:
     return isinstance(node, Span) and node.value == "none"
 
@@ -158,7 +170,8 @@ class _FieldReader:
             "autogen": _words,
             "dispatch": self._dispatch,
             "device_check": lambda node: _choice(node, {"ExactSame": True, "NoCheck": False}),
-            "pointwise": lambda node: parse_expression(_text(node)),
+            "pointwise": _pointwise,
+            "check": _identifier,
             "coefficients": _words,
             "dtypes": _dtypes,
             "derivative": self._derivative,

@@ -1,6 +1,7 @@
 """The language of `pointwise` and `derivative`: a small part of Python's expressions."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..diagnostics import InputError
@@ -9,8 +10,9 @@ from .tokens import Tokens
 
 MOST_NESTING = 50
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+BITWISE = ("|", "^", "&")  # from the loosest
 KEYWORDS = ("if", "else", "and", "or", "not", "is")
-FROM_C = {"&&": "and", "||": "or", "!": "not", "^": "**", "?": "a if condition else b"}
+FROM_C = {"&&": "and", "||": "or", "!": "not", "?": "a if condition else b"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Operation:
-    """`symbol` is as written, but for "neg", "is None", "if" (whose condition comes first) and
-    "[]" (a list)."""
+    """`symbol` is as written, but for "neg", "is None", "if" (whose condition comes first), "[]" (a
+    list) and "item" (of a list, at an index)."""
 
     span: Span
     symbol: str
@@ -47,8 +49,18 @@ class Operation:
 Expression = Value | Name | Call | Operation
 
 
+def walk(expression: Expression) -> Iterator[Expression]:
+    pending = [expression]
+    while pending:
+        yield (each := pending.pop())
+        if isinstance(each, Operation):
+            pending += reversed(each.operands)
+        elif isinstance(each, Call):
+            pending += reversed([*each.arguments, *(value for _, value in each.keywords)])
+
+
 def parse_expression(span: Span) -> Expression:
-    if habit := re.match(r"""[^"']*?(&&|\|\||!(?!=)|\^|\?)""", span.value):
+    if habit := re.match(r"""[^"']*?(&&|\|\||!(?!=)|\?)""", span.value):
         message = f"an expression has no '{habit[1]}'; write '{FROM_C[habit[1]]}'"
         raise InputError(span.part(*habit.span(1)), message)
     tokens = Tokens(span, "expression")
@@ -97,17 +109,32 @@ class _Parser:
 
     def _comparison(self) -> Expression:
         tokens = self._tokens
-        first, result = tokens.here(), self._sum()
+        first, result = tokens.here(), self._bitwise()
         if tokens.accept("is"):
             is_negated = tokens.accept("not")
             tokens.expect("None")
             result = self._operation(first, "is None", result)
             return self._operation(first, "not", result) if is_negated else result
         if symbol := tokens.accept(*COMPARISONS):
-            result = self._operation(first, symbol, result, self._sum())
+            result = self._operation(first, symbol, result, self._bitwise())
             if tokens.peek().text in COMPARISONS:
                 raise InputError(tokens.here(), "comparisons do not chain; join them with 'and'")
         return result
+
+    def _bitwise(self) -> Expression:
+        """All three levels in one frame, since Python's stack has to hold the deepest nesting."""
+        operands, symbols = [self._sum()], list[str]()
+        while True:
+            symbol = self._tokens.accept(*BITWISE)
+            while symbols and (not symbol or BITWISE.index(symbols[-1]) >= BITWISE.index(symbol)):
+                right, left = operands.pop(), operands.pop()
+                operands.append(
+                    Operation(left.span.through(right.span), symbols.pop(), (left, right))
+                )
+            if not symbol:
+                return operands[0]
+            symbols.append(symbol)
+            operands.append(self._sum())
 
     def _sum(self) -> Expression:
         first, result = self._tokens.here(), self._product()
@@ -117,7 +144,7 @@ class _Parser:
 
     def _product(self) -> Expression:
         first, result = self._tokens.here(), self._signed()
-        while symbol := self._tokens.accept("*", "/"):
+        while symbol := self._tokens.accept("*", "/", "//", "%"):
             result = self._operation(first, symbol, result, self._signed())
         return result
 
@@ -132,6 +159,10 @@ class _Parser:
 
     def _power(self) -> Expression:
         first, result = self._tokens.here(), self._primary()
+        if self._tokens.accept("["):
+            index = self.conditional()
+            self._tokens.expect("]")
+            result = self._operation(first, "item", result, index)
         if self._tokens.accept("**"):
             return self._operation(first, "**", result, self._signed())
         return result

@@ -9,7 +9,7 @@ import re
 from ..source import Span
 from .document import Mapping, Node, Sequence
 
-COMPILED_FIELDS = ("pointwise", "derivative", "meta", "dtypes", "coefficients", "autogen")
+COMPILED_FIELDS = ("pointwise", "derivative", "meta", "check", "dtypes", "coefficients", "autogen")
 MASK = 2**64 - 1
 
 

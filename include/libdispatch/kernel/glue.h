@@ -114,6 +114,13 @@ static inline dp_options dp_unbox_options(const dp_value *values) {
     return options;
 }
 
+static inline bool dp_is_text(const char *string, const char *text) {
+    return string && strcmp(string, text) == 0;
+}
+
+/* Fails unless `string` is NULL or among `choices`, which end with NULL. */
+DP_API dp_status dp_check_choice(const char *name, const char *string, const char *const *choices);
+
 /* An argument that says where a call runs: a tensor, a list of them, a device, or DP_ABSENT. */
 typedef struct dp_placed {
     const char *name;

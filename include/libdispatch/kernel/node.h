@@ -43,6 +43,11 @@ DP_API dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *in
 DP_API dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *inputs,
                                      const dp_tensor *target);
 
+/* Says that the node's backward computes only by calling operators, on its gradients and on the
+ * inputs and results that it saved, so that DP_CREATE_GRAPH can record it. For any other node, a
+ * second derivative is an error. It comes before anything is saved, and returns its argument. */
+DP_API dp_node *dp_node_allow_create_graph(dp_node *node);
+
 DP_API bool dp_node_wants(const dp_node *node, int input);
 
 /* Keeps a value for backward. Lists and strings are copied. A tensor is shared, in a list too, and
@@ -64,6 +69,17 @@ DP_API dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result);
 
 /* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
 DP_API const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor);
+
+/* `list[index]` in a derivative. The sizes of a tensor without dimensions serve as [1], and an
+ * index out of range gives what no operator takes as a size. */
+static inline int64_t dp_int_at(dp_ints list, int64_t index) {
+    if (list.count == 0 && (index == 0 || index == -1)) return 1;
+    if (index < 0) index += list.count;
+    return index >= 0 && index < list.count ? list.ints[index] : INT64_MIN;
+}
+
+/* A tensor or a number, as a tensor of the type that `grad` is computed in. */
+DP_API dp_tensor *dp_widened(dp_value value, const dp_tensor *grad);
 
 /* A recorded copy of what an in-place form is about to overwrite, for the plain form to save. */
 DP_API dp_tensor *dp_before_write(const dp_tensor *target);

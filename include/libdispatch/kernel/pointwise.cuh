@@ -54,6 +54,12 @@ inline bool is_uniform(const dp_iter *iter, dp_dtype output) {
 
 } // namespace detail
 
+/* A dp_pointwise_kernel, for an expression that takes integers alone. */
+template <typename Expression> dp_status launch_integer_pointwise(const dp_pointwise_call *call) {
+    return map_converted<int64_t, Expression::tensor_count>(
+        &call->iter, detail::bound<Expression, int64_t>(call));
+}
+
 /* A dp_pointwise_kernel. */
 template <typename Expression> dp_status launch_pointwise(const dp_pointwise_call *call) {
     using detail::bound;
@@ -73,8 +79,7 @@ template <typename Expression> dp_status launch_pointwise(const dp_pointwise_cal
         });
     }
     if constexpr (Expression::takes_integers) {
-        if (call->compute == DP_I64)
-            return map_converted<int64_t, count>(iter, bound<Expression, int64_t>(call));
+        if (call->compute == DP_I64) return launch_integer_pointwise<Expression>(call);
     }
     if (call->compute == DP_F64)
         return map_converted<double, count>(iter, bound<Expression, double>(call));

@@ -3,6 +3,7 @@
 #ifndef LIBDISPATCH_KERNEL_POINTWISE_H
 #define LIBDISPATCH_KERNEL_POINTWISE_H
 
+#include <libdispatch/kernel/arithmetic.h>
 #include <libdispatch/kernel/cpu.h>
 #include <libdispatch/kernel/glue.h>
 
@@ -19,6 +20,9 @@ typedef struct dp_pointwise {
     uint32_t coefficients;    /* a bit for each scalar that does not promote */
     bool needs_floats;        /* integer operands are promoted to float32 */
     bool gives_bool;
+    bool needs_integers; /* it has no expression for floats */
+    bool has_check;      /* which answers for the coefficients */
+    int case_index;      /* among the settings of its entry's str and optional arguments */
 } dp_pointwise;
 
 /* One call, ready to run. Operands have any dtypes; the kernel converts them to `compute`. */
@@ -27,10 +31,15 @@ typedef struct dp_pointwise_call {
     dp_dtype compute;
     dp_number scalars[DP_MAX_SCALARS];
     const void *loops; /* the CPU's */
+    int case_index;
 } dp_pointwise_call;
 
 /* The `body` of a pointwise operator's kernel on a device. */
 typedef dp_status dp_pointwise_kernel(const dp_pointwise_call *call);
+
+/* The dtype that the operands are promoted to. Fails if one of them is not accepted. */
+DP_API dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
+                                    const dp_scalar *scalars, dp_dtype *common);
 
 /* With no `kernel`, as on the Meta key, it works the result out and computes nothing. */
 DP_API dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
@@ -44,7 +53,7 @@ typedef void dp_loop(int64_t count, char *const *data, const dp_number *scalars)
     DP_CPU_VARIANTS(name, (int64_t count, char *const *data, const dp_number *scalars),            \
                     (count, data, scalars))
 
-/* Each has a loop for each instruction set; `i64` is NULL if the expression needs floats. */
+/* Each has a loop for each instruction set, or is NULL if there is no expression for its type. */
 typedef struct dp_loops {
     dp_loop *const *f32, *const *f64, *const *i64;
     bool gives_bool;

@@ -58,6 +58,8 @@ struct dp_impl {
     dp_dtype dtype;
     int ndim;
     bool contiguous;
+    bool is_piece; /* lies in a result of a recorded split; the library's, like what follows
+                      `strides` */
     int64_t sizes[DP_MAX_DIMS];
     int64_t strides[DP_MAX_DIMS]; /* in elements, never negative */
 
@@ -87,6 +89,9 @@ DP_API dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp
 
 /* dp_new_tensor with the sizes and device of `model`, which is contiguous, and so no checks. */
 DP_API dp_tensor *dp_new_like_contiguous(const dp_impl *model, dp_dtype dtype);
+
+/* Host memory, aligned to 64 bytes, that lasts to the end of the innermost scope. */
+DP_API void *dp_scratch(int64_t count, size_t size);
 
 /* A view of `self` that starts `offset` elements after it does. The caller has checked that it
  * stays inside the storage, and that its number of elements does not overflow. */

@@ -1,0 +1,168 @@
+"""A pointwise entry's gradients as kernels. One that is a single built-in operator calls it, and
+any other gets an operator of its own."""
+
+from dataclasses import replace
+
+from ..model import terms
+from ..model.form import Form, Role
+from ..model.operator import Derivative, Operator, Pointwise, Unfused
+from ..model.spelling import free_name
+from ..model.terms import Term
+from ..read.entries import DTYPE_SETS, Entry
+from ..read.schema import Argument, Type
+from .catalog import Catalog, Declared
+from .formulas import Formula, Scope
+from .pointwise import GRAD, RESULT, PointwiseCompiler
+from .values import Code, choose, known_present, literal, require
+
+TENSOR = Type("Tensor", "Tensor")
+
+
+class Fuser:
+    def __init__(self, declared: Declared, compiler: PointwiseCompiler, catalog: Catalog) -> None:
+        self.helpers: list[Operator] = []
+        self._declared = declared
+        self._compiler = compiler
+        self._catalog = catalog
+        self._schema = declared.entry.func
+        self._where = self._schema.span
+        self._scope = Scope(declared.form, (0,))
+        self._names = [each.name for each in self._schema.arguments]
+        self._result = free_name("result", self._names)
+        self._scope.values[self._result] = self._schema.results[0], 0
+
+    def derivative(self, node: str, cases: tuple[Pointwise, ...]) -> Derivative:
+        by_case = [self._compiler.gradients_of(self._declared, each.settings) for each in cases]
+        gradients = []
+        for tensor in (each for each in cases[0].tensors if each.name in by_case[0]):
+            formula = Formula(self._scope, self._catalog)
+            codes = [
+                self._code(formula, case, tensor, by_name.get(tensor.name, terms.constant(0)))
+                for case, by_name in zip(cases, by_case, strict=True)
+            ]
+            code = codes[-1]
+            for case in reversed(cases[:-1]):
+                test = case.test(formula.variable_for, self._schema)
+                code = choose(Code(test, "bool"), codes[case.index], code, self._where)
+            gradients.append(formula.gradient(tensor, code, self._where))
+        return Derivative(node, tuple(gradients), (0,))
+
+    def _code(self, formula: Formula, case: Pointwise, tensor: Argument, term: Term) -> Code:
+        inlined = terms.inline_calls(term)
+        if inlined is terms.constant(0):
+            return formula.call_builtin("zeros_like", [formula.grad()], self._where)
+        if _is_one_operator(inlined, case):
+            return self._spell(formula, inlined)
+        helper, operands = self._fuse(case, tensor, term)
+        self.helpers.append(helper)
+        arguments = [self._spell(formula, operand) for operand in operands]
+        return formula.call([Declared(helper.entry, helper.forms)], arguments, {}, self._where)
+
+    def _spell(self, formula: Formula, term: Term) -> Code:
+        if term is GRAD:
+            return formula.grad()
+        if term.symbol == "operand":
+            return known_present(formula.save(self._result if term is RESULT else str(term.label)))
+        if term.symbol == "constant":
+            return literal(term.label)
+        parts = [self._spell(formula, part) for part in term.parts]
+        return formula.operate(term.symbol, parts, self._where)
+
+    def _fuse(self, case: Pointwise, tensor: Argument, term: Term) -> tuple[Operator, list[Term]]:
+        """The operator that computes `term`, and the operands to call it with."""
+        used = set(terms.walk(terms.inline_calls(term)))
+        # It takes GRAD even if it does not read it, for its shape.
+        operands = {GRAD: Argument(TENSOR, free_name("grad", self._names), self._where)}
+        if RESULT in used:
+            operands[RESULT] = Argument(TENSOR, self._result, self._where)
+        for each in (*case.tensors, *case.scalars):
+            if terms.operand(each.name) in used:
+                operands[terms.operand(each.name)] = replace(each, default=None, is_keyword=False)
+        term = terms.substitute(term, {old: terms.operand(a.name) for old, a in operands.items()})
+
+        arguments = tuple(operands.values())
+        tensors = tuple(each for each in arguments if each.type.kind == "Tensor")
+        scalars = arguments[len(tensors) :]
+        dtypes, coefficients = frozenset(DTYPE_SETS["all"]), frozenset(a.name for a in scalars)
+        value = terms.inline_calls(term)
+        fused = Pointwise(value, None, tensors, scalars, dtypes, case.conditions, coefficients)
+        stem = f"{self._declared.form.stem}_grad{case.suffix}_{tensor.name}"
+        schema = replace(self._schema, name=f"_{stem}", overload="", arguments=arguments)
+        form = Form(self._declared.form.unit, schema, Role.DECLARED, stem)
+        unfused = _Unfuser(form, self._compiler, self._catalog).unfuse(term)
+        return Operator(Entry(schema, internal=True), (form,), (), (fused,), unfused), [*operands]
+
+
+def _is_one_operator(term: Term, case: Pointwise) -> bool:
+    # A coefficient is 1 as a rule, and then scaling by it is free.
+    if term.symbol == "*" and term.parts[1] in map(terms.operand, case.coefficients):
+        term = term.parts[0]
+    if term.symbol not in ("neg", "*", "/") or term.parts[0] is not GRAD:
+        return term is GRAD
+    other = term.parts[-1]
+    is_finite = other.symbol == "constant" and abs(float(other.label)) < float("inf")
+    return is_finite or other.symbol == "operand"
+
+
+class _Unfuser:
+    """Makes every operand and number a tensor of the compute type, and each term one call."""
+
+    def __init__(self, form: Form, compiler: PointwiseCompiler, catalog: Catalog) -> None:
+        self._form = form
+        self._compiler = compiler
+        self._formula = Formula(Scope(form, (0,)), catalog)
+        self._grad = form.parameters[0]
+        self._where = form.schema.span
+
+    def unfuse(self, root: Term) -> Unfused:
+        root = terms.inline_calls(root, keeping=self._is_kept)
+        variables: dict[Term, Code] = {}
+        steps: list[tuple[str, str]] = []
+        for term in terms.walk(root):
+            name = self._form.local(f"t{len(steps)}")
+            steps.append((name, self._spell(term, [variables[part] for part in term.parts]).text))
+            variables[term] = Code(name, "Tensor")
+        if terms.operand(self._grad.argument.name) not in variables:
+            sizes = Code(f"dp_sizes({self._grad.name})", "int[]")
+            expanded = self._call("expand", variables[root], sizes)
+            steps.append((self._form.local("expanded"), expanded.text))
+        return Unfused(tuple(steps), self._formula.calls)
+
+    def _is_kept(self, call: Term) -> bool:
+        """A function of one tensor stays a call, since its own derivative may be the stabler."""
+        schema = self._compiler.callee_of(call).entry.func
+        value = terms.inline_calls(call)
+        has_truths = value.is_truth or any(each.symbol == "truth" for each in terms.walk(value))
+        return (
+            len(schema.arguments) == 1
+            and not has_truths
+            and terms.inline_calls(call.parts[1]) in terms.walk(value)
+        )
+
+    def _spell(self, term: Term, parts: list[Code]) -> Code:
+        if term.symbol == "operand":
+            parameter = self._form.parameter_for(str(term.label))
+            return self._widen(Code(parameter.name, parameter.argument.type.kind))
+        if term.symbol == "constant":
+            number = self._widen(literal(term.label))
+            return self._call("ne", number, literal(0)) if term.is_truth else number
+        if term.symbol == "number":
+            return self._widen(parts[0])
+        if term.symbol == "truth":
+            return self._call("ne", parts[0], literal(0))
+        if term.symbol == "math":
+            return self._call(str(term.label), *parts)
+        if term.symbol == "call":
+            return self._formula.call([self._compiler.callee_of(term)], parts, {}, self._where)
+        return self._formula.operate(term.symbol, parts, self._where)
+
+    def _widen(self, code: Code) -> Code:
+        value = (
+            f"dp_tensor_value({code.text})"
+            if code.is_tensor
+            else require(code, "Scalar", self._where)
+        )
+        return Code(f"dp_widened({value}, {self._grad.name})", "Tensor")
+
+    def _call(self, name: str, *arguments: Code) -> Code:
+        return self._formula.call_builtin(name, list(arguments), self._where)

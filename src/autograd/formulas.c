@@ -1,0 +1,19 @@
+/* What generated derivatives call, other than operators. */
+#include <libdispatch/kernel/node.h>
+#include <libdispatch/ops.h>
+
+const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor) {
+    return dp_as_double(factor) == 1 ? tensor : dp_mul_scalar(tensor, factor);
+}
+
+dp_tensor *dp_widened(dp_value value, const dp_tensor *grad) {
+    const dp_dtype dtype = dp_compute_dtype(grad->impl->dtype);
+    if (value.tag == DP_TAG_TENSOR) return dp_to(value.tensor, (dp_options){.dtype = dtype});
+    dp_tensor *number = dp_new_tensor(DP_INTS(), dtype, dp_cpu());
+    if (number) dp_store_scalar(number->impl->data, dtype, value);
+    return number;
+}
+
+dp_tensor *dp_before_write(const dp_tensor *target) {
+    return dp_clone(target);
+}

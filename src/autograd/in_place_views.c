@@ -1,0 +1,56 @@
+/* The operators that change a tensor's own geometry or history, and not its elements. */
+#include "autograd/leaf.h"
+#include "ops_kernels.h"
+
+/* Makes `self` what `view` is, which has just been made of it. */
+static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
+    if (!view) return NULL;
+    dp_impl *impl = self->impl;
+    if (dp_needs_grad(self) && (dp_is_leaf(impl->base ? impl->base : impl) || !dp_grad_enabled()))
+        return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
+                            "self requires gradients, so as a leaf, as a view of one or under "
+                            "DP_NO_GRAD it cannot change shape; use the plain form");
+    /* As an empty `out`, it would give up storage that its views still use. */
+    if (impl->numel && !view->impl->numel && !impl->base && impl->storage != &impl->home)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE, "self shares its storage, so it cannot be made empty");
+    dp_move_over(impl, view->impl);
+    if (view->impl->history) dp_join_history(impl, dp_node_of(view->impl), view->impl->output);
+    return self;
+}
+
+dp_tensor *as_strided_inplace(dp_tensor *self, dp_ints size, dp_ints stride,
+                              dp_scalar storage_offset) {
+    return become(self, dp_as_strided_ex(self, size, stride, storage_offset));
+}
+
+dp_tensor *t_inplace(dp_tensor *self) {
+    return become(self, dp_t(self));
+}
+
+dp_tensor *transpose_inplace(dp_tensor *self, int64_t dim0, int64_t dim1) {
+    return become(self, dp_transpose(self, dim0, dim1));
+}
+
+dp_tensor *squeeze_dim_inplace(dp_tensor *self, int64_t dim) {
+    return become(self, dp_squeeze_dim(self, dim));
+}
+
+dp_tensor *squeeze_dims_inplace(dp_tensor *self, dp_ints dim) {
+    return become(self, dp_squeeze_dims(self, dim));
+}
+
+dp_tensor *unsqueeze_inplace(dp_tensor *self, int64_t dim) {
+    return become(self, dp_unsqueeze(self, dim));
+}
+
+dp_tensor *detach_inplace(dp_tensor *self) {
+    dp_impl *impl = self->impl;
+    if (impl->base)
+        return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
+                            "self is a view, whose history is its base's; use detach");
+    dp_history *history = impl->history;
+    impl->history = NULL;
+    impl->keys &= ~DP_AUTOGRAD_KEYS;
+    dp_release_history(history);
+    return self;
+}

@@ -1,0 +1,74 @@
+/* What some pointwise operators refuse, beyond the dtypes that their entries list. Each check gets
+ * the dtype that the operands are promoted to. */
+#include "ops_kernels.h"
+
+static dp_status refuse_bool(dp_dtype dtype) {
+    return dp_check_dtype("one of the operands", dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES);
+}
+
+/* Elsewhere than on the CPU, finding out would mean waiting; there the result is 0. */
+dp_status division_check(dp_dtype dtype, const dp_tensor *self, const dp_tensor *other) {
+    DP_TRY(refuse_bool(dtype));
+    if (dp_is_floating(dtype) || self->impl->numel == 0 || self->impl->device.type != DP_CPU ||
+        other->impl->device.type != DP_CPU)
+        return DP_OK;
+    DP_SCOPE;
+    const dp_tensor *divisors = dp_dense(other, dtype);
+    DP_TRY(dp_status_of(divisors));
+    for (int64_t i = 0; i < divisors->impl->numel; i++)
+        if (dp_load_integer(divisors->impl->data + i * dp_element_size(dtype), dtype) == 0)
+            return DP_FAIL(DP_ERROR_ARGUMENT, "other holds 0, and %s cannot be divided by that",
+                           dp_dtype_name(dtype));
+    return DP_OK;
+}
+
+dp_status div_mode_check(dp_dtype dtype, const dp_tensor *self, const dp_tensor *other,
+                         DP_UNUSED const char *rounding_mode) {
+    return division_check(dtype, self, other);
+}
+
+dp_status pow_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                    DP_UNUSED const dp_tensor *exponent) {
+    return refuse_bool(dtype);
+}
+
+dp_status pow_scalar_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self, dp_scalar exponent) {
+    if (dp_is_floating(dtype)) return DP_OK;
+    if (exponent.integer >= 0) return dp_check_range("exponent", exponent, dtype);
+    return DP_FAIL(DP_ERROR_ARGUMENT, "exponent is %s, but %s has no negative powers",
+                   dp_value_text(exponent).text, dp_dtype_name(dtype));
+}
+
+dp_status addcmul_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                        DP_UNUSED const dp_tensor *tensor1, DP_UNUSED const dp_tensor *tensor2,
+                        dp_scalar value) {
+    DP_TRY(refuse_bool(dtype));
+    return dp_is_floating(dtype) ? DP_OK : dp_check_range("value", value, dtype);
+}
+
+dp_status addcdiv_check(DP_UNUSED dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                        const dp_tensor *tensor1, const dp_tensor *tensor2,
+                        DP_UNUSED dp_scalar value) {
+    return dp_check_dtype("tensor1 or tensor2",
+                          dp_promote(tensor1->impl->dtype, tensor2->impl->dtype),
+                          DP_FLOATING_DTYPES);
+}
+
+dp_status lerp_check(DP_UNUSED dp_dtype dtype, const dp_tensor *self, const dp_tensor *end,
+                     DP_UNUSED dp_scalar weight) {
+    return dp_check_same_dtype("self", self, "end", end);
+}
+
+dp_status clamp_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self, dp_scalar min,
+                      dp_scalar max) {
+    if (dp_is_absent(min) && dp_is_absent(max))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "min and max are both absent; give at least one");
+    DP_TRY(refuse_bool(dtype));
+    if (!dp_is_absent(min)) DP_TRY(dp_check_range("min", min, dtype));
+    return dp_is_absent(max) ? DP_OK : dp_check_range("max", max, dtype);
+}
+
+dp_status masked_fill_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                            DP_UNUSED const dp_tensor *mask, dp_scalar value) {
+    return dp_check_range("value", value, dtype);
+}
