@@ -1,4 +1,5 @@
-# Finds or installs PyTorch: the peer in the benchmark, and the source of native_functions.yaml.
+# Finds or installs PyTorch: the peer in tests and in the benchmark, and the source of
+# native_functions.yaml.
 # shellcheck shell=bash
 
 readonly TORCH_RELEASE=2.14
@@ -39,11 +40,12 @@ find_torch() {
         die "TORCH_PYTHON is '$TORCH_PYTHON', which is not a Python that has torch and its headers"
 }
 
-# conda-forge has a build without CUDA, which takes a third of the room of pip's.
+# conda-forge has a build without CUDA, which takes a third of the room of pip's. With a GPU, the
+# tests need pip's.
 install_torch() {
     heading "Installing PyTorch $TORCH_RELEASE into build/torch (or set TORCH_PYTHON)"
     rm -rf build/torch
-    if have micromamba; then
+    if have micromamba && ! have_gpu; then
         micromamba create --quiet --yes --prefix "$PWD/build/torch" --channel conda-forge \
             "pytorch-cpu=$TORCH_RELEASE"
     else
@@ -68,4 +70,25 @@ need_native_functions() {
     [[ -f $NATIVE_FUNCTIONS_YAML ]] ||
         die "NATIVE_FUNCTIONS_YAML is '$NATIVE_FUNCTIONS_YAML', which is not a file"
     export NATIVE_FUNCTIONS_YAML
+}
+
+# Whether a Python's PyTorch can use the GPU.
+torch_has_cuda() {
+    "$1" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'
+}
+
+# Makes build/peers, a Python with PyTorch and requirements-peers.txt. It borrows the packages of
+# TORCH_PYTHON, which may be the user's own, and installs nothing there.
+need_peers() {
+    need_torch
+    local packages wanted
+    packages=$(dirname "$(package_folder "$TORCH_PYTHON" torch)")
+    wanted=$(echo "$packages" && cat requirements-peers.txt)
+    [[ -f build/peers/installed && $(<build/peers/installed) == "$wanted" ]] && return
+    heading "Installing what the tests use beside PyTorch into build/peers"
+    "$TORCH_PYTHON" -m venv --clear build/peers
+    echo "$packages" >"$(dirname "$(package_folder build/peers/bin/python pip)")/torch.pth"
+    build/peers/bin/pip install --quiet --disable-pip-version-check \
+        --requirement requirements-peers.txt
+    echo "$wanted" >build/peers/installed
 }

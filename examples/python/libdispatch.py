@@ -52,8 +52,8 @@ _NONE = 1  # DP_NONE
 _RETAIN_GRAPH, _CREATE_GRAPH, _ALLOW_UNUSED = 1, 2, 4
 
 # Each enumeration counts from 1.
-_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64")
-_DTYPES += ("float16", "bfloat16", "float32", "float64")
+_INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
+_DTYPES = ("bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64")
 _DEVICES = ("cpu", "cuda", "meta", "privateuseone")
 _ENUMERATIONS = {
     "ScalarType": (_Tag.DTYPE, _DTYPES),
@@ -280,7 +280,7 @@ class Tensor:
         return self
 
     def backward(self, gradient: Any = None, *, retain_graph: bool = False) -> None:
-        """Adds to the gradient of each leaf behind the tensor. With one element, `gradient` is 1."""
+        """Adds to the gradient of each leaf behind it. One element needs no `gradient`."""
         library = self._library
         start = None if gradient is None else library.from_dlpack(gradient)
         handle = start._handle if start else _NONE
@@ -338,6 +338,9 @@ class Library:
                 function.restype, function.argtypes = result, parameters
         except (OSError, AttributeError) as error:
             raise Error(f"cannot load libdispatch: {error}") from None
+        found = (c_char_p * 4)()  # a Dl_info, which starts with where the loader found the file
+        ctypes.CDLL(None).dladdr(self._c.dp_call, found)
+        self._path = Path(os.fsdecode(found[0] or b"")).resolve()
         self._operators: dict[str, _Operator] = {}
 
     def has(self, name: str) -> bool:
@@ -430,6 +433,25 @@ class Library:
     def synchronize(self, device: str) -> None:
         """Waits for a device, and raises what its kernels found, such as an index out of range."""
         self._check(self._c.dp_synchronize(_device(device)) == 0)
+
+    def load_ops(
+        self,
+        yaml: _Path,
+        sources: Iterable[_Path] = (),
+        *,
+        namespace: str | None = None,
+        cpu_only: bool = False,
+    ) -> Path:
+        """Builds a YAML file of operators and their .c and .cu files into a plugin, unless the
+        cache has it, and loads it. `namespace` is the file's, or else `my`. Returns its path."""
+        sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+        try:
+            project = _project(self._path, yaml, sources, namespace, cpu_only)
+            plugin = _cached_plugin(project)
+        except OSError as error:
+            raise Error(f"load_ops: {error.filename}: {error.strerror}") from None
+        self._check(self._c.dp_load_plugin(bytes(plugin)) == 0)
+        return plugin
 
     def _check(self, has_succeeded: object, kind: type[Error] = Error) -> None:
         if not has_succeeded:
@@ -531,6 +553,135 @@ def _blaming(name: str) -> Iterator[None]:
         yield
     except Error as error:
         raise Error(f"{name}: {error}") from error.__cause__
+
+
+# Plugins. CMake builds them with dispatch_add_ops, so no compiler's flags are repeated here.
+
+_PROJECT = """\
+cmake_minimum_required(VERSION 3.22)
+project(plugin C)
+{package}
+add_library(plugin MODULE)
+dispatch_add_ops(plugin YAML {yaml} NAMESPACE {namespace} {cpu_only})
+set(sources {sources})
+if(NOT DISPATCH_OPS_HAVE_CUDA)
+    list(FILTER sources EXCLUDE REGEX [[\\.cu$]])
+endif()
+target_sources(plugin PRIVATE ${{sources}})
+target_link_options(plugin PRIVATE LINKER:--no-undefined)
+"""
+
+# What find_package gives, for a library that is still in its build folder.
+_UNINSTALLED = """\
+set(root {root})
+set(build {build})
+include("${{root}}/cmake/DispatchAddOps.cmake")
+set_property(GLOBAL PROPERTY DISPATCH_GENERATOR_ROOT "${{root}}")
+add_library(libdispatch::dispatch SHARED IMPORTED)
+set_target_properties(libdispatch::dispatch PROPERTIES IMPORTED_LOCATION {library}
+    INTERFACE_INCLUDE_DIRECTORIES "${{root}}/include;${{build}}/generated/include")
+if({has_cuda})
+    add_library(libdispatch::cuda SHARED IMPORTED)
+    set_property(TARGET libdispatch::cuda
+        PROPERTY IMPORTED_LOCATION "${{build}}/lib/libdispatch_cuda.so")
+endif()
+"""
+
+_BUILD_VARIABLES = ("CC", "CFLAGS", "CPATH", "LDFLAGS", "CUDACXX", "CUDAFLAGS", "CUDAARCHS")
+
+
+def _quoted(*words: object) -> str:
+    return " ".join(f"[==[{word}]==]" for word in words)
+
+
+def _package(library: Path) -> str:
+    """The CMake code that finds this very library."""
+    installed, build = library.parent / "cmake" / "libdispatch", library.parent.parent
+    if installed.is_dir():
+        return f"find_package(libdispatch REQUIRED PATHS {_quoted(installed)} NO_DEFAULT_PATH)"
+    cache = build / "CMakeCache.txt"
+    settings = cache.read_text() if cache.exists() else ""
+    if not (root := re.search(r"^libdispatch_SOURCE_DIR:\w+=(.*)", settings, re.MULTILINE)):
+        raise Error(f"load_ops: {library} is neither installed nor in its build folder")
+    return _UNINSTALLED.format(
+        root=_quoted(root[1]),
+        build=_quoted(build),
+        library=_quoted(library),
+        has_cuda=library.with_name("libdispatch_cuda.so").exists(),
+    )
+
+
+def _project(
+    library: Path, yaml: _Path, sources: Iterable[_Path], namespace: str | None, cpu_only: bool
+) -> str:
+    text = Path(yaml).read_text(errors="replace")
+    stated = re.search(r"^[-{\s]*namespace:\s*['\"]?(\w+)", text, re.MULTILINE)
+    return _PROJECT.format(
+        package=_package(library),
+        yaml=_quoted(Path(yaml).resolve()),
+        namespace=_quoted(namespace or (stated[1] if stated else "my")),
+        cpu_only="CPU_ONLY" if cpu_only else "",
+        sources=_quoted(*(Path(each).resolve(strict=True) for each in sources)),
+    )
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    each_digest = (hashlib.sha256(part).digest() for part in parts)
+    return hashlib.sha256(b"".join(each_digest)).hexdigest()[:32]
+
+
+def _cached_plugin(project: str) -> Path:
+    """A request has a folder, which lists the files that its last build read, headers and the
+    generator among them. A plugin there is named after their contents, and appears only whole."""
+    compilers = (os.environ.get("CC", "cc"), os.environ.get("CUDACXX", "nvcc"))
+    found = (Path(path).stat() for path in map(shutil.which, compilers) if path)
+    tools = [(each.st_size, each.st_mtime_ns) for each in found]
+    request = repr((project, tools, [os.environ.get(name) for name in _BUILD_VARIABLES]))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    folder = cache / "libdispatch" / _digest([request.encode()])
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def plugin_of(inputs: Iterable[str]) -> Path:
+        return folder / f"{_digest(Path(each).read_bytes() for each in inputs)}.so"
+
+    with (folder / "inputs").open("a+") as listing:
+        fcntl.flock(listing, fcntl.LOCK_EX)
+        listing.seek(0)
+        with contextlib.suppress(FileNotFoundError):
+            if (plugin := plugin_of(listing.read().splitlines())).exists():
+                return plugin
+        for interrupted in folder.glob("build-*"):
+            shutil.rmtree(interrupted, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix="build-", dir=folder) as work:
+            start = Path(work).stat().st_ctime_ns
+            inputs = _build(project, Path(work))
+            plugin = plugin_of(inputs)
+            for each in inputs:
+                if Path(each).stat().st_ctime_ns > start:
+                    raise Error(f"load_ops: {each} changed while it was being compiled")
+            Path(work, "libplugin.so").replace(plugin)
+        listing.truncate(0)
+        listing.write("\n".join(inputs))
+        return plugin
+
+
+def _build(project: str, work: Path) -> list[str]:
+    """Returns the files outside `work` that it has read."""
+
+    def run(*command: str) -> str:
+        done = subprocess.run(command, cwd=work, capture_output=True, text=True, errors="replace")
+        if done.returncode == 0:
+            return done.stdout
+        noise = r"^(-- |\[\d+/\d+\] |ninja: build stopped|FAILED: .*\n).*\n"
+        complaints = re.sub(noise, "", done.stdout + done.stderr, flags=re.MULTILINE)
+        raise Error(f"load_ops: the plugin could not be built:\n{complaints.rstrip()}")
+
+    (work / "CMakeLists.txt").write_text(project)
+    run("cmake", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", ".")
+    run("ninja")
+    listed = run("ninja", "-t", "deps") + run("ninja", "-t", "query", "build.ninja")
+    paths = {(work / each).resolve() for each in re.findall(r"^    (?:\| )?(.+)", listed, re.M)}
+    return sorted(str(p) for p in paths if p.is_file() and not p.is_relative_to(work.resolve()))
 
 
 def load(path: _Path) -> Library:

@@ -23,7 +23,7 @@ defaults filled in, and `c.operator` and `c.on` (the device under test):
         "a fraction as beta of an integer product is an error",
         "addmm",
         when=lambda c: not c.self.is_floating_point() and c.beta % 1,
-        ours=ERROR,  # or a function of c, written with torch
+        ours=ERROR,  # or a function of c, such as `lambda c: plain(c, beta=1)`
         example=call(ones, ones, ones, beta=0.5),
     )
 
@@ -36,7 +36,7 @@ import pytest
 
 pytest.importorskip("torch", reason="PyTorch is not installed; scripts/test --all sets it up")
 
-from .calls import call
+from .calls import call, plain
 from .compare import COMPOSED, EXACT, ROUNDED, SUMMED
 from .sampler import DTYPES, FLOATS, HALVES, INTEGERS, LAYOUTS, constant
 from .table import ERROR, case, differs, tested_through
@@ -56,5 +56,6 @@ __all__ = [
     "case",
     "constant",
     "differs",
+    "plain",
     "tested_through",
 ]

@@ -13,6 +13,13 @@ def call(*arguments, **keywords):
     return arguments, keywords
 
 
+def plain(c, **changes):
+    """PyTorch's result for the functional form of the call `c`, with some arguments changed."""
+    names = [each.name for each in aten.schema(c.operator).arguments]
+    arguments = {name: getattr(c, name) for name in names if name in c.given}
+    return aten.function(c.operator)(**arguments | changes)
+
+
 def flat(value):
     """The items of nested lists and tuples."""
     if isinstance(value, list | tuple):
@@ -89,7 +96,7 @@ class Call:
     def named(self, device):
         """The `c` that the table's functions are given."""
         defaults = {each.name: each.default_value for each in self.schema.arguments}
-        context = {"operator": self.operator, "form": self.form, "on": device}
+        context = {"operator": self.operator, "form": self.form, "on": device, "given": {*self.arguments}}
         return SimpleNamespace(**defaults | self.arguments | context)
 
     def text(self, most=12):

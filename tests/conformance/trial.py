@@ -33,7 +33,7 @@ def steps_of(tensor):
 
 
 class Trial:
-    """Its checks raise DisagreementError. `steps` has the dtypes of the functional form's results."""
+    """Its checks raise DisagreementError. `steps` has the dtype of the functional result."""
 
     def __init__(self, lib, device, case, call, steps=(), differences=DIFFERENCES):
         self.lib, self.device, self.case, self.call, self.steps = lib, device, case, call, steps
@@ -175,7 +175,9 @@ class Trial:
             raise DisagreementError("only we fail with gradients", error) from None
 
         needs = [[getattr(v, "requires_grad", False) for v in x[0]] for x in (found, expected)]
-        if needs[0] != needs[1]:
+        # After x.eq_(y), PyTorch records gradients of 0, which is as good as recording none.
+        is_constant = self.steps and not any(each.is_floating_point for each in self.steps)
+        if needs[0] != needs[1] and not is_constant:
             raise DisagreementError("requires_grad", f"ours {needs[0]}, PyTorch's {needs[1]}")
         wide = _lazily(lambda: list(derive(self.pytorch(wide=True), orders)))
         for order in range(1, orders + 1):

@@ -1,0 +1,80 @@
+"""Copies and conversions."""
+
+import torch
+
+from .. import EXACT, call, case
+
+
+def copying(*operators, **options):
+    return case(*operators, **{"accuracy": EXACT, "second": True, "signed_zeros": True} | options)
+
+
+def memory_format(s):
+    return s.some(memory_format=s.choice((torch.contiguous_format, torch.preserve_format)))
+
+
+def convertible(s, dtype, shape=None):
+    """What a float becomes in an integer dtype that cannot hold it depends on the processor."""
+    if s.dtype.is_floating_point and not dtype.is_floating_point and dtype != torch.bool:
+        return s.tensor(shape, low=0 if dtype == torch.uint8 else -100, high=100)
+    return s.tensor(shape, extreme=s.flip())
+
+
+@copying("clone", "contiguous", strides=True)
+def same_dtype(s):
+    return call(s.tensor(), **memory_format(s))
+
+
+@copying("_to_copy", "to.dtype", strides=True, samples=3)
+def converted(s):
+    dtype = s.any_dtype()
+    options = s.some(copy=s.flip()) if s.operator == "to.dtype" else s.some(layout=torch.strided)
+    return call(convertible(s, dtype), dtype=dtype, **options, **memory_format(s))
+
+
+@copying("copy_", samples=3)
+def copy_(s):
+    target = s.tensor(dtype=s.any_dtype(), layout=s.rarely("expanded", "writable", 0.05))
+    shape = s.rarely(s.shape(), s.broadcastable(target.shape), 0.1)
+    return call(target, convertible(s, target.dtype, shape))
+
+
+@case("_local_scalar_dense", accuracy=EXACT)
+def item(s):
+    return call(s.tensor([1] * s.randint(0, 3), extreme=True))
+
+
+@copying("cat", "stack", samples=2)
+def joined(s):
+    first = s.tensor()
+    dim = s.dim(first, extra=s.operator == "stack")
+
+    def another():
+        shape = list(first.shape)
+        if s.operator == "cat" and -len(shape) <= dim < len(shape):
+            shape[dim] = s.size()
+        return s.tensor(s.rarely(s.choice(([0], s.shape())), shape, 0.08), s.other_dtype())
+
+    tensors = [first, *(another() for _ in range(s.randint(0, 3)))]
+    s.shuffle(tensors)
+    return call(s.rarely([], tensors, 0.02), dim)
+
+
+@copying("flip")
+def flip(s):
+    x = s.tensor()
+    return call(x, s.dims(x))
+
+
+@copying("repeat")
+def repeat(s):
+    x = s.tensor(s.shape(0, 3))
+    count = x.dim() + s.choice((0, 0, 1, 2, -1))
+    return call(x, [s.rarely(s.randint(-1, 0), s.randint(1, 3), 0.05) for _ in range(count)])
+
+
+@copying("constant_pad_nd", samples=2)
+def pad(s):
+    x = s.tensor()
+    count = 2 * s.randint(0, x.dim()) + s.rarely(s.randint(1, 2), 0, 0.08)
+    return call(x, [s.randint(-2, 3) for _ in range(count)], **s.some(value=s.scalar()))
