@@ -851,6 +851,7 @@
 
 - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The sum of all elements. Integers and bools give int64 by default.
+  autogen: sum.out
   dispatch:
     CompositeExplicitAutograd: sum_all
   derivative:
@@ -869,6 +870,7 @@
 
 - func: mean(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The mean of all elements, in a floating dtype.
+  autogen: mean.dtype_out
   dispatch:
     CompositeExplicitAutograd: mean_all
   derivative:
@@ -884,19 +886,247 @@
   derivative:
     self: _unreduce(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
 
-- func: _unreduce(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
-  doc: Expands the result of a reduction back over the dimensions that it reduced.
-  c_name: unreduce
-  internal: true
+- func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
+  doc: The product of all elements. Integers and bools give int64 by default.
+  meta: prod_meta
+  autogen: prod.out
+  dispatch:
+    CPU: prod_cpu
+    CUDA: prod_cuda
+  derivative:
+    self: reshape(_prod_backward(grad, reshape(self, [-1]), 0), self.sizes)
+
+- func: prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The product along a dimension.
+  c_name: prod_dim
+  meta: prod_dim_meta
+  autogen: prod.int_out
+  dispatch:
+    CPU: prod_dim_cpu
+    CUDA: prod_dim_cuda
+  derivative:
+    self: _prod_backward(grad, self, dim)
+
+- func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
+  doc: >
+    The variance over some dimensions; over all if `dim` is absent or empty. It divides by the number
+    of elements less `correction`, which is 1 if absent.
+  c_name: var
+  meta: var_meta
+  autogen: var.correction_out
+  dispatch:
+    CPU: var_cpu
+    CUDA: var_cuda
+  derivative:
+    self: _var_backward(grad, self, dim, correction, keepdim)
+
+- func: logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
+  doc: >
+    `log(sum(exp(self), dim))`, without overflow; over all dimensions if `dim` is empty. Integers and
+    bools give float32.
+  meta: logsumexp_meta
+  autogen: logsumexp.out
+  dispatch:
+    CPU: logsumexp_cpu
+    CUDA: logsumexp_cuda
+  derivative:
+    self: >
+      _unreduce(grad, self.sizes, dim, keepdim)
+      * exp(self - _unreduce(result, self.sizes, dim, keepdim))
+
+- func: max(Tensor self) -> Tensor
+  doc: The greatest element, or NaN if there is one. Elements that tie share the gradient.
+  meta: extremum_meta
+  autogen: max.unary_out
+  dispatch:
+    CPU: max_cpu
+    CUDA: max_cuda
+  derivative:
+    self: _share_evenly(grad, self == result or isnan(self), None, False)
+
+- func: amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
+  doc: >
+    The maximum over some dimensions; over all if `dim` is empty. NaN wins, and elements that tie
+    share the gradient.
+  c_keep: dim
+  meta: extrema_meta
+  autogen: amax.out
+  dispatch:
+    CPU: amax_cpu
+    CUDA: amax_cuda
+  derivative:
+    self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+
+- func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: The first NaN along a dimension, or else the first maximum, and its index. It alone gets the gradient.
+  meta: indexed_extrema_meta
+  dispatch:
+    CPU: max_dim_cpu
+    CUDA: max_dim_cuda
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: max.dim_max(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) max, Tensor(b!) max_values) -> (Tensor(a!) values, Tensor(b!) indices)
+  doc: The out form of `max.dim`. The indices go to `max_values`.
+  c_name: max_dim_out
+  dispatch:
+    CompositeExplicitAutograd: max_dim_out
 
 - func: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   doc: The index of the first NaN, or else of the first maximum; in row-major order if `dim` is absent.
-  meta: argmax_meta
+  meta: extremum_index_meta
   autogen: argmax.out
   dispatch:
     CPU: argmax_cpu
     CUDA: argmax_cuda
   derivative: none
+
+- func: min(Tensor self) -> Tensor
+  doc: The least element, or NaN if there is one. Elements that tie share the gradient.
+  meta: extremum_meta
+  autogen: min.unary_out
+  dispatch:
+    CPU: min_cpu
+    CUDA: min_cuda
+  derivative:
+    self: _share_evenly(grad, self == result or isnan(self), None, False)
+
+- func: amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
+  doc: >
+    The minimum over some dimensions; over all if `dim` is empty. NaN wins, and elements that tie
+    share the gradient.
+  c_keep: dim
+  meta: extrema_meta
+  autogen: amin.out
+  dispatch:
+    CPU: amin_cpu
+    CUDA: amin_cuda
+  derivative:
+    self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+
+- func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: The first NaN along a dimension, or else the first minimum, and its index. It alone gets the gradient.
+  meta: indexed_extrema_meta
+  dispatch:
+    CPU: min_dim_cpu
+    CUDA: min_dim_cuda
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: min.dim_min(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) min, Tensor(b!) min_indices) -> (Tensor(a!) values, Tensor(b!) indices)
+  doc: The out form of `min.dim`. The indices go to `min_indices`.
+  c_name: min_dim_out
+  dispatch:
+    CompositeExplicitAutograd: min_dim_out
+
+- func: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+  doc: The index of the first NaN, or else of the first minimum; in row-major order if `dim` is absent.
+  meta: extremum_index_meta
+  autogen: argmin.out
+  dispatch:
+    CPU: argmin_cpu
+    CUDA: argmin_cuda
+  derivative: none
+
+- func: any(Tensor self) -> Tensor
+  doc: Whether some element is other than 0. The result is bool, but uint8 for uint8.
+  meta: truth_meta
+  autogen: any.all_out
+  dispatch:
+    CPU: any_cpu
+    CUDA: any_cuda
+  derivative: none
+
+- func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
+  doc: Whether some element along a dimension is other than 0. The result is bool, but uint8 for uint8.
+  meta: truth_dim_meta
+  autogen: any.out
+  dispatch:
+    CPU: any_dim_cpu
+    CUDA: any_dim_cuda
+  derivative: none
+
+- func: all(Tensor self) -> Tensor
+  doc: Whether every element is other than 0. The result is bool, but uint8 for uint8.
+  meta: truth_meta
+  autogen: all.all_out
+  dispatch:
+    CPU: all_cpu
+    CUDA: all_cuda
+  derivative: none
+
+- func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
+  doc: Whether every element along a dimension is other than 0. The result is bool, but uint8 for uint8.
+  meta: truth_dim_meta
+  autogen: all.out
+  dispatch:
+    CPU: all_dim_cpu
+    CUDA: all_dim_cuda
+  derivative: none
+
+- func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The running sum along a dimension. Integers and bools give int64 by default.
+  meta: cumsum_meta
+  autogen: cumsum.out
+  dispatch:
+    CPU: cumsum_cpu
+    CUDA: cumsum_cuda
+  derivative:
+    self: flip(cumsum(flip(grad, [dim]), dim, dtype=self.dtype), [dim])
+
+- func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
+  doc: The running sum along a dimension, in the dtype of `self`, which `dtype` may only repeat.
+
+- func: sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
+  doc: >
+    The elements in order along a dimension, and their indices. NaN counts as the greatest, and equal
+    elements keep their order.
+  meta: sort_meta
+  autogen: sort.values
+  dispatch:
+    CPU: sort_cpu
+    CUDA: sort_cuda
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
+  doc: The first `k` of what `sort` gives, descending if `largest`. They are in order whatever `sorted` is.
+  meta: topk_meta
+  autogen: topk.values
+  dispatch:
+    CPU: topk_cpu
+    CUDA: topk_cuda
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: _unreduce(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
+  doc: Expands the result of a reduction back over the dimensions that it reduced.
+  c_name: unreduce
+  internal: true
+
+- func: _unselect(Tensor self, Tensor indices, int[] sizes, int dim) -> Tensor
+  doc: Puts values that were picked along a dimension back in their places, among zeros.
+  c_name: unselect
+  internal: true
+
+- func: _share_evenly(Tensor self, Tensor mask, int[]? dim, bool keepdim) -> Tensor
+  doc: Divides each result of a reduction among those of its elements that `mask` marks.
+  c_name: share_evenly
+  internal: true
+
+- func: _prod_backward(Tensor grad, Tensor self, int dim) -> Tensor
+  doc: For each element, `grad` times the product of the others along a dimension.
+  c_name: prod_backward
+  internal: true
+
+- func: _var_backward(Tensor grad, Tensor self, int[]? dim, Scalar? correction, bool keepdim) -> Tensor
+  doc: The gradient of `var`.
+  c_name: var_backward
+  internal: true
 
 # Indexing
 

@@ -1,32 +1,64 @@
-/* sum, mean and argmax. */
+/* Reductions: their values, shapes and errors. */
 #include "support/tensors.h"
 
+#include <math.h>
+
 typedef struct reference {
-    double *sums, *means, *argmaxes;
+    double *sums, *means, *variances, *log_sums, *maxima, *argmaxes, *minima, *argmins, *anys,
+        *alls;
 } reference;
 
 /* Reduces a tensor with three dimensions over those whose bits are in `dims`. */
 static reference reduce_plainly(const dp_tensor *x, int dims) {
-    const int64_t count = dp_numel(x), *sizes = dp_sizes(x).ints;
+    const int64_t *sizes = dp_sizes(x).ints;
+    int64_t n = 1;
+    for (int dim = 0; dim < 3; dim++) n *= dims >> dim & 1 ? 1 : sizes[dim];
     const double *values = values_of(x);
-    double *best = new_values(count), *seen = new_values(count);
-    const reference result = {new_values(count), new_values(count), new_values(count)};
-    for (int64_t i = 0; i < count; i++) {
+    double *seen = new_values(n), *squares = new_values(n);
+    const reference plain = {new_values(n), new_values(n), new_values(n), new_values(n),
+                             new_values(n), new_values(n), new_values(n), new_values(n),
+                             new_values(n), new_values(n)};
+    for (int64_t i = 0, count = dp_numel(x); i < count; i++) {
         const int64_t index[] = {i / sizes[2] / sizes[1], i / sizes[2] % sizes[1], i % sizes[2]};
         int64_t at = 0;
         for (int dim = 0; dim < 3; dim++)
             if (!(dims >> dim & 1)) at = at * sizes[dim] + index[dim];
-        if (seen[at] == 0 || values[i] > best[at]) {
-            best[at] = values[i];
-            result.argmaxes[at] = seen[at];
+        if (seen[at] == 0 || values[i] > plain.maxima[at]) {
+            plain.maxima[at] = values[i];
+            plain.argmaxes[at] = seen[at];
         }
-        result.sums[at] += values[i];
-        result.means[at] = result.sums[at] / ++seen[at];
+        if (seen[at] == 0 || values[i] < plain.minima[at]) {
+            plain.minima[at] = values[i];
+            plain.argmins[at] = seen[at];
+        }
+        plain.anys[at] = plain.anys[at] || values[i] != 0;
+        plain.alls[at] = (seen[at] == 0 || plain.alls[at]) && values[i] != 0;
+        plain.sums[at] += values[i];
+        plain.log_sums[at] += exp(values[i]);
+        squares[at] += values[i] * values[i];
+        seen[at]++;
     }
-    return result;
+    for (int64_t at = 0; at < n; at++) {
+        const double count = seen[at], sum = plain.sums[at];
+        plain.means[at] = sum / count;
+        plain.variances[at] = (count * squares[at] - sum * sum) / (count * (count - 1));
+        plain.log_sums[at] = log(plain.log_sums[at]);
+    }
+    return plain;
 }
 
-/* The elements are small whole numbers, so that sums are exact and maxima tie. */
+static void check_along(const dp_tensor *x, int64_t dim, const reference *expected) {
+    const dp_max_dim_result most = dp_max_dim(x, dim);
+    const dp_min_dim_result least = dp_min_dim(x, dim);
+    assert_values(most.values, expected->maxima, EXACTLY);
+    assert_values(most.indices, expected->argmaxes, EXACTLY);
+    assert_values(least.values, expected->minima, EXACTLY);
+    assert_values(least.indices, expected->argmins, EXACTLY);
+    assert_values(dp_any_dim(x, dim), expected->anys, EXACTLY);
+    assert_values(dp_all_dim(x, dim), expected->alls, EXACTLY);
+}
+
+/* The elements are small whole numbers, so that sums are exact and extrema tie. */
 static void check_every_set_of_dims(dp_dtype dtype, dp_ints sizes, arrangement how) {
     DP_SCOPE;
     dp_tensor *x =
@@ -39,15 +71,25 @@ static void check_every_set_of_dims(dp_dtype dtype, dp_ints sizes, arrangement h
         int count = 0;
         for (int dim = 0; dim < 3; dim++)
             if (dims >> dim & 1) list[count++] = dim;
+        const dp_ints dim = dp_int_list(list, count);
         const reference expected = reduce_plainly(x, dims);
         const tolerance allowed = epsilon_of(dtype) ? rounding_of(dtype) : EXACTLY;
-        assert_values(dp_sum_dim(x, dp_int_list(list, count)), expected.sums,
+        assert_values(dp_sum_dim(x, dim), expected.sums,
                       dp_dtype_size(dtype) == 2 ? allowed : EXACTLY);
-        if (epsilon_of(dtype))
-            assert_values(dp_mean_dim(x, dp_int_list(list, count)), expected.means, allowed);
-        if (dtype != DP_BOOL && count != 2)
-            assert_values(dp_argmax_ex(x, count == 1 ? dp_int(list[0]) : DP_ABSENT, false),
-                          expected.argmaxes, EXACTLY);
+        assert_values(dp_amax(x, dim), expected.maxima, EXACTLY);
+        assert_values(dp_amin(x, dim), expected.minima, EXACTLY);
+        if (epsilon_of(dtype)) {
+            assert_values(dp_mean_dim(x, dim), expected.means, allowed);
+            assert_values(dp_var_ex(x, dim, DP_ABSENT, false), expected.variances, allowed);
+            /* A logarithm near 0 has the absolute error of the sum's relative one. */
+            assert_values(dp_logsumexp(x, dim), expected.log_sums,
+                          ((tolerance){allowed.relative, allowed.relative}));
+        }
+        if (count == 1) check_along(x, list[0], &expected);
+        if (dtype == DP_BOOL || count == 2) continue;
+        const dp_scalar one = count == 1 ? dp_int(list[0]) : DP_ABSENT;
+        assert_values(dp_argmax_ex(x, one, false), expected.argmaxes, EXACTLY);
+        assert_values(dp_argmin_ex(x, one, false), expected.argmins, EXACTLY);
     }
 }
 
@@ -58,7 +100,8 @@ TEST(every_dtype_reduces_over_every_set_of_dimensions) {
 }
 
 TEST(long_and_wide_shapes_reduce_in_every_arrangement) {
-    static const int64_t shapes[][3] = {{2, 1, 40001}, {40001, 1, 2}, {70, 2, 600}, {1, 1, 1}};
+    static const int64_t shapes[][3] = {
+        {2, 1, 40001}, {40001, 1, 2}, {70, 2, 600}, {7000, 1, 20}, {1, 1, 1}};
     FOR_EACH(shape, shapes) FOR_EACH(how, arrangements) {
         check_every_set_of_dims(*how % 2 ? DP_F32 : DP_I32, dp_int_list(*shape, 3), *how);
     }
@@ -78,6 +121,9 @@ TEST(no_dimensions_mean_all_of_them) {
     assert_tensor(dp_sum_dim(iota(2, 3), DP_INTS()), "15");
     assert_tensor(dp_mean_dim(iota(2, 3), DP_ABSENT), "2.5");
     assert_tensor(dp_sum_dim_ex(iota(2, 3), DP_INTS(), true, DP_ANY_DTYPE), "[[15]]");
+    assert_tensor(dp_amax(iota(2, 3), DP_INTS()), "5");
+    assert_tensor(dp_var_ex(iota(2, 3), DP_INTS(), DP_ABSENT, true), "[[3.5]]");
+    assert_close(dp_logsumexp(ones(2, 2), DP_INTS()), "2.3862944");
 }
 
 TEST(a_tensor_without_dimensions_reduces_to_itself) {
@@ -85,6 +131,11 @@ TEST(a_tensor_without_dimensions_reduces_to_itself) {
     assert_tensor(dp_sum_dim_ex(T("i8 3"), DP_INTS(0), true, DP_ANY_DTYPE), "i64 3");
     assert_tensor(dp_mean_dim(T("3"), DP_INTS(-1)), "3");
     assert_tensor(dp_argmax_ex(T("3"), dp_int(0), false), "i64 0");
+    assert_tensor(dp_prod_dim(T("3"), -1), "3");
+    assert_tensor(dp_min_dim_ex(T("3"), 0, true).values, "3");
+    assert_tensor(dp_any_dim(T("3"), 0), "bool 1");
+    assert_tensor(dp_logsumexp(T("3"), DP_INTS(0)), "3");
+    assert_tensor(dp_var_ex(T("3"), DP_INTS(0), dp_int(0), false), "0");
 }
 
 TEST(an_empty_reduction_gives_its_identity_where_it_has_one) {
@@ -93,6 +144,15 @@ TEST(an_empty_reduction_gives_its_identity_where_it_has_one) {
     assert_tensor(dp_sum_dim(ones(0, 2), DP_INTS(1)), "[]");
     assert_tensor(dp_sum(T("u8 []")), "i64 0");
     assert_tensor(dp_mean(ones(0)), "nan");
+    assert_tensor(dp_prod_dim(ones(0, 2), 0), "[1, 1]");
+    assert_tensor(dp_any(ones(0)), "bool 0");
+    assert_same(dp_all_dim(ones(20, 0), 1), filled(DP_BOOL, DP_INTS(20), 1));
+    assert_tensor(dp_var_ex(ones(0), DP_ABSENT, dp_int(-1), false), "nan");
+    assert_tensor(dp_logsumexp(ones(0), DP_INTS(0)), "-inf");
+    assert_tensor(dp_amax(ones(0, 2), DP_INTS(1)), "[]");
+    assert_fails(dp_amax(ones(0, 2), DP_INTS(0)), DP_ERROR_SHAPE, "aten::amax", "dimension 0");
+    assert_fails(dp_max(ones(0)), DP_ERROR_SHAPE, "aten::max", "shape 0");
+    assert_fails(dp_min_dim(ones(0, 0), 1).values, DP_ERROR_SHAPE, "aten::min.dim", "0x0");
     assert_tensor(dp_argmax_ex(ones(0, 2), dp_int(1), false), "i64 []");
     assert_fails(dp_argmax_ex(ones(0, 2), dp_int(0), false), DP_ERROR_SHAPE, "aten::argmax", "0x2");
     assert_fails(dp_argmax(ones(0)), DP_ERROR_SHAPE, "aten::argmax", "shape 0");
@@ -113,11 +173,19 @@ TEST(elements_are_converted_to_the_dtype_before_they_are_summed) {
     assert_tensor(dp_mean_ex(T("i64 [1, 2]"), DP_F64), "f64 1.5");
 }
 
+TEST(a_mean_in_a_half_type_is_rounded_once) {
+    assert_tensor(dp_mean_ex(T("[2049, -2048]"), DP_F16), "f16 0.5");
+    assert_tensor(dp_mean_ex(T("i32 [257, -256]"), DP_BF16), "bf16 0.5");
+}
+
 TEST(halves_are_accumulated_and_divided_in_a_wider_type) {
     assert_tensor(dp_sum(filled(DP_F16, DP_INTS(4096), 1)), "f16 4096");
     assert_tensor(dp_sum_dim(filled(DP_BF16, DP_INTS(1024, 2), 1), DP_INTS(0)),
                   "bf16 [1024, 1024]");
     assert_tensor(dp_mean(filled(DP_F16, DP_INTS(70000), 2)), "f16 2");
+    assert_tensor(dp_prod(T("f16 [512, 512, 0.0078125]")), "f16 2048");
+    assert_tensor(dp_var(T("f16 [-256, 0, 0, 0, 256]")), "f16 32768");
+    assert_close(dp_logsumexp(filled(DP_F16, DP_INTS(70000), 0), DP_INTS(0)), "f16 11.15625");
 }
 
 TEST(nan_and_infinity_reach_the_sum) {
@@ -139,6 +207,121 @@ TEST(argmax_gives_the_first_nan_or_else_the_first_maximum) {
     assert_tensor(dp_argmax(x), "i64 130000");
 }
 
+TEST(nan_wins_every_extremum) {
+    dp_tensor *x = T("[1, nan, -inf, inf, nan]");
+    assert_tensor(dp_max(x), "nan");
+    assert_tensor(dp_min(x), "nan");
+    assert_tensor(dp_argmin(x), "i64 1");
+    FOR_EACH(how, arrangements) {
+        dp_tensor *rows = arranged(dp_expand(x, DP_INTS(9, -1)), *how);
+        assert_same(dp_amin(rows, DP_INTS(1)), filled(DP_F32, DP_INTS(9), NAN));
+        assert_same(dp_max_dim(rows, 1).indices, filled(DP_I64, DP_INTS(9), 1));
+    }
+}
+
+TEST(extrema_reach_the_ends_of_a_dtype) {
+    assert_tensor(dp_min(T("[inf, inf]")), "inf");
+    assert_tensor(dp_min(T("i8 [127, -128]")), "i8 -128");
+    assert_tensor(dp_max(T("i32 [-2147483648]")), "i32 -2147483648");
+    assert_tensor(dp_argmin(T("i32 [2147483647, 2147483647]")), "i64 0");
+    assert_tensor(dp_min(T("i64 [9007199254740993, 9007199254740994]")), "i64 9007199254740993");
+}
+
+TEST(products_are_taken_in_every_dtype) {
+    FOR_EACH(dtype, all_dtypes) {
+        dp_tensor *x = filled(*dtype, DP_INTS(9, 100), 1);
+        assert_ok(dp_fill_(dp_slice_ex(x, 1, DP_ABSENT, DP_ABSENT, 33), dp_int(2)));
+        const dp_dtype wide = epsilon_of(*dtype) ? *dtype : DP_I64;
+        assert_same(dp_prod_dim(x, 1), filled(wide, DP_INTS(9), *dtype == DP_BOOL ? 1 : 16));
+        assert_same(dp_prod(dp_narrow(dp_prod_dim(x, 0), 0, 1, 40)),
+                    filled(wide, DP_INTS(), *dtype == DP_BOOL ? 1 : 512));
+    }
+    assert_tensor(dp_prod(T("i8 [-100, 100]")), "i64 -10000");
+    assert_tensor(dp_prod(T("i64 [4294967296, 4294967296]")), "i64 0");
+    assert_tensor(dp_prod_ex(T("[0.5, 2]"), DP_BOOL), "bool 1");
+}
+
+TEST(variance_survives_a_large_mean) {
+    static const int64_t lengths[] = {2, 6, 70000};
+    FOR_EACH(length, lengths) FOR_EACH(how, arrangements) {
+        DP_SCOPE;
+        checking("%s rows of %d", arrangement_name(*how), (int)*length);
+        dp_tensor *x = filled(DP_F32, DP_INTS(8, *length), 16777214);
+        assert_ok(dp_add_scalar_(dp_slice_ex(x, 1, DP_ABSENT, DP_ABSENT, 2), dp_int(1)));
+        assert_close(dp_var_ex(arranged(x, *how), DP_INTS(1), dp_int(0), false),
+                     "[0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25]");
+    }
+    assert_tensor(dp_var(T("f64 [1000000000001, 1000000000002, 1000000000003]")), "f64 1");
+    assert_tensor(dp_var(filled(DP_F64, DP_INTS(70001), 0.1)), "f64 0");
+}
+
+TEST(variance_divides_by_the_count_less_the_correction) {
+    assert_tensor(dp_var_ex(T("[1, 3]"), DP_ABSENT, dp_float(1.5), false), "4");
+    assert_tensor(dp_var_ex(T("[1, 3]"), DP_ABSENT, dp_int(3), false), "inf");
+    assert_tensor(dp_var(T("[1]")), "nan");
+    assert_tensor(dp_var(T("[1, inf]")), "nan");
+}
+
+TEST(logsumexp_neither_overflows_nor_makes_nan_of_infinities) {
+    dp_tensor *x = T("[[-inf, -inf], [inf, inf], [inf, nan], [nan, 0], [-inf, 3], [inf, -inf],"
+                     " [1000, 1000], [-1000, -1000]]");
+    const char *expected = "[-inf, inf, nan, nan, 3, inf, 1000.69315, -999.30685]";
+    assert_close(dp_logsumexp(x, DP_INTS(1)), expected);
+    assert_close(dp_logsumexp(dp_narrow(x, 0, 0, 6), DP_INTS(1)), "[-inf, inf, nan, nan, 3, inf]");
+
+    dp_tensor *masked = filled(DP_F32, DP_INTS(200000), -INFINITY);
+    assert_tensor(dp_logsumexp(masked, DP_INTS(0)), "-inf");
+    assert_ok(dp_fill_(dp_narrow(masked, 0, 150000, 2), dp_int(0)));
+    assert_close(dp_logsumexp(masked, DP_INTS(0)), "0.69314718");
+    assert_close(dp_logsumexp(T("bool [0, 0]"), DP_INTS(0)), "0.69314718");
+}
+
+TEST(whatever_is_not_zero_is_true) {
+    assert_tensor(dp_any(T("f16 [0, -0.0]")), "bool 0");
+    assert_tensor(dp_all(T("f64 [nan, 1e-320, -inf]")), "bool 1");
+    assert_tensor(dp_all(T("i16 [256, -32768]")), "bool 1");
+    assert_tensor(dp_any(T("u8 [0, 128]")), "u8 1");
+    dp_tensor *x = filled(DP_BOOL, DP_INTS(300000), 0);
+    assert_tensor(dp_any(x), "bool 0");
+    assert_ok(dp_fill_(dp_select(x, 0, -1), dp_int(1)));
+    assert_tensor(dp_any(x), "bool 1");
+}
+
+TEST(results_do_not_depend_on_the_number_of_threads) {
+    const int before = dp_num_threads();
+    dp_tensor *x = sample(DP_F64, DP_INTS(900, 700), -1, 1), *results[2][3];
+    for (int64_t dim = 0; dim < 2; dim++) {
+        for (int many = 0; many < 2; many++) {
+            assert_ok(dp_set_num_threads(many ? 5 : 1));
+            results[many][0] = dp_sum(x);
+            results[many][1] = dp_var_ex(x, DP_INTS(dim), DP_ABSENT, false);
+            results[many][2] = dp_logsumexp(x, DP_INTS(dim));
+        }
+        for (int i = 0; i < 3; i++) assert_same(results[0][i], results[1][i]);
+    }
+    assert_ok(dp_set_num_threads(before));
+}
+
+TEST(out_forms_with_two_results_fill_both) {
+    dp_tensor *found = ones(0), *places = T("i64 [7, 7]"), *x = T("[[1, 5], [4, 2]]");
+    assert_ptr_equal(dp_max_dim_out(found, places, x, 1).indices, places);
+    assert_tensor(found, "[5, 4]");
+    assert_tensor(places, "i64 [1, 0]");
+    assert_ptr_equal(dp_min_dim_out(found, places, x, 1).values, found);
+    assert_tensor(found, "[1, 2]");
+    assert_fails(dp_max_dim_out(found, T("i64 [7]"), x, 0).values, DP_ERROR_SHAPE, "shape 1");
+    assert_tensor(found, "[1, 2]");
+}
+
+TEST(meta_tensors_give_shapes_and_errors) {
+    dp_tensor *x = dp_to(ones(2, 0, 4), (dp_options){.device = dp_meta()});
+    assert_shape(dp_max_dim_ex(x, -1, true).indices, 2, 0, 1);
+    assert_shape(dp_logsumexp(x, DP_INTS(1)), 2, 4);
+    assert_shape(dp_cumsum(x, 0), 2, 0, 4);
+    assert_shape(dp_topk(x, 3).values, 2, 0, 3);
+    assert_fails(dp_amin(x, DP_INTS(1)), DP_ERROR_SHAPE, "aten::amin", "2x0x4");
+}
+
 TEST(bad_dimensions_and_dtypes_are_refused) {
     dp_tensor *x = ones(2, 3);
     assert_fails(dp_sum_dim(x, DP_INTS(2)), DP_ERROR_INDEX, "aten::sum.dim_IntList", "dim is 2");
@@ -146,5 +329,6 @@ TEST(bad_dimensions_and_dtypes_are_refused) {
     assert_fails(dp_argmax_ex(x, dp_int(-3), false), DP_ERROR_INDEX, "aten::argmax", "dim is -3");
     assert_fails(dp_mean(T("i64 [1, 2]")), DP_ERROR_DTYPE, "aten::mean", "self is int64");
     assert_fails(dp_mean_ex(x, DP_I32), DP_ERROR_DTYPE, "aten::mean", "dtype is int32");
+    assert_fails(dp_var(T("i64 [1, 2]")), DP_ERROR_DTYPE, "aten::var", "self is int64");
     assert_fails(dp_argmax(T("bool [1]")), DP_ERROR_DTYPE, "aten::argmax", "bool");
 }

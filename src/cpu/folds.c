@@ -1,105 +1,263 @@
+/* Each loop is written once, for a `fold` that is a constant wherever the loop is compiled. */
 #include "cpu/folds.h"
 
 #include <libdispatch/kernel/cpu.h>
-#include <math.h>
+#include <libdispatch/kernel/math.h>
 
-/* Lanes of fixed number, so that the sum is the same in every instruction set. */
-DP_INLINE void sum_reals_along(dp_partial *partial, const dp_number *values, int64_t count,
-                               DP_UNUSED int64_t index) {
+typedef enum fold {
+    REAL_SUM,
+    REAL_PRODUCT,
+    REAL_MAXIMUM,
+    REAL_MINIMUM,
+    INTEGER_SUM,
+    INTEGER_PRODUCT,
+    INTEGER_MAXIMUM,
+    INTEGER_MINIMUM,
+    MOMENTS,
+    EXPONENTIALS,
+    DISJUNCTION,
+    CONJUNCTION,
+} fold;
+
+DP_INLINE bool is_logical(fold kind) {
+    return kind == DISJUNCTION || kind == CONJUNCTION;
+}
+
+DP_INLINE bool is_real_extremum(fold kind) {
+    return kind == REAL_MAXIMUM || kind == REAL_MINIMUM;
+}
+
+DP_INLINE bool is_extremum(fold kind) {
+    return is_real_extremum(kind) || kind == INTEGER_MAXIMUM || kind == INTEGER_MINIMUM;
+}
+
+/* NaN beats every number, and ties with itself. */
+DP_INLINE bool beats(fold kind, dp_number a, dp_number b) {
+    switch (kind) {
+    case REAL_MAXIMUM: return !(a.f64 <= b.f64) & !isnan(b.f64);
+    case REAL_MINIMUM: return !(a.f64 >= b.f64) & !isnan(b.f64);
+    case INTEGER_MAXIMUM: return a.i64 > b.i64;
+    default: return a.i64 < b.i64;
+    }
+}
+
+/* exp(value - most), but 1 where both are the same infinity. */
+DP_INLINE double weight(double value, double most) {
+    return exp(value == most ? 0 : value - most);
+}
+
+/* Takes a partial of `count` values into one of the `seen` before them. Integers wrap. */
+DP_INLINE void take(fold kind, dp_number *value, dp_number *extra, int64_t seen,
+                    const dp_number *next, const dp_number *next_extra, int64_t count) {
+    if (is_extremum(kind)) {
+        const bool wins = beats(kind, *next, *value);
+        value->i64 = wins ? next->i64 : value->i64;
+        extra->i64 = wins ? seen + next_extra->i64 : extra->i64;
+    } else if (kind == MOMENTS) {
+        /* Only differences are squared, so a large mean cancels nothing. */
+        const double gap = next->f64 - value->f64, share = (double)count / (double)(seen + count);
+        value->f64 += gap * share;
+        extra->f64 += next_extra->f64 + gap * (share * (double)seen) * gap;
+    } else if (kind == EXPONENTIALS) {
+        const bool rises = next->f64 > value->f64;
+        const double most = rises ? next->f64 : value->f64, least = rises ? value->f64 : next->f64;
+        const double kept = rises ? next_extra->f64 : extra->f64;
+        extra->f64 = kept + (rises ? extra->f64 : next_extra->f64) * weight(least, most);
+        value->f64 = most;
+    }
+    if (kind == REAL_SUM) value->f64 += next->f64;
+    if (kind == REAL_PRODUCT) value->f64 *= next->f64;
+    if (kind == INTEGER_SUM) value->i64 += next->i64;
+    if (kind == INTEGER_PRODUCT) value->i64 *= next->i64;
+    if (kind == DISJUNCTION) value->i64 |= next->i64;
+    if (kind == CONJUNCTION) value->i64 &= next->i64;
+}
+
+/* What a floating total is made of. */
+typedef enum term { ADDEND, FACTOR, DEVIATION, SQUARED_DEVIATION } term;
+
+DP_INLINE double combine(term kind, double a, double b) {
+    return kind == FACTOR ? a * b : a + b;
+}
+
+DP_INLINE double term_of(term kind, double value, double centre) {
+    if (kind == SQUARED_DEVIATION) return (value - centre) * (value - centre);
+    return kind == DEVIATION ? value - centre : value;
+}
+
+/* Lanes of fixed number, so that the total is the same in every instruction set. */
+DP_INLINE double total_of(term kind, const double *values, int64_t count, double centre) {
     enum { LANES = 32 };
-    double total = 0;
+    double total = kind == FACTOR;
     int64_t done = 0;
     if (count >= LANES) {
-        double lanes[LANES] = {0};
+        double lanes[LANES];
+#pragma GCC unroll 32
+        for (int lane = 0; lane < LANES; lane++) lanes[lane] = total;
         for (; done + LANES <= count; done += LANES) {
 #pragma GCC unroll 32
-            for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[done + lane].f64;
+            for (int lane = 0; lane < LANES; lane++)
+                lanes[lane] =
+                    combine(kind, lanes[lane], term_of(kind, values[done + lane], centre));
         }
 #pragma GCC unroll 5
         for (int width = LANES / 2; width > 0; width /= 2)
-            for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
+            for (int lane = 0; lane < width; lane++)
+                lanes[lane] = combine(kind, lanes[lane], lanes[lane + width]);
         total = lanes[0];
     }
-    for (; done < count; done++) total += values[done].f64;
-    partial->value.f64 += total;
+    for (; done < count; done++) total = combine(kind, total, term_of(kind, values[done], centre));
+    return total;
 }
 
-DP_INLINE void sum_integers_along(dp_partial *partial, const dp_number *values, int64_t count,
-                                  DP_UNUSED int64_t index) {
-    uint64_t total = (uint64_t)partial->value.i64;
-    for (int64_t i = 0; i < count; i++) total += (uint64_t)values[i].i64;
-    partial->value.i64 = (int64_t)total;
+DP_INLINE double real_extremum(fold kind, const double *values, int64_t count) {
+    const double sign = kind == REAL_MAXIMUM ? 1 : -1;
+    double most = -INFINITY;
+    int64_t nans = 0;
+#pragma omp simd reduction(max : most) reduction(+ : nans)
+    for (int64_t i = 0; i < count; i++) {
+        most = sign * values[i] > most ? sign * values[i] : most;
+        nans += isnan(values[i]) ? 1 : 0;
+    }
+    return nans ? NAN : sign * most;
 }
 
-DP_INLINE void sum_reals_across(dp_number *totals, DP_UNUSED int64_t *indices,
-                                const dp_number *values, int64_t count, DP_UNUSED int64_t index) {
+DP_INLINE int64_t integer_total(fold kind, const int64_t *values, int64_t count) {
+    int64_t total = values[0];
+    for (int64_t i = 1; i < count; i++) {
+        if (kind == INTEGER_SUM) total += values[i];
+        if (kind == INTEGER_PRODUCT) total *= values[i];
+        if (kind == INTEGER_MAXIMUM) total = dp_greater(total, values[i]);
+        if (kind == INTEGER_MINIMUM) total = dp_lesser(total, values[i]);
+    }
+    return total;
+}
+
+DP_INLINE bool has_truth(bool truth, const uint8_t *values, int64_t count) {
+    uint8_t found = 0;
+    for (int64_t i = 0; i < count; i++) found |= (values[i] != 0) == truth;
+    return found;
+}
+
+DP_INLINE dp_partial moments(const double *values, int64_t count) {
+    const double mean = values[0] + total_of(DEVIATION, values, count, values[0]) / (double)count;
+    return (dp_partial){{.f64 = mean}, {.f64 = total_of(SQUARED_DEVIATION, values, count, mean)}};
+}
+
+DP_INLINE dp_partial exponentials(const double *values, int64_t count) {
+    const double most = real_extremum(REAL_MAXIMUM, values, count);
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (int64_t i = 0; i < count; i++) total += weight(values[i], most);
+    return (dp_partial){{.f64 = most}, {.f64 = total}};
+}
+
+DP_INLINE void along(fold kind, dp_partial *partial, int64_t seen, const void *inputs,
+                     int64_t count) {
+    dp_partial run = {{.i64 = 0}, {.i64 = 0}};
+    if (kind == REAL_SUM) run.value.f64 = total_of(ADDEND, inputs, count, 0);
+    else if (kind == REAL_PRODUCT) run.value.f64 = total_of(FACTOR, inputs, count, 0);
+    else if (kind == MOMENTS) run = moments(inputs, count);
+    else if (kind == EXPONENTIALS) run = exponentials(inputs, count);
+    else if (kind == DISJUNCTION) run.value.i64 = has_truth(true, inputs, count);
+    else if (kind == CONJUNCTION) run.value.i64 = !has_truth(false, inputs, count);
+    else if (is_real_extremum(kind)) run.value.f64 = real_extremum(kind, inputs, count);
+    else run.value.i64 = integer_total(kind, inputs, count);
+
+    /* Few runs of a long row hold a new extremum, and only those are searched for it. */
+    if (is_extremum(kind) && beats(kind, run.value, partial->value)) {
+        const dp_number *numbers = inputs;
+        while (beats(kind, run.value, numbers[run.extra.i64])) run.extra.i64++;
+        run.value = numbers[run.extra.i64];
+    }
+    take(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count);
+}
+
+DP_INLINE void across(fold kind, dp_partials partials, int64_t seen, const void *inputs,
+                      int64_t width) {
+    static const dp_number zero = {.i64 = 0}, one = {.f64 = 1};
+    const dp_number *extra = kind == EXPONENTIALS ? &one : &zero;
+    if (is_logical(kind)) {
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++) totals[i].f64 += values[i].f64;
-}
-
-DP_INLINE void sum_integers_across(dp_number *totals, DP_UNUSED int64_t *indices,
-                                   const dp_number *values, int64_t count,
-                                   DP_UNUSED int64_t index) {
+        for (int64_t i = 0; i < width; i++) {
+            const int64_t truth = ((const uint8_t *)inputs)[i] != 0, held = partials.values[i].i64;
+            partials.values[i].i64 = kind == DISJUNCTION ? held | truth : held & truth;
+        }
+        return;
+    }
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++)
-        totals[i].i64 = (int64_t)((uint64_t)totals[i].i64 + (uint64_t)values[i].i64);
+    for (int64_t i = 0; i < width; i++)
+        take(kind, &partials.values[i], &partials.extras[i], seen, (const dp_number *)inputs + i,
+             extra, 1);
 }
 
-#define ALONG(name)                                                                                \
-    DP_CPU_VARIANTS(name,                                                                          \
-                    (dp_partial * partial, const dp_number *values, int64_t count, int64_t index), \
-                    (partial, values, count, index))
-#define ACROSS(name)                                                                               \
-    DP_CPU_VARIANTS(name,                                                                          \
-                    (dp_number * totals, int64_t * indices, const dp_number *values,               \
-                     int64_t count, int64_t index),                                                \
-                    (totals, indices, values, count, index))
-
-ALONG(sum_reals_along);
-ALONG(sum_integers_along);
-ACROSS(sum_reals_across);
-ACROSS(sum_integers_across);
-
-/* Values come in order of index, so the first NaN stays, and else the first of equal maxima. */
-DP_INLINE void keep_greater(dp_number *best, int64_t *best_index, dp_number value, int64_t index,
-                            bool is_floating) {
-    const bool beats =
-        is_floating ? !isnan(best->f64) && !(value.f64 <= best->f64) : value.i64 > best->i64;
-    if (*best_index >= 0 && !beats) return;
-    *best = value;
-    *best_index = index;
+DP_INLINE void merge(fold kind, dp_partials partials, int64_t seen, dp_partials next, int64_t count,
+                     int64_t width) {
+    for (int64_t i = 0; i < width; i++)
+        take(kind, &partials.values[i], &partials.extras[i], seen, &next.values[i], &next.extras[i],
+             count);
 }
 
-static void argmax_reals_along(dp_partial *partial, const dp_number *values, int64_t count,
-                               int64_t index) {
-    for (int64_t i = 0; i < count; i++)
-        keep_greater(&partial->value, &partial->index, values[i], index + i, true);
-}
+/* Defines `name()`, which gives the folds of one kind for this processor. */
+#define DEFINE_FOLDS(name, kind, wide, identity)                                                   \
+    DP_INLINE void name##_along(dp_partial *into, int64_t seen, const void *from, int64_t count) { \
+        along(kind, into, seen, from, count);                                                      \
+    }                                                                                              \
+    DP_INLINE void name##_across(dp_partials into, int64_t seen, const void *from,                 \
+                                 int64_t width) {                                                  \
+        across(kind, into, seen, from, width);                                                     \
+    }                                                                                              \
+    static void name##_merge(dp_partials into, int64_t seen, dp_partials next, int64_t count,      \
+                             int64_t width) {                                                      \
+        merge(kind, into, seen, next, count, width);                                               \
+    }                                                                                              \
+    DP_CPU_VARIANTS(name##_along, (dp_partial * into, int64_t seen, const void *from, int64_t n),  \
+                    (into, seen, from, n));                                                        \
+    DP_CPU_VARIANTS(name##_across, (dp_partials into, int64_t seen, const void *from, int64_t n),  \
+                    (into, seen, from, n));                                                        \
+    static dp_folds name(void) {                                                                   \
+        return (dp_folds){wide,                                                                    \
+                          {{identity}, {.i64 = 0}},                                                \
+                          name##_along_variants[dp_cpu_isa()],                                     \
+                          name##_across_variants[dp_cpu_isa()],                                    \
+                          name##_merge};                                                           \
+    }
 
-static void argmax_integers_along(dp_partial *partial, const dp_number *values, int64_t count,
-                                  int64_t index) {
-    for (int64_t i = 0; i < count; i++)
-        keep_greater(&partial->value, &partial->index, values[i], index + i, false);
-}
-
-static void argmax_reals_across(dp_number *totals, int64_t *indices, const dp_number *values,
-                                int64_t count, int64_t index) {
-    for (int64_t i = 0; i < count; i++)
-        keep_greater(&totals[i], &indices[i], values[i], index, true);
-}
-
-static void argmax_integers_across(dp_number *totals, int64_t *indices, const dp_number *values,
-                                   int64_t count, int64_t index) {
-    for (int64_t i = 0; i < count; i++)
-        keep_greater(&totals[i], &indices[i], values[i], index, false);
-}
+DEFINE_FOLDS(real_sums, REAL_SUM, DP_F64, .f64 = 0)
+DEFINE_FOLDS(real_products, REAL_PRODUCT, DP_F64, .f64 = 1)
+DEFINE_FOLDS(real_maxima, REAL_MAXIMUM, DP_F64, .f64 = -INFINITY)
+DEFINE_FOLDS(real_minima, REAL_MINIMUM, DP_F64, .f64 = INFINITY)
+DEFINE_FOLDS(integer_sums, INTEGER_SUM, DP_I64, .i64 = 0)
+DEFINE_FOLDS(integer_products, INTEGER_PRODUCT, DP_I64, .i64 = 1)
+DEFINE_FOLDS(integer_maxima, INTEGER_MAXIMUM, DP_I64, .i64 = INT64_MIN)
+DEFINE_FOLDS(integer_minima, INTEGER_MINIMUM, DP_I64, .i64 = INT64_MAX)
+DEFINE_FOLDS(variances, MOMENTS, DP_F64, .f64 = 0)
+DEFINE_FOLDS(log_sums, EXPONENTIALS, DP_F64, .f64 = -INFINITY)
+DEFINE_FOLDS(disjunctions, DISJUNCTION, DP_BOOL, .i64 = 0)
+DEFINE_FOLDS(conjunctions, CONJUNCTION, DP_BOOL, .i64 = 1)
 
 dp_folds dp_folds_for(dp_reducer reducer, bool is_floating) {
-    const dp_isa isa = dp_cpu_isa();
-    if (reducer == DP_REDUCE_ARGMAX)
-        return is_floating ? (dp_folds){argmax_reals_along, argmax_reals_across}
-                           : (dp_folds){argmax_integers_along, argmax_integers_across};
-    return is_floating
-               ? (dp_folds){sum_reals_along_variants[isa], sum_reals_across_variants[isa]}
-               : (dp_folds){sum_integers_along_variants[isa], sum_integers_across_variants[isa]};
+    switch (reducer) {
+    case DP_REDUCE_PROD: return is_floating ? real_products() : integer_products();
+    case DP_REDUCE_VAR: return variances();
+    case DP_REDUCE_LOGSUMEXP: return log_sums();
+    case DP_REDUCE_MAX: return is_floating ? real_maxima() : integer_maxima();
+    case DP_REDUCE_MIN: return is_floating ? real_minima() : integer_minima();
+    case DP_REDUCE_ANY: return disjunctions();
+    case DP_REDUCE_ALL: return conjunctions();
+    default: return is_floating ? real_sums() : integer_sums();
+    }
+}
+
+dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t width) {
+    dp_number *values = partials.values;
+    const dp_number *extras = partials.extras;
+    const double divisor = job->divisor;
+    if (job->reducer == DP_REDUCE_MEAN)
+        for (int64_t i = 0; i < width; i++) values[i].f64 /= divisor;
+    if (job->reducer == DP_REDUCE_VAR)
+        for (int64_t i = 0; i < width; i++) values[i].f64 = extras[i].f64 / divisor;
+    if (job->reducer == DP_REDUCE_LOGSUMEXP)
+        for (int64_t i = 0; i < width; i++) values[i].f64 += log(extras[i].f64);
+    return dp_is_floating(job->output_dtype) ? DP_F64 : DP_I64;
 }

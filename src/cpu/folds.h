@@ -1,28 +1,45 @@
-/* The arithmetic of each reducer, over values in double or in int64_t. */
+/* The arithmetic of each reducer, over values that have been widened. */
 #ifndef DP_CPU_FOLDS_H
 #define DP_CPU_FOLDS_H
 
 #include "ops/reduce.h"
 
-/* A reduction so far. `index` is for argmax, where -1 means that there is no value yet. */
+/* A reduction so far.
+ *
+ *     reducer      value          extra
+ *     max, min     the extremum   its index among the values taken
+ *     var          the mean       the sum of squared deviations from it
+ *     logsumexp    the maximum    the sum of exp(x - maximum)
+ *     the others   the result
+ */
 typedef struct dp_partial {
-    dp_number value;
-    int64_t index;
+    dp_number value, extra;
 } dp_partial;
 
-/* Takes `count` values, the first with `index`, into one partial. */
-typedef void dp_fold_along(dp_partial *partial, const dp_number *values, int64_t count,
-                           int64_t index);
+/* Several, as two arrays, so that loops over them vectorise. */
+typedef struct dp_partials {
+    dp_number *values, *extras;
+} dp_partials;
 
-/* Takes one value, with `index`, into each of `count` partials, which are held as two arrays. */
-typedef void dp_fold_across(dp_number *totals, int64_t *indices, const dp_number *values,
-                            int64_t count, int64_t index);
-
+/* In each function, the partials have taken `seen` values so far. */
 typedef struct dp_folds {
-    dp_fold_along *along;
-    dp_fold_across *across;
+    dp_dtype wide; /* of the inputs */
+    dp_partial identity;
+
+    /* Takes `count` inputs, at least one, into one partial. */
+    void (*along)(dp_partial *partial, int64_t seen, const void *inputs, int64_t count);
+
+    /* Takes one input into each of `width` partials. */
+    void (*across)(dp_partials partials, int64_t seen, const void *inputs, int64_t width);
+
+    /* Takes into each of `width` partials one that is of the next `count` values. */
+    void (*merge)(dp_partials partials, int64_t seen, dp_partials next, int64_t count,
+                  int64_t width);
 } dp_folds;
 
 dp_folds dp_folds_for(dp_reducer reducer, bool is_floating);
+
+/* Turns the values of `width` complete partials into results, and gives their dtype. */
+dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t width);
 
 #endif

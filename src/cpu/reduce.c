@@ -2,44 +2,50 @@
  *
  * Values are widened to double or int64_t a run at a time, so a float32 sum keeps growing long past
  * 2^24. Runs follow whichever of the reduced and the kept dimensions is closer together in memory.
- * How the work is cut up never depends on the number of threads, and so nor does the result. */
+ *
+ * A thread takes a tile of neighbouring outputs. Where tiles are few, the reduced elements are cut
+ * into parts too, which are merged at the end. Both depend on the shape alone, never on the number
+ * of threads, and so does the result. */
 #include "cpu/folds.h"
 #include "ops_kernels.h"
 
-enum { MOST_PARTS = 64 };
-
-typedef struct engine {
+typedef struct plan {
     const dp_reduction *job;
     dp_folds folds;
-    dp_dtype wide;
+    bool is_across;                                /* runs follow the kept dimensions */
+    int64_t tile_width, tiles_per_row, tile_count; /* a row is the innermost kept dimension */
+    int64_t part_length, part_count;
+    dp_partials parts; /* if there are several: for each in turn, a partial for every output */
+} plan;
 
-    /* While one long reduction is shared among threads: */
-    const char *input;
-    int64_t part_length;
-    dp_partial *parts;
-} engine;
+typedef struct tile {
+    int64_t first, width;
+} tile;
 
-static const dp_partial nothing_yet = {{.i64 = 0}, -1};
+typedef struct buffer {
+    _Alignas(64) dp_number numbers[DP_RUN_LENGTH];
+} buffer;
 
-/* Widens a run of the input, unless it is usable as it is. */
-static const dp_number *load(const engine *run, dp_number *buffer, const char *data, int64_t stride,
-                             int64_t count) {
-    if (run->job->input_dtype == run->wide && stride == sizeof *buffer)
-        return (const dp_number *)data;
-    const dp_span to = dp_dense_span(buffer, run->wide),
-                  from = {(char *)data, stride, run->job->input_dtype};
-    dp_cpu_convert(&to, &from, count);
-    return buffer;
+static tile tile_at(const plan *run, int64_t index) {
+    const int64_t row_length = run->job->kept.sizes[0];
+    const int64_t column = index % run->tiles_per_row * run->tile_width;
+    return (tile){index / run->tiles_per_row * row_length + column,
+                  dp_lesser(run->tile_width, row_length - column)};
 }
 
-static void store(const engine *run, int64_t output_index, dp_partial result) {
-    const dp_reduction *job = run->job;
-    char *element = job->output + output_index * dp_element_size(job->output_dtype);
-    if (job->reducer == DP_REDUCE_ARGMAX) dp_store_integer(element, DP_I64, result.index);
-    else if (run->wide == DP_I64) dp_store_integer(element, job->output_dtype, result.value.i64);
-    else if (job->reducer == DP_REDUCE_SUM)
-        dp_store_real(element, job->output_dtype, result.value.f64);
-    else dp_store_real(element, job->output_dtype, result.value.f64 / (double)job->reduced.count);
+static dp_partials partials_of(const plan *run, int64_t part, tile outputs) {
+    const int64_t offset = part * run->job->kept.count + outputs.first;
+    return (dp_partials){run->parts.values + offset, run->parts.extras + offset};
+}
+
+/* Widens a run of the input, unless it is usable as it is. */
+static const void *load(const plan *run, buffer *room, const char *data, int64_t stride,
+                        int64_t count) {
+    const dp_span to = dp_dense_span(room->numbers, run->folds.wide),
+                  from = {(char *)data, stride, run->job->input_dtype};
+    if (from.dtype == to.dtype && from.stride == to.stride) return data;
+    dp_cpu_convert(&to, &from, count);
+    return to.data;
 }
 
 /* How many elements from `index` on are evenly spaced, up to `end` and to a buffer's worth. */
@@ -48,99 +54,129 @@ static int64_t run_length(const dp_axes *axes, int64_t index, int64_t end) {
     return axes->ndim == 1 ? length : dp_lesser(length, axes->sizes[0] - index % axes->sizes[0]);
 }
 
-static dp_partial fold_range(const engine *run, const char *input, int64_t begin, int64_t end) {
+/* The next three set `width` partials, from the reduced elements between `begin` and `end`. */
+
+static void fold_along(const plan *run, dp_partials into, const char *input, int64_t width,
+                       int64_t begin, int64_t end) {
     const dp_axes *reduced = &run->job->reduced;
-    _Alignas(64) dp_number buffer[DP_RUN_LENGTH];
-    dp_partial partial = nothing_yet;
-    for (int64_t index = begin, count; index < end; index += count) {
-        count = run_length(reduced, index, end);
-        const char *data = input + dp_axes_offset(reduced, index);
-        run->folds.along(&partial, load(run, buffer, data, reduced->strides[0], count), count,
-                         index);
-    }
-    return partial;
-}
-
-static void fold_parts(int64_t begin, int64_t end, void *context) {
-    const engine *run = context;
-    for (int64_t part = begin; part < end; part++)
-        run->parts[part] =
-            fold_range(run, run->input, part * run->part_length,
-                       dp_lesser((part + 1) * run->part_length, run->job->reduced.count));
-}
-
-static dp_partial fold_all(const engine *shared, const char *input) {
-    const int64_t count = shared->job->reduced.count;
-    if (count <= DP_GRAIN) return fold_range(shared, input, 0, count);
-    dp_partial parts[MOST_PARTS], total = nothing_yet;
-    engine run = *shared;
-    run.input = input;
-    run.part_length = dp_greater(DP_GRAIN, dp_divide_up(count, MOST_PARTS));
-    run.parts = parts;
-    const int64_t part_count = dp_divide_up(count, run.part_length);
-    dp_parallel_for(part_count, 1, fold_parts, &run);
-    for (int64_t part = 0; part < part_count; part++)
-        run.folds.along(&total, &parts[part].value, 1, parts[part].index);
-    return total;
-}
-
-static void reduce_along(int64_t begin, int64_t end, void *context) {
-    const engine *run = context;
-    for (int64_t index = begin; index < end; index++)
-        store(run, index, fold_all(run, run->job->input + dp_axes_offset(&run->job->kept, index)));
-}
-
-static void reduce_across(int64_t begin, int64_t end, void *context) {
-    const engine *run = context;
-    const dp_axes *kept = &run->job->kept, *reduced = &run->job->reduced;
-    _Alignas(64) dp_number buffer[DP_RUN_LENGTH], totals[DP_RUN_LENGTH];
-    int64_t indices[DP_RUN_LENGTH];
-    for (int64_t first = begin, count; first < end; first += count) {
-        count = run_length(kept, first, end);
-        for (int64_t i = 0; i < count; i++) {
-            totals[i] = nothing_yet.value;
-            indices[i] = nothing_yet.index;
+    buffer room;
+    for (int64_t i = 0; i < width; i++) {
+        dp_partial partial = run->folds.identity;
+        for (int64_t index = begin, count; index < end; index += count) {
+            count = run_length(reduced, index, end);
+            const char *data =
+                input + i * run->job->kept.strides[0] + dp_axes_offset(reduced, index);
+            run->folds.along(&partial, index - begin,
+                             load(run, &room, data, reduced->strides[0], count), count);
         }
-        const char *input = run->job->input + dp_axes_offset(kept, first);
-        for (int64_t index = 0; index < reduced->count; index++) {
-            const char *data = input + dp_axes_offset(reduced, index);
-            run->folds.across(totals, indices, load(run, buffer, data, kept->strides[0], count),
-                              count, index);
-        }
-        for (int64_t i = 0; i < count; i++)
-            store(run, first + i, (dp_partial){totals[i], indices[i]});
+        into.values[i] = partial.value;
+        into.extras[i] = partial.extra;
     }
 }
 
-static dp_status reduce(const dp_reduction *job) {
-    enum { SHORT_RUN = 8, LEAST_SHARE = 64 };
-    const bool is_floating = dp_is_floating(job->input_dtype);
-    engine run = {.job = job,
-                  .folds = dp_folds_for(job->reducer, is_floating),
-                  .wide = is_floating ? DP_F64 : DP_I64};
+static void fold_block_across(const plan *run, dp_partials into, const char *input, int64_t width,
+                              int64_t begin, int64_t end) {
+    buffer room;
+    for (int64_t i = 0; i < width; i++) {
+        into.values[i] = run->folds.identity.value;
+        into.extras[i] = run->folds.identity.extra;
+    }
+    for (int64_t index = begin; index < end; index++) {
+        const char *data = input + dp_axes_offset(&run->job->reduced, index);
+        run->folds.across(into, index - begin,
+                          load(run, &room, data, run->job->kept.strides[0], width), width);
+    }
+}
+
+/* A block at a time, which keeps the rounding of float64 as small as runs do along a row. */
+static void fold_across(const plan *run, dp_partials into, const char *input, int64_t width,
+                        int64_t begin, int64_t end) {
+    buffer values, extras;
+    const dp_partials block = {values.numbers, extras.numbers};
+    fold_block_across(run, into, input, width, begin, dp_lesser(begin + DP_RUN_LENGTH, end));
+    for (int64_t index = begin + DP_RUN_LENGTH; index < end; index += DP_RUN_LENGTH) {
+        const int64_t count = dp_lesser(end - index, DP_RUN_LENGTH);
+        fold_block_across(run, block, input, width, index, index + count);
+        run->folds.merge(into, index - begin, block, count, width);
+    }
+}
+
+static void store(const dp_reduction *job, tile outputs, dp_partials results) {
+    if (job->indices)
+        memcpy(job->indices + outputs.first, results.extras, outputs.width * sizeof(int64_t));
+    if (!job->output) return;
+    char *first = job->output + outputs.first * dp_element_size(job->output_dtype);
+    const dp_span to = dp_dense_span(first, job->output_dtype),
+                  from =
+                      dp_dense_span(results.values, dp_finish_folds(job, results, outputs.width));
+    dp_cpu_convert(&to, &from, outputs.width);
+}
+
+/* Each piece is one part of one tile. */
+static void fold_pieces(int64_t begin, int64_t end, void *context) {
+    const plan *run = context;
+    const dp_reduction *job = run->job;
+    buffer values, extras;
+    for (int64_t piece = begin; piece < end; piece++) {
+        const tile outputs = tile_at(run, piece % run->tile_count);
+        const int64_t part = piece / run->tile_count, start = part * run->part_length;
+        const dp_partials into = run->part_count > 1
+                                     ? partials_of(run, part, outputs)
+                                     : (dp_partials){values.numbers, extras.numbers};
+        (run->is_across ? fold_across : fold_along)(
+            run, into, job->input + dp_axes_offset(&job->kept, outputs.first), outputs.width, start,
+            dp_lesser(start + run->part_length, job->reduced.count));
+        if (run->part_count == 1) store(job, outputs, into);
+    }
+}
+
+static void merge_parts(const plan *run) {
+    const tile all = {0, run->job->kept.count};
+    for (int64_t part = 1; part < run->part_count; part++) {
+        const int64_t seen = part * run->part_length;
+        run->folds.merge(run->parts, seen, partials_of(run, part, all),
+                         dp_lesser(run->part_length, run->job->reduced.count - seen), all.width);
+    }
+    store(run->job, all, run->parts);
+}
+
+static plan plan_for(const dp_reduction *job) {
+    enum { SHORT_RUN = 8, ENOUGH_PIECES = 64, LEAST_PART = 64 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
-    const int64_t grain = reduced->count < DP_GRAIN / kept->count
-                              ? kept->count
-                              : DP_GRAIN / dp_greater(reduced->count, 1);
+    const int64_t length = dp_greater(reduced->count, 1);
+    plan run = {.job = job, .folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype))};
+    run.is_across = kept->sizes[0] >= SHORT_RUN &&
+                    (kept->strides[0] < reduced->strides[0] || reduced->sizes[0] < SHORT_RUN);
 
-    if (kept->sizes[0] >= SHORT_RUN &&
-        (kept->strides[0] < reduced->strides[0] || reduced->sizes[0] < SHORT_RUN))
-        dp_parallel_for(kept->count, dp_greater(grain, LEAST_SHARE), reduce_across, &run);
-    else if (reduced->count > DP_GRAIN) reduce_along(0, kept->count, &run);
-    else dp_parallel_for(kept->count, grain, reduce_along, &run);
+    const int64_t wanted = run.is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
+    run.tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);
+    run.tiles_per_row = dp_divide_up(kept->sizes[0], run.tile_width);
+    run.tile_count = kept->count / kept->sizes[0] * run.tiles_per_row;
+
+    const int64_t least = dp_greater(DP_GRAIN / run.tile_width, LEAST_PART);
+    const int64_t parts = dp_lesser(ENOUGH_PIECES / run.tile_count, length / least);
+    run.part_length = dp_divide_up(length, dp_greater(parts, 1));
+    run.part_count = dp_divide_up(length, run.part_length);
+    return run;
+}
+
+static dp_status engine(const dp_reduction *job) {
+    plan run = plan_for(job);
+    if (run.part_count == 1) {
+        dp_parallel_for(run.tile_count, DP_GRAIN / run.tile_width / run.part_length, fold_pieces,
+                        &run);
+        return DP_OK;
+    }
+    const int64_t count = run.part_count * job->kept.count;
+    const size_t bytes = count * sizeof(dp_partial);
+    dp_number *scratch = dp_alloc(bytes);
+    DP_TRY(dp_status_of(scratch));
+    run.parts = (dp_partials){scratch, scratch + count};
+    dp_parallel_for(run.part_count * run.tile_count, 1, fold_pieces, &run);
+    merge_parts(&run);
+    dp_free(scratch, bytes);
     return DP_OK;
 }
 
-dp_status sum_cpu(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
-                  DP_UNUSED dp_dtype dtype) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_SUM, reduce);
-}
-
-dp_status mean_cpu(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
-                   DP_UNUSED dp_dtype dtype) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_MEAN, reduce);
-}
-
-dp_status argmax_cpu(dp_tensor *out, const dp_tensor *self, dp_scalar dim, DP_UNUSED bool keepdim) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_ARGMAX, reduce);
-}
+#define KERNEL(stem) stem##_cpu
+#include "ops/reduce_kernels.inc"

@@ -1,114 +1,46 @@
-/* sum, mean and argmax. */
+/* Gives each reduction, in each dtype, its reducer. */
 #include "cuda/reduce.cuh"
 
+#include "cuda/bits.cuh"
+#include "cuda/reducers.cuh"
 #include "ops_kernels.h"
 
 namespace {
 
-/* A pack is summed in its compute type, and the running total in `Total`. For floating dtypes that
- * is double: a float stops growing at 2^24, and one wide addition for each pack hides behind the
- * read. For integers it is unsigned, so that it wraps. */
-template <typename Total> struct summation {
-    using state = Total;
+using namespace dp_gpu;
 
-    char *output;
-    dp_dtype dtype;
-    double divisor;
-
-    __device__ state start() const {
-        return 0;
-    }
-
-    template <typename Element>
-    __device__ state add(state total, dp_gpu::pack<Element> values, int count, int64_t) const {
-        using Part =
-            std::conditional_t<std::is_integral_v<Total>, Total, dp_gpu::number_of<Element>>;
-        Part part = 0;
-#pragma unroll
-        for (int lane = 0; lane < dp_gpu::pack_width<Element>; lane++)
-            if (lane < count) part += static_cast<Part>(values.lanes[lane]);
-        return total + part;
-    }
-
-    __device__ state merge(state a, state b) const {
-        return a + b;
-    }
-
-    __device__ void finish(state total, int64_t index) const {
-        char *at = output + index * dp_element_size(dtype);
-        if constexpr (std::is_integral_v<Total>)
-            dp_store_integer(at, dtype, static_cast<int64_t>(total));
-        else dp_store_real(at, dtype, total / divisor);
-    }
-};
-
-template <typename Number> struct first_maximum {
-    struct state {
-        Number value;
-        int64_t index;
-    };
-
-    int64_t *output;
-
-    /* Loses to any element, even one that equals it. */
-    __device__ state start() const {
-        if constexpr (std::is_integral_v<Number>) return {INT64_MIN, INT64_MAX};
-        else return {-INFINITY, INT64_MAX};
-    }
-
-    template <typename Element>
-    __device__ state add(state best, dp_gpu::pack<Element> values, int count, int64_t index) const {
-#pragma unroll
-        for (int lane = 0; lane < dp_gpu::pack_width<Element>; lane++)
-            if (lane < count) best = merge(best, {values.lanes[lane], index + lane});
-        return best;
-    }
-
-    __device__ state merge(state a, state b) const {
-        return beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index) ? b : a;
-    }
-
-    __device__ void finish(state best, int64_t index) const {
-        output[index] = best.index;
-    }
-
-    /* NaN beats every number, and ties with itself. */
-    __device__ static bool beats(Number a, Number b) {
-        if constexpr (std::is_integral_v<Number>) return a > b;
-        else return !(a <= b) && !isnan(b);
-    }
-};
-
-dp_status sum_or_mean(const dp_reduction *reduction) {
-    const int64_t divisor = reduction->reducer == DP_REDUCE_MEAN ? reduction->reduced.count : 1;
-    return dp_gpu::visit_dtype(reduction->input_dtype, [=](auto element) {
-        using Element = decltype(element);
-        using Total = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
-        const summation<Total> reducer = {reduction->output, reduction->output_dtype,
-                                          static_cast<double>(divisor)};
-        return dp_gpu::reduce<Element>(reduction, reducer);
-    });
+dp_status any_or_all(const dp_reduction *job) {
+    const uint64_t all = UINT64_MAX >> (64 - 8 * dp_element_size(job->input_dtype));
+    const search reducer = {reinterpret_cast<uint8_t *>(job->output),
+                            dp_is_floating(job->input_dtype) ? all / 2 : all,
+                            job->reducer == DP_REDUCE_ANY};
+    return visit_bits(job->input_dtype,
+                      [=](auto bits) { return reduce<decltype(bits)>(job, reducer); });
 }
 
-dp_status argmax(const dp_reduction *reduction) {
-    auto *output = reinterpret_cast<int64_t *>(reduction->output);
-    return dp_gpu::visit_dtype(reduction->input_dtype, [=](auto element) {
-        using Element = decltype(element);
-        return dp_gpu::reduce<Element>(reduction,
-                                       first_maximum<dp_gpu::number_of<Element>>{output});
-    });
+template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
+    const results output = {job->output, job->output_dtype};
+    if constexpr (!std::is_integral_v<Element>) {
+        if (job->reducer == DP_REDUCE_VAR)
+            return reduce<Element>(job, variance{output, job->divisor});
+        if (job->reducer == DP_REDUCE_LOGSUMEXP)
+            return reduce<Element>(job, log_sum<number_of<Element>>{output});
+    }
+    if (job->reducer == DP_REDUCE_MAX || job->reducer == DP_REDUCE_MIN)
+        return reduce<Element>(job, extremum<comparand_of<Element>>{output, job->indices,
+                                                                    job->reducer == DP_REDUCE_MIN});
+    if (job->reducer == DP_REDUCE_PROD)
+        return reduce<Element>(job, product<total_of<Element>>{output});
+    return reduce<Element>(job, summation<total_of<Element>>{output, job->divisor});
+}
+
+dp_status engine(const dp_reduction *job) {
+    if (job->reducer == DP_REDUCE_ANY || job->reducer == DP_REDUCE_ALL) return any_or_all(job);
+    return visit_dtype(job->input_dtype,
+                       [=](auto element) { return reduce_elements<decltype(element)>(job); });
 }
 
 } // namespace
 
-dp_status sum_cuda(dp_tensor *out, const dp_tensor *self, dp_ints dim, bool, dp_dtype) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_SUM, sum_or_mean);
-}
-
-dp_status mean_cuda(dp_tensor *out, const dp_tensor *self, dp_ints dim, bool, dp_dtype) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_MEAN, sum_or_mean);
-}
-
-dp_status argmax_cuda(dp_tensor *out, const dp_tensor *self, dp_scalar dim, bool) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_ARGMAX, argmax);
-}
+#define KERNEL(stem) stem##_cuda
+#include "ops/reduce_kernels.inc"

@@ -1,59 +1,21 @@
-/* Reductions: their shapes, and the layout that an engine works from. */
+/* The layout that a reduction engine works from. */
 #include "ops/reduce.h"
 
-#include "ops_kernels.h"
 #include <libdispatch/kernel/copy.h>
+#include <math.h>
 
-typedef uint32_t dim_set;
-
-/* `dim` is a list or one int. Absent or empty, it means all. */
-static dp_status find_dims(dp_value dim, int ndim, dim_set *dims) {
+dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims) {
     const dp_ints list = dim.tag == DP_TAG_INT ? dp_int_list(&dim.integer, 1) : dim;
-    *dims = list.count ? 0 : ~(dim_set)0;
+    *dims = list.count ? 0 : UINT32_MAX;
     for (int i = 0; i < list.count; i++) {
         int index;
         DP_TRY(dp_wrap_dim("dim", list.ints[i], ndim, &index));
         if (*dims >> index & 1)
             return DP_FAIL(DP_ERROR_ARGUMENT, "dim is %s, which names dimension %d twice",
                            dp_value_text(list).text, index);
-        *dims |= (dim_set)1 << index;
+        *dims |= 1U << index;
     }
     return DP_OK;
-}
-
-static dp_status reduced_spec(dp_spec *spec, const dp_impl *self, dp_value dim, bool keepdim,
-                              dp_dtype dtype) {
-    dim_set dims;
-    DP_TRY(find_dims(dim, self->ndim, &dims));
-    spec->dtype = dtype;
-    spec->ndim = 0;
-    for (int each = 0; each < self->ndim; each++) {
-        if (!(dims >> each & 1)) spec->sizes[spec->ndim++] = self->sizes[each];
-        else if (keepdim) spec->sizes[spec->ndim++] = 1;
-    }
-    return DP_OK;
-}
-
-dp_status sum_meta(dp_spec *out, const dp_tensor *self, dp_ints dim, bool keepdim, dp_dtype dtype) {
-    if (!dtype) dtype = dp_is_floating(self->impl->dtype) ? self->impl->dtype : DP_I64;
-    return reduced_spec(out, self->impl, dim, keepdim, dtype);
-}
-
-dp_status mean_meta(dp_spec *out, const dp_tensor *self, dp_ints dim, bool keepdim,
-                    dp_dtype dtype) {
-    const char *source = dtype ? "dtype" : "self";
-    if (!dtype) dtype = self->impl->dtype;
-    DP_TRY(dp_check_dtype(source, dtype, DP_FLOATING_DTYPES));
-    return reduced_spec(out, self->impl, dim, keepdim, dtype);
-}
-
-dp_status argmax_meta(dp_spec *out, const dp_tensor *self, dp_scalar dim, bool keepdim) {
-    DP_TRY(dp_check_dtype("self", self->impl->dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES));
-    DP_TRY(reduced_spec(out, self->impl, dim, keepdim, DP_I64));
-    if (self->impl->numel > 0 || (!dp_is_absent(dim) && dp_size(self, dim.integer) > 0))
-        return DP_OK;
-    return DP_FAIL(DP_ERROR_SHAPE, "self has shape %s, so there is nothing to take the maximum of",
-                   DP_SHAPE(self));
 }
 
 /* Adds a dimension outside those that are there, merging it with the last if it continues that. */
@@ -73,7 +35,7 @@ static void add_axis(dp_axes *axes, int64_t size, int64_t stride) {
 }
 
 /* The given dimensions of a tensor that is not empty: in row-major order, or else by stride. */
-static void lay_out(dp_axes *axes, const dp_impl *self, dim_set dims, bool by_stride) {
+static void lay_out(dp_axes *axes, const dp_impl *self, uint32_t dims, bool by_stride) {
     axes->ndim = 1;
     axes->count = axes->sizes[0] = 1;
     axes->strides[0] = 0;
@@ -85,25 +47,35 @@ static void lay_out(dp_axes *axes, const dp_impl *self, dim_set dims, bool by_st
                 next = dim;
         if (next < 0) return;
         add_axis(axes, self->sizes[next], self->strides[next] * dp_element_size(self->dtype));
-        dims &= ~((dim_set)1 << next);
+        dims &= ~(1U << next);
     }
 }
 
-/* A sum is of the elements as converted to its dtype. Engines widen; they do nothing else. */
-static bool needs_conversion(dp_dtype input, dp_dtype output) {
+/* Arithmetic is on the elements as converted to its dtype. Engines widen; they do nothing else. */
+static bool needs_conversion(dp_reducer reducer, dp_dtype input, dp_dtype output) {
+    if (input == output || reducer == DP_REDUCE_ANY || reducer == DP_REDUCE_ALL) return false;
     if (dp_is_floating(output))
         return !dp_is_floating(input) || dp_promote(input, output) != output;
-    return dp_is_floating(input) || (output == DP_BOOL && input != DP_BOOL);
+    return dp_is_floating(input) || output == DP_BOOL;
 }
 
-dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
-                           dp_reduction_kernel *kernel) {
-    const dp_impl *output = out->impl;
-    dim_set dims;
-    DP_TRY(find_dims(dim, self->impl->ndim, &dims));
-    if (output->numel == 0) return DP_OK;
-    if (reducer != DP_REDUCE_ARGMAX && needs_conversion(self->impl->dtype, output->dtype)) {
-        self = dp_dense(self, output->dtype);
+static double divisor_of(dp_reducer reducer, int64_t count, dp_scalar correction) {
+    if (reducer == DP_REDUCE_MEAN) return (double)count;
+    if (reducer != DP_REDUCE_VAR) return 1;
+    return count ? fmax(dp_degrees_of_freedom(count, correction), 0) : 0;
+}
+
+static dp_status run(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, dp_value dim,
+                     dp_reducer reducer, dp_scalar correction, dp_reduction_kernel *kernel) {
+    const int64_t count = (indices ? indices : values)->impl->numel;
+    const dp_dtype dtype = (values ? values : self)->impl->dtype;
+    uint32_t dims;
+    DP_TRY(dp_reduced_dims(dim, self->impl->ndim, &dims));
+    if (count == 0) return DP_OK;
+    /* The elements of a mean are not rounded to 16 bits first. */
+    const dp_dtype terms = reducer == DP_REDUCE_MEAN ? dp_compute_dtype(dtype) : dtype;
+    if (needs_conversion(reducer, self->impl->dtype, terms)) {
+        self = dp_dense(self, terms);
         DP_TRY(dp_status_of(self));
     }
     const dp_impl *input = self->impl;
@@ -111,33 +83,32 @@ dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, 
     reduction.reducer = reducer;
     reduction.device = input->device;
     reduction.input = input->data;
-    reduction.output = output->data;
+    reduction.output = values ? values->impl->data : NULL;
+    reduction.indices = indices ? (int64_t *)indices->impl->data : NULL;
     reduction.input_dtype = input->dtype;
-    reduction.output_dtype = output->dtype;
+    reduction.output_dtype = dtype;
     if (input->numel == 0) {
-        reduction.kept = (dp_axes){.ndim = 1, .count = output->numel, .sizes = {output->numel}};
+        reduction.kept = (dp_axes){.ndim = 1, .count = count, .sizes = {count}};
         reduction.reduced = (dp_axes){.ndim = 1};
     } else {
         lay_out(&reduction.kept, input, ~dims, false);
-        lay_out(&reduction.reduced, input, dims, reducer != DP_REDUCE_ARGMAX);
+        lay_out(&reduction.reduced, input, dims, !indices);
     }
+    reduction.divisor = divisor_of(reducer, reduction.reduced.count, correction);
     return kernel(&reduction);
 }
 
-dp_tensor *sum_all(const dp_tensor *self, dp_dtype dtype) {
-    return dp_sum_dim_ex(self, DP_ABSENT, false, dtype);
+dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
+                           dp_reduction_kernel *kernel) {
+    return run(out, NULL, self, dim, reducer, DP_ABSENT, kernel);
 }
 
-dp_tensor *mean_all(const dp_tensor *self, dp_dtype dtype) {
-    return dp_mean_dim_ex(self, DP_ABSENT, false, dtype);
+dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
+                                   dp_value dim, dp_reducer reducer, dp_reduction_kernel *kernel) {
+    return run(values, indices, self, dim, reducer, DP_ABSENT, kernel);
 }
 
-dp_tensor *unreduce(const dp_tensor *self, dp_ints sizes, dp_ints dim, bool keepdim) {
-    dim_set dims;
-    int64_t numel, kept[DP_MAX_DIMS];
-    if (dp_check_sizes(sizes, &numel) != DP_OK || find_dims(dim, sizes.count, &dims) != DP_OK)
-        return NULL;
-    for (int each = 0; each < sizes.count; each++)
-        kept[each] = dims >> each & 1 ? 1 : sizes.ints[each];
-    return dp_expand(keepdim ? self : dp_reshape(self, dp_int_list(kept, sizes.count)), sizes);
+dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
+                          dp_reduction_kernel *kernel) {
+    return run(out, NULL, self, dim, DP_REDUCE_VAR, correction, kernel);
 }

@@ -1,0 +1,164 @@
+/* sort and topk, by a radix sort of keys; see Note [Sort keys].
+ *
+ * topk gathers candidates until it has somewhat more than twice what it wants, sorts them, and
+ * drops the surplus. From then on an element has to beat the last one kept, which few do, and so
+ * most of a long line is passed over in a vectorised loop. sort has room for the whole line. */
+#include "ops/sort.h"
+
+#include "ops_kernels.h"
+
+enum { DIGITS = 256, FEW = 48, BLOCK = 64 };
+
+typedef struct item {
+    uint64_t key;
+    int64_t index;
+} item;
+
+static void insertion_sort(item *items, int64_t count) {
+    for (int64_t next = 1; next < count; next++) {
+        const item moved = items[next];
+        int64_t place = next;
+        for (; place > 0 && items[place - 1].key > moved.key; place--)
+            items[place] = items[place - 1];
+        items[place] = moved;
+    }
+}
+
+/* Stable. Gives whichever of the two arrays holds the result. */
+static item *sort_items(item *items, item *spare, int64_t count) {
+    if (count <= FEW) {
+        insertion_sort(items, count);
+        return items;
+    }
+    uint64_t varying = 0;
+    for (int64_t i = 0; i < count; i++) varying |= items[i].key ^ items[0].key;
+    for (int shift = 0; shift < 64; shift += 8) {
+        if ((varying >> shift) % DIGITS == 0) continue;
+        int64_t places[DIGITS] = {0};
+        for (int64_t i = 0; i < count; i++) places[(items[i].key >> shift) % DIGITS]++;
+        for (int64_t digit = 0, before = 0; digit < DIGITS; digit++) {
+            const int64_t equal = places[digit];
+            places[digit] = before;
+            before += equal;
+        }
+        for (int64_t i = 0; i < count; i++)
+            spare[places[(items[i].key >> shift) % DIGITS]++] = items[i];
+        item *const sorted = spare;
+        spare = items;
+        items = sorted;
+    }
+    return items;
+}
+
+/* Turns bits into keys, and finds the least of each BLOCK. */
+DP_INLINE void make_keys(dp_order order, uint64_t *keys, int64_t count, uint64_t *least_keys) {
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        uint64_t least = UINT64_MAX;
+        for (int64_t i = first; i < dp_lesser(first + BLOCK, count); i++) {
+            keys[i] = dp_sort_key(order, keys[i]);
+            least = keys[i] < least ? keys[i] : least;
+        }
+        least_keys[first / BLOCK] = least;
+    }
+}
+DP_CPU_VARIANTS(make_keys, (dp_order order, uint64_t *keys, int64_t count, uint64_t *least_keys),
+                (order, keys, count, least_keys));
+
+/* An integer dtype that carries an element's bits. */
+static dp_dtype carrier_of(const dp_sorting *job) {
+    switch (job->element_size) {
+    case 1: return DP_U8;
+    case 2: return DP_I16;
+    case 4: return DP_I32;
+    default: return DP_I64;
+    }
+}
+
+static int64_t capacity_for(const dp_sorting *job) {
+    return dp_lesser(job->lines.length, 2 * job->count + BLOCK);
+}
+
+/* The line's least items, in order. `items` has room for twice the capacity. */
+static const item *least_items(const dp_sorting *job, const char *line, item *items) {
+    const int64_t length = job->lines.length, capacity = capacity_for(job);
+    const int64_t stride = job->lines.inner * job->element_size;
+    _Alignas(64) uint64_t keys[DP_RUN_LENGTH], least_keys[DP_RUN_LENGTH / BLOCK];
+    uint64_t limit = UINT64_MAX; /* the greatest key that may yet be wanted */
+    int64_t held = 0;
+    for (int64_t first = 0; first < length; first += DP_RUN_LENGTH) {
+        const int64_t count = dp_lesser(length - first, DP_RUN_LENGTH);
+        const dp_span to = dp_dense_span(keys, DP_I64),
+                      from = {(char *)line + first * stride, stride, carrier_of(job)};
+        dp_cpu_convert(&to, &from, count);
+        make_keys_variants[dp_cpu_isa()](job->order, keys, count, least_keys);
+        for (int64_t block = 0; block < count; block += BLOCK) {
+            if (least_keys[block / BLOCK] > limit) continue;
+            for (int64_t i = block; i < dp_lesser(block + BLOCK, count); i++) {
+                if (keys[i] > limit) continue;
+                if (held == capacity) {
+                    held = job->count;
+                    memmove(items, sort_items(items, items + capacity, capacity),
+                            held * sizeof *items);
+                    if (items[held - 1].key == 0) return items;
+                    limit = items[held - 1].key - 1;
+                }
+                items[held++] = (item){keys[i], first + i};
+            }
+        }
+    }
+    return sort_items(items, items + capacity, held);
+}
+
+static void sort_line(const dp_sorting *job, int64_t line, item *scratch) {
+    const int64_t inner = job->lines.inner, size = job->element_size;
+    const int64_t slab = line / inner * inner, column = line % inner;
+    const char *input = job->input + (slab * job->lines.length + column) * size;
+    const item *items = least_items(job, input, scratch);
+    const dp_dtype carrier = carrier_of(job);
+    for (int64_t i = 0; i < job->count; i++) {
+        const int64_t place = slab * job->count + i * inner + column;
+        job->indices[place] = items[i].index;
+        dp_store_integer(job->values + place * size, carrier,
+                         dp_load_integer(input + items[i].index * inner * size, carrier));
+    }
+}
+
+/* Each share of the lines has scratch memory of its own, since a task cannot fail. */
+typedef struct shares {
+    const dp_sorting *job;
+    int64_t line_count, lines_each, items_each;
+    item *scratch;
+} shares;
+
+static void sort_shares(int64_t begin, int64_t end, void *context) {
+    const shares *all = context;
+    const int64_t last = dp_lesser(end * all->lines_each, all->line_count);
+    for (int64_t line = begin * all->lines_each; line < last; line++)
+        sort_line(all->job, line, all->scratch + begin * all->items_each);
+}
+
+static dp_status sort_lines(const dp_sorting *job) {
+    enum { LEAST_SHARE = DP_GRAIN / 8 }; /* in elements, since this is no cheap work */
+    shares all = {.job = job,
+                  .line_count = job->lines.outer * job->lines.inner,
+                  .items_each = 2 * capacity_for(job)};
+    all.lines_each =
+        dp_greater(dp_divide_up(all.line_count, dp_num_threads()), LEAST_SHARE / job->lines.length);
+    const int64_t share_count = dp_divide_up(all.line_count, all.lines_each);
+    const size_t bytes = share_count * all.items_each * sizeof(item);
+    all.scratch = dp_alloc(bytes);
+    DP_TRY(dp_status_of(all.scratch));
+    dp_parallel_for(share_count, 1, sort_shares, &all);
+    dp_free(all.scratch, bytes);
+    return DP_OK;
+}
+
+dp_status sort_cpu(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t dim,
+                   bool descending) {
+    return dp_run_sorting(values, indices, self, dim, descending, sort_lines);
+}
+
+dp_status topk_cpu(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
+                   DP_UNUSED int64_t k, int64_t dim, bool largest, DP_UNUSED bool sorted) {
+    return dp_run_sorting(values, indices, self, dim, largest, sort_lines);
+}
