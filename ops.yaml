@@ -101,13 +101,9 @@
 
 - func: arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The whole numbers from 0 to below end. The default dtype is int64, or float32 if end is a float.
+  autogen: arange.out
   dispatch:
     CompositeExplicitAutograd: arange
-
-- func: arange.out(Scalar end, *, Tensor(a!) out) -> Tensor(a!)
-  doc: As `arange`, with the dtype and device of out.
-  dispatch:
-    CompositeExplicitAutograd: arange_out
 
 - func: arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: >-
@@ -115,26 +111,147 @@
     any of the three is a float.
   c_keep: step
   meta: arange_meta
+  autogen: arange.start_out
   dispatch:
     CPU: arange_cpu
     CUDA: arange_cuda
 
-- func: arange.start_out(Scalar start, Scalar end, Scalar step=1, *, Tensor(a!) out) -> Tensor(a!)
-  doc: As `arange.start_step`, with the dtype and device of out.
-  c_name: arange_start_step_out
-  c_keep: step
-  dispatch:
-    CompositeExplicitAutograd: arange_start_out
-
 - func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The identity matrix with n rows.
+  autogen: eye.out
   dispatch:
     CompositeExplicitAutograd: eye
 
-- func: eye.out(int n, *, Tensor(a!) out) -> Tensor(a!)
-  doc: As `eye`, with the dtype and device of out.
+- func: rand(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: Uniform numbers from 0 to below 1.
+  autogen: rand.out
   dispatch:
-    CompositeExplicitAutograd: eye_out
+    CompositeExplicitAutograd: rand_default
+
+- func: rand.generator(int[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `rand`, from a given generator.
+  autogen: rand.generator_out
+  dispatch:
+    CompositeExplicitAutograd: rand_generator
+
+- func: randn(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: Normal numbers with mean 0 and deviation 1.
+  autogen: randn.out
+  dispatch:
+    CompositeExplicitAutograd: randn_default
+
+- func: randn.generator(int[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `randn`, from a given generator.
+  autogen: randn.generator_out
+  dispatch:
+    CompositeExplicitAutograd: randn_generator
+
+- func: randint.low(int low, int high, int[] size, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: Uniform integers from low to below high. The default dtype is int64.
+  c_name: randint
+  autogen: randint.low_out
+  dispatch:
+    CompositeExplicitAutograd: randint_default
+
+- func: randint.low_generator(int low, int high, int[] size, *, Generator? generator, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `randint`, from a given generator.
+  c_name: randint_generator
+  autogen: randint.low_generator_out
+  dispatch:
+    CompositeExplicitAutograd: randint_generator
+
+- func: randperm(int n, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: The integers below n, in random order. The default dtype is int64.
+  autogen: randperm.out
+  dispatch:
+    CompositeExplicitAutograd: randperm_default
+
+- func: randperm.generator(int n, *, Generator? generator, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `randperm`, from a given generator.
+  autogen: randperm.generator_out
+  dispatch:
+    CompositeExplicitAutograd: randperm_generator
+
+- func: uniform_(Tensor(a!) self, float from=0, float to=1, *, Generator? generator=None) -> Tensor(a!)
+  doc: >-
+    Sets each element to a uniform number that is at least `from` and, even once it is rounded, less
+    than `to`. If the dtype has no such value, it is `from`.
+  c_keep: from, to
+  dispatch:
+    CPU: uniform_cpu
+    CUDA: uniform_cuda
+    Meta: uniform_meta
+  derivative:
+    self: zeros_like(grad)
+
+- func: uniform(Tensor self, float from=0, float to=1, *, Generator? generator=None) -> Tensor
+  doc: As `uniform_`, in a new tensor like self.
+  c_keep: from, to
+  autogen: uniform.out
+  dispatch:
+    CompositeExplicitAutograd: uniform
+  derivative:
+    self: zeros_like(grad)
+
+- func: normal_(Tensor(a!) self, float mean=0, float std=1, *, Generator? generator=None) -> Tensor(a!)
+  doc: Sets each element to a normal number.
+  c_keep: mean, std
+  dispatch:
+    CPU: normal_cpu
+    CUDA: normal_cuda
+    Meta: normal_meta
+  derivative:
+    self: zeros_like(grad)
+
+- func: normal_functional(Tensor self, float mean=0, float std=1, *, Generator? generator=None) -> Tensor
+  doc: As `normal_`, in a new tensor like self.
+  c_keep: mean, std
+  dispatch:
+    CompositeExplicitAutograd: normal_functional
+  derivative:
+    self: zeros_like(grad)
+
+- func: normal.out(Tensor self, float mean=0, float std=1, *, Generator? generator=None, Tensor(a!) out) -> Tensor(a!)
+  doc: As `normal_functional`, written to out.
+  c_keep: mean, std
+  dispatch:
+    CompositeExplicitAutograd: normal_out
+
+- func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
+  c_name: integers_
+  internal: true
+  dispatch:
+    CPU: integers_cpu
+    CUDA: integers_cuda
+    Meta: integers_meta
+
+- func: _bernoulli_mask_(Tensor(a!) self, float p, Generator? generator) -> Tensor(a!)
+  c_name: bernoulli_mask_
+  internal: true
+  dispatch:
+    CPU: bernoulli_cpu
+    CUDA: bernoulli_cuda
+    Meta: bernoulli_meta
+
+- func: _scale_kept(Tensor self, Tensor mask, float scale) -> Tensor
+  c_name: scale_kept
+  internal: true
+  pointwise: self * (scale if mask else 0)
+  dtypes: floating
+  derivative:
+    self: _scale_kept(grad, mask, scale)
+
+- func: native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)
+  doc: What `dropout` gives, and a mask of the elements that it kept. It trains unless train is false.
+  autogen: native_dropout.out
+
+- func: dropout(Tensor input, float p, bool train) -> Tensor
+  doc: >-
+    In training, multiplies each element by 0 with probability p, and otherwise by `1 / (1 - p)`.
+    Outside it, gives input itself.
+
+- func: dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
+  doc: As `dropout`, in place.
 
 # Copies
 
@@ -1169,11 +1286,10 @@
     CPU: embedding_cpu
     CUDA: embedding_cuda
   derivative:
-    weight: _embedding_backward(grad, indices, weight.sizes, padding_idx, scale_grad_by_freq, sparse)
+    weight: embedding_backward(grad, indices, weight.sizes[0], padding_idx, scale_grad_by_freq, sparse)
     indices: none
 
-- func: _embedding_backward(Tensor grad, Tensor indices, int[] sizes, int padding_idx, bool scale_grad_by_freq, bool sparse) -> Tensor
-  c_name: embedding_backward
+- func: embedding_backward(Tensor grad, Tensor indices, int num_weights, int padding_idx, bool scale_grad_by_freq, bool sparse) -> Tensor
   internal: true
 
 - func: embedding_dense_backward(Tensor grad_output, Tensor indices, int num_weights, int padding_idx, bool scale_grad_by_freq) -> Tensor
@@ -1262,6 +1378,17 @@
     Meta: triu_meta
   derivative:
     self: triu(grad, diagonal)
+
+- func: nonzero(Tensor self) -> Tensor
+  doc: >-
+    A row of indices for each element that is not zero, in row-major order. It waits for the device,
+    to learn how many there are.
+  autogen: nonzero.out
+  dispatch:
+    CPU: nonzero_cpu
+    CUDA: nonzero_cuda
+    Meta: nonzero_meta
+  derivative: none
 
 # Matrix products
 

@@ -15,6 +15,7 @@
 #include <libdispatch/ops.h>
 #include <libdispatch/precision.h>
 #include <libdispatch/safetensors.h>
+#include <libdispatch/random.h>
 #include <libdispatch/scope.h>
 #include <libdispatch/tensor.h>
 #include <libdispatch/value.h>

@@ -81,10 +81,9 @@ dp_tensor *index_select_backward(const dp_tensor *grad, dp_ints self_sizes, int6
     return dp_index_add_(dp_zeros_ex(self_sizes, dp_options_of(grad)), dim, index, grad);
 }
 
-dp_tensor *embedding_backward(const dp_tensor *grad, const dp_tensor *indices, dp_ints sizes,
+dp_tensor *embedding_backward(const dp_tensor *grad, const dp_tensor *indices, int64_t num_weights,
                               int64_t padding_idx, bool scale_grad_by_freq, bool sparse) {
     if (sparse) return refuse_sparse("sparse");
-    const int64_t num_weights = sizes.count ? sizes.ints[0] : 0;
     return dp_embedding_dense_backward(grad, indices, num_weights, padding_idx, scale_grad_by_freq);
 }
 

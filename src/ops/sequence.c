@@ -50,23 +50,10 @@ dp_tensor *arange(dp_scalar end, dp_options options) {
     return dp_arange_start_step_ex(dp_int(0), end, dp_int(1), options);
 }
 
-dp_tensor *arange_start_out(dp_tensor *out, dp_scalar start, dp_scalar end, dp_scalar step) {
-    return dp_deliver(dp_target_of(out, true),
-                      dp_arange_start_step_ex(start, end, step, dp_options_of(out)));
-}
-
-dp_tensor *arange_out(dp_tensor *out, dp_scalar end) {
-    return arange_start_out(out, dp_int(0), end, dp_int(1));
-}
-
 dp_tensor *eye(int64_t n, dp_options options) {
     if (n < 0) return DP_FAIL_NULL(DP_ERROR_SHAPE, "n is %" PRId64 "; it cannot be negative", n);
     dp_tensor *matrix = dp_zeros_ex(DP_INTS(n, n), options);
     if (!matrix) return NULL;
     const dp_geometry diagonal = {.ndim = 1, .sizes = {n}, .strides = {n + 1}};
     return dp_fill_(dp_new_view(matrix, &diagonal, 0), dp_int(1)) ? matrix : NULL;
-}
-
-dp_tensor *eye_out(dp_tensor *out, int64_t n) {
-    return dp_deliver(dp_target_of(out, true), eye(n, dp_options_of(out)));
 }

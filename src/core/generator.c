@@ -1,0 +1,76 @@
+/* The state of generators. One lock serves them all: it is held for a few instructions. */
+#include "core/generator.h"
+
+#include "core/error.h"
+#include "core/lock.h"
+#include <libdispatch/kernel/backend.h>
+#include <stdlib.h>
+
+struct dp_generator {
+    dp_random_state state;
+    bool is_created; /* by the host, and so not one of the defaults */
+};
+
+static dp_generator defaults[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
+
+void dp_manual_seed(uint64_t seed) {
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    for (int type = 0; type < DP_DEVICE_TYPE_COUNT; type++)
+        for (int index = 0; index < DP_MAX_DEVICES; index++)
+            defaults[type][index].state = (dp_random_state){seed, 0};
+}
+
+dp_generator *dp_default_generator(dp_device device) {
+    if (dp_status_from(__func__, dp_check_device(device)) != DP_OK) return NULL;
+    return &defaults[device.type][device.index];
+}
+
+dp_generator *dp_generator_create(uint64_t seed) {
+    dp_generator *generator = malloc(sizeof *generator);
+    if (!generator) return DP_FAIL_NULL(DP_ERROR_MEMORY, "%s: out of memory", __func__);
+    *generator = (dp_generator){{seed, 0}, true};
+    return generator;
+}
+
+void dp_generator_destroy(dp_generator *generator) {
+    if (generator && generator != DP_DEFAULT_GENERATOR && generator->is_created) free(generator);
+}
+
+static bool expect_generator(const char *caller, const dp_generator *generator) {
+    if (!generator) dp_fail_on_null(caller, "generator");
+    else if (generator == DP_DEFAULT_GENERATOR)
+        dp_set_error(DP_ERROR_ARGUMENT,
+                     "%s: DP_DEFAULT_GENERATOR names no device; use dp_default_generator", caller);
+    return generator && generator != DP_DEFAULT_GENERATOR;
+}
+
+static dp_status set_state(const char *caller, dp_generator *generator, dp_random_state state) {
+    if (!expect_generator(caller, generator)) return dp_error_code();
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    generator->state = state;
+    return DP_OK;
+}
+
+dp_status dp_generator_seed(dp_generator *generator, uint64_t seed) {
+    return set_state(__func__, generator, (dp_random_state){seed, 0});
+}
+
+dp_status dp_generator_set_state(dp_generator *generator, dp_random_state state) {
+    return set_state(__func__, generator, state);
+}
+
+dp_status dp_generator_get_state(const dp_generator *generator, dp_random_state *state) {
+    if (!expect_generator(__func__, generator)) return dp_error_code();
+    if (!state) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: state is NULL", __func__);
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    *state = generator->state;
+    return DP_OK;
+}
+
+dp_random_state dp_take_blocks(dp_generator *generator, dp_device device, uint64_t blocks) {
+    if (generator == DP_DEFAULT_GENERATOR) generator = &defaults[device.type][device.index];
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    const dp_random_state start = generator->state;
+    generator->state.offset += blocks;
+    return start;
+}

@@ -1,0 +1,179 @@
+"""Lookups by index, triangles and nonzero."""
+
+import torch
+
+from .. import ERROR, EXACT, SUMMED, call, case, differs, tested_through
+
+LARGE = {"dtypes": (torch.int32, torch.bfloat16, torch.float32), "samples": 0.1}
+
+
+def size_along(x, dim):
+    """Also for a dimension that is out of range, which makes the call an error anyway."""
+    return x.shape[dim % x.dim()] if x.dim() else 1
+
+
+def spoiled(s, index, size):
+    """Rarely with an index out of range, or of a dtype that is no index's."""
+    if index.numel() and s.flip(0.05):
+        index = index.contiguous()
+        index.view(-1)[s.randrange(index.numel())] = s.choice((-1, size, 2**31 - 1))
+    return index.to(torch.int16) if s.flip(0.02) else index
+
+
+def indices(s, shape, table, dim=0):
+    """CUDA looks at an index only to move an element by it, so an empty table gets no bad one."""
+    size = size_along(table, dim)
+    index = s.tensor(shape, s.choice((torch.int64, torch.int64, torch.int32)), high=size)
+    return spoiled(s, index, size) if table.numel() else index
+
+
+def shape_within(s, x, dim):
+    """Of an index for x. Rarely any."""
+    shape = [n if s.flip(0.7) else s.randint(min(n, 1), n) for n in x.shape]
+    if shape:
+        shape[dim % len(shape)] = s.size()
+    return s.rarely(s.shape(most=2), shape, 0.06)
+
+
+def source_around(s, index):
+    shape = [n + s.rarely(1, 0, 0.08) for n in index.shape]
+    return s.tensor(s.rarely(s.shape(), shape, 0.03), s.rarely(s.any_dtype(), s.dtype, 0.04))
+
+
+@case("gather", accuracy=EXACT, second=True)
+def elements(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    return call(x, dim, indices(s, shape_within(s, x, dim), x, dim))
+
+
+@case("scatter.src", accuracy=EXACT, second=True)
+def distinct_elements(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    shape, size = shape_within(s, x, dim), size_along(x, dim)
+    if not shape or size == 0:
+        index = indices(s, shape, x, dim)
+    else:
+        at = dim % len(shape)
+        keys = s.arrays.random([size if d == at else n for d, n in enumerate(shape)])
+        index = torch.from_numpy(keys.argsort(at)).narrow(at, 0, min(shape[at], size))
+        index = spoiled(s, s.arrange(index, "writable"), size)
+    return call(x, dim, index, source_around(s, index))
+
+
+@case("scatter_add", accuracy=SUMMED, second=True)
+def repeated_elements(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    index = indices(s, shape_within(s, x, dim), x, dim)
+    return call(x, dim, index, source_around(s, index))
+
+
+def vector_for(s, x, dim):
+    shape = s.choice(([], [1], [1], [2])) if x.dim() == 0 else s.shape(1, 1)
+    return indices(s, s.rarely(s.shape(most=2), shape, 0.08), x, dim)
+
+
+@case("index_select", accuracy=EXACT, second=True)
+def slices(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    return call(x, dim, vector_for(s, x, dim))
+
+
+@case("index_add", accuracy=SUMMED, second=True)
+def added_slices(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    index = vector_for(s, x, dim)
+    shape = [index.numel() if d == dim % x.dim() else n for d, n in enumerate(x.shape)]
+    source = s.tensor(s.rarely(s.shape(), shape, 0.04), s.rarely(s.any_dtype(), s.dtype, 0.04))
+    alpha = s.choice((2, -1, 3, 0.5, -2.25) if s.dtype.is_floating_point else (0, 2, -1, 3))
+    return call(x, dim, index, source, **s.some(alpha=alpha))
+
+
+@case("embedding", accuracy=EXACT)
+def rows(s):
+    weight = s.tensor(s.rarely(s.shape(), s.shape(2, 2), 0.04))
+    options = s.some(padding_idx=s.randint(-1, 3), scale_grad_by_freq=s.flip())
+    return call(weight, indices(s, s.shape(most=3), weight), **options)
+
+
+@case("embedding", accuracy=EXACT, dtypes=(torch.float32,), second=True)
+def rows_twice(s):
+    """PyTorch's second derivative leaves scale_grad_by_freq out; see below."""
+    weight = s.tensor(s.shape(2, 2, empty=False))
+    return call(weight, indices(s, s.shape(most=3), weight), s.randint(-1, len(weight) - 1))
+
+
+@case("embedding_dense_backward", accuracy=SUMMED)
+def summed_rows(s):
+    count, shape = s.size(empty=False), s.shape(most=3)
+    index = s.tensor(shape, s.choice((torch.int64, torch.int32)), high=count)
+    grad = s.tensor([*shape, s.size()])
+    scales = s.dtype.is_floating_point and s.flip()
+    grad.is_constant = scales
+    return call(grad, index, count, s.randint(-1, count - 1), scales)
+
+
+@case("index_select", "index_add", accuracy=SUMMED, **LARGE)
+def many_slices(s):
+    x = s.tensor([s.randint(200, 300), s.randint(200, 300)], finite=True)
+    dim = s.randrange(2)
+    index = s.tensor([x.shape[dim]], torch.int64, high=x.shape[dim])
+    sources = [s.tensor(x.shape, finite=True)] if s.operator == "index_add" else []
+    return call(x, dim, index, *sources)
+
+
+@case("tril", "triu", accuracy=EXACT, second=True)
+def triangles(s):
+    x = s.tensor(s.rarely(s.shape(most=1), s.shape(2), 0.05))
+    return call(x, **s.some(diagonal=s.rarely(s.choice((-200, 200)), s.randint(-4, 4))))
+
+
+@case("nonzero")
+def positions(s):
+    return call(s.tensor(extreme=s.flip()))
+
+
+@case("nonzero", **LARGE)
+def many_positions(s):
+    x = s.tensor([s.randint(30, 50), 7, s.randint(200, 300)])
+    return call(x * (s.tensor(x.shape, torch.float32, high=1) < s.choice((0.001, 0.5))))
+
+
+tested_through("gather", "_gather_backward")
+tested_through("index_select", "index_select_backward")
+tested_through("embedding", "embedding_backward")
+tested_through("scatter_add", "_scatter_backward")
+
+differs(
+    "an index out of range is an error even where self has no elements",
+    "index_add",
+    when=lambda c: c.index.numel() and size_along(c.self, c.dim) == 0,
+    ours=ERROR,
+    example=call(torch.ones(0, 2), 0, torch.tensor([5]), torch.ones(1, 2)),
+)
+differs(
+    "a fraction as alpha of an integer index_add is an error",
+    "index_add",
+    when=lambda c: not c.self.is_floating_point() and c.alpha % 1,
+    ours=ERROR,
+    example=call(torch.tensor([1]), 0, torch.tensor([0]), torch.tensor([2]), alpha=2.5),
+)
+differs(
+    "with alpha 0, index_add does not read source",
+    "index_add",
+    when=lambda c: c.alpha == 0 and c.source.is_floating_point(),
+    ours=lambda c: c.self.index_add(c.dim, c.index, torch.zeros_like(c.source)),
+    example=call(torch.ones(1), 0, torch.tensor([0]), torch.tensor([torch.nan]), alpha=0),
+)
+differs(
+    "an index out of range is an error in embedding_dense_backward",
+    "embedding_dense_backward",
+    when=lambda c: ((c.indices < 0) | (c.indices >= c.num_weights)).any(),
+    ours=ERROR,
+    example=call(torch.ones(1, 2), torch.tensor([5]), 2, -1, False),
+    unsafe=True,
+)

@@ -1,0 +1,140 @@
+"""arange, eye, and random numbers. The streams differ from PyTorch's, so for those this compares
+shapes, dtypes and errors, and checks ranges. tests/random.c tests the distributions."""
+
+import math
+
+import torch
+
+from .. import ERROR, EXACT, FLOATS, call, case, differs, tested_through
+
+RANDOM = {"values": False}
+
+
+def options(s):
+    return s.rarely({}, {"dtype": s.dtype})
+
+
+def generator(s):
+    return {"generator": None} if s.operator.endswith("generator") else {}
+
+
+def bound(s):
+    """Quarters, so that no rounding decides the count or a term."""
+    return s.randint(-9, 40) if s.flip(0.6) else s.randint(-36, 160) / 4
+
+
+@case("arange", accuracy=EXACT)
+def up_to(s):
+    return call(s.rarely(math.inf, bound(s), 0.03), **options(s))
+
+
+@case("arange.start_step", accuracy=EXACT, samples=2)
+def in_steps(s):
+    start, end = bound(s), bound(s)
+    step = s.choice((1, 2, 3, 7, 1.0, 1.5, 2.25)) * (1 if end > start else -1)
+    step = s.rarely(s.choice((0, -step, math.nan)), step, 0.08)
+    return call(start, end, step, **options(s))
+
+
+@case("arange.start_step", dtypes=(torch.float32, torch.float64))
+def in_inexact_steps(s):
+    return call(s.uniform(0, 3), s.uniform(3, 90), s.uniform(0.01, 1), dtype=s.dtype)
+
+
+@case("eye", accuracy=EXACT)
+def identity(s):
+    return call(s.rarely(-1, s.size(), 0.05), **options(s))
+
+
+def within(x, low, high):
+    assert ((x.double() >= low) & (x.double() < high)).all()
+
+
+def finite(c, results):
+    assert results[0].isfinite().all()
+
+
+@case("rand", "rand.generator", check=lambda c, results: within(results[0], 0, 1), **RANDOM)
+@case("randn", "randn.generator", check=finite, **RANDOM)
+def standard(s):
+    return call(s.shape(), **generator(s), **options(s))
+
+
+def whole_and_within(c, results):
+    within(results[0], c.low, c.high)
+    assert (results[0].double() % 1 == 0).all()
+
+
+@case("randint.low", "randint.low_generator", check=whole_and_within, **RANDOM)
+def integers(s):
+    low = s.choice((0, 0, 0, 1, -1, -128, -129))
+    high = s.choice((0, 1, 2, 2, 3, 128, 129, 256))
+    return call(low, high, s.shape(), **generator(s), **options(s))
+
+
+def is_permutation(c, results):
+    assert sorted(results[0].tolist()) == list(range(c.n))
+
+
+@case("randperm", "randperm.generator", check=is_permutation, **RANDOM)
+def permutations(s):
+    n = s.choice((-1, 0, 1, 2, 7, 128, 129, 256, 257))
+    return call(n, **generator(s), **options(s))
+
+
+def within_bounds(c, results):
+    low = getattr(c, "from")
+    within(results[0], low, c.to if c.to > low else math.nextafter(low, math.inf))
+
+
+@case("uniform_", "uniform", check=within_bounds, **RANDOM)
+def bounded(s):
+    low = s.choice((0.0, -1.0, 2.5, -300.0))
+    high = low + s.choice((1, 1, 4, 4, 100, 0, -1, math.inf))
+    return call(s.tensor(layout="writable"), *s.rarely([], [low, high]))
+
+
+@case("normal_", "normal_functional", check=finite, **RANDOM)
+def spread(s):
+    return call(s.tensor(layout="writable"), **s.some(mean=-3.0, std=s.choice((0, 2, 2, -1))))
+
+
+def kept_or_dropped(c, results):
+    x, output = c.input if hasattr(c, "input") else c.self, results[0]
+    if c.train is False:
+        return
+    scaled = (x.double() * (1 / (1 - c.p) if c.p < 1 else 0)).to(x.dtype)
+    is_kept = (output == scaled) | (output.isnan() & scaled.isnan())
+    is_dropped = (output == 0) | (output.isnan() & ~x.isfinite())
+    assert (is_kept.where(results[1], is_dropped) if results[1:] else is_kept | is_dropped).all()
+
+
+@case("dropout", "native_dropout", check=kept_or_dropped, **RANDOM)
+def by_chance(s):
+    x = s.tensor(s.shape(empty=s.operator == "dropout"))
+    return call(x, s.rarely(s.choice((-0.5, 1.5)), s.choice((0.5, 0.75)), 0.1), s.flip(0.8))
+
+
+@case("dropout", "native_dropout", accuracy=EXACT, dtypes=FLOATS, second=True)
+def for_certain(s):
+    p, train = s.choice(((0.0, True), (1.0, True), (0.5, False)))
+    return call(s.tensor(s.shape(empty=s.operator == "dropout")), p, train)
+
+
+tested_through("randint.low", "_integers_")
+tested_through("native_dropout", "_bernoulli_mask_", "_scale_kept", "_scale_kept_grad_self")
+
+differs(
+    "a permutation that bfloat16 cannot count is an error",
+    "randperm",
+    when=lambda c: c.dtype == torch.bfloat16 and c.n > 257,
+    ours=ERROR,
+    example=call(300, dtype=torch.bfloat16),
+)
+differs(
+    "the mask of an empty native_dropout is bool",
+    "native_dropout",
+    when=lambda c: c.input.numel() == 0,
+    ours=lambda c: (c.input.clone(), c.input.bool()),
+    example=call(torch.ones(0), 0.5, True),
+)
