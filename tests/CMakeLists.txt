@@ -92,7 +92,7 @@ function(dispatch_add_test name)
     endif()
 endfunction()
 
-foreach(name dtypes factories losses pointwise reductions)
+foreach(name dtypes factories losses pointwise pointwise_corners reductions)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
 foreach(name deep_graphs threads)

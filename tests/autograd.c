@@ -176,14 +176,10 @@ TEST(an_input_without_a_derivative_fails_rather_than_going_without) {
 }
 
 TEST(an_operator_without_a_derivative_fails_at_backward) {
-    dp_tensor *x = leaf("[1, 2]");
-    const dp_value arguments[] = {dp_tensor_value(x), dp_tensor_value(T("[0, 0]")), dp_int(0),
-                                  dp_dtype_value(DP_F32)};
-    dp_value result;
-    assert_ok(dp_call(dp_find("aten::_log_softmax_backward_data"), arguments, 4, &result, 1));
-    assert_tensor(result.tensor, "[-2, -1]");
-    assert_fails(dp_backward(dp_sum(dp_add(result.tensor, x))), DP_ERROR_AUTOGRAD,
-                 "aten::_log_softmax_backward_data has no derivative");
+    dp_tensor *x = leaf("[1, 2]"), *y = opaque(x);
+    assert_tensor(y, "[1, 2]");
+    assert_fails(dp_backward(dp_sum(dp_add(y, x))), DP_ERROR_AUTOGRAD,
+                 "test::opaque has no derivative");
     assert_false(dp_has_grad(x));
 }
 

@@ -106,6 +106,24 @@ static dp_tensor *training_step(void) {
     return dp_linear(dp_linear(numbers(DP_INTS(1, 16)), w1, b1), w2, DP_NONE);
 }
 
+static const dp_tensor *negate(const dp_tensor *grad, DP_UNUSED void *context) {
+    return dp_neg(grad);
+}
+
+static dp_tensor *second_derivative(void) {
+    dp_tensor *x = dp_require_grad(numbers(DP_INTS(2, 4))), *base = dp_exp(x);
+    if (dp_add_hook(base, negate, NULL, NULL) != DP_OK) return NULL;
+    const dp_tensors pieces = dp_split(dp_cat(DP_TENSORS(base, dp_gelu(x)), 0), 2, 1);
+    if (pieces.count < 0) return NULL;
+    const dp_tensor *windows =
+        dp_as_strided(dp_mul(pieces.tensors[0], pieces.tensors[1]), DP_INTS(3, 3), DP_INTS(1, 1));
+    return dp_gradient(dp_sum(dp_gradient(dp_sum(dp_sin(windows)), x, DP_CREATE_GRAPH)), x, 0);
+}
+
+TEST(a_second_derivative_fails_cleanly_or_is_right) {
+    fail_each_allocation(second_derivative);
+}
+
 TEST(a_training_step_fails_cleanly_or_is_right) {
     fail_each_allocation(training_step);
 }

@@ -64,6 +64,23 @@ TEST(threads_may_run_backward_into_one_leaf) {
     assert_tensor(dp_grad(x), "[1600, 3200]");
 }
 
+static const dp_tensor *pass_on(const dp_tensor *grad, DP_UNUSED void *context) {
+    return grad;
+}
+
+static bool differentiate_twice_with_a_hook(dp_tensor *view) {
+    int mine;
+    const dp_tensor *slope = dp_gradient(dp_mul(view, view), view, DP_CREATE_GRAPH);
+    return dp_add_hook(view, pass_on, NULL, &mine) == DP_OK &&
+           equals(dp_gradient(slope, view, 0), 2) && dp_remove_hook(view, pass_on, &mine) == DP_OK;
+}
+
+TEST(threads_may_hook_and_differentiate_one_view_that_is_behind_its_base) {
+    dp_tensor *base = T("[0, 0]"), *view = dp_select(base, 0, 1);
+    assert_ok(dp_add_(base, leaf("[1, 2]")));
+    run_at_once(differentiate_twice_with_a_hook, view);
+}
+
 static bool run_shared_graph(dp_tensor *shared) {
     return dp_backward_ex(shared, DP_NONE, DP_RETAIN_GRAPH) == DP_OK;
 }

@@ -1,7 +1,8 @@
 /* my::distance, whose backward is written in C.
  *
  * Left to autograd, the square root would give NaN for equal tensors. The forward calls operators,
- * and so does the backward, so both serve every device. */
+ * and so does the backward, so both serve every device, and the backward can be differentiated too.
+ */
 #include "my_ops_kernels.h"
 
 dp_tensor *distance(const dp_tensor *self, const dp_tensor *other) {
@@ -30,7 +31,8 @@ dp_tensor *distance_autograd(const dp_tensor *self, const dp_tensor *other) {
                                       .input_count = 2,
                                       .result_count = 1,
                                       .saved_count = SAVED_COUNT};
-    dp_node *node = dp_node_new(&type, (const dp_tensor *[]){self, other});
+    dp_node *node =
+        dp_node_allow_create_graph(dp_node_new(&type, (const dp_tensor *[]){self, other}));
     dp_node_save(node, SELF, dp_tensor_value(self));
     dp_node_save(node, OTHER, dp_tensor_value(other));
 

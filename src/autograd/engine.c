@@ -79,13 +79,13 @@ static bool is_wanted(const engine *run, dp_edge edge) {
  * way that no one knows. So they get a history through which backward is an error. */
 static dp_status mark_unrecorded(const dp_node *node, dp_tensors grads,
                                  const dp_tensor **input_grads) {
-    dp_node *end = dp_new_dead_end(node->type->name, grads, node->edge_count);
+    dp_node *end = dp_new_dead_end(node->type->name, grads, node->edge_count, node->edge_count);
     DP_TRY(dp_status_of(end));
     for (int i = 0; i < node->edge_count; i++) {
         end->edges[grads.count + i] = node->edges[i];
         if (node->edges[i].node) dp_add_reference(&node->edges[i].node->history.refs);
         if (dp_is_tensor(input_grads[i]))
-            input_grads[i] = dp_node_attach(end, 0, dp_new_detached(input_grads[i]));
+            input_grads[i] = dp_node_attach(end, i, dp_new_detached(input_grads[i]));
     }
     dp_node_release(end);
     return DP_OK;

@@ -61,7 +61,7 @@ dp_tensors split_with_sizes_autograd(const dp_tensor *self, dp_ints split_sizes,
     const dp_node_type type = {"SplitWithSizesBackward0", split_backward, 1, pieces.count, 1};
     dp_node *node = dp_node_allow_create_graph(dp_node_new(&type, &self));
     dp_node_save(node, DIM, dp_int(dim));
-    const bool is_attached = dp_node_is_ready(node) && dp_attach_list(node, 0, 1, pieces) == DP_OK;
+    const bool is_attached = dp_node_is_ready(node) && dp_attach_list(node, 0, pieces) == DP_OK;
     dp_node_release(node);
     if (!is_attached) return dp_failed_list();
     for (int i = 0; i < pieces.count; i++) pieces.tensors[i]->impl->is_piece = true;

@@ -68,6 +68,13 @@ dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
     return DP_OK;
 }
 
+/* A node that has its own copy of the type. */
+static dp_node *allocate_with_type(const dp_node_type *type) {
+    dp_node *node = dp_node_allocate(type, type->input_count, sizeof *type);
+    if (node) node->type = memcpy(dp_node_extra(node), type, sizeof *type);
+    return node;
+}
+
 /* Returns the node, or releases it. */
 static dp_node *with_edges(dp_node *node, const dp_tensor *const *inputs, int count) {
     for (int i = 0; i < count; i++) {
@@ -83,16 +90,15 @@ dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
     if (!type->backward || type->result_count < 1 || (type->input_count | type->saved_count) < 0)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "%s needs a backward, a result, and no negative count", type->name);
-    dp_node *node = dp_node_allocate(type, type->input_count, sizeof *type);
-    if (!node) return NULL;
-    node->type = memcpy(dp_node_extra(node), type, sizeof *type);
-    return with_edges(node, inputs, type->input_count);
+    dp_node *node = allocate_with_type(type);
+    return node ? with_edges(node, inputs, type->input_count) : NULL;
 }
 
-dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges) {
+dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges,
+                         int result_count) {
     /* The plan knows this type by its lack of a function, and finds the name in what it saved. */
-    static const dp_node_type dead_end = {"NotImplemented", NULL, 0, DP_MAX_RESULTS, 1};
-    dp_node *node = dp_node_allocate(&dead_end, inputs.count + spare_edges, 0);
+    const dp_node_type type = {"NotImplemented", NULL, inputs.count + spare_edges, result_count, 1};
+    dp_node *node = allocate_with_type(&type);
     dp_node_save(node, 0, dp_string_value(culprit));
     if (dp_node_is_ready(node)) return with_edges(node, inputs.tensors, inputs.count);
     dp_node_release(node);
@@ -200,10 +206,10 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
 }
 
 /* The list is new, so nothing else sees its handles change. */
-dp_status dp_attach_list(dp_node *node, int first, int step, dp_tensors list) {
+dp_status dp_attach_list(dp_node *node, int first, dp_tensors list) {
     dp_tensor **items = (dp_tensor **)list.tensors;
     for (int i = 0; i < list.count; i++) {
-        items[i] = dp_keep(dp_node_attach(node, first + i * step, items[i]));
+        items[i] = dp_keep(dp_node_attach(node, first + i, items[i]));
         DP_TRY(dp_status_of(items[i]));
     }
     return DP_OK;

@@ -85,7 +85,7 @@ static inline dp_node dp_node_in_pass(const dp_pass *pass) {
 
 /* A node through which backward is an error, since `culprit` has no derivative. It has edges all
  * the same, so that dp_gradients can tell whether it is in the way. */
-dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges);
+dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges, int result_count);
 
 /* Where the gradient of a tensor that needs one goes, with a reference to the node. */
 dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge);
@@ -101,8 +101,8 @@ void dp_set_history(dp_impl *tensor, dp_node *node, int index);
 /* Likewise, for a tensor of the form that the node knows already. */
 void dp_join_history(dp_impl *tensor, dp_node *node, int index);
 
-/* dp_node_attach for each item of a new list: as results `first` and on, spaced by `step`. */
-dp_status dp_attach_list(dp_node *node, int first, int step, dp_tensors list);
+/* dp_node_attach for each item of a new list: as the results from `first` on. */
+dp_status dp_attach_list(dp_node *node, int first, dp_tensors list);
 
 /* Notes which of the saved tensors are this result. */
 void dp_find_saved_result(dp_node *node, int index, const dp_impl *result);

@@ -45,27 +45,15 @@ static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bo
     return DP_OK;
 }
 
-/* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
-static dp_status attach_results(dp_node *node, const dp_op *op, dp_value *results) {
-    for (int i = 0; i < op->result_count; i++) {
-        if (results[i].tag == DP_TAG_OWNED_TENSORS) DP_TRY(dp_attach_list(node, i, 0, results[i]));
-        if (results[i].tag != DP_TAG_TENSOR) continue;
-        results[i].tensor = dp_node_attach(node, i, results[i].tensor);
-        DP_TRY(dp_status_of(results[i].tensor));
-    }
-    return DP_OK;
-}
-
-/* Calls the kernel beneath, makes `node` the history of what it gives or writes, and releases it.
+/* Calls the kernel beneath, makes `node` the history of the tensor that it writes, and releases it.
  */
-static dp_status call_under(dp_node *node, const dp_op *op, dp_context context,
-                            const dp_value *arguments, dp_value *results) {
+static dp_status write_under(dp_node *node, const dp_op *op, dp_context context,
+                             const dp_value *arguments, dp_value *results) {
     DP_TRY(dp_status_of(node));
     dp_tensor *target = (dp_tensor *)written_tensor(op, arguments);
-    dp_status status = target ? dp_prepare_in_place(node, target->impl) : DP_OK;
+    dp_status status = dp_prepare_in_place(node, target->impl);
     if (status == DP_OK) status = call_below(op, context, arguments, results);
-    if (status == DP_OK && target) status = dp_status_of(dp_node_attach(node, 0, target));
-    if (status == DP_OK && !target) status = attach_results(node, op, results);
+    if (status == DP_OK) status = dp_status_of(dp_node_attach(node, 0, target));
     dp_node_release(node);
     return status;
 }
@@ -84,27 +72,51 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true, UNRECORDED_WRITES));
     const dp_tensor *target = written_tensor(op, arguments);
     if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
-    return call_under(dp_node_allow_create_graph(dp_node_new(&overwritten, &target)), op, context,
-                      arguments, results);
+    return write_under(dp_node_allow_create_graph(dp_node_new(&overwritten, &target)), op, context,
+                       arguments, results);
 }
 
-static dp_node *new_dead_end_for(const dp_op *op, const dp_value *arguments) {
+static int count_tensors(const dp_value *values, int count) {
+    int total = 0;
+    for (int i = 0; i < count; i++) total += dp_tensors_in(&values[i]).count;
+    return total;
+}
+
+static dp_node *new_dead_end_for(const dp_op *op, const dp_value *arguments, int result_count) {
     DP_SCOPE;
-    int count = 0;
-    for (int i = 0; i < op->argument_count; i++) count += dp_tensors_in(&arguments[i]).count;
+    const int count = count_tensors(arguments, op->argument_count);
     const dp_tensor **inputs = dp_scratch(count, sizeof(dp_tensor *)), **next = inputs;
     if (!inputs) return NULL;
     for (int i = 0; i < op->argument_count; i++) {
         const dp_tensors tensors = dp_tensors_in(&arguments[i]);
         for (int each = 0; each < tensors.count; each++) *next++ = tensors.tensors[each];
     }
-    return dp_new_dead_end(op->name, dp_tensor_list(inputs, count), 0);
+    return dp_new_dead_end(op->name, dp_tensor_list(inputs, count), 0, result_count);
+}
+
+/* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
+static dp_status attach_results(dp_node *node, const dp_op *op, dp_value *results) {
+    DP_TRY(dp_status_of(node));
+    for (int i = 0; i < op->result_count; i++) {
+        const int first = count_tensors(results, i);
+        if (results[i].tag == DP_TAG_OWNED_TENSORS) DP_TRY(dp_attach_list(node, first, results[i]));
+        if (results[i].tag != DP_TAG_TENSOR) continue;
+        results[i].tensor = dp_node_attach(node, first, results[i].tensor);
+        DP_TRY(dp_status_of(results[i].tensor));
+    }
+    return DP_OK;
 }
 
 dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_value *arguments,
                               dp_value *results) {
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_WRITES));
-    return call_under(new_dead_end_for(op, arguments), op, context, arguments, results);
+    if (written_tensor(op, arguments))
+        return write_under(new_dead_end_for(op, arguments, 1), op, context, arguments, results);
+    DP_TRY(call_below(op, context, arguments, results));
+    dp_node *node = new_dead_end_for(op, arguments, count_tensors(results, op->result_count));
+    const dp_status status = attach_results(node, op, results);
+    dp_node_release(node);
+    return status;
 }
 
 static bool writes_floats(const dp_op *op, const dp_value *arguments) {

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from dispatch_gen.model.calculus import FUNCTIONS
-from generator import STRICT, cc, generate
+from generator import CHECKOUT, STRICT, cc, generate
 
 # Operators that the expressions call: one whose derivative is derived, and one that has its own.
 CALLED = """\
@@ -36,6 +36,7 @@ PATTERNS = [
     *("math.log(3 - math.erfc(@))", "math.log1p((@) ** 2)", "math.log2(2 + math.cos(@))"),
     *("math.tan(math.sin(@))", "math.atan2(@, 2 + math.sin(@))"),
     *("math.floor(x) * @", "math.ceil(y) * @", "math.trunc(y) * @", "math.round(x) * @"),
+    *("math.fmod(x, 1.5 + y * y) * @", "x % (1.5 + y * y) * @", "x // 0.75 * @"),
     *("blend(@, @)", "blend(y=@, x=@, by=@)", "decay(@, 1 + math.sin(@))"),
 ]
 LEAVES = ("x", "x", "y", "y", "0.7", "math.pi", "-1.3")
@@ -54,9 +55,21 @@ def compile_elements(files, folder):
     """For each function of float64 elements in the files: a callable that takes them by name."""
     pattern = r"DP_INLINE (double (\w+)__f64\((.*?)\) \{.*?\n\})"
     found = re.findall(pattern, "".join(files.values()), re.DOTALL)
-    preamble = "#include <math.h>\n#include <stdbool.h>\n#define DP_UNUSED __attribute__((unused))"
+    preamble = (
+        "#include <libdispatch/kernel/arithmetic.h>\n#include <math.h>\n"
+        "__thread dp_thread dp_this_thread;"
+    )
     (folder / "elements.c").write_text("\n".join([preamble, *(code for code, _, _ in found), ""]))
-    cc(*STRICT, "-shared", "-fPIC", "elements.c", "-lm", "-o", "elements.so")
+    cc(
+        *STRICT,
+        f"-I{CHECKOUT}/include",
+        "-shared",
+        "-fPIC",
+        "elements.c",
+        "-lm",
+        "-o",
+        "elements.so",
+    )
     library = ctypes.CDLL(folder / "elements.so")
 
     def bind(name, parameters):

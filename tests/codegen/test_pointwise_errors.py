@@ -10,15 +10,19 @@ EXPRESSIONS = [
     ("self +«»", "expected a value, but the expression ends"),
     ("(self«»", "expected ')', but the expression ends"),
     ("self «self»", "expected the end of the expression, but found 'self'"),
-    ("self «%» 2", "unexpected character '%' in the expression"),
+    ("self «@» 2", "unexpected character '@' in the expression"),
     ("self > 0 «&&» self < 1", "an expression has no '&&'; write 'and'"),
     ("self != 0 or «!»alpha", "an expression has no '!'; write 'not'"),
-    ("self «^» 2", "an expression has no '^'; write '**'"),
+    ("«self ^ 2»", "'^' is only for a pointwise entry's 'integer' expression; for a power, write"),
+    ("«bitwise_or(self, 1)»", "this does not fit bitwise_or.Tensor(Tensor self, Tensor other) ->"),
+    ("«gelu(self, approximate='fast')»", "this does not fit gelu(Tensor self, *, str approximate"),
+    ("«self[0]»", "a pointwise expression has only numbers"),
+    ("{«float»: self}", "unknown kind of dtype 'float'; did you mean 'floating'?"),
     ("self if alpha«»", "expected 'else', but the expression ends"),
     ("0 < self «<» 1", "comparisons do not chain; join them with 'and'"),
     ("self + «9223372036854775808»", "this number does not fit in 64 bits"),
     ("self + «'one'»", "a pointwise expression has only numbers"),
-    ("«self is None»", "a pointwise expression has only numbers"),
+    ("«self is None»", "only an optional argument can be None"),
     ("self.«numel»", "a pointwise expression sees elements, with no attributes"),
     ("«grad»", "unknown name 'grad'"),
     ("math.«pie»", "unknown constant 'pie'; did you mean 'pi'?"),
@@ -44,6 +48,8 @@ SCHEMAS = [
     ("f(Tensor x) -> «int»", "a pointwise operator gives one new Tensor"),
     ("f_(Tensor(a!) x) -> «Tensor(a!)»", "a pointwise operator gives one new Tensor"),
     ("f(Tensor x, «Tensor? y») -> Tensor", "a pointwise operator takes only Tensor, Scalar"),
+    ("f(Tensor x, «str mode») -> Tensor", "the expression compares mode with no string"),
+    ("«f»(Tensor x, int? a, int? b, int? c, int? d, int? e) -> Tensor", "str and optional argum"),
     ("«f»(Scalar x) -> Tensor", "a pointwise operator takes 1 to 5 tensors"),
 ]
 
@@ -56,6 +62,20 @@ def test_the_expression_or_a_field_is_refused(marked, message):
 @pytest.mark.parametrize(("marked", "message"), SCHEMAS)
 def test_the_schema_is_refused(marked, message):
     assert_error(f"- func: {marked}\n  pointwise: x", message)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ("pointwise: x + «y»", "y may be None; test it with 'is None' first"),
+        ("«pointwise»: {floating: x, integer: x > 0}", "one expression is a test, so the other"),
+        ("«pointwise»: {integer: x / 2}", "this needs floats, and so a 'floating' expression"),
+        ("pointwise: {integer: x}\n  «derivative»: {x: grad}", "the result is an integer, so it"),
+        ("«check»: f_check", "'check' applies only to a 'pointwise' entry"),
+    ],
+)
+def test_cases_and_kinds_are_refused(fields, message):
+    assert_error(f"- func: f(Tensor x, Scalar? y) -> Tensor\n  {fields}", message)
 
 
 def test_a_function_that_is_no_operator_points_to_math():

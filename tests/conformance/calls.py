@@ -96,7 +96,12 @@ class Call:
     def named(self, device):
         """The `c` that the table's functions are given."""
         defaults = {each.name: each.default_value for each in self.schema.arguments}
-        context = {"operator": self.operator, "form": self.form, "on": device, "given": {*self.arguments}}
+        context = {
+            "operator": self.operator,
+            "form": self.form,
+            "on": device,
+            "given": {*self.arguments},
+        }
         return SimpleNamespace(**defaults | self.arguments | context)
 
     def text(self, most=12):

@@ -118,3 +118,25 @@ TEST(a_tensor_with_no_formula_is_an_error_only_if_it_needs_one) {
     assert_fails(dp_backward(my_partial(x, leaf("[3]"), fixed)), DP_ERROR_AUTOGRAD,
                  "my::partial has no derivative for forgotten");
 }
+
+dp_tensor *mean_product(const dp_tensor *self, const dp_tensor *other) {
+    return dp_mean(dp_mul(self, other));
+}
+
+static int products_computed;
+
+my_product_backward_result product_backward(const dp_tensor *grad, const dp_tensor *a,
+                                            const dp_tensor *b, dp_ints wanted) {
+    products_computed += (int)(wanted.ints[0] + wanted.ints[1]);
+    return (my_product_backward_result){wanted.ints[0] ? dp_mul(grad, b) : dp_empty(DP_INTS(0)),
+                                        wanted.ints[1] ? dp_mul(grad, a) : dp_empty(DP_INTS(0))};
+}
+
+TEST(one_call_may_give_several_gradients_and_knows_which_are_wanted) {
+    assert_ok(my_register());
+    assert_gradients("my::mean_product", ANY(3), ANY(3));
+    dp_tensor *x = leaf("[1, 2]");
+    products_computed = 0;
+    assert_tensor(dp_gradient(my_mean_product(x, leaf("[4, 6]")), x, 0), "[2, 3]");
+    assert_int_equal(products_computed, 1);
+}

@@ -64,3 +64,12 @@
   derivative:
     self: grad
     fixed: none
+
+- func: mean_product(Tensor self, Tensor other) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: mean_product
+  derivative:
+    other, self: product_backward(grad / (self.sizes[-1] * 5 // 2 % 100 // 2), other, self, grad_input_mask)
+
+- func: product_backward(Tensor grad, Tensor a, Tensor b, bool[2] wanted) -> (Tensor, Tensor)
+  internal: true

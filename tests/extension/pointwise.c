@@ -148,3 +148,31 @@ TEST(a_written_autograd_kernel_serves_every_form) {
     assert_ok(dp_backward(dp_add(my_written(x), my_written_(dp_clone(x)))));
     assert_tensor(dp_grad(x), "[10]");
 }
+
+TEST(each_setting_of_a_str_or_an_optional_argument_is_a_case_of_its_own) {
+    assert_same(my_activate(T("[-1, 2]")), dp_gelu_ex(T("[-1, 2]"), "tanh"));
+    assert_tensor(my_activate_ex(T("i8 [-1, 2]"), "relu", DP_ABSENT), "i8 [0, 2]");
+    assert_tensor(my_activate_ex(T("i8 [-1, 2]"), "relu", dp_float(2)), "[0, 4]");
+    assert_fails(my_activate_ex(ones(1), "tanh", DP_ABSENT), DP_ERROR_ARGUMENT, "my::activate",
+                 "'gelu' or 'relu'");
+    assert_ok(my_register());
+    assert_gradients("my::activate", ANY(5));
+    assert_gradients("my::activate_", ANY(5), dp_string_value("relu"), dp_float(3));
+}
+
+dp_status halve_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self, dp_scalar times) {
+    if (dp_as_double(times) >= 0) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "times is negative for %s", dp_dtype_name(dtype));
+}
+
+TEST(integers_may_have_their_own_expression_and_a_check_guards_both) {
+    assert_tensor(my_halve(T("[-5, 6]")), "[-2.5, 3]");
+    assert_tensor(my_halve_ex(T("i16 [-5, 6]"), dp_float(2.5)), "i16 [-2, 1]");
+    assert_fails(my_halve_ex(T("u8 [1]"), dp_int(-1)), DP_ERROR_ARGUMENT, "my::halve",
+                 "negative for uint8");
+}
+
+TEST(a_derived_gradient_has_a_derivative_too) {
+    dp_tensor *x = leaf("f64 [0]");
+    assert_close(dp_gradient(dp_gradient(my_mish(x), x, DP_CREATE_GRAPH), x, 0), "f64 [0.64]");
+}

@@ -52,3 +52,16 @@
   dispatch:
     CPU: written_cpu
     Autograd: written_autograd
+
+- func: activate(Tensor self, str kind="gelu", float? cap=None) -> Tensor
+  pointwise: >-
+    (gelu(self, approximate="tanh") if kind == "gelu" else clamp(self, min=0) if kind == "relu" else self)
+    * (1 if cap is None else cap)
+  autogen: activate_
+
+- func: halve(Tensor self, Scalar times=1) -> Tensor
+  pointwise:
+    floating: self / 2 ** times
+    integer: self // 2 ** times | self & 1 ^ self % 2
+  coefficients: times
+  check: halve_check

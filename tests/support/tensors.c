@@ -249,3 +249,21 @@ void check_tensor(source_line where, const dp_tensor *actual, const dp_tensor *e
     if (!dp_is_floating(dtype)) check_integers(where, actual, expected);
     else check_values(where, actual, values_of(expected), exactly ? EXACTLY : rounding_of(dtype));
 }
+
+static dp_status copy_opaquely(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                               const dp_value *arguments, dp_value *results) {
+    results[0] = dp_tensor_value(dp_clone(arguments[0].tensor));
+    return dp_status_of(results[0].tensor);
+}
+
+dp_tensor *opaque(const dp_tensor *tensor) {
+    static const dp_op *op;
+    if (!op) {
+        op = dp_define("test::opaque(Tensor self) -> Tensor");
+        assert_ok(dp_register_boxed(op, DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, "copy_opaquely",
+                                    copy_opaquely, NULL));
+    }
+    dp_value argument = dp_tensor_value(tensor), result;
+    assert_ok(dp_call(op, &argument, 1, &result, 1));
+    return result.tensor;
+}

@@ -20,6 +20,9 @@ dp_tensor *on_cpu(const char *text);
 /* T, as a leaf that needs gradients. */
 dp_tensor *leaf(const char *text);
 
+/* A copy, by the operator test::opaque, which has no derivative. */
+dp_tensor *opaque(const dp_tensor *tensor);
+
 /* A float32 tensor of ones, and one that counts from 0 in row-major order. */
 #define ones(...) filled(DP_F32, DP_INTS(__VA_ARGS__), 1)
 #define iota(...) counting(DP_F32, DP_INTS(__VA_ARGS__))
