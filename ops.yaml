@@ -1451,6 +1451,9 @@
   dispatch:
     CPU: wide_bmm_cpu
     CUDA: wide_bmm_cuda
+  derivative:
+    self: _wide_bmm(grad, transpose(to(mat2, grad.dtype), 1, 2), alpha)
+    mat2: _wide_bmm(transpose(to(self, grad.dtype), 1, 2), grad, alpha)
 
 - func: mv(Tensor self, Tensor vec) -> Tensor
   doc: The product of a matrix and a vector.
@@ -1536,6 +1539,9 @@
   dispatch:
     CPU: layer_norm_cpu
     CUDA: layer_norm_cuda
+  derivative:
+    input, weight, bias: _norm_backward(grad, input, normalized_shape, weight, eps, True, grad_input_mask)
+    result1, result2: none
 
 - func: _norm_backward(Tensor grad, Tensor input, int[] normalized_shape, Tensor? weight, float eps, bool centers, bool[3] output_mask) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
   doc: The gradients of `layer_norm`, or without `centers` of `rms_norm`.
@@ -1560,6 +1566,8 @@
   dispatch:
     CPU: rms_norm_cpu
     CUDA: rms_norm_cuda
+  derivative:
+    input, weight: _rms_norm_backward(grad, input, normalized_shape, weight, eps, grad_input_mask)
 
 - func: _rms_norm_backward(Tensor grad, Tensor input, int[] normalized_shape, Tensor? weight, float eps, bool[2] output_mask) -> (Tensor grad_input, Tensor grad_weight)
   c_name: rms_norm_backward

@@ -1,71 +1,7 @@
-/* log_softmax, nll_loss and cross_entropy_loss. Expected losses are PyTorch's. */
+/* nll_loss, cross_entropy_loss and mse_loss. Expected losses are PyTorch's. */
 #include "support/tensors.h"
 
-#include <math.h>
-
 enum { NONE = DP_REDUCTION_NONE, MEAN = DP_REDUCTION_MEAN, SUM = DP_REDUCTION_SUM };
-
-static double *plain_log_softmax(const dp_tensor *x, int dim) {
-    int64_t inner = 1;
-    for (int later = dim + 1; later < dp_dim(x); later++) inner *= dp_size(x, later);
-    const int64_t length = dp_size(x, dim);
-    double *values = values_of(x);
-    for (int64_t row = 0; row < dp_numel(x) / length; row++) {
-        double *first = values + row / inner * length * inner + row % inner, total = 0;
-        for (int64_t i = 0; i < length; i++) total += exp(first[i * inner]);
-        for (int64_t i = 0; i < length; i++) first[i * inner] -= log(total);
-    }
-    return values;
-}
-
-static void check_log_softmax(dp_dtype dtype, dp_ints sizes, arrangement how) {
-    DP_SCOPE;
-    dp_tensor *x = arranged(sample(dtype, sizes, -3, 3), how);
-    /* A result near 0 is the logarithm of a total near 1, and has that total's rounding. */
-    tolerance allowed = rounding_of(dtype);
-    allowed.absolute += rounding_of(dtype == DP_F64 ? DP_F64 : DP_F32).relative;
-    for (int dim = 0; dim < sizes.count; dim++) {
-        checking("%s %s along %d", arrangement_name(how), dp_dtype_name(dtype), dim);
-        assert_values(dp_log_softmax(x, dim), plain_log_softmax(x, dim), allowed);
-        assert_same(dp_log_softmax(x, dim - sizes.count), dp_log_softmax(x, dim));
-    }
-}
-
-TEST(log_softmax_is_right_along_every_dimension) {
-    FOR_EACH(dtype, floating_dtypes) FOR_EACH(how, arrangements) {
-        check_log_softmax(*dtype, DP_INTS(3, 5, 37), *how);
-    }
-    check_log_softmax(DP_F32, DP_INTS(150, 300), ROW_MAJOR);
-}
-
-TEST(log_softmax_neither_overflows_nor_invents_numbers) {
-    static const char *const cases[][2] = {
-        {"[1000, 1000]", "[-0.69314718, -0.69314718]"},
-        {"[1e30, 1e30]", "[-0.69314718, -0.69314718]"},
-        {"[0, -200, -inf]", "[0, -200, -inf]"},
-        {"[-inf, -inf]", "[nan, nan]"},
-        {"[inf, 0]", "[nan, nan]"},
-        {"[0, nan, 1]", "[nan, nan, nan]"},
-        {"7", "0"},
-        {"[]", "[]"},
-    };
-    FOR_EACH(each, cases) {
-        checking("%s", (*each)[0]);
-        assert_close(dp_log_softmax(T((*each)[0]), 0), (*each)[1]);
-    }
-    dp_tensor *masked = filled(DP_F32, DP_INTS(4098), -INFINITY);
-    assert_ok(dp_zero_(dp_narrow(masked, 0, -2, 2)));
-    assert_close(dp_narrow(dp_log_softmax(masked, 0), 0, -3, 3),
-                 "[-inf, -0.69314718, -0.69314718]");
-}
-
-TEST(log_softmax_converts_first_when_given_a_dtype) {
-    assert_close(dp_log_softmax_ex(T("i64 [1, 1]"), 0, DP_F32), "[-0.69314718, -0.69314718]");
-    assert_close(dp_log_softmax_kernel(T("f16 [1, 1]"), 0, true), "[-0.69314718, -0.69314718]");
-    assert_fails(dp_log_softmax(T("i64 [1]"), 0), DP_ERROR_DTYPE, "aten::log_softmax", "int64");
-    assert_fails(dp_log_softmax(ones(2), 1), DP_ERROR_INDEX, "aten::log_softmax", "dim is 1");
-    assert_fails(dp_log_softmax_kernel(ones(2), 0, true), DP_ERROR_DTYPE, "half_to_float");
-}
 
 TEST(nll_loss_weighs_and_reduces) {
     const struct {
@@ -169,7 +105,35 @@ TEST(cross_entropy_finds_the_classes_in_the_second_dimension) {
 
 TEST(the_mean_cross_entropy_over_no_classes_is_nan) {
     assert_tensor(dp_cross_entropy_loss(ones(2, 0), ones(2, 0)), "nan");
+    assert_tensor(dp_cross_entropy_loss(ones(2, 0), filled(DP_F64, DP_INTS(2, 0), 1)), "f64 nan");
+    assert_tensor(dp_cross_entropy_loss_ex(ones(0), ones(0), T("f64 []"), MEAN, -100, 0.5),
+                  "f64 nan");
     assert_tensor(dp_cross_entropy_loss_ex(ones(2, 0), ones(2, 0), DP_NONE, SUM, -100, 0), "0");
+}
+
+TEST(mse_loss_broadcasts_promotes_and_reduces) {
+    dp_tensor *x = T("[[1], [2]]"), *target = T("i64 [1, 4]");
+    assert_tensor(dp_mse_loss_ex(x, target, NONE), "[[0, 9], [1, 4]]");
+    assert_tensor(dp_mse_loss_ex(x, target, SUM), "14");
+    assert_tensor(dp_mse_loss(x, target), "3.5");
+    assert_tensor(dp_mse_loss(T("bool [0, 1]"), T("f16 [2, 1]")), "f16 2");
+    assert_tensor(dp_mse_loss(ones(0), ones(0)), "nan");
+    assert_fails(dp_mse_loss(target, target), DP_ERROR_DTYPE, "aten::mse_loss", "int64");
+    assert_fails(dp_mse_loss_ex(x, x, 3), DP_ERROR_ARGUMENT, "reduction is 3");
+}
+
+TEST(mean_losses_of_halves_are_summed_and_divided_in_float) {
+    enum { COUNT = 70000 }; /* more than float16 can count to */
+    dp_tensor *x = filled(DP_F16, DP_INTS(COUNT, 1), -2);
+    assert_tensor(dp_mse_loss(x, dp_zeros_like(x)), "f16 4");
+    dp_tensor *target = filled(DP_I64, DP_INTS(COUNT), 0);
+    dp_tensor *loss = dp_nll_loss(dp_require_grad(x), target);
+    assert_tensor(loss, "f16 2");
+    assert_ok(dp_backward(loss));
+    assert_same(dp_grad(x), filled(DP_F16, DP_INTS(COUNT, 1), -1.0 / COUNT));
+
+    dp_tensor *logits = dp_expand(T("f16 [0, -16]"), DP_INTS(COUNT, 2));
+    assert_tensor(dp_cross_entropy_loss_ex(logits, target, DP_NONE, MEAN, -100, 0.5), "f16 4");
 }
 
 TEST(losses_refuse_operands_that_do_not_fit) {

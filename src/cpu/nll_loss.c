@@ -45,7 +45,7 @@ dp_status nll_loss_cpu(dp_tensor *output, dp_tensor *total_weight, const dp_tens
     else
         dp_store_real(output->impl->data, nll.dtype,
                       nll.reduction == DP_REDUCTION_MEAN ? total / weights : total);
-    dp_store_real(total_weight->impl->data, nll.dtype, weights);
+    dp_store_real(total_weight->impl->data, total_weight->impl->dtype, weights);
     return DP_OK;
 }
 
@@ -55,8 +55,9 @@ dp_status nll_loss_backward_cpu(dp_tensor *out, const dp_tensor *grad_output, co
     dp_nll nll;
     DP_TRY(prepare(&nll, self, target, weight, reduction, ignore_index));
     memset(out->impl->data, 0, (size_t)(out->impl->numel * dp_element_size(nll.dtype)));
-    const double divisor =
-        nll.reduction == DP_REDUCTION_MEAN ? dp_load_real(total_weight->impl->data, nll.dtype) : 1;
+    const double divisor = nll.reduction == DP_REDUCTION_MEAN
+                               ? dp_load_real(total_weight->impl->data, total_weight->impl->dtype)
+                               : 1;
     for (int64_t row = 0; row < nll.batch; row++) {
         const int64_t index = nll.targets[row];
         if (index == ignore_index) continue;

@@ -30,6 +30,10 @@ struct samples {
     __device__ void store(char *tensor, int64_t index, double value) const {
         dp_store_real(tensor + index * dp_element_size(nll.dtype), nll.dtype, value);
     }
+
+    __device__ void store_total(char *total_weight, double value) const {
+        dp_store_real(total_weight, dp_compute_dtype(nll.dtype), value);
+    }
 };
 
 struct term {
@@ -47,7 +51,7 @@ __device__ term term_of(const samples &all, const char *input, int64_t sample) {
 
 __global__ void each_loss(char *output, char *total_weight, const char *input, const samples all) {
     const int64_t sample = dp_gpu::thread_index();
-    if (sample == 0) all.store(total_weight, 0, 0);
+    if (sample == 0) all.store_total(total_weight, 0);
     if (sample < all.nll.batch) all.store(output, sample, term_of(all, input, sample).loss);
 }
 
@@ -64,7 +68,7 @@ __global__ void __launch_bounds__(teams::block_size)
     if (threadIdx.x != 0) return;
     const bool is_mean = all.nll.reduction == DP_REDUCTION_MEAN;
     all.store(output, 0, is_mean ? total.loss / total.weight : total.loss);
-    all.store(total_weight, 0, total.weight);
+    all.store_total(total_weight, total.weight);
 }
 
 /* Into a gradient that is all zeros. */
@@ -75,7 +79,8 @@ __global__ void scatter_gradients(char *grad_input, const char *grad, const char
     const int64_t target = all.nll.targets[sample];
     if (target == all.nll.ignore_index || !dp_cuda_check_index(all.classes, target)) return;
     double scale = all.load(grad, all.nll.reduction == DP_REDUCTION_NONE ? sample : 0);
-    if (all.nll.reduction == DP_REDUCTION_MEAN) scale /= all.load(total_weight, 0);
+    if (all.nll.reduction == DP_REDUCTION_MEAN)
+        scale /= dp_load_real(total_weight, dp_compute_dtype(all.nll.dtype));
     all.store(grad_input, sample * all.nll.classes + target,
               -dp_nll_weight(&all.nll, target) * scale);
 }
@@ -109,7 +114,6 @@ dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
     samples all;
     DP_TRY(all.prepare("aten::nll_loss_backward", self, target, weight, reduction, ignore_index));
     DP_TRY(dp_status_of(grad_output = dp_dense(grad_output, all.nll.dtype)));
-    DP_TRY(dp_status_of(total_weight = dp_dense(total_weight, all.nll.dtype)));
 
     const auto bytes = static_cast<size_t>(out->impl->numel * dp_element_size(all.nll.dtype));
     DP_TRY(

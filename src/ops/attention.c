@@ -129,6 +129,6 @@ dp_tensor *scaled_dot_product_attention(const dp_tensor *query, const dp_tensor 
     }
     const dp_tensor *scores = masked(scores_of(query, key, factor, enable_gqa), attn_mask);
     const dp_tensor *weights = dp_attention_softmax(scores, is_causal, inner.dtype);
-    if (dropout_p > 0) return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED, "dropout_p must be 0");
+    if (dropout_p > 0) weights = dp_dropout(weights, dropout_p, true);
     return dp_to(weighted_sum(weights, value, enable_gqa), (dp_options){.dtype = dtype});
 }

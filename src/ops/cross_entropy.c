@@ -13,8 +13,8 @@ static const dp_tensor *weighted(const dp_tensor *terms, const dp_tensor *weight
     return weight == DP_NONE ? terms : dp_mul(terms, weight);
 }
 
-static dp_tensor *row_losses(const dp_tensor *terms) {
-    return dp_neg(dp_sum_dim(terms, DP_INTS(1)));
+static dp_tensor *row_losses(const dp_tensor *terms, dp_dtype dtype) {
+    return dp_neg(dp_sum_dim_ex(terms, DP_INTS(1), false, dtype));
 }
 
 static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor *target,
@@ -25,7 +25,7 @@ static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor 
                                dp_float(smoothing / (double)dp_size(log_p, 1)));
     const dp_tensor *terms = weighted(dp_mul(log_p, target), weight);
     if (reduction == DP_REDUCTION_MEAN && dp_size(log_p, 1) == 0) return dp_mean(terms); /* NaN */
-    dp_tensor *losses = row_losses(terms);
+    dp_tensor *losses = row_losses(terms, DP_ANY_DTYPE);
     if (reduction == DP_REDUCTION_NONE) return losses;
     return reduction == DP_REDUCTION_SUM ? dp_sum(losses) : dp_mean(losses);
 }
@@ -36,14 +36,16 @@ static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *targe
     const dp_nll_loss_forward_result nll =
         dp_nll_loss_forward(log_p, target, weight, reduction, ignore_index);
     if (smoothing <= 0 || !nll.output) return nll.output;
-    dp_tensor *losses = row_losses(weighted(log_p, weight));
+    /* Until they are divided by the number of classes, these sums are too large for float16. */
+    dp_tensor *losses = row_losses(weighted(log_p, weight), nll.total_weight->impl->dtype);
     const dp_tensor *counts =
         dp_ne_scalar(dp_to(target, (dp_options){.dtype = DP_I64}), dp_int(ignore_index));
     dp_tensor *uniform = dp_where(counts, losses, dp_zeros_like(losses));
     if (reduction != DP_REDUCTION_NONE) uniform = dp_sum(uniform);
     if (reduction == DP_REDUCTION_MEAN) uniform = dp_div(uniform, nll.total_weight);
-    return dp_add_ex(dp_mul_scalar(nll.output, dp_float(1 - smoothing)), uniform,
-                     dp_float(smoothing / (double)dp_size(log_p, 1)));
+    const dp_tensor *loss = dp_add_ex(dp_mul_scalar(nll.output, dp_float(1 - smoothing)), uniform,
+                                      dp_float(smoothing / (double)dp_size(log_p, 1)));
+    return dp_to(loss, (dp_options){.dtype = log_p->impl->dtype});
 }
 
 dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,

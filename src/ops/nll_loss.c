@@ -46,7 +46,8 @@ static dp_status loss_spec(dp_spec *loss, const dp_tensor *self, const dp_tensor
 dp_status nll_loss_meta(dp_spec *output, dp_spec *total_weight, const dp_tensor *self,
                         const dp_tensor *target, const dp_tensor *weight, int64_t reduction,
                         DP_UNUSED int64_t ignore_index) {
-    *total_weight = dp_spec_of(DP_INTS(), self->impl->dtype);
+    /* Backward divides by it, and 16 bits cannot count a large batch. */
+    *total_weight = dp_spec_of(DP_INTS(), dp_compute_dtype(self->impl->dtype));
     return loss_spec(output, self, target, weight, reduction);
 }
 
@@ -57,7 +58,8 @@ dp_status nll_loss_backward_meta(dp_spec *out, const dp_tensor *grad_output, con
     dp_spec loss;
     DP_TRY(loss_spec(&loss, self, target, weight, reduction));
     DP_TRY(dp_check_same_dtype("grad_output", grad_output, "self", self));
-    DP_TRY(dp_check_same_dtype("total_weight", total_weight, "self", self));
+    DP_TRY(dp_check_dtype("total_weight", total_weight->impl->dtype,
+                          DP_DTYPE_BIT(dp_compute_dtype(loss.dtype))));
     const dp_ints sizes = dp_int_list(loss.sizes, loss.ndim);
     if (!dp_same_ints(dp_shape_of(grad_output->impl), sizes) || total_weight->impl->numel != 1)
         return DP_FAIL(

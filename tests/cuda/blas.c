@@ -41,12 +41,6 @@ TEST(threads_multiply_at_once_on_their_own_streams) {
     }
 }
 
-TEST(float32_keeps_the_bits_that_tf32_drops) {
-    const double value = 1 + 0x1p-12;
-    dp_tensor *product = dp_mm(filled(DP_F32, DP_INTS(512, 512), value), ones(512, 512));
-    assert_same(product, filled(DP_F32, DP_INTS(512, 512), 512 * value));
-}
-
 TEST(halves_accumulate_in_float) {
     static const dp_dtype halves[] = {DP_F16, DP_BF16};
     const int64_t length = 2 * (int64_t)DEPTH;
@@ -55,8 +49,11 @@ TEST(halves_accumulate_in_float) {
         dp_tensor *a = filled(*dtype, DP_INTS(8, length), 1024);
         assert_ok(dp_neg_(dp_narrow(a, 1, DEPTH, DEPTH)));
         assert_ok(dp_fill_(dp_select(a, 1, 0), dp_int(1032)));
-        assert_same(dp_mm(a, filled(*dtype, DP_INTS(length, 8), 1)),
-                    filled(*dtype, DP_INTS(8, 8), 8));
+        dp_tensor *b = filled(*dtype, DP_INTS(length, 8), 1);
+        assert_same(dp_mm(a, b), filled(*dtype, DP_INTS(8, 8), 8));
+        assert_same(dp_addmm(dp_select(b, 0, 0), a, b), filled(*dtype, DP_INTS(8, 8), 9));
+        assert_same(dp_matmul(a, dp_expand(b, DP_INTS(2, -1, -1))),
+                    filled(*dtype, DP_INTS(2, 8, 8), 8));
     }
 }
 

@@ -78,6 +78,16 @@ TEST(log_softmax_backward_agrees_with_its_formula) {
     for_each_shape(check_gradient);
 }
 
+static void check_softmax(const dp_tensor *x, int64_t dim) {
+    tolerance allowed = summing(x, dim);
+    if (dp_dtype_of(x) == DP_F16) allowed.absolute += 0x1p-25; /* long rows give subnormals */
+    assert_values(dp_softmax(x, dim), values_of(dp_softmax(exact(x), dim)), allowed);
+}
+
+TEST(softmax_agrees_with_the_cpu) {
+    for_each_shape(check_softmax);
+}
+
 TEST(a_split_sum_gives_the_same_bits_each_time) {
     dp_tensor *x = sample(DP_F64, DP_INTS(1 << 20), -1e6, 1e6), *first = dp_sum(x);
     for (int i = 0; i < 20; i++) assert_same(dp_sum(x), first);
