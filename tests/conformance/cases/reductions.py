@@ -14,7 +14,7 @@ def a_dtype(s):
 
 
 def terms(s):
-    """A tensor, and a dtype for the arithmetic. PyTorch's integer for NaN depends on the processor."""
+    """A tensor, and a dtype to add it up in. What NaN is as an integer depends on the processor."""
     dtype = a_dtype(s)
     return s.tensor(finite=dtype in INTEGERS), dtype
 
@@ -34,7 +34,7 @@ def large(s):
 
 
 def stable_sort(c):
-    """Unless it is asked for this, PyTorch leaves ties in an order that depends on the processor."""
+    """Unless asked for this, PyTorch leaves ties in an order that depends on the processor."""
     return tuple(c.self.sort(stable=True, dim=c.dim, descending=c.descending))
 
 
