@@ -173,22 +173,30 @@ DP_INLINE void along(fold kind, dp_partial *partial, int64_t seen, const void *i
     take(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count);
 }
 
-DP_INLINE void across(fold kind, dp_partials partials, int64_t seen, const void *inputs,
-                      int64_t width) {
-    static const dp_number zero = {.i64 = 0}, one = {.f64 = 1};
-    const dp_number *extra = kind == EXPONENTIALS ? &one : &zero;
-    if (is_logical(kind)) {
+DP_INLINE void take_truths(fold kind, dp_number *values, const uint8_t *row, int64_t width) {
 #pragma omp simd
-        for (int64_t i = 0; i < width; i++) {
-            const int64_t truth = ((const uint8_t *)inputs)[i] != 0, held = partials.values[i].i64;
-            partials.values[i].i64 = kind == DISJUNCTION ? held | truth : held & truth;
-        }
-        return;
+    for (int64_t i = 0; i < width; i++) {
+        const int64_t truth = row[i] != 0;
+        values[i].i64 = kind == DISJUNCTION ? values[i].i64 | truth : values[i].i64 & truth;
     }
+}
+
+DP_INLINE void take_row(fold kind, dp_partials partials, int64_t seen, const dp_number *row,
+                        int64_t width) {
+    static const dp_number zero = {.i64 = 0}, one = {.f64 = 1};
+    const dp_number *extra = kind == EXPONENTIALS ? &one : &zero; /* of a value on its own */
 #pragma omp simd
     for (int64_t i = 0; i < width; i++)
-        take(kind, &partials.values[i], &partials.extras[i], seen, (const dp_number *)inputs + i,
-             extra, 1);
+        take(kind, &partials.values[i], &partials.extras[i], seen, &row[i], extra, 1);
+}
+
+DP_INLINE void across(fold kind, dp_partials partials, int64_t seen, const void *inputs,
+                      int64_t count, int64_t width) {
+    for (int64_t row = 0; row < count; row++) {
+        if (is_logical(kind))
+            take_truths(kind, partials.values, (const uint8_t *)inputs + row * width, width);
+        else take_row(kind, partials, seen + row, (const dp_number *)inputs + row * width, width);
+    }
 }
 
 DP_INLINE void merge(fold kind, dp_partials partials, int64_t seen, dp_partials next, int64_t count,
@@ -198,28 +206,27 @@ DP_INLINE void merge(fold kind, dp_partials partials, int64_t seen, dp_partials 
              count);
 }
 
+#define ALONG (dp_partial * into, int64_t seen, const void *from, int64_t count)
+#define ACROSS (dp_partials into, int64_t seen, const void *from, int64_t count, int64_t width)
+#define MERGE (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
+
 /* Defines `name()`, which gives the folds of one kind for this processor. */
 #define DEFINE_FOLDS(name, kind, wide, identity)                                                   \
-    DP_INLINE void name##_along(dp_partial *into, int64_t seen, const void *from, int64_t count) { \
+    DP_INLINE void name##_along ALONG {                                                            \
         along(kind, into, seen, from, count);                                                      \
     }                                                                                              \
-    DP_INLINE void name##_across(dp_partials into, int64_t seen, const void *from,                 \
-                                 int64_t width) {                                                  \
-        across(kind, into, seen, from, width);                                                     \
+    DP_INLINE void name##_across ACROSS {                                                          \
+        across(kind, into, seen, from, count, width);                                              \
     }                                                                                              \
-    static void name##_merge(dp_partials into, int64_t seen, dp_partials next, int64_t count,      \
-                             int64_t width) {                                                      \
-        merge(kind, into, seen, next, count, width);                                               \
+    static void name##_merge MERGE {                                                               \
+        merge(kind, into, seen, from, count, width);                                               \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_along, (dp_partial * into, int64_t seen, const void *from, int64_t n),  \
-                    (into, seen, from, n));                                                        \
-    DP_CPU_VARIANTS(name##_across, (dp_partials into, int64_t seen, const void *from, int64_t n),  \
-                    (into, seen, from, n));                                                        \
+    DP_CPU_VARIANTS(name##_along, ALONG, (into, seen, from, count));                               \
+    DP_CPU_VARIANTS(name##_across, ACROSS, (into, seen, from, count, width));                      \
     static dp_folds name(void) {                                                                   \
-        return (dp_folds){wide,                                                                    \
-                          {{identity}, {.i64 = 0}},                                                \
-                          name##_along_variants[dp_cpu_isa()],                                     \
-                          name##_across_variants[dp_cpu_isa()],                                    \
+        const dp_partial start = {{identity}, {.i64 = 0}};                                         \
+        const dp_isa isa = dp_cpu_isa();                                                           \
+        return (dp_folds){wide, start, name##_along_variants[isa], name##_across_variants[isa],    \
                           name##_merge};                                                           \
     }
 

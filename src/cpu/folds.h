@@ -29,8 +29,9 @@ typedef struct dp_folds {
     /* Takes `count` inputs, at least one, into one partial. */
     void (*along)(dp_partial *partial, int64_t seen, const void *inputs, int64_t count);
 
-    /* Takes one input into each of `width` partials. */
-    void (*across)(dp_partials partials, int64_t seen, const void *inputs, int64_t width);
+    /* Takes `count` rows of `width` inputs, a column into each partial. */
+    void (*across)(dp_partials partials, int64_t seen, const void *inputs, int64_t count,
+                   int64_t width);
 
     /* Takes into each of `width` partials one that is of the next `count` values. */
     void (*merge)(dp_partials partials, int64_t seen, dp_partials next, int64_t count,

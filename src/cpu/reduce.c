@@ -81,10 +81,15 @@ static void fold_block_across(const plan *run, dp_partials into, const char *inp
         into.values[i] = run->folds.identity.value;
         into.extras[i] = run->folds.identity.extra;
     }
-    for (int64_t index = begin; index < end; index++) {
-        const char *data = input + dp_axes_offset(&run->job->reduced, index);
-        run->folds.across(into, index - begin,
-                          load(run, &room, data, run->job->kept.strides[0], width), width);
+    /* Narrow rows that follow on from each other are loaded several at a time. */
+    const dp_axes *reduced = &run->job->reduced;
+    const int64_t stride = run->job->kept.strides[0];
+    const int64_t most = reduced->strides[0] == width * stride ? DP_RUN_LENGTH / width : 1;
+    for (int64_t index = begin, count; index < end; index += count) {
+        count = most > 1 ? dp_lesser(run_length(reduced, index, end), most) : 1;
+        const char *data = input + dp_axes_offset(reduced, index);
+        run->folds.across(into, index - begin, load(run, &room, data, stride, count * width), count,
+                          width);
     }
 }
 
@@ -141,12 +146,14 @@ static void merge_parts(const plan *run) {
 }
 
 static plan plan_for(const dp_reduction *job) {
-    enum { SHORT_RUN = 8, ENOUGH_PIECES = 64, LEAST_PART = 64 };
+    enum { SHORT_RUN = 32, NARROW = 8, ENOUGH_PIECES = 64, LEAST_PART = 64 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
     const int64_t length = dp_greater(reduced->count, 1);
     plan run = {.job = job, .folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype))};
-    run.is_across = kept->sizes[0] >= SHORT_RUN &&
-                    (kept->strides[0] < reduced->strides[0] || reduced->sizes[0] < SHORT_RUN);
+    /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
+    const bool is_short = reduced->sizes[0] < dp_lesser(SHORT_RUN, kept->sizes[0]);
+    run.is_across =
+        kept->sizes[0] >= NARROW && (kept->strides[0] < reduced->strides[0] || is_short);
 
     const int64_t wanted = run.is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
     run.tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);
