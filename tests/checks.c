@@ -227,3 +227,13 @@ TEST(opcheck_finds_devices_that_disagree) {
     assert_fails(check_with(dp_opcheck, DP_KEY_CPU, has_another_slope, fixed(2, 3)), DP_ERROR_CHECK,
                  "on cpu, result[0, 0] is");
 }
+
+TEST(a_random_operator_is_compared_with_itself_and_draws_nothing) {
+    dp_random_state before, after;
+    assert_ok(dp_generator_get_state(dp_default_generator(device), &before));
+    const dp_value arguments[] = {dp_tensor_value(leaf("[[1, 2, 3], [4, 5, 6]]")), dp_float(0.5),
+                                  dp_bool(true)};
+    assert_ok(dp_opcheck(dp_find("aten::dropout"), arguments, 3));
+    assert_ok(dp_generator_get_state(dp_default_generator(device), &after));
+    assert_memory_equal(&before, &after, sizeof before);
+}

@@ -54,6 +54,23 @@ static dp_value substitute(dp_value value, const dp_member **next) {
     return dp_new_list(dp_tensor_list(items, value.count));
 }
 
+/* Each call draws the same random numbers, on any device, and leaves the generators as they were.
+ */
+static dp_status call_repeatably(const dp_op *op, const dp_value *arguments, dp_device device,
+                                 dp_value *results) {
+    dp_generator *generators[1 + DP_MAX_ARGUMENTS] = {dp_default_generator(device)};
+    dp_random_state states[1 + DP_MAX_ARGUMENTS];
+    int count = 1;
+    DP_TRY(dp_status_of(generators[0]));
+    for (int i = 0; i < op->argument_count; i++)
+        if (arguments[i].tag == DP_TAG_GENERATOR) generators[count++] = arguments[i].generator;
+    for (int i = 0; i < count; i++) DP_TRY(dp_generator_get_state(generators[i], &states[i]));
+    for (int i = 0; i < count; i++) dp_generator_seed(generators[i], (uint64_t)i);
+    const dp_status status = dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS);
+    for (int i = 0; i < count; i++) dp_generator_set_state(generators[i], states[i]);
+    return status;
+}
+
 dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device,
                        dp_batch *outputs) {
     const dp_op *op = trial->op;
@@ -65,7 +82,7 @@ dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device 
             !dp_same_device(device, trial->device))
             arguments[i] = dp_device_value(device);
     }
-    DP_TRY(dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS));
+    DP_TRY(call_repeatably(op, arguments, device, results));
 
     outputs->count = 0;
     for (int i = 0; i < op->result_count; i++)

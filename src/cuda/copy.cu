@@ -1,6 +1,7 @@
 /* copy_ and fill_. */
 #include "cuda/copy.h"
 
+#include "cuda/bits.cuh"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/map.cuh>
 
@@ -20,16 +21,6 @@ template <typename Bits> struct constant {
     }
 };
 
-/* Elements that are only moved need no more of a type than its size. */
-template <typename Visitor> dp_status visit_bits(dp_dtype dtype, Visitor visitor) {
-    switch (dp_element_size(dtype)) {
-    case 1: return visitor(uint8_t());
-    case 2: return visitor(uint16_t());
-    case 4: return visitor(uint32_t());
-    default: return visitor(uint64_t());
-    }
-}
-
 /* Each source goes through its compute type, which holds it exactly. */
 dp_status convert(const dp_iter *iter) {
     switch (dp_compute_dtype(iter->operands[1].dtype)) {
@@ -40,7 +31,7 @@ dp_status convert(const dp_iter *iter) {
 }
 
 dp_status fill(const dp_iter *iter, dp_number element) {
-    return visit_bits(iter->operands[0].dtype, [&](auto bits) {
+    return dp_gpu::visit_bits(iter->operands[0].dtype, [&](auto bits) {
         using Bits = decltype(bits);
         memcpy(&bits, &element, sizeof bits);
         return dp_gpu::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
@@ -57,7 +48,7 @@ dp_status dp_cuda_copy(const dp_iter *iter) {
         return DP_CUDA_CHECK(cudaMemcpyAsync(to.data, from.data, bytes, cudaMemcpyDeviceToDevice,
                                              dp_cuda_stream(iter->device)));
     }
-    return visit_bits(to.dtype, [=](auto bits) {
+    return dp_gpu::visit_bits(to.dtype, [=](auto bits) {
         using Bits = decltype(bits);
         return dp_gpu::map_packed<Bits, Bits, 1>(iter, identity());
     });

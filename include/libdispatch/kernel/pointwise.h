@@ -105,7 +105,8 @@ DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops
     dp_tensor *result = given ? target.tensor : dp_new_like_contiguous(first, result_dtype);
     if (DP_UNLIKELY(!result)) return NULL;
     data[0] = result->impl->data;
-    (dtype == DP_F32 ? loops->f32 : loops->f64)[dp_cpu_isa()](first->numel, data, numbers);
+    (dtype == DP_F32 ? loops->f32 : loops->f64)[dp_cpu_isa()](first->numel, data,
+                                                              op->scalar_count ? numbers : NULL);
     if (given) dp_note_write(result);
     return result;
 }
