@@ -27,7 +27,8 @@ static void check_batches(dp_dtype dtype, int m, int k, int n, arrangement left,
 }
 
 TEST(batches_are_right_for_every_shape_and_arrangement) {
-    static const int shapes[][3] = {{2, 3, 4}, {1, 37, 6}, {9, 1, 5}, {7, 5, 1}, {9, 17, 33}};
+    static const int shapes[][3] = {{2, 3, 4}, {1, 37, 6},  {9, 1, 5},
+                                    {7, 5, 1}, {9, 17, 33}, {5, 2, 7}};
     FOR_EACH(dtype, floating_dtypes) {
         FOR_EACH(shape, shapes) FOR_EACH(left, arrangements) FOR_EACH(right, arrangements) {
             check_batches(*dtype, (*shape)[0], (*shape)[1], (*shape)[2], *left, *right);
@@ -39,6 +40,8 @@ TEST(batches_are_right_for_every_shape_and_arrangement) {
 TEST(a_batch_may_be_long_or_empty) {
     assert_same(dp_bmm(ones(70000, 1, 2), ones(70000, 2, 1)),
                 filled(DP_F32, DP_INTS(70000, 1, 1), 2));
+    dp_tensor *a = whole(DP_F32, DP_INTS(1001, 5, 6)), *b = whole(DP_F32, DP_INTS(6, 7));
+    assert_same(dp_bmm(a, dp_expand(b, DP_INTS(1001, 6, 7))), dp_matmul(a, b));
     assert_shape(dp_bmm(ones(0, 1, 2), ones(0, 2, 3)), 0, 1, 3);
     assert_tensor(dp_bmm_out(T("[[[nan]], [[nan]]]"), ones(2, 1, 0), ones(2, 0, 1)),
                   "[[[0]], [[0]]]");

@@ -44,7 +44,7 @@ TEST(products_are_right_for_every_shape_and_arrangement) {
     check_every_arrangement(DP_F32, 70, 130, 65);
 }
 
-/* Each size in turn passes a tile of the CPU's direct kernels, and a block that it widens. */
+/* Each size in turn passes a tile of the CPU's thin products, and a block that it widens. */
 TEST(long_products_are_right_across_tiles_and_blocks) {
     static const int shapes[][3] = {{1, 4201, 5}, {3, 5, 4201}, {4201, 7, 2},
                                     {5, 1030, 6}, {6, 5, 1030}, {1030, 6, 5}};

@@ -7,14 +7,16 @@
 /* OpenBLAS gives a product of up to this many terms one thread, so a batch would use no more. */
 enum { SMALL_PRODUCT = 64 * 64 * 64 };
 
-/* BLAS first copies its operands into an order that it can reuse. That does not pay where one of
- * them has few rows or columns, and so each element of the other is used only a few times. */
 static dp_status multiply(const dp_gemm *gemm) {
-    const bool is_thin = dp_lesser(gemm->m, gemm->n) <= DP_DIRECT_ROWS;
+    if (!dp_is_floating(gemm->dtype)) return dp_gemm_with_blas(gemm);
+    /* The others first copy the operands into an order that they can reuse. That does not pay where
+     * one has few rows or columns, and so each element of the other is used only a few times. */
+    if (dp_lesser(gemm->m, gemm->n) <= DP_THIN_ROWS) {
+        dp_gemm_thin(gemm);
+        return DP_OK;
+    }
     const bool are_small = gemm->batch > 1 && gemm->m * gemm->n <= SMALL_PRODUCT / gemm->k;
-    if (!dp_is_floating(gemm->dtype) || !(is_thin || are_small)) return dp_gemm_with_blas(gemm);
-    dp_gemm_directly(gemm);
-    return DP_OK;
+    return are_small ? dp_gemm_small(gemm) : dp_gemm_with_blas(gemm);
 }
 
 dp_status addmm_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,

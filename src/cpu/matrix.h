@@ -1,15 +1,16 @@
-/* The CPU's two ways to multiply matrices. */
+/* The CPU's three ways to multiply matrices. */
 #ifndef DP_CPU_MATRIX_H
 #define DP_CPU_MATRIX_H
 
 #include "ops/matrix.h"
 #include <libdispatch/kernel/cpu.h>
 
-/* How many rows dp_gemm_directly serves with one reading of the other operand. */
-enum { DP_DIRECT_ROWS = 4 };
+/* How many rows dp_gemm_thin serves with one reading of the other operand. */
+enum { DP_THIN_ROWS = 4 };
 
-/* For floating dtypes. Reads the operands where they lie, on our own threads. */
-void dp_gemm_directly(const dp_gemm *gemm);
+/* These two are for floating dtypes. In the first, m or n is at most DP_THIN_ROWS. */
+void dp_gemm_thin(const dp_gemm *gemm);
+dp_status dp_gemm_small(const dp_gemm *gemm);
 
 /* CBLAS for floats and a plain loop for integers, one product of a batch at a time. */
 dp_status dp_gemm_with_blas(const dp_gemm *gemm);

@@ -1,4 +1,4 @@
-/* One tile of a direct product, for each compute type in turn. The includer defines REAL and
+/* One tile of a thin product, for each compute type in turn. The includer defines REAL and
  * NAME(stem). `dtype` is b's, and a constant. `sums` is rows x columns, `factors` rows x depth. */
 
 DP_INLINE REAL NAME(element)(const char *line, int64_t index, dp_dtype dtype) {

@@ -69,8 +69,8 @@ static dp_status describe_product(cublasLtMatmulDesc_t product, const dp_gemm *g
                                   const void *bias) {
     const cublasOperation_t first = operation_of(gemm->b), second = operation_of(gemm->a);
     const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_BIAS;
-    DP_TRY(DP_CUBLAS_CHECK(cublasLtMatmulDescInit(product, compute_type_of(gemm->dtype),
-                                                  type_of(dp_compute_dtype(gemm->dtype)))));
+    DP_TRY(
+        DP_CUBLAS_CHECK(cublasLtMatmulDescInit(product, compute_type_of(gemm->dtype), CUDA_R_32F)));
 #define SET(name, value)                                                                           \
     DP_TRY(DP_CUBLAS_CHECK(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_##name,    \
                                                           &(value), sizeof(value))))
@@ -100,10 +100,12 @@ static dp_status describe_limits(cublasLtMatmulPreference_t limits) {
     return DP_OK;
 }
 
-/* cuBLASLt adds the bias as it writes the product, which saves writing c and reading it again. */
+/* cuBLASLt adds the bias as it writes the product, which saves a launch, and writing c and reading
+ * it again. On Hopper that pays at every size but in float64, where it halves a large product's
+ * speed. */
 static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool *is_done) {
     const dp_dtype dtype = gemm->dtype;
-    if (!is_aligned(gemm->a.data, gemm->a.leading, dtype) ||
+    if (dtype == DP_F64 || !is_aligned(gemm->a.data, gemm->a.leading, dtype) ||
         !is_aligned(gemm->b.data, gemm->b.leading, dtype) ||
         !is_aligned(gemm->c.data, gemm->c.leading, dtype) || !is_aligned(bias, 0, dtype) ||
         dp_greater(dp_greater(gemm->m, gemm->n), gemm->k) > INT32_MAX)

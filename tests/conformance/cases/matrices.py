@@ -74,7 +74,7 @@ def with_bias(s):
 
 @case("mm", "bmm", accuracy=SUMMED, dtypes=FLOATS, samples=0.2, gradients=False)
 def large(s):
-    """Past a tile of the direct kernels, and past a block of those that are widened."""
+    """Past a tile of the CPU's thin products, and past a block of those that are widened."""
     batch = [2] if s.operator == "bmm" else []
     m, k, n = s.sample((s.choice((1, 3, 9)), s.choice((5, 70)), s.choice((1030, 4200))), 3)
     return call(s.tensor([*batch, m, k], finite=True), s.tensor([*batch, k, n], finite=True))

@@ -1,6 +1,6 @@
-/* Products that are thin or small, straight from their operands.
+/* Products with few rows or columns, straight from their operands.
  *
- * A tile is a few rows of c, across as many columns as its sums can be kept for. It reads its part
+ * A tile is the rows of c, across as many columns as its sums can be kept for. It reads its part
  * of b once, along whichever dimension is adjacent, and widens 16-bit elements in registers. So a
  * vector times a large matrix takes as long as reading the matrix does. */
 #include "cpu/matrix.h"
@@ -17,8 +17,8 @@ typedef struct tiling {
     dp_block a, b, c;
     int64_t m, n, k;
     double alpha, beta;
-    int64_t width, row_tiles, column_tiles;
-    bool reads_columns; /* of b, whose elements are adjacent along k */
+    int64_t width, tile_count; /* of each product */
+    bool reads_columns;        /* of b, whose elements are adjacent along k */
 } tiling;
 
 typedef struct tile {
@@ -47,13 +47,11 @@ DP_CPU_VARIANTS(multiply_tile, (const tiling *job, const tile *part), (job, part
 static void multiply_tiles(int64_t begin, int64_t end, void *context) {
     const tiling *job = context;
     for (int64_t number = begin; number < end; number++) {
-        const int64_t row = number % job->row_tiles * DP_DIRECT_ROWS;
-        const int64_t strip = number / job->row_tiles, index = strip / job->column_tiles;
-        const int64_t column = strip % job->column_tiles * job->width;
-        const tile part = {
-            dp_block_at(job->a, index, row, 0), dp_block_at(job->b, index, 0, column),
-            dp_block_at(job->c, index, row, column), dp_lesser(job->m - row, DP_DIRECT_ROWS),
-            dp_lesser(job->n - column, job->width)};
+        const int64_t index = number / job->tile_count,
+                      column = number % job->tile_count * job->width;
+        const tile part = {dp_block_at(job->a, index, 0, 0), dp_block_at(job->b, index, 0, column),
+                           dp_block_at(job->c, index, 0, column), job->m,
+                           dp_lesser(job->n - column, job->width)};
         multiply_tile_variants[dp_cpu_isa()](job, &part);
     }
 }
@@ -68,7 +66,7 @@ static void transpose(tiling *job) {
     job->n = old.m;
 }
 
-void dp_gemm_directly(const dp_gemm *gemm) {
+void dp_gemm_thin(const dp_gemm *gemm) {
     tiling job = {.a = dp_block_of(gemm->a, gemm->dtype),
                   .b = dp_block_of(gemm->b, gemm->dtype),
                   .c = dp_block_of(gemm->c, gemm->c_dtype),
@@ -77,20 +75,17 @@ void dp_gemm_directly(const dp_gemm *gemm) {
                   .k = gemm->k,
                   .alpha = dp_as_double(gemm->alpha),
                   .beta = dp_as_double(gemm->beta)};
-    if (job.n <= DP_DIRECT_ROWS && job.m > DP_DIRECT_ROWS) transpose(&job);
+    if (job.m > DP_THIN_ROWS) transpose(&job);
     const int64_t size = dp_element_size(gemm->dtype);
     job.reads_columns = job.b.column_stride != size || (job.b.row_stride == size && job.k > 1);
 
     /* Long stretches of b are the fastest to read, so tiles narrow only to give each thread one.
      * No sum depends on the width, nor then on the number of threads. */
-    const int64_t rows = dp_lesser(job.m, DP_DIRECT_ROWS);
-    const int64_t widest = BUFFER_BYTES / dp_element_size(dp_compute_dtype(gemm->dtype)) / rows;
-    job.row_tiles = dp_divide_up(job.m, DP_DIRECT_ROWS);
-    const int64_t grain = dp_divide_up(DP_GRAIN, rows * job.k); /* in columns */
-    const int64_t shares = dp_divide_up(dp_num_threads(), gemm->batch * job.row_tiles);
+    const int64_t widest = BUFFER_BYTES / dp_element_size(dp_compute_dtype(gemm->dtype)) / job.m;
+    const int64_t grain = dp_divide_up(DP_GRAIN, job.m * job.k); /* in columns */
+    const int64_t shares = dp_divide_up(dp_num_threads(), gemm->batch);
     const int64_t share = dp_greater(dp_divide_up(job.n, shares), grain);
     job.width = dp_lesser(dp_lesser(dp_divide_up(share, LANES) * LANES, widest), job.n);
-    job.column_tiles = dp_divide_up(job.n, job.width);
-    dp_parallel_for(gemm->batch * job.row_tiles * job.column_tiles, grain / job.width,
-                    multiply_tiles, &job);
+    job.tile_count = dp_divide_up(job.n, job.width);
+    dp_parallel_for(gemm->batch * job.tile_count, grain / job.width, multiply_tiles, &job);
 }
