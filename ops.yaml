@@ -1585,7 +1585,6 @@
     query's last size. A bool mask is true where a query may look, and with is_causal query i sees
     keys 0 to i. A query that sees nothing gives zeros. With enable_gqa, neighbouring heads of
     query share one of key and value.
-  autogen: scaled_dot_product_attention.out
 
 - func: _mask_scores(Tensor self, Tensor mask) -> Tensor
   doc: Adds -inf where the mask is false.
@@ -1593,6 +1592,8 @@
   internal: true
   pointwise: self if mask else self - math.inf
   dtypes: float32, float64
+  derivative:
+    self: grad
 
 - func: _attention_softmax(Tensor self, bool is_causal, ScalarType dtype) -> Tensor
   doc: The softmax of each row, rounded to dtype. A row that is all -inf gives zeros.
