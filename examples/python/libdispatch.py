@@ -332,8 +332,6 @@ class Library:
         try:
             self._c = ctypes.CDLL(os.fspath(path))
             for name, (result, *parameters) in _PROTOTYPES.items():
-                if name in ("dp_gradients", "dp_manual_seed") and not hasattr(self._c, name):
-                    continue  # PENDING
                 function = getattr(self._c, name)
                 function.restype, function.argtypes = result, parameters
         except (OSError, AttributeError) as error:

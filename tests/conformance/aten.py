@@ -40,7 +40,11 @@ def _inputs(its_schema):
     ignored = {each.name for each in outs(its_schema)}
     if names.issuperset(OPTIONS):
         ignored.update(OPTIONS)
-    return [(a.name, str(a.type)) for a in its_schema.arguments if a.name not in ignored]
+    return [
+        (each.name.replace("input", "self"), str(each.type))
+        for each in its_schema.arguments
+        if each.name not in ignored
+    ]
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """The arguments of a call: naming them, copying them, and printing them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import torch
@@ -15,9 +15,12 @@ def call(*arguments, **keywords):
 
 def plain(c, **changes):
     """PyTorch's result for the functional form of the call `c`, with some arguments changed."""
-    names = [each.name for each in aten.schema(c.operator).arguments]
-    arguments = {name: getattr(c, name) for name in names if name in c.given}
-    return aten.function(c.operator)(**arguments | changes)
+    parameters = aten.schema(c.operator).arguments
+    arguments = {each.name: getattr(c, each.name) for each in parameters if each.name in c.given}
+    arguments |= changes
+    for name in (each.name for each in parameters if aten.is_written(each)):
+        arguments[name] = arguments[name].clone()
+    return aten.function(c.operator)(**arguments)
 
 
 def flat(value):
@@ -52,6 +55,7 @@ class Call:
     form: str  # what is called: the operator, or its in-place or out form
     schema: torch.FunctionSchema  # the form's
     arguments: dict  # by name; only those that were given
+    implied: dict = field(default_factory=dict)  # options that an out form takes from `out`
 
     @classmethod
     def of(cls, operator, schema, drawn, form=None):
@@ -89,20 +93,21 @@ class Call:
             if key not in storages:
                 dtype = torch.float64 if wide and value.is_floating_point() else value.dtype
                 storages[key] = whole_storage(value).to(device, dtype, copy=True)
-            return storages[key].as_strided(value.shape, value.stride(), value.storage_offset())
+            view = storages[key].as_strided(value.shape, value.stride(), value.storage_offset())
+            return view.detach()  # so that PyTorch no more takes it for a view than we do
 
         return self.map(copy)
 
     def named(self, device):
         """The `c` that the table's functions are given."""
-        defaults = {each.name: each.default_value for each in self.schema.arguments}
-        context = {
-            "operator": self.operator,
-            "form": self.form,
-            "on": device,
-            "given": {*self.arguments},
-        }
-        return SimpleNamespace(**defaults | self.arguments | context)
+        functional = aten.schema(self.operator) or self.schema
+        parameters = [*functional.arguments, *self.schema.arguments]
+        defaults = {each.name: each.default_value for each in parameters}
+        given = self.implied | self.arguments
+        if self.form.partition(".")[0].endswith("_"):  # dropout's `input` is dropout_'s `self`
+            given[functional.arguments[0].name] = given["self"]
+        context = {"operator": self.operator, "form": self.form, "on": device, "given": set(given)}
+        return SimpleNamespace(**defaults | given | context)
 
     def text(self, most=12):
         shown = (f"{name}={text(value, most)}" for name, value in self.arguments.items())

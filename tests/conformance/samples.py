@@ -1,6 +1,7 @@
 """All the samples of a case, in each of its operator's forms."""
 
 import collections
+import contextlib
 import math
 
 import torch
@@ -17,15 +18,16 @@ def schema_of(lib, operator):
 
 
 def in_place_call(s, call, form, results):
-    target = call.arguments["self"]
-    if results and s.flip(0.8):  # or broadcasting would make most of these calls errors
-        padded = [1] * (results[0].dim() - target.dim()) + list(target.shape)
-        if all(n in (1, m) for n, m in zip(padded, results[0].shape, strict=False)):
-            target = target.expand(results[0].shape) if len(padded) == results[0].dim() else target
-    target = s.arrange(target, "writable")
-    if getattr(call.arguments["self"], "is_constant", False):
+    others = dict(call.arguments)
+    target = drawn = others.pop(call.schema.arguments[0].name)
+    if call.schema.returns[0].alias_info is None:  # a view's in-place form writes no elements
+        if results and s.flip(0.8):  # or broadcasting would make most of these calls errors
+            with contextlib.suppress(RuntimeError):
+                target = target.expand(results[0].shape)
+        target = s.arrange(target, "writable")
+    if getattr(drawn, "is_constant", False):
         constant(target)
-    return Call(call.operator, form, aten.schema(form), call.arguments | {"self": target})
+    return Call(call.operator, form, aten.schema(form), {"self": target} | others)
 
 
 def out_call(s, call, form, results, casts):
@@ -45,7 +47,8 @@ def out_call(s, call, form, results, casts):
         arguments[outs[0].name] = [out_for(each) for each in results]
     else:
         arguments |= {out.name: out_for(each) for out, each in zip(outs, results, strict=True)}
-    return Call(call.operator, form, schema, arguments)
+    implied = {name: value for name, value in call.arguments.items() if name not in names}
+    return Call(call.operator, form, schema, arguments, implied)
 
 
 class Run:

@@ -116,12 +116,6 @@ class Ours(Side):
         return self._awaited(lambda: self.lib.call(f"aten::{call.form}", **arguments))
 
     def gradients(self, *arguments, **options):
-        if not hasattr(self.lib._c, "dp_gradients"):  # PENDING
-            if options["create_graph"]:
-                raise libdispatch.Error("second derivatives have not landed")
-            for output, weight in zip(arguments[0], arguments[2], strict=True):
-                output.backward(weight, retain_graph=True)
-            return [each.grad for each in self.leaves]
         return self._awaited(lambda: self.lib.gradients(*arguments, **options))
 
     def _awaited(self, work):

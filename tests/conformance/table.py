@@ -78,7 +78,10 @@ class Difference:
     def covers(self, call, device):
         if call.operator not in self.operators or not self.holds(device):
             return False
-        return bool(self.when(call.named(device)))
+        try:
+            return bool(self.when(call.named(device)))
+        except RuntimeError:  # it has asked PyTorch about a call that is an error anyway
+            return False
 
 
 def differs(reason, *operators, **fields):

@@ -13,7 +13,7 @@ from . import aten, cases  # noqa: F401
 from .table import CASES, TESTED_THROUGH
 
 # The generator's backward kernels for pointwise operators, such as _tanh_grad_self.
-DERIVED = re.compile(r"_+([a-z0-9]+)\w*_grad_\w+")
+DERIVED = re.compile(r"_+(\w+?)_grad\d*_\w+")
 
 TRACED = """
 import sys, torch, libdispatch
@@ -41,12 +41,14 @@ def operators(lib):
 @pytest.fixture(scope="module")
 def callers(operators):
     """For each operator that is tested through others, those of which one must reach it."""
-    derived = {
-        name: {case.operator for case in CASES if re.split("[._]", case.operator)[0] == match[1]}
-        for name in operators
-        if (match := DERIVED.fullmatch(name))
-    }
-    return derived | {name: {caller} for name, caller in TESTED_THROUGH.items()}
+    found = {name: {caller} for name, caller in TESTED_THROUGH.items()}
+    sources = {case.operator: {case.operator} for case in CASES} | found
+    stems = {name: name.strip("_").partition(".")[0] + "_" for name in sources}
+    for name in operators:
+        if name not in found and (match := DERIVED.fullmatch(name)):
+            origins = [each for each in sources if f"{match[1]}_".startswith(stems[each])]
+            found[name] = set().union(*(sources[each] for each in origins))
+    return found
 
 
 def test_every_operator_is_tested(operators, callers):

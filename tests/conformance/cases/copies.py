@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import EXACT, call, case
+from .. import ERROR, EXACT, call, case, differs
 
 
 def copying(*operators, **options):
@@ -33,6 +33,7 @@ def converted(s):
 
 
 @copying("copy_", samples=3)
+@copying("copy")
 def copy_(s):
     target = s.tensor(dtype=s.any_dtype(), layout=s.rarely("expanded", "writable", 0.05))
     shape = s.rarely(s.shape(), s.broadcastable(target.shape), 0.1)
@@ -78,3 +79,12 @@ def pad(s):
     x = s.tensor()
     count = 2 * s.randint(0, x.dim()) + s.rarely(s.randint(1, 2), 0, 0.08)
     return call(x, [s.randint(-2, 3) for _ in range(count)], **s.some(value=s.scalar()))
+
+
+differs(
+    "a negative count is an error, even of an empty dimension",
+    "repeat",
+    when=lambda c: min(c.repeats, default=0) < 0,
+    ours=ERROR,
+    example=call(torch.ones(0), [-1]),
+)

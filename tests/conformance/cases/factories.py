@@ -1,8 +1,10 @@
 """Factories that fill a tensor with one value, or with none."""
 
+import math
+
 import torch
 
-from .. import EXACT, call, case
+from .. import ERROR, EXACT, HALVES, call, case, differs, plain
 
 
 def factory(*operators, **options):
@@ -62,10 +64,35 @@ def full_like(s):
 
 
 @factory("fill_.Scalar", samples=2)
+@factory("fill.Scalar", samples=1)
 def fill_(s):
     return call(s.tensor(), value(s))
 
 
-@factory("zero_")
+@factory("zero_", "zero")
 def zero_(s):
     return call(s.tensor())
+
+
+differs(
+    "no stride is negative",
+    "empty_strided",
+    when=lambda c: min(c.stride, default=0) < 0,
+    ours=ERROR,
+    example=call([2, 1], [1, -1]),
+)
+
+
+def overflows_a_half(c):
+    result = plain(c)
+    number = next(getattr(c, name) for name in ("fill_value", "value", "s") if name in c.given)
+    return result.dtype in HALVES and result.isinf().any() and math.isfinite(number)
+
+
+differs(
+    "a number that a 16-bit float cannot hold is an error, for one element as for many",
+    *("full", "full_like", "fill_.Scalar", "fill.Scalar", "scalar_tensor"),
+    when=overflows_a_half,
+    ours=ERROR,
+    example=call([1], 1e10, dtype=torch.float16),
+)

@@ -1,8 +1,11 @@
 """Pointwise operators."""
 
+import math
+
+import numpy
 import torch
 
-from .. import EXACT, FLOATS, SUMMED, call, case, constant
+from .. import ERROR, EXACT, FLOATS, SUMMED, call, case, constant, differs, plain
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -146,3 +149,156 @@ def masked_fill(s):
 def enough_for_threads_and_tiles(s):
     shape = s.choice(([70001], [259, 263], [3, 130, 181]))
     return call(constant(s.tensor(shape)), constant(s.tensor(s.broadcastable(shape))))
+
+
+def as_number(value):
+    return int(value) if isinstance(value, bool) else value
+
+
+differs(
+    "a bool as the number in sub is 1 or 0",
+    "sub.Scalar",
+    when=lambda c: isinstance(c.other, bool),
+    ours=lambda c: plain(
+        c, other=int(c.other) if c.self.dtype != torch.bool else c.other, alpha=as_number(c.alpha)
+    ),
+    example=call(torch.ones(2), True),
+)
+
+differs(
+    "a bool as alpha is 1 or 0",
+    *("add.Tensor", "add.Scalar", "sub.Tensor", "sub.Scalar"),
+    when=lambda c: isinstance(c.alpha, bool),
+    ours=lambda c: plain(c, alpha=int(c.alpha)),
+    example=call(torch.ones(2), torch.ones(2), alpha=True),
+)
+
+differs(
+    "a logical operator in place has a gradient of 0, and does not pass the old one on",
+    *("logical_not", "logical_and", "logical_or"),
+    when=lambda c: c.form.endswith("_") and c.self.is_floating_point(),
+    ours=plain,
+    form="logical_not_",
+    example=call(torch.ones(2)),
+)
+
+
+def with_integers_promoted(c):
+    dtype = plain(c).dtype
+    tensors = {name: getattr(c, name) for name in c.given - {"out", "value"}}
+    return plain(c, **{n: t.to(dtype) for n, t in tensors.items() if not t.is_floating_point()})
+
+
+differs(
+    "in a gradient too, an integer operand is promoted before it is negated or scaled",
+    *("atan2", "addcmul", "addcdiv"),
+    when=lambda c: len({getattr(c, n).is_floating_point() for n in c.given - {"out", "value"}}) > 1,
+    ours=with_integers_promoted,
+    example=call(torch.ones(2, dtype=torch.uint8), torch.ones(2)),
+)
+
+
+def has_huge_quotient(c):
+    self, other = torch.broadcast_tensors(c.self.double(), c.other.double())
+    limit = torch.finfo(torch.promote_types(c.self.dtype, torch.float32)).max
+    return ((self / other).abs() > limit)[self.isfinite() & (other != 0)].any()
+
+
+def exact_remainder(c):
+    function = numpy.fmod if c.operator == "fmod.Tensor" else numpy.remainder
+    with numpy.errstate(all="ignore"):
+        return torch.tensor(function(c.self.double().numpy(), c.other.double().numpy())).to(c.self)
+
+
+differs(
+    "a remainder is exact, and not NaN, where the quotient overflows",
+    *("fmod.Tensor", "remainder.Tensor"),
+    when=lambda c: c.self.shape == c.other.shape and has_huge_quotient(c),
+    ours=exact_remainder,
+    example=call(constant(torch.full([40], 1e38)), constant(torch.full([40], 1e-9))),
+    unsafe=True,
+)
+
+
+def clamp_by_selection(c):
+    """The value of clamp, with a gradient strictly between the bounds."""
+    result = plain(c).detach()
+    x = c.self.to(result.dtype)
+    low, high = -math.inf if c.min is None else c.min, math.inf if c.max is None else c.max
+    if math.isnan(low) or math.isnan(high):
+        result = torch.full_like(result, math.nan)
+    is_inside = ((x > low) | (c.min is None)) & ((x < high) | (c.max is None))
+    return torch.where(is_inside, x, result)
+
+
+differs(
+    "clamp has a gradient of 0 at its bounds, and a NaN bound gives NaN",
+    "clamp",
+    when=lambda c: plain(c).is_floating_point(),
+    ours=clamp_by_selection,
+    example=call(torch.ones(2), 1),
+    until=(2, 14),
+)
+
+differs(
+    "a condition is bool, and never uint8",
+    "where.self",
+    when=lambda c: c.condition.dtype == torch.uint8,
+    ours=ERROR,
+    example=call(torch.ones(2, dtype=torch.uint8), torch.ones(2), torch.ones(2)),
+)
+
+
+def softplus_by_steps(c):
+    x = c.self.double() * c.beta
+    is_linear = x > c.threshold
+    curve = torch.nn.functional.softplus(x.masked_fill(is_linear, 0), threshold=math.inf)
+    return torch.where(is_linear, c.self, (curve / c.beta).to(c.self.dtype))
+
+
+differs(
+    "at its threshold, the second derivative of softplus is the curve's, as the first is",
+    "softplus",
+    when=lambda c: c.self.is_floating_point() and (c.self.double() * c.beta == c.threshold).any(),
+    ours=softplus_by_steps,
+    example=call(torch.ones(2), threshold=1),
+)
+
+differs(
+    "out may have any dtype that the result can be cast to",
+    *("neg", "abs", "sign", "relu", "floor", "ceil", "round", "trunc", "silu", "gelu", "softplus"),
+    *("leaky_relu", "isnan", "isinf", "bitwise_not", "clamp", "where.self", "lerp.Scalar"),
+    when=lambda c: "out" in c.given and c.out.dtype != plain(c).dtype,
+    ours=plain,
+    form="neg.out",
+    example=call(torch.ones(2), out=torch.ones(2, dtype=torch.float64)),
+)
+
+differs(
+    "an out that has elements is never resized",
+    "add.Tensor",
+    when=lambda c: "out" in c.given and c.out.shape not in ((0,), plain(c).shape),
+    ours=ERROR,
+    form="add.out",
+    example=call(torch.ones(2), torch.ones(2), out=torch.ones(5)),
+)
+
+differs(
+    "the minimum divided by -1 wraps",
+    "div.Tensor_mode",
+    when=lambda c: c.self.dtype == torch.int64 and (c.self == -(2**63)).any(),
+    ours=lambda c: plain(c, rounding_mode="floor"),
+    example=call(torch.tensor([-(2**63)]), torch.tensor([-1]), rounding_mode="trunc"),
+    unsafe=True,
+)
+
+differs(
+    "gelu of infinity is infinity",
+    "gelu",
+    when=lambda c: (
+        c.approximate == "none" and c.self.is_floating_point() and c.self.isposinf().any()
+    ),
+    ours=lambda c: plain(c, self=c.self.double()).to(c.self.dtype),
+    example=call(torch.full([2], math.inf)),
+    unsafe=True,
+)

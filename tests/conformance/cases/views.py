@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from .. import EXACT, call, case
+from .. import EXACT, call, case, tested_through
 
 
 def view(*operators, **options):
@@ -142,3 +142,10 @@ def as_strided(s):
     strides = [s.rarely(-1, s.choice((0, 1, 1, 2, 3, 5)), 0.02) for _ in sizes]
     offset = s.rarely(s.choice((-1, math.prod(shape))), s.randint(0, 3), 0.1)
     return call(x, sizes, strides + s.rarely([1], [], 0.04), **s.some(storage_offset=offset))
+
+
+tested_through("as_strided", "_as_strided_backward")
+tested_through("diagonal", "diagonal_backward")
+tested_through("select.int", "select_backward")
+tested_through("slice.Tensor", "_slice_backward")
+tested_through("permute", "_unpermute")
