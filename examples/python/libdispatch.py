@@ -101,6 +101,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_dtype_of": (c_int, c_void_p),
     "dp_device_of": (_Device, c_void_p),
     "dp_synchronize": (c_int, _Device),
+    "dp_memory_statistic": (c_int64, _Device, c_int),
     "dp_from_dlpack": (c_void_p, c_void_p),
     "dp_from_dlpack_legacy": (c_void_p, c_void_p),
     "dp_to_dlpack": (c_void_p, c_void_p, c_void_p),
@@ -431,6 +432,12 @@ class Library:
     def synchronize(self, device: str) -> None:
         """Waits for a device, and raises what its kernels found, such as an index out of range."""
         self._check(self._c.dp_synchronize(_device(device)) == 0)
+
+    def bytes_in_use(self, device: str) -> int:
+        """By the library's own tensors and graphs, and so not by imports' elements."""
+        count: int = self._c.dp_memory_statistic(_device(device), 0)
+        self._check(count >= 0)
+        return count
 
     def load_ops(
         self,

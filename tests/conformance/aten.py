@@ -1,8 +1,11 @@
 """What the installed PyTorch says about operators. Names here have no "aten::"."""
 
 import functools
+import re
+from pathlib import Path
 
 import torch
+import torchgen
 
 RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
 OPTIONS = ("dtype", "layout", "device", "pin_memory")
@@ -47,16 +50,49 @@ def _inputs(its_schema):
     ]
 
 
-@functools.cache
-def forms(name):
-    """ATen's in-place and out forms of an operator, other than itself."""
-    if schema(name) is None:
-        return []
-    stem = name.partition(".")[0].removesuffix("_")
-    return [
-        other
-        for other, its in (_overloads(stem) | _overloads(stem + "_")).items()
+def _stem(name):
+    return name.partition(".")[0].removesuffix("_")
+
+
+def _forms_among(schemas, name, its_schema):
+    return {
+        other: each
+        for other, each in schemas.items()
         if other != name
-        and any(map(is_written, its.arguments))
-        and _inputs(its) == _inputs(schema(name))
-    ]
+        and any(map(is_written, each.arguments))
+        and _inputs(each) == _inputs(its_schema)
+    }
+
+
+def forms(name):
+    """The names of ATen's in-place and out forms of an operator, other than itself. Some are only
+    listed in its entry, and never built."""
+    if schema(name) is None:
+        return set()
+    built = _forms_among(
+        _overloads(_stem(name)) | _overloads(_stem(name) + "_"), name, schema(name)
+    )
+    return {*built, *(each for each in _autogen().get(name, ()) if not schema(each))}
+
+
+@functools.cache
+def _autogen():
+    listing = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
+    entries = listing.read_text().split("\n- func: ")
+    return {
+        entry.partition("(")[0]: match[1].replace(",", " ").split()
+        for entry in entries
+        if (match := re.search(r"^  autogen: ([\w., ]+)", entry, re.MULTILINE))
+    }
+
+
+def schema_in(lib, name):
+    """ATen's schema, or the library's where ATen has none."""
+    return schema(name) or torch._C.parse_schema(lib.schema(f"aten::{name}"))
+
+
+def forms_in(lib, name):
+    """The schemas of the library's in-place and out forms of an operator, by name."""
+    ours = (each.removeprefix("aten::") for each in lib.operators() if each.startswith("aten::"))
+    related = {each: schema_in(lib, each) for each in ours if _stem(each) == _stem(name)}
+    return _forms_among(related, name, schema_in(lib, name))

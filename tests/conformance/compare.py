@@ -55,7 +55,8 @@ class Standard:
         floor = max(each.tiny * (each.eps if each.tiny > computed else 1) for each in limits)
         allowed = (stored / 2 + 8 * computed) * expected.abs() + floor
         if self.accuracy >= SUMMED:
-            largest = max(map(_largest, [expected, *filter(is_floating, self.operands)]))
+            terms = [*filter(is_floating, self.operands)] or self.operands  # and not indices
+            largest = max(map(_largest, [expected, *terms]))
             count = max([1, *(each.numel() for each in self.operands)])
             allowed += 8 * computed * largest * math.sqrt(count)
             if self.accuracy >= COMPOSED:

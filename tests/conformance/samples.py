@@ -13,11 +13,7 @@ from .sampler import Sampler, constant
 from .trial import Trial
 
 
-def schema_of(lib, operator):
-    return aten.schema(operator) or torch._C.parse_schema(lib.schema(f"aten::{operator}"))
-
-
-def in_place_call(s, call, form, results):
+def in_place_call(s, call, form, schema, results):
     others = dict(call.arguments)
     target = drawn = others.pop(call.schema.arguments[0].name)
     if call.schema.returns[0].alias_info is None:  # a view's in-place form writes no elements
@@ -27,12 +23,11 @@ def in_place_call(s, call, form, results):
         target = s.arrange(target, "writable")
     if getattr(drawn, "is_constant", False):
         constant(target)
-    return Call(call.operator, form, aten.schema(form), {"self": target} | others)
+    return Call(call.operator, form, schema, {"self": target} | others)
 
 
-def out_call(s, call, form, results, casts):
+def out_call(s, call, form, schema, results, casts):
     """Each `out` is empty, or has the result's shape and any layout."""
-    schema = aten.schema(form)
     names = [each.name for each in schema.arguments]
     arguments = {name: value for name, value in call.arguments.items() if name in names}
 
@@ -58,7 +53,7 @@ class Run:
     def __init__(self, lib, device, case, seed=0, most_shown=12):
         self.lib, self.device, self.case, self.seed = lib, device, case, seed
         self.most_shown = most_shown
-        self.forms = [each for each in aten.forms(case.operator) if lib.has(f"aten::{each}")]
+        self.forms = aten.forms_in(lib, case.operator)
         self.failures = collections.defaultdict(list)
         self.compared = collections.Counter()
 
@@ -75,19 +70,19 @@ class Run:
             seed = f"{self.seed} {case.name} {label} {purpose}"
             return Sampler(seed, case.operator, dtype, self.device)
 
-        schema = schema_of(self.lib, case.operator)
+        schema = aten.schema_in(self.lib, case.operator)
         call = Call.of(case.operator, schema, case.draw(sampler("arguments")))
         first = Trial(self.lib, self.device, case, call)
         if not self._passes(first, sampler("gradients"), label):
             return  # its forms would most likely say the same again
         results = [each for each in flat(first.expected or []) if isinstance(each, torch.Tensor)]
         steps = tuple(each.dtype for each in results) if len(results) == 1 else ()
-        for form in self.forms:
+        for form, schema in self.forms.items():
             s = sampler(form)
-            if not aten.outs(aten.schema(form)):
-                other = in_place_call(s, call, form, results)
+            if not aten.outs(schema):
+                other = in_place_call(s, call, form, schema, results)
             elif results:
-                other = out_call(s, call, form, results, case.casts_out)
+                other = out_call(s, call, form, schema, results, case.casts_out)
             else:
                 continue
             self._passes(Trial(self.lib, self.device, case, other, steps), s, label)

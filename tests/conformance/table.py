@@ -25,7 +25,7 @@ class Case:
     gradients: bool = True
     # Whether second derivatives are compared too.
     second: bool = False
-    # Whether a gradient must be NaN where PyTorch's is. Often that is only its formula's 0 * inf.
+    # Whether a first derivative must be NaN where PyTorch's is, which may be a formula's 0 * inf.
     nan_gradients: bool = False
     # False where elements are random or unwritten.
     values: bool = True

@@ -27,7 +27,7 @@ for case in table.CASES:
         if case.operator in table.TESTED_THROUGH.values():
             run.draw_all(4)
         else:
-            run.forms = []
+            run.forms = {}
             for index in range(24):
                 run.draw(torch.float32, index)
 """
@@ -51,9 +51,9 @@ def callers(operators):
     return found
 
 
-def test_every_operator_is_tested(operators, callers):
+def test_every_operator_is_tested(lib, operators, callers):
     tested = {case.operator for case in CASES}
-    tested |= {form for name in tested for form in aten.forms(name)} | set(callers)
+    tested |= {form for name in tested for form in aten.forms_in(lib, name)} | set(callers)
     untested = [name for name in operators if name not in tested]
     assert not untested, f"these need a case: {' '.join(untested)}"
 

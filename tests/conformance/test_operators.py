@@ -1,13 +1,15 @@
 """The table's cases and differences."""
 
+import gc
+
 import pytest
 import torch
 
-from . import cases  # noqa: F401
+from . import aten, cases  # noqa: F401
 from .calls import Call
 from .compare import DisagreementError
 from .sampler import Sampler
-from .samples import Run, schema_of
+from .samples import Run
 from .table import CASES, DIFFERENCES, Case
 from .trial import Trial
 
@@ -18,6 +20,7 @@ def test_case(lib, device, pytestconfig, case):
         pytest.fail(f"there is no aten::{case.operator}", pytrace=False)
     seed, only = pytestconfig.getoption("seed"), pytestconfig.getoption("sample")
     run = Run(lib, device, case, seed, most_shown=10_000 if only else 12)
+    bytes_before = lib.bytes_in_use("cpu")
     if only:
         dtype, index = only.split(":")
         run.draw(getattr(torch, dtype), int(index))
@@ -31,6 +34,9 @@ def test_case(lib, device, pytestconfig, case):
         expected = [case.operator, *run.forms, *([2] if case.second else [])]
         idle = [each for each in expected if not run.compared[each]]
         assert not idle, "in these forms, or derivatives of this order, no sample gave a result"
+    if device == "cpu" and lib.bytes_in_use("cpu") > bytes_before:  # a GPU keeps workspaces
+        gc.collect()
+        assert lib.bytes_in_use("cpu") <= bytes_before, "memory has leaked"
 
 
 @pytest.mark.parametrize("difference", DIFFERENCES, ids=lambda each: each.reason)
@@ -40,7 +46,7 @@ def test_difference(lib, device, difference):
         pytest.skip(f"it does not concern {device} with PyTorch {torch.__version__}")
     operator = difference.operators[0]
     form = difference.form or operator
-    call = Call.of(operator, schema_of(lib, form), difference.example, form)
+    call = Call.of(operator, aten.schema_in(lib, form), difference.example, form)
     assert difference.covers(call, device)
     case = next((each for each in CASES if each.operator == operator), Case(operator, None))
 

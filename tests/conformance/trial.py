@@ -6,7 +6,7 @@ import functools
 import torch
 
 from . import aten
-from .calls import is_floating, text, whole_storage
+from .calls import is_floating, plain, text, whole_storage
 from .compare import COMPOSED, DisagreementError, Standard, check_type
 from .sides import Ours, PyTorch
 from .table import DIFFERENCES
@@ -38,7 +38,7 @@ class Trial:
     def __init__(self, lib, device, case, call, steps=(), differences=DIFFERENCES):
         self.lib, self.device, self.case, self.call, self.steps = lib, device, case, call, steps
         covering = (each.ours for each in differences if each.covers(call, device))
-        self.instead = next(covering, case.reference)
+        self.instead = next(covering, case.reference or (None if aten.schema(call.form) else plain))
         outs = [call.arguments[each.name] for each in aten.outs(call.schema)]
         self.has_outs = bool(outs)
         self.operands = [each for each in call.tensors() if not any(each is out for out in outs)]
@@ -188,9 +188,8 @@ class Trial:
     def _check_order(self, order, wanted, found, expected, weights, wide):
         used = [each for some in weights[:order] for each in some if each is not None]
         steps = (*self.steps, *(each.dtype for each in used))
-        standard = Standard(
-            COMPOSED, self.operands + used, steps, excuses_nan=not self.case.nan_gradients
-        )
+        excuses_nan = order > 1 or not self.case.nan_gradients
+        standard = Standard(COMPOSED, self.operands + used, steps, excuses_nan=excuses_nan)
         for i, position in enumerate(wanted):
             leaf = self.call.tensors()[position]
 

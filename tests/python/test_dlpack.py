@@ -1,8 +1,10 @@
 """Exchanges with NumPy and PyTorch."""
 
 import gc
+import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import pytest
 
@@ -152,13 +154,30 @@ def test_an_export_goes_to_no_other_device(lib):
         torch.from_dlpack(lib.call("aten::ones", [1], device="meta"))
 
 
+@pytest.mark.parametrize("language", ["c", "c++"])
+@pytest.mark.parametrize("step", [1, -1], ids=["theirs first", "ours first"])
+def test_our_header_goes_with_the_real_one(language, step):
+    places = [Path(torch.__file__).parent, Path(sys.base_prefix)]  # pip's, and conda's
+    theirs = next(each for at in places for each in at.glob("include/ATen/dlpack.h"))
+    ours = Path(__file__).resolve().parents[2] / "include"
+    lines = [f'#include "{theirs}"', "#include <libdispatch/dlpack.h>"][::step]
+    lines += [
+        "DLManagedTensorVersioned *upgrade(DLManagedTensor *old) {",
+        "    return dp_to_dlpack(dp_from_dlpack_legacy(old), DP_NO_STREAM);",
+        "}",
+    ]
+    command = ["cc", "-x", language, "-fsyntax-only", "-Wall", "-Werror", f"-I{ours}", "-"]
+    compiler = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True)
+    assert (compiler.returncode, compiler.stderr) == (0, "")
+
+
 @pytest.mark.usefixtures("cuda")
 def test_pinned_memory_is_on_the_cpu(lib):
     assert lib.call("aten::neg", torch.ones(2).pin_memory()).device == "cpu"
 
 
 def hold_up_the_current_stream():
-    torch.cuda._sleep(200_000_000)
+    torch.cuda._sleep(1_000_000_000)
 
 
 @pytest.mark.usefixtures("cuda")

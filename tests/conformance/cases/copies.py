@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import ERROR, EXACT, call, case, differs
+from .. import ERROR, EXACT, call, case, constant, differs, plain
 
 
 def copying(*operators, **options):
@@ -87,4 +87,42 @@ differs(
     when=lambda c: min(c.repeats, default=0) < 0,
     ours=ERROR,
     example=call(torch.ones(0), [-1]),
+)
+
+
+@case("copy_", "add_.Tensor", accuracy=EXACT, samples=0.5)
+def overlapping(s):
+    """Two views of one storage: the same, disjoint, interleaved, shifted or transposed."""
+    memory = s.tensor([9, 9], layout="contiguous")
+
+    def part():
+        rows, columns = (slice(s.randint(0, 4), None, s.randint(1, 2)) for _ in range(2))
+        block = memory[rows, columns][:3, :3]
+        return constant(block.t() if s.flip() else block)
+
+    target = part()
+    return call(target, s.choice((part(), part(), constant(target.t()), constant(target[0]))))
+
+
+def writes_over_an_input(c):
+    source = c.src if c.operator == "copy_" else c.other
+    return c.self.untyped_storage()._cdata == source.untyped_storage()._cdata
+
+
+SQUARE = torch.arange(4.0).view(2, 2)
+
+differs(
+    "an output that overlaps an input gets the out-of-place result",
+    *("add_.Tensor", "copy_"),
+    when=writes_over_an_input,
+    ours=plain,
+    example=call(constant(SQUARE), constant(SQUARE.t())),
+)
+
+differs(
+    "an output that may overlap itself is an error",
+    "copy_",
+    when=lambda c: c.self.shape == (2, 2) and c.self.stride() == (1, 1),
+    ours=ERROR,
+    example=call(SQUARE.as_strided([2, 2], [1, 1]), torch.ones(2, 2)),
 )

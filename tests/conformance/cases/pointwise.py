@@ -11,7 +11,7 @@ COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 def pointwise(*operators, **options):
-    return case(*operators, **{"casts_out": True, "second": True} | options)
+    return case(*operators, **{"casts_out": True, "second": True, "nan_gradients": True} | options)
 
 
 def predicate(*operators, **options):
