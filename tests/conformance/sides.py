@@ -111,7 +111,7 @@ class Ours(Side):
     def invoke(self, call):
         call = call.map(lambda each: name_of(each) if isinstance(each, CONSTANTS) else each)
         arguments = dict(call.arguments)
-        if not call.tensors() and self.device != "cpu" and arguments.get("device") is None:
+        if not self.given.tensors() and "device" in (each.name for each in call.schema.arguments):
             arguments["device"] = self.device
         return self._awaited(lambda: self.lib.call(f"aten::{call.form}", **arguments))
 
