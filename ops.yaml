@@ -842,8 +842,8 @@
 - func: gelu(Tensor self, *, str approximate='none') -> Tensor
   doc: Each element times the normal distribution's mass below it; with "tanh", as GPT-2 estimates that.
   pointwise: >-
-    0.5 * self * (1 + (tanh(0.7978845608028654 * (self + 0.044715 * self ** 3))
-    if approximate == "tanh" else erf(self * 0.7071067811865476)))
+    self * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) if approximate == "tanh"
+    else 0.5 * self * (1 + erf(self * 0.7071067811865476))
   dtypes: floating
   autogen: gelu_, gelu.out
 

@@ -101,6 +101,13 @@ TEST(saturated_functions_have_a_second_derivative_of_zero) {
     }
 }
 
+TEST(an_alternative_that_is_not_taken_leaks_no_nan) {
+    dp_tensor *x = leaf("[-2, 0]"), *y = dp_pow_scalar(x, dp_int(3));
+    assert_tensor(slope_of(slope_of(y, x), x), "[-12, 0]");
+    dp_tensor *zero = leaf("[0]");
+    assert_tensor(dp_abs(slope_of(slope_of(dp_fmod(T("[6]"), zero), zero), zero)), "[0]");
+}
+
 TEST(halves_are_computed_in_float_and_come_back_as_halves) {
     dp_tensor *x = leaf("f16 [300]"); /* whose square float16 cannot hold */
     assert_tensor(slope_of(dp_atan2(x, x), x), "f16 [0]");

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..model import terms
 from ..model.form import Form, Role
-from ..model.operator import Derivative, Operator, Pointwise, Unfused
+from ..model.operator import Derivative, Operator, Pointwise
 from ..model.spelling import free_name
 from ..model.terms import Term
 from ..read.entries import DTYPE_SETS, Entry
@@ -13,7 +13,8 @@ from ..read.schema import Argument, Type
 from .catalog import Catalog, Declared
 from .formulas import Formula, Scope
 from .pointwise import GRAD, RESULT, PointwiseCompiler
-from .values import Code, choose, known_present, literal, require
+from .unfusing import Unfuser
+from .values import Code, choose, known_present, literal
 
 TENSOR = Type("Tensor", "Tensor")
 
@@ -89,7 +90,7 @@ class Fuser:
         stem = f"{self._declared.form.stem}_grad{case.suffix}_{tensor.name}"
         schema = replace(self._schema, name=f"_{stem}", overload="", arguments=arguments)
         form = Form(self._declared.form.unit, schema, Role.DECLARED, stem)
-        unfused = _Unfuser(form, self._compiler, self._catalog).unfuse(term)
+        unfused = Unfuser(form, self._compiler, self._catalog).unfuse(term)
         return Operator(Entry(schema, internal=True), (form,), (), (fused,), unfused), [*operands]
 
 
@@ -102,67 +103,3 @@ def _is_one_operator(term: Term, case: Pointwise) -> bool:
     other = term.parts[-1]
     is_finite = other.symbol == "constant" and abs(float(other.label)) < float("inf")
     return is_finite or other.symbol == "operand"
-
-
-class _Unfuser:
-    """Makes every operand and number a tensor of the compute type, and each term one call."""
-
-    def __init__(self, form: Form, compiler: PointwiseCompiler, catalog: Catalog) -> None:
-        self._form = form
-        self._compiler = compiler
-        self._formula = Formula(Scope(form, (0,)), catalog)
-        self._grad = form.parameters[0]
-        self._where = form.schema.span
-
-    def unfuse(self, root: Term) -> Unfused:
-        root = terms.inline_calls(root, keeping=self._is_kept)
-        variables: dict[Term, Code] = {}
-        steps: list[tuple[str, str]] = []
-        for term in terms.walk(root):
-            name = self._form.local(f"t{len(steps)}")
-            steps.append((name, self._spell(term, [variables[part] for part in term.parts]).text))
-            variables[term] = Code(name, "Tensor")
-        if terms.operand(self._grad.argument.name) not in variables:
-            sizes = Code(f"dp_sizes({self._grad.name})", "int[]")
-            expanded = self._call("expand", variables[root], sizes)
-            steps.append((self._form.local("expanded"), expanded.text))
-        return Unfused(tuple(steps), self._formula.calls)
-
-    def _is_kept(self, call: Term) -> bool:
-        """A function of one tensor stays a call, since its own derivative may be the stabler."""
-        schema = self._compiler.callee_of(call).entry.func
-        value = terms.inline_calls(call)
-        has_truths = value.is_truth or any(each.symbol == "truth" for each in terms.walk(value))
-        return (
-            len(schema.arguments) == 1
-            and not has_truths
-            and terms.inline_calls(call.parts[1]) in terms.walk(value)
-        )
-
-    def _spell(self, term: Term, parts: list[Code]) -> Code:
-        if term.symbol == "operand":
-            parameter = self._form.parameter_for(str(term.label))
-            return self._widen(Code(parameter.name, parameter.argument.type.kind))
-        if term.symbol == "constant":
-            number = self._widen(literal(term.label))
-            return self._call("ne", number, literal(0)) if term.is_truth else number
-        if term.symbol == "number":
-            return self._widen(parts[0])
-        if term.symbol == "truth":
-            return self._call("ne", parts[0], literal(0))
-        if term.symbol == "math":
-            return self._call(str(term.label), *parts)
-        if term.symbol == "call":
-            return self._formula.call([self._compiler.callee_of(term)], parts, {}, self._where)
-        return self._formula.operate(term.symbol, parts, self._where)
-
-    def _widen(self, code: Code) -> Code:
-        value = (
-            f"dp_tensor_value({code.text})"
-            if code.is_tensor
-            else require(code, "Scalar", self._where)
-        )
-        return Code(f"dp_widened({value}, {self._grad.name})", "Tensor")
-
-    def _call(self, name: str, *arguments: Code) -> Code:
-        return self._formula.call_builtin(name, list(arguments), self._where)

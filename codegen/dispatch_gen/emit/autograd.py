@@ -70,7 +70,7 @@ def unfused(form: Form, steps: Unfused) -> list[str]:
     lines = [f"const dp_tensor *{name} = {value};" for name, value in steps.steps]
     context = f"DP_UNUSED dp_context {form.local('context')}"
     opening = f"static DP_COLD {signature.prototype(form, form.static('unfused'), context)}"
-    return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.steps[-1][0]});"])
+    return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.result});"])
 
 
 def recording(operator: Operator, derivative: Derivative, form: Form) -> list[str]:

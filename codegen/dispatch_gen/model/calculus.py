@@ -45,6 +45,8 @@ def _step(*_: Term) -> list[Term]:
     return [constant(0)]
 
 
+STEPS = ("floor", "ceil", "trunc", "round")
+
 # The functions under `math.`: how many arguments each takes, and its rule.
 FUNCTIONS: dict[str, tuple[int, Rule]] = {
     "abs": (1, lambda grad, _, x: [grad * (apply(">", x, 0) - apply("<", x, 0))]),
@@ -63,10 +65,7 @@ FUNCTIONS: dict[str, tuple[int, Rule]] = {
     "pow": (2, _pow),
     "atan2": (2, _atan2),
     "fmod": (2, lambda grad, _, x, y: [grad, -grad * math("trunc", x / y)]),
-    "floor": (1, _step),
-    "ceil": (1, _step),
-    "trunc": (1, _step),
-    "round": (1, _step),
+    **dict.fromkeys(STEPS, (1, _step)),
 }
 CONSTANTS = {"pi": constants.pi, "e": constants.e, "inf": constants.inf, "nan": constants.nan}
 

@@ -98,7 +98,8 @@ class Derivative:
 class Unfused:
     """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
 
-    steps: tuple[tuple[str, str], ...]  # each variable and its value; the last is the result
+    steps: tuple[tuple[str, str], ...]  # each variable and its value
+    result: str
     calls: tuple[Form, ...]
 
 
