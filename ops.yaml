@@ -111,10 +111,16 @@
     any of the three is a float.
   c_keep: step
   meta: arange_meta
-  autogen: arange.start_out
   dispatch:
     CPU: arange_cpu
     CUDA: arange_cuda
+
+- func: arange.start_out(Scalar start, Scalar end, Scalar step=1, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `arange.start_step`, with the dtype and device of out.
+  c_name: arange_start_step_out
+  c_keep: step
+  dispatch:
+    CompositeExplicitAutograd: arange_start_out
 
 - func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The identity matrix with n rows.

@@ -66,5 +66,6 @@ TEST(out_decides_the_dtype_and_the_device) {
     assert_ok(dp_arange_start_step_out(out, dp_int(5), dp_int(9), dp_int(2)));
     assert_fails(dp_arange_out(out, dp_int(3)), DP_ERROR_SHAPE, "out");
     assert_tensor(base, "[5, 1, 7, 1]");
-    assert_shape(dp_arange_ex(dp_int(7), (dp_options){.device = dp_meta()}), 7);
+    out = dp_arange_ex(dp_int(0), (dp_options){.device = dp_meta()});
+    assert_shape(dp_arange_start_step_out(out, dp_int(0), dp_int(7), dp_int(1)), 7);
 }

@@ -14,8 +14,8 @@
 #include <libdispatch/error.h>
 #include <libdispatch/ops.h>
 #include <libdispatch/precision.h>
-#include <libdispatch/safetensors.h>
 #include <libdispatch/random.h>
+#include <libdispatch/safetensors.h>
 #include <libdispatch/scope.h>
 #include <libdispatch/tensor.h>
 #include <libdispatch/value.h>

@@ -50,6 +50,11 @@ dp_tensor *arange(dp_scalar end, dp_options options) {
     return dp_arange_start_step_ex(dp_int(0), end, dp_int(1), options);
 }
 
+dp_tensor *arange_start_out(dp_tensor *out, dp_scalar start, dp_scalar end, dp_scalar step) {
+    return dp_deliver(dp_target_of(out, true),
+                      dp_arange_start_step_ex(start, end, step, dp_options_of(out)));
+}
+
 dp_tensor *eye(int64_t n, dp_options options) {
     if (n < 0) return DP_FAIL_NULL(DP_ERROR_SHAPE, "n is %" PRId64 "; it cannot be negative", n);
     dp_tensor *matrix = dp_zeros_ex(DP_INTS(n, n), options);

@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import ERROR, EXACT, SUMMED, call, case, differs, tested_through
+from .. import ERROR, EXACT, SUMMED, call, case, constant, differs, plain, tested_through
 
 LARGE = {"dtypes": (torch.int32, torch.bfloat16, torch.float32), "samples": 0.1}
 
@@ -102,19 +102,19 @@ def rows(s):
 
 @case("embedding", accuracy=EXACT, dtypes=(torch.float32,), second=True)
 def rows_twice(s):
-    """PyTorch's second derivative leaves scale_grad_by_freq out; see below."""
+    """PyTorch's second derivative leaves scale_grad_by_freq out."""
     weight = s.tensor(s.shape(2, 2, empty=False))
     return call(weight, indices(s, s.shape(most=3), weight), s.randint(-1, len(weight) - 1))
 
 
-@case("embedding_dense_backward", accuracy=SUMMED)
+@case("embedding_dense_backward", accuracy=SUMMED, second=True)
 def summed_rows(s):
     count, shape = s.size(empty=False), s.shape(most=3)
     index = s.tensor(shape, s.choice((torch.int64, torch.int32)), high=count)
     grad = s.tensor([*shape, s.size()])
     scales = s.dtype.is_floating_point and s.flip()
-    grad.is_constant = scales
-    return call(grad, index, count, s.randint(-1, count - 1), scales)
+    # PyTorch leaves scale_grad_by_freq out of this operator's gradient.
+    return call(constant(grad) if scales else grad, index, count, s.randint(-1, count - 1), scales)
 
 
 @case("index_select", "index_add", accuracy=SUMMED, **LARGE)
@@ -166,7 +166,7 @@ differs(
     "with alpha 0, index_add does not read source",
     "index_add",
     when=lambda c: c.alpha == 0 and c.source.is_floating_point(),
-    ours=lambda c: c.self.index_add(c.dim, c.index, torch.zeros_like(c.source)),
+    ours=lambda c: c.self.index_add(c.dim, c.index, c.source.nan_to_num(0, 0, 0), alpha=0),
     example=call(torch.ones(1), 0, torch.tensor([0]), torch.tensor([torch.nan]), alpha=0),
 )
 differs(
@@ -175,5 +175,24 @@ differs(
     when=lambda c: ((c.indices < 0) | (c.indices >= c.num_weights)).any(),
     ours=ERROR,
     example=call(torch.ones(1, 2), torch.tensor([5]), 2, -1, False),
+    unsafe=True,
+)
+differs(
+    "a batch of triangles follows the strides of out, which PyTorch misreads and overruns",
+    "tril",
+    "triu",
+    when=lambda c: hasattr(c, "out") and c.out.dim() > 3,
+    ours=lambda c: getattr(c.self, c.operator)(c.diagonal),
+    form="tril.out",
+    example=call(torch.ones(2, 2, 3, 3), out=torch.ones(2, 2, 3, 3).transpose(0, 1)),
+    unsafe=True,
+)
+differs(
+    "an expanded int32 index is read as int32, which PyTorch's gather does not do",
+    "gather",
+    "scatter_add",
+    when=lambda c: c.index.dtype == torch.int32 and 0 in c.index.stride(),
+    ours=lambda c: plain(c, index=c.index.long()),
+    example=call(torch.arange(10.0).view(5, 2), 0, torch.tensor([[3], [1]]).int().expand(2, 2)),
     unsafe=True,
 )

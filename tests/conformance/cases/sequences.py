@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from .. import ERROR, EXACT, FLOATS, call, case, differs, tested_through
+from .. import ERROR, EXACT, FLOATS, INTEGERS, call, case, differs, tested_through
 
 RANDOM = {"values": False}
 
@@ -99,6 +99,11 @@ def spread(s):
     return call(s.tensor(layout="writable"), **s.some(mean=-3.0, std=s.choice((0, 2, 2, -1))))
 
 
+def dropped(s):
+    layout = "writable" if s.operator == "dropout_" else None
+    return s.tensor(s.shape(empty=s.operator != "native_dropout"), layout=layout)
+
+
 def kept_or_dropped(c, results):
     x, output = c.input if hasattr(c, "input") else c.self, results[0]
     if c.train is False:
@@ -109,27 +114,54 @@ def kept_or_dropped(c, results):
     assert (is_kept.where(results[1], is_dropped) if results[1:] else is_kept | is_dropped).all()
 
 
-@case("dropout", "native_dropout", check=kept_or_dropped, **RANDOM)
+@case("dropout", "dropout_", "native_dropout", check=kept_or_dropped, **RANDOM)
 def by_chance(s):
-    x = s.tensor(s.shape(empty=s.operator == "dropout"))
-    return call(x, s.rarely(s.choice((-0.5, 1.5)), s.choice((0.5, 0.75)), 0.1), s.flip(0.8))
+    p = s.rarely(s.choice((-0.5, 1.5)), s.choice((0.5, 0.75)), 0.1)
+    return call(dropped(s), p, s.flip(0.8))
 
 
-@case("dropout", "native_dropout", accuracy=EXACT, dtypes=FLOATS, second=True)
+@case("dropout", "dropout_", "native_dropout", accuracy=EXACT, dtypes=FLOATS, second=True)
 def for_certain(s):
     p, train = s.choice(((0.0, True), (1.0, True), (0.5, False)))
-    return call(s.tensor(s.shape(empty=s.operator == "dropout")), p, train)
+    return call(dropped(s), p, train)
+
+
+def dtype_of(c):
+    return getattr(c, "self", c).dtype
+
+
+def bounds_of(c):
+    return getattr(c, "start", 0), c.end, getattr(c, "step", 1)
 
 
 tested_through("randint.low", "_integers_")
 tested_through("native_dropout", "_bernoulli_mask_", "_scale_kept", "_scale_kept_grad_self")
 
 differs(
+    "an int64 arange counts its terms before it truncates its arguments",
+    "arange",
+    "arange.start_step",
+    when=lambda c: c.dtype == torch.int64 and any(each % 1 for each in bounds_of(c)),
+    ours=lambda c: torch.arange(*bounds_of(c), dtype=torch.int32).long(),
+    example=call(2.5, dtype=torch.int64),
+    until=(2, 14),
+)
+differs(
     "a permutation that bfloat16 cannot count is an error",
     "randperm",
-    when=lambda c: c.dtype == torch.bfloat16 and c.n > 257,
+    when=lambda c: c.n > 257 and dtype_of(c) == torch.bfloat16,
     ours=ERROR,
     example=call(300, dtype=torch.bfloat16),
+)
+differs(
+    "normal numbers need a floating dtype, even where there are none",
+    "normal_",
+    "normal_functional",
+    "randn",
+    "randn.generator",
+    when=lambda c: dtype_of(c) in (torch.bool, *INTEGERS),
+    ours=ERROR,
+    example=call(torch.ones(0, dtype=torch.int64)),
 )
 differs(
     "the mask of an empty native_dropout is bool",
