@@ -852,6 +852,13 @@
     else 0.5 * self * (1 + erf(self * 0.7071067811865476))
   dtypes: floating
   autogen: gelu_, gelu.out
+  derivative:  # with sigmoid(-u) where 1 - sigmoid(u) would cancel
+    self: >-
+      grad * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) * (
+        1 + self * 1.5957691216057308 * (1 + 0.134145 * self ** 2)
+          * sigmoid(-(1.5957691216057308 * (self + 0.044715 * self ** 3))))
+      if approximate == "tanh" else
+      grad * (0.5 * (1 + erf(self * 0.7071067811865476)) + self * exp(-0.5 * self ** 2) * 0.3989422804014327)
 
 - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
   doc: A smooth relu, which is linear past the threshold.

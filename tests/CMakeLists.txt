@@ -35,10 +35,11 @@ function(dispatch_add_sanitized_runs name program)
     set(tools memcheck)
     # initcheck does not see what cuBLAS writes in a product of halves on Hopper, and it makes the
     # host wait for a stream that cuda_streams is holding up.
-    if(NOT name MATCHES "^(matrices|cuda_blas|cuda_streams)$")
+    if(NOT name MATCHES "^(attention|batches|matrices|cuda_blas|cuda_streams)$")
         list(APPEND tools initcheck)
     endif()
-    if(name MATCHES "^(cumsum|losses|nonzero|reductions|sort|cuda_teams)$") # where threads meet in shared memory
+    # Where threads meet in shared memory.
+    if(name MATCHES "^(attention|cumsum|losses|nonzero|norms|reductions|softmax|sort|cuda_teams)$")
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)
@@ -92,7 +93,8 @@ function(dispatch_add_test name)
     endif()
 endfunction()
 
-foreach(name cumsum dtypes factories losses pointwise pointwise_corners random reductions sort)
+foreach(name batches cumsum dtypes factories losses matrices norms pointwise pointwise_corners random
+        reductions softmax sort)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
 foreach(name deep_graphs large_reductions threads)

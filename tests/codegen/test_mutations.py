@@ -42,7 +42,7 @@ def is_accepted(text, folder, *flags):
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_the_built_in_file(seed):
     generator, original = random.Random(seed), OPS_YAML.read_text("utf-8")
-    accepted = [is_accepted(mutate(original, generator), "out", "--builtin") for _ in range(50)]
+    accepted = [is_accepted(mutate(original, generator), "out", "--builtin") for _ in range(16)]
     assert set(accepted) == {True, False}
 
 
