@@ -302,3 +302,24 @@ differs(
     example=call(torch.full([2], math.inf)),
     unsafe=True,
 )
+
+
+def is_integer_division_by_zero(c):
+    is_rounded = getattr(c, "rounding_mode", "trunc") is not None
+    dtype = torch.result_type(c.self, c.other)
+    return is_rounded and not dtype.is_floating_point and (c.other.to(dtype) == 0).any()
+
+
+def zero_for_zero(c):
+    is_zero = c.other.to(torch.result_type(c.self, c.other)) == 0
+    return plain(c, other=c.other.masked_fill(is_zero, 1)).masked_fill(is_zero, 0)
+
+
+differs(
+    "on CUDA, an integer divided by 0 is 0, and so is its remainder",
+    *("remainder.Tensor", "fmod.Tensor", "div.Tensor_mode"),
+    when=is_integer_division_by_zero,
+    ours=zero_for_zero,
+    example=call(torch.tensor([7, 7]), torch.tensor([0, 2])),
+    on="cuda",
+)
