@@ -20,3 +20,24 @@ if(ZLIB_FOUND)
 else()
     message(STATUS "The mlp example is left out: it needs zlib (Debian: zlib1g-dev)")
 endif()
+
+find_path(PCRE2_INCLUDE_DIR pcre2.h)
+find_library(PCRE2_LIBRARY pcre2-8)
+if(DISPATCH_HAS_JSON AND PCRE2_INCLUDE_DIR AND PCRE2_LIBRARY)
+    # All that is about text is a library, which the tests use too.
+    add_library(gpt2_text STATIC gpt2/common.c gpt2/tokenizer.c gpt2/utf8.c gpt2/vocabulary.c)
+    target_compile_definitions(gpt2_text PUBLIC _GNU_SOURCE)
+    target_include_directories(gpt2_text INTERFACE gpt2)
+    target_include_directories(gpt2_text SYSTEM
+        PUBLIC ${DISPATCH_JSON_INCLUDE_DIR} PRIVATE ${PCRE2_INCLUDE_DIR})
+    target_link_libraries(gpt2_text
+        PUBLIC libdispatch::dispatch ${DISPATCH_JSON_LIBRARY}
+        PRIVATE dispatch_warnings ${PCRE2_LIBRARY})
+
+    add_example(gpt2
+        gpt2/gpt2.c gpt2/choice.c gpt2/config.c gpt2/model.c gpt2/settings.c gpt2/weights.c)
+    target_link_libraries(gpt2 PRIVATE gpt2_text m)
+else()
+    message(STATUS "The gpt2 example is left out: it needs Jansson and PCRE2 "
+                   "(Debian: libjansson-dev libpcre2-dev)")
+endif()

@@ -8,9 +8,10 @@ from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint, c_void_p
 from pathlib import Path
 
 import pytest
-import safetensors
-import safetensors.torch
-import torch
+
+torch = pytest.importorskip("torch")
+reference = pytest.importorskip("safetensors")
+reference_torch = pytest.importorskip("safetensors.torch")
 
 DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 DTYPES += [torch.float16, torch.bfloat16, torch.float32, torch.float64]  # in dp_dtype's order
@@ -96,8 +97,8 @@ class Ours:
 
 
 def reference_load(path):
-    with safetensors.safe_open(path, "pt") as file:
-        return described(safetensors.torch.load_file(path)), file.metadata() or {}
+    with reference.safe_open(path, "pt") as file:
+        return described(reference_torch.load_file(path)), file.metadata() or {}
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +131,7 @@ def tensors(request):
 @pytest.mark.parametrize("flags", [0, NO_MMAP])
 def test_we_load_what_the_reference_saves(ours, path, tensors, flags):
     metadata = METADATA if tensors else None
-    safetensors.torch.save_file(tensors, path, metadata)
+    reference_torch.save_file(tensors, path, metadata)
     assert ours.load(path, flags) == (described(tensors), metadata or {})
 
 
@@ -187,7 +188,7 @@ def test_the_two_differ_only_where_the_manual_says(ours, path, header, data_byte
     text = (header if isinstance(header, str) else json.dumps(header)).encode()
     path.write_bytes(struct.pack("<Q", len(text)) + text + bytes(range(data_bytes)))
     if accepted_by == "neither":
-        with pytest.raises(safetensors.SafetensorError):
+        with pytest.raises(reference.SafetensorError):
             reference_load(path)
     else:
         expected = reference_load(path)

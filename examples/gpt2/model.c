@@ -1,0 +1,60 @@
+/* Each operator runs where its tensors are, and in their dtype. A failed call returns NULL, and so
+ * does each call that is given that NULL, so only the logits need a check. `x` is [tokens, width].
+ */
+#include "model.h"
+
+static dp_tensor *affine(layer with, const dp_tensor *x) {
+    return dp_addmm(with.bias, x, with.weight);
+}
+
+static dp_tensor *normalize(const model *net, layer with, const dp_tensor *x) {
+    return dp_layer_norm_ex(x, DP_INTS(net->shape.width), with.weight, with.bias,
+                            net->shape.epsilon, false);
+}
+
+/* `seen` is the keys and values of the `past` tokens, and has room for those of `x`. */
+static dp_tensor *attention(const block *part, const dp_tensor *x, dp_tensor *seen, int64_t past) {
+    DP_SCOPE;
+    const int64_t count = dp_size(x, 0), heads = dp_size(seen, 1);
+    dp_tensor *qkv = dp_view(affine(part->query_key_value, x), DP_INTS(count, 3, heads, -1));
+    qkv = dp_permute(qkv, DP_INTS(1, 2, 0, 3)); /* [3, heads, tokens, head's width] */
+    if (!dp_copy_(dp_narrow(seen, 2, past, count), dp_narrow(qkv, 0, 1, 2))) return NULL;
+
+    seen = dp_narrow(seen, 2, 0, past + count);
+    const bool is_causal = count > 1; /* the newest token alone may see them all */
+    dp_tensor *mixed = dp_scaled_dot_product_attention_ex(
+        dp_select(qkv, 0, 0), dp_select(seen, 0, 0), dp_select(seen, 0, 1), DP_NONE, 0, is_causal,
+        DP_ABSENT, false);
+    mixed = dp_reshape(dp_transpose(mixed, 0, 1), dp_sizes(x));
+    return dp_escape(affine(part->attention_out, mixed));
+}
+
+static dp_tensor *perceptron(const block *part, const dp_tensor *x) {
+    DP_SCOPE;
+    dp_tensor *hidden = dp_gelu_ex(affine(part->perceptron_in, x), "tanh");
+    return dp_escape(affine(part->perceptron_out, hidden));
+}
+
+kv_cache model_new_cache(const model *net, int64_t room) {
+    const config *shape = &net->shape;
+    return (kv_cache){.entries = dp_empty_ex(DP_INTS(shape->layers, 2, shape->heads, room,
+                                                     shape->width / shape->heads),
+                                             dp_options_of(net->token_vectors), DP_ANY_FORMAT)};
+}
+
+dp_tensor *model_next_logits(const model *net, kv_cache *cache, const dp_tensor *ids) {
+    DP_SCOPE;
+    const int64_t past = cache->length, count = dp_numel(ids);
+    cache->length += count;
+    dp_tensor *x = dp_add(dp_embedding(net->token_vectors, ids),
+                          dp_narrow(net->position_vectors, 0, past, count));
+    for (int64_t i = 0; i < net->shape.layers; i++) {
+        DP_SCOPE;
+        const block *part = &net->blocks[i];
+        dp_tensor *seen = dp_select(cache->entries, 0, i);
+        x = dp_add_(x, attention(part, normalize(net, part->attention_norm, x), seen, past));
+        x = dp_add_(x, perceptron(part, normalize(net, part->perceptron_norm, x)));
+    }
+    dp_tensor *last = normalize(net, net->final_norm, dp_select(x, 0, -1));
+    return dp_escape(dp_linear(last, net->token_vectors, DP_NONE));
+}

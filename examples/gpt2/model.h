@@ -1,0 +1,20 @@
+/* GPT-2's forward pass. */
+#ifndef GPT2_MODEL_H
+#define GPT2_MODEL_H
+
+#include "weights.h"
+
+/* The keys and values of the tokens so far, which spare each new token from computing them again.
+ */
+typedef struct kv_cache {
+    dp_tensor *entries; /* [layers, 2, heads, room, head's width] */
+    int64_t length;
+} kv_cache;
+
+kv_cache model_new_cache(const model *net, int64_t room);
+
+/* Reads some tokens after those in the cache, and gives a score for each that could come next.
+ * The first call may bring any number, and each later one brings one. */
+dp_tensor *model_next_logits(const model *net, kv_cache *cache, const dp_tensor *ids);
+
+#endif
