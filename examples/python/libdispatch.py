@@ -172,7 +172,7 @@ def _number(number: Any) -> _Value:
         return _plain(_Tag.BOOL if isinstance(number, bool) else _Tag.INT, _int64(number))
     if isinstance(number, numbers.Real):
         return _Value(_Tag.FLOAT, 0, _Payload(real=float(number)))
-    raise Error(f"it cannot be a {type(number).__name__}")
+    raise Error(f"{number!r:.60} is not a Python bool, int or float")
 
 
 def _member(name: Any, names: Sequence[str]) -> int:
@@ -206,6 +206,7 @@ _open_capsule = _python("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
 _rename_capsule = _python("PyCapsule_SetName", c_int, py_object, c_char_p)
 
 _VERSIONED, _LEGACY = b"dltensor_versioned", b"dltensor"
+_FLAGS_OFFSET, _IS_COPIED = 24, 2
 _USED = {name: b"used_" + name for name in (_VERSIONED, _LEGACY)}
 _python("Py_IncRef", None, py_object)(_USED)  # capsules point at these, and may outlive the module
 
@@ -321,6 +322,8 @@ class Tensor:
         export = library._c.dp_to_dlpack if is_versioned else library._c.dp_to_dlpack_legacy
         managed = export(source._handle, stream)
         library._check(managed, ExportError)
+        if copy and is_versioned:
+            c_uint64.from_address(managed + _FLAGS_OFFSET).value |= _IS_COPIED
         capsule = _new_capsule(managed, _VERSIONED if is_versioned else _LEGACY, None)
         _offered.append((capsule, library))
         return capsule
@@ -380,7 +383,7 @@ class Library:
         if type(producer).__name__ == "PyCapsule":
             return self._consume(producer)
         if not hasattr(producer, "__dlpack__"):
-            raise Error(f"a {type(producer).__name__} is not a tensor: it has no __dlpack__")
+            raise Error(f"{producer!r:.60} is not a tensor: it has no __dlpack__")
         try:
             kind, index = producer.__dlpack_device__()
             options = {}

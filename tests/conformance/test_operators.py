@@ -14,6 +14,15 @@ from .table import CASES, DIFFERENCES, Case
 from .trial import Trial
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _one_thread_for_pytorch():
+    """Its threads only wait for one another on tensors this small."""
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(count)
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(lib, device, pytestconfig, case):
     if not lib.has(f"aten::{case.operator}"):

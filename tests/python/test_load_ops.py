@@ -120,6 +120,15 @@ def test_any_schema_can_be_called(lib):
     assert [*x, *numpy.from_dlpack(y)] == [0] * 5
 
 
+def test_a_namespace_is_not_loaded_again_with_other_contents(lib):
+    Path("twice.yaml").write_text("- func: scaled(Tensor self) -> Tensor\n  pointwise: self * 2\n")
+    lib.load_ops("twice.yaml", namespace="twice", cpu_only=True)
+    Path("twice.yaml").write_text("- func: scaled(Tensor self) -> Tensor\n  pointwise: self * 3\n")
+    with pytest.raises(libdispatch.Error, match=r"twice::scaled.*already"):
+        lib.load_ops("twice.yaml", namespace="twice", cpu_only=True)
+    assert numpy.from_dlpack(lib.call("twice::scaled", numpy.ones(1))).tolist() == [2]
+
+
 def test_a_plugin_is_built_once_and_again_when_a_header_changes(library_path):
     first, second = map(finish, [start(library_path), start(library_path)])
     assert first == second

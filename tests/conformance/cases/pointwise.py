@@ -120,7 +120,10 @@ def rounded_division(s):
 
 @pointwise("addcmul", "addcdiv", accuracy=SUMMED)
 def ternary(s):
-    return call(*operands(s, 3), **s.some(value=s.scalar()))
+    tensors, value = operands(s, 3), s.scalar()
+    if math.isinf(value):  # a sum of such products is NaN or not by the order of its terms
+        tensors = map(constant, tensors)
+    return call(*tensors, **s.some(value=value))
 
 
 @pointwise("lerp.Scalar", accuracy=SUMMED)
@@ -246,6 +249,15 @@ differs(
     when=lambda c: c.condition.dtype == torch.uint8,
     ours=ERROR,
     example=call(torch.ones(2, dtype=torch.uint8), torch.ones(2), torch.ones(2)),
+)
+
+
+differs(
+    "a power of 0.5 is sqrt in its second derivative too, which at -0 is +inf",
+    "pow.Tensor_Scalar",
+    when=lambda c: c.exponent == 0.5 and c.self.signbit()[c.self == 0].any(),
+    ours=lambda c: c.self.sqrt(),
+    example=call(torch.tensor([-0.0]), 0.5),
 )
 
 

@@ -3,7 +3,9 @@
 import itertools
 import math
 
-from .. import EXACT, call, case, tested_through
+import torch
+
+from .. import ERROR, EXACT, call, case, differs, tested_through
 
 
 def view(*operators, **options):
@@ -143,6 +145,14 @@ def as_strided(s):
     offset = s.rarely(s.choice((-1, math.prod(shape))), s.randint(0, 3), 0.1)
     return call(x, sizes, strides + s.rarely([1], [], 0.04), **s.some(storage_offset=offset))
 
+
+differs(
+    "-1 is no size for a new dimension, even of an empty result",
+    "expand",
+    when=lambda c: c.self.dim() == 0 and -1 in c.size,
+    ours=ERROR,
+    example=call(torch.tensor(1), [0, -1]),
+)
 
 tested_through("as_strided", "_as_strided_backward")
 tested_through("diagonal", "diagonal_backward")
