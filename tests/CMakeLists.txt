@@ -97,7 +97,7 @@ foreach(name batches cumsum dtypes factories losses matrices norms pointwise poi
         reductions softmax sort)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
-foreach(name deep_graphs large_reductions threads)
+foreach(name deep_graphs large_indexing large_reductions threads)
     dispatch_add_test(${name} EVERY_DEVICE MANY_LAUNCHES)
 endforeach()
 foreach(name allocator ownership streams)

@@ -11,9 +11,9 @@ enum { MANY = 100000 };
 /* From the kat_vectors of Random123, by the algorithm's authors. */
 TEST(philox_gives_the_published_answers) {
     static const struct {
-        dp_block counter;
+        dp_philox_block counter;
         uint64_t key;
-        dp_block answer;
+        dp_philox_block answer;
     } cases[] = {
         {{0, 0, 0, 0}, 0, {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}},
         {{UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX},
@@ -24,7 +24,7 @@ TEST(philox_gives_the_published_answers) {
          {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}},
     };
     FOR_EACH(each, cases) {
-        const dp_block found = dp_philox(each->counter, each->key);
+        const dp_philox_block found = dp_philox(each->counter, each->key);
         assert_memory_equal(&found, &each->answer, sizeof found);
     }
 }
@@ -36,8 +36,8 @@ TEST(uniform_numbers_are_the_leading_bits_of_the_stream) {
     double *floats = new_values(FLOATS), *doubles = new_values(DOUBLES);
     for (int64_t i = 0; i < BLOCKS; i++) {
         const uint64_t at = start.offset + i;
-        const dp_block bits =
-            dp_philox((dp_block){(uint32_t)at, (uint32_t)(at >> 32), 0, 0}, start.seed);
+        const dp_philox_block bits =
+            dp_philox((dp_philox_block){(uint32_t)at, (uint32_t)(at >> 32), 0, 0}, start.seed);
         const uint32_t words[] = {bits.a, bits.b, bits.c, bits.d};
         for (int64_t j = 0; j < 4; j++) floats[4 * i + j] = ldexp(words[j] >> 8, -24);
         for (int64_t j = 0; j < 2; j++)

@@ -39,7 +39,7 @@ typedef struct job {
 static void fill_batches(int64_t begin, int64_t end, void *context) {
     const job *plan = context;
     const dp_impl *self = plan->self;
-    _Alignas(64) char numbers[BATCH * sizeof(dp_block)];
+    _Alignas(64) char numbers[BATCH * sizeof(dp_philox_block)];
     const dp_span from = dp_dense_span(numbers, dp_drawn_dtype(plan->draw->distribution));
     for (int64_t batch = begin; batch < end; batch++) {
         draw_batch_variants[dp_cpu_isa()](plan->draw, batch * BATCH, numbers);

@@ -56,9 +56,9 @@ DP_INLINE int64_t dp_numbers_per_block(dp_distribution distribution) {
     return distribution == DP_INTEGERS ? 1 : 16 / dp_element_size(dp_drawn_dtype(distribution));
 }
 
-DP_INLINE dp_block dp_block_of(const dp_draw *draw, int64_t index) {
+DP_INLINE dp_philox_block dp_block_of(const dp_draw *draw, int64_t index) {
     const uint64_t position = draw->start.offset + (uint64_t)index;
-    const dp_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
+    const dp_philox_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
     return dp_philox(counter, draw->start.seed);
 }
 
@@ -97,7 +97,7 @@ DP_INLINE void dp_normals_f32(const dp_draw *draw, uint32_t first, uint32_t seco
     pair[1] = draw->base.f32 + radius * cosf((float)M_PI * (half_turns - 0.5F));
 }
 
-DP_INLINE void dp_normals_f64(const dp_draw *draw, dp_block bits, double *pair) {
+DP_INLINE void dp_normals_f64(const dp_draw *draw, dp_philox_block bits, double *pair) {
     const double radius = draw->scale.f64 * sqrt(-2 * log(1 - dp_fraction_f64(bits.a, bits.b)));
     const double half_turns = 2 * dp_fraction_f64(bits.c, bits.d) - 1;
     pair[0] = draw->base.f64 + radius * cos(M_PI * half_turns);
@@ -110,7 +110,7 @@ DP_INLINE float dp_bernoulli_f32(const dp_draw *draw, uint32_t word) {
 
 /* The range times a fraction of all 128 bits. The chances of two integers differ by less than one
  * part in 2^64, where with 64 bits one could be twice the other. */
-DP_INLINE int64_t dp_integer_i64(const dp_draw *draw, dp_block bits) {
+DP_INLINE int64_t dp_integer_i64(const dp_draw *draw, dp_philox_block bits) {
     const __uint128_t range = (uint64_t)draw->scale.i64;
     const uint64_t high = (uint64_t)bits.a << 32 | bits.b, low = (uint64_t)bits.c << 32 | bits.d;
     const uint64_t steps = (uint64_t)((range * high + (range * low >> 64)) >> 64);
@@ -121,7 +121,7 @@ DP_INLINE int64_t dp_integer_i64(const dp_draw *draw, dp_block bits) {
 /* Sets the numbers of one block. The distribution is the draw's, as a constant. */
 DP_INLINE void dp_draw_block(const dp_draw *draw, dp_distribution distribution, int64_t index,
                              void *numbers) {
-    const dp_block bits = dp_block_of(draw, index);
+    const dp_philox_block bits = dp_block_of(draw, index);
     float *floats = (float *)numbers;
     double *doubles = (double *)numbers;
     switch (distribution) {

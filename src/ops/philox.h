@@ -5,11 +5,11 @@
 
 #include <libdispatch/kernel/base.h>
 
-typedef struct dp_block {
+typedef struct dp_philox_block {
     uint32_t a, b, c, d;
-} dp_block;
+} dp_philox_block;
 
-DP_INLINE dp_block dp_philox(dp_block block, uint64_t key) {
+DP_INLINE dp_philox_block dp_philox(dp_philox_block block, uint64_t key) {
     uint32_t low = (uint32_t)key, high = (uint32_t)(key >> 32);
 #ifndef __CUDACC__
 #pragma GCC unroll 10 /* or else a loop around this is not vectorised */
