@@ -1598,6 +1598,7 @@
     query's last size. A bool mask is true where a query may look, and with is_causal query i sees
     keys 0 to i. A query that sees nothing gives zeros. With enable_gqa, neighbouring heads of
     query share one of key and value.
+  autogen: scaled_dot_product_attention.out
 
 - func: _mask_scores(Tensor self, Tensor mask) -> Tensor
   doc: Adds -inf where the mask is false.

@@ -241,6 +241,16 @@ TEST(products_are_taken_in_every_dtype) {
     assert_tensor(dp_prod_ex(T("[0.5, 2]"), DP_BOOL), "bool 1");
 }
 
+TEST(an_infinity_anywhere_makes_the_variance_nan) {
+    const dp_tensor *x = T("[[inf, 1, 2], [1, -inf, 2], [1, 2, inf]]");
+    FOR_EACH(how, arrangements)
+    assert_tensor(dp_var_ex(arranged(x, *how), DP_INTS(1), DP_ABSENT, false), "[nan, nan, nan]");
+}
+
+TEST(a_sum_in_float64_rounds_nothing_to_float32) {
+    assert_tensor(dp_sum_ex(T("[16777216, 1, 1, 1]"), DP_F64), "f64 16777219");
+}
+
 TEST(variance_survives_a_large_mean) {
     static const int64_t lengths[] = {2, 6, 70000};
     FOR_EACH(length, lengths) FOR_EACH(how, arrangements) {

@@ -262,8 +262,9 @@ dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t 
     const double divisor = job->divisor;
     if (job->reducer == DP_REDUCE_MEAN)
         for (int64_t i = 0; i < width; i++) values[i].f64 /= divisor;
-    if (job->reducer == DP_REDUCE_VAR)
-        for (int64_t i = 0; i < width; i++) values[i].f64 = extras[i].f64 / divisor;
+    if (job->reducer == DP_REDUCE_VAR) /* an infinite mean makes it NaN, whichever term came last */
+        for (int64_t i = 0; i < width; i++)
+            values[i].f64 = extras[i].f64 / divisor + 0 * values[i].f64;
     if (job->reducer == DP_REDUCE_LOGSUMEXP)
         for (int64_t i = 0; i < width; i++) values[i].f64 += log(extras[i].f64);
     return dp_is_floating(job->output_dtype) ? DP_F64 : DP_I64;

@@ -26,7 +26,8 @@ struct results {
 template <typename Element>
 using total_of = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
 
-/* A pack is summed in its compute type; one wide addition for each hides behind the read. */
+/* A pack is summed in its compute type, unless the result is float64; one wide addition for each
+ * hides behind the read. */
 template <typename Total> struct summation {
     using state = Total;
 
@@ -40,11 +41,17 @@ template <typename Total> struct summation {
     template <typename Element>
     __device__ state add(state total, pack<Element> values, int count, int64_t) const {
         using Part = std::conditional_t<std::is_integral_v<Total>, Total, number_of<Element>>;
+        return total + (output.dtype == DP_F64 ? sum_as<Total>(values, count)
+                                               : sum_as<Part>(values, count));
+    }
+
+    template <typename Part, typename Element>
+    __device__ static Part sum_as(pack<Element> values, int count) {
         Part part = 0;
 #pragma unroll
         for (int lane = 0; lane < pack_width<Element>; lane++)
             if (lane < count) part += static_cast<Part>(values.lanes[lane]);
-        return total + part;
+        return part;
     }
 
     __device__ state merge(state a, state b) const {
@@ -121,7 +128,7 @@ struct variance {
     }
 
     __device__ void finish(state all, int64_t index) const {
-        output.set(index, all.squares / divisor);
+        output.set(index, all.squares / divisor + 0 * all.mean); /* NaN if the mean is infinite */
     }
 };
 

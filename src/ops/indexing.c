@@ -149,8 +149,13 @@ dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tens
     if (!table || !index || !values) return dp_status_of(NULL);
     DP_TRY(prepare_index(how, table, &index));
     const bool adds = !dp_is_absent(alpha);
-    if (!how->kernels || values->impl->numel == 0 || (adds && dp_as_double(alpha) == 0))
-        return DP_OK;
+    if (!how->kernels || values->impl->numel == 0) return DP_OK;
+    if (adds && dp_as_double(alpha) == 0) {
+        /* The values are not read, but a device checks the indices only in its kernel. */
+        const dp_tensor *nothing = dp_full_ex(DP_INTS(), dp_float(-0.0), dp_options_of(values));
+        DP_TRY(dp_status_of(values = dp_expand(nothing, dp_sizes(values))));
+        alpha = dp_int(1);
+    }
     DP_TRY(dp_status_of(index = apart_from(table, index)));
     DP_TRY(dp_status_of(values = apart_from(table, values)));
     if (adds && dp_element_size(table->impl->dtype) < 4)
