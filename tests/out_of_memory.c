@@ -156,6 +156,64 @@ TEST(conversions_and_overlaps_fail_cleanly_or_are_right) {
     fail_each_allocation(detours_through_copies);
 }
 
+/* The gradient for `x` of the sum of the squares of `y`. */
+static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x, unsigned flags) {
+    return dp_gradient(dp_sum(dp_mul(y, y)), x, flags);
+}
+
+static dp_tensor *lookups(void) {
+    dp_manual_seed(1);
+    dp_tensor *table = dp_require_grad(dp_to(numbers(DP_INTS(6, 4)), as(DP_BF16)));
+    const dp_tensor *rows = dp_to(dp_randperm(4), as(DP_I32));
+    const dp_tensor *places = dp_randint(0, 4, DP_INTS(3, 2));
+    dp_tensor *y = dp_embedding_ex(table, rows, 1, true, false);
+    y = dp_index_add(dp_tril(y), 1, rows, dp_index_select(table, 0, rows));
+    y = dp_scatter_add(dp_scatter(y, 0, places, dp_eye_ex(4, as(DP_BF16))), 1, places,
+                       dp_gather(y, 1, places));
+    return dp_add(slope(dp_dropout(y, 0.25, true), table, 0), dp_sum(dp_nonzero(places)));
+}
+
+TEST(lookups_fail_cleanly_or_are_right) {
+    fail_each_allocation(lookups);
+}
+
+static dp_tensor *reductions(void) {
+    dp_tensor *x = dp_require_grad(numbers(DP_INTS(3, 4)));
+    const dp_tensor *columns = dp_t(dp_flip(dp_repeat(x, DP_INTS(1, 2)), DP_INTS(0, 1)));
+    const dp_tensor *border = dp_constant_pad_nd(dp_cumsum(columns, 0), DP_INTS(1, -1));
+    const dp_tensor *y =
+        dp_stack(DP_TENSORS(dp_prod_dim(columns, 1), dp_logsumexp(border, DP_INTS(1)),
+                            dp_amax(border, DP_INTS(1)), dp_min_dim(columns, 1).values),
+                 0);
+    y = dp_mul(dp_topk(dp_sort(y).values, 2).values, dp_add(dp_var(x), dp_max(dp_diagonal(x))));
+    return slope(y, x, 0);
+}
+
+TEST(reductions_and_rearrangements_fail_cleanly_or_are_right) {
+    fail_each_allocation(reductions);
+}
+
+static dp_tensor *transformer_block(unsigned flags) {
+    dp_tensor *x = dp_require_grad(dp_to(numbers(DP_INTS(2, 3, 4)), as(DP_F16)));
+    const dp_tensor *weight = dp_select(dp_select(x, 0, 0), 0, 1);
+    const dp_tensor *query = dp_layer_norm(x, DP_INTS(4), weight, weight);
+    const dp_tensor *key = dp_narrow(dp_rms_norm(x, DP_INTS(4), weight), 0, 0, 1);
+    const dp_tensor *mask = dp_tril(dp_ones_ex(DP_INTS(3, 3), as(DP_BOOL)));
+    const dp_tensor *y =
+        dp_scaled_dot_product_attention_ex(query, key, key, mask, 0, false, DP_ABSENT, true);
+    y = dp_softmax(dp_matmul(dp_transpose(y, 1, 2), x), 1);
+    return slope(dp_mse_loss(dp_matmul(y, weight), weight), x, flags);
+}
+
+static dp_tensor *fused_and_recorded_backward(void) {
+    const dp_tensor *fused = transformer_block(0);
+    return dp_add(fused, dp_detach(transformer_block(DP_CREATE_GRAPH)));
+}
+
+TEST(a_transformer_block_fails_cleanly_or_is_right) {
+    fail_each_allocation(fused_and_recorded_backward);
+}
+
 TEST(a_file_of_operators_fails_cleanly_or_applies) {
     FILE *file = tmpfile();
     assert_non_null(file);
