@@ -107,6 +107,35 @@ TEST(a_tensor_may_be_sorted_into_itself) {
     assert_tensor(indices, "i64 [1, 2, 0]");
 }
 
+/* Two by two elements of `memory`, at a place and with strides that `code` picks. */
+static dp_tensor *window(dp_tensor *memory, int code, unsigned *places) {
+    static const int64_t strides[][2] = {{2, 1}, {1, 2}, {4, 1}, {4, 2}, {2, 5}};
+    const int64_t *pair = strides[code % DP_COUNT(strides)], offset = code / DP_COUNT(strides);
+    *places = (1U | 1U << pair[0] | 1U << pair[1] | 1U << (pair[0] + pair[1])) << offset;
+    return dp_as_strided_ex(memory, DP_INTS(2, 2), dp_int_list(pair, 2), dp_int(offset));
+}
+
+TEST(outs_may_interleave_but_not_share_an_element) {
+    enum { WINDOWS = 20 };
+    const dp_tensor *x = T("i64 [[7, 5], [6, 8]]");
+    for (int pair = 0; pair < WINDOWS * WINDOWS; pair++) {
+        DP_SCOPE;
+        checking("windows %d and %d", pair / WINDOWS, pair % WINDOWS);
+        dp_tensor *memory = dp_zeros_ex(DP_INTS(12), dp_options_of(x));
+        unsigned first, second;
+        dp_tensor *values = window(memory, pair / WINDOWS, &first);
+        dp_tensor *indices = window(memory, pair % WINDOWS, &second);
+        if (first & second) {
+            assert_fails(dp_sort_out(values, indices, x).values, DP_ERROR_ARGUMENT, "aten::sort",
+                         "share elements");
+            assert_tensor(dp_any(memory), "bool 0");
+            continue;
+        }
+        assert_tensor(dp_sort_out(values, indices, x).values, "i64 [[5, 7], [6, 8]]");
+        assert_tensor(indices, "i64 [[1, 0], [0, 1]]");
+    }
+}
+
 TEST(bad_arguments_are_refused) {
     dp_tensor *x = ones(2, 3);
     assert_fails(dp_topk(x, 4).values, DP_ERROR_ARGUMENT, "aten::topk", "k is 4", "0 to 3", "2x3");
