@@ -74,6 +74,25 @@ TEST(gradients_follow_such_a_change_in_the_tensor_and_in_its_views) {
     assert_fails(dp_t_(y), DP_ERROR_AUTOGRAD, "DP_NO_GRAD");
 }
 
+TEST(a_base_cannot_move_from_under_its_views) {
+    dp_tensor *recorded = dp_clone(leaf("[1, 2, 3, 4]")), *plain = iota(4);
+    dp_tensor *views[] = {dp_narrow(recorded, 0, 2, 2), dp_narrow(plain, 0, 2, 2)};
+    assert_fails(dp_as_strided_(recorded, DP_INTS(2), DP_INTS(1)), DP_ERROR_ARGUMENT, "has views");
+    assert_fails(dp_as_strided_(plain, DP_INTS(0), DP_INTS(1)), DP_ERROR_ARGUMENT, "has views");
+    FOR_EACH(view, views) dp_release(*view);
+    assert_tensor(dp_as_strided_(recorded, DP_INTS(2), DP_INTS(1)), "[1, 2]");
+    assert_shape(dp_as_strided_(plain, DP_INTS(0), DP_INTS(1)), 0);
+}
+
+TEST(a_write_through_an_earlier_view_does_not_undo_a_detach) {
+    dp_tensor *x = leaf("[1, 2]"), *w = leaf("5"), *y = dp_clone(x), *first = dp_select(y, 0, 0);
+    assert_ok(dp_detach_(y));
+    assert_ok(dp_mul_(first, w));
+    assert_ok(dp_backward(dp_sum(y)));
+    assert_tensor(dp_grad(w), "1");
+    assert_false(dp_has_grad(x));
+}
+
 TEST(detaching_in_place_leaves_earlier_results_their_history) {
     dp_tensor *x = leaf("[1, 2]"), *y = dp_neg(x), *first = dp_select(y, 0, 0);
     assert_false(dp_requires_grad(dp_detach_(y)));

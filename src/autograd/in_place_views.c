@@ -10,9 +10,6 @@ static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self requires gradients, so as a leaf, as a view of one or under "
                             "DP_NO_GRAD it cannot change shape; use the plain form");
-    /* As an empty `out`, it would give up storage that its views still use. */
-    if (impl->numel && !view->impl->numel && !impl->base && impl->storage != &impl->home)
-        return DP_FAIL_NULL(DP_ERROR_SHAPE, "self shares its storage, so it cannot be made empty");
     dp_move_over(impl, view->impl);
     if (view->impl->history) dp_join_history(impl, dp_node_of(view->impl), view->impl->output);
     return self;
@@ -20,7 +17,16 @@ static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
 
 dp_tensor *as_strided_inplace(dp_tensor *self, dp_ints size, dp_ints stride,
                               dp_scalar storage_offset) {
-    return become(self, dp_as_strided_ex(self, size, stride, storage_offset));
+    const dp_impl *impl = self->impl;
+    const bool may_have_views = !impl->base && !dp_is_only_reference(&impl->refs);
+    const dp_tensor *view = dp_as_strided_ex(self, size, stride, storage_offset);
+    /* Their gradients pass through its elements; and as an empty `out` it would drop their storage.
+     */
+    if (view && may_have_views && (dp_needs_grad(self) || (impl->numel && !view->impl->numel)))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
+                            "self has views or other handles, which depend on the elements that it "
+                            "covers; use as_strided");
+    return become(self, view);
 }
 
 dp_tensor *t_inplace(dp_tensor *self) {

@@ -124,6 +124,13 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
                        "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
+    for (int i = 0; !base->history && i < node->edge_count; i++) {
+        if (node->edges[i].node &&
+            node->edges[i].tensor == target) { /* from before a detach_ of the base */
+            dp_release_history(&node->edges[i].node->history);
+            node->edges[i].node = NULL;
+        }
+    }
     /* Made before the write: failing after it would leave the base with a false history. */
     node->base_update = dp_new_base_update(target, node);
     return dp_status_of(node->base_update);
