@@ -86,3 +86,25 @@ TEST(mistakes_are_errors) {
     assert_null(finish(node));
     assert_error(DP_ERROR_INDEX, "no slot 0");
 }
+
+static void pass_gradient_on(DP_UNUSED const dp_node *node, const dp_tensor *const *grads,
+                             const dp_tensor **input_grads) {
+    input_grads[0] = grads[0];
+}
+
+static dp_tensor *view_of_a_temporary(const dp_tensor *x) {
+    DP_SCOPE;
+    DP_BELOW_AUTOGRAD;
+    return dp_escape(dp_alias(dp_clone(x)));
+}
+
+TEST(a_result_that_is_a_view_of_a_temporary_can_be_written_wholly_or_in_part) {
+    static const dp_node_type type = {"CopyBackward0", pass_gradient_on, 1, 1, 0};
+    for (int length = 1; length <= 2; length++) {
+        const dp_tensor *x = leaf("[1, 2]");
+        dp_tensor *y = dp_node_finish(dp_node_new(&type, &x), view_of_a_temporary(x));
+        assert_ok(dp_mul_scalar_(length == 1 ? dp_narrow(y, 0, 0, 1) : y, dp_int(5)));
+        assert_ok(dp_backward(dp_sum(y)));
+        assert_tensor(dp_grad(x), length == 1 ? "[5, 1]" : "[5, 5]");
+    }
+}

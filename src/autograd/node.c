@@ -124,7 +124,7 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
                        "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
-    for (int i = 0; !base->history && i < node->edge_count; i++) {
+    for (int i = 0; target->base_history && !base->history && i < node->edge_count; i++) {
         if (node->edges[i].node &&
             node->edges[i].tensor == target) { /* from before a detach_ of the base */
             dp_release_history(&node->edges[i].node->history);
@@ -179,10 +179,16 @@ void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
     dp_join_history(tensor, node, index);
 }
 
-/* A kernel may return a tensor that it was given, whose own history has to stay. */
+/* A kernel may return a tensor that it was given, whose own history has to stay. Or it may return a
+ * view of a temporary, which as a base would have no history for later writes to build on. */
 static dp_tensor *make_distinct(dp_tensor *result) {
-    if (dp_is_only_reference(&result->impl->refs) && !result->impl->history) return result;
-    const dp_geometry geometry = dp_geometry_of(result->impl);
+    dp_impl *impl = result->impl;
+    if (dp_is_only_reference(&impl->refs) && !impl->history) {
+        if (impl->base && !impl->base->history && dp_is_only_reference(&impl->base->refs))
+            dp_forget_base(impl);
+        return result;
+    }
+    const dp_geometry geometry = dp_geometry_of(impl);
     dp_tensor *view = dp_new_view(result, &geometry, 0);
     dp_release(result);
     return view;
