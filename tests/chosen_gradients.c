@@ -30,18 +30,18 @@ TEST(an_output_may_be_its_own_input) {
 TEST(only_what_leads_to_an_input_runs) {
     dp_tensor *x = leaf("[1, 2]"), *w = leaf("[3, 4]");
     dp_tensor *hidden = dp_exp(x), *loss = dp_sum(dp_add(dp_mul(w, w), dp_add(hidden, opaque(x))));
-    assert_tensor(dp_gradient(loss, w, 0), "[6, 8]");
-    assert_tensor(dp_gradient(loss, hidden, 0), "[1, 1]");
-    assert_fails(dp_gradient(loss, x, 0), DP_ERROR_AUTOGRAD, "test::opaque has no derivative");
-    assert_fails(dp_gradient(loss, w, 0), DP_ERROR_AUTOGRAD, "MulBackward0", "DP_RETAIN_GRAPH");
+    assert_tensor(dp_gradient_of(loss, w, 0), "[6, 8]");
+    assert_tensor(dp_gradient_of(loss, hidden, 0), "[1, 1]");
+    assert_fails(dp_gradient_of(loss, x, 0), DP_ERROR_AUTOGRAD, "test::opaque has no derivative");
+    assert_fails(dp_gradient_of(loss, w, 0), DP_ERROR_AUTOGRAD, "MulBackward0", "DP_RETAIN_GRAPH");
     assert_ok(dp_backward(dp_sum(hidden))); /* exp has not run, so it still has what it saved */
 }
 
 TEST(a_node_is_not_asked_for_gradients_that_lead_nowhere) {
     dp_tensor *x = leaf("[[-1, -2]]"), *weight = leaf("[1, 1]");
     dp_tensor *loss = dp_nll_loss_ex(x, T("i64 [1]"), weight, DP_REDUCTION_SUM, -100);
-    assert_tensor(dp_gradient(loss, x, DP_RETAIN_GRAPH), "[[0, -1]]");
-    assert_fails(dp_gradient(loss, weight, 0), DP_ERROR_AUTOGRAD, "weight");
+    assert_tensor(dp_gradient_of(loss, x, DP_RETAIN_GRAPH), "[[0, -1]]");
+    assert_fails(dp_gradient_of(loss, weight, 0), DP_ERROR_AUTOGRAD, "weight");
 }
 
 TEST(an_unused_input_is_an_error_unless_it_is_allowed) {
@@ -60,18 +60,19 @@ TEST(an_unused_input_is_an_error_unless_it_is_allowed) {
 TEST(a_view_whose_base_has_been_written_can_be_an_input) {
     dp_tensor *base = dp_zeros_like(T("[0, 0, 0]")), *view = dp_narrow(base, 0, 1, 2);
     assert_ok(dp_add_(base, leaf("[1, 2, 3]")));
-    assert_tensor(dp_gradient(dp_sum(dp_mul(view, view)), view, 0), "[4, 6]");
+    assert_tensor(dp_gradient_of(dp_sum(dp_mul(view, view)), view, 0), "[4, 6]");
 }
 
 TEST(misuse_is_named) {
     dp_tensor *x = leaf("[1, 2]"), *y = dp_neg(x), *found[2];
     const dp_tensors one = dp_new_list(DP_TENSORS(x));
-    assert_fails(dp_gradient(y, x, 0), DP_ERROR_SHAPE, "dp_gradients", "shape 2");
-    assert_fails(dp_gradient(T("1"), x, 0), DP_ERROR_AUTOGRAD, "an output", "requires gradients");
-    assert_fails(dp_gradient(dp_sum(y), T("1"), 0), DP_ERROR_AUTOGRAD, "input 0");
-    assert_fails(dp_gradient(dp_sum(y), DP_NONE, 0), DP_ERROR_ARGUMENT, "inputs must be");
-    assert_fails(dp_gradient(dp_sum(y), x, 8), DP_ERROR_ARGUMENT, "flags is 8");
-    assert_fails(dp_gradient(dp_view(y, DP_INTS(3)), x, 0), DP_ERROR_SHAPE, "aten::view");
+    assert_fails(dp_gradient_of(y, x, 0), DP_ERROR_SHAPE, "dp_gradients", "shape 2");
+    assert_fails(dp_gradient_of(T("1"), x, 0), DP_ERROR_AUTOGRAD, "an output",
+                 "requires gradients");
+    assert_fails(dp_gradient_of(dp_sum(y), T("1"), 0), DP_ERROR_AUTOGRAD, "input 0");
+    assert_fails(dp_gradient_of(dp_sum(y), DP_NONE, 0), DP_ERROR_ARGUMENT, "inputs must be");
+    assert_fails(dp_gradient_of(dp_sum(y), x, 8), DP_ERROR_ARGUMENT, "flags is 8");
+    assert_fails(dp_gradient_of(dp_view(y, DP_INTS(3)), x, 0), DP_ERROR_SHAPE, "aten::view");
     assert_fails(dp_gradients(DP_TENSORS(), DP_ABSENT, one, 0, found), DP_ERROR_ARGUMENT,
                  "outputs");
     assert_fails(dp_gradients(one, dp_int(1), one, 0, found), DP_ERROR_ARGUMENT, "output_grads");

@@ -64,7 +64,7 @@ static void *differentiate_twice(void *argument) {
     DP_SCOPE;
     dp_tensor *end = job->x;
     for (int i = 0; i < job->length; i++) end = job->extend(end, job->x);
-    job->status = dp_backward(dp_gradient(end, job->x, DP_CREATE_GRAPH));
+    job->status = dp_backward(dp_gradient_of(end, job->x, DP_CREATE_GRAPH));
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 typedef dp_tensor *function(const dp_tensor *x);
 
 static dp_tensor *slope_of(const dp_tensor *y, const dp_tensor *x) {
-    return dp_gradient(dp_sum(y), x, DP_CREATE_GRAPH);
+    return dp_gradient_of(dp_sum(y), x, DP_CREATE_GRAPH);
 }
 
 TEST(derivatives_go_on_to_any_order) {
@@ -63,7 +63,7 @@ static dp_tensor *through_cases(const dp_tensor *x) {
 /* The gradient of a sum of squares, so that each node's own gradient varies too. */
 static dp_tensor *gradient_at(function *f, const dp_tensor *x, unsigned flags) {
     const dp_tensor *y = f(x);
-    return dp_gradient(dp_sum(dp_mul(y, y)), x, flags);
+    return dp_gradient_of(dp_sum(dp_mul(y, y)), x, flags);
 }
 
 TEST(second_derivatives_match_differences_of_the_first) {
@@ -86,7 +86,7 @@ TEST(second_derivatives_match_differences_of_the_first) {
         const dp_tensor *x = dp_require_grad(dp_clone(at)),
                         *first = gradient_at(*f, x, DP_CREATE_GRAPH);
         assert_values(first, values_of(gradient_at(*f, x, 0)), ((tolerance){1e-13, 1e-13}));
-        assert_values(dp_gradient(dp_sum(dp_mul(first, way)), x, 0),
+        assert_values(dp_gradient_of(dp_sum(dp_mul(first, way)), x, 0),
                       values_of(dp_div_scalar(dp_sub(above, below), dp_float(2 * step))),
                       ((tolerance){1e-6, 1e-7}));
     }
@@ -117,7 +117,7 @@ TEST(halves_are_computed_in_float_and_come_back_as_halves) {
 TEST(the_graph_is_recorded_under_no_grad_too_and_the_mode_is_left_alone) {
     dp_tensor *x = leaf("[1]"), *y = dp_exp(x);
     DP_NO_GRAD;
-    assert_true(dp_requires_grad(dp_gradient(y, x, DP_CREATE_GRAPH)));
+    assert_true(dp_requires_grad(dp_gradient_of(y, x, DP_CREATE_GRAPH)));
     assert_false(dp_grad_enabled());
 }
 

@@ -39,9 +39,9 @@ TEST(a_leafs_hook_serves_every_backward_and_dp_gradients_too) {
     assert_ok(dp_backward(dp_neg(x)));
     assert_ok(dp_backward(dp_neg(x)));
     assert_tensor(dp_grad(x), "[-6]");
-    dp_tensor *slope = dp_gradient(dp_mul(x, x), x, DP_CREATE_GRAPH);
+    dp_tensor *slope = dp_gradient_of(dp_mul(x, x), x, DP_CREATE_GRAPH);
     assert_tensor(slope, "[6]");
-    assert_tensor(dp_gradient(slope, x, 0), "[18]");
+    assert_tensor(dp_gradient_of(slope, x, 0), "[18]");
 }
 
 TEST(a_gradient_that_a_hook_keeps_is_not_accumulated_into) {

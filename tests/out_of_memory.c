@@ -117,7 +117,8 @@ static dp_tensor *second_derivative(void) {
     if (pieces.count < 0) return NULL;
     const dp_tensor *windows =
         dp_as_strided(dp_mul(pieces.tensors[0], pieces.tensors[1]), DP_INTS(3, 3), DP_INTS(1, 1));
-    return dp_gradient(dp_sum(dp_gradient(dp_sum(dp_sin(windows)), x, DP_CREATE_GRAPH)), x, 0);
+    return dp_gradient_of(dp_sum(dp_gradient_of(dp_sum(dp_sin(windows)), x, DP_CREATE_GRAPH)), x,
+                          0);
 }
 
 TEST(a_second_derivative_fails_cleanly_or_is_right) {
@@ -158,7 +159,7 @@ TEST(conversions_and_overlaps_fail_cleanly_or_are_right) {
 
 /* The gradient for `x` of the sum of the squares of `y`. */
 static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x, unsigned flags) {
-    return dp_gradient(dp_sum(dp_mul(y, y)), x, flags);
+    return dp_gradient_of(dp_sum(dp_mul(y, y)), x, flags);
 }
 
 static dp_tensor *lookups(void) {

@@ -3,7 +3,7 @@
 
 static dp_tensor *gradient_at(dp_tensor *(*f)(const dp_tensor *), const char *text) {
     dp_tensor *x = leaf(text);
-    return dp_gradient(dp_sum(f(x)), x, 0);
+    return dp_gradient_of(dp_sum(f(x)), x, 0);
 }
 
 TEST(division_rounds_as_it_is_told) {

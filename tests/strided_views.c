@@ -32,7 +32,7 @@ TEST(as_strided_reaches_all_of_the_storage_and_no_further) {
 }
 
 static dp_tensor *gradient_of_sum(const dp_tensor *y, const dp_tensor *x) {
-    return dp_gradient(dp_sum(y), x, 0);
+    return dp_gradient_of(dp_sum(y), x, 0);
 }
 
 TEST(elements_at_one_address_add_up_their_gradients_or_share_one) {

@@ -70,9 +70,10 @@ static const dp_tensor *pass_on(const dp_tensor *grad, DP_UNUSED void *context) 
 
 static bool differentiate_twice_with_a_hook(dp_tensor *view) {
     int mine;
-    const dp_tensor *slope = dp_gradient(dp_mul(view, view), view, DP_CREATE_GRAPH);
+    const dp_tensor *slope = dp_gradient_of(dp_mul(view, view), view, DP_CREATE_GRAPH);
     return dp_add_hook(view, pass_on, NULL, &mine) == DP_OK &&
-           equals(dp_gradient(slope, view, 0), 2) && dp_remove_hook(view, pass_on, &mine) == DP_OK;
+           equals(dp_gradient_of(slope, view, 0), 2) &&
+           dp_remove_hook(view, pass_on, &mine) == DP_OK;
 }
 
 TEST(threads_may_hook_and_differentiate_one_view_that_is_behind_its_base) {

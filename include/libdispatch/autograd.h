@@ -41,8 +41,8 @@ DP_API DP_MUST_USE dp_status dp_gradients(dp_tensors outputs, dp_tensors output_
                                           dp_tensors inputs, unsigned flags, dp_tensor **gradients);
 
 /* dp_gradients for one output with one element, and one input. */
-DP_API DP_MUST_USE dp_tensor *dp_gradient(const dp_tensor *output, const dp_tensor *input,
-                                          unsigned flags);
+DP_API DP_MUST_USE dp_tensor *dp_gradient_of(const dp_tensor *output, const dp_tensor *input,
+                                             unsigned flags);
 
 /* Gets a tensor's whole gradient in each backward, before it is passed on or accumulated. Returns
  * it, or one of the same shape, dtype and device to use instead, or NULL to fail. It runs in a

@@ -137,6 +137,6 @@ TEST(one_call_may_give_several_gradients_and_knows_which_are_wanted) {
     assert_gradients("my::mean_product", ANY(3), ANY(3));
     dp_tensor *x = leaf("[1, 2]");
     products_computed = 0;
-    assert_tensor(dp_gradient(my_mean_product(x, leaf("[4, 6]")), x, 0), "[2, 3]");
+    assert_tensor(dp_gradient_of(my_mean_product(x, leaf("[4, 6]")), x, 0), "[2, 3]");
     assert_int_equal(products_computed, 1);
 }

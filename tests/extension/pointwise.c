@@ -174,5 +174,6 @@ TEST(integers_may_have_their_own_expression_and_a_check_guards_both) {
 
 TEST(a_derived_gradient_has_a_derivative_too) {
     dp_tensor *x = leaf("f64 [0]");
-    assert_close(dp_gradient(dp_gradient(my_mish(x), x, DP_CREATE_GRAPH), x, 0), "f64 [0.64]");
+    assert_close(dp_gradient_of(dp_gradient_of(my_mish(x), x, DP_CREATE_GRAPH), x, 0),
+                 "f64 [0.64]");
 }

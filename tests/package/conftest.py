@@ -1,18 +1,7 @@
-import os
-
 import pytest
 
 import stripes
-from installed import CHECKOUT, Installed
-
-
-@pytest.fixture(scope="session")
-def build():
-    """The finished build that is under test."""
-    folder = CHECKOUT / os.environ.get("DISPATCH_BUILD_DIR", "build/cpu")
-    if not (folder / "CMakeCache.txt").exists():
-        pytest.fail(f"{folder} holds no build; run scripts/test, or set DISPATCH_BUILD_DIR")
-    return folder
+from installed import Installed
 
 
 @pytest.fixture(scope="session")

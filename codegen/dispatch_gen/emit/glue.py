@@ -16,8 +16,11 @@ def target_of(form: Form) -> str:
 def inputs_of(operator: Operator, form: Form) -> list[str]:
     """The form's names for the parameters of the declared one."""
     names = {each.argument.name: each.name for each in form.parameters}
-    options = f"dp_options_of({form.parameters[0].name})"  # where an out form has none
-    return [names.get(each.argument.name, options) for each in operator.form.parameters]
+    return [
+        # Only options can be missing, and then `out` stands for them.
+        names.get(each.argument.name) or f"dp_options_of({form.parameters[0].name})"
+        for each in operator.form.parameters
+    ]
 
 
 def _placed(form: Form, with_outs: bool) -> list[str]:
