@@ -262,7 +262,7 @@
 # Copies
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
-  doc: Copies src, broadcast and converted, from any device. A copy to the CPU always waits.
+  doc: Copies src, broadcast and converted, from any device. One to or from the CPU waits, unless it is non_blocking and the CPU's side is pinned and contiguous.
   device_check: NoCheck
   dispatch:
     CPU: copy_cpu

@@ -104,7 +104,7 @@ TEST(streams_and_events_keep_to_their_device) {
                  "privateuseone:0", "privateuseone:1");
     assert_fails(dp_record_stream(new_bytes(dp_cpu(), 1), elsewhere), DP_ERROR_DEVICE, "on cpu");
     assert_fails(dp_stream_create(dp_cpu(), 0), DP_ERROR_DEVICE, "cpu has no streams");
-    assert_fails(dp_stream_create(first, 1), DP_ERROR_ARGUMENT, "flags is 1");
+    assert_fails(dp_stream_create(first, 4), DP_ERROR_ARGUMENT, "flags is 4");
     assert_fails(dp_event_create((dp_device){DP_PRIVATE_USE_1, 2}, 0), DP_ERROR_DEVICE,
                  "there is no privateuseone:2");
     assert_fails(dp_stream_synchronize(dp_current_stream(dp_cpu())), DP_ERROR_DEVICE,

@@ -1,9 +1,9 @@
-/* Devices: their threads, streams, events and memory. */
+/* Devices, and the CPU's threads. */
 #ifndef LIBDISPATCH_DEVICE_H
 #define LIBDISPATCH_DEVICE_H
 
-#include <libdispatch/error.h>
-#include <libdispatch/value.h>
+#include <libdispatch/memory.h>
+#include <libdispatch/stream.h>
 
 DP_BEGIN_C
 
@@ -11,65 +11,51 @@ DP_BEGIN_C
  * a backend, a driver or hardware, dp_error_message says which. */
 DP_API int dp_device_count(dp_device_type type);
 
+/* Such as "NVIDIA H100 80GB HBM3". It lasts as long as the process. */
+DP_API const char *dp_device_name(dp_device device);
+
+/* Later releases may add some. */
+typedef enum dp_property {
+    DP_TOTAL_MEMORY, /* in bytes */
+    DP_FREE_MEMORY,  /* as the system or the driver sees it, so without what is cached */
+    DP_PROCESSOR_COUNT,
+    DP_CAPABILITY_MAJOR, /* 9 and 0 for sm_90 */
+    DP_CAPABILITY_MINOR,
+    DP_COPY_ENGINE_COUNT, /* copies that can run beside kernels */
+} dp_property;
+
+/* -1 on failure, and where the device has no such property. */
+DP_API int64_t dp_device_property(dp_device device, dp_property property);
+
+/* This thread's device of a type, for code that is to run wherever its caller chooses. For CUDA it
+ * is the runtime's, which the host's own cudaSetDevice sets too. Operators neither read it nor
+ * leave it changed: they run where their tensors are. */
+DP_API dp_device dp_current_device(dp_device_type type);
+DP_API dp_status dp_set_current_device(dp_device device);
+
+/* Sets it, and returns the one that it replaces; an invalid one on failure. */
+DP_API dp_device dp_exchange_device(dp_device device);
+
+static inline void dp_set_current_device_at(const dp_device *device) {
+    if (device->type != DP_INVALID_DEVICE) dp_set_current_device(*device);
+}
+
+/* `DP_ON_DEVICE(device);` makes it current to the end of the block. */
+#define DP_ON_DEVICE(...)                                                                          \
+    DP_GUARD(dp_device, dp_exchange_device(__VA_ARGS__), dp_set_current_device_at)
+
 /* Waits for all work on the device, and reports a fault that its kernels found, such as an index
- * out of range. */
+ * out of range. While another thread is capturing there, it waits for the library's streams alone.
+ */
 DP_API dp_status dp_synchronize(dp_device device);
+
+/* Whether all work on the library's streams of the device has run, without waiting. */
+DP_API dp_status dp_device_query(dp_device device, bool *done);
 
 /* The threads that one CPU operator may use, the caller's included. It starts as
  * DISPATCH_NUM_THREADS, or else as the number of processors that the process may run on. */
 DP_API dp_status dp_set_num_threads(int count);
 DP_API int dp_num_threads(void);
-
-/* A queue of work on one device. Operators enqueue theirs on the calling thread's current stream,
- * and return before it has run. The CPU has no streams. */
-typedef struct dp_stream dp_stream;
-
-/* A stream that runs independently of all others. `flags` is 0. */
-DP_API DP_MUST_USE dp_stream *dp_stream_create(dp_device device, unsigned flags);
-
-/* Gives a stream up; work already on it still runs. NULL and default streams are ignored. */
-DP_API void dp_stream_destroy(dp_stream *stream);
-
-/* This thread's stream for the device: the device's default stream until another is set. */
-DP_API dp_stream *dp_current_stream(dp_device device);
-DP_API dp_status dp_set_current_stream(dp_stream *stream);
-
-/* As dp_synchronize, for one stream. */
-DP_API dp_status dp_stream_synchronize(dp_stream *stream);
-
-/* A tensor's memory is reused in the order of the stream on which it was made. This says that
- * `stream` uses the tensor too, so that reuse also waits for it. */
-DP_API dp_status dp_record_stream(const dp_tensor *tensor, dp_stream *stream);
-
-/* A point in a stream's work. */
-typedef struct dp_event dp_event;
-
-/* `flags` is 0. */
-DP_API DP_MUST_USE dp_event *dp_event_create(dp_device device, unsigned flags);
-DP_API void dp_event_destroy(dp_event *event);
-
-/* Sets the event to the work now on `stream`, which is on the event's device. */
-DP_API dp_status dp_event_record(dp_event *event, dp_stream *stream);
-
-/* Whether that work has run, without waiting. An event that was never recorded is done. */
-DP_API dp_status dp_event_query(const dp_event *event, bool *done);
-DP_API dp_status dp_event_synchronize(const dp_event *event);
-
-/* Makes `stream` wait for the work that `event` last recorded. Does not block the host.
- * An event that was never recorded orders nothing. */
-DP_API dp_status dp_stream_wait_event(dp_stream *stream, const dp_event *event);
-
-typedef enum dp_statistic {
-    DP_BYTES_IN_USE,       /* by tensors and graphs, rounded up to the allocator's sizes */
-    DP_BYTES_RESERVED,     /* those, and the ones cached for reuse */
-    DP_SYSTEM_ALLOCATIONS, /* how often the cache has had to ask the system or the driver */
-} dp_statistic;
-
-/* One figure about the device's memory; -1 on failure. */
-DP_API int64_t dp_memory_statistic(dp_device device, dp_statistic statistic);
-
-/* Returns cached memory to the system. On the CPU each thread has its own cache. */
-DP_API dp_status dp_empty_cache(dp_device device);
 
 DP_END_C
 

@@ -56,6 +56,9 @@ typedef enum dp_key {
 
     DP_KEY_AUTOCAST = 24,
 
+    /* A thread's calls carry it during a capture, and the graph learns there what they use. */
+    DP_KEY_CAPTURE = 46,
+
     /* Tensors over read-only memory carry it, and operators that write refuse them there. */
     DP_KEY_READ_ONLY = 47,
 
@@ -80,8 +83,8 @@ typedef uint64_t dp_keys;
 DP_API const char *dp_key_name(dp_key key);
 
 /* Each call on this thread carries `(its arguments' keys | included) & ~excluded`. The setters
- * return the set that they replace. They ignore the backend keys and DP_KEY_READ_ONLY, which say
- * where data is. */
+ * return the set that they replace. They ignore the keys that are the library's to set: the
+ * backends', DP_KEY_CAPTURE and DP_KEY_READ_ONLY. */
 DP_API dp_keys dp_included_keys(void);
 DP_API dp_keys dp_excluded_keys(void);
 DP_API dp_keys dp_set_included_keys(dp_keys keys);

@@ -12,11 +12,14 @@
 #include <libdispatch/dispatch.h>
 #include <libdispatch/dlpack.h>
 #include <libdispatch/error.h>
+#include <libdispatch/graph.h>
+#include <libdispatch/memory.h>
 #include <libdispatch/ops.h>
 #include <libdispatch/precision.h>
 #include <libdispatch/random.h>
 #include <libdispatch/safetensors.h>
 #include <libdispatch/scope.h>
+#include <libdispatch/stream.h>
 #include <libdispatch/tensor.h>
 #include <libdispatch/value.h>
 

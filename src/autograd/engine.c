@@ -3,14 +3,17 @@
 
 #include "autograd/hooks.h"
 #include "autograd/leaf.h"
+#include "autograd/streams.h"
 #include "core/error.h"
+#include "core/stream.h"
 #include <libdispatch/kernel/iter.h>
 #include <libdispatch/libdispatch.h>
 
 typedef struct engine {
     dp_plan plan;
     dp_step *ready;
-    bool retains_graph, creates_graph, has_goals;
+    dp_visit visit; /* see Note [Backward's streams] */
+    bool retains_graph, creates_graph, has_goals, has_visited;
 } engine;
 
 static dp_ints sizes_in(const dp_result_form *form) {
@@ -46,23 +49,34 @@ static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *for
     return grad;
 }
 
+static dp_status add_to(const engine *run, dp_tensor **sum, const dp_tensor *grad) {
+    if (!*sum) return dp_status_of(*sum = dp_keep(dp_ref(grad)));
+    if (!run->creates_graph && (*sum)->impl->contiguous && dp_is_unshared(*sum))
+        return dp_status_of(dp_add_(*sum, grad));
+    dp_tensor *total = dp_keep(dp_add(*sum, grad));
+    DP_TRY(dp_status_of(total));
+    dp_release(*sum);
+    *sum = total;
+    return DP_OK;
+}
+
+static dp_status add_on(const engine *run, dp_stream *consumer, dp_tensor **sum,
+                        const dp_tensor *grad) {
+    __attribute__((cleanup(dp_end_visit))) dp_visit visit = {0};
+    DP_TRY(dp_hand_over(grad, dp_current_stream(grad->impl->device), consumer));
+    DP_TRY(dp_begin_visit(&visit, consumer));
+    return add_to(run, sum, grad);
+}
+
 /* Takes a gradient along an edge. It stays valid in the caller's scope, to be sent again. */
 static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
     dp_step *step = dp_step_of(&run->plan, edge.node);
-    grad = conform(grad, &edge.node->results[edge.output]);
+    const dp_result_form *form = &edge.node->results[edge.output];
+    grad = conform(grad, form);
     DP_TRY(dp_status_of(grad));
     dp_tensor **sum = &run->plan.grads[step->first_grad + edge.output];
-    if (!*sum) {
-        *sum = dp_keep(dp_ref(grad));
-        DP_TRY(dp_status_of(*sum));
-    } else if (!run->creates_graph && (*sum)->impl->contiguous && dp_is_unshared(*sum)) {
-        DP_TRY(dp_status_of(dp_add_(*sum, grad)));
-    } else {
-        dp_tensor *total = dp_keep(dp_add(*sum, grad));
-        DP_TRY(dp_status_of(total));
-        dp_release(*sum);
-        *sum = total;
-    }
+    dp_stream *consumer = dp_stream_for(&run->visit, form);
+    DP_TRY(consumer ? add_on(run, consumer, sum, grad) : add_to(run, sum, grad));
     dp_arrive(step, &run->ready);
     return DP_OK;
 }
@@ -146,6 +160,9 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
 static dp_status run_step(engine *run, dp_step *step) {
     dp_node *node = step->node;
     dp_tensor **sums = &run->plan.grads[step->first_grad];
+    dp_stream *stream = dp_stream_of(node);
+    if (stream) DP_TRY(dp_begin_visit(&run->visit, stream));
+    if (stream && step->holds_saved) DP_TRY(dp_record_saved(node, stream));
     if (DP_UNLIKELY(dp_has_hooks(node))) DP_TRY(dp_run_hooks(node, sums));
     if (step->runs)
         DP_TRY(dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0])
@@ -163,7 +180,26 @@ static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *r
     while (run->ready) {
         dp_step *step = run->ready;
         run->ready = step->next;
-        DP_TRY(dp_status_from(step->node->type->name, run_step(run, step)));
+        const dp_status status = run_step(run, step);
+        if (run->visit.callers) {
+            run->has_visited = true;
+            dp_end_visit(&run->visit);
+        }
+        DP_TRY(dp_status_from(step->node->type->name, status));
+    }
+    return DP_OK;
+}
+
+/* Makes the caller's streams wait for the nodes'. */
+static dp_status join_streams(const dp_plan *plan) {
+    dp_stream *joined[8] = {NULL}; /* the latest, so that few are waited for twice */
+    for (int64_t i = 0, count = 0; i < plan->step_count; i++) {
+        dp_stream *stream = dp_stream_of(plan->steps[i].node);
+        for (int each = 0; each < DP_COUNT(joined); each++)
+            if (joined[each] == stream) stream = NULL;
+        if (!stream) continue;
+        joined[count++ % DP_COUNT(joined)] = stream;
+        DP_TRY(dp_order(dp_current_stream(dp_stream_device(stream)), stream));
     }
     return DP_OK;
 }
@@ -174,6 +210,8 @@ static dp_status collect(const dp_plan *plan, dp_edges goals, dp_tensor **found)
         const dp_tensor *sum = step ? plan->grads[step->first_grad + goals.edges[i].output] : NULL;
         found[i] = dp_ref(sum);
         if (sum) DP_TRY(dp_status_of(found[i]));
+        if (sum && sum->impl->device.type != DP_CPU)
+            DP_TRY(dp_record_stream(sum, dp_current_stream(sum->impl->device)));
     }
     return DP_OK;
 }
@@ -187,6 +225,9 @@ dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp
     if (run.creates_graph) dp_set_grad_enabled(true);
     dp_status status = dp_make_plan(&run.plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);
+    const dp_status joining =
+        run.has_visited ? join_streams(&run.plan) : DP_OK; /* after a failure too */
+    if (status == DP_OK) status = joining;
     if (status == DP_OK) status = collect(&run.plan, goals, found);
     dp_free_plan(&run.plan);
     return status;

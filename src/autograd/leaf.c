@@ -1,6 +1,7 @@
 /* Leaves and their gradients. */
 #include "autograd/leaf.h"
 
+#include "autograd/streams.h"
 #include "autograd/view.h"
 #include "core/error.h"
 #include <libdispatch/autograd.h>
@@ -12,6 +13,7 @@ typedef struct leaf_state {
      * of operators, in which a mode may ask for the gradient or drop it. */
     pthread_mutex_t mutex;
     dp_tensor *grad;
+    dp_stream *stream; /* where it was last written; NULL if there is nothing to wait for */
 } leaf_state;
 
 const dp_node_type dp_leaf_node_type = {"AccumulateGrad", NULL, 0, 1, 0};
@@ -34,8 +36,18 @@ void dp_leaf_destroy(dp_node *node) {
     pthread_mutex_destroy(&state->mutex);
 }
 
+/* Orders the current stream after the last backward, which may have been another thread's. */
+static dp_status take_over(const leaf_state *state) {
+    const dp_device device = state->grad->impl->device;
+    if (!state->stream) return DP_OK;
+    return dp_hand_over(state->grad, state->stream, dp_current_stream(device));
+}
+
 dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad) {
     LOCKED_STATE(state, node);
+    if (state->grad) DP_TRY(take_over(state));
+    if (grad->impl->device.type != DP_CPU)
+        state->stream = dp_stream_to_remember(grad->impl->device);
     if (state->grad) {
         dp_tensor *sum = dp_ref(state->grad);
         const dp_status status = dp_status_of(dp_add_(sum, grad));
@@ -57,7 +69,8 @@ dp_tensor *dp_require_grad(dp_tensor *tensor) {
         return dp_result_from(__func__, NULL);
     dp_node *node = dp_node_allocate(&dp_leaf_node_type, 0, sizeof(leaf_state));
     if (!node) return dp_result_from(__func__, NULL);
-    *(leaf_state *)dp_node_extra(node) = (leaf_state){PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, NULL};
+    *(leaf_state *)dp_node_extra(node) =
+        (leaf_state){PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, NULL, NULL};
     dp_forget_base(tensor->impl);
     dp_set_history(tensor->impl, node, 0);
     dp_node_release(node);
@@ -90,7 +103,7 @@ static dp_tensor *gradient_of(const dp_tensor *leaf) {
                             "only leaves keep a gradient, and %s made this tensor",
                             dp_grad_fn_name(leaf));
     LOCKED_STATE(state, dp_node_of(leaf->impl));
-    if (state->grad) return dp_ref(state->grad);
+    if (state->grad) return take_over(state) == DP_OK ? dp_ref(state->grad) : NULL;
     return DP_FAIL_NULL(
         DP_ERROR_AUTOGRAD,
         "the leaf has no gradient; no backward has reached it since it was made or zeroed");

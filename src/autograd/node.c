@@ -3,6 +3,7 @@
 
 #include "autograd/hooks.h"
 #include "autograd/leaf.h"
+#include "autograd/streams.h"
 #include "autograd/view.h"
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
@@ -157,6 +158,9 @@ void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
     dp_result_form *form = &node->results[index];
     form->dtype = tensor->dtype;
     form->device = tensor->device;
+    form->stream = tensor->device.type == DP_CPU || dp_is_leaf_node(node)
+                       ? NULL
+                       : dp_stream_to_remember(tensor->device);
     form->ndim = tensor->ndim;
     memcpy(form->sizes, tensor->sizes, sizeof form->sizes);
 }

@@ -8,6 +8,7 @@
 
 #include "core/tensor.h"
 #include <libdispatch/kernel/node.h>
+#include <libdispatch/stream.h>
 
 typedef struct dp_edge {
     dp_node *node; /* NULL if the input needs no gradient */
@@ -19,6 +20,7 @@ typedef struct dp_edge {
 typedef struct dp_result_form {
     dp_dtype dtype; /* unspecified for a result that needs no gradient */
     dp_device device;
+    dp_stream *stream; /* on which it was made; NULL where any will do */
     int ndim;
     int64_t sizes[DP_MAX_DIMS];
 } dp_result_form;

@@ -4,164 +4,146 @@
 #include "core/memory.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/error.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MIB ((size_t)1 << 20)
 #define GRANULE ((size_t)512)
-#define LARGEST_SMALL_REQUEST MIB
 #define SMALL_SEGMENT (2 * MIB)
 #define LEAST_LARGE_SEGMENT (16 * MIB)
 
 /* Another stream's use of a block. */
-typedef struct use {
+typedef struct dp_use {
     dp_stream *stream;
-    void *event; /* recorded when the block is freed */
-    struct use *next;
+    void *event;
+    bool is_recorded; /* when the block is freed or, if the stream is capturing then, later */
+    struct dp_use *next;
 } use;
 
-struct dp_block {
-    char *data;
-    size_t bytes;
-    dp_stream *stream;
-    bool is_small, is_free, is_uncached;
-    dp_block *before, *after;  /* in its segment */
-    dp_block *previous, *next; /* in its bin, or among the waiting */
-    use *uses;
-};
+static dp_heap *all_heaps;
 
-static void unlock(dp_heap *const *heap) {
-    pthread_mutex_unlock(&(*heap)->mutex);
+static void abandon_busy_heaps(void) {
+    for (dp_heap *heap = all_heaps; heap; heap = heap->next) {
+        heap->is_abandoned |= pthread_mutex_trylock(&heap->mutex) != 0;
+        pthread_mutex_init(&heap->mutex, NULL);
+        if (!heap->is_pinned) pthread_mutex_init(&heap->state->capture_mutex, NULL);
+    }
 }
 
-#define LOCK_HEAP(heap)                                                                            \
-    __attribute__((cleanup(unlock))) dp_heap *const locked_heap = (heap);                          \
-    pthread_mutex_lock(&locked_heap->mutex)
+void dp_init_heap(dp_heap *heap, dp_device_state *state, bool is_pinned) {
+    pthread_mutex_init(&heap->mutex, NULL);
+    heap->state = state;
+    heap->is_pinned = is_pinned;
+    heap->limit = INT64_MAX;
+    heap->next = all_heaps; /* under DP_LOCK_LOADER, which fork takes too */
+    all_heaps = heap;
+    if (!heap->next) pthread_atfork(NULL, NULL, abandon_busy_heaps);
+}
+
+void dp_add_pool(dp_heap *heap, dp_pool *pool) {
+    DP_LOCK_HEAP(heap);
+    if (!pool->heap) pool->heap = heap; /* an orphan's blocks may be reading it */
+    pool->next = heap->pools;
+    heap->pools = pool;
+}
+
+void dp_add_orphan(dp_pool *pool) {
+    pool->graph = NULL;
+    pool->is_orphan = true;
+    dp_add_pool(pool->heap, pool);
+}
 
 static size_t round_up(size_t bytes, size_t multiple) {
     return (bytes + multiple - 1) / multiple * multiple;
 }
 
-static int bin_of(size_t bytes) {
-    return 63 - __builtin_clzll(bytes);
+/* Adds to DP_BYTES_IN_USE or DP_BYTES_RESERVED, and follows it with its peak. */
+static void count_bytes(dp_heap *heap, dp_statistic figure, int64_t change) {
+    int64_t *peak = &heap->figures[figure - DP_BYTES_IN_USE + DP_PEAK_BYTES_IN_USE];
+    heap->figures[figure] += change;
+    *peak = dp_greater(*peak, heap->figures[figure]);
 }
 
-static dp_block **bins_of(dp_stream *stream, bool is_small) {
-    return is_small ? stream->pool.small : stream->pool.large;
-}
-
-static void add_to_bin(dp_block *block) {
-    dp_block **bin = &bins_of(block->stream, block->is_small)[bin_of(block->bytes)];
-    block->is_free = true;
-    block->previous = NULL;
-    block->next = *bin;
-    if (*bin) (*bin)->previous = block;
-    *bin = block;
-}
-
-static void take_from_bin(dp_block *block) {
-    block->is_free = false;
-    if (block->next) block->next->previous = block->previous;
-    if (block->previous) block->previous->next = block->next;
-    else bins_of(block->stream, block->is_small)[bin_of(block->bytes)] = block->next;
-}
-
-static dp_block *take_best_fit(dp_block **bins, size_t bytes) {
-    dp_block *best = NULL;
-    for (int bin = bin_of(bytes); bin < DP_BIN_COUNT && !best; bin++) {
-        for (dp_block *block = bins[bin]; block; block = block->next) {
-            if (block->bytes >= bytes && (!best || block->bytes < best->bytes)) best = block;
-            if (block->bytes == bytes) break;
-        }
-    }
-    if (best) take_from_bin(best);
-    return best;
-}
-
-/* Cuts the block down to `bytes` if the rest is worth keeping, and there is memory to note it. */
-static void split(dp_block *block, size_t bytes) {
-    const size_t spare = block->bytes - bytes;
-    if (block->is_small ? spare == 0 : spare <= LARGEST_SMALL_REQUEST) return;
-    dp_block *rest = malloc(sizeof *rest);
-    if (!rest) return;
-    *rest = *block;
-    rest->data += bytes;
-    rest->bytes = spare;
-    rest->before = block;
-    if (rest->after) rest->after->before = rest;
-    block->bytes = bytes;
-    block->after = rest;
-    add_to_bin(rest);
-}
-
-static void absorb_next(dp_block *block) {
-    dp_block *absorbed = block->after;
-    block->bytes += absorbed->bytes;
-    block->after = absorbed->after;
-    if (block->after) block->after->before = block;
-    free(absorbed);
-}
-
-static void return_to_pool(dp_block *block) {
-    if (block->after && block->after->is_free) {
-        take_from_bin(block->after);
-        absorb_next(block);
-    }
-    if (block->before && block->before->is_free) {
-        block = block->before;
-        take_from_bin(block);
-        absorb_next(block);
-    }
-    add_to_bin(block);
+/* Says whether the use has an event that can be asked. A failure leaves the block waiting. */
+static bool record(use *each) {
+    if (!each->is_recorded)
+        dp_record_unless_capturing(each->stream, each->event, &each->is_recorded);
+    return each->is_recorded;
 }
 
 /* Whether the other streams are done with a freed block. Forgets those that are. */
-static bool is_unused(const dp_backend *backend, dp_block *block, bool wait) {
-    while (block->uses) {
-        use *first = block->uses;
+static bool is_unused(dp_block *block, bool wait) {
+    for (use *first; (first = block->uses); free(first)) {
+        const dp_backend *backend = first->stream->state->backend;
         bool done = true;
+        DP_DEVICE_GUARD(guard);
+        if (!record(first) || dp_enter_device(&guard, first->stream->state->device) != DP_OK)
+            return false;
         const dp_status status = wait ? backend->synchronize_event(first->event)
                                       : backend->query_event(first->event, &done);
         if (status != DP_OK || !done) return false;
         backend->destroy_event(first->event);
         block->uses = first->next;
-        free(first);
     }
     return true;
 }
 
-static void collect_waiting(dp_device_state *state, bool wait) {
-    for (dp_block **link = &state->heap.waiting; *link;) {
+static void collect_waiting(dp_heap *heap, bool wait) {
+    for (dp_block **link = &heap->waiting; *link;) {
         dp_block *block = *link;
-        if (is_unused(state->backend, block, wait)) {
+        if (is_unused(block, wait)) {
             *link = block->next;
-            return_to_pool(block);
+            dp_return_block(block);
         } else {
             link = &block->next;
         }
     }
 }
 
-static void free_whole_segments(dp_device_state *state, dp_block **bins) {
-    for (int bin = 0; bin < DP_BIN_COUNT; bin++) {
-        for (dp_block *block = bins[bin], *next; block; block = next) {
-            next = block->next;
-            if (block->before || block->after) continue;
-            take_from_bin(block);
-            state->backend->free(block->data);
-            state->heap.bytes_reserved -= (int64_t)block->bytes;
-            free(block);
-        }
+static void free_segment(dp_heap *heap, dp_block *segment) {
+    const dp_backend *backend = heap->state->backend;
+    if (segment->source.free) {
+        backend->synchronize();
+        segment->source.free(segment->data, segment->bytes, heap->state->device,
+                             segment->source.context);
+    } else {
+        (heap->is_pinned ? backend->free_pinned : backend->free)(segment->data);
     }
+    count_bytes(heap, DP_BYTES_RESERVED, -(int64_t)segment->bytes);
+    heap->figures[DP_SYSTEM_FREES]++;
+    segment->pool->segment_count--;
+    free(segment);
 }
 
-static void empty_cache(dp_device_state *state) {
-    collect_waiting(state, true);
-    for (dp_stream *stream = &state->default_stream; stream;
-         stream = __atomic_load_n(&stream->next, __ATOMIC_ACQUIRE)) {
-        free_whole_segments(state, stream->pool.small);
-        free_whole_segments(state, stream->pool.large);
+/* The heap's device is current. */
+static void empty_cache(dp_heap *heap, bool only_orphans) {
+    collect_waiting(heap, true);
+    dp_gate *gate = heap->is_pinned ? &dp_gate_of_process : &heap->state->gate;
+    if (!dp_enter_to_wait(gate)) return;
+    for (dp_pool **link = &heap->pools, *pool; (pool = *link);) {
+        const bool keeps = only_orphans && !pool->is_orphan;
+        for (dp_block *each = keeps ? NULL : dp_take_free_segments(pool), *next; each;
+             each = next) {
+            next = each->next;
+            free_segment(heap, each);
+        }
+        if (pool->is_orphan && pool->segment_count == 0) {
+            *link = pool->next;
+            free(pool);
+        } else {
+            link = &pool->next;
+        }
     }
+    dp_leave_waiting(gate);
+}
+
+dp_status dp_empty_heap(dp_heap *heap, bool only_orphans) {
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, heap->state->device));
+    DP_LOCK_HEAP(heap);
+    if (!heap->is_abandoned) empty_cache(heap, only_orphans);
+    return DP_OK;
 }
 
 /* A memory checker sees only the driver's allocations, so a cache hides overruns and stale reads
@@ -171,99 +153,126 @@ static bool is_cache_off(void) {
     return setting && strcmp(setting, "0") == 0;
 }
 
-static dp_block *new_segment(dp_stream *stream, size_t requested) {
-    dp_device_state *state = stream->state;
-    const bool is_uncached = is_cache_off();
-    const size_t bytes = is_uncached ? requested : round_up(requested, GRANULE);
-    const bool is_small = bytes <= LARGEST_SMALL_REQUEST;
-    size_t reserved = is_small ? SMALL_SEGMENT : round_up(bytes, SMALL_SEGMENT);
-    if (!is_small && reserved < LEAST_LARGE_SEGMENT) reserved = LEAST_LARGE_SEGMENT;
-    if (is_uncached) reserved = bytes;
+/* DP_ERROR_MEMORY comes without a message, since it may not be the last word. */
+static dp_status ask_source(const dp_heap *heap, size_t bytes, void **data) {
+    const dp_backend *backend = heap->state->backend;
+    if (bytes > (size_t)dp_greater(heap->limit - heap->figures[DP_BYTES_RESERVED], 0))
+        return DP_ERROR_MEMORY;
+    if (!heap->source.allocate)
+        return (heap->is_pinned ? backend->allocate_pinned : backend->allocate)(bytes, data);
+    *data = heap->source.allocate(bytes, heap->state->device, heap->source.context);
+    if ((uintptr_t)*data % 256 == 0) return *data ? DP_OK : DP_ERROR_MEMORY;
+    heap->source.free(*data, bytes, heap->state->device, heap->source.context);
+    return DP_FAIL(DP_ERROR_BACKEND,
+                   "the host's allocator gave %p, which is not aligned to 256 bytes", *data);
+}
 
-    void *data = NULL;
-    if (reserved > (size_t)(INT64_MAX - state->heap.bytes_reserved)) /* as only Meta's can be */
-        return DP_FAIL_NULL(DP_ERROR_MEMORY,
-                            "out of memory on %s: its tensors would take over 2^63 bytes",
-                            dp_device_text(state->device).text);
-    dp_status status = state->backend->allocate(reserved, &data);
-    if (status == DP_ERROR_MEMORY) {
-        empty_cache(state);
-        reserved = bytes;
-        status = state->backend->allocate(reserved, &data);
-    }
-    if (status == DP_ERROR_MEMORY)
-        dp_set_error(status,
+static void report_shortage(const dp_heap *heap, size_t bytes) {
+    const dp_text place =
+        heap->is_pinned ? (dp_text){"the host, for pinning"} : dp_device_text(heap->state->device);
+    char limit[64] = "";
+    if (heap->limit < INT64_MAX)
+        snprintf(limit, sizeof limit, ", under a limit of %" PRId64, heap->limit);
+    if (heap->state->device.type == DP_META && !*limit)
+        dp_set_error(DP_ERROR_MEMORY, "out of memory on %s: its tensors would take over 2^63 bytes",
+                     place.text);
+    else
+        dp_set_error(DP_ERROR_MEMORY,
                      "out of memory on %s: cannot allocate %zu bytes, with %" PRId64
-                     " in use and %" PRId64 " reserved",
-                     dp_device_text(state->device).text, bytes, state->heap.bytes_in_use,
-                     state->heap.bytes_reserved);
-    if (status != DP_OK) return NULL;
+                     " in use and %" PRId64 " reserved%s",
+                     place.text, bytes, heap->figures[DP_BYTES_IN_USE],
+                     heap->figures[DP_BYTES_RESERVED], limit);
+}
 
+/* Leaves `segment` alone, and succeeds, if the source has run out. */
+static dp_status new_segment(dp_pool *pool, size_t bytes, size_t reserved, dp_block **segment) {
+    dp_heap *heap = pool->heap;
     dp_block *block = dp_alloc_record(sizeof *block);
-    if (!block) {
-        state->backend->free(data);
-        return NULL;
+    DP_TRY(dp_status_of(block));
+    void *data = NULL;
+    const dp_status status = ask_source(heap, reserved, &data);
+    if (status != DP_OK) {
+        free(block);
+        return status == DP_ERROR_MEMORY ? DP_OK : status;
     }
-    *block = (dp_block){.data = data, .bytes = reserved, .stream = stream, .is_small = is_small};
-    block->is_uncached = is_uncached;
-    state->heap.bytes_reserved += (int64_t)reserved;
-    state->heap.system_allocations++;
+    *block = (dp_block){.data = data, .bytes = reserved, .pool = pool, .source = heap->source};
+    block->is_small = bytes <= DP_LARGEST_SMALL_REQUEST;
+    count_bytes(heap, DP_BYTES_RESERVED, (int64_t)reserved);
+    heap->figures[DP_SYSTEM_ALLOCATIONS]++;
+    pool->segment_count++;
+    *segment = block;
+    return DP_OK;
+}
+
+static size_t segment_size_for(size_t bytes) {
+    if (bytes <= DP_LARGEST_SMALL_REQUEST) return SMALL_SEGMENT;
+    return bytes < LEAST_LARGE_SEGMENT ? LEAST_LARGE_SEGMENT : round_up(bytes, SMALL_SEGMENT);
+}
+
+/* Where the pool has no block at hand. Each step costs more than the one before. */
+static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
+    dp_heap *heap = pool->heap;
+    DP_DEVICE_GUARD(guard);
+    if (dp_enter_device(&guard, heap->state->device) != DP_OK) return NULL;
+    const bool is_uncached = !pool->graph && is_cache_off();
+    const size_t rounded = round_up(requested, GRANULE), bytes = is_uncached ? requested : rounded;
+    collect_waiting(heap, false);
+    dp_block *block = dp_take_best_fit(pool, rounded);
+    if (block) return block;
+    if (new_segment(pool, bytes, is_uncached ? bytes : segment_size_for(bytes), &block) != DP_OK)
+        return NULL;
+    if (!block) {
+        heap->figures[DP_ALLOCATION_RETRIES]++;
+        empty_cache(heap, false);
+        block =
+            dp_take_best_fit(pool, rounded); /* one that was waiting, in a segment that is in use */
+        if (block) return block;
+        if (new_segment(pool, bytes, bytes, &block) != DP_OK) return NULL;
+    }
+    if (block) block->is_uncached = is_uncached;
+    else report_shortage(heap, bytes);
     return block;
 }
 
-dp_status dp_device_alloc(dp_device device, size_t requested, char **data, dp_block **block) {
-    dp_device_state *state = dp_state_of(device);
-    DP_TRY(dp_status_of(state));
-    dp_stream *stream = dp_current_stream_on(state);
-    dp_block **bins = bins_of(stream, requested <= LARGEST_SMALL_REQUEST);
+dp_block *dp_allocate_block(dp_pool *pool, size_t requested) {
     const size_t bytes = round_up(requested, GRANULE);
-
-    LOCK_HEAP(&state->heap);
-    dp_block *found = take_best_fit(bins, bytes);
-    if (!found) {
-        DP_DEVICE_GUARD(guard);
-        DP_TRY(dp_enter_device(&guard, device));
-        collect_waiting(state, false);
-        found = take_best_fit(bins, bytes);
-        if (!found) found = new_segment(stream, requested);
-        DP_TRY(dp_status_of(found));
-    }
-    if (!found->is_uncached) split(found, bytes);
-    state->heap.bytes_in_use += (int64_t)found->bytes;
-    *data = found->data;
-    *block = found;
-    return DP_OK;
+    DP_LOCK_HEAP(pool->heap);
+    if (DP_UNLIKELY(pool->heap->is_abandoned))
+        return DP_FAIL_NULL(DP_ERROR_DEVICE,
+                            "this process was forked while another thread was using %s",
+                            dp_device_text(pool->heap->state->device).text);
+    dp_block *block = dp_take_best_fit(pool, bytes);
+    if (!block) block = find_room(pool, requested);
+    if (!block) return NULL;
+    if (!block->is_uncached) dp_split_block(block, bytes);
+    count_bytes(pool->heap, DP_BYTES_IN_USE, (int64_t)block->bytes);
+    pool->heap->figures[DP_ALLOCATIONS]++;
+    return block;
 }
 
-static dp_status record_uses(const dp_device_state *state, const dp_block *block) {
-    DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, state->device));
-    for (const use *each = block->uses; each; each = each->next)
-        DP_TRY(state->backend->record_event(each->event, each->stream->native));
-    return DP_OK;
-}
-
-void dp_device_free(dp_block *block) {
-    dp_device_state *state = block->stream->state;
-    LOCK_HEAP(&state->heap);
+void dp_release_block(dp_block *block) {
+    dp_heap *heap = block->pool->heap;
+    DP_LOCK_HEAP(heap);
+    if (DP_UNLIKELY(heap->is_abandoned)) return;
     const bool is_uncached = block->is_uncached;
-    state->heap.bytes_in_use -= (int64_t)block->bytes;
-    if (!block->uses) {
-        return_to_pool(block);
-    } else if (record_uses(state, block) == DP_OK) { /* or else it is never safe to reuse */
-        block->next = state->heap.waiting;
-        state->heap.waiting = block;
+    count_bytes(heap, DP_BYTES_IN_USE, -(int64_t)block->bytes);
+    if (block->uses) {
+        for (use *each = block->uses; each; each = each->next) record(each);
+        block->next = heap->waiting;
+        heap->waiting = block;
+    } else {
+        dp_return_block(block);
     }
     if (DP_LIKELY(!is_uncached)) return;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, state->device) == DP_OK) empty_cache(state);
+    if (dp_enter_device(&guard, heap->state->device) == DP_OK) empty_cache(heap, false);
 }
 
-dp_status dp_device_record_use(dp_block *block, dp_stream *stream) {
-    if (stream == block->stream) return DP_OK;
+dp_status dp_record_use(dp_block *block, dp_stream *stream) {
+    if (dp_pool_of(stream) == block->pool) return DP_OK;
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, stream->state->device));
-    LOCK_HEAP(&stream->state->heap);
+    DP_LOCK_HEAP(block->pool->heap);
     for (const use *each = block->uses; each; each = each->next)
         if (each->stream == stream) return DP_OK;
 
@@ -277,19 +286,4 @@ dp_status dp_device_record_use(dp_block *block, dp_stream *stream) {
     added->next = block->uses;
     block->uses = added;
     return DP_OK;
-}
-
-dp_status dp_device_empty_cache(dp_device device) {
-    DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, device));
-    dp_device_state *state = dp_state_of(device);
-    LOCK_HEAP(&state->heap);
-    empty_cache(state);
-    return DP_OK;
-}
-
-int64_t dp_heap_statistic(dp_heap *heap, dp_statistic statistic) {
-    LOCK_HEAP(heap);
-    if (statistic == DP_BYTES_IN_USE) return heap->bytes_in_use;
-    return statistic == DP_BYTES_RESERVED ? heap->bytes_reserved : heap->system_allocations;
 }

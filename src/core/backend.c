@@ -15,6 +15,13 @@ dp_status dp_check_backend(const dp_backend *backend) {
         if (given[i] != given[0])
             return DP_FAIL(DP_ERROR_ARGUMENT, "the backend needs all of the functions from "
                                               "synchronize to synchronize_event, or none");
+    const bool has_graphs = backend->begin_capture, has_pinned = backend->allocate_pinned;
+    if (!backend->create_timed_event != !backend->time_between ||
+        !backend->free_pinned == has_pinned || !backend->copy_pinned == has_pinned ||
+        !backend->end_capture == has_graphs || !backend->launch_graph == has_graphs ||
+        !backend->destroy_graph == has_graphs || (has_graphs && !given[0]))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "the backend has only some of the functions for timed "
+                                          "events, for pinned memory, or for graphs and streams");
     return DP_OK;
 }
 
@@ -26,6 +33,10 @@ static dp_status exchange_device(int index, int *previous) {
 static dp_status create(void **handle) {
     *handle = NULL;
     return DP_OK;
+}
+
+static dp_status create_with(DP_UNUSED unsigned flags, void **handle) {
+    return create(handle);
 }
 
 static void destroy(DP_UNUSED void *handle) {}
@@ -42,7 +53,7 @@ static dp_status order(DP_UNUSED void *handle, DP_UNUSED void *other) {
     return DP_OK;
 }
 
-static dp_status query(DP_UNUSED void *event, bool *done) {
+static dp_status query(DP_UNUSED void *handle, bool *done) {
     *done = true;
     return DP_OK;
 }
@@ -56,6 +67,7 @@ dp_backend dp_complete_backend(const dp_backend *backend) {
     whole.synchronize_stream = whole.synchronize_event = wait_for;
     whole.wait_event = whole.record_event = order;
     whole.destroy_event = destroy;
-    whole.query_event = query;
+    whole.query_event = whole.query_stream = query;
+    whole.create_stream_with = create_with;
     return whole;
 }

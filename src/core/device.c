@@ -10,6 +10,8 @@
 typedef struct device_family {
     dp_backend backend;
     int count;
+    dp_heap pinned_heap;
+    dp_pool pinned_pool;
     dp_device_state devices[];
 } device_family;
 
@@ -62,8 +64,13 @@ static DP_COLD device_family *discover(dp_device_type type) {
         state->device = (dp_device){type, index};
         state->backend = &family->backend;
         state->default_stream.state = state;
-        pthread_mutex_init(&state->heap.mutex, NULL);
+        state->default_stream.flags = DP_BLOCKING_STREAM;
+        pthread_mutex_init(&state->capture_mutex, NULL);
+        dp_init_heap(&state->heap, state, false);
+        dp_add_pool(&state->heap, &state->default_stream.own_pool);
     }
+    dp_init_heap(&family->pinned_heap, &family->devices[0], true);
+    dp_add_pool(&family->pinned_heap, &family->pinned_pool);
     __atomic_store_n(&families[type], family, __ATOMIC_RELEASE);
     return family;
 }
@@ -112,31 +119,28 @@ int dp_device_count(dp_device_type type) {
     return family ? family->count : 0;
 }
 
-static dp_status synchronize(dp_device device) {
-    DP_TRY(dp_check_device(device));
-    if (device.type == DP_CPU) return DP_OK;
-    DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, device));
-    return dp_state_of(device)->backend->synchronize();
+dp_pool *dp_loaded_pinned_pool(dp_device_type type) {
+    device_family *family = __atomic_load_n(&families[type], __ATOMIC_ACQUIRE);
+    return family && family->backend.allocate_pinned ? &family->pinned_pool : NULL;
 }
 
-dp_status dp_synchronize(dp_device device) {
-    return dp_status_from(__func__, synchronize(device));
+dp_pool *dp_pinned_pool(void) {
+    dp_apply_environment();
+    const dp_backend *own = __atomic_load_n(&backends[DP_PRIVATE_USE_1], __ATOMIC_ACQUIRE);
+    const dp_device first = {own && own->allocate_pinned ? DP_PRIVATE_USE_1 : DP_CUDA, 0};
+    const dp_device_state *state = dp_state_of(first);
+    if (!state)
+        return DP_FAIL_NULL(dp_error_code(), "pin_memory needs a GPU: %s", dp_error_message());
+    /* A forked child lacks the memory that the cache remembers, and its backend says so here. */
+    int index;
+    if (state->backend->current_device && state->backend->current_device(&index) != DP_OK)
+        return NULL;
+    dp_pool *pool = dp_loaded_pinned_pool(first.type);
+    if (!pool) dp_fail_without(state, "allocate_pinned");
+    return pool;
 }
 
-int64_t dp_memory_statistic(dp_device device, dp_statistic statistic) {
-    if ((unsigned)statistic > DP_SYSTEM_ALLOCATIONS)
-        dp_set_error(DP_ERROR_ARGUMENT, "%d is not a statistic", (int)statistic);
-    else if (dp_check_device(device) == DP_OK)
-        return device.type == DP_CPU ? dp_host_statistic(statistic)
-                                     : dp_heap_statistic(&dp_state_of(device)->heap, statistic);
-    dp_blame(__func__);
-    return -1;
-}
-
-dp_status dp_empty_cache(dp_device device) {
-    if (dp_check_device(device) != DP_OK) return dp_blame(__func__);
-    if (device.type != DP_CPU) return dp_status_from(__func__, dp_device_empty_cache(device));
-    dp_drop_cache();
-    return DP_OK;
+dp_status dp_fail_without(const dp_device_state *state, const char *members) {
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "the backend of %s has no %s",
+                   dp_device_text(state->device).text, members);
 }

@@ -2,31 +2,37 @@
 #ifndef DP_CORE_DEVICE_H
 #define DP_CORE_DEVICE_H
 
-#include "core/allocator.h"
+#include "core/gate.h"
+#include "core/stream.h"
 #include <libdispatch/kernel/backend.h>
-
-typedef struct dp_device_state dp_device_state;
-
-/* Never freed: blocks that were allocated on it may outlive the host's use of it. */
-struct dp_stream {
-    dp_device_state *state;
-    void *native;
-    dp_pool pool;
-    dp_stream *next; /* among the device's */
-    bool is_retired; /* given up, and waiting to be handed out again */
-};
 
 struct dp_device_state {
     dp_device device;
     const dp_backend *backend;
-    dp_stream default_stream; /* the first of its streams */
+    char name[256]; /* once it has been asked for */
     dp_heap heap;
+
+    dp_stream default_stream;                  /* the first of its streams */
+    dp_stream *shared[DP_SHARED_STREAM_COUNT]; /* each made on first use */
+    atomic_uint turns[2];                      /* of the two pools among those */
+
+    dp_gate gate;
+    /* Held while a stream joins or leaves a capture, and from a test of that to the work that
+     * relies on it. It may be taken under a heap's. */
+    pthread_mutex_t capture_mutex;
 };
 
 /* NULL, with the error set, unless the device is there and has a backend, which the CPU has not. */
 dp_device_state *dp_state_of(dp_device device);
 
-dp_stream *dp_current_stream_on(dp_device_state *state);
+/* Where pinned memory comes from: a backend of the host's own if that has any, or else CUDA. */
+dp_pool *dp_pinned_pool(void);
+
+/* That of one type of device; NULL, with no error, if its backend is not loaded or has none. */
+dp_pool *dp_loaded_pinned_pool(dp_device_type type);
+
+/* Fails for want of `members`, which are optional in a backend. */
+dp_status dp_fail_without(const dp_device_state *state, const char *members);
 
 /* Fails unless the backend has each function that it must. */
 dp_status dp_check_backend(const dp_backend *backend);

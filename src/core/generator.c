@@ -2,13 +2,14 @@
 #include "core/generator.h"
 
 #include "core/error.h"
+#include "core/graph.h"
 #include "core/lock.h"
 #include <libdispatch/kernel/backend.h>
 #include <stdlib.h>
 
 struct dp_generator {
     dp_random_state state;
-    bool is_created; /* by the host, and so not one of the defaults */
+    int holds; /* the host's, and its graphs'; 0 for a default one, which needs none */
 };
 
 static dp_generator defaults[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
@@ -28,12 +29,20 @@ dp_generator *dp_default_generator(dp_device device) {
 dp_generator *dp_generator_create(uint64_t seed) {
     dp_generator *generator = malloc(sizeof *generator);
     if (!generator) return DP_FAIL_NULL(DP_ERROR_MEMORY, "%s: out of memory", __func__);
-    *generator = (dp_generator){{seed, 0}, true};
+    *generator = (dp_generator){{seed, 0}, 1};
     return generator;
 }
 
 void dp_generator_destroy(dp_generator *generator) {
-    if (generator && generator != DP_DEFAULT_GENERATOR && generator->is_created) free(generator);
+    if (!generator || generator == DP_DEFAULT_GENERATOR) return;
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    if (generator->holds && --generator->holds == 0) free(generator);
+}
+
+dp_generator *dp_hold_generator(dp_generator *generator) {
+    DP_LOCKED(DP_LOCK_GENERATORS);
+    if (generator->holds) generator->holds++;
+    return generator;
 }
 
 static bool expect_generator(const char *caller, const dp_generator *generator) {
@@ -67,10 +76,21 @@ dp_status dp_generator_get_state(const dp_generator *generator, dp_random_state 
     return DP_OK;
 }
 
-dp_random_state dp_take_blocks(dp_generator *generator, dp_device device, uint64_t blocks) {
-    if (generator == DP_DEFAULT_GENERATOR) generator = &defaults[device.type][device.index];
+dp_random_state dp_advance_generator(dp_generator *generator, uint64_t blocks) {
     DP_LOCKED(DP_LOCK_GENERATORS);
     const dp_random_state start = generator->state;
     generator->state.offset += blocks;
     return start;
+}
+
+dp_status dp_take_blocks(dp_generator *generator, dp_device device, uint64_t blocks,
+                         dp_random_state *start, const dp_random_state **origin) {
+    if (generator == DP_DEFAULT_GENERATOR) generator = &defaults[device.type][device.index];
+    if (DP_UNLIKELY(dp_is_capturing()) && device.type != DP_CPU) {
+        DP_TRY(dp_check_captured(device));
+        return dp_draw_in_replays(generator, blocks, origin, &start->offset);
+    }
+    *start = dp_advance_generator(generator, blocks);
+    *origin = NULL;
+    return DP_OK;
 }

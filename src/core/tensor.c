@@ -1,7 +1,7 @@
 /* Making and freeing tensors; see Note [One block]. */
 #include "core/tensor.h"
 
-#include "core/allocator.h"
+#include "core/device.h"
 #include "core/error.h"
 #include "core/memory.h"
 
@@ -15,7 +15,8 @@ typedef struct block {
 DP_INLINE void release_storage(dp_storage *storage) {
     if (!dp_drop_reference(&storage->refs)) return;
     if (storage->kind == DP_STORAGE_HOST) dp_free(storage->data, storage->bytes);
-    else if (storage->kind == DP_STORAGE_DEVICE) dp_device_free(storage->context);
+    else if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
+        dp_release_block(storage->context);
     else if (storage->kind == DP_STORAGE_BORROWED && storage->deleter)
         storage->deleter(storage->context);
     dp_free_small((char *)storage - offsetof(block, impl.home), sizeof(block));
@@ -81,6 +82,16 @@ DP_INLINE void set_geometry(dp_impl *impl, const dp_geometry *geometry) {
     impl->contiguous = contiguous || numel == 0;
 }
 
+static dp_status take_block(dp_impl *impl, dp_pool *pool, dp_storage_kind kind) {
+    dp_block *taken =
+        pool ? dp_allocate_block(pool, (size_t)dp_greater((int64_t)impl->home.bytes, 1)) : NULL;
+    DP_TRY(dp_status_of(taken));
+    impl->data = impl->home.data = taken->data;
+    impl->home.context = taken;
+    impl->home.kind = kind;
+    return DP_OK;
+}
+
 static dp_status allocate_elements(dp_impl *impl) {
     dp_storage *home = &impl->home;
     if (impl->device.type == DP_CPU) {
@@ -90,9 +101,9 @@ static dp_status allocate_elements(dp_impl *impl) {
     } else if (home->bytes == 0) {
         home->data = NULL;
     } else {
-        DP_TRY(
-            dp_device_alloc(impl->device, home->bytes, &home->data, (dp_block **)&home->context));
-        home->kind = DP_STORAGE_DEVICE;
+        dp_device_state *state = dp_state_of(impl->device);
+        return take_block(impl, state ? dp_pool_of(dp_current_stream_on(state)) : NULL,
+                          DP_STORAGE_DEVICE);
     }
     impl->data = home->data;
     return DP_OK;
@@ -153,6 +164,23 @@ dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device
     if (!impl) return NULL;
     set_geometry(impl, geometry);
     return with_elements(impl, extent);
+}
+
+dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) {
+    if (!options.pin_memory) return dp_new_strided(geometry, options.dtype, options.device);
+    if (options.device.type != DP_CPU)
+        return DP_FAIL_NULL(DP_ERROR_DEVICE, "pin_memory is for the CPU, but the device is %s",
+                            dp_device_text(options.device).text);
+    int64_t extent;
+    dp_impl *impl =
+        dp_check_geometry(geometry, &extent) == DP_OK ? new_impl(options.dtype, dp_cpu()) : NULL;
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    impl->home.bytes = (size_t)(extent * dp_element_size(options.dtype));
+    if (take_block(impl, dp_pinned_pool(), DP_STORAGE_PINNED) == DP_OK)
+        return dp_open_handle(&impl->first_handle, impl);
+    dp_release_impl(impl);
+    return NULL;
 }
 
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,

@@ -2,6 +2,7 @@
 #include "core/thread.h"
 
 #include "core/memory.h"
+#include "core/stream.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/scope.h>
 #include <pthread.h>
@@ -17,11 +18,10 @@ static bool has_exit_key;
 static void end_thread(void *unused) {
     (void)unused;
     dp_scope_end(0);
+    dp_drop_own_streams();
     dp_drop_cache();
     free(dp_this_thread.failure);
-    free(dp_this_thread.streams);
     dp_this_thread.failure = NULL;
-    dp_this_thread.streams = NULL;
 }
 
 static void create_exit_key(void) {
@@ -34,10 +34,10 @@ bool dp_clean_up_at_thread_exit(void) {
     return has_exit_key && pthread_setspecific(exit_key, &dp_this_thread) == 0;
 }
 
-#define DATA_KEYS (DP_BACKEND_KEYS | DP_KEY_BIT(DP_KEY_READ_ONLY))
+#define OWN_KEYS (DP_BACKEND_KEYS | DP_KEY_BIT(DP_KEY_CAPTURE) | DP_KEY_BIT(DP_KEY_READ_ONLY))
 
 dp_keys dp_included_keys(void) {
-    return dp_this_thread.included;
+    return dp_this_thread.included & ~OWN_KEYS;
 }
 
 dp_keys dp_excluded_keys(void) {
@@ -45,14 +45,14 @@ dp_keys dp_excluded_keys(void) {
 }
 
 dp_keys dp_set_included_keys(dp_keys keys) {
-    const dp_keys previous = dp_this_thread.included;
-    dp_this_thread.included = keys & ~DATA_KEYS;
+    const dp_keys previous = dp_included_keys();
+    dp_this_thread.included = (dp_this_thread.included & OWN_KEYS) | (keys & ~OWN_KEYS);
     return previous;
 }
 
 dp_keys dp_set_excluded_keys(dp_keys keys) {
     const dp_keys previous = dp_this_thread.excluded;
-    dp_this_thread.excluded = keys & ~DATA_KEYS;
+    dp_this_thread.excluded = keys & ~OWN_KEYS;
     return previous;
 }
 

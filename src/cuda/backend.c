@@ -1,6 +1,8 @@
 /* The device interface, on the CUDA runtime. Nothing is torn down at exit, when the runtime may
  * already be gone. */
+#include "cuda/blas.h"
 #include "cuda/fault.h"
+#include "cuda/properties.h"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/cuda.h>
 #include <pthread.h>
@@ -30,9 +32,13 @@ static dp_status count_devices(int *count) {
     return DP_OK;
 }
 
-static dp_status exchange_device(int index, int *previous) {
+static dp_status current_device(int *index) {
     DP_TRY(check_not_forked());
-    DP_TRY(DP_CUDA_CHECK(cudaGetDevice(previous)));
+    return DP_CUDA_CHECK(cudaGetDevice(index));
+}
+
+static dp_status exchange_device(int index, int *previous) {
+    DP_TRY(current_device(previous));
     return *previous == index ? DP_OK : DP_CUDA_CHECK(cudaSetDevice(index));
 }
 
@@ -50,9 +56,22 @@ static void free_memory(void *memory) {
     disregard(cudaFree(memory));
 }
 
+static dp_status allocate_pinned(size_t bytes, void **memory) {
+    return DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocPortable));
+}
+
+static void free_pinned(void *memory) {
+    disregard(cudaFreeHost(memory));
+}
+
+static dp_status copy_pinned(void *to, const void *from, size_t bytes,
+                             DP_UNUSED dp_direction direction, void *stream) {
+    return DP_CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+}
+
 static dp_status copy(void *to, const void *from, size_t bytes, dp_direction direction,
                       void *stream) {
-    DP_TRY(DP_CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream)));
+    DP_TRY(copy_pinned(to, from, bytes, direction, stream));
     if (direction != DP_HOST_TO_DEVICE) return DP_OK;
 
     /* The driver has staged ordinary memory by now, but reads pinned memory when the copy runs. */
@@ -67,11 +86,31 @@ static dp_status synchronize(void) {
     return dp_cuda_report_fault();
 }
 
-static dp_status create_stream(void **stream) {
+static dp_status create_stream_with(unsigned flags, void **stream) {
+    int least, greatest;
+    DP_TRY(DP_CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest)));
     cudaStream_t created = NULL;
-    DP_TRY(DP_CUDA_CHECK(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking)));
+    DP_TRY(DP_CUDA_CHECK(cudaStreamCreateWithPriority(
+        &created, flags & DP_BLOCKING_STREAM ? cudaStreamDefault : cudaStreamNonBlocking,
+        flags & DP_HIGH_PRIORITY ? greatest : least)));
     *stream = created;
     return DP_OK;
+}
+
+static dp_status create_stream(void **stream) {
+    return create_stream_with(0, stream);
+}
+
+/* Work that has yet to run is no failure. */
+static dp_status answer(cudaError_t state, bool *done) {
+    *done = state == cudaSuccess;
+    if (state != cudaErrorNotReady) return DP_CUDA_CHECK(state);
+    disregard(state);
+    return DP_OK;
+}
+
+static dp_status query_stream(void *stream, bool *done) {
+    return answer(cudaStreamQuery(stream), done);
 }
 
 static dp_status synchronize_stream(void *stream) {
@@ -83,10 +122,25 @@ static dp_status wait_event(void *stream, void *event) {
     return DP_CUDA_CHECK(cudaStreamWaitEvent(stream, event, cudaEventWaitDefault));
 }
 
-static dp_status create_event(void **event) {
+static dp_status create_event_with(unsigned flags, void **event) {
     cudaEvent_t created = NULL;
-    DP_TRY(DP_CUDA_CHECK(cudaEventCreateWithFlags(&created, cudaEventDisableTiming)));
+    DP_TRY(DP_CUDA_CHECK(cudaEventCreateWithFlags(&created, flags)));
     *event = created;
+    return DP_OK;
+}
+
+static dp_status create_event(void **event) {
+    return create_event_with(cudaEventDisableTiming, event);
+}
+
+static dp_status create_timed_event(void **event) {
+    return create_event_with(cudaEventDefault, event);
+}
+
+static dp_status time_between(void *start, void *end, double *milliseconds) {
+    float elapsed = 0;
+    DP_TRY(DP_CUDA_CHECK(cudaEventElapsedTime(&elapsed, start, end)));
+    *milliseconds = elapsed;
     return DP_OK;
 }
 
@@ -99,15 +153,37 @@ static dp_status record_event(void *event, void *stream) {
 }
 
 static dp_status query_event(void *event, bool *done) {
-    const cudaError_t state = cudaEventQuery(event);
-    *done = state == cudaSuccess;
-    if (state != cudaErrorNotReady) return DP_CUDA_CHECK(state);
-    disregard(state);
-    return DP_OK;
+    return answer(cudaEventQuery(event), done);
 }
 
 static dp_status synchronize_event(void *event) {
     return DP_CUDA_CHECK(cudaEventSynchronize(event));
+}
+
+/* In the relaxed mode any thread may allocate meanwhile. A cuBLAS handle cannot be made in any. */
+static dp_status begin_capture(void *stream) {
+    int index;
+    DP_TRY(current_device(&index));
+    DP_TRY(dp_cuda_prepare_blas(dp_cuda(index)));
+    return DP_CUDA_CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+}
+
+static dp_status end_capture(void *stream, void **graph) {
+    cudaGraph_t recorded = NULL;
+    cudaGraphExec_t ready = NULL;
+    DP_TRY(DP_CUDA_CHECK(cudaStreamEndCapture(stream, &recorded)));
+    const dp_status status = DP_CUDA_CHECK(cudaGraphInstantiate(&ready, recorded, 0));
+    disregard(cudaGraphDestroy(recorded));
+    if (status == DP_OK) *graph = ready;
+    return status;
+}
+
+static dp_status launch_graph(void *graph, void *stream) {
+    return DP_CUDA_CHECK(cudaGraphLaunch(graph, stream));
+}
+
+static void destroy_graph(void *graph) {
+    disregard(cudaGraphExecDestroy(graph));
 }
 
 static const dp_backend backend = {
@@ -127,6 +203,22 @@ static const dp_backend backend = {
     .record_event = record_event,
     .query_event = query_event,
     .synchronize_event = synchronize_event,
+    .current_device = current_device,
+    .get_name = dp_cuda_get_name,
+    .get_property = dp_cuda_get_property,
+    .query_stream = query_stream,
+    .create_stream_with = create_stream_with,
+    .default_stream = cudaStreamLegacy,
+    .per_thread_stream = cudaStreamPerThread,
+    .create_timed_event = create_timed_event,
+    .time_between = time_between,
+    .allocate_pinned = allocate_pinned,
+    .free_pinned = free_pinned,
+    .copy_pinned = copy_pinned,
+    .begin_capture = begin_capture,
+    .end_capture = end_capture,
+    .launch_graph = launch_graph,
+    .destroy_graph = destroy_graph,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

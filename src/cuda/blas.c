@@ -66,17 +66,21 @@ static DP_COLD dp_status create_handle(dp_device device, cublasHandle_t *handle)
     return status;
 }
 
-dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas) {
+dp_status dp_cuda_prepare_blas(dp_device device) {
     handle_set *set = set_of_this_thread();
     DP_TRY(dp_status_of(set));
-    if (!set->of[device.index]) DP_TRY(create_handle(device, &set->of[device.index]));
+    return set->of[device.index] ? DP_OK : create_handle(device, &set->of[device.index]);
+}
+
+dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas) {
+    DP_TRY(dp_cuda_prepare_blas(device));
 
     /* The allocator reuses memory only in the order of a stream, so streams that run at once never
      * share a workspace. It is set last, because setting the stream resets it. */
     const dp_tensor *workspace =
         dp_new_tensor(DP_INTS(DP_CUDA_BLAS_WORKSPACE_BYTES), DP_U8, device);
     DP_TRY(dp_status_of(workspace));
-    *blas = (dp_cuda_blas){set->of[device.index], workspace->impl->data};
+    *blas = (dp_cuda_blas){set_of_this_thread()->of[device.index], workspace->impl->data};
     DP_TRY(DP_CUBLAS_CHECK(cublasSetStream(blas->handle, dp_cuda_stream(device))));
     return DP_CUBLAS_CHECK(
         cublasSetWorkspace(blas->handle, blas->workspace, DP_CUDA_BLAS_WORKSPACE_BYTES));

@@ -16,4 +16,7 @@ typedef struct dp_cuda_blas {
  * the caller's scope ends, which owns its workspace. */
 dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas);
 
+/* Makes that handle ahead of its first use. */
+dp_status dp_cuda_prepare_blas(dp_device device);
+
 #endif

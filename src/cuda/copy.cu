@@ -54,8 +54,8 @@ dp_status dp_cuda_copy(const dp_iter *iter) {
     });
 }
 
-dp_tensor *copy_cuda(dp_tensor *self, const dp_tensor *src, bool /* non_blocking */) {
-    return dp_run_copy(self, src, dp_cuda_copy);
+dp_tensor *copy_cuda(dp_tensor *self, const dp_tensor *src, bool non_blocking) {
+    return dp_run_copy_ex(self, src, non_blocking, dp_cuda_copy);
 }
 
 dp_tensor *fill_cuda(dp_tensor *self, dp_scalar value) {

@@ -21,6 +21,7 @@ static const char *const names[] = {
     [DP_KEY_AUTOGRAD_META] = "AutogradMeta",
     [DP_KEY_AUTOGRAD_PRIVATE_USE_1] = "AutogradPrivateUse1",
     [DP_KEY_AUTOCAST] = "Autocast",
+    [DP_KEY_CAPTURE] = "Capture",
     [DP_KEY_READ_ONLY] = "ReadOnly",
     /* clang-format off */
     USER_MODE(0),  USER_MODE(1),  USER_MODE(2),  USER_MODE(3),

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/lock.h"
 #include "core/memory.h"
-#include "dispatch/read_only.h"
+#include "dispatch/guards.h"
 #include "dispatch/trace.h"
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
@@ -71,7 +71,7 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
                 : kernel_on(op, rules[i].key, rules[i].rank == DP_RANK_OWN ? before : BUILT_IN);
         if (kernel && kernel->rank == rules[i].rank) return kernel;
     }
-    return key == DP_KEY_READ_ONLY ? dp_read_only_kernel(op) : NULL;
+    return dp_guard_on(op, key);
 }
 
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel) {

@@ -126,22 +126,18 @@ dp_tensor *dp_from_dlpack_legacy(dl_legacy *managed) {
 void *dp_dlpack_stream(dp_device device) {
     if (device.type == DP_CPU) return NULL;
     const dp_stream *stream = dp_current_stream(device);
-    return stream ? stream->native : NULL;
+    return stream ? dp_handle_of(stream) : NULL;
 }
 
 /* Orders a consumer's native stream after the work now on this thread's current one. */
 static dp_status order(dp_device device, void *consumer) {
     if (device.type == DP_CPU || consumer == DP_NO_STREAM) return DP_OK;
-    void *producer = dp_native_stream(device), *event = NULL;
-    if (consumer == producer) return DP_OK;
+    dp_stream *producer = dp_current_stream(device);
+    if (consumer == dp_handle_of(producer)) return DP_OK;
+    DP_TRY(dp_refuse_capture(producer, "lending a tensor to another stream"));
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, device));
-    const dp_backend *backend = dp_state_of(device)->backend;
-    DP_TRY(backend->create_event(&event));
-    dp_status status = backend->record_event(event, producer);
-    if (status == DP_OK) status = backend->wait_event(consumer, event);
-    backend->destroy_event(event);
-    return status;
+    return dp_order_handles(producer->state->backend, consumer, dp_handle_of(producer));
 }
 
 typedef struct loan {

@@ -1,6 +1,7 @@
 /* Copies and conversions. */
 #include <libdispatch/kernel/copy.h>
 
+#include "core/transfer.h"
 #include "ops/target.h"
 #include "ops_kernels.h"
 
@@ -11,7 +12,7 @@ const dp_tensor *dp_dense(const dp_tensor *tensor, dp_dtype dtype) {
 }
 
 /* Only contiguous bytes cross. Broadcasting and scattering are left to the destination. */
-static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src) {
+static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src, bool non_blocking) {
     const dp_impl *to = self->impl;
     if (to->device.type == DP_META) return DP_OK;
     src = dp_dense(src, src->impl->dtype);
@@ -20,12 +21,12 @@ static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src) {
     const bool fits = to->contiguous && to->dtype == from->dtype && to->numel == from->numel;
     dp_tensor *landing = fits ? self : dp_new_tensor(dp_shape_of(from), from->dtype, to->device);
     DP_TRY(dp_status_of(landing));
-    DP_TRY(dp_copy_bytes(landing->impl->data, to->device, from->data, from->device,
-                         (size_t)(from->numel * dp_element_size(from->dtype))));
+    DP_TRY(dp_transfer(landing->impl, from, non_blocking));
     return fits ? DP_OK : dp_status_of(dp_copy_(self, landing));
 }
 
-static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
+static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, bool non_blocking,
+                               dp_copy_kernel *kernel) {
     const dp_impl *to = self->impl, *from = src->impl;
     if (!dp_broadcasts_to(dp_shape_of(from), dp_shape_of(to)))
         return DP_FAIL(DP_ERROR_SHAPE, "src has shape %s, which does not broadcast to self's %s",
@@ -33,7 +34,8 @@ static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, dp_copy_ke
     DP_TRY(dp_check_no_self_overlap("self", to));
     if (to->numel == 0) return DP_OK;
     DP_SCOPE;
-    if (!dp_same_device(to->device, from->device)) return copy_across_devices(self, src);
+    if (!dp_same_device(to->device, from->device))
+        return copy_across_devices(self, src, non_blocking);
 
     if (dp_may_overlap(to, from)) {
         if (!dp_may_clobber(to, from)) return DP_OK; /* they are the same elements */
@@ -48,7 +50,12 @@ static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, dp_copy_ke
 }
 
 dp_tensor *dp_run_copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
-    return copy_elements(self, src, kernel) == DP_OK ? self : NULL;
+    return dp_run_copy_ex(self, src, false, kernel);
+}
+
+dp_tensor *dp_run_copy_ex(dp_tensor *self, const dp_tensor *src, bool non_blocking,
+                          dp_copy_kernel *kernel) {
+    return copy_elements(self, src, non_blocking, kernel) == DP_OK ? self : NULL;
 }
 
 dp_tensor *dp_run_fill(dp_tensor *self, dp_scalar value, dp_fill_kernel *kernel) {

@@ -15,7 +15,7 @@ static dp_status fill(dp_tensor *self, dp_draw *draw, dp_generator *generator,
         impl->contiguous ? self : dp_new_tensor(dp_shape_of(impl), impl->dtype, impl->device);
     DP_TRY(dp_status_of(dense));
     const int64_t blocks = dp_divide_up(impl->numel, dp_numbers_per_block(draw->distribution));
-    draw->start = dp_take_blocks(generator, impl->device, blocks);
+    DP_TRY(dp_take_blocks(generator, impl->device, blocks, &draw->start, &draw->origin));
     DP_TRY(kernel(dense->impl, draw));
     return dense == self ? DP_OK : dp_status_of(dp_copy_(self, dense));
 }

@@ -28,6 +28,8 @@ typedef enum dp_distribution {
 typedef struct dp_draw {
     dp_distribution distribution;
     dp_random_state start;
+    const dp_random_state
+        *origin;           /* in a graph: on the device, the state that `start` counts from */
     dp_number base, scale; /* a number is `base + scale * x`, for a standard x */
     dp_number least, most; /* the tensor's dtype holds both, so rounding to it stays between them */
 } dp_draw;
@@ -57,9 +59,13 @@ DP_INLINE int64_t dp_numbers_per_block(dp_distribution distribution) {
 }
 
 DP_INLINE dp_philox_block dp_block_of(const dp_draw *draw, int64_t index) {
-    const uint64_t position = draw->start.offset + (uint64_t)index;
+    dp_random_state start = draw->start;
+#ifdef __CUDA_ARCH__
+    if (draw->origin) start = {draw->origin->seed, draw->origin->offset + start.offset};
+#endif
+    const uint64_t position = start.offset + (uint64_t)index;
     const dp_philox_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
-    return dp_philox(counter, draw->start.seed);
+    return dp_philox(counter, start.seed);
 }
 
 /* From 0 to below 1, with as many of the leading bits as the type holds. Signed integers convert in

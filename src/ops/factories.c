@@ -1,18 +1,25 @@
 /* New tensors, on any device. */
+#include "core/tensor.h"
 #include "ops_kernels.h"
 
-static dp_status fill_in_defaults(dp_options *options, dp_dtype dtype, dp_device device) {
-    if (!options->dtype) options->dtype = dtype;
-    if (!options->device.type) options->device = device;
-    if (options->pin_memory) return DP_FAIL(DP_ERROR_UNSUPPORTED, "pin_memory is not supported");
-    return DP_OK;
+static dp_options with_defaults(dp_options options, dp_dtype dtype, dp_device device) {
+    if (!options.dtype) options.dtype = dtype;
+    if (!options.device.type) options.device = device;
+    return options;
+}
+
+static dp_tensor *new_row_major(dp_ints size, dp_options options) {
+    if (!options.pin_memory) return dp_new_tensor(size, options.dtype, options.device);
+    int64_t numel;
+    if (dp_check_sizes(size, &numel) != DP_OK) return NULL;
+    const dp_geometry geometry = dp_row_major(size);
+    return dp_new_with_options(&geometry, options);
 }
 
 dp_tensor *empty(dp_ints size, dp_options options, dp_memory_format memory_format) {
     if (memory_format == DP_PRESERVE_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
-    if (fill_in_defaults(&options, DP_F32, dp_cpu()) != DP_OK) return NULL;
-    return dp_new_tensor(size, options.dtype, options.device);
+    return new_row_major(size, with_defaults(options, DP_F32, dp_cpu()));
 }
 
 dp_tensor *full(dp_ints size, dp_scalar fill_value, dp_options options) {
@@ -30,12 +37,12 @@ dp_tensor *ones(dp_ints size, dp_options options) {
 
 dp_tensor *empty_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
     const dp_impl *model = self->impl;
-    if (fill_in_defaults(&options, model->dtype, model->device) != DP_OK) return NULL;
+    options = with_defaults(options, model->dtype, model->device);
     if (model->contiguous || memory_format == DP_CONTIGUOUS_FORMAT)
-        return dp_new_tensor(dp_shape_of(model), options.dtype, options.device);
+        return new_row_major(dp_shape_of(model), options);
     dp_geometry geometry;
     if (dp_broadcast(&geometry, &self, (const char *[]){"self"}, 1) != DP_OK) return NULL;
-    return dp_new_strided(&geometry, options.dtype, options.device);
+    return dp_new_with_options(&geometry, options);
 }
 
 dp_tensor *zeros_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {

@@ -74,7 +74,7 @@ dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {
     const bool is_unchanged =
         (!options.dtype || options.dtype == impl->dtype) &&
         (!options.device.type || dp_same_device(options.device, impl->device)) &&
-        (unsigned)options.layout <= DP_STRIDED && !options.pin_memory;
+        (unsigned)options.layout <= DP_STRIDED && (!options.pin_memory || dp_is_pinned(tensor));
     return dp_result_from(__func__, is_unchanged
                                         ? dp_ref(tensor)
                                         : dp_to_copy_ex(tensor, options, false, DP_ANY_FORMAT));

@@ -22,7 +22,9 @@ dp_tensor *empty_strided(dp_ints size, dp_ints stride, dp_options options) {
     if (find_geometry(&geometry, size, stride, &extent) != DP_OK) return NULL;
     const dp_tensor *model =
         empty(DP_INTS(0), options, DP_ANY_FORMAT); /* which knows the defaults */
-    return model ? dp_new_strided(&geometry, model->impl->dtype, model->impl->device) : NULL;
+    if (!model) return NULL;
+    return dp_new_with_options(&geometry, (dp_options){model->impl->dtype, DP_STRIDED,
+                                                       model->impl->device, options.pin_memory});
 }
 
 dp_tensor *as_strided_view(const dp_tensor *self, dp_ints size, dp_ints stride,

@@ -47,6 +47,42 @@ typedef struct dp_backend {
     dp_status (*record_event)(void *event, void *stream);
     dp_status (*query_event)(void *event, bool *done);
     dp_status (*synchronize_event)(void *event);
+
+    /* Each group from here on may be left out, and what needs it is then an error that says so. */
+
+    /* Without it, the library remembers each thread's device itself. */
+    dp_status (*current_device)(int *index);
+    dp_status (*get_name)(char *name, size_t size);
+    /* Gives -1 for a property that the device lacks. */
+    dp_status (*get_property)(dp_property property, int64_t *value);
+
+    dp_status (*query_stream)(void *stream, bool *done);
+    /* For flags other than 0. */
+    dp_status (*create_stream_with)(unsigned flags, void **stream);
+    /* What hosts are given in place of the NULL stream. */
+    void *default_stream;
+    /* A handle that names another blocking stream on each thread. Without one, each thread's is
+     * made. */
+    void *per_thread_stream;
+
+    dp_status (*create_timed_event)(void **event);
+    dp_status (*time_between)(void *start, void *end, double *milliseconds); /* both are done */
+
+    /* Host memory, aligned to 64 bytes, that each device of the backend reaches. */
+    dp_status (*allocate_pinned)(size_t bytes, void **memory);
+    void (*free_pinned)(void *memory);
+    /* As `copy`, where the host's side is such memory, which is touched only when the copy runs. */
+    dp_status (*copy_pinned)(void *to, const void *from, size_t bytes, dp_direction direction,
+                             void *stream);
+
+    /* Between these two, work on the stream is recorded and not run, and so is that of a stream
+     * which has waited for an event recorded there. Any thread may allocate meanwhile. The library
+     * frees nothing then, waits for none of those streams or events nor for the device, and has the
+     * first stream wait for the others before the end. A failed end still ends the capture. */
+    dp_status (*begin_capture)(void *stream);
+    dp_status (*end_capture)(void *stream, void **graph);
+    dp_status (*launch_graph)(void *graph, void *stream);
+    void (*destroy_graph)(void *graph);
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */

@@ -12,6 +12,10 @@ typedef dp_status dp_copy_kernel(const dp_iter *iter);
 /* All of copy_: the checks, overlap, the move between devices, and entering the device. */
 DP_API dp_tensor *dp_run_copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel);
 
+/* Likewise, for a backend that has pinned memory, and so can heed `non_blocking`. */
+DP_API dp_tensor *dp_run_copy_ex(dp_tensor *self, const dp_tensor *src, bool non_blocking,
+                                 dp_copy_kernel *kernel);
+
 /* Sets each element of the only operand, which is not empty, to the first bytes of `element`. */
 typedef dp_status dp_fill_kernel(const dp_iter *iter, dp_number element);
 

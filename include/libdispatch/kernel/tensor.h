@@ -33,6 +33,7 @@ typedef enum dp_storage_kind {
     DP_STORAGE_HOST,     /* from dp_alloc */
     DP_STORAGE_DEVICE,   /* from the caching allocator, whose block is `context` */
     DP_STORAGE_BORROWED, /* the host's, given back by `deleter` */
+    DP_STORAGE_PINNED,   /* on the host, from the cache of pinned memory; likewise a block */
 } dp_storage_kind;
 
 typedef struct dp_storage {

@@ -1,0 +1,86 @@
+/* The host's waiting for streams and devices, and asking whether it would have to. */
+#include "core/device.h"
+#include "core/error.h"
+#include "core/graph.h"
+
+dp_gate dp_gate_of_process;
+
+dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
+    if (DP_LIKELY(!dp_stream_is_capturing(stream))) return DP_OK;
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be captured in a graph", what);
+}
+
+static dp_status synchronize_stream(dp_stream *stream) {
+    DP_TRY(dp_refuse_capture(stream, "waiting for a stream"));
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, stream->state->device));
+    return stream->state->backend->synchronize_stream(dp_handle_of(stream));
+}
+
+dp_status dp_stream_synchronize(dp_stream *stream) {
+    return stream ? dp_status_from(__func__, synchronize_stream(stream))
+                  : dp_fail_on_null(__func__, "stream");
+}
+
+/* By way of an event, since a stream may join a capture at any moment. The default stream never
+ * does, and reports the faults; see Note [Captures and waiting]. */
+static dp_status synchronize_each_stream(dp_device_state *state) {
+    void *event = NULL;
+    dp_status status = state->backend->create_event(&event);
+    DP_TRY(status);
+    for (dp_stream *each = state->default_stream.next; each && status == DP_OK; each = each->next) {
+        bool is_recorded = false;
+        status = dp_record_unless_capturing(each, event, &is_recorded);
+        if (is_recorded) status = state->backend->synchronize_event(event);
+    }
+    state->backend->destroy_event(event);
+    return status == DP_OK ? state->backend->synchronize_stream(NULL) : status;
+}
+
+static dp_status synchronize(dp_device device) {
+    DP_TRY(dp_check_device(device));
+    if (device.type == DP_CPU) return DP_OK;
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, device));
+    dp_device_state *state = dp_state_of(device);
+    if (dp_is_capturing_on(state))
+        return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                       "waiting for the device cannot be captured in a graph");
+    if (!dp_enter_to_wait(&state->gate)) return synchronize_each_stream(state);
+    const dp_status status = state->backend->synchronize();
+    dp_leave_waiting(&state->gate);
+    return status;
+}
+
+dp_status dp_synchronize(dp_device device) {
+    return dp_status_from(__func__, synchronize(device));
+}
+
+/* Asks of `first` alone, or of all the streams from it on that are not capturing. */
+static dp_status query(const dp_stream *first, bool is_alone, bool *done) {
+    dp_device_state *state = first->state;
+    if (!state->backend->query_stream) return dp_fail_without(state, "query_stream");
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, state->device));
+    DP_HOLD_CAPTURES(state);
+    if (is_alone) DP_TRY(dp_refuse_capture(first, "asking about a stream"));
+    *done = true;
+    for (const dp_stream *each = first; each && *done; each = is_alone ? NULL : each->next)
+        if (!dp_stream_is_capturing(each))
+            DP_TRY(state->backend->query_stream(dp_handle_of(each), done));
+    return DP_OK;
+}
+
+dp_status dp_stream_query(const dp_stream *stream, bool *done) {
+    if (!done) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: done is NULL", __func__);
+    return stream ? dp_status_from(__func__, query(stream, true, done))
+                  : dp_fail_on_null(__func__, "stream");
+}
+
+dp_status dp_device_query(dp_device device, bool *done) {
+    if (!done) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: done is NULL", __func__);
+    DP_TRY(dp_status_from(__func__, dp_check_device(device)));
+    *done = true;
+    if (device.type == DP_CPU) return DP_OK;
+    return dp_status_from(__func__, query(&dp_state_of(device)->default_stream, false, done));
+}

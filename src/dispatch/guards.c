@@ -1,0 +1,38 @@
+#include "dispatch/guards.h"
+
+#include "core/graph.h"
+#include <libdispatch/kernel/glue.h>
+
+static dp_status check_targets(const dp_op *op, dp_context context, const dp_value *arguments,
+                               dp_value *results) {
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written &&
+            dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_KEY_BIT(DP_KEY_READ_ONLY))
+            return DP_FAIL(DP_ERROR_ARGUMENT, "%s is read-only; write to a clone of it",
+                           op->arguments[i].name);
+    return dp_redispatch(op, dp_keys_below(context), arguments, results);
+}
+
+static dp_status hold_for_replays(const dp_op *op, dp_context context, const dp_value *arguments,
+                                  dp_value *results) {
+    for (int i = 0; i < op->argument_count; i++) {
+        if (arguments[i].tag == DP_TAG_DEVICE) DP_TRY(dp_check_captured(arguments[i].device));
+        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
+        for (int each = 0; each < tensors.count; each++)
+            if (tensors.tensors[each] != DP_NONE)
+                DP_TRY(dp_hold_for_replays(tensors.tensors[each], op->arguments[i].written));
+    }
+    return dp_redispatch(op, dp_keys_below(context), arguments, results);
+}
+
+const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
+    static const dp_kernel holding = {
+        .name = "hold_for_replays", .key = DP_KEY_CAPTURE, .boxed = hold_for_replays};
+    static const dp_kernel checking = {
+        .name = "check_targets", .key = DP_KEY_READ_ONLY, .boxed = check_targets};
+    static const dp_kernel passing = {.name = "fallthrough", .key = DP_KEY_READ_ONLY};
+    if (key != DP_KEY_READ_ONLY) return key == DP_KEY_CAPTURE ? &holding : NULL;
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written) return &checking;
+    return &passing;
+}
