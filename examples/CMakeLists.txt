@@ -12,6 +12,8 @@ endfunction()
 add_example(first first.c)
 add_example(flops flops.c)
 add_example(linear linear.c)
+add_example(overlap overlap.c)
+add_example(pipeline pipeline.c)
 
 if(ZLIB_FOUND)
     add_example(mlp mlp/mlp.c mlp/dataset.c mlp/progress.c mlp/settings.c)
@@ -34,9 +36,12 @@ if(DISPATCH_HAS_JSON AND PCRE2_INCLUDE_DIR AND PCRE2_LIBRARY)
         PUBLIC libdispatch::dispatch ${DISPATCH_JSON_LIBRARY}
         PRIVATE dispatch_warnings ${PCRE2_LIBRARY})
 
-    add_example(gpt2
-        gpt2/gpt2.c gpt2/choice.c gpt2/config.c gpt2/model.c gpt2/settings.c gpt2/weights.c)
-    target_link_libraries(gpt2 PRIVATE gpt2_text m)
+    # So is the model.
+    add_library(gpt2_model STATIC gpt2/config.c gpt2/model.c gpt2/weights.c)
+    target_link_libraries(gpt2_model PUBLIC gpt2_text PRIVATE dispatch_warnings m)
+
+    add_example(gpt2 gpt2/gpt2.c gpt2/choice.c gpt2/decoder.c gpt2/settings.c)
+    target_link_libraries(gpt2 PRIVATE gpt2_model m)
 else()
     message(STATUS "The gpt2 example is left out: it needs Jansson and PCRE2 "
                    "(Debian: libjansson-dev libpcre2-dev)")

@@ -1,7 +1,5 @@
 /* Continues a prompt with GPT-2, from a model's folder as Hugging Face has it. */
-#include "choice.h"
-#include "model.h"
-#include "settings.h"
+#include "decoder.h"
 #include "tokenizer.h"
 #include "utf8.h"
 
@@ -69,24 +67,21 @@ static void generate(const settings *chosen, const model *net, const vocabulary 
     /* The model never reads the last token, which therefore needs no place in the context. */
     const int64_t room = net->shape.context - dp_numel(prompt) + 1;
     const int64_t most = chosen->tokens < room ? chosen->tokens : room;
-    kv_cache cache = model_new_cache(net, dp_numel(prompt) + most - 1);
+    decoder state = decoder_start(chosen, net, prompt, most);
     const record steps = new_record(net, chosen->logits_path ? most : 0);
     utf8_printer printer = {0};
     utf8_print(&printer, chosen->prompt);
 
     const double start = seconds_now();
     double after_prompt = start;
-    dp_tensor *ids = dp_to(prompt, (dp_options){.device = chosen->options.device});
     int64_t count = 0;
     bool has_ended = false;
     for (; count < most && !has_ended; count++) {
         DP_SCOPE;
-        dp_tensor *logits = model_next_logits(net, &cache, ids);
-        dp_release(ids);
-        ids = dp_escape(choose_token(logits, chosen->temperature, chosen->top_k));
-        const int64_t id = read_choice(logits, ids);
+        decoder_step(&state);
+        const int64_t id = read_choice(state.logits, state.ids);
         if (count == 0) after_prompt = seconds_now();
-        if (chosen->logits_path) record_step(steps, count, (record){ids, logits});
+        if (chosen->logits_path) record_step(steps, count, (record){state.ids, state.logits});
         has_ended = id == net->shape.end_of_text;
         if (!has_ended) utf8_print(&printer, words->spellings[id]);
         flush_output();
@@ -101,6 +96,7 @@ static void generate(const settings *chosen, const model *net, const vocabulary 
         warnx("stopped early: the model's context of %" PRId64 " tokens is full",
               net->shape.context);
     if (chosen->logits_path) save_record(chosen->logits_path, prompt, steps, count);
+    decoder_free(&state);
 }
 
 int main(int argc, char **argv) {

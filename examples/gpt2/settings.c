@@ -22,6 +22,7 @@ static void print_usage(FILE *stream) {
             "                   likeliest (default: 0, or 1 with --top-k or --seed)\n"
             "  --top-k K        draw among the K likeliest (default: all)\n"
             "  --seed N         of the draws (default: 0)\n"
+            "  --graph          capture one step of decoding on the GPU, and replay it\n"
             "  --logits FILE    save the tokens, and each step's logits, as safetensors\n"
             "  --help           show this text\n",
             DEFAULT_TOKENS);
@@ -82,6 +83,7 @@ settings settings_parse(int argc, char **argv) {
         {.name = "top-k", .has_arg = required_argument, .val = 'k'},
         {.name = "seed", .has_arg = required_argument, .val = 's'},
         {.name = "logits", .has_arg = required_argument, .val = 'l'},
+        {.name = "graph", .val = 'g'},
         {.name = "help", .val = 'h'},
         {0},
     };
@@ -98,6 +100,7 @@ settings settings_parse(int argc, char **argv) {
         case 'k': chosen.top_k = parse_integer("--top-k", optarg, 1); break;
         case 's': chosen.seed = parse_integer("--seed", optarg, 0); break;
         case 'l': chosen.logits_path = optarg; break;
+        case 'g': chosen.uses_graph = true; break;
         case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
         default: print_usage(stderr); exit(EXIT_USAGE);
         }
@@ -109,5 +112,8 @@ settings settings_parse(int argc, char **argv) {
     chosen.folder = argv[optind];
     chosen.prompt = read_prompt(argv[optind + 1]);
     chosen.options.device = choose_device(device);
+    if (chosen.uses_graph && chosen.options.device.type == DP_CPU)
+        errx(EXIT_USAGE, "--graph needs a GPU, and %s",
+             device ? "--device is cpu" : "none can be used; --device cuda says why");
     return chosen;
 }

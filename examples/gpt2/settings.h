@@ -10,6 +10,7 @@ typedef struct settings {
     dp_options options;
     int64_t tokens, top_k, seed;
     double temperature; /* 0 takes the likeliest token */
+    bool uses_graph;
 } settings;
 
 /* Ends the program after --help, and with a message after a mistake. */

@@ -31,6 +31,19 @@ typedef struct examples {
     dp_tensor *images, *labels;
 } examples;
 
+/* A graph would keep a number fixed, so there it is a tensor. */
+typedef struct learning_rate {
+    double number;
+    const dp_tensor *tensor;
+} learning_rate;
+
+/* With --graph: one training step, and the tensors that each replay of it reads and writes. */
+typedef struct captured_step {
+    dp_graph *graph;
+    examples batch;
+    dp_tensor *rate, *loss;
+} captured_step;
+
 static void check(dp_status status) {
     if (status != DP_OK) errx(EXIT_FAILURE, "%s", dp_error_message());
 }
@@ -57,14 +70,16 @@ static dp_tensor *forward(const model *net, const dp_tensor *images) {
 }
 
 /* parameter -= rate * gradient */
-static void descend(dp_tensor *parameter, double rate) {
+static void descend(dp_tensor *parameter, learning_rate rate) {
     DP_NO_GRAD;
-    dp_tensor *updated = dp_sub_ex_(parameter, dp_grad(parameter), dp_float(rate));
+    const dp_tensor *gradient = dp_grad(parameter);
+    dp_tensor *updated = rate.tensor ? dp_addcmul_ex_(parameter, gradient, rate.tensor, dp_int(-1))
+                                     : dp_sub_ex_(parameter, gradient, dp_float(rate.number));
     check(dp_zero_grad(updated));
 }
 
 /* One step of gradient descent. Returns the batch's loss. */
-static dp_tensor *train_step(const model *net, examples batch, double rate) {
+static dp_tensor *train_step(const model *net, examples batch, learning_rate rate) {
     dp_tensor *loss = dp_cross_entropy_loss(forward(net, batch.images), batch.labels);
     check(dp_backward(loss));
     descend(net->hidden.weight, rate);
@@ -72,6 +87,29 @@ static dp_tensor *train_step(const model *net, examples batch, double rate) {
     descend(net->output.weight, rate);
     descend(net->output.bias, rate);
     return dp_detach(loss);
+}
+
+/* Nothing runs during a capture, so the weights stay as they are. */
+static captured_step capture_step(const model *net) {
+    const dp_device gpu = net->device;
+    captured_step step = {
+        .batch = {dp_zeros_ex(DP_INTS(BATCH, PIXELS), (dp_options){.dtype = DP_U8, .device = gpu}),
+                  dp_zeros_ex(DP_INTS(BATCH), (dp_options){.dtype = DP_I64, .device = gpu})},
+        .rate = dp_zeros_ex(DP_INTS(), (dp_options){.device = gpu})};
+    step.graph = dp_graph_begin(gpu);
+    if (!step.graph) check(dp_error_code());
+    step.loss = train_step(net, step.batch, (learning_rate){.tensor = step.rate});
+    check(dp_graph_end(step.graph));
+    return step;
+}
+
+/* As train_step, for a full batch. The next replay overwrites the loss. */
+static dp_tensor *replay_step(const captured_step *step, examples batch, double rate) {
+    if (!dp_copy_(step->batch.images, batch.images) ||
+        !dp_copy_(step->batch.labels, batch.labels) || !dp_fill_(step->rate, dp_float(rate)))
+        return NULL;
+    check(dp_graph_replay(step->graph));
+    return step->loss;
 }
 
 /* On the CPU the images are not copied: the tensor reads the host's own array. */
@@ -90,7 +128,8 @@ static examples batch_of(examples all, int64_t index) {
                       .labels = dp_slice(all.labels, 0, start, end)};
 }
 
-static void train_epoch(const model *net, dataset *data, int epoch, int epochs) {
+static void train_epoch(const model *net, const captured_step *captured, dataset *data, int epoch,
+                        int epochs) {
     DP_SCOPE;
     const progress line = progress_start(epoch, epochs);
     dataset_shuffle(data);
@@ -100,9 +139,15 @@ static void train_epoch(const model *net, dataset *data, int epoch, int epochs) 
     const int64_t steps = (data->count + BATCH - 1) / BATCH;
     for (int64_t step = 1; step <= steps; step++) {
         DP_SCOPE; /* each step frees what it made */
+        const examples batch = batch_of(all, step - 1);
         const double trained = (epoch + (double)(step - 1) / (double)steps) / epochs;
         const double rate = FIRST_LEARNING_RATE * (1 - trained);
-        total_loss = dp_add_(total_loss, train_step(net, batch_of(all, step - 1), rate));
+        /* A graph's shapes are fixed, so a short last batch runs eagerly. */
+        const bool can_replay = captured->graph && dp_numel(batch.labels) == BATCH;
+        const dp_tensor *loss = can_replay
+                                    ? replay_step(captured, batch, rate)
+                                    : train_step(net, batch, (learning_rate){.number = rate});
+        total_loss = dp_add_(total_loss, loss);
 
         /* Reading a value waits for the device. Between readings, the host runs ahead of it. */
         if (step % STEPS_PER_REPORT == 0 || step == steps) {
@@ -139,10 +184,12 @@ int main(int argc, char **argv) {
     net.hidden = new_layer(PIXELS, HIDDEN, net.device);
     net.output = new_layer(HIDDEN, CLASSES, net.device);
 
+    const captured_step captured = chosen.uses_graph ? capture_step(&net) : (captured_step){0};
     for (int epoch = 0; epoch < chosen.epochs; epoch++)
-        train_epoch(&net, &train, epoch, chosen.epochs);
+        train_epoch(&net, &captured, &train, epoch, chosen.epochs);
     printf("test accuracy: %.1f%%\n", 100 * accuracy(&net, &test));
 
+    dp_graph_destroy(captured.graph);
     dataset_free(&train);
     dataset_free(&test);
 }

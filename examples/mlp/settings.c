@@ -11,7 +11,7 @@ enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, EXIT_USAGE = 2 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
-            "usage: mlp [--device NAME] [--data FOLDER] [--epochs N]\n"
+            "usage: mlp [--device NAME] [--data FOLDER] [--epochs N] [--graph]\n"
             "\n"
             "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
             "\n"
@@ -20,6 +20,7 @@ static void print_usage(FILE *stream) {
             "  --data FOLDER  the four IDX files, gzipped or plain\n"
             "                 (default: %s)\n"
             "  --epochs N     passes over the training images (default: %d)\n"
+            "  --graph        capture one training step on the GPU, and replay it\n"
             "  --help         show this text\n",
             DEFAULT_FOLDER, DEFAULT_EPOCHS);
 }
@@ -50,6 +51,7 @@ settings settings_parse(int argc, char **argv) {
         {.name = "device", .has_arg = required_argument, .val = 'd'},
         {.name = "data", .has_arg = required_argument, .val = 'f'},
         {.name = "epochs", .has_arg = required_argument, .val = 'e'},
+        {.name = "graph", .val = 'g'},
         {.name = "help", .val = 'h'},
         {0},
     };
@@ -60,11 +62,15 @@ settings settings_parse(int argc, char **argv) {
         case 'd': device = optarg; break;
         case 'f': chosen.folder = optarg; break;
         case 'e': chosen.epochs = parse_epochs(optarg); break;
+        case 'g': chosen.uses_graph = true; break;
         case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
         default: print_usage(stderr); exit(EXIT_USAGE);
         }
     }
     if (optind < argc) errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
     chosen.device = choose_device(device);
+    if (chosen.uses_graph && chosen.device.type == DP_CPU)
+        errx(EXIT_USAGE, "--graph needs a GPU, and %s",
+             device ? "--device is cpu" : "none can be used; --device cuda says why");
     return chosen;
 }

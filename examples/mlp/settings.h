@@ -8,6 +8,7 @@ typedef struct settings {
     dp_device device;
     const char *folder;
     int epochs;
+    bool uses_graph;
 } settings;
 
 /* Ends the program after --help, and with a message after a mistake. */

@@ -87,6 +87,7 @@ def test_the_seed_decides_the_draws(gpt2, tiny, each_device):
         (["a", "--top-k=99999999999999999999"], 2, "--top-k is"),
         (["a", "--temperature=nan"], 2, "--temperature is 'nan'"),
         (["a", "--temperature=-1"], 2, "--temperature is '-1'"),
+        (["a", "--graph"], 2, "--graph needs a GPU, and --device is cpu"),
         (["a", "--beams=2"], 2, "usage: gpt2"),
     ],
 )

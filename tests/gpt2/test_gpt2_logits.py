@@ -98,6 +98,14 @@ def test_random_weights_in_bf16(gpt2, each_device, full_size):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("each_device", ["cuda"], indirect=True)
+def test_random_weights_in_a_graph(gpt2, each_device, full_size):
+    options = (full_size, PROMPT, "--graph")
+    check_f32(full_size, gpt2(*options, device=each_device), 64)
+    check_bf16(full_size, gpt2(*options, "--dtype=bf16", "--tokens=16", device=each_device))
+
+
 @pytest.mark.parametrize("length", [1, 2, 1000, 1024])
 def test_generation_goes_on_to_the_end_of_the_context(gpt2, each_device, tmp_path, length):
     shape = {"n_embd": 128, "n_head": 2, "n_layer": 2, "layer_norm_epsilon": 0.01}

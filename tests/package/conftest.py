@@ -1,12 +1,20 @@
 import pytest
 
 import stripes
-from installed import Installed
+from installed import Installed, has_gpu
 
 
 @pytest.fixture(scope="session")
 def installed(build, tmp_path_factory):
     return Installed.from_build(build, tmp_path_factory.mktemp("prefix"))
+
+
+@pytest.fixture(scope="session")
+def gpu(build):
+    if not any(build.rglob("libdispatch_cuda.so")):
+        pytest.skip("this build has no CUDA backend")
+    if not has_gpu():
+        pytest.skip("there is no GPU")
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import gzip
 import os
 import pty
+import random
 import re
 import subprocess
 
@@ -34,6 +35,37 @@ def test_a_terminal_gets_a_bar(mlp, data):
     with os.fdopen(ours, "rb", buffering=0) as terminal, os.fdopen(theirs, "wb") as output:
         subprocess.run([mlp, "--data", data, "--epochs", "1"], stdout=output, check=True)
         assert any(re.match(rb"\repoch 1/1  \[=+\]", terminal.readline()) for _ in range(2))
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("count", [10, 640, COUNT], ids=["short", "whole", "whole and short"])
+def test_a_graph_trains_as_eager_mode_does(mlp, data, count):
+    """Noise is learnt slowly, so that each batch and each rate shows in the losses."""
+    noise = random.Random(0).randbytes(count * 28 * 28)
+    (data / IMAGES).write_bytes(idx((count, 28, 28), noise))
+    (data / LABELS).write_bytes(idx((count,), LABEL_BYTES[:count]))
+
+    def figures(*options):
+        output = run(mlp, "--data", data, "--device", "cuda", "--epochs", "4", *options)
+        return re.findall(r"(?:loss|accuracy:) ([\d.]+)", output)
+
+    eager = figures()
+    assert len(eager) == 5
+    assert figures("--graph") == eager
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_graph_dispatches_only_the_capture_and_the_short_batches(mlp, data):
+    result = attempt(mlp, "--data", data, "--epochs", "3", "--graph", DISPATCH_TRACE=1)
+    assert result.stdout.endswith("test accuracy: 100.0%\n")
+    forwards = result.stderr.count("aten::relu -> DispatchKey::CUDA")
+    assert forwards == 1 + 3 + 1  # the last is for the accuracy
+
+
+def test_a_graph_without_a_gpu_fails(mlp, data):
+    result = attempt(mlp, "--data", data, "--graph", CUDA_VISIBLE_DEVICES="")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--graph needs a GPU, and none can be used" in result.stderr
 
 
 def flip_checksum(packed):
@@ -89,6 +121,7 @@ def test_asking_for_a_gpu_that_is_not_there_fails(mlp, data):
         ("--device tpu", "--device is 'tpu'"),
         ("--epochs 0", "--epochs is '0'"),
         ("--epochs 2x", "--epochs is '2x'"),
+        ("--graph --device cpu", "--graph needs a GPU, and --device is cpu"),
         ("--speed", "usage: mlp"),
         ("folder", "unexpected argument 'folder'"),
     ],
@@ -104,5 +137,6 @@ def test_help_lists_the_options(mlp):
         "--device",
         "--data",
         "--epochs",
+        "--graph",
         "--help",
     }
