@@ -9,11 +9,13 @@ endif()
 find_package(Threads REQUIRED)
 
 # It takes the headers alone, so that each test can choose the shared library or the static one.
-add_library(test_support STATIC support/harness.c support/host_backend.c support/tensors.c)
+file(GLOB host_backend CONFIGURE_DEPENDS support/host_backend.c support/host/*.c)
+add_library(test_support STATIC support/harness.c support/tensors.c ${host_backend})
 add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}
     $<TARGET_PROPERTY:libdispatch::dispatch,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src) # for Philox
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 target_link_libraries(test_support PUBLIC dispatch_warnings ${CMOCKA_LIBRARY} Threads::Threads m)

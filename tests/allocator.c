@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define MIB ((int64_t)1 << 20)
-
 static int64_t system_allocations(dp_device where) {
     return dp_memory_statistic(where, DP_SYSTEM_ALLOCATIONS);
 }

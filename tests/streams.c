@@ -1,8 +1,6 @@
 /* Streams, events and copies, through a backend over host memory. */
 #include "support/host_backend.h"
 
-static const dp_device second = {DP_PRIVATE_USE_1, 1};
-
 static bool is_done(const dp_event *event) {
     bool done;
     assert_ok(dp_event_query(event, &done));
@@ -19,34 +17,36 @@ static dp_event *pending_event(dp_device where) {
 }
 
 static void *find_current_stream(void *stream) {
-    *(dp_stream **)stream = dp_current_stream(second);
+    *(dp_stream **)stream = dp_current_stream(second_device);
     return NULL;
 }
 
 TEST(each_thread_has_a_current_stream_for_each_device) {
     const dp_device first = use_host_backend();
-    dp_stream *on_first = dp_current_stream(first), *on_second = dp_current_stream(second);
-    dp_stream *side = dp_stream_create(second, 0), *on_other_thread;
+    dp_stream *on_first = dp_current_stream(first), *on_second = dp_current_stream(second_device);
+    dp_stream *side = dp_stream_create(second_device, 0), *on_other_thread;
     assert_ok(dp_set_current_stream(side));
-    assert_ptr_equal(dp_current_stream(second), side);
+    assert_ptr_equal(dp_current_stream(second_device), side);
     assert_ptr_equal(dp_current_stream(first), on_first);
     run_on_thread(find_current_stream, &on_other_thread, 0);
     assert_ptr_equal(on_other_thread, on_second);
 
     dp_stream_destroy(side);
     dp_stream_destroy(on_second);
-    assert_ptr_equal(dp_current_stream(second), on_second);
-    assert_int_equal(host_backend.current_device, 0);
+    assert_ptr_equal(dp_current_stream(second_device), on_second);
+    assert_int_equal(current_host_device, 0);
 }
 
 TEST(streams_that_are_given_up_do_not_pile_up) {
     const dp_device there = use_host_backend();
-    for (int i = 0; i < 100; i++) { /* far more than the backend has */
+    const int before = host_backend.streams;
+    for (int i = 0; i < 100; i++) {
         dp_stream *a = dp_stream_create(there, 0), *b = dp_stream_create(there, 0);
         assert_ptr_not_equal(a, b);
         dp_stream_destroy(a);
         dp_stream_destroy(b);
     }
+    assert_in_range(host_backend.streams - before, 0, 2);
 }
 
 TEST(an_event_is_done_once_its_work_has_run) {
@@ -81,10 +81,10 @@ TEST(a_stream_waits_for_an_event_and_the_host_does_not) {
 TEST(a_copy_waits_only_if_it_is_to_the_host) {
     const dp_device first = use_host_backend();
     const uint8_t sent = 42;
-    dp_tensor *a = new_bytes(first, 1), *b = new_bytes(second, 1);
+    dp_tensor *a = new_bytes(first, 1), *b = new_bytes(second_device, 1);
     dp_event *earlier = pending_event(first);
     assert_ok(dp_copy_bytes(dp_data(a), first, &sent, dp_cpu(), 1));
-    assert_ok(dp_copy_bytes(dp_data(b), second, dp_data(a), first, 1));
+    assert_ok(dp_copy_bytes(dp_data(b), second_device, dp_data(a), first, 1));
     assert_int_equal(host_backend.waits, 0);
 
     double received;
@@ -93,13 +93,13 @@ TEST(a_copy_waits_only_if_it_is_to_the_host) {
     assert_true(is_done(earlier)); /* so the second device was ordered after the first */
     dp_event_destroy(earlier);
     assert_int_equal(host_backend.live_events, 0);
-    assert_int_equal(host_backend.current_device, 0);
+    assert_int_equal(current_host_device, 0);
 }
 
 TEST(streams_and_events_keep_to_their_device) {
     const dp_device first = use_host_backend();
     dp_event *event = dp_event_create(first, 0);
-    dp_stream *elsewhere = dp_current_stream(second);
+    dp_stream *elsewhere = dp_current_stream(second_device);
     assert_fails(dp_event_record(event, elsewhere), DP_ERROR_DEVICE, "dp_event_record",
                  "privateuseone:0", "privateuseone:1");
     assert_fails(dp_record_stream(new_bytes(dp_cpu(), 1), elsewhere), DP_ERROR_DEVICE, "on cpu");

@@ -73,7 +73,7 @@ TEST(with_nothing_beneath_there_is_an_error) {
 
 static dp_status note_device(DP_UNUSED const dp_op *op, dp_context context,
                              const dp_value *arguments, dp_value *results) {
-    *(int *)context.kernel->user = host_backend.current_device;
+    *(int *)context.kernel->user = current_host_device;
     results[0] = dp_tensor_value(dp_empty_like(arguments[0].tensor));
     return DP_OK;
 }
@@ -86,7 +86,7 @@ TEST(its_device_is_current_and_shared_by_its_tensors) {
                            &current));
     assert_ok(dp_mm(on_second, on_second));
     assert_int_equal(current, 1);
-    assert_int_equal(host_backend.current_device, 0);
+    assert_int_equal(current_host_device, 0);
     assert_fails(dp_mm(on_first, on_second), DP_ERROR_DEVICE, "aten::mm", "privateuseone:0",
                  "privateuseone:1");
     assert_fails(dp_mm(on_first, on_cpu("[[1]]")), DP_ERROR_DEVICE, "cpu");

@@ -25,6 +25,7 @@ static int case_count;
 static struct running_case {
     bool has_ended;
     char position[256];
+    void (*last_check)(void);
     int watched_count;
     struct watched {
         dp_device device;
@@ -102,6 +103,10 @@ void watch_for_leaks(dp_device other) {
     running.watched[running.watched_count++] = (struct watched){other, bytes_in_use(other)};
 }
 
+void check_at_end(void (*check)(void)) {
+    running.last_check = check;
+}
+
 void run_on_thread(void *(*body)(void *), void *argument, size_t stack_bytes) {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -132,6 +137,7 @@ static void run_case(void **state) {
             fail_at(HERE, "%" PRId64 " bytes leaked on %s", leaked,
                     dp_device_text(start->device).text);
     }
+    if (running.last_check) running.last_check();
     running.has_ended = true;
 }
 

@@ -47,6 +47,9 @@ void need_device_cache(void);
 /* Extends this case's check for leaks to another device. */
 void watch_for_leaks(dp_device other);
 
+/* Has `check` run once this case's scope has ended. */
+void check_at_end(void (*check)(void));
+
 int64_t bytes_in_use(dp_device where);
 
 /* Runs `body(argument)` on a new thread, to its end. A `stack_bytes` of 0 means the default.

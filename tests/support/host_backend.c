@@ -1,126 +1,44 @@
-#include "support/host_backend.h"
+/* The test backend's devices, and its place in a case. Its other parts are in host/. */
+#include "support/host/driver.h"
 
-#include <stdlib.h>
-
-enum { DEVICE_COUNT = 2, MOST_QUEUES = 16, ALIGNMENT = 256 };
-
-/* A point in the work of a queue. */
-typedef struct mark {
-    struct queue *queue; /* NULL for none */
-    int position;
-} mark;
-
-typedef struct queue {
-    int device_index;
-    int enqueued, completed;
-    mark awaited; /* the latest work of another queue that this one is ordered after */
-} queue;
+#include <stdio.h>
 
 host_backend_state host_backend;
-static queue queues[MOST_QUEUES] = {{.device_index = 0}, {.device_index = 1}};
-static int queue_count = DEVICE_COUNT;
+const dp_device second_device = {DP_PRIVATE_USE_1, 1};
+__thread int current_host_device;
 
-static queue *queue_of(void *stream) {
-    queue *found = stream ? stream : &queues[host_backend.current_device];
-    assert_int_equal(found->device_index, host_backend.current_device);
-    return found;
-}
+static bool is_forked; /* and so without the threads that ran its queues */
 
-static void run_to(mark point) {
-    while (point.queue) {
-        queue *running = point.queue;
-        running->completed = (int)dp_greater(running->completed, point.position);
-        point = running->awaited;
-        running->awaited.queue = NULL;
-    }
+static void note_fork(void) {
+    is_forked = true;
 }
 
 static dp_status count_devices(int *count) {
+    pthread_atfork(NULL, NULL, note_fork);
     *count = DEVICE_COUNT;
     return DP_OK;
 }
 
+static dp_status current_device(int *index) {
+    if (is_forked) return DP_FAIL(DP_ERROR_DEVICE, "the test backend was forked");
+    *index = current_host_device;
+    return DP_OK;
+}
+
 static dp_status exchange_device(int index, int *previous) {
-    *previous = host_backend.current_device;
-    host_backend.current_device = index;
+    DP_TRY(current_device(previous));
+    current_host_device = index;
     return DP_OK;
 }
 
-/* The size is kept in front of the memory. */
-static dp_status allocate(size_t bytes, void **memory) {
-    if ((int64_t)bytes > host_backend.capacity - host_backend.allocated)
-        return DP_FAIL(DP_ERROR_MEMORY, "the test device is full");
-    void *start;
-    assert_int_equal(posix_memalign(&start, ALIGNMENT, ALIGNMENT + bytes), 0);
-    host_backend.allocated += *(int64_t *)start = (int64_t)bytes;
-    *memory = (char *)start + ALIGNMENT;
+static dp_status get_name(char *name, size_t size) {
+    snprintf(name, size, "Test device %d", current_host_device);
     return DP_OK;
 }
 
-static void deallocate(void *memory) {
-    void *start = (char *)memory - ALIGNMENT;
-    host_backend.allocated -= *(int64_t *)start;
-    free(start);
-}
-
-static dp_status copy(void *to, const void *from, size_t bytes, DP_UNUSED dp_direction direction,
-                      void *stream) {
-    queue_of(stream)->enqueued++;
-    memcpy(to, from, bytes);
-    return DP_OK;
-}
-
-static dp_status synchronize(void) {
-    host_backend.waits++;
-    for (queue *each = queues; each < queues + queue_count; each++)
-        if (each->device_index == host_backend.current_device) run_to((mark){each, each->enqueued});
-    return DP_OK;
-}
-
-static dp_status create_stream(void **stream) {
-    assert_true(queue_count < MOST_QUEUES);
-    queues[queue_count].device_index = host_backend.current_device;
-    *stream = &queues[queue_count++];
-    return DP_OK;
-}
-
-static dp_status synchronize_stream(void *stream) {
-    host_backend.waits++;
-    run_to((mark){queue_of(stream), queue_of(stream)->enqueued});
-    return DP_OK;
-}
-
-static dp_status wait_event(void *stream, void *event) {
-    queue_of(stream)->awaited = *(mark *)event;
-    return DP_OK;
-}
-
-static dp_status create_event(void **event) {
-    *event = calloc(1, sizeof(mark));
-    assert_non_null(*event);
-    host_backend.live_events++;
-    return DP_OK;
-}
-
-static void destroy_event(void *event) {
-    host_backend.live_events--;
-    free(event);
-}
-
-static dp_status record_event(void *event, void *stream) {
-    *(mark *)event = (mark){queue_of(stream), queue_of(stream)->enqueued};
-    return DP_OK;
-}
-
-static dp_status query_event(void *event, bool *done) {
-    const mark *point = event;
-    *done = !point->queue || point->queue->completed >= point->position;
-    return DP_OK;
-}
-
-static dp_status synchronize_event(void *event) {
-    host_backend.waits++;
-    run_to(*(mark *)event);
+static dp_status get_property(dp_property property, int64_t *value) {
+    if (property == DP_FREE_MEMORY) *value = host_backend.capacity - host_backend.allocated;
+    else *value = property == DP_PROCESSOR_COUNT ? 10 + current_host_device : -1;
     return DP_OK;
 }
 
@@ -129,29 +47,69 @@ const dp_backend host_backend_functions = {
     .type = DP_PRIVATE_USE_1,
     .count_devices = count_devices,
     .exchange_device = exchange_device,
-    .allocate = allocate,
-    .free = deallocate,
-    .copy = copy,
-    .synchronize = synchronize,
-    .create_stream = create_stream,
-    .synchronize_stream = synchronize_stream,
-    .wait_event = wait_event,
-    .create_event = create_event,
-    .destroy_event = destroy_event,
-    .record_event = record_event,
-    .query_event = query_event,
-    .synchronize_event = synchronize_event,
+    .allocate = host_allocate,
+    .free = host_free,
+    .copy = host_copy,
+    .synchronize = host_synchronize,
+    .create_stream = host_create_stream,
+    .synchronize_stream = host_synchronize_stream,
+    .wait_event = host_wait_event,
+    .create_event = host_create_event,
+    .destroy_event = host_destroy_event,
+    .record_event = host_record_event,
+    .query_event = host_query_event,
+    .synchronize_event = host_synchronize_event,
+    .current_device = current_device,
+    .get_name = get_name,
+    .get_property = get_property,
+    .query_stream = host_query_stream,
+    .create_stream_with = host_create_stream_with,
+    .default_stream = &legacy_handle,
+    .per_thread_stream = &per_thread_handle,
+    .create_timed_event = host_create_timed_event,
+    .time_between = host_time_between,
+    .allocate_pinned = host_allocate_pinned,
+    .free_pinned = host_free_pinned,
+    .copy_pinned = host_copy_pinned,
+    .begin_capture = host_begin_capture,
+    .end_capture = host_end_capture,
+    .launch_graph = host_launch_graph,
+    .destroy_graph = host_destroy_graph,
 };
+
+static void drain(void) {
+    for (int index = 0; index < DEVICE_COUNT; index++) {
+        const dp_device each = {DP_PRIVATE_USE_1, index};
+        assert_ok(dp_set_current_stream(dp_default_stream(each)));
+        assert_ok(dp_synchronize(each));
+        assert_ok(dp_empty_cache(each));
+    }
+    if (dp_pinned_statistic(DP_BYTES_RESERVED)) assert_ok(dp_empty_cache(dp_cpu()));
+}
+
+static const char *breach_so_far(void) {
+    LOCK_BACKEND;
+    return take_breach();
+}
+
+static void check_case(void) {
+    drain();
+    const char *breach = breach_so_far();
+    if (breach) fail_at(HERE, "the test backend forbids %s", breach);
+    assert_int_equal(host_backend.live_events, 0);
+    assert_int_equal(host_backend.live_graphs, 0);
+    assert_int_equal(host_backend.allocated, 0);
+    assert_int_equal(host_backend.pinned, 0);
+    assert_int_equal(current_host_device, 0);
+}
 
 dp_device use_host_backend(void) {
     assert_ok(dp_register_backend(&host_backend_functions));
-    for (int index = 0; index < DEVICE_COUNT; index++) {
-        const dp_device each = {DP_PRIVATE_USE_1, index};
-        assert_ok(dp_synchronize(each));
-        assert_ok(dp_empty_cache(each));
-        watch_for_leaks(each);
-    }
-    host_backend.capacity = (int64_t)1 << 30;
+    drain();
+    for (int index = 0; index < DEVICE_COUNT; index++)
+        watch_for_leaks((dp_device){DP_PRIVATE_USE_1, index});
+    check_at_end(check_case);
+    host_backend.capacity = 1024 * MIB;
     host_backend.waits = 0;
     return (dp_device){DP_PRIVATE_USE_1, 0};
 }
@@ -162,6 +120,5 @@ dp_tensor *new_bytes(dp_device where, int64_t count) {
 }
 
 void enqueue_work(dp_device where) {
-    char from = 0, to;
-    assert_ok(dp_copy_bytes(&to, where, &from, dp_cpu(), 1));
+    hold(dp_current_stream(where));
 }

@@ -1,0 +1,84 @@
+/* The test backend's memory, and its copies. */
+#include "support/host/driver.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 256, POISONED_BYTES = 1 << 16 };
+
+/* The size is kept in front of the memory. Floats that nothing has written yet are NaN. */
+static void *obtain(size_t bytes, _Atomic int64_t *total) {
+    char *start = aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 2) * ALIGNMENT);
+    if (!start) abort();
+    *total += *(int64_t *)start = (int64_t)bytes;
+    return memset(start + ALIGNMENT, 0xff, (size_t)dp_lesser((int64_t)bytes, POISONED_BYTES));
+}
+
+static void give_back(void *memory, _Atomic int64_t *total) {
+    void *start = (char *)memory - ALIGNMENT;
+    *total -= *(int64_t *)start;
+    free(start);
+}
+
+dp_status host_allocate(size_t bytes, void **memory) {
+    if ((int64_t)bytes > host_backend.capacity - host_backend.allocated)
+        return DP_FAIL(DP_ERROR_MEMORY, "the test device is full");
+    *memory = obtain(bytes, &host_backend.allocated);
+    return DP_OK;
+}
+
+void host_free(void *memory) {
+    LOCK_BACKEND;
+    if (has_capture(current_host_device)) forbid("freeing memory during a capture");
+    wait_for_device(current_host_device);
+    give_back(memory, &host_backend.allocated);
+}
+
+dp_status host_allocate_pinned(size_t bytes, void **memory) {
+    *memory = obtain(bytes, &host_backend.pinned);
+    return DP_OK;
+}
+
+/* It waits for nothing, and a copy that runs later reads no plausible numbers. */
+void host_free_pinned(void *memory) {
+    LOCK_BACKEND;
+    if (has_capture(0) || has_capture(1)) forbid("freeing pinned memory during a capture");
+    const int64_t bytes = *(int64_t *)((char *)memory - ALIGNMENT);
+    explicit_bzero(memory, (size_t)dp_lesser(bytes, POISONED_BYTES));
+    give_back(memory, &host_backend.pinned);
+}
+
+typedef struct transfer {
+    void *to;
+    const void *from;
+    size_t bytes;
+    void *staged; /* the source, if it is the transfer's own */
+} transfer;
+
+static void run_transfer(const void *arguments) {
+    const transfer *each = arguments;
+    memmove(each->to, each->from, each->bytes);
+    free(each->staged);
+}
+
+static dp_status launch_transfer(transfer what, void *stream) {
+    return host_launch(stream, (task){.run = run_transfer, .arguments = &what, .bytes = sizeof what});
+}
+
+dp_status host_copy_pinned(void *to, const void *from, size_t bytes,
+                           DP_UNUSED dp_direction direction, void *stream) {
+    return launch_transfer((transfer){to, from, bytes, NULL}, stream);
+}
+
+static dp_status check_not_capturing(void *stream) {
+    LOCK_BACKEND;
+    queue *found;
+    DP_TRY(find_queue(stream, &found));
+    return found->capture ? forbid("capturing a copy to or from ordinary memory") : DP_OK;
+}
+
+dp_status host_copy(void *to, const void *from, size_t bytes, dp_direction direction,
+                    void *stream) {
+    if (direction != DP_DEVICE_TO_DEVICE) DP_TRY(check_not_capturing(stream));
+    void *staged = direction == DP_HOST_TO_DEVICE ? memcpy(new_record(bytes), from, bytes) : NULL;
+    return launch_transfer((transfer){to, staged ? staged : from, bytes, staged}, stream);
+}
