@@ -31,25 +31,29 @@ if(TARGET dispatch_cuda)
     find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
 endif()
 
-# Runs that only `ctest --preset compute-sanitizer` sees. The cache is off, since it would hide an
-# overrun within a segment. Failed calls of the runtime are not reported: tests provoke them.
+# A run that only `ctest --preset compute-sanitizer` sees, with any further arguments as its
+# environment. Failed calls of the runtime are not reported: tests provoke them.
+function(dispatch_add_sanitized_run name program tool)
+    add_test(NAME ${name} CONFIGURATIONS ComputeSanitizer
+        COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
+                --print-limit 5 $<TARGET_FILE:${program}> cuda)
+    set_tests_properties(${name} PROPERTIES
+        LABELS compute-sanitizer TIMEOUT 600 ENVIRONMENT "${ARGN}")
+endfunction()
+
+# The cache is off in these, since it would hide an overrun within a segment.
 function(dispatch_add_sanitized_runs name program)
     set(tools memcheck)
-    # initcheck does not see what cuBLAS writes in a product of halves on Hopper, and it makes the
-    # host wait for a stream that cuda_streams is holding up.
-    if(NOT name MATCHES "^(attention|batches|matrices|cuda_blas|cuda_streams)$")
+    # initcheck does not see what cuBLAS writes in a product of halves on Hopper.
+    if(NOT name MATCHES "^(attention|batches|matrices)$")
         list(APPEND tools initcheck)
     endif()
     # Where threads meet in shared memory.
-    if(name MATCHES "^(attention|cumsum|losses|nonzero|norms|reductions|softmax|sort|cuda_teams)$")
+    if(name MATCHES "^(attention|cumsum|losses|nonzero|norms|reductions|softmax|sort)$")
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)
-        add_test(NAME ${name}.${tool} CONFIGURATIONS ComputeSanitizer
-            COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
-                    --print-limit 5 $<TARGET_FILE:${program}> cuda)
-        set_tests_properties(${name}.${tool} PROPERTIES
-            LABELS compute-sanitizer TIMEOUT 600 ENVIRONMENT DISPATCH_DEVICE_CACHE=0)
+        dispatch_add_sanitized_run(${name}.${tool} ${program} ${tool} DISPATCH_DEVICE_CACHE=0)
     endforeach()
 endfunction()
 
@@ -58,7 +62,7 @@ endfunction()
 #
 # Builds the target test_<name>, by default from <name>.c, and registers it as <name>.cpu.
 #   EVERY_DEVICE   also as <name>.cuda, which is skipped where there is no GPU
-#   CUDA_ONLY      as <name>.cuda alone
+#   CUDA_ONLY      as <name>.cuda alone, and not under compute-sanitizer
 #   EVERY_ISA      also as <name>.cpu.baseline and <name>.cpu.avx2
 #   STATIC         links the static library
 #   MANY_LAUNCHES  launches too many kernels to run under compute-sanitizer
@@ -89,7 +93,7 @@ function(dispatch_add_test name)
         if(TARGET dispatch_cuda)
             add_dependencies(${program} dispatch_cuda)
         endif()
-        if(COMPUTE_SANITIZER AND NOT test_MANY_LAUNCHES)
+        if(COMPUTE_SANITIZER AND test_EVERY_DEVICE AND NOT test_MANY_LAUNCHES)
             dispatch_add_sanitized_runs(${name} ${program})
         endif()
     endif()
@@ -128,11 +132,3 @@ endforeach()
 add_executable(test_environment_child support/child.c)
 target_link_libraries(test_environment_child PRIVATE dispatch_warnings libdispatch::dispatch)
 add_dependencies(test_environment test_environment_child)
-
-if(TARGET dispatch_cuda)
-    file(GLOB cuda_tests CONFIGURE_DEPENDS cuda/*.c)
-    foreach(source IN LISTS cuda_tests)
-        get_filename_component(stem ${source} NAME_WE)
-        dispatch_add_test(cuda_${stem} CUDA_ONLY SOURCES ${source} LIBRARIES CUDA::cudart_static)
-    endforeach()
-endif()

@@ -21,6 +21,7 @@ typedef struct test_case {
 
 static test_case cases[MOST_CASES];
 static int case_count;
+static void (*tidy_case)(void);
 
 static struct running_case {
     bool has_ended;
@@ -103,6 +104,10 @@ void watch_for_leaks(dp_device other) {
     running.watched[running.watched_count++] = (struct watched){other, bytes_in_use(other)};
 }
 
+void after_each_case(void (*tidy)(void)) {
+    tidy_case = tidy;
+}
+
 void check_at_end(void (*check)(void)) {
     running.last_check = check;
 }
@@ -126,6 +131,7 @@ static void run_case(void **state) {
 
     const dp_scope scope = dp_scope_begin();
     ((const test_case *)*state)->body();
+    if (tidy_case) tidy_case();
     dp_scope_end(scope);
 
     checking("what the case left behind");
@@ -144,6 +150,7 @@ static void run_case(void **state) {
 /* A failed assertion jumps out of its case, past every DP_SCOPE and DP_NO_GRAD. */
 static int clean_up(void **state) {
     (void)state;
+    if (tidy_case) tidy_case();
     if (!running.has_ended && *running.position)
         print_error("While checking %s\n", running.position);
     dp_scope_end(0);

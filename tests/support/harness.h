@@ -47,6 +47,9 @@ void need_device_cache(void);
 /* Extends this case's check for leaks to another device. */
 void watch_for_leaks(dp_device other);
 
+/* Has `tidy` run after the body of each case from now on, and again after a failure or a skip. */
+void after_each_case(void (*tidy)(void));
+
 /* Has `check` run once this case's scope has ended. */
 void check_at_end(void (*check)(void));
 

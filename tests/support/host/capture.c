@@ -79,7 +79,8 @@ dp_status wait_in_capture(queue *stream, const frontier *point) {
 
 dp_status finish_capture(queue *origin, void **graph) {
     capture *open = origin->capture;
-    if (!open || open->members[0] != origin) return forbid("ending a capture that it did not begin");
+    if (!open || open->members[0] != origin)
+        return forbid("ending a capture that it did not begin");
     dp_status status = DP_OK;
     for (int lane = 0; lane < open->lane_count; lane++) {
         open->members[lane]->capture = NULL;

@@ -130,7 +130,8 @@ typedef struct drawing {
 static void run_drawing(const void *arguments) {
     drawing each = *(const drawing *)arguments;
     const dp_random_state *origin = each.draw.origin;
-    if (origin) each.draw.start = (dp_random_state){origin->seed, origin->offset + each.draw.start.offset};
+    if (origin)
+        each.draw.start = (dp_random_state){origin->seed, origin->offset + each.draw.start.offset};
     for (int64_t i = 0; i < each.count; i++) {
         float block[4];
         dp_draw_block(&each.draw, DP_UNIFORM_F32, i / 4, block);

@@ -61,7 +61,8 @@ static void run_transfer(const void *arguments) {
 }
 
 static dp_status launch_transfer(transfer what, void *stream) {
-    return host_launch(stream, (task){.run = run_transfer, .arguments = &what, .bytes = sizeof what});
+    return host_launch(stream,
+                       (task){.run = run_transfer, .arguments = &what, .bytes = sizeof what});
 }
 
 dp_status host_copy_pinned(void *to, const void *from, size_t bytes,
