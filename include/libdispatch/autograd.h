@@ -19,7 +19,8 @@ DP_API bool dp_requires_grad(const dp_tensor *tensor);
 DP_API const char *dp_grad_fn_name(const dp_tensor *tensor);
 
 /* Adds the gradient of `root`, which has one element, to each leaf behind it, and frees the tensors
- * that the graph saved. Runs on the calling thread and its current stream. */
+ * that the graph saved. Runs on the calling thread. Each operator's part goes on the stream that
+ * the operator ran on, and the current streams then wait for those. */
 DP_API DP_MUST_USE dp_status dp_backward(const dp_tensor *root);
 
 /* Flags of dp_gradients. dp_backward_ex takes the first. */

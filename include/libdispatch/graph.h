@@ -17,8 +17,9 @@ DP_BEGIN_C
 
 typedef struct dp_graph dp_graph;
 
-/* Waits for the device, and gives this thread a current stream whose work is recorded. Another
- * stream joins in by waiting for that one. Other threads go on as usual.
+/* Waits for the device, empties its cache, and gives this thread a current stream whose work is
+ * recorded. Another stream joins in by waiting for that one. Other threads go on as usual, on
+ * streams that have not.
  *
  * A call that cannot be recorded, such as one that waits for a value, fails with
  * DP_ERROR_UNSUPPORTED, and the capture goes on without it. */

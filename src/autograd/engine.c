@@ -13,7 +13,7 @@ typedef struct engine {
     dp_plan plan;
     dp_step *ready;
     dp_visit visit; /* see Note [Backward's streams] */
-    bool retains_graph, creates_graph, has_goals, has_visited;
+    bool retains_graph, creates_graph, has_goals, spans_streams;
 } engine;
 
 static dp_ints sizes_in(const dp_result_form *form) {
@@ -51,7 +51,8 @@ static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *for
 
 static dp_status add_to(const engine *run, dp_tensor **sum, const dp_tensor *grad) {
     if (!*sum) return dp_status_of(*sum = dp_keep(dp_ref(grad)));
-    if (!run->creates_graph && (*sum)->impl->contiguous && dp_is_unshared(*sum))
+    if (!run->creates_graph && !run->spans_streams && (*sum)->impl->contiguous &&
+        dp_is_unshared(*sum))
         return dp_status_of(dp_add_(*sum, grad));
     dp_tensor *total = dp_keep(dp_add(*sum, grad));
     DP_TRY(dp_status_of(total));
@@ -60,10 +61,11 @@ static dp_status add_to(const engine *run, dp_tensor **sum, const dp_tensor *gra
     return DP_OK;
 }
 
-static dp_status add_on(const engine *run, dp_stream *consumer, dp_tensor **sum,
-                        const dp_tensor *grad) {
+static dp_status add_on(engine *run, dp_stream *consumer, dp_tensor **sum, const dp_tensor *grad) {
     __attribute__((cleanup(dp_end_visit))) dp_visit visit = {0};
-    DP_TRY(dp_hand_over(grad, dp_current_stream(grad->impl->device), consumer));
+    dp_stream *producer = dp_current_stream(grad->impl->device);
+    run->spans_streams |= producer != consumer;
+    DP_TRY(dp_hand_over(grad, producer, consumer));
     DP_TRY(dp_begin_visit(&visit, consumer));
     return add_to(run, sum, grad);
 }
@@ -165,7 +167,7 @@ static dp_status run_step(engine *run, dp_step *step) {
     if (stream && step->holds_saved) DP_TRY(dp_record_saved(node, stream));
     if (DP_UNLIKELY(dp_has_hooks(node))) DP_TRY(dp_run_hooks(node, sums));
     if (step->runs)
-        DP_TRY(dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0])
+        DP_TRY(dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0], !run->spans_streams)
                                      : differentiate(run, step, sums));
     for (int i = 0; i < node->type->result_count && !step->is_goal; i++) {
         dp_release(sums[i]);
@@ -181,10 +183,7 @@ static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *r
         dp_step *step = run->ready;
         run->ready = step->next;
         const dp_status status = run_step(run, step);
-        if (run->visit.callers) {
-            run->has_visited = true;
-            dp_end_visit(&run->visit);
-        }
+        if (run->visit.callers) dp_end_visit(&run->visit);
         DP_TRY(dp_status_from(step->node->type->name, status));
     }
     return DP_OK;
@@ -226,7 +225,7 @@ dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp
     dp_status status = dp_make_plan(&run.plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);
     const dp_status joining =
-        run.has_visited ? join_streams(&run.plan) : DP_OK; /* after a failure too */
+        run.spans_streams ? join_streams(&run.plan) : DP_OK; /* after a failure too */
     if (status == DP_OK) status = joining;
     if (status == DP_OK) status = collect(&run.plan, goals, found);
     dp_free_plan(&run.plan);

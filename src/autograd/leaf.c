@@ -43,7 +43,7 @@ static dp_status take_over(const leaf_state *state) {
     return dp_hand_over(state->grad, state->stream, dp_current_stream(device));
 }
 
-dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad) {
+dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep) {
     LOCKED_STATE(state, node);
     if (state->grad) DP_TRY(take_over(state));
     if (grad->impl->device.type != DP_CPU)
@@ -55,7 +55,8 @@ dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad) {
         return status;
     }
     /* Later gradients are added in place, so the first must be no one else's. */
-    const bool can_keep = grad->impl->contiguous && !dp_needs_grad(grad) && dp_is_unshared(grad) &&
+    const bool can_keep = may_keep && grad->impl->contiguous && !dp_needs_grad(grad) &&
+                          dp_is_unshared(grad) &&
                           grad->impl->storage->bytes ==
                               (size_t)(grad->impl->numel * dp_element_size(grad->impl->dtype));
     state->grad = dp_keep(can_keep ? dp_ref(grad) : dp_clone_ex(grad, DP_CONTIGUOUS_FORMAT));

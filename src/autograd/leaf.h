@@ -15,8 +15,9 @@ static inline bool dp_is_leaf(const dp_impl *tensor) {
     return !tensor->base && dp_is_leaf_node(dp_node_of(tensor));
 }
 
-/* Adds a gradient of the leaf's form. May keep the tensor if `grad` is the only way to reach it. */
-dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad);
+/* Adds a gradient of the leaf's form. `may_keep` lets it keep the tensor, if `grad` is the only way
+ * to reach it. */
+dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep);
 
 void dp_leaf_destroy(dp_node *node);
 

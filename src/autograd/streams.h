@@ -2,7 +2,10 @@
  * A node runs on the stream that its forward call ran on, so that what overlapped forward overlaps
  * backward too. Its gradients are added up there, after a wait for each that another stream made.
  * Leaves accumulate on the caller's stream, which at the end waits for all the others. A backward
- * on one stream thus makes no event. */
+ * on one stream thus makes no event.
+ *
+ * Once a gradient has passed between streams, none is written in place: that nothing else holds one
+ * no longer means that no kernel has yet to read it. */
 #ifndef DP_AUTOGRAD_STREAMS_H
 #define DP_AUTOGRAD_STREAMS_H
 

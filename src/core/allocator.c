@@ -104,7 +104,8 @@ static void collect_waiting(dp_heap *heap, bool wait) {
 static void free_segment(dp_heap *heap, dp_block *segment) {
     const dp_backend *backend = heap->state->backend;
     if (segment->source.free) {
-        backend->synchronize();
+        /* Waiting for the device would take the report of a fault from the host. */
+        if (dp_wait_for_streams(heap->state) != DP_OK) backend->synchronize();
         segment->source.free(segment->data, segment->bytes, heap->state->device,
                              segment->source.context);
     } else {

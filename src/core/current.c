@@ -1,6 +1,7 @@
 /* The devices and streams that a thread has made current. */
 #include "core/device.h"
 #include "core/error.h"
+#include "core/graph.h"
 #include "core/memory.h"
 #include "core/thread.h"
 #include <stdlib.h>
@@ -82,6 +83,12 @@ static dp_stream *exchange_stream(const char *caller, dp_stream *stream) {
         dp_fail_on_null(caller, "stream");
         return NULL;
     }
+    /* As by a guard that outlasts the capture. The next capture there would swallow its work. */
+    if (stream->kind == DP_STREAM_CAPTURE && !dp_is_own_origin(stream))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
+                            "%s: the stream is that of a capture which has ended, or is another "
+                            "thread's",
+                            caller);
     if (!dp_own_streams()) return dp_result_from(caller, NULL);
     dp_stream *previous = dp_current_stream_on(stream->state);
     const dp_device device = stream->state->device;

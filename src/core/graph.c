@@ -56,6 +56,10 @@ bool dp_is_capturing_on(const dp_device_state *state) {
     return own_capture() && own_capture()->state == state;
 }
 
+bool dp_is_own_origin(const dp_stream *stream) {
+    return own_capture() && own_capture()->origin == stream;
+}
+
 uint64_t dp_capture_of(const dp_stream *stream) {
     const dp_pool *pool = stream->graph_pool;
     return pool ? pool->graph->serial : 0;
@@ -175,6 +179,8 @@ static dp_status begin(dp_graph *graph) {
     DP_TRY(dp_status_of(graph->done = dp_event_create(state->device, 0)));
     DP_TRY(dp_status_of(graph->origin = dp_claim_stream(state, DP_STREAM_CAPTURE, 0)));
     DP_TRY(dp_synchronize(state->device));
+    /* The capture can neither use the streams' caches nor free them. */
+    DP_TRY(dp_empty_heap(&state->heap, false));
     DP_TRY(start_recording(graph));
 
     dp_enter_to_capture(&state->gate);
@@ -185,8 +191,8 @@ static dp_status begin(dp_graph *graph) {
         return dp_error_code();
     }
     graph->capturer = &dp_this_thread;
-    graph->displaced = dp_exchange_stream(graph->origin);
     dp_this_thread.streams->capture = graph;
+    graph->displaced = dp_exchange_stream(graph->origin);
     dp_this_thread.included |= DP_KEY_BIT(DP_KEY_CAPTURE);
     return DP_OK;
 }

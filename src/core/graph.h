@@ -15,6 +15,9 @@ dp_status dp_join_capture(dp_stream *stream, const dp_stream *worker);
 /* Whether this thread is. */
 bool dp_is_capturing_on(const dp_device_state *state);
 
+/* Whether this thread's capture began on the stream. */
+bool dp_is_own_origin(const dp_stream *stream);
+
 /* The next three are for a thread that is capturing. */
 
 /* Fails unless work on the device would be recorded, or would not be a device's work. */

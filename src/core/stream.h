@@ -75,6 +75,9 @@ static inline void dp_unlock_mutex(pthread_mutex_t *const *mutex) {
 /* Sets a backend's event to the stream's work, if that is real work. */
 dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_recorded);
 
+/* Waits for each stream of the current device that is not capturing, and reports no fault. */
+dp_status dp_wait_for_streams(dp_device_state *state);
+
 /* Makes a backend's stream of the current device wait for the work now on another. */
 dp_status dp_order_handles(const dp_backend *backend, void *waiter, void *worker);
 

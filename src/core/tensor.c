@@ -166,11 +166,15 @@ dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device
     return with_elements(impl, extent);
 }
 
+dp_status dp_check_pinning(dp_options options) {
+    if (!options.pin_memory || !options.device.type || options.device.type == DP_CPU) return DP_OK;
+    return DP_FAIL(DP_ERROR_DEVICE, "pin_memory is for the CPU, but the device is %s",
+                   dp_device_text(options.device).text);
+}
+
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) {
     if (!options.pin_memory) return dp_new_strided(geometry, options.dtype, options.device);
-    if (options.device.type != DP_CPU)
-        return DP_FAIL_NULL(DP_ERROR_DEVICE, "pin_memory is for the CPU, but the device is %s",
-                            dp_device_text(options.device).text);
+    if (dp_check_pinning(options) != DP_OK) return NULL;
     int64_t extent;
     dp_impl *impl =
         dp_check_geometry(geometry, &extent) == DP_OK ? new_impl(options.dtype, dp_cpu()) : NULL;

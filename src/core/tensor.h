@@ -45,6 +45,9 @@ static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
 /* dp_new_strided, for options that have a dtype and a device, and may ask for pinned memory. */
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options);
 
+/* Fails if they ask for pinned memory on a device other than the CPU. */
+dp_status dp_check_pinning(dp_options options);
+
 /* A tensor over the host's memory, as for dp_wrap. */
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);

@@ -22,19 +22,18 @@ dp_status dp_stream_synchronize(dp_stream *stream) {
                   : dp_fail_on_null(__func__, "stream");
 }
 
-/* By way of an event, since a stream may join a capture at any moment. The default stream never
- * does, and reports the faults; see Note [Captures and waiting]. */
-static dp_status synchronize_each_stream(dp_device_state *state) {
+/* By way of an event, since a stream may join a capture at any moment. */
+dp_status dp_wait_for_streams(dp_device_state *state) {
     void *event = NULL;
     dp_status status = state->backend->create_event(&event);
     DP_TRY(status);
-    for (dp_stream *each = state->default_stream.next; each && status == DP_OK; each = each->next) {
+    for (dp_stream *each = &state->default_stream; each && status == DP_OK; each = each->next) {
         bool is_recorded = false;
         status = dp_record_unless_capturing(each, event, &is_recorded);
         if (is_recorded) status = state->backend->synchronize_event(event);
     }
     state->backend->destroy_event(event);
-    return status == DP_OK ? state->backend->synchronize_stream(NULL) : status;
+    return status;
 }
 
 static dp_status synchronize(dp_device device) {
@@ -46,7 +45,10 @@ static dp_status synchronize(dp_device device) {
     if (dp_is_capturing_on(state))
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "waiting for the device cannot be captured in a graph");
-    if (!dp_enter_to_wait(&state->gate)) return synchronize_each_stream(state);
+    if (!dp_enter_to_wait(&state->gate)) { /* see Note [Captures and waiting] */
+        DP_TRY(dp_wait_for_streams(state));
+        return state->backend->synchronize_stream(NULL); /* which reports the faults */
+    }
     const dp_status status = state->backend->synchronize();
     dp_leave_waiting(&state->gate);
     return status;

@@ -1,6 +1,7 @@
 /* arange. */
 #include "ops/sequence.h"
 
+#include "core/tensor.h"
 #include "ops_kernels.h"
 
 typedef struct terms {
@@ -22,8 +23,18 @@ static void write_terms(int64_t begin, int64_t end, void *context) {
     }
 }
 
+/* Glue makes its results in ordinary memory. */
+static dp_status move_to_pinned(dp_tensor *out) {
+    const dp_geometry geometry = dp_geometry_of(out->impl);
+    const dp_tensor *pinned = dp_new_with_options(
+        &geometry, (dp_options){.dtype = out->impl->dtype, .device = dp_cpu(), .pin_memory = true});
+    if (pinned) dp_adopt(out->impl, pinned->impl);
+    return dp_status_of(pinned);
+}
+
 dp_status arange_cpu(dp_tensor *out, dp_scalar start, DP_UNUSED dp_scalar end, dp_scalar step,
-                     DP_UNUSED dp_options options) {
+                     dp_options options) {
+    if (options.pin_memory) DP_TRY(move_to_pinned(out));
     const dp_impl *impl = out->impl;
     terms all = {dp_sequence_of(start, step, impl->dtype), dp_dense_span(impl->data, impl->dtype)};
     dp_parallel_for(impl->numel, DP_GRAIN, write_terms, &all);

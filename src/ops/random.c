@@ -50,9 +50,10 @@ dp_tensor *randperm_generator(int64_t n, dp_generator *generator, dp_options opt
     if (n - 1 > reach[dtype])
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "n is %" PRId64 ", but %s counts only to %" PRId64,
                             n, dp_dtype_name(dtype), reach[dtype]);
+    const dp_options wanted = {.dtype = dtype, .pin_memory = options.pin_memory};
     options.dtype = DP_I64;
     const dp_tensor *keys = randint_generator(INT64_MIN, INT64_MAX, DP_INTS(n), generator, options);
-    return dp_to(dp_sort(keys).indices, (dp_options){.dtype = dtype});
+    return dp_to(dp_sort(keys).indices, wanted);
 }
 
 dp_tensor *randperm_default(int64_t n, dp_options options) {
