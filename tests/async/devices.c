@@ -1,0 +1,72 @@
+/* What devices are, which is current, and copies between them. */
+#include "async/common.h"
+
+TEST(each_device_has_its_own_name_and_properties) {
+    use_host_kernels();
+    assert_string_equal(dp_device_name(second_device), "Test device 1");
+    assert_string_equal(dp_device_name(device), "Test device 0");
+    assert_int_equal(dp_device_property(second_device, DP_PROCESSOR_COUNT), 11);
+    assert_int_equal(dp_device_property(device, DP_FREE_MEMORY), 1024 * MIB);
+    assert_true(dp_device_property(dp_cpu(), DP_TOTAL_MEMORY) > 0);
+    assert_int_equal(dp_device_property(device, DP_CAPABILITY_MAJOR), -1);
+    assert_error(DP_ERROR_UNSUPPORTED, "dp_device_property", "no property");
+    assert_fails(dp_device_name((dp_device){device.type, 2}), DP_ERROR_DEVICE, "there is no");
+}
+
+static void *find_device(void *index) {
+    *(int *)index = dp_current_device(device.type).index;
+    return NULL;
+}
+
+TEST(the_current_device_is_the_threads_and_operators_leave_it_alone) {
+    use_host_kernels();
+    {
+        DP_ON_DEVICE(second_device);
+        int on_other_thread = -1;
+        run_on_thread(find_device, &on_other_thread, 0);
+        assert_int_equal(on_other_thread, 0);
+        assert_tensor(times(T("[2]"), 3), "[6]");
+        {
+            DP_ON_DEVICE((dp_device){device.type, 2});
+            assert_error(DP_ERROR_DEVICE, "dp_exchange_device");
+        }
+        assert_int_equal(dp_current_device(device.type).index, 1);
+    }
+    assert_int_equal(dp_current_device(device.type).index, 0);
+}
+
+TEST(a_copy_between_devices_follows_the_source_and_precedes_the_destination) {
+    use_host_kernels();
+    enqueue_work(device);
+    const dp_tensor *there = times(moved(number(3), second_device), 2);
+    assert_int_equal(host_backend.waits, 0);
+    assert_true(value_of(there) == 6);
+}
+
+TEST(a_copy_between_devices_follows_the_destinations_earlier_work) {
+    use_host_kernels();
+    dp_tensor *target = moved(number(1), second_device);
+    enqueue_work(second_device);
+    const dp_tensor *earlier = times(target, 2);
+    assert_ok(dp_copy_(target, number(5)));
+    assert_true(value_of(earlier) == 2);
+    assert_true(value_of(target) == 5);
+}
+
+TEST(a_device_is_done_once_all_its_streams_are) {
+    use_host_kernels();
+    bool done;
+    dp_stream *side = side_stream();
+    hold(side);
+    assert_ok(dp_device_query(device, &done));
+    assert_false(done);
+    assert_ok(dp_stream_query(side, &done));
+    assert_false(done);
+    assert_ok(dp_stream_query(dp_default_stream(device), &done));
+    assert_true(done);
+    assert_ok(dp_device_query(second_device, &done));
+    assert_true(done);
+    assert_ok(dp_synchronize(device));
+    assert_ok(dp_device_query(device, &done));
+    assert_true(done);
+}
