@@ -87,12 +87,16 @@ static dp_status synchronize(void) {
 }
 
 static dp_status create_stream_with(unsigned flags, void **stream) {
-    int least, greatest;
+    int index, least, greatest;
+    DP_TRY(current_device(&index));
     DP_TRY(DP_CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest)));
+    const unsigned kind = flags & DP_BLOCKING_STREAM ? cudaStreamDefault : cudaStreamNonBlocking;
+    const int priority = flags & DP_HIGH_PRIORITY ? greatest : least;
     cudaStream_t created = NULL;
-    DP_TRY(DP_CUDA_CHECK(cudaStreamCreateWithPriority(
-        &created, flags & DP_BLOCKING_STREAM ? cudaStreamDefault : cudaStreamNonBlocking,
-        flags & DP_HIGH_PRIORITY ? greatest : least)));
+    cudaError_t error = cudaStreamCreateWithPriority(&created, kind, priority);
+    if (dp_cuda_made_room(dp_cuda(index), error))
+        error = cudaStreamCreateWithPriority(&created, kind, priority);
+    DP_TRY(DP_CUDA_CHECK(error));
     *stream = created;
     return DP_OK;
 }

@@ -3,19 +3,25 @@
 
 #include <inttypes.h>
 #include <libdispatch/kernel/cuda.h>
+#include <pthread.h>
 
 static dp_cuda_fault_record *records[DP_MAX_DEVICES]; /* each made on first use */
 
-/* With unified addressing, mapped memory has one address on the host and on the device. */
+/* With unified addressing, mapped memory has one address on the host and on the device. A spare
+ * record could not be freed: that waits for the device, which ruins any capture on it. */
 static DP_COLD dp_status create_record(dp_cuda_fault_record **slot) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
     void *memory = NULL;
-    DP_TRY(DP_CUDA_CHECK(cudaHostAlloc(&memory, sizeof **slot, cudaHostAllocMapped)));
-    dp_cuda_fault_record *created = memory, *present = NULL;
-    created->state = DP_FAULT_NONE;
-    if (__atomic_compare_exchange_n(slot, &present, created, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE))
-        return DP_OK;
-    return DP_CUDA_CHECK(cudaFreeHost(created));
+    const dp_status status =
+        *slot ? DP_OK : DP_CUDA_CHECK(cudaHostAlloc(&memory, sizeof **slot, cudaHostAllocMapped));
+    if (status == DP_OK && memory) {
+        dp_cuda_fault_record *created = memory;
+        created->state = DP_FAULT_NONE;
+        __atomic_store_n(slot, created, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&mutex);
+    return status;
 }
 
 dp_status dp_cuda_make_bounds(dp_cuda_bounds *bounds, dp_device device, const char *op_name,

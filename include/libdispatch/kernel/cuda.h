@@ -31,6 +31,15 @@ static inline dp_status dp_cuda_check(cudaError_t error, const char *file, int l
                         cudaGetErrorString(error), file, line);
 }
 
+/* The driver needs memory of its own, as to load a kernel, and the cache may be holding it all.
+ * Says whether that was the error, and the cache is now empty, so that the call is worth repeating.
+ */
+static inline bool dp_cuda_made_room(dp_device gpu, cudaError_t error) {
+    if (DP_LIKELY(error != cudaErrorMemoryAllocation)) return false;
+    (void)cudaGetLastError();
+    return dp_empty_cache(gpu) == DP_OK;
+}
+
 /* The dp_status of a call to the runtime: `DP_TRY(DP_CUDA_CHECK(cudaMemsetAsync(...)));` */
 #define DP_CUDA_CHECK(...) dp_cuda_check((__VA_ARGS__), __FILE__, __LINE__)
 

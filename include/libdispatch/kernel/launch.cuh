@@ -32,6 +32,8 @@ cudaError_t launch(void (*kernel)(Parameters...), grid shape, const Arguments &.
     config.gridDim = dim3(static_cast<unsigned>(shape.blocks), static_cast<unsigned>(shape.layers));
     config.blockDim = static_cast<unsigned>(shape.block_size);
     config.stream = dp_cuda_stream(shape.device);
+    const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
+    if (!dp_cuda_made_room(shape.device, error)) return error;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
