@@ -1,5 +1,5 @@
 /* What cuBLAS would get wrong if it were called the obvious way. */
-#include "support/tensors.h"
+#include "cuda/support/gpu.h"
 #include <pthread.h>
 
 enum { SIDE = 64, DEPTH = 4096, ROUNDS = 300, THREADS = 2 };
@@ -28,7 +28,7 @@ static void *multiply_on_own_stream(void *argument) {
     return NULL;
 }
 
-/* The second generation inherits the handles of the first. */
+/* Row 41 of the semantics. The second generation inherits the handles of the first. */
 TEST(threads_multiply_at_once_on_their_own_streams) {
     for (int generation = 0; generation < 2; generation++) {
         worker workers[THREADS] = {{.factor = 1}, {.factor = -1}};
@@ -39,6 +39,36 @@ TEST(threads_multiply_at_once_on_their_own_streams) {
             assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
         for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].right_rounds, ROUNDS);
     }
+}
+
+static void *multiply_at_once(void *stream) {
+    DP_SCOPE;
+    DP_ON_STREAM(stream);
+    dp_tensor *x = dp_full_ex(DP_INTS(SIDE, DEPTH), dp_int(2), as(DP_F32));
+    expect_all(dp_mm(x, dp_t(x)), 4 * DEPTH);
+    return NULL;
+}
+
+RACE(a_product_that_is_held_up_keeps_its_stream_and_its_workspace) {
+    dp_stream *slow = enter_new_stream(), *other = new_stream(0);
+    dp_tensor *x = filled(DP_F32, DP_INTS(SIDE, DEPTH), 0);
+    delay(slow);
+    dp_tensor *product = dp_mm(dp_fill_(x, dp_int(round)), dp_t(x));
+    run_on_thread(multiply_at_once, other, 0);
+    multiply_at_once(other);
+    assert_all(product, round * round * DEPTH);
+}
+
+static void *multiply_first_of_all(void *x) {
+    DP_SCOPE;
+    expect_all(dp_linear(x, x, dp_select(x, 0, 0)), 257);
+    return NULL;
+}
+
+/* The second inherits a handle and finds its memory cached, so nothing has called CUDA on it. */
+TEST(a_product_may_be_a_threads_first_work) {
+    dp_tensor *x = filled(DP_F16, DP_INTS(256, 256), 1);
+    for (int i = 0; i < 2; i++) run_on_thread(multiply_first_of_all, x, 0);
 }
 
 TEST(halves_accumulate_in_float) {

@@ -1,21 +1,60 @@
 /* CUDA at the ends of a process's life: in a forked child, and at exit. */
-#include "support/tensors.h"
+#include "cuda/support/gpu.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static dp_tensor *global;
-static dp_event *global_event;
+/* One of each thing that has a part in the driver. */
+typedef struct belongings {
+    dp_tensor *tensor, *host, *product;
+    dp_stream *stream, *wrapped;
+    dp_event *event;
+    dp_graph *graph;
+} belongings;
+
+static belongings acquire(void) {
+    const dp_device gpu = dp_cuda(0);
+    belongings made = {.stream = dp_stream_create(gpu, 0), .event = dp_event_create(gpu, 0)};
+    made.wrapped = dp_stream_wrap(gpu, dp_stream_native(dp_copy_stream(gpu)));
+    made.host = dp_ones_ex(DP_INTS(2, 2), (dp_options){.pin_memory = true});
+    made.tensor = dp_to_copy_ex(made.host, (dp_options){.device = gpu}, true, DP_ANY_FORMAT);
+    made.graph = dp_graph_begin(gpu);
+    made.product = dp_mm(made.tensor, made.tensor);
+    if (dp_graph_end(made.graph) != DP_OK) made.graph = NULL;
+    return made;
+}
+
+/* With a second stream on record, even the release of a tensor calls CUDA. */
+static void use(const belongings *own) {
+    assert_ok(own->wrapped);
+    assert_ok(dp_graph_replay(own->graph));
+    assert_tensor(own->product, "[[2, 2], [2, 2]]");
+    assert_ok(dp_record_stream(own->tensor, own->stream));
+    assert_ok(dp_event_record(own->event, own->stream));
+}
+
+static void give_up(const belongings *own) {
+    dp_graph_destroy(own->graph);
+    dp_release(own->tensor);
+    dp_release(own->host);
+    dp_release(own->product);
+    dp_event_destroy(own->event);
+    dp_stream_destroy(own->wrapped);
+    dp_stream_destroy(own->stream);
+    dp_empty_cache(dp_cuda(0));
+    dp_empty_cache(dp_cpu());
+}
+
+static belongings global, never_given_up;
 
 /* A crash here, or memory that stays in use, fails the program by its exit status. */
 static void release_globals(void) {
-    if (!global) return;
-    dp_release(global);
-    dp_event_destroy(global_event);
-    dp_empty_cache(dp_cuda(0));
-    if (dp_memory_statistic(dp_cuda(0), DP_BYTES_IN_USE) == 0) return;
+    if (!global.tensor) return;
+    const int64_t before = dp_memory_statistic(dp_cuda(0), DP_BYTES_IN_USE);
+    give_up(&global);
+    if (2 * dp_memory_statistic(dp_cuda(0), DP_BYTES_IN_USE) == before) return;
     fputs("device memory is still in use at exit\n", stderr);
     _exit(EXIT_FAILURE);
 }
@@ -24,40 +63,64 @@ static void release_globals(void) {
  */
 __attribute__((constructor)) static void make_globals(void) {
     if (atexit(release_globals) != 0 || dp_device_count(DP_CUDA) == 0) return;
-    global = dp_ones_ex(DP_INTS(2, 2), (dp_options){.device = dp_cuda(0)});
-    global_event = dp_event_create(dp_cuda(0), 0);
+    global = acquire();
+    never_given_up = acquire();
 }
 
-TEST(a_tensor_may_be_released_after_the_runtime_has_ended) {
-    assert_ok(global_event);
-    assert_tensor(dp_mm(global, global), "[[2, 2], [2, 2]]");
-
-    /* With a second stream on record, the release itself calls CUDA. */
-    dp_stream *stream = dp_stream_create(device, 0);
-    assert_ok(dp_record_stream(global, stream));
-    dp_stream_destroy(stream);
-}
-
-static bool failed_for_the_fork(void) {
-    const bool did = dp_error_code() == DP_ERROR_DEVICE && strstr(dp_error_message(), "forked");
+static bool failed_for_the_fork(dp_status status, const char *call) {
+    const bool did = status == DP_ERROR_DEVICE && strstr(dp_error_message(), "forked");
+    if (!did) fprintf(stderr, "in the child, %s gave %d: %s\n", call, status, dp_error_message());
     dp_error_clear();
     return did;
 }
 
-TEST(a_forked_child_gets_an_error_and_keeps_the_cpu) {
-    dp_tensor *x = T("[1, 2]");
-    const pid_t child = fork();
-    assert_true(child >= 0);
-    if (child == 0) {
-        double sum = 0;
-        const bool is_right = !dp_add(x, x) && failed_for_the_fork() &&
-                              dp_synchronize(device) != DP_OK && failed_for_the_fork() &&
-                              dp_item(dp_sum(dp_ones(DP_INTS(3))), &sum) == DP_OK && sum == 3;
-        dp_release(x);
-        _exit(is_right ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
+#define IS_REFUSED(call) failed_for_the_fork(STATUS_OF(call), #call)
+
+static bool child_is_right(const belongings *own) {
+    bool done;
+    double sum = 0;
+    const bool are_refused =
+        IS_REFUSED(dp_add(own->tensor, own->tensor)) && IS_REFUSED(dp_synchronize(device)) &&
+        IS_REFUSED(dp_mm(own->tensor, own->tensor)) &&
+        IS_REFUSED(dp_to(own->tensor, (dp_options){.device = dp_cpu()})) &&
+        IS_REFUSED(dp_ones_ex(DP_INTS(2), (dp_options){.pin_memory = true})) &&
+        IS_REFUSED(dp_stream_create(device, 0)) && IS_REFUSED(dp_stream_synchronize(own->stream)) &&
+        IS_REFUSED(dp_stream_query(own->stream, &done)) &&
+        IS_REFUSED(dp_event_record(own->event, own->stream)) &&
+        IS_REFUSED(dp_event_query(own->event, &done)) && IS_REFUSED(dp_graph_begin(device)) &&
+        IS_REFUSED(dp_graph_replay(own->graph));
+    give_up(own);
+    return are_refused && dp_item(dp_sum(dp_ones(DP_INTS(3))), &sum) == DP_OK && sum == 3;
+}
+
+static void check_child(pid_t child) {
     int status = -1;
+    assert_true(child > 0);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    assert_tensor(dp_add(x, x), "[2, 4]");
+}
+
+TEST(a_forked_child_gets_errors_and_keeps_the_cpu) {
+    const belongings own = acquire();
+    use(&own);
+    delay(own.stream);
+    const pid_t child = fork();
+    if (child == 0) _exit(child_is_right(&own) ? EXIT_SUCCESS : EXIT_FAILURE);
+    check_child(child);
+    use(&own);
+    give_up(&own);
+}
+
+TEST(a_forked_child_shares_the_elements_of_pinned_tensors) {
+    dp_tensor *host = pinned(1024, 1), *x = filled(DP_F32, DP_INTS(1024), 0);
+    const pid_t child = fork();
+    if (child == 0) _exit(dp_add_(host, host) ? EXIT_SUCCESS : EXIT_FAILURE);
+    check_child(child);
+    assert_all(dp_copy_ex_(x, host, true), 2);
+}
+
+/* Row 49 of the semantics. */
+TEST(all_may_be_given_up_after_the_runtime_has_ended_or_never) {
+    use(&global);
+    use(&never_given_up);
 }

@@ -1,145 +1,266 @@
-/* Work follows the current stream. The cases hold a stream up at a gate, so that work which runs
- * anywhere else reads stale input every time. */
-#include "support/tensors.h"
-#include <libdispatch/kernel/cuda.h>
-#include <libdispatch/kernel/tensor.h>
-#include <stdatomic.h>
-#include <time.h>
+/* Each kind of stream, beside the runtime's view of it. */
+#include "cuda/support/gpu.h"
+#include "cuda/support/spin.h"
+#include <stdlib.h>
 
-enum { SIDE = 512, LONG_WAIT_MS = 5000, SHORT_WAIT_MS = 100 };
+enum { COUNT = 1 << 16, POOLED = 32 };
 
-static struct gate {
-    atomic_bool is_open;
-    int patience_ms; /* after which it opens by itself */
-} gate;
-
-static void wait_at_gate(DP_UNUSED void *unused) {
-    for (int waited = 0; waited < gate.patience_ms && !gate.is_open; waited++)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+/* Streams share the hardware's queues, of which there are usually 8, and one that is held up stops
+ * all on its queue. */
+__attribute__((constructor)) static void ask_for_more_queues(void) {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
 }
 
-static void close_gate(int patience_ms) {
+static void check_kind(const dp_stream *stream, unsigned flags) {
+    int least, greatest, priority;
+    unsigned found;
+    assert_ok(stream);
+    assert_true(dp_same_device(dp_stream_device(stream), device));
+    assert_cuda(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+    assert_cuda(cudaStreamGetPriority(native(stream), &priority));
+    assert_cuda(cudaStreamGetFlags(native(stream), &found));
+    assert_int_equal(priority, flags & DP_HIGH_PRIORITY ? greatest : least);
+    assert_int_equal(found, flags & DP_BLOCKING_STREAM ? cudaStreamDefault : cudaStreamNonBlocking);
+}
+
+static bool says_done(const dp_stream *stream) {
+    bool done = false;
+    assert_ok(dp_stream_query(stream, &done));
+    return done;
+}
+
+static bool device_says_done(void) {
+    bool done = false;
+    assert_ok(dp_device_query(device, &done));
+    return done;
+}
+
+/* Whether work on `waiter` waits, unasked, for earlier work on `worker`. */
+static bool follows(dp_stream *waiter, const dp_stream *worker) {
+    DP_ON_STREAM(waiter);
+    dp_tensor *x = dp_empty_ex(DP_INTS(4), as(DP_F32), DP_ANY_FORMAT);
+    assert_ok(dp_fill_(x, dp_int(1)));
     assert_ok(dp_synchronize(device));
-    gate.is_open = false;
-    gate.patience_ms = patience_ms;
-    assert_ok(DP_CUDA_CHECK(cudaLaunchHostFunc(dp_cuda_stream(device), wait_at_gate, NULL)));
+    dp_event *filled_again = new_event(0);
+    close_gate(worker);
+    assert_ok(dp_fill_(x, dp_int(2)));
+    assert_ok(dp_event_record(filled_again, waiter));
+    bool done = false;
+    for (int tries = 0; tries < 10 && !done; tries++) {
+        stays_busy(worker);
+        assert_ok(dp_event_query(filled_again, &done));
+    }
+    open_gate();
+    return !done;
 }
 
-/* Goes round the library, whose own copy is among what is tested. */
-static void overwrite(dp_tensor *to, const dp_tensor *from) {
-    const size_t bytes = (size_t)(dp_numel(to) * dp_element_size(dp_dtype_of(to)));
-    assert_ok(DP_CUDA_CHECK(cudaMemcpyAsync(dp_data(to), dp_data(from), bytes,
-                                            cudaMemcpyDeviceToDevice, dp_cuda_stream(device))));
-}
-
-static dp_stream *enter_new_stream(void) {
-    dp_stream *stream = dp_stream_create(device, 0);
-    assert_ok(dp_set_current_stream(stream));
+static dp_stream *wrap_new(cudaStream_t *hosts) {
+    assert_cuda(cudaStreamCreateWithFlags(hosts, cudaStreamNonBlocking));
+    dp_stream *stream = dp_stream_wrap(device, *hosts);
+    assert_ok(stream);
+    assert_ptr_equal(native(stream), *hosts);
     return stream;
 }
 
-static dp_tensor *filled_in_part(const dp_tensor *x) {
-    dp_tensor *all = dp_alias(x);
-    return dp_fill_(dp_select(all, 0, 1), dp_int(7)) ? all : NULL;
+TEST(the_default_streams_are_the_runtimes) {
+    assert_ptr_equal(dp_current_stream(device), dp_default_stream(device));
+    assert_ptr_equal(native(dp_default_stream(device)), cudaStreamLegacy);
+    assert_ptr_equal(native(dp_per_thread_stream(device)), cudaStreamPerThread);
+    assert_ptr_equal(dp_stream_wrap(device, NULL), dp_default_stream(device));
+    assert_ptr_equal(dp_stream_wrap(device, cudaStreamLegacy), dp_default_stream(device));
+    assert_ptr_equal(dp_stream_wrap(device, cudaStreamPerThread), dp_per_thread_stream(device));
 }
 
-static dp_tensor *strided_copy(const dp_tensor *x) {
-    return dp_contiguous(dp_t(x));
-}
-
-static dp_tensor *converted(const dp_tensor *x) {
-    return dp_to(x, as(DP_F64));
-}
-
-static dp_tensor *squared(const dp_tensor *x) {
-    return dp_mm(x, x);
-}
-
-static dp_tensor *loss(const dp_tensor *x) {
-    return dp_nll_loss(x, dp_argmax_ex(x, dp_int(1), false));
-}
-
-static dp_tensor *gradient(const dp_tensor *x) {
-    dp_tensor *input = dp_require_grad(dp_detach(x));
-    return dp_backward(loss(dp_log_softmax(input, 1))) == DP_OK ? dp_grad(input) : NULL;
-}
-
-TEST(every_kind_of_kernel_runs_on_the_current_stream_without_waiting) {
-    static const struct {
-        const char *name;
-        dp_tensor *(*run)(const dp_tensor *);
-    } kinds[] = {
-        {"exp", dp_exp},   {"clone", dp_clone},      {"strided copy", strided_copy},
-        {"to", converted}, {"fill", filled_in_part}, {"sum", dp_sum},
-        {"mm", squared},   {"nll_loss", loss},       {"backward", gradient},
-    };
-    need_device_cache();
-    dp_stream *stream = enter_new_stream();
-    FOR_EACH(kind, kinds) {
-        DP_SCOPE;
-        checking("%s", kind->name);
-        dp_tensor *fresh = sample(DP_F32, DP_INTS(SIDE, SIDE), 1, 2), *x = ones(SIDE, SIDE);
-        /* This also loads the kernels, which may wait for the whole device. */
-        dp_tensor *expected = kind->run(dp_clone(fresh));
-
-        close_gate(LONG_WAIT_MS);
-        overwrite(x, fresh);
-        dp_tensor *result = kind->run(x);
-        assert_ok(DP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamLegacy)));
-        assert_int_equal(cudaStreamQuery(dp_cuda_stream(device)), cudaErrorNotReady);
-        gate.is_open = true;
-        assert_same(result, expected);
+TEST(a_stream_has_the_flags_and_the_priority_asked_for) {
+    for (unsigned flags = 0; flags <= (DP_BLOCKING_STREAM | DP_HIGH_PRIORITY); flags++) {
+        checking("flags %u", flags);
+        check_kind(new_stream(flags), flags);
     }
-    dp_stream_destroy(stream);
+    check_kind(dp_copy_stream(device), 0);
+    check_kind(dp_communication_stream(device), DP_HIGH_PRIORITY);
 }
 
-TEST(item_waits_for_the_current_stream) {
-    dp_stream *stream = enter_new_stream();
-    dp_tensor *x = T("1"), *fresh = T("2");
-    close_gate(SHORT_WAIT_MS);
+TEST(a_guard_gives_the_hosts_kernels_its_stream) {
+    dp_stream *stream = new_stream(0);
+    {
+        DP_ON_STREAM(stream);
+        assert_ptr_equal(dp_cuda_stream(device), native(stream));
+    }
+    assert_ptr_equal(dp_cuda_stream(device), cudaStreamLegacy);
+}
+
+TEST(only_blocking_streams_are_ordered_with_the_default_one) {
+    need_device_cache();
+    dp_stream *legacy = dp_default_stream(device), *per_thread = dp_per_thread_stream(device);
+    dp_stream *blocking = new_stream(DP_BLOCKING_STREAM), *independent = new_stream(0);
+    assert_true(follows(blocking, legacy));
+    assert_true(follows(legacy, blocking));
+    assert_true(follows(per_thread, legacy));
+    assert_true(follows(legacy, per_thread));
+    assert_false(follows(independent, legacy));
+    assert_false(follows(legacy, independent));
+    assert_false(follows(per_thread, blocking));
+}
+
+TEST(queries_do_not_wait_and_see_each_kind_of_stream) {
+    dp_stream *const streams[] = {
+        dp_default_stream(device),      dp_per_thread_stream(device), new_stream(0),
+        new_stream(DP_BLOCKING_STREAM), dp_pooled_stream(device, 0),  dp_copy_stream(device),
+    };
+    const dp_stream *bystander = new_stream(0);
+    for (int i = 0; i < DP_COUNT(streams); i++) {
+        checking("stream %d", i);
+        close_gate(streams[i]);
+        assert_false(says_done(streams[i]));
+        assert_false(device_says_done());
+        assert_true(says_done(bystander));
+        open_gate();
+        assert_ok(dp_stream_synchronize(streams[i]));
+        assert_true(says_done(streams[i]));
+        assert_true(device_says_done());
+    }
+}
+
+RACE(synchronizing_waits_for_that_stream) {
+    dp_stream *stream = new_stream(0);
+    delay(stream);
+    assert_ok(dp_stream_synchronize(stream));
+    assert_true(is_drained(stream));
+}
+
+RACE(item_waits_for_the_current_stream) {
+    const dp_stream *stream = enter_new_stream();
+    dp_tensor *x = T("0"), *fresh = filled(DP_F32, DP_INTS(), round);
+    delay(stream);
     overwrite(x, fresh);
     double value = 0;
     assert_ok(dp_item(x, &value));
-    assert_true(value == 2);
-    dp_stream_destroy(stream);
+    assert_true(value == round);
 }
 
-TEST(an_event_is_pending_until_its_work_has_run_and_orders_another_stream) {
-    dp_tensor *x = T("1"), *fresh = T("2");
-    dp_stream *first = dp_current_stream(device), *second = enter_new_stream();
-    dp_event *written = dp_event_create(device, 0);
-    close_gate(LONG_WAIT_MS);
-    overwrite(x, fresh);
-    assert_ok(dp_event_record(written, second));
-
-    assert_ok(dp_set_current_stream(first));
-    assert_ok(dp_stream_wait_event(first, written));
-    dp_tensor *copy = dp_clone(x);
-    bool done = true;
-    assert_ok(dp_event_query(written, &done));
-    assert_false(done);
-    assert_int_equal(cudaStreamQuery(dp_cuda_stream(device)), cudaErrorNotReady);
-
-    gate.is_open = true;
-    assert_ok(dp_event_synchronize(written));
-    assert_ok(dp_event_query(written, &done));
-    assert_true(done);
-    assert_tensor(copy, "2");
-    dp_event_destroy(written);
-    dp_stream_destroy(second);
-}
-
-TEST(a_pinned_source_may_change_once_its_copy_has_returned) {
-    enum { COUNT = 1 << 20 };
-    void *memory = NULL;
-    assert_ok(DP_CUDA_CHECK(cudaMallocHost(&memory, COUNT * sizeof(float))));
-    dp_tensor *host = dp_wrap(memory, DP_F32, DP_INTS(COUNT), DP_ABSENT, dp_cpu(), NULL, NULL);
+RACE(a_stream_waits_for_another) {
+    dp_stream *worker = enter_new_stream(), *waiter = new_stream(0);
     dp_tensor *x = filled(DP_F32, DP_INTS(COUNT), 0);
-    assert_ok(dp_fill_(host, dp_int(1)));
+    delay(worker);
+    assert_ok(dp_fill_(x, dp_int(round)));
+    assert_ok(dp_stream_wait_stream(waiter, worker));
+    assert_ok(dp_set_current_stream(waiter));
+    assert_all(dp_neg(x), -round);
+}
 
-    close_gate(SHORT_WAIT_MS);
-    assert_ok(dp_copy_(x, host));
-    assert_ok(dp_fill_(host, dp_int(9)));
-    assert_same(x, ones(COUNT));
-    assert_ok(DP_CUDA_CHECK(cudaFreeHost(memory)));
+static void *watch_from_elsewhere(void *stream) {
+    bool done = true;
+    const bool is_seen = dp_stream_query(stream, &done) == DP_OK && !done &&
+                         dp_device_query(device, &done) == DP_OK && !done;
+    if (!is_seen) fail_later("the work seems done");
+    if (dp_stream_native(stream) != cudaStreamLegacy) fail_later("the handle is this thread's");
+    if (dp_per_thread_stream(device) == stream) fail_later("the stream is this thread's too");
+    return NULL;
+}
+
+TEST(another_thread_sees_the_work_on_a_per_thread_stream) {
+    dp_stream *own = dp_per_thread_stream(device);
+    close_gate(own);
+    run_on_thread(watch_from_elsewhere, own, 0);
+    open_gate();
+}
+
+static void *synchronize_from_elsewhere(void *stream) {
+    if (dp_stream_synchronize(stream) != DP_OK) fail_later(dp_error_message());
+    return NULL;
+}
+
+RACE(another_thread_waits_for_a_per_thread_stream) {
+    dp_stream *own = dp_per_thread_stream(device);
+    delay(own);
+    run_on_thread(synchronize_from_elsewhere, own, 0);
+    assert_true(is_drained(own));
+}
+
+typedef struct errand {
+    int value;
+    dp_tensor *result;
+} errand;
+
+/* It ends while a block in its stream's cache is still to be written. */
+static void *leave_work_behind(void *argument) {
+    errand *self = argument;
+    DP_SCOPE;
+    DP_ON_STREAM(dp_per_thread_stream(device));
+    dp_tensor *x = dp_zeros_ex(DP_INTS(COUNT), as(DP_F32));
+    if (launch_spin(cudaStreamPerThread, DELAY_MS) != cudaSuccess) return NULL;
+    self->result = dp_keep(dp_neg(dp_fill_(x, dp_int(self->value))));
+    return NULL;
+}
+
+static void *fill_at_once(void *argument) {
+    errand *self = argument;
+    DP_ON_STREAM(dp_per_thread_stream(device));
+    self->result = dp_full_ex(DP_INTS(COUNT), dp_int(self->value), as(DP_F32));
+    return NULL;
+}
+
+RACE(a_thread_inherits_a_per_thread_cache_only_after_the_work_on_it) {
+    errand first = {.value = round}, second = {.value = 9};
+    run_on_thread(leave_work_behind, &first, 0);
+    run_on_thread(fill_at_once, &second, 0);
+    assert_ok(dp_synchronize(device));
+    assert_all(first.result, -round);
+    assert_all(second.result, 9);
+    dp_release(first.result);
+    dp_release(second.result);
+}
+
+RACE(a_wrapped_stream_orders_operators_with_the_hosts_work) {
+    cudaStream_t hosts;
+    dp_stream *stream = wrap_new(&hosts);
+    assert_ok(dp_set_current_stream(stream));
+    dp_tensor *x = filled(DP_U8, DP_INTS(COUNT), 0);
+    assert_cuda(launch_spin(hosts, DELAY_MS));
+    assert_cuda(cudaMemsetAsync(dp_data(x), round, COUNT, hosts));
+    assert_all(dp_add(x, x), 2 * round);
+    dp_stream_destroy(stream);
+    assert_cuda(cudaStreamDestroy(hosts));
+}
+
+RACE(the_hosts_stream_may_be_destroyed_with_work_and_tensors_left) {
+    cudaStream_t hosts;
+    dp_stream *stream = wrap_new(&hosts);
+    dp_tensor *borrowed = ones(COUNT);
+    assert_ok(dp_stream_wait_stream(stream, dp_default_stream(device)));
+    assert_ok(dp_record_stream(borrowed, stream));
+    assert_ok(dp_set_current_stream(stream));
+    dp_tensor *x = ones(COUNT);
+    delay(stream);
+    dp_tensor *y = dp_add(dp_fill_(x, dp_int(round)), borrowed);
+    dp_release(x);
+    dp_stream_destroy(stream);
+    assert_cuda(cudaStreamDestroy(hosts));
+    assert_ptr_equal(dp_current_stream(device), dp_default_stream(device));
+
+    /* Neither block may be written yet, by the default stream or by the heir to the cache. */
+    dp_release(borrowed);
+    dp_tensor *on_default = filled(DP_F32, DP_INTS(COUNT), 8);
+    enter_new_stream();
+    dp_tensor *on_heir = filled(DP_F32, DP_INTS(COUNT), 9);
+    assert_ok(dp_synchronize(device));
+    assert_true(device_says_done());
+    assert_all(y, round + 1);
+    assert_all(on_default, 8);
+    assert_all(on_heir, 9);
+}
+
+/* Last, since its streams outnumber the hardware's queues. */
+TEST(the_pool_gives_32_streams_of_each_priority_in_turn) {
+    static const unsigned priorities[] = {0, DP_HIGH_PRIORITY};
+    FOR_EACH(flags, priorities) {
+        dp_stream *streams[POOLED];
+        for (int i = 0; i < POOLED; i++) {
+            streams[i] = dp_pooled_stream(device, *flags);
+            check_kind(streams[i], *flags);
+            for (int j = 0; j < i; j++)
+                assert_ptr_not_equal(native(streams[i]), native(streams[j]));
+        }
+        assert_ptr_equal(dp_pooled_stream(device, *flags), streams[0]);
+    }
 }

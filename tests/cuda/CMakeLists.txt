@@ -1,0 +1,36 @@
+# The tests that call CUDA themselves, or hold only for it.
+if(NOT TARGET dispatch_cuda)
+    return()
+endif()
+
+add_library(test_cuda_support STATIC support/findings.c support/gpu.c support/spin.cu)
+target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+    get_filename_component(stem ${source} NAME_WE)
+    set(name cuda_${stem})
+    dispatch_add_test(${name} CUDA_ONLY SOURCES ${source} LIBRARIES test_cuda_support)
+    if(stem STREQUAL "full_device")
+        set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON) # it takes all of the memory
+        continue()
+    elseif(NOT COMPUTE_SANITIZER)
+        continue()
+    endif()
+
+    set(program test_${name})
+    set(uncached DISPATCH_DEVICE_CACHE=0)
+    dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
+    if(NOT stem MATCHES "^(blas|faults|layouts|lookups)$")
+        dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
+    endif()
+    if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested
+        dispatch_add_sanitized_run(${name}.memcheck.cached ${program} memcheck)
+    endif()
+    if(stem MATCHES "^(faults|layouts|lookups|process|teams)$") # see ../CMakeLists.txt on cuBLAS
+        dispatch_add_sanitized_run(${name}.initcheck ${program} initcheck ${uncached})
+    endif()
+    if(stem STREQUAL "teams")
+        dispatch_add_sanitized_run(${name}.synccheck ${program} synccheck ${uncached})
+    endif()
+endforeach()
