@@ -100,6 +100,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_strides": (_List, c_void_p),
     "dp_dtype_of": (c_int, c_void_p),
     "dp_device_of": (_Device, c_void_p),
+    "dp_is_pinned": (c_bool, c_void_p),
+    "dp_current_device": (_Device, c_int),
     "dp_synchronize": (c_int, _Device),
     "dp_memory_statistic": (c_int64, _Device, c_int),
     "dp_from_dlpack": (c_void_p, c_void_p),
@@ -179,12 +181,6 @@ def _member(name: Any, names: Sequence[str]) -> int:
     if not isinstance(name, str) or name not in names:
         raise Error(f"{name!r} is not one of {', '.join(map(repr, names))}")
     return names.index(name) + 1
-
-
-def _device(name: Any) -> _Device:
-    if not isinstance(name, str) or not (match := re.fullmatch(r"(\w+)(?::([0-9]{1,9}))?", name)):
-        raise Error(f"{name!r} is not a device, such as 'cpu' or 'cuda:0'")
-    return _Device(_member(match[1], _DEVICES), int(match[2] or 0))
 
 
 def _c_string(text: str) -> bytes:
@@ -271,6 +267,11 @@ class Tensor:
         device = self._library._c.dp_device_of(self._handle)
         name = _DEVICES[int(device.type) - 1]
         return name if name in ("cpu", "meta") else f"{name}:{device.index}"
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether it was made with `pin_memory`, so that its copies can be `non_blocking`."""
+        return bool(self._library._c.dp_is_pinned(self._handle))
 
     @property
     def requires_grad(self) -> bool:
@@ -388,7 +389,7 @@ class Library:
             kind, index = producer.__dlpack_device__()
             options = {}
             if kind in _DLPACK_CUDA:  # where the default stream is called 1
-                options["stream"] = self._c.dp_dlpack_stream(_device(f"cuda:{index}")) or 1
+                options["stream"] = self._c.dp_dlpack_stream(self._device(f"cuda:{index}")) or 1
             try:
                 capsule = producer.__dlpack__(max_version=(1, 3), **options)
             except TypeError:  # a producer from before DLPack 1.0
@@ -434,11 +435,11 @@ class Library:
 
     def synchronize(self, device: str) -> None:
         """Waits for a device, and raises what its kernels found, such as an index out of range."""
-        self._check(self._c.dp_synchronize(_device(device)) == 0)
+        self._check(self._c.dp_synchronize(self._device(device)) == 0)
 
     def bytes_in_use(self, device: str) -> int:
         """By the library's own tensors and graphs, and so not by imports' elements."""
-        count: int = self._c.dp_memory_statistic(_device(device), 0)
+        count: int = self._c.dp_memory_statistic(self._device(device), 0)
         self._check(count >= 0)
         return count
 
@@ -464,6 +465,17 @@ class Library:
     def _check(self, has_succeeded: object, kind: type[Error] = Error) -> None:
         if not has_succeeded:
             raise kind(self._c.dp_error_message().decode(errors="replace"))
+
+    def _device(self, name: Any) -> _Device:
+        """A name without an index means this thread's current device of that type."""
+        match = re.fullmatch(r"(\w+)(?::([0-9]{1,9}))?", name) if isinstance(name, str) else None
+        if not match:
+            raise Error(f"{name!r} is not a device, such as 'cpu' or 'cuda:0'")
+        if match[2]:
+            return _Device(_member(match[1], _DEVICES), int(match[2]))
+        current: _Device = self._c.dp_current_device(_member(match[1], _DEVICES))
+        self._check(current.type > 0)
+        return current
 
     def _own(self, handle: int | None) -> Tensor:
         self._check(handle)
@@ -529,7 +541,7 @@ class Library:
         if parameter.type == "Tensor":
             return _plain(_Tag.TENSOR, self._handle_of(given, held))
         if parameter.type == "Device":
-            return _Value(_Tag.DEVICE, 0, _Payload(device=_device(given)))
+            return _Value(_Tag.DEVICE, 0, _Payload(device=self._device(given)))
         if parameter.type in _ENUMERATIONS:
             tag, names = _ENUMERATIONS[parameter.type]
             return _plain(tag, _member(given, names))

@@ -199,3 +199,24 @@ def test_the_interpreter_exits_quietly_with_tensors_on_loan(library_path, device
         text=True,
     )
     assert (child.returncode, child.stderr) == (0, "")
+
+
+def test_asking_for_a_gpu_that_is_not_there_is_an_error(library_path):
+    script = """
+import sys, libdispatch
+lib = libdispatch.load(sys.argv[1])
+for options in {"device": "cuda"}, {"pin_memory": True}:
+    try:
+        lib.call("aten::ones", [1], **options)
+    except libdispatch.Error as error:
+        print(error)
+print(lib.call("aten::ones", [1], device="cpu").is_pinned)
+"""
+    settings = {"PYTHONPATH": str(Path(libdispatch.__file__).parent), "CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, "-c", script, library_path]
+    output = subprocess.check_output(command, env=os.environ | settings, text=True)
+    for_device, for_pinning, is_pinned = output.splitlines()
+    assert for_device.startswith("aten::ones: device: dp_current_device: ")
+    assert "cuda" in for_device.lower()
+    assert "pin_memory needs a GPU" in for_pinning
+    assert is_pinned == "False"

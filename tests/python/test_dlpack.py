@@ -33,12 +33,6 @@ class Legacy:
         return self.tensor.__dlpack__(stream=stream)
 
 
-@pytest.fixture
-def cuda(device):
-    if device != "cuda":
-        pytest.skip("it needs --device cuda")
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
 def test_numpy_round_trip(lib, dtype, layout):

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def cuda(device):
+    if device != "cuda":
+        pytest.skip("it needs --device cuda")
