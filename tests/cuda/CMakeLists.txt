@@ -21,7 +21,8 @@ foreach(source IN LISTS sources)
     set(program test_${name})
     set(uncached DISPATCH_DEVICE_CACHE=0)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
-    if(NOT stem MATCHES "^(blas|faults|layouts|lookups)$")
+    # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
+    if(NOT stem MATCHES "^(blas|faults|layouts|lookups|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested

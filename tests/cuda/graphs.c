@@ -133,17 +133,24 @@ TEST(a_replay_follows_the_current_stream_without_waiting) {
     assert_tensor(y, "[3, 4]");
 }
 
+static dp_tensor *double_and_draw(dp_tensor *x) {
+    return dp_add_(dp_add_(x, x), dp_uniform(x, 0, 1));
+}
+
+/* CUDA orders the launches of a graph by itself, but not the generators' states that they read. */
 RACE(replays_on_two_streams_keep_their_order) {
-    dp_tensor *x = T("0"), *fresh = filled(DP_F32, DP_INTS(), round);
+    dp_tensor *x = ones(8), *expected = ones(8);
+    dp_manual_seed(round);
+    assert_ok(double_and_draw(double_and_draw(expected)));
     dp_graph *graph = begin_graph();
-    assert_ok(dp_add_(x, x));
+    assert_ok(double_and_draw(x));
     assert_ok(dp_graph_end(graph));
+    dp_manual_seed(round);
     delay(enter_new_stream());
-    overwrite(x, fresh);
     assert_ok(dp_graph_replay(graph));
     enter_new_stream();
     assert_ok(dp_graph_replay(graph));
-    assert_all(x, 4 * round);
+    assert_same(x, expected);
 }
 
 RACE(a_capture_follows_earlier_work_on_any_stream) {

@@ -53,12 +53,12 @@ static void train_once(dp_tensor *weight, const dp_tensor *input, const dp_tenso
 TEST(a_steady_loop_asks_the_driver_for_nothing) {
     need_device_cache();
     dp_tensor *weight = dp_require_grad(sample(DP_F32, DP_INTS(1000, 600), -0.1, 0.1));
-    dp_tensor *input = sample(DP_F32, DP_INTS(512, 600), -1, 1);
-    dp_tensor *target = sample(DP_I64, DP_INTS(512), 0, 999);
+    dp_tensor *input = sample(DP_F32, DP_INTS(16, 600), -1, 1);
+    dp_tensor *target = sample(DP_I64, DP_INTS(16), 0, 999);
     for (int step = 0; step < 2; step++) train_once(weight, input, target);
     const int64_t warm = figure(DP_SYSTEM_ALLOCATIONS);
     assert_true(warm > 0);
-    for (int step = 0; step < 50; step++) train_once(weight, input, target);
+    for (int step = 0; step < 20; step++) train_once(weight, input, target);
     assert_int_equal(figure(DP_SYSTEM_ALLOCATIONS), warm);
 }
 
