@@ -128,20 +128,16 @@ TEST(a_gradient_that_another_stream_has_yet_to_read_is_not_added_to) {
         dp_tensor *x = leaf("[1]"), *other = leaf("[1]");
         dp_tensor *twice = times_on(side_stream(), x, 1);
         assert_ok(dp_synchronize(device));
-        dp_tensor *slow = times_on(side_stream(), other, 2), *late = times(twice, 10);
+        const dp_tensor *slow = times_on(side_stream(), other, 2);
+        const dp_tensor *late = times_on(side_stream(), twice, 10);
         assert_ok(dp_synchronize(device));
         assert_ok(dp_add_hook(slow, hold_up, NULL, NULL));
-        const dp_tensor *both = dp_add(twice, slow);
-        /* Through a stream of its own, so that nothing puts it after `slow`. */
-        dp_stream *apart = side_stream();
-        late = times_on(apart, late, 1);
-        assert_ok(dp_synchronize(device));
-        both = times(both, 1);
-        const dp_tensor *root = order ? dp_add(both, late) : dp_add(late, both);
+        const dp_tensor *terms[] = {times(dp_add(twice, slow), 3), late};
+        const dp_tensor *root = dp_add(terms[order], terms[1 - order]);
         dp_tensor *found[2];
         assert_ok(dp_gradients(DP_TENSORS(root), DP_ABSENT, DP_TENSORS(x, other), 0, found));
-        assert_tensor(found[0], "[11]");
-        assert_tensor(found[1], "[2]");
+        assert_tensor(found[0], "[13]");
+        assert_tensor(found[1], "[6]");
     }
 }
 

@@ -22,6 +22,21 @@ TEST(pinned_memory_is_neither_reused_nor_freed_while_a_copy_is_pending) {
     assert_true(value_of(there) == 1);
 }
 
+TEST(a_pinned_segment_comes_back_only_once_its_copy_has_run) {
+    use_host_kernels();
+    const dp_ints whole = DP_INTS(4 * MIB);
+    dp_tensor *host = dp_empty_ex(whole, PINNED, DP_ANY_FORMAT);
+    const void *address = dp_data(host);
+    enqueue_work(device);
+    dp_tensor *part = dp_narrow(host, 0, 0, 1);
+    assert_ok(upload(part));
+    dp_release(part);
+    dp_release(host);
+    assert_ptr_not_equal(dp_data(dp_empty_ex(whole, PINNED, DP_ANY_FORMAT)), address);
+    assert_ok(dp_synchronize(device));
+    assert_ptr_equal(dp_data(dp_empty_ex(whole, PINNED, DP_ANY_FORMAT)), address);
+}
+
 TEST(a_download_lands_when_its_stream_gets_there) {
     use_host_kernels();
     dp_tensor *host = pinned(0);

@@ -99,10 +99,11 @@ void replay_capture(const void *graph, queue *stream) {
     mark ends[1 + MOST_STEPS] = {{NULL, 0}};
     for (int i = 1; i <= closed->step_count; i++) {
         const step *each = &closed->steps[i];
-        queue **lane = each->lane ? &spares[stream->device][each->lane] : &stream;
-        if (!*lane) *lane = new_queue(stream->device, 0);
-        enqueue(*lane, each->after ? (task){.awaited = ends[each->after]} : each->work);
-        ends[i] = (mark){*lane, (*lane)->enqueued};
+        queue **spare = &spares[stream->device][each->lane];
+        if (each->lane && !*spare) *spare = new_queue(stream->device, 0);
+        queue *lane = each->lane ? *spare : stream;
+        enqueue(lane, each->after ? (task){.awaited = ends[each->after]} : each->work);
+        ends[i] = (mark){lane, lane->enqueued};
     }
 }
 

@@ -53,10 +53,11 @@ static dp_status launch_loop(const dp_iter *iter, formula what, double number) {
 static dp_tensor *map(dp_tensor *out, formula what, const dp_tensor *self, const dp_tensor *other,
                       dp_scalar number) {
     const dp_tensor *inputs[] = {self, other};
-    const int count = other ? 2 : 1;
+    const dp_impl *model = self->impl;
+    const int count = 1 + (other != NULL);
     dp_geometry geometry;
     if (dp_broadcast(&geometry, inputs, WORDS("self", "other"), count) != DP_OK) return NULL;
-    if (!out) out = dp_new_strided(&geometry, self->impl->dtype, self->impl->device);
+    if (!out) out = dp_new_strided(&geometry, model->dtype, model->device);
     if (!out) return NULL;
     dp_iter iter;
     dp_iter_init(&iter, out, inputs, count);
