@@ -80,7 +80,7 @@ TEST(gradients_from_several_streams_and_devices_add_up) {
     assert_ok(dp_synchronize(device));
     FOR_EACH(part, parts) assert_ok(dp_add_hook(*part, hold_up, NULL, NULL));
     const dp_tensor *total = dp_add(dp_add(parts[0], parts[1]), parts[2]);
-    assert_tensor(dp_gradient(total, x, DP_RETAIN_GRAPH), "[432]");
+    assert_tensor(dp_gradient_of(total, x, DP_RETAIN_GRAPH), "[432]");
     assert_ok(dp_backward_ex(total, number(2), 0));
     assert_tensor(dp_grad(x), "[864]");
 }
@@ -90,7 +90,7 @@ TEST(a_gradient_that_was_asked_for_is_ready_on_the_callers_stream) {
     dp_stream *side = side_stream();
     dp_tensor *middle = times_on(side, leaf("[1]"), 2), *y = times_on(side, middle, 7);
     assert_ok(dp_add_hook(y, hold_up, NULL, NULL));
-    assert_true(value_of(dp_gradient(y, middle, 0)) == 7);
+    assert_true(value_of(dp_gradient_of(y, middle, 0)) == 7);
 }
 
 static const dp_tensor *scribble(const dp_tensor *grad, void *stream) {

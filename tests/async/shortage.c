@@ -38,7 +38,7 @@ static dp_status record_step(const dp_tensor *w, dp_stream *side, dp_tensor **gr
     }
     DP_TRY(dp_status_of(square));
     DP_TRY(dp_stream_wait_stream(origin, side));
-    return dp_status_of(*gradient = dp_gradient(dp_sum(square), w, 0));
+    return dp_status_of(*gradient = dp_gradient_of(dp_sum(square), w, 0));
 }
 
 static void destroy_at(dp_graph *const *graph) {

@@ -83,7 +83,7 @@ RACE(gradients_that_are_returned_are_ready_on_the_callers_stream) {
     dp_tensor *x = new_leaf(1);
     dp_stream *side = new_stream(0);
     dp_tensor *inner = times_on(side, x, 5), *y = late(times_on(side, inner, round), NULL);
-    assert_all(dp_gradient(dp_sum(y), inner, 0), round);
+    assert_all(dp_gradient_of(dp_sum(y), inner, 0), round);
 }
 
 RACE(a_saved_tensor_is_not_reused_while_its_node_is_pending) {

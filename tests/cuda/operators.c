@@ -152,7 +152,7 @@ GRADIENT(attention, attend(heads(x), 0))
 GRADIENT(attention_of_halves, attend(heads(halves(x)), 0.25))
 GRADIENT(views, dp_diagonal(dp_mul_(dp_narrow(dp_clone(x), 0, 1, 9), row(x))))
 GRADIENT(folds, dp_add(dp_prod_dim(dp_narrow(x, 1, 0, 4), 1), dp_amax(x, DP_INTS(0))))
-GRADIENT(gradient, dp_gradient(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH))
+GRADIENT(gradient, dp_gradient_of(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH))
 
 KIND(uniform, dp_uniform_(x, 0, 1))
 KIND(normal, dp_normal_(dp_t(x), 0, 1))
