@@ -86,6 +86,14 @@ TEST(gradients_accumulate_in_place_until_they_are_dropped) {
     assert_tensor(grad, "[2, 2]");
 }
 
+TEST(a_recorded_write_to_a_gradient_changes_its_values_alone) {
+    dp_tensor *x = leaf("[1, 2]");
+    assert_ok(dp_backward(dp_sum(x)));
+    assert_true(dp_requires_grad(dp_add_(dp_grad(x), x)));
+    assert_tensor(dp_grad(x), "[2, 3]");
+    assert_false(dp_requires_grad(dp_grad(x)));
+}
+
 TEST(no_gradient_shares_memory_with_another_or_with_the_callers) {
     dp_tensor *a = leaf("[1, 1]"), *b = leaf("[1, 1]"), *c = leaf("[[1, 1]]"), *g = T("[1, 2]");
     assert_ok(dp_backward_ex(dp_add(a, b), g, 0));

@@ -61,8 +61,8 @@ DP_API dp_status dp_remove_hook(const dp_tensor *tensor, dp_hook *hook, void *co
 
 DP_API bool dp_has_grad(const dp_tensor *leaf);
 
-/* The accumulated gradient: contiguous, with the leaf's shape, dtype and device. A later backward
- * adds to it in place. An error where dp_has_grad is false. */
+/* The accumulated gradient: contiguous, with the leaf's shape, dtype and device, and no history. A
+ * later backward adds to it in place. An error where dp_has_grad is false. */
 DP_API DP_MUST_USE dp_tensor *dp_grad(const dp_tensor *leaf);
 
 /* Drops the gradient, if there is one. Handles from dp_grad keep their values. */

@@ -104,7 +104,8 @@ static dp_tensor *gradient_of(const dp_tensor *leaf) {
                             "only leaves keep a gradient, and %s made this tensor",
                             dp_grad_fn_name(leaf));
     LOCKED_STATE(state, dp_node_of(leaf->impl));
-    if (state->grad) return take_over(state) == DP_OK ? dp_ref(state->grad) : NULL;
+    /* Were it not detached, a recorded write could make it and the leaf hold each other. */
+    if (state->grad) return take_over(state) == DP_OK ? dp_new_detached(state->grad) : NULL;
     return DP_FAIL_NULL(
         DP_ERROR_AUTOGRAD,
         "the leaf has no gradient; no backward has reached it since it was made or zeroed");
