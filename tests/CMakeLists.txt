@@ -18,6 +18,9 @@ target_include_directories(test_support PUBLIC
 target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src) # for Philox
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+if(DISPATCH_SANITIZE MATCHES thread)
+    target_compile_definitions(test_support PRIVATE DP_UNDER_TSAN)
+endif()
 target_link_libraries(test_support PUBLIC dispatch_warnings ${CMOCKA_LIBRARY} Threads::Threads m)
 
 function(dispatch_add_run name program device)

@@ -128,7 +128,7 @@ dp_status dp_gradients(dp_tensors outputs, dp_tensors output_grads, dp_tensors i
 }
 
 dp_tensor *dp_gradient_of(const dp_tensor *output, const dp_tensor *input, unsigned flags) {
-    dp_tensor *gradient;
+    dp_tensor *gradient = NULL;
     return dp_gradients(DP_TENSORS(output), DP_ABSENT, DP_TENSORS(input), flags, &gradient) == DP_OK
                ? gradient
                : NULL;

@@ -85,7 +85,7 @@ DP_INLINE void set_geometry(dp_impl *impl, const dp_geometry *geometry) {
 static dp_status take_block(dp_impl *impl, dp_pool *pool, dp_storage_kind kind) {
     dp_block *taken =
         pool ? dp_allocate_block(pool, (size_t)dp_greater((int64_t)impl->home.bytes, 1)) : NULL;
-    DP_TRY(dp_status_of(taken));
+    if (!taken) return dp_status_of(NULL);
     impl->data = impl->home.data = taken->data;
     impl->home.context = taken;
     impl->home.kind = kind;

@@ -55,7 +55,7 @@ dp_status dp_cpu_for_each_row(const dp_row_kernel *kernel, dp_tensor *out,
 
     bool converts = out->impl->dtype != job.compute;
     if (out->impl->numel > 0) job.operands[0] = dp_dense_span(out->impl->data, out->impl->dtype);
-    for (int i = 0; i < kernel->input_count; i++) {
+    for (int i = 0; i < kernel->input_count && i < DP_MOST_ROW_INPUTS; i++) {
         const dp_tensor *input = dp_dense(inputs[i], inputs[i]->impl->dtype);
         DP_TRY(dp_status_of(input));
         job.operands[1 + i] = dp_dense_span(input->impl->data, input->impl->dtype);

@@ -94,10 +94,10 @@ static const dp_tensor *masked(const dp_tensor *scores, const dp_tensor *mask) {
     return mask->impl->dtype == DP_BOOL ? dp_mask_scores(scores, mask) : dp_add(scores, mask);
 }
 
-static const dp_tensor *weighted_sum(const dp_tensor *weights, const dp_tensor *value,
+static const dp_tensor *weighted_sum(const dp_tensor *shares, const dp_tensor *value,
                                      bool is_grouped) {
     dp_product product;
-    if (plan_heads(&product, weights, value, is_grouped,
+    if (plan_heads(&product, shares, value, is_grouped,
                    (const char *[]){"the product of query and key", "value"}) != DP_OK)
         return NULL;
     return dp_shaped(dp_bmm(product.left, product.right), dp_sizes_in(&product.result));

@@ -102,7 +102,7 @@ dp_tensors split_views(const dp_tensor *self, dp_ints split_sizes, int64_t dim) 
 }
 
 static dp_status count_pieces(int64_t size, int64_t split_size, int *count) {
-    if (split_size < 0 || (split_size == 0 && size > 0))
+    if (split_size < 0 || (split_size == 0 && size != 0))
         return DP_FAIL(DP_ERROR_ARGUMENT, "split_size is %" PRId64 "; it must be positive",
                        split_size);
     const int64_t pieces = size ? dp_divide_up(size, split_size) : 1;

@@ -48,7 +48,7 @@ static const dp_tensor *repeated(const dp_tensor *operand, dp_spec result, int b
 
 dp_status dp_plan_product(dp_product *product, const dp_tensor *left, const dp_tensor *right,
                           const char *const *names, bool prefers_mm) {
-    const int ndim = (int)dp_greater(left->impl->ndim, right->impl->ndim);
+    const int ndim = (int)dp_greater(dp_greater(left->impl->ndim, right->impl->ndim), 2);
     dp_spec result = {left->impl->dtype, ndim, {0}};
     /* Past these dimensions, the matrices of left meet the same one of right, and are stacked. */
     int batch_ndim = 0;
@@ -125,6 +125,7 @@ dp_tensor *dot(const dp_tensor *self, const dp_tensor *tensor) {
             DP_ERROR_SHAPE,
             "self has shape %s and tensor has shape %s; they must be vectors of one length",
             DP_SHAPE(self), DP_SHAPE(tensor));
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): the schema names it
     if (dp_check_same_dtype("self", self, "tensor", tensor) != DP_OK) return NULL;
     return dp_view(dp_mm(dp_unsqueeze(self, 0), dp_unsqueeze(tensor, 1)), DP_INTS());
 }

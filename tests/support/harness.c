@@ -160,6 +160,13 @@ static int clean_up(void **state) {
     return 0;
 }
 
+#ifdef DP_UNDER_TSAN
+/* The sanitizer cannot see how OpenBLAS orders its threads, so the library must not ask for more
+ * than the one that the preset gives it. */
+void openblas_set_num_threads(int count);
+void openblas_set_num_threads(DP_UNUSED int count) {}
+#endif
+
 int main(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "cpu";
     if (argc > 3 || (strcmp(name, "cpu") != 0 && strcmp(name, "cuda") != 0)) {
