@@ -9,6 +9,18 @@ target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_IN
 dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR}
     ${generated_CUDA})
 
+set(places ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI)
+find_path(DISPATCH_CUPTI_INCLUDE_DIR cupti_activity.h HINTS ${places} PATH_SUFFIXES include)
+find_library(DISPATCH_CUPTI_LIBRARY NAMES libcupti.so.${CUDAToolkit_VERSION_MAJOR}
+    HINTS ${places} PATH_SUFFIXES lib64)
+if(DISPATCH_CUPTI_INCLUDE_DIR AND DISPATCH_CUPTI_LIBRARY)
+    target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${DISPATCH_CUPTI_INCLUDE_DIR})
+    set_property(SOURCE src/cuda/cupti.c
+        PROPERTY COMPILE_DEFINITIONS DP_CUPTI_LIBRARY="${DISPATCH_CUPTI_LIBRARY}")
+else()
+    message(STATUS "libdispatch: without CUPTI, and so without rows for kernels in a profile")
+endif()
+
 set(libraries CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 add_library(dispatch_cuda SHARED $<TARGET_OBJECTS:dispatch_cuda_objects>)
 target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE ${libraries})

@@ -10,12 +10,20 @@ endif()
 set(dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY} m pthread ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS
-    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c src/check/*.c src/io/*.c)
+    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c src/check/*.c src/io/*.c
+    src/debug/*.c src/profile/*.c)
 list(FILTER sources EXCLUDE REGEX "/load_(shared|static)\\.c$")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS})
+
+find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
+    HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)
+if(DISPATCH_NVTX_INCLUDE_DIR)
+    set_source_files_properties(src/profile/nvtx.c PROPERTIES
+        COMPILE_DEFINITIONS DP_HAS_NVTX COMPILE_OPTIONS "-idirafter;${DISPATCH_NVTX_INCLUDE_DIR}")
+endif()
 
 # A folder of sources that needs a library, under the option DISPATCH_<name>. Without the library,
 # the folder's absent.c stands in. Sets DISPATCH_HAS_<name>.
@@ -51,9 +59,24 @@ set(arguments --builtin)
 if(DISPATCH_HAS_CUDA)
     list(APPEND arguments --cuda module)
 endif()
-if(DISPATCH_OPERATORS)
+set(chosen_operators ${DISPATCH_OPERATORS})
+foreach(file IN LISTS DISPATCH_USED_OPS)
+    get_filename_component(file ${file} ABSOLUTE BASE_DIR ${CMAKE_SOURCE_DIR})
+    if(EXISTS ${file} AND NOT IS_DIRECTORY ${file})
+        file(STRINGS ${file} used REGEX "^aten::") # an extension builds its own
+    endif()
+    if(NOT used)
+        message(FATAL_ERROR "DISPATCH_USED_OPS names ${file}, which is no list of built-in "
+                            "operators. A program writes one when run with DISPATCH_USED_OPS=file.")
+    endif()
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    list(APPEND chosen_operators ${used})
+    unset(used)
+endforeach()
+if(chosen_operators)
     file(GLOB_RECURSE scanned CONFIGURE_DEPENDS src/*.c src/*.h src/*.cu src/*.cuh src/*.inc)
-    list(JOIN DISPATCH_OPERATORS , names)
+    list(REMOVE_DUPLICATES chosen_operators)
+    list(JOIN chosen_operators , names)
     list(APPEND arguments --only ${names} --sources ${scanned})
 endif()
 dispatch_generate(dispatch_operators generated
@@ -71,7 +94,7 @@ add_library(dispatch_static STATIC
 set_target_properties(dispatch PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 set_target_properties(dispatch_static PROPERTIES OUTPUT_NAME dispatch)
 target_link_options(dispatch PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
-if(DISPATCH_OPERATORS)
+if(chosen_operators)
     # The kernels of the other operators are in the archive, and call what is not.
     target_link_options(dispatch_static INTERFACE LINKER:--gc-sections)
 endif()

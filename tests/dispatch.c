@@ -248,7 +248,7 @@ TEST(a_kernels_failure_gets_the_operators_name) {
 
 TEST(registrations_that_could_not_work_are_refused) {
     const dp_op *op = dp_find("aten::neg");
-    assert_fails(dp_register_boxed(op, (dp_key)40, "k", visit, NULL), DP_ERROR_ARGUMENT, "40");
+    assert_fails(dp_register_boxed(op, (dp_key)39, "k", visit, NULL), DP_ERROR_ARGUMENT, "39");
     assert_fails(dp_register_boxed(op, DP_KEY_CPU, "k", NULL, NULL), DP_ERROR_ARGUMENT, "NULL");
     assert_fails(dp_register_boxed(dp_find("aten::no"), DP_KEY_CPU, "k", visit, NULL),
                  DP_ERROR_NOT_FOUND, "aten::no");

@@ -48,9 +48,9 @@ int wrap_memalign(void **memory, size_t alignment, size_t bytes) {
 typedef dp_tensor *program(void);
 
 static dp_tensor *run_with_fault(program *run, shortage kind, int allocation) {
-    /* A new fallback has each operator allocate its table again. */
+    /* A new fallback, for a mode that is not on, has each operator allocate a new table. */
     if (kind != ONCE_WITHOUT_CACHE)
-        dp_unregister(dp_register_fallback(DP_KEY_LAST_USER_MODE, NULL, NULL, NULL));
+        assert_ok(dp_register_fallback(DP_KEY_LAST_USER_MODE, NULL, dp_call_beneath, NULL));
     assert_ok(dp_empty_cache(dp_cpu()));
     dp_error_clear();
     fault = (struct fault){true, false, kind, allocation};

@@ -56,7 +56,7 @@ def _named(library: Library, name: str) -> list[Operator]:
     """`add` is every overload, and `add.Tensor` is one. An entry's forms stay together."""
     by_name = defaultdict(list)
     for operator in library.operators:
-        for form in operator.forms:
+        for form in (form for each in operator.with_helpers() for form in each.forms):
             for key in {form.schema.name, form.schema.full_name}:
                 by_name[key].append(operator)
     bare = name.removeprefix(f"{library.unit.namespace}::")

@@ -56,6 +56,12 @@ typedef enum dp_key {
 
     DP_KEY_AUTOCAST = 24,
 
+    /* Each call carries these, and they fall through unless dp_set_checks has switched them on. */
+    DP_KEY_CHECK_SYNC = 40,
+    DP_KEY_CHECK_CPU,
+    DP_KEY_CHECK_NAN,
+    DP_KEY_CHECK_LEAKS,
+
     /* A thread's calls carry it during a capture, and the graph learns there what they use. */
     DP_KEY_CAPTURE = 46,
 
@@ -78,6 +84,7 @@ typedef uint64_t dp_keys;
 #define DP_KEY_BIT(key) ((dp_keys)1 << (key))
 #define DP_BACKEND_KEYS ((dp_keys)0x00ffff)
 #define DP_AUTOGRAD_KEYS ((dp_keys)0xff0000)
+#define DP_CHECK_KEYS ((dp_keys)0xf << DP_KEY_CHECK_SYNC)
 
 /* The name that ops.yaml and the trace use, such as "AutogradCUDA"; NULL for what is no key. */
 DP_API const char *dp_key_name(dp_key key);

@@ -13,6 +13,7 @@
 #include <libdispatch/kernel/dtype.h>
 #include <libdispatch/kernel/error.h>
 #include <libdispatch/kernel/glue.h>
+#include <libdispatch/kernel/inspect.h>
 #include <libdispatch/kernel/iter.h>
 #include <libdispatch/kernel/node.h>
 #include <libdispatch/kernel/op.h>

@@ -8,6 +8,7 @@
 #include <libdispatch/autograd.h>
 #include <libdispatch/base.h>
 #include <libdispatch/check.h>
+#include <libdispatch/debug.h>
 #include <libdispatch/device.h>
 #include <libdispatch/dispatch.h>
 #include <libdispatch/dlpack.h>
@@ -16,6 +17,7 @@
 #include <libdispatch/memory.h>
 #include <libdispatch/ops.h>
 #include <libdispatch/precision.h>
+#include <libdispatch/profile.h>
 #include <libdispatch/random.h>
 #include <libdispatch/safetensors.h>
 #include <libdispatch/scope.h>

@@ -36,6 +36,7 @@ static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsi
     DP_SCOPE;
     gradient = seed_for("the root", root, gradient);
     DP_TRY(dp_status_of(gradient));
+    if (dp_is_watching(DP_WATCH_DOT)) dp_watch_backward(dp_tensor_list(&root, 1));
     dp_edge edge;
     DP_TRY(dp_edge_of(root->impl, &edge));
     const dp_status status =
@@ -101,6 +102,7 @@ static dp_status find_gradients(dp_tensors outputs, dp_tensors output_grads, dp_
             seeds[i] = dp_new_detached(seeds[i]);
         DP_TRY(dp_status_of(seeds[i]));
     }
+    if (dp_is_watching(DP_WATCH_DOT)) dp_watch_backward(outputs);
     __attribute__((cleanup(release_edges))) dp_edges roots = {0}, goals = {0};
     DP_TRY(find_edges(&roots, outputs));
     DP_TRY(find_edges(&goals, inputs));

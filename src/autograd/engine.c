@@ -11,7 +11,7 @@
 
 typedef struct engine {
     dp_plan plan;
-    dp_step *ready;
+    dp_step *ready, *running;
     dp_visit visit; /* see Note [Backward's streams] */
     bool retains_graph, creates_graph, has_goals, spans_streams;
 } engine;
@@ -144,6 +144,7 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     const uint32_t error_count = dp_this_thread.error_count;
     DP_TRY(call_backward(run, node, grads, input_grads));
+    if (dp_is_watching(DP_WATCH_NAN)) DP_TRY(dp_watch_gradients(grads, input_grads));
     dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {
@@ -159,7 +160,9 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     return DP_OK;
 }
 
-static dp_status run_step(engine *run, dp_step *step) {
+static dp_status run_step(void *context) {
+    engine *run = context;
+    dp_step *step = run->running;
     dp_node *node = step->node;
     dp_tensor **sums = &run->plan.grads[step->first_grad];
     dp_stream *stream = dp_stream_of(node);
@@ -176,13 +179,18 @@ static dp_status run_step(engine *run, dp_step *step) {
     return DP_OK;
 }
 
+static DP_COLD dp_status watch_step(engine *run) {
+    const dp_node *node = run->running->node;
+    return dp_watch_work(&(dp_work){.name = node->type->name, .node = node}, run_step, run);
+}
+
 static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *root_grads) {
     for (int i = 0; i < roots.count; i++)
         if (is_wanted(run, roots.edges[i])) DP_TRY(send(run, roots.edges[i], root_grads[i]));
     while (run->ready) {
-        dp_step *step = run->ready;
+        const dp_step *step = run->running = run->ready;
         run->ready = step->next;
-        const dp_status status = run_step(run, step);
+        const dp_status status = dp_is_watching(DP_WATCH_CALLS) ? watch_step(run) : run_step(run);
         if (run->visit.callers) dp_end_visit(&run->visit);
         DP_TRY(dp_status_from(step->node->type->name, status));
     }

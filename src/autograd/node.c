@@ -5,6 +5,7 @@
 #include "autograd/leaf.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
+#include <stdlib.h>
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
     if (!node || !dp_drop_reference(&node->history.refs)) return;
@@ -23,6 +24,7 @@ static void destroy(dp_history *history) {
         for (int i = 0; i < node->type->saved_count; i++) dp_forget_saved(&node->saved[i]);
         if (dp_is_leaf_node(node)) dp_leaf_destroy(node);
         if (node->hooks) dp_drop_hooks(node);
+        if (node->origin) free(node->origin);
         dp_free(node, node->bytes);
     }
 }
@@ -44,6 +46,7 @@ dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra
     node->results = (dp_result_form *)((char *)node + results_at);
     node->saved = (dp_saved *)((char *)node + saved_at);
     node->hooks = NULL;
+    node->origin = dp_is_watching(DP_WATCH_NAN) ? dp_describe_forward_call() : NULL;
     node->pass = NULL;
     node->target = NULL;
     node->base_update = NULL;

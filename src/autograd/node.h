@@ -52,6 +52,7 @@ struct dp_node {
     dp_result_form *results;
     dp_saved *saved;
     struct dp_hook_link *hooks;
+    char *origin; /* words for the forward call, from malloc; NULL unless a check wants them */
     const dp_pass *pass; /* only in a stand-in, from dp_node_in_pass */
 
     const dp_impl *target; /* what an in-place call is overwriting, until the node is attached */

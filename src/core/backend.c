@@ -19,9 +19,11 @@ dp_status dp_check_backend(const dp_backend *backend) {
     if (!backend->create_timed_event != !backend->time_between ||
         !backend->free_pinned == has_pinned || !backend->copy_pinned == has_pinned ||
         !backend->end_capture == has_graphs || !backend->launch_graph == has_graphs ||
-        !backend->destroy_graph == has_graphs || (has_graphs && !given[0]))
+        !backend->destroy_graph == has_graphs || (has_graphs && !given[0]) ||
+        !backend->start_observing != !backend->stop_observing)
         return DP_FAIL(DP_ERROR_ARGUMENT, "the backend has only some of the functions for timed "
-                                          "events, for pinned memory, or for graphs and streams");
+                                          "events, for pinned memory, for graphs and streams, or "
+                                          "for observing");
     return DP_OK;
 }
 

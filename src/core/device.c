@@ -119,6 +119,11 @@ int dp_device_count(dp_device_type type) {
     return family ? family->count : 0;
 }
 
+const dp_backend *dp_loaded_backend(dp_device_type type) {
+    const device_family *family = __atomic_load_n(&families[type], __ATOMIC_ACQUIRE);
+    return family ? &family->backend : NULL;
+}
+
 dp_pool *dp_loaded_pinned_pool(dp_device_type type) {
     device_family *family = __atomic_load_n(&families[type], __ATOMIC_ACQUIRE);
     return family && family->backend.allocate_pinned ? &family->pinned_pool : NULL;

@@ -14,6 +14,7 @@ struct dp_device_state {
 
     dp_stream default_stream;                  /* the first of its streams */
     dp_stream *shared[DP_SHARED_STREAM_COUNT]; /* each made on first use */
+    int stream_count;                          /* that have been made; under DP_LOCK_DEVICES */
     atomic_uint turns[2];                      /* of the two pools among those */
 
     dp_gate gate;
@@ -24,6 +25,9 @@ struct dp_device_state {
 
 /* NULL, with the error set, unless the device is there and has a backend, which the CPU has not. */
 dp_device_state *dp_state_of(dp_device device);
+
+/* NULL, with no error, unless a device of that type has been used. */
+const dp_backend *dp_loaded_backend(dp_device_type type);
 
 /* Where pinned memory comes from: a backend of the host's own if that has any, or else CUDA. */
 dp_pool *dp_pinned_pool(void);

@@ -57,12 +57,15 @@ dp_status dp_fail_on_null(const char *caller, const char *argument) {
 
 void dp_keep_error(dp_kept_error *kept) {
     kept->code = dp_error_code();
+    kept->count = dp_this_thread.error_count;
     snprintf(kept->message, sizeof kept->message, "%s", dp_error_message());
 }
 
 void dp_restore_error(const dp_kept_error *kept) {
-    if (kept->code == DP_OK) dp_error_clear();
-    else dp_set_error(kept->code, "%s", kept->message);
+    if (kept->code != DP_OK && kept->count != dp_this_thread.error_count)
+        dp_set_error(kept->code, "%s", kept->message);
+    dp_this_thread.error = kept->code;
+    dp_this_thread.error_count = kept->count;
 }
 
 dp_status dp_error_code(void) {

@@ -1,6 +1,7 @@
 #ifndef DP_CORE_ERROR_H
 #define DP_CORE_ERROR_H
 
+#include "core/watch.h"
 #include <libdispatch/kernel/tensor.h>
 #include <stdarg.h>
 
@@ -27,8 +28,9 @@ static inline bool dp_is_failure(dp_value value) {
 
 /* Whether a public function was given a tensor. Sets the error if not. */
 static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor) {
-    if (DP_LIKELY(dp_is_tensor(tensor))) return true;
-    if (tensor)
+    if (DP_LIKELY(dp_is_tensor(tensor) && tensor->impl != &dp_released)) return true;
+    if (dp_is_tensor(tensor)) dp_fail_on_released(caller, "the tensor", tensor);
+    else if (tensor)
         dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
     else dp_fail_on_null(caller, "the tensor");
     return false;
@@ -58,11 +60,17 @@ static inline void *dp_result_from(const char *caller, void *result) {
 /* A thread's error, set aside while a call that succeeds meets failures on its way. */
 typedef struct dp_kept_error {
     dp_status code;
+    uint32_t count;
     char message[1024];
 } dp_kept_error;
 
 void dp_keep_error(dp_kept_error *kept);
 void dp_restore_error(const dp_kept_error *kept);
+
+/* Those two, to the end of the block. */
+#define DP_KEEP_ERROR                                                                              \
+    __attribute__((cleanup(dp_restore_error))) dp_kept_error kept_error;                           \
+    dp_keep_error(&kept_error)
 
 /* Adds to the end of a text of `size` bytes; what does not fit is cut. */
 __attribute__((format(printf, 3, 4))) void dp_append(char *text, size_t size, const char *format,

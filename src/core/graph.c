@@ -260,7 +260,8 @@ static dp_status advance_generators(const dp_graph *graph) {
                          (size_t)graph->generator_count * sizeof *origins);
 }
 
-static dp_status replay(dp_graph *graph) {
+static dp_status replay(void *context) {
+    dp_graph *graph = context;
     if (dp_is_capturing())
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "a replay cannot be captured in a graph");
     if (graph->capturer || !graph->native)
@@ -282,7 +283,10 @@ static dp_status replay(dp_graph *graph) {
 }
 
 dp_status dp_graph_replay(dp_graph *graph) {
-    return graph ? dp_status_from(__func__, replay(graph)) : dp_fail_on_null(__func__, "graph");
+    if (!graph) return dp_fail_on_null(__func__, "graph");
+    if (!dp_is_watching(DP_WATCH_CALLS)) return dp_status_from(__func__, replay(graph));
+    const dp_work work = {.name = __func__, .device = graph->state->device};
+    return dp_status_from(__func__, dp_watch_work(&work, replay, graph));
 }
 
 static void destroy_native(const dp_graph *graph) {

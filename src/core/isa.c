@@ -17,12 +17,35 @@ static dp_isa best_isa(void) {
 #endif
 }
 
-dp_isa dp_detect_isa(void) {
-    static const char *const names[DP_ISA_COUNT] = {"baseline", "avx2", "avx512"};
+static const char *const names[DP_ISA_COUNT] = {"baseline", "avx2", "avx512"};
+
+static dp_isa allowed_isa(void) {
+    static int known = -1;
+    const int seen = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (seen >= 0) return (dp_isa)seen;
     const char *limit = getenv("DISPATCH_CPU_ISA");
     dp_isa isa = best_isa();
     for (dp_isa lower = DP_ISA_BASELINE; limit && lower < isa; lower++)
         if (strcmp(limit, names[lower]) == 0) isa = lower;
-    __atomic_store_n(&dp_known_isa, (int)isa, __ATOMIC_RELAXED);
+    __atomic_store_n(&known, (int)isa, __ATOMIC_RELAXED);
     return isa;
+}
+
+/* A kernel asks only in order to run a vector loop. So while paths are traced each question comes
+ * here, and the kernels need no test of their own. */
+dp_isa dp_detect_isa(void) {
+    static const char *const paths[DP_ISA_COUNT] = {"vectorised (baseline)", "vectorised (avx2)",
+                                                    "vectorised (avx512)"};
+    const dp_isa isa = allowed_isa();
+    if (!dp_is_watching(DP_WATCH_PATHS))
+        __atomic_store_n(&dp_known_isa, (int)isa, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&dp_watching, __ATOMIC_SEQ_CST) & DP_WATCH_PATHS) { /* perhaps only now */
+        __atomic_store_n(&dp_known_isa, -1, __ATOMIC_RELAXED);
+        dp_note_path(paths[isa]);
+    }
+    return isa;
+}
+
+const char *dp_isa_name(dp_isa isa) {
+    return (unsigned)isa < DP_ISA_COUNT ? names[isa] : NULL;
 }

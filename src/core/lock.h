@@ -1,4 +1,5 @@
-/* The library's global locks. A warm CPU call takes none, unless it draws random numbers. */
+/* The library's global locks. A warm CPU call takes none, unless it draws random numbers or a
+ * debugging tool is on. */
 #ifndef DP_CORE_LOCK_H
 #define DP_CORE_LOCK_H
 
@@ -6,13 +7,17 @@
 
 /* A thread that holds one may take only those after it. */
 typedef enum dp_lock {
-    DP_LOCK_PLUGINS, /* which a thread may take again, since a plugin may load another */
+    DP_LOCK_PLUGINS,   /* which a thread may take again, since a plugin may load another */
+    DP_LOCK_RECORDING, /* over the start and the end of a profile */
     DP_LOCK_LOADER,
     DP_LOCK_REGISTRY,
     DP_LOCK_DEVICES,
     DP_LOCK_CACHES,
     DP_LOCK_GRAPH, /* over hooks, and the history of a view that is catching up with its base */
     DP_LOCK_GENERATORS,
+    DP_LOCK_PROFILE,
+    DP_LOCK_HANDLES,
+    DP_LOCK_TRACE,
     DP_LOCK_COUNT,
 } dp_lock;
 

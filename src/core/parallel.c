@@ -119,6 +119,7 @@ void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *co
         task(0, count, context);
         return;
     }
+    dp_note_path("threaded");
     if (pool.worker_count < threads - 1) start_workers(threads - 1);
     shared_job job = {task, context, count,
                       dp_divide_up(count, (int64_t)threads * PIECES_PER_THREAD), 0};

@@ -19,14 +19,18 @@ void dp_release(dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return;
     dp_impl *impl = tensor->impl;
     leave_scopes(tensor);
-    if (DP_UNLIKELY(tensor != &impl->first_handle)) dp_free_small(tensor, sizeof *tensor);
+    if (DP_UNLIKELY(tensor != &impl->first_handle)) {
+        if (!tensor->is_followed) dp_free_small(tensor, sizeof *tensor);
+        else if (!dp_retire_handle(tensor)) return;
+    }
     dp_release_impl(impl);
 }
 
 dp_tensor *dp_ref(const dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return (dp_tensor *)tensor;
-    dp_tensor *handle = dp_alloc_small(sizeof *handle);
+    dp_tensor *handle = dp_expect_tensor(__func__, tensor) ? dp_alloc_small(sizeof *handle) : NULL;
     if (!handle) return NULL;
+    handle->is_followed = false;
     dp_add_reference(&tensor->impl->refs);
     return dp_open_handle(handle, tensor->impl);
 }

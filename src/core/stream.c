@@ -45,6 +45,7 @@ dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned
     stream->native = stream->own;
     dp_add_pool(&state->heap, &stream->own_pool);
     DP_LOCKED(DP_LOCK_DEVICES);
+    stream->number = ++state->stream_count;
     stream->next = state->default_stream.next;
     state->default_stream.next = stream;
     return stream;

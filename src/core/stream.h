@@ -14,6 +14,7 @@ typedef enum dp_stream_kind {
     DP_STREAM_CREATED,
     DP_STREAM_PER_THREAD,
     DP_STREAM_CAPTURE, /* on which captures begin, and which has no other work */
+    DP_STREAM_CLOCK,   /* likewise idle, for the profiler to learn the device's time */
 } dp_stream_kind;
 
 /* Never freed: blocks, nodes and events may outlive the host's use of it. One that is given up
@@ -22,6 +23,7 @@ struct dp_stream {
     dp_device_state *state;
     dp_stream_kind kind;
     unsigned flags;
+    int number;                     /* for people: 0 is the default stream */
     void *own;                      /* its backend's handle */
     void *_Atomic native;           /* that, or the host's that it wraps */
     const dp_thread *_Atomic owner; /* of a per-thread stream */
@@ -74,6 +76,9 @@ static inline void dp_unlock_mutex(pthread_mutex_t *const *mutex) {
 
 /* Sets a backend's event to the stream's work, if that is real work. */
 dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_recorded);
+
+/* dp_stream_synchronize, without its name on a failure. */
+dp_status dp_wait_for_stream(dp_stream *stream);
 
 /* Waits for each stream of the current device that is not capturing, and reports no fault. */
 dp_status dp_wait_for_streams(dp_device_state *state);

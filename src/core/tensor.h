@@ -2,6 +2,7 @@
 #ifndef DP_CORE_TENSOR_H
 #define DP_CORE_TENSOR_H
 
+#include "core/watch.h"
 #include <libdispatch/kernel/tensor.h>
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
@@ -28,10 +29,15 @@ void dp_release_impl(dp_impl *impl);
 /* Starts a handle off in the innermost scope, if there is one. It takes over a reference. */
 static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
     dp_thread *thread = &dp_this_thread;
+    if (dp_is_watching(DP_WATCH_HANDLES)) handle = dp_watch_handle(handle, impl);
     handle->impl = impl;
     handle->thread = NULL;
     if (thread->scope_depth == 0) return handle;
-    *handle = (dp_tensor){impl, thread, thread->newest_handle, NULL, thread->scope_depth, false};
+    handle->thread = thread;
+    handle->older = thread->newest_handle;
+    handle->newer = NULL;
+    handle->depth = thread->scope_depth;
+    handle->escapes = false;
     if (handle->older) handle->older->newer = handle;
     thread->newest_handle = handle;
     return handle;

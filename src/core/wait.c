@@ -10,7 +10,7 @@ dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be captured in a graph", what);
 }
 
-static dp_status synchronize_stream(dp_stream *stream) {
+dp_status dp_wait_for_stream(dp_stream *stream) {
     DP_TRY(dp_refuse_capture(stream, "waiting for a stream"));
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, stream->state->device));
@@ -18,7 +18,7 @@ static dp_status synchronize_stream(dp_stream *stream) {
 }
 
 dp_status dp_stream_synchronize(dp_stream *stream) {
-    return stream ? dp_status_from(__func__, synchronize_stream(stream))
+    return stream ? dp_status_from(__func__, dp_wait_for_stream(stream))
                   : dp_fail_on_null(__func__, "stream");
 }
 

@@ -5,6 +5,7 @@
 #include "core/parallel.h"
 #include <cblas.h>
 #include <inttypes.h>
+#include <libdispatch/kernel/inspect.h>
 
 /* Of a block: long enough that multiplying it takes far longer than converting it. */
 enum { SIDE = 1024 };
@@ -21,6 +22,22 @@ static void share_thread_count(void) {
 #endif
 }
 
+const char *dp_blas_name(void) {
+#ifdef OPENBLAS_VERSION
+    return openblas_get_config();
+#else
+    return "unknown";
+#endif
+}
+
+const char *dp_blas_core(void) {
+#ifdef OPENBLAS_VERSION
+    return openblas_get_corename();
+#else
+    return "unknown";
+#endif
+}
+
 static dp_status blas_gemm(const dp_gemm *gemm) {
     if (dp_greater(dp_greater(gemm->m, gemm->n), gemm->k) > INT32_MAX)
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
@@ -28,6 +45,7 @@ static dp_status blas_gemm(const dp_gemm *gemm) {
                        " is beyond the 32-bit sizes of BLAS",
                        gemm->m, gemm->k, gemm->k, gemm->n);
     share_thread_count();
+    dp_note_path("BLAS");
     const int m = (int)gemm->m, n = (int)gemm->n, k = (int)gemm->k;
     const int lda = (int)gemm->a.leading, ldb = (int)gemm->b.leading;
     const enum CBLAS_TRANSPOSE a = gemm->a.transposed ? CblasTrans : CblasNoTrans;

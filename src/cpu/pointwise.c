@@ -60,6 +60,7 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
             operand->strides[0] != dp_element_size(operand->dtype))
             plan.buffered |= 1U << i;
     }
+    if (plan.buffered) dp_note_path("buffered");
     if (iter->ndim == 1 && !plan.buffered)
         dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
     else dp_cpu_for_each_run(iter, run_buffered, &plan);

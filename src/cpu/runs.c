@@ -66,7 +66,8 @@ void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *con
     const int64_t columns = iter->sizes[0], rows = iter->ndim > 1 ? iter->sizes[1] : 1;
     walk plan = {iter, task, context, rows, DP_RUN_LENGTH, 1, dp_divide_up(columns, DP_RUN_LENGTH),
                  rows};
-    if (operands_disagree(iter))
+    if (operands_disagree(iter)) {
+        dp_note_path("tiled");
         plan = (walk){iter,
                       task,
                       context,
@@ -75,6 +76,7 @@ void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *con
                       TILE_ROWS,
                       dp_divide_up(columns, TILE_COLUMNS),
                       dp_divide_up(rows, TILE_ROWS)};
+    }
     int64_t tiles = plan.across * plan.down;
     for (int dim = 2; dim < iter->ndim; dim++) tiles *= iter->sizes[dim];
     if (iter->numel <= DP_GRAIN) visit_tiles(0, tiles, &plan);

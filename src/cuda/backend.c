@@ -1,6 +1,7 @@
 /* The device interface, on the CUDA runtime. Nothing is torn down at exit, when the runtime may
  * already be gone. */
 #include "cuda/blas.h"
+#include "cuda/cupti.h"
 #include "cuda/fault.h"
 #include "cuda/properties.h"
 #include "ops_kernels.h"
@@ -190,6 +191,11 @@ static void destroy_graph(void *graph) {
     disregard(cudaGraphExecDestroy(graph));
 }
 
+static dp_status start_observing(const dp_observer *observer) {
+    DP_TRY(check_not_forked());
+    return dp_cuda_start_observing(observer);
+}
+
 static const dp_backend backend = {
     .abi_version = DP_ABI_VERSION,
     .type = DP_CUDA,
@@ -223,6 +229,8 @@ static const dp_backend backend = {
     .end_capture = end_capture,
     .launch_graph = launch_graph,
     .destroy_graph = destroy_graph,
+    .start_observing = start_observing,
+    .stop_observing = dp_cuda_stop_observing,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

@@ -4,16 +4,12 @@
 #include "dispatch/enter.h"
 #include "dispatch/results.h"
 #include "dispatch/table.h"
-#include "dispatch/trace.h"
 
 static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
                      dp_value *results) {
     if (!context.kernel) return dp_fail_without_kernel(op, dp_highest_key(context.keys));
-    if (!dp_is_tracing()) return dp_enter_kernel(op, context, arguments, results);
-    dp_trace_enter(op, context);
-    const dp_status status = dp_enter_kernel(op, context, arguments, results);
-    dp_trace_leave();
-    return status;
+    if (dp_is_watching(DP_WATCH_CALLS)) return dp_watch_kernel(op, context, arguments, results);
+    return dp_enter_kernel(op, context, arguments, results);
 }
 
 static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,

@@ -1,6 +1,7 @@
 #include "dispatch/guards.h"
 
 #include "core/graph.h"
+#include "core/watch.h"
 #include <libdispatch/kernel/glue.h>
 
 static dp_status check_targets(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -31,7 +32,7 @@ const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
     static const dp_kernel checking = {
         .name = "check_targets", .key = DP_KEY_READ_ONLY, .boxed = check_targets};
     static const dp_kernel passing = {.name = "fallthrough", .key = DP_KEY_READ_ONLY};
-    if (key != DP_KEY_READ_ONLY) return key == DP_KEY_CAPTURE ? &holding : NULL;
+    if (key != DP_KEY_READ_ONLY) return key == DP_KEY_CAPTURE ? &holding : dp_check_kernel(key);
     for (int i = 0; i < op->argument_count; i++)
         if (op->arguments[i].written) return &checking;
     return &passing;

@@ -21,6 +21,10 @@ static const char *const names[] = {
     [DP_KEY_AUTOGRAD_META] = "AutogradMeta",
     [DP_KEY_AUTOGRAD_PRIVATE_USE_1] = "AutogradPrivateUse1",
     [DP_KEY_AUTOCAST] = "Autocast",
+    [DP_KEY_CHECK_SYNC] = "CheckSync",
+    [DP_KEY_CHECK_CPU] = "CheckCPU",
+    [DP_KEY_CHECK_NAN] = "CheckNaN",
+    [DP_KEY_CHECK_LEAKS] = "CheckLeaks",
     [DP_KEY_CAPTURE] = "Capture",
     [DP_KEY_READ_ONLY] = "ReadOnly",
     /* clang-format off */

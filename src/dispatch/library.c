@@ -6,6 +6,7 @@
 #include "core/guess.h"
 #include "core/lock.h"
 #include "dispatch/registry.h"
+#include <libdispatch/kernel/inspect.h>
 #include <stdlib.h>
 
 /* Generated from ops.yaml. Other libraries follow it. One that is withdrawn keeps its place, since
@@ -23,18 +24,29 @@ static int compare_names(const void *name, const void *op) {
     return strcmp(name, (*(dp_op *const *)op)->name);
 }
 
-static const dp_op *op_in(const dp_library *library, const char *name) {
-    if (library->op_count == 0) return NULL;
-    dp_op *const *found =
-        bsearch(name, library->ops, (size_t)library->op_count, sizeof(dp_op *), compare_names);
-    return found ? *found : NULL;
+/* Its place in a library's list; NULL if none has it. */
+static dp_op *const *search(const char *name, const dp_library **library) {
+    for (const dp_library *each = &dp_ops_library; (*library = each); each = next_library(each)) {
+        if (each->op_count == 0) continue;
+        dp_op *const *found =
+            bsearch(name, each->ops, (size_t)each->op_count, sizeof(dp_op *), compare_names);
+        if (found) return found;
+    }
+    return NULL;
 }
 
 const dp_op *dp_op_named(const char *name) {
-    const dp_op *op = NULL;
-    for (const dp_library *each = &dp_ops_library; each && !op; each = next_library(each))
-        op = op_in(each, name);
-    return op;
+    const dp_library *library;
+    dp_op *const *found = search(name, &library);
+    return found ? *found : NULL;
+}
+
+const char *dp_op_place(const dp_op *op, int *line) {
+    const dp_library *library;
+    dp_op *const *found = op ? search(op->name, &library) : NULL;
+    if (!found || !library->lines) return NULL;
+    if (line) *line = library->lines[found - library->ops];
+    return library->name;
 }
 
 const dp_op *dp_next_op(dp_op_cursor *cursor) {

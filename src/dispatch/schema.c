@@ -141,8 +141,7 @@ static void complete(dp_definition *made) {
     made->op.kernels = &made->autograd;
     made->op.kernel_count = 1;
     made->ops[0] = &made->op;
-    made->library = (dp_library){
-        .abi_version = DP_ABI_VERSION, .name = made->op.name, .ops = made->ops, .op_count = 1};
+    made->library = (dp_library){.abi_version = DP_ABI_VERSION, .ops = made->ops, .op_count = 1};
 }
 
 dp_definition *dp_parse_schema(const char *text, const char *namespace, int *column) {

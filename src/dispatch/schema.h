@@ -10,6 +10,7 @@ typedef struct dp_definition {
     dp_arena arena; /* holds all of it */
     dp_op op, *ops[1];
     dp_library library;
+    int line; /* of its entry, if it has one */
     dp_kernel autograd;
 } dp_definition;
 

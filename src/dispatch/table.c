@@ -7,7 +7,9 @@
 #include "core/lock.h"
 #include "core/memory.h"
 #include "dispatch/guards.h"
-#include "dispatch/trace.h"
+#include <libdispatch/kernel/inspect.h>
+
+enum { MOST_TABLES_REUSED = 32 };
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
 
@@ -78,29 +80,51 @@ const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *k
     return slot_for(op, key, kernel);
 }
 
-static DP_COLD const dp_table *resolve(dp_op *op) {
-    dp_apply_environment();
-    DP_LOCKED(DP_LOCK_REGISTRY);
-    if (op->table != &dp_unresolved_table) return op->table;
-    dp_table *table = dp_alloc_record(sizeof *table);
-    if (!table) return NULL;
+const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above) {
+    static const dp_kernel passing = {.name = "fallthrough", .rank = DP_RANK_FALLBACK};
+    if (!op || (unsigned)key >= DP_KEY_COUNT || !dp_key_name(key) || above == &passing) return NULL;
+    /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
+    if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_check_kernel(key)) return above ? NULL : &passing;
+    if (above && above == dp_guard_on(op, key)) return NULL;
+    const dp_kernel *kernel = slot_for(op, key, above);
+    return kernel || above || key != DP_KEY_AUTOCAST ? kernel : &passing;
+}
+
+static void fill(dp_table *table, const dp_op *op) {
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
-        if (!dp_key_name(key)) continue;
-        const dp_kernel *kernel = slot_for(op, key, NULL);
-        if (kernel ? !dp_is_callable(kernel) : key == DP_KEY_AUTOCAST) continue; /* falls through */
+        const dp_kernel *kernel = dp_kernel_in_slot(op, key, NULL);
+        if (!dp_key_name(key) || (kernel && !dp_is_callable(kernel))) continue; /* falls through */
         table->mask |= DP_KEY_BIT(key);
         table->slots[key] = kernel;
         /* Only a generated kernel does for itself what dp_enter_kernel does for the others. */
-        if (kernel && kernel->typed && !kernel->serial && !dp_is_tracing())
+        if (kernel && kernel->typed && !kernel->serial && !dp_is_watching(DP_WATCH_CALLS))
             table->direct[key] = kernel;
     }
+}
+
+/* Tables are never freed, so a tool that is switched on and off must not make more and more. */
+static const dp_table *publish(dp_op *op, const dp_table *wanted) {
+    dp_table *table = op->newest_table;
+    for (int age = 0; table && age < MOST_TABLES_REUSED; age++, table = table->previous)
+        if (memcmp(table, wanted, offsetof(dp_table, previous)) == 0) return table;
+    if (!(table = dp_alloc_record(sizeof *table))) return NULL;
     if (!op->newest_table) {
         op->next_resolved = resolved_ops;
         resolved_ops = op;
     }
+    *table = *wanted;
     table->previous = op->newest_table;
-    op->newest_table = table;
-    __atomic_store_n(&op->table, table, __ATOMIC_RELEASE);
+    return op->newest_table = table;
+}
+
+static DP_COLD const dp_table *resolve(dp_op *op) {
+    dp_apply_environment();
+    DP_LOCKED(DP_LOCK_REGISTRY);
+    if (op->table != &dp_unresolved_table) return op->table;
+    dp_table wanted = {0};
+    fill(&wanted, op);
+    const dp_table *table = publish(op, &wanted);
+    if (table) __atomic_store_n(&op->table, table, __ATOMIC_RELEASE);
     return table;
 }
 

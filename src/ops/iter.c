@@ -103,8 +103,8 @@ static bool can_merge_outermost(const dp_iter *iter) {
     return true;
 }
 
-void dp_iter_init(dp_iter *iter, const dp_tensor *output, const dp_tensor *const *inputs,
-                  int input_count) {
+static void lay_out(dp_iter *iter, const dp_tensor *output, const dp_tensor *const *inputs,
+                    int input_count) {
     const dp_impl *shape = output->impl;
     const dp_tensor *tensors[DP_MAX_OPERANDS];
     iter->device = shape->device;
@@ -135,4 +135,11 @@ void dp_iter_init(dp_iter *iter, const dp_tensor *output, const dp_tensor *const
         if (slot > 0 && can_merge_outermost(iter))
             iter->sizes[--iter->ndim - 1] *= shape->sizes[dim];
     }
+}
+
+void dp_iter_init(dp_iter *iter, const dp_tensor *output, const dp_tensor *const *inputs,
+                  int input_count) {
+    lay_out(iter, output, inputs, input_count);
+    if (dp_is_watching(DP_WATCH_PATHS))
+        dp_note_path(dp_iter_is_contiguous(iter) ? "contiguous" : "strided");
 }

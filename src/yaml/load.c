@@ -100,7 +100,12 @@ static const dp_op *define(const dp_entry *entry, dp_arena *arena) {
         check_can_define(entry) == DP_OK ? parse(entry, entry->name, arena) : NULL;
     if (!made) return NULL;
     if (entry->doc) made->op.doc = dp_arena_text(&made->arena, entry->doc, strlen(entry->doc));
-    if (!made->op.doc) {
+    const char *path = entry->func->place.path, *slash = strrchr(path, '/');
+    const char *file = slash ? slash + 1 : path;
+    made->library.name = dp_arena_text(&made->arena, file, strlen(file));
+    made->library.lines = &made->line;
+    made->line = entry->func->place.line + 1;
+    if (!made->op.doc || !made->library.name) {
         dp_arena_free(&made->arena);
         return NULL;
     }

@@ -89,6 +89,11 @@ def _kernel(form: Form, slot: Slot) -> str:
 
 def library_source(library: Library) -> str:
     unit = library.unit
+    lines = {
+        form.name: operator.entry.func.span.origin.line + 1
+        for operator in library.everything()
+        for form in operator.forms
+    }
     forms = sorted(
         (form for each in library.everything() for form in each.forms), key=lambda f: f.name
     )
@@ -98,7 +103,8 @@ def library_source(library: Library) -> str:
     if forms:
         sections.append([f"extern DP_HIDDEN dp_op {form.symbol};" for form in forms])
         sections.append(table("static dp_op *const all__ops[]", (f"&{f.symbol}" for f in forms)))
-        fields += [".ops = all__ops,", ".op_count = DP_COUNT(all__ops),"]
+        sections.append(table("static const int all__lines[]", (str(lines[f.name]) for f in forms)))
+        fields += [".ops = all__ops,", ".lines = all__lines,", ".op_count = DP_COUNT(all__ops),"]
     sections.append(block(f"DP_HIDDEN dp_library {name} =", fields, "};"))
     if not unit.is_builtin:
         body = [f"return dp_register_library(&{name});"]

@@ -16,6 +16,22 @@ typedef enum dp_direction {
     DP_DEVICE_TO_DEVICE
 } dp_direction;
 
+/* A kernel or a copy that has run. */
+typedef struct dp_activity {
+    const char *name;
+    bool is_copy;
+    dp_device device;
+    uint32_t stream, launch; /* the backend's own numbers */
+    int64_t start, end;      /* in nanoseconds of CLOCK_MONOTONIC */
+} dp_activity;
+
+/* The profiler, as a backend sees it. */
+typedef struct dp_observer {
+    void (*launching)(uint32_t launch); /* on the thread that is enqueuing that work */
+    void (*ran)(const dp_activity *activity);
+    void (*lost)(int64_t count); /* of activities that it will not be told of */
+} dp_observer;
+
 /* Each function that returns a status sets the error when it fails, and all but the first two run
  * with their device current. Streams and events are the backend's own handles; the NULL stream is
  * a device's default one. Members that later releases add may be NULL. */
@@ -83,6 +99,11 @@ typedef struct dp_backend {
     dp_status (*end_capture)(void *stream, void **graph);
     dp_status (*launch_graph)(void *graph, void *stream);
     void (*destroy_graph)(void *graph);
+
+    /* Between these two the observer is told of each kernel and copy, on all devices; by the end,
+     * of all that have run. No device is current. Without them the profiler uses timed events. */
+    dp_status (*start_observing)(const dp_observer *observer);
+    void (*stop_observing)(void);
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */

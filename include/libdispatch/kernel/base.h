@@ -49,7 +49,7 @@ typedef struct dp_thread {
     struct dp_cache *cache;
     struct dp_failure *failure;
     struct dp_current_streams *streams;
-    int32_t scope_depth, trace_depth;
+    int32_t scope_depth;
     dp_status error;
     uint32_t error_count; /* tells a new failure from one that is left over */
 } dp_thread;
@@ -61,6 +61,20 @@ DP_API extern __thread dp_thread dp_this_thread __attribute__((tls_model("initia
 
 __attribute__((used)) static dp_thread *dp_require_abi_version(void) {
     return &dp_this_thread;
+}
+
+/* Likewise private: a bit for each debugging tool that is on. */
+DP_API extern unsigned dp_watching;
+enum { DP_WATCH_PATHS = 1 };
+DP_API DP_COLD void dp_note_watched_path(const char *words);
+
+static inline bool dp_is_watching(unsigned tools) {
+    return DP_UNLIKELY(__atomic_load_n(&dp_watching, __ATOMIC_RELAXED) & tools);
+}
+
+/* Tells DISPATCH_TRACE=2 which way the running kernel has taken, such as "tiled". */
+static inline void dp_note_path(const char *words) {
+    if (dp_is_watching(DP_WATCH_PATHS)) dp_note_watched_path(words);
 }
 
 /* Host memory, aligned to 64 bytes and recycled by each thread. Sets the error and returns NULL on

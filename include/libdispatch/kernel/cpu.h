@@ -8,8 +8,11 @@ DP_BEGIN_C
 
 typedef enum dp_isa { DP_ISA_BASELINE, DP_ISA_AVX2, DP_ISA_AVX512, DP_ISA_COUNT } dp_isa;
 
-DP_API extern int dp_known_isa; /* -1 until detected */
+DP_API extern int dp_known_isa; /* -1 until detected, and while the trace is to say who asks */
 DP_API DP_COLD dp_isa dp_detect_isa(void);
+
+/* As DISPATCH_CPU_ISA spells it. */
+DP_API const char *dp_isa_name(dp_isa isa);
 
 /* The best instruction set that the processor has and DISPATCH_CPU_ISA allows. */
 static inline dp_isa dp_cpu_isa(void) {

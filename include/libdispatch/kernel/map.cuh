@@ -105,6 +105,7 @@ __global__ void __launch_bounds__(map_block_size)
 template <typename Output, typename Input, int input_count, typename Function>
 dp_status map_packed(const dp_iter *iter, Function function) {
     const detail::operands<1 + input_count, pack_width<Input>> all(iter);
+    dp_note_path("vectorised (16-byte packs)");
     const grid shape = grid_for(iter->device, all.layout.pack_count, detail::map_block_size);
     return DP_CUDA_CHECK(
         launch(detail::map_packs<Output, Input, input_count, Function>, shape, all, function));
@@ -115,6 +116,7 @@ dp_status map_packed(const dp_iter *iter, Function function) {
 template <typename Number, int input_count, typename Function>
 dp_status map_converted(const dp_iter *iter, Function function) {
     const detail::operands<1 + input_count, 1> all(iter);
+    dp_note_path("one element a thread");
     const grid shape = grid_for(iter->device, iter->numel, detail::map_block_size);
     return DP_CUDA_CHECK(
         launch(detail::map_elements<Number, input_count, Function>, shape, all, function));

@@ -104,8 +104,10 @@ struct dp_op {
 /* The operators of one YAML file, sorted by name. */
 typedef struct dp_library {
     int abi_version;
-    const char *name;
+    const char *name; /* of the file; NULL for an operator from dp_define */
     dp_op *const *ops;
+    const int
+        *lines; /* of each one's entry, kept apart so that moving an entry rebuilds no other */
     int op_count;
 
     struct dp_library *next;
@@ -127,14 +129,15 @@ static inline dp_keys dp_keys_below(dp_context context) {
 /* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
  * only to a call that names no device. */
 static inline dp_keys dp_keys_on_thread(dp_keys keys) {
-    return (keys | DP_KEY_BIT(DP_KEY_CPU) | dp_this_thread.included) & ~dp_this_thread.excluded;
+    keys |= DP_KEY_BIT(DP_KEY_CPU) | DP_CHECK_KEYS;
+    return (keys | dp_this_thread.included) & ~dp_this_thread.excluded;
 }
 
 /* Note [Two routes]
  * A typed call looks its kernel up here and jumps to it. Everything else takes the boxed route,
  * which is written once for all operators: arguments that fail the quick checks, the first call
- * (which computes the table), a boxed kernel, a missing kernel, and every call while the trace is
- * on. The direct route has no test for any of these but that its slot is NULL. */
+ * (which computes the table), a boxed kernel, a missing kernel, and every call while a debugging
+ * tool is on. The direct route has no test for any of these but that its slot is NULL. */
 static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
     const dp_table *table = __atomic_load_n(&op->table, __ATOMIC_ACQUIRE);
     dp_context context;

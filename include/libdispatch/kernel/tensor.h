@@ -26,6 +26,7 @@ struct dp_tensor {
     dp_tensor *older, *newer; /* among the handles that the thread's scopes hold */
     int32_t depth;            /* of the scope that holds it */
     bool escapes;             /* passes to the enclosing scope when its own ends */
+    bool is_followed;         /* by DP_CHECK_LEAKS; not set in an impl's first handle */
 };
 
 typedef enum dp_storage_kind {

@@ -1,0 +1,24 @@
+/* Asking how calls would be dispatched, as dispatchctl does. */
+#ifndef LIBDISPATCH_KERNEL_INSPECT_H
+#define LIBDISPATCH_KERNEL_INSPECT_H
+
+#include <libdispatch/kernel/op.h>
+
+DP_BEGIN_C
+
+/* The name of the YAML file that has the operator's entry, and the entry's line, from 1. NULL for
+ * an operator from dp_define. */
+DP_API const char *dp_op_place(const dp_op *op, int *line);
+
+/* The kernel in the operator's slot for a key. Given one as `above`, it is the next that this one
+ * covers. NULL where there is none; one with neither `typed` nor `boxed` falls through. */
+DP_API const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above);
+
+/* The CBLAS that the library runs with, and the processor that it chose its kernels for. Either is
+ * "unknown" unless it is OpenBLAS. */
+DP_API const char *dp_blas_name(void);
+DP_API const char *dp_blas_core(void);
+
+DP_END_C
+
+#endif

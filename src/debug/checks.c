@@ -1,0 +1,82 @@
+/* Switching the checks, and what they share. */
+#include "debug/checks.h"
+
+#include "autograd/node.h"
+#include "core/device.h"
+#include "core/lock.h"
+#include "dispatch/table.h"
+#include <stdio.h>
+
+/* In the order of the bits of dp_check. */
+static struct check {
+    const char *word;
+    const dp_kernel kernel;
+    dp_report finding;
+    atomic_bool has_found;
+} checks[] = {
+    {.word = "nan", .kernel = {"check_nan", DP_KEY_CHECK_NAN, .boxed = dp_check_for_nan}},
+    {.word = "cpu", .kernel = {"check_cpu", DP_KEY_CHECK_CPU, .boxed = dp_check_against_cpu}},
+    {.word = "sync", .kernel = {"check_sync", DP_KEY_CHECK_SYNC, .boxed = dp_check_for_faults}},
+    {.word = "leaks",
+     .kernel = {"check_leaks", DP_KEY_CHECK_LEAKS, .boxed = dp_check_for_released}},
+};
+
+const dp_kernel *dp_check_kernel(dp_key key) {
+    for (int i = 0; i < DP_COUNT(checks); i++)
+        if (checks[i].kernel.key == key && dp_is_watching(1U << (DP_WATCH_CHECK_SHIFT + i)))
+            return &checks[i].kernel;
+    return NULL;
+}
+
+dp_status dp_set_checks(unsigned chosen) {
+    if (chosen >> DP_COUNT(checks))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: checks is %u, which has an unknown bit", __func__,
+                       chosen);
+    dp_read_debug_settings();
+    for (int i = 0; i < DP_COUNT(checks); i++) checks[i].has_found = false;
+    dp_watch(DP_WATCH_CHECKS, chosen << DP_WATCH_CHECK_SHIFT);
+    return DP_OK;
+}
+
+const char *dp_finding(dp_check check) {
+    for (int i = 0; i < DP_COUNT(checks); i++)
+        if (check == 1U << i && checks[i].has_found) return checks[i].finding.text;
+    return NULL;
+}
+
+void dp_report_finding(dp_check check, const dp_report *finding) {
+    struct check *finder = &checks[__builtin_ctz(check)];
+    DP_LOCKED(DP_LOCK_TRACE);
+    if (finder->has_found) return;
+    finder->finding = *finding;
+    finder->has_found = true;
+    fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
+}
+
+void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
+    for (; frame && frame->parent; frame = frame->parent) {
+        const dp_work *outer = &frame->parent->work;
+        if (frame->is_continued) continue;
+        DP_SAY(report, "\n  in ");
+        if (outer->op) dp_say_call(report, outer->op, outer->arguments);
+        else DP_SAY(report, "%s", outer->name);
+        if (outer->node && outer->node->origin)
+            DP_SAY(report, ", the backward of %s", outer->node->origin);
+    }
+    const void *caller = dp_find_call_site().caller;
+    if (caller) DP_SAY(report, "\n  called");
+    dp_say_address(report, caller);
+}
+
+bool dp_has_no_values(dp_device device) {
+    if (device.type == DP_CPU || device.type == DP_META) return device.type == DP_META;
+    return dp_stream_is_capturing(dp_current_stream_on(dp_state_of(device)));
+}
+
+dp_device dp_device_to_check(const dp_op *op, dp_context context, const dp_value *arguments) {
+    const dp_kernel *kernel =
+        dp_slot_beneath(op, dp_highest_key(context.keys & DP_BACKEND_KEYS), NULL);
+    if (!kernel || kernel->key >= DP_KEY_AUTOGRAD_CPU) return dp_cpu();
+    const dp_device device = dp_device_of_call(op, context.keys, arguments);
+    return dp_has_no_values(device) ? dp_cpu() : device;
+}

@@ -1,0 +1,29 @@
+/* The checks. Each is a boxed kernel on a key of its own, above autograd's and beneath the modes.
+ */
+#ifndef DP_DEBUG_CHECKS_H
+#define DP_DEBUG_CHECKS_H
+
+#include "debug/describe.h"
+#include "debug/frames.h"
+
+dp_boxed_kernel dp_check_for_nan, dp_check_against_cpu, dp_check_for_faults, dp_check_for_released;
+
+/* Prints and keeps a finding, if it is the check's first. */
+void dp_report_finding(dp_check check, const dp_report *finding);
+
+/* A line for each of the calls and nodes that a frame is within, and for the host's call. */
+void dp_say_whereabouts(dp_report *report, const dp_frame *frame);
+
+/* The device whose own kernel a call is bound for; the CPU if it is bound for a composite, whose
+ * calls are checked instead, or if its work will not run now. */
+dp_device dp_device_to_check(const dp_op *op, dp_context context, const dp_value *arguments);
+
+/* Whether a device's work is being recorded, or is only pretended. */
+bool dp_has_no_values(dp_device device);
+
+static inline dp_status dp_pass_on(const dp_op *op, dp_context context, const dp_value *arguments,
+                                   dp_value *results) {
+    return dp_redispatch(op, dp_keys_below(context), arguments, results);
+}
+
+#endif

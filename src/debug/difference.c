@@ -1,0 +1,91 @@
+/* Comparing a device's results with the CPU's. */
+#include "debug/difference.h"
+
+#include "check/trial.h"
+#include <inttypes.h>
+#include <math.h>
+
+static double share_allowed(dp_dtype dtype) {
+    if (dtype == DP_F32) return dp_tf32_allowed() ? 1e-2 : 1e-4;
+    if (dtype == DP_F64) return 1e-10;
+    return dtype == DP_F16 ? 1e-2 : 5e-2;
+}
+
+/* Row-major, on the CPU, in the scope. */
+static const dp_impl *elements_of(const dp_tensor *tensor) {
+    tensor = dp_contiguous(dp_to(tensor, (dp_options){.device = dp_cpu()}));
+    return tensor ? tensor->impl : NULL;
+}
+
+static dp_scalar element_at(const dp_impl *elements, int64_t index) {
+    return dp_load_scalar(elements->data + index * dp_element_size(elements->dtype),
+                          elements->dtype);
+}
+
+dp_status dp_find_largest(const dp_tensor *tensor, double *largest) {
+    if (!dp_is_floating(tensor->impl->dtype)) return DP_OK;
+    DP_SCOPE;
+    const dp_impl *elements = elements_of(tensor);
+    DP_TRY(dp_status_of(elements));
+    for (int64_t i = 0; i < elements->numel; i++) {
+        const double size = fabs(element_at(elements, i).real);
+        if (isfinite(size) && size > *largest) *largest = size;
+    }
+    return DP_OK;
+}
+
+static bool agree(dp_scalar theirs, dp_scalar ours, double share, double floor) {
+    if (ours.tag != DP_TAG_FLOAT) return theirs.integer == ours.integer;
+    if (!isfinite(ours.real))
+        return isnan(ours.real) ? isnan(theirs.real) : theirs.real == ours.real;
+    return fabs(theirs.real - ours.real) <= share * (fabs(ours.real) + floor);
+}
+
+static dp_text number_text(dp_scalar number) {
+    dp_text words = {""};
+    if (number.tag != DP_TAG_FLOAT) return dp_value_text(number);
+    dp_append(words.text, sizeof words.text, "%.12g", number.real);
+    return words;
+}
+
+static dp_status say_tensors(dp_report *report, const char *name, const dp_tensor *theirs,
+                             const dp_tensor *ours, dp_leeway leeway) {
+    const dp_impl *a = theirs->impl, *b = ours->impl;
+    if (a->dtype != b->dtype || !dp_same_shape(a, b)) {
+        DP_SAY(report, "%s is %s, and the CPU's is %s", name,
+               dp_form_text(a->dtype, dp_shape_of(a)).text,
+               dp_form_text(b->dtype, dp_shape_of(b)).text);
+        return DP_OK;
+    }
+    DP_SCOPE;
+    if (!(a = elements_of(theirs)) || !(b = elements_of(ours))) return dp_error_code();
+    if (leeway.mixes_elements) DP_TRY(dp_find_largest(ours, &leeway.floor));
+    const double share = share_allowed(a->dtype);
+    int64_t count = 0, first = 0;
+    for (int64_t i = 0; i < a->numel; i++)
+        if (!agree(element_at(a, i), element_at(b, i), share, leeway.floor) && count++ == 0)
+            first = i;
+    if (count > 0)
+        DP_SAY(report, "%s%s is %s, and the CPU's is %s; %" PRId64 " of %" PRId64 " differ", name,
+               dp_index_text(ours, first).text, number_text(element_at(a, first)).text,
+               number_text(element_at(b, first)).text, count, a->numel);
+    return DP_OK;
+}
+
+dp_status dp_say_difference(dp_report *report, const char *name, dp_value theirs, dp_value ours,
+                            dp_leeway leeway) {
+    if (dp_is_scalar(ours) &&
+        (theirs.tag != ours.tag || !agree(theirs, ours, share_allowed(DP_F32), leeway.floor)))
+        DP_SAY(report, "%s is %s, and the CPU's is %s", name, number_text(theirs).text,
+               number_text(ours).text);
+    const dp_tensors a = dp_tensors_in(&theirs), b = dp_tensors_in(&ours);
+    if (a.count != b.count)
+        DP_SAY(report, "%s has %d tensors, and the CPU's has %d", name, a.count, b.count);
+    for (int i = 0; i < a.count && !*report->text; i++) {
+        if (a.tensors[i] == DP_NONE || b.tensors[i] == DP_NONE) continue;
+        dp_text item = {""};
+        dp_append(item.text, sizeof item.text, dp_is_list(ours) ? "%s[%d]" : "%s", name, i);
+        DP_TRY(say_tensors(report, item.text, a.tensors[i], b.tensors[i], leeway));
+    }
+    return DP_OK;
+}

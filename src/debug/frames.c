@@ -1,0 +1,112 @@
+#include "debug/frames.h"
+
+#include "core/error.h"
+#include "core/lock.h"
+#include "debug/nan.h"
+#include "debug/trace.h"
+#include "dispatch/enter.h"
+#include "dispatch/table.h"
+#include "profile/nvtx.h"
+#include <libdispatch/kernel/cpu.h>
+#include <libdispatch/kernel/glue.h>
+
+unsigned dp_watching = DP_WATCH_UNREAD;
+
+static __thread dp_frame *innermost;
+static __thread bool is_quiet;
+
+void dp_watch(unsigned mask, unsigned tools) {
+    DP_LOCKED(DP_LOCK_REGISTRY);
+    const unsigned before = __atomic_load_n(&dp_watching, __ATOMIC_RELAXED);
+    const unsigned after = (before & ~mask) | (tools & mask);
+    __atomic_store_n(&dp_watching, after, __ATOMIC_SEQ_CST);
+    if ((before ^ after) & DP_WATCH_CALLS) dp_invalidate(NULL);
+    if (after & DP_WATCH_PATHS) __atomic_store_n(&dp_known_isa, -1, __ATOMIC_SEQ_CST);
+}
+
+dp_frame *dp_current_frame(void) {
+    return is_quiet ? NULL : innermost;
+}
+
+bool dp_is_quiet(void) {
+    return is_quiet;
+}
+
+dp_quiet dp_begin_quiet(void) {
+    const dp_quiet before = {is_quiet, dp_this_thread.excluded};
+    const dp_keys modes = ~(DP_KEY_BIT(DP_KEY_FIRST_USER_MODE) - 1);
+    is_quiet = true;
+    dp_this_thread.excluded |= DP_AUTOGRAD_KEYS | DP_CHECK_KEYS | modes;
+    return before;
+}
+
+void dp_end_quiet(const dp_quiet *before) {
+    is_quiet = before->was_quiet;
+    dp_this_thread.excluded = before->excluded;
+}
+
+dp_device dp_device_of_call(const dp_op *op, dp_keys keys, const dp_value *arguments) {
+    const dp_keys backend = DP_KEY_BIT(dp_highest_key(keys & DP_BACKEND_KEYS));
+    for (int i = 0; i < op->argument_count; i++) {
+        if (arguments[i].tag == DP_TAG_DEVICE && dp_keys_of_device(arguments[i].device) & backend)
+            return arguments[i].device;
+        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
+        for (int each = 0; each < tensors.count; each++)
+            if (dp_keys_of_optional(tensors.tensors[each]) & backend)
+                return tensors.tensors[each]->impl->device;
+    }
+    return dp_cpu();
+}
+
+/* A backend's kernel that calls its own operator, as copy_ does, has made a new call. */
+static bool continues(const dp_work *work, const dp_work *outer) {
+    if (!work->op || work->op != outer->op) return false;
+    const dp_key key = dp_highest_key(work->context.keys),
+                 outer_key = dp_highest_key(outer->context.keys);
+    if (key == outer_key) return work->context.kernel != outer->context.kernel;
+    return key < outer_key && outer_key >= DP_KEY_AUTOGRAD_CPU;
+}
+
+static void enter(dp_frame *frame) {
+    const dp_frame *parent = frame->parent = innermost;
+    frame->tools = __atomic_load_n(&dp_watching, __ATOMIC_RELAXED);
+    frame->depth = parent ? parent->depth + (parent->work.op != NULL) : 0;
+    frame->is_continued = parent && continues(&frame->work, &parent->work);
+    innermost = frame;
+    if (frame->tools & DP_WATCH_TRACE && frame->work.op) dp_trace_entry(frame);
+    if (frame->tools & DP_WATCH_NVTX && !frame->is_continued) dp_nvtx_push(frame->work.name);
+    if (frame->tools & DP_WATCH_PROFILE)
+        dp_begin_work_span(&frame->span, &frame->work, frame->is_continued);
+}
+
+static void leave(dp_frame *frame) {
+    if (frame->tools & DP_WATCH_PROFILE) dp_end_work_span(&frame->span);
+    if (frame->tools & DP_WATCH_NVTX && !frame->is_continued) dp_nvtx_pop();
+    if (*frame->path) dp_trace_path(frame);
+    if (frame->suspect) dp_pass_suspect_on(frame);
+    innermost = frame->parent;
+}
+
+dp_status dp_watch_work(const dp_work *work, dp_status (*run)(void *), void *context) {
+    if (is_quiet) return run(context);
+    __attribute__((cleanup(leave))) dp_frame frame = {.work = *work};
+    enter(&frame);
+    return run(context);
+}
+
+dp_status dp_watch_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
+    if (is_quiet) return dp_enter_kernel(op, context, arguments, results);
+    __attribute__((cleanup(leave))) dp_frame frame = {
+        .work = {.name = op->name, .op = op, .context = context, .arguments = arguments}};
+    if (dp_is_device_kernel(context))
+        frame.work.device = dp_device_of_call(op, context.keys, arguments);
+    enter(&frame);
+    return dp_enter_kernel(op, context, arguments, results);
+}
+
+void dp_note_watched_path(const char *words) {
+    dp_frame *frame = dp_current_frame();
+    if (frame && frame->work.op && !strstr(frame->path, words))
+        dp_append(frame->path, sizeof frame->path, "%s%s", *frame->path ? ", " : "", words);
+}

@@ -1,0 +1,135 @@
+/* DP_CHECK_NAN.
+ *
+ * A composite or a derivative may make a NaN and then mask it. So the call that makes one is at
+ * first only a suspect. Each call or node around it clears the suspect if its own results have no
+ * NaN, and one that is left at the outermost is the finding. */
+#include "debug/nan.h"
+
+#include "autograd/node.h"
+#include "debug/checks.h"
+#include "debug/glob.h"
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/libdispatch.h>
+#include <math.h>
+#include <stdlib.h>
+
+static dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
+    if (!dp_is_tensor(tensor)) return DP_OK;
+    const dp_impl *impl = tensor->impl;
+    if (!dp_is_floating(impl->dtype) || !impl->numel || dp_has_no_values(impl->device))
+        return DP_OK;
+    DP_QUIETLY;
+    DP_SCOPE;
+    /* Another backend may have little more than a copy. */
+    if (impl->device.type != DP_CUDA) tensor = dp_to(tensor, (dp_options){.device = dp_cpu()});
+    double any;
+    DP_TRY(dp_item(dp_any(dp_isnan(tensor)), &any));
+    *found = any != 0;
+    return DP_OK;
+}
+
+/* Sets `found` if the value has a NaN, and otherwise leaves it. */
+static dp_status scan(dp_value value, bool *found) {
+    *found |= value.tag == DP_TAG_FLOAT && isnan(value.real);
+    for (int i = 0; value.tag == DP_TAG_SCALARS && i < value.count; i++)
+        DP_TRY(scan(value.scalars[i], found));
+    const dp_tensors tensors = dp_tensors_in(&value);
+    for (int i = 0; i < tensors.count && !*found; i++)
+        DP_TRY(scan_tensor(tensors.tensors[i], found));
+    return DP_OK;
+}
+
+static dp_status scan_inputs(const dp_op *op, const dp_value *arguments, bool *found) {
+    for (int i = 0; i < op->argument_count; i++)
+        if (!(op->arguments[i].written && op->arguments[i].keyword)) /* an out is not read */
+            DP_TRY(scan(arguments[i], found));
+    return DP_OK;
+}
+
+static dp_status scan_outputs(const dp_op *op, const dp_value *arguments, const dp_value *results,
+                              bool *found) {
+    for (int i = 0; i < op->result_count; i++)
+        if (!op->results[i].written) DP_TRY(scan(results[i], found));
+    for (int i = 0; i < op->argument_count; i++)
+        if (op->arguments[i].written) DP_TRY(scan(arguments[i], found));
+    return DP_OK;
+}
+
+/* Their results may show elements that nothing has written. */
+static bool uncovers_memory(const dp_op *op) {
+    return dp_name_matches(op->name, "aten::empty*, aten::new_empty*, aten::as_strided*");
+}
+
+static void clear_suspect(dp_frame *frame) {
+    free(frame->suspect);
+    frame->suspect = NULL;
+}
+
+static void accuse(dp_frame *frame) {
+    const dp_work *work = &frame->work;
+    dp_report finding = {""};
+    if (work->op) dp_say_call(&finding, work->op, work->arguments);
+    else DP_SAY(&finding, "%s", work->name);
+    DP_SAY(&finding, " made a NaN from inputs without one");
+    if (work->node && work->node->origin)
+        DP_SAY(&finding, "\n  as the backward of %s", work->node->origin);
+    dp_say_whereabouts(&finding, frame);
+    frame->suspect = strdup(finding.text);
+    if (!frame->suspect) dp_report_finding(DP_CHECK_NAN, &finding);
+}
+
+static void judge(dp_frame *frame, bool has_made_nan) {
+    if (!has_made_nan) clear_suspect(frame);
+    else if (!frame->suspect) accuse(frame);
+}
+
+dp_status dp_check_for_nan(const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    dp_frame *frame = dp_current_frame();
+    if (!frame || dp_finding(DP_CHECK_NAN) || uncovers_memory(op))
+        return dp_pass_on(op, context, arguments, results);
+    bool went_in = false, came_out = false;
+    DP_TRY(scan_inputs(op, arguments, &went_in));
+    dp_status status = dp_pass_on(op, context, arguments, results);
+    if (status == DP_OK && !went_in) status = scan_outputs(op, arguments, results, &came_out);
+    judge(frame, came_out);
+    return status;
+}
+
+dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made) {
+    dp_frame *frame = dp_current_frame();
+    const dp_node *node = frame ? frame->work.node : NULL;
+    if (!node || dp_finding(DP_CHECK_NAN)) return DP_OK;
+    bool went_in = false, came_out = false;
+    DP_TRY(scan(dp_tensor_list(made, node->edge_count), &came_out));
+    if (came_out && !frame->suspect) { /* it has computed without operators, or was given one */
+        DP_TRY(scan(dp_tensor_list(given, node->type->result_count), &went_in));
+        for (int i = 0; i < node->type->saved_count; i++)
+            DP_TRY(scan(node->saved[i].value, &went_in));
+    }
+    judge(frame, came_out && !went_in);
+    return DP_OK;
+}
+
+void dp_pass_suspect_on(dp_frame *frame) {
+    if (frame->parent && !frame->parent->suspect) {
+        frame->parent->suspect = frame->suspect;
+        frame->suspect = NULL;
+    } else if (!frame->parent) {
+        dp_report finding = {""};
+        DP_SAY(&finding, "%s", frame->suspect);
+        dp_report_finding(DP_CHECK_NAN, &finding);
+    }
+    clear_suspect(frame);
+}
+
+char *dp_describe_forward_call(void) {
+    const dp_frame *frame = dp_current_frame(), *outermost = frame;
+    if (!frame || !frame->work.op) return NULL;
+    while (outermost->parent && outermost->parent->work.op) outermost = outermost->parent;
+    dp_report call = {""};
+    dp_say_call(&call, frame->work.op, frame->work.arguments);
+    if (outermost->work.op != frame->work.op) DP_SAY(&call, " in %s", outermost->work.name);
+    dp_say_address(&call, dp_find_call_site().caller);
+    return strdup(call.text);
+}

@@ -1,0 +1,175 @@
+/* DP_CHECK_CPU: each call of a device's kernel is made again, on copies on the CPU. */
+#include "debug/checks.h"
+
+#include "core/stream.h"
+#include "debug/difference.h"
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/libdispatch.h>
+#include <math.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef struct rerun {
+    const dp_op *op;
+    dp_device device;
+    dp_value inputs[DP_MAX_ARGUMENTS]; /* on the CPU, as they were before the call */
+    dp_generator *generator;           /* that the call draws from; NULL if it takes none */
+    dp_random_state start;
+} rerun;
+
+/* The same value over new tensors on the CPU, which are the scope's. */
+static dp_status copy_to_cpu(dp_value *value) {
+    const dp_tensors tensors = dp_tensors_in(value);
+    if (value->tag == DP_TAG_DEVICE) value->device = dp_cpu();
+    if (tensors.count == 0) return DP_OK;
+    const dp_tensor **copies = dp_scratch(tensors.count, sizeof(dp_tensor *));
+    DP_TRY(dp_status_of(copies));
+    const dp_options on_cpu = {.device = dp_cpu()};
+    for (int i = 0; i < tensors.count; i++) {
+        copies[i] = tensors.tensors[i];
+        if (copies[i] != DP_NONE)
+            copies[i] = dp_to_copy_ex(copies[i], on_cpu, false, DP_ANY_FORMAT);
+        DP_TRY(dp_status_of(copies[i]));
+    }
+    *value = dp_is_list(*value) ? dp_tensor_list(copies, tensors.count) : dp_tensor_value(*copies);
+    return DP_OK;
+}
+
+static bool takes_generator(const dp_parameter *parameter) {
+    return parameter->tags & DP_TAG_BIT(DP_TAG_GENERATOR);
+}
+
+static dp_status prepare(rerun *again, const dp_value *arguments) {
+    DP_QUIETLY;
+    for (int i = 0; i < again->op->argument_count; i++) {
+        again->inputs[i] = arguments[i];
+        DP_TRY(copy_to_cpu(&again->inputs[i]));
+        if (!takes_generator(&again->op->arguments[i])) continue;
+        again->generator = dp_unbox_generator(arguments[i]);
+        if (again->generator == DP_DEFAULT_GENERATOR)
+            again->generator = dp_default_generator(again->device);
+        DP_TRY(dp_generator_get_state(again->generator, &again->start));
+    }
+    return DP_OK;
+}
+
+static dp_status find_leeway(const rerun *again, dp_leeway *leeway) {
+    const dp_op *op = again->op;
+    double largest = again->generator ? 1 : 0;
+    for (int i = 0; i < op->argument_count && largest < 1; i++) {
+        if (again->inputs[i].tag == DP_TAG_FLOAT)
+            largest = fmax(largest, fabs(again->inputs[i].real));
+        const dp_tensors tensors = dp_tensors_in(&again->inputs[i]);
+        for (int each = 0; each < tensors.count; each++)
+            if (tensors.tensors[each] != DP_NONE)
+                DP_TRY(dp_find_largest(tensors.tensors[each], &largest));
+    }
+    *leeway = (dp_leeway){fmin(largest, 1), op->devices != DP_ONE_DEVICE_BUT_SCALARS};
+    return DP_OK;
+}
+
+/* If another thread has drawn meanwhile, there is no knowing which numbers the call got. */
+static bool drew_the_same(dp_generator *theirs, dp_generator *ours) {
+    dp_random_state a, b;
+    return !theirs ||
+           (dp_generator_get_state(theirs, &a) == DP_OK &&
+            dp_generator_get_state(ours, &b) == DP_OK && a.seed == b.seed && a.offset == b.offset);
+}
+
+static void destroy_generator(dp_generator *const *generator) {
+    dp_generator_destroy(*generator);
+}
+
+static dp_status compare(const rerun *again, const dp_value *arguments, const dp_value *results,
+                         dp_report *difference) {
+    const dp_op *op = again->op;
+    __attribute__((cleanup(destroy_generator))) dp_generator *const generator =
+        dp_generator_create(0);
+    DP_TRY(dp_generator_set_state(generator, again->start));
+    dp_value own_arguments[DP_MAX_ARGUMENTS], own_results[DP_MAX_RESULTS];
+    for (int i = 0; i < op->argument_count; i++) {
+        own_arguments[i] = again->inputs[i];
+        if (op->arguments[i].written) DP_TRY(copy_to_cpu(&own_arguments[i]));
+        if (takes_generator(&op->arguments[i])) own_arguments[i] = dp_generator_value(generator);
+    }
+    {
+        DP_KEEP_ERROR;
+        const dp_status status =
+            dp_call(op, own_arguments, op->argument_count, own_results, op->result_count);
+        if (status != DP_OK && status != DP_ERROR_UNSUPPORTED && status != DP_ERROR_MEMORY)
+            DP_SAY(difference, "the CPU refuses it: %s", dp_error_message());
+        if (status != DP_OK || !drew_the_same(again->generator, generator)) return DP_OK;
+    }
+
+    dp_leeway leeway;
+    DP_TRY(find_leeway(again, &leeway));
+    for (int i = 0; i < op->result_count && !*difference->text; i++) {
+        dp_text name = {""};
+        dp_append(name.text, sizeof name.text, op->result_count > 1 ? "result%d" : "result", i);
+        if (!op->results[i].written)
+            DP_TRY(dp_say_difference(difference, name.text, results[i], own_results[i], leeway));
+    }
+    for (int i = 0; i < op->argument_count && !*difference->text; i++)
+        if (op->arguments[i].written)
+            DP_TRY(dp_say_difference(difference, op->arguments[i].name, arguments[i],
+                                     own_arguments[i], leeway));
+    return DP_OK;
+}
+
+/* Each tensor has its argument's name, and in a list its index after a dot. */
+static dp_status save_inputs(const rerun *again, const char *path, const char *call) {
+    const dp_op *op = again->op;
+    int room = 1, count = 0;
+    for (int i = 0; i < op->argument_count; i++) room += dp_tensors_in(&again->inputs[i]).count;
+    dp_text *words = dp_scratch(room, sizeof *words);
+    const char **names = dp_scratch(room, sizeof *names);
+    const dp_tensor **tensors = dp_scratch(room, sizeof(dp_tensor *));
+    if (!words || !names || !tensors) return dp_error_code();
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_tensors given = dp_tensors_in(&again->inputs[i]);
+        for (int each = 0; each < given.count; each++) {
+            if (given.tensors[each] == DP_NONE) continue;
+            snprintf(words[count].text, sizeof words->text,
+                     dp_is_list(again->inputs[i]) ? "%s.%d" : "%s", op->arguments[i].name, each);
+            names[count] = words[count].text;
+            tensors[count++] = given.tensors[each];
+        }
+    }
+    names[count] = NULL;
+    const char *const metadata[] = {"operator", op->name, "call", call, NULL};
+    return dp_safetensors_save(path, names, dp_tensor_list(tensors, count), metadata, 0);
+}
+
+static void report(const rerun *again, const dp_frame *frame, const dp_report *call,
+                   const dp_report *difference) {
+    DP_KEEP_ERROR;
+    char path[64];
+    snprintf(path, sizeof path, "dispatch-check-%d.safetensors", getpid());
+    dp_report finding = {""};
+    DP_SAY(&finding, "%s disagrees with the CPU: %s", call->text, difference->text);
+    if (save_inputs(again, path, call->text) == DP_OK)
+        DP_SAY(&finding, "\n  its inputs are in %s", path);
+    else DP_SAY(&finding, "\n  its inputs are not saved: %s", dp_error_message());
+    dp_say_whereabouts(&finding, frame);
+    dp_report_finding(DP_CHECK_CPU, &finding);
+}
+
+dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
+                               dp_value *results) {
+    rerun again = {.op = op, .device = dp_device_to_check(op, context, arguments)};
+    if (again.device.type == DP_CPU || dp_finding(DP_CHECK_CPU))
+        return dp_pass_on(op, context, arguments, results);
+    const dp_frame *frame = dp_current_frame();
+    dp_report call = {""}, difference = {""};
+    dp_say_call(&call, op, arguments);
+    dp_stream *stream = dp_current_stream(again.device);
+    DP_TRY(dp_wait_for_stream(stream)); /* for a non-blocking copy into one of the arguments */
+    DP_TRY(prepare(&again, arguments));
+    DP_TRY(dp_pass_on(op, context, arguments, results));
+    DP_TRY(dp_wait_for_stream(stream));
+
+    DP_QUIETLY;
+    DP_TRY(compare(&again, arguments, results, &difference));
+    if (*difference.text && !dp_finding(DP_CHECK_CPU)) report(&again, frame, &call, &difference);
+    return DP_OK;
+}

@@ -1,0 +1,113 @@
+/* The trace: a line for each kernel entered. It is written before the kernel runs and is not
+ * buffered, so after a crash the last line names the culprit. */
+#include "debug/trace.h"
+
+#include "core/device.h"
+#include "core/lock.h"
+#include "debug/describe.h"
+#include "debug/glob.h"
+#include "debug/output.h"
+#include <fcntl.h>
+#include <libdispatch/kernel/inspect.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Under DP_LOCK_TRACE. */
+static FILE *file; /* NULL for standard error */
+static char *filter;
+
+static bool is_wanted(const dp_op *op) {
+    DP_LOCKED(DP_LOCK_TRACE);
+    return !filter || dp_name_matches(op->name, filter);
+}
+
+/* In one write, so that not even the lines of several processes mix. */
+static void put(dp_report *line) {
+    const size_t length = strlen(line->text);
+    line->text[length] = '\n';
+    DP_LOCKED(DP_LOCK_TRACE);
+    (void)fwrite(line->text, 1, length + 1, file ? file : stderr);
+}
+
+static void say_keys(dp_report *line, dp_keys keys) {
+    /* Each call carries the CPU's key, whatever its tensors are. */
+    if (keys & DP_BACKEND_KEYS & ~DP_KEY_BIT(DP_KEY_CPU)) keys &= ~DP_KEY_BIT(DP_KEY_CPU);
+    for (const char *before = " | keys "; keys; before = ", ") {
+        DP_SAY(line, "%s%s", before, dp_key_name(dp_highest_key(keys)));
+        keys &= ~DP_KEY_BIT(dp_highest_key(keys));
+    }
+}
+
+static void say_details(dp_report *line, const dp_frame *frame) {
+    const dp_work *call = &frame->work;
+    say_keys(line, call->context.keys);
+    const dp_device device = dp_device_of_call(call->op, call->context.keys, call->arguments);
+    if (device.type != DP_CPU && device.type != DP_META)
+        DP_SAY(line, " | stream %d", dp_current_stream_on(dp_state_of(device))->number);
+    DP_SAY(line, " | thread %d", gettid());
+    while (frame && !frame->work.node) frame = frame->parent;
+    if (frame) DP_SAY(line, " | node %s", frame->work.name);
+    int number;
+    const char *entry = dp_op_place(call->op, &number);
+    if (entry) DP_SAY(line, " | %s:%d", entry, number);
+    DP_SAY(line, " | (");
+    dp_say_arguments(line, call->op, call->arguments);
+    DP_SAY(line, ")");
+}
+
+void dp_trace_entry(const dp_frame *frame) {
+    const dp_work *call = &frame->work;
+    if (!is_wanted(call->op)) return;
+    dp_report line = {""};
+    DP_SAY(&line, "[Dispatch] %*s%s -> DispatchKey::%s -> %s", 2 * frame->depth, "", call->name,
+           dp_key_name(dp_highest_key(call->context.keys)), call->context.kernel->name);
+    if (frame->tools & DP_WATCH_PATHS) say_details(&line, frame);
+    put(&line);
+}
+
+void dp_trace_path(const dp_frame *frame) {
+    if (!(frame->tools & DP_WATCH_PATHS) || !is_wanted(frame->work.op)) return;
+    dp_report line = {""};
+    DP_SAY(&line, "[Dispatch] %*spath of %s: %s | thread %d", 2 * frame->depth + 2, "",
+           frame->work.context.kernel->name, frame->path, gettid());
+    put(&line);
+}
+
+dp_status dp_set_trace(int level) {
+    static const unsigned tools[] = {0, DP_WATCH_TRACE, DP_WATCH_TRACE | DP_WATCH_PATHS};
+    if (level < 0 || level >= DP_COUNT(tools))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: level is %d; it must be 0, 1 or 2", __func__, level);
+    dp_read_debug_settings();
+    dp_watch(tools[2], tools[level]);
+    return DP_OK;
+}
+
+dp_status dp_set_trace_filter(const char *globs) {
+    dp_read_debug_settings();
+    char *copy = globs ? strdup(globs) : NULL;
+    if (globs && !copy) return DP_FAIL(DP_ERROR_MEMORY, "%s: out of host memory", __func__);
+    DP_LOCKED(DP_LOCK_TRACE);
+    free(filter);
+    filter = copy;
+    return DP_OK;
+}
+
+/* It is emptied, and then appended to, as a forked child may do too. */
+static FILE *open_trace(const char *path) {
+    const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+    FILE *opened = descriptor < 0 ? NULL : fdopen(descriptor, "a");
+    if (opened) (void)setvbuf(opened, NULL, _IONBF, 0);
+    else dp_fail_to_write(path);
+    if (!opened && descriptor >= 0) close(descriptor);
+    return opened;
+}
+
+dp_status dp_set_trace_file(const char *path) {
+    dp_read_debug_settings();
+    FILE *opened = path ? open_trace(path) : NULL;
+    if (path && !opened) return dp_blame(__func__);
+    DP_LOCKED(DP_LOCK_TRACE);
+    if (file) fclose(file);
+    file = opened;
+    return DP_OK;
+}

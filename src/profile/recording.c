@@ -1,0 +1,140 @@
+/* Starting and ending a profile, and choosing how each device is timed. */
+#include "profile/recording.h"
+
+#include "core/device.h"
+#include "core/error.h"
+#include "core/lock.h"
+#include "debug/frames.h"
+#include "profile/activities.h"
+#include "profile/timers.h"
+#include <stdlib.h>
+
+dp_recording dp_the_recording;
+
+/* Under DP_LOCK_RECORDING, which also keeps the recording from ending. */
+static enum { NOT_ASKED, OBSERVED, REFUSED } observers[DP_DEVICE_TYPE_COUNT];
+static void (*finish_at_exit)(void);
+
+static void note_method(const char *method, const char *reason) {
+    DP_LOCKED(DP_LOCK_PROFILE);
+    dp_text *words = &dp_the_recording.profile->method;
+    if (!*words->text) dp_append(words->text, sizeof words->text, "%s%s", method, reason);
+}
+
+static bool is_observed(dp_device_type type) {
+    const dp_backend *backend = dp_loaded_backend(type);
+    if (!backend || !backend->start_observing ||
+        dp_the_recording.profile->flags & DP_PROFILE_EVENTS)
+        return false;
+    if (observers[type] == NOT_ASKED) {
+        DP_KEEP_ERROR;
+        observers[type] = dp_start_observing(backend) == DP_OK ? OBSERVED : REFUSED;
+        if (observers[type] == REFUSED) note_method("events, because ", dp_error_message());
+        else note_method(type == DP_CUDA ? "CUPTI" : "the backend", "");
+    }
+    return observers[type] == OBSERVED;
+}
+
+static dp_timing_method choose_method(dp_device device) {
+    if (device.type == DP_META) return DP_UNTIMED;
+    if (is_observed(device.type)) return DP_BY_OBSERVER;
+    DP_KEEP_ERROR;
+    const bool has_timers = dp_start_timers(dp_state_of(device)) == DP_OK;
+    note_method(has_timers ? "events" : "nothing, because ", has_timers ? "" : dp_error_message());
+    return has_timers ? DP_BY_EVENTS : DP_UNTIMED;
+}
+
+static dp_timing_method known_method(dp_device device) {
+    DP_LOCKED(DP_LOCK_PROFILE);
+    return dp_the_recording.profile ? dp_the_recording.methods[device.type][device.index]
+                                    : DP_UNTIMED;
+}
+
+dp_timing_method dp_timing_method_of(dp_device device) {
+    dp_timing_method method = known_method(device);
+    if (method != DP_NOT_CHOSEN) return method;
+    DP_LOCKED(DP_LOCK_RECORDING);
+    if ((method = known_method(device)) != DP_NOT_CHOSEN) return method;
+    method = choose_method(device);
+    /* Handlers run in reverse order, so this one goes before those of the device's runtime. */
+    if (finish_at_exit) (void)atexit(finish_at_exit);
+    DP_LOCKED(DP_LOCK_PROFILE);
+    return dp_the_recording.methods[device.type][device.index] = method;
+}
+
+/* A child has neither the devices' events nor the thread that observes them. */
+static void abandon(void) {
+    __atomic_fetch_and(&dp_watching, ~(unsigned)DP_WATCH_PROFILE, __ATOMIC_RELAXED);
+    dp_the_recording.profile = NULL;
+    memset(observers, 0, sizeof observers);
+    dp_forget_timers();
+}
+
+static void watch_for_forks(void) {
+    pthread_atfork(NULL, NULL, abandon);
+}
+
+static void set_profile(dp_profile *profile) {
+    DP_LOCKED(DP_LOCK_PROFILE);
+    dp_the_recording = (dp_recording){.profile = profile, .serial = dp_the_recording.serial + 1};
+}
+
+dp_status dp_start_recording(unsigned flags, void (*at_exit)(void)) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+    DP_LOCKED(DP_LOCK_RECORDING);
+    if (dp_the_recording.profile)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "a profile is being recorded already%s",
+                       finish_at_exit ? ", for DISPATCH_PROFILE" : "");
+    dp_profile *profile = dp_new_profile(flags);
+    DP_TRY(dp_status_of(profile));
+    finish_at_exit = at_exit;
+    set_profile(profile);
+    for (dp_device_type type = 0; type < DP_DEVICE_TYPE_COUNT; type++)
+        is_observed(type); /* which takes long, and so comes before the clock starts */
+    profile->start = dp_now();
+    dp_watch(DP_WATCH_PROFILE, DP_WATCH_PROFILE);
+    return DP_OK;
+}
+
+dp_status dp_profile_start(unsigned flags) {
+    if (flags & ~(unsigned)(DP_PROFILE_TIMELINE | DP_PROFILE_EVENTS))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: flags is %u, which has an unknown bit", __func__,
+                       flags);
+    dp_read_debug_settings();
+    return dp_status_from(__func__, dp_start_recording(flags, NULL));
+}
+
+/* A fault stays for the host's own wait to report. */
+static void wait_for(dp_device device) {
+    DP_DEVICE_GUARD(guard);
+    if (dp_enter_device(&guard, device) == DP_OK) dp_wait_for_streams(dp_state_of(device));
+}
+
+static void collect_device_times(void) {
+    DP_KEEP_ERROR;
+    for (dp_device device = {0, 0}; device.type < DP_DEVICE_TYPE_COUNT; device.type++) {
+        for (device.index = 0; device.index < DP_MAX_DEVICES; device.index++) {
+            const dp_timing_method method = known_method(device);
+            if (method == DP_BY_OBSERVER || method == DP_BY_EVENTS) wait_for(device);
+        }
+        if (observers[device.type] == OBSERVED) dp_loaded_backend(device.type)->stop_observing();
+        observers[device.type] = NOT_ASKED;
+    }
+    dp_stop_timers();
+    dp_forget_launches();
+}
+
+dp_profile *dp_profile_stop(void) {
+    DP_LOCKED(DP_LOCK_RECORDING);
+    dp_profile *profile = dp_the_recording.profile;
+    if (!profile)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: no profile is being recorded", __func__);
+    dp_end_all_spans();
+    dp_watch(DP_WATCH_PROFILE, 0);
+    profile->end = dp_now();
+    collect_device_times();
+    set_profile(NULL);
+    dp_close_profile(profile);
+    return profile;
+}

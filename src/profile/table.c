@@ -1,0 +1,111 @@
+/* A profile as a table. */
+#include "core/error.h"
+#include "core/memory.h"
+#include "debug/escape.h"
+#include "debug/output.h"
+#include "profile/profile.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { WIDEST_NAME = 48 };
+
+typedef struct request {
+    const dp_profile *profile;
+    dp_row_order order;
+    int row_limit;
+} request;
+
+typedef struct ranked_row {
+    int64_t weight;
+    const dp_profile_row *row;
+} ranked_row;
+
+static int64_t weight_of(const dp_profile_row *row, dp_row_order order) {
+    const int64_t weights[] = {
+        [DP_BY_TIME] = dp_greater(row->cpu_total, row->device_total),
+        [DP_BY_CPU_TOTAL] = row->cpu_total,
+        [DP_BY_CPU_SELF] = row->cpu_self,
+        [DP_BY_DEVICE_TOTAL] = row->device_total,
+        [DP_BY_CALLS] = row->calls,
+        [DP_BY_MEMORY] = row->cpu_bytes + row->device_bytes,
+    };
+    return weights[order];
+}
+
+static int heaviest_first(const void *first, const void *second) {
+    const ranked_row *a = first, *b = second;
+    if (a->weight != b->weight) return a->weight > b->weight ? -1 : 1;
+    return strcmp(a->row->name, b->row->name);
+}
+
+static bool starts_character(char byte) {
+    return (byte & 0xc0) != 0x80;
+}
+
+/* Cut or padded to its column, by characters and not by bytes. */
+static void put_name(FILE *file, const char *name) {
+    char escaped[8 * WIDEST_NAME];
+    int length = 0, width = 0;
+    for (const char *each = dp_escape_text(escaped, sizeof escaped, name); *each; each++)
+        length += starts_character(*each);
+    const int shown = length > WIDEST_NAME ? WIDEST_NAME - (int)strlen("...") : length;
+    for (const char *each = escaped; *each && (width += starts_character(*each)) <= shown; each++)
+        fputc(*each, file);
+    fprintf(file, "%-*s", WIDEST_NAME - shown, length > shown ? "..." : "");
+}
+
+static void put_cell(FILE *file, int64_t amount, dp_quantity (*text_of)(int64_t)) {
+    fprintf(file, " %11s", amount ? text_of(amount).text : "-");
+}
+
+static void put_row(FILE *file, const dp_profile_row *row) {
+    put_name(file, row->name);
+    put_cell(file, row->cpu_total, dp_time_text);
+    put_cell(file, row->cpu_self, dp_time_text);
+    put_cell(file, row->device_total, dp_time_text);
+    fprintf(file, " %9" PRId64, row->calls);
+    put_cell(file, row->cpu_bytes, dp_bytes_text);
+    put_cell(file, row->device_bytes, dp_bytes_text);
+    fputc('\n', file);
+}
+
+static void put_footer(FILE *file, const dp_profile *profile, int shown, int count) {
+    fprintf(file, "%d of %d rows, over %s", shown, count,
+            dp_time_text(profile->end - profile->start).text);
+    if (*profile->method.text) fprintf(file, "; devices were timed by %s", profile->method.text);
+    fputc('\n', file);
+    for (dp_loss loss = 0; loss < DP_LOSS_COUNT; loss++)
+        if (profile->losses[loss]) fprintf(file, "%s\n", dp_loss_text(profile, loss).text);
+}
+
+static dp_status print_table(FILE *file, const void *subject) {
+    const request *table = subject;
+    ranked_row *ranks = dp_alloc_record((size_t)table->profile->row_count * sizeof *ranks);
+    DP_TRY(dp_status_of(ranks));
+    int count = 0;
+    for (const dp_profile_row *row; (row = dp_profile_row_at(table->profile, count)); count++)
+        ranks[count] = (ranked_row){weight_of(row, table->order), row};
+    qsort(ranks, (size_t)count, sizeof *ranks, heaviest_first);
+
+    const int shown = table->row_limit && table->row_limit < count ? table->row_limit : count;
+    flockfile(file);
+    fprintf(file, "%-*s %11s %11s %11s %9s %11s %11s\n", WIDEST_NAME, "Name", "CPU total",
+            "Self CPU", "CUDA total", "Calls", "CPU memory", "CUDA memory");
+    for (int i = 0; i < shown; i++) put_row(file, ranks[i].row);
+    put_footer(file, table->profile, shown, count);
+    funlockfile(file);
+    free(ranks);
+    return DP_OK;
+}
+
+dp_status dp_profile_write_table(const dp_profile *profile, const char *path, dp_row_order order,
+                                 int row_limit) {
+    if (!profile) return dp_fail_on_null(__func__, "profile");
+    if ((unsigned)order > DP_BY_MEMORY)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: %d is not a dp_row_order", __func__, (int)order);
+    if (row_limit < 0)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: row_limit is %d; it must be positive, or 0 for none",
+                       __func__, row_limit);
+    return dp_status_from(__func__,
+                          dp_print_to(path, print_table, &(request){profile, order, row_limit}));
+}

@@ -1,0 +1,124 @@
+/* dispatchctl: looks into the registry of operators. */
+#include "commands.h"
+#include "core/guess.h"
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "usage: dispatchctl [OPTION]... COMMAND\n"
+    "\n"
+    "commands:\n"
+    "  list [GLOB]          the operators, or those that match\n"
+    "  show OP              its schema, documentation and table, and the kernels that are covered\n"
+    "  explain OP [KEY]...  the kernels that would run, and why, for arguments with these keys,\n"
+    "                       such as CPU (the default), CUDA or AutogradCUDA\n"
+    "  info                 the instruction set, the BLAS, the threads and the devices\n"
+    "\n"
+    "options:\n"
+    "  --plugin FILE        load a plugin first; may be repeated\n"
+    "  --ops FILE           apply a YAML file first, as DISPATCH_OPS does; may be repeated\n"
+    "  --json               answer in JSON\n"
+    "  -h, --help           print this\n";
+
+static const struct command {
+    const char *name, *takes;
+    dp_status (*run)(request asked);
+    int least_words, most_words;
+} commands[] = {
+    {"list", "one GLOB at most; quote it, so that the shell leaves it alone", list_operators, 0, 1},
+    {"show", "one OP", show_operator, 1, 1},
+    {"explain", "an OP, and then keys", explain_call, 1, INT_MAX},
+    {"info", "nothing", describe_machine, 0, 0},
+};
+
+static int fail(int status) {
+    fprintf(stderr, "dispatchctl: %s\n", dp_error_message());
+    return status;
+}
+
+/* dlopen would not look in this folder for a bare name, and a user expects it to. */
+static dp_status load_plugin(const char *name) {
+    char path[PATH_MAX];
+    const bool is_here = !strchr(name, '/') && access(name, F_OK) == 0;
+    snprintf(path, sizeof path, "%s%s", is_here ? "./" : "", name);
+    return dp_load_plugin(path);
+}
+
+static bool is_option(const char *word, const char *name) {
+    return strncmp(word, name, strlen(name)) == 0 && strcspn(word, "=") == strlen(name);
+}
+
+static int refuse_option(const char *word) {
+    static const char *const names[] = {"--plugin", "--ops", "--json", "--help"};
+    dp_guess guess = {.word = word, .length = strcspn(word, "=")};
+    for (int i = 0; i < DP_COUNT(names); i++) dp_consider(&guess, names[i]);
+    dp_set_error(DP_ERROR_ARGUMENT, "unknown option '%s'%s", word,
+                 guess.best ? dp_guess_text(&guess).text : "; see --help");
+    return fail(EXIT_USAGE);
+}
+
+/* Carries out the options, and moves the other words to the front. Returns an exit status. */
+static int read_options(char **words, request *asked) {
+    char **kept = asked->words = words;
+    for (; *words; words++) {
+        const char *word = *words;
+        const bool is_plugin = is_option(word, "--plugin");
+        if (*word != '-') {
+            *kept++ = *words;
+        } else if (strcmp(word, "--json") == 0) {
+            asked->wants_json = true;
+        } else if (is_plugin || is_option(word, "--ops")) {
+            const char *equals = strchr(word, '='), *file = equals ? equals + 1 : *++words;
+            if (!file) dp_set_error(DP_ERROR_ARGUMENT, "%s takes a FILE", word);
+            if (!file) return fail(EXIT_USAGE);
+            if ((is_plugin ? load_plugin(file) : dp_load_ops(file)) != DP_OK)
+                return fail(EXIT_FAILURE);
+        } else {
+            return refuse_option(word);
+        }
+    }
+    *kept = NULL;
+    return EXIT_SUCCESS;
+}
+
+static int run_command(request asked) {
+    const char *name = *asked.words++;
+    int count = 0;
+    while (asked.words[count]) count++;
+    dp_guess guess = {.word = name, .length = strlen(name)};
+    for (const struct command *each = commands; each < commands + DP_COUNT(commands); each++) {
+        dp_consider(&guess, each->name);
+        if (strcmp(name, each->name) != 0) continue;
+        if (count >= each->least_words && count <= each->most_words)
+            return each->run(asked) == DP_OK ? EXIT_SUCCESS : fail(EXIT_FAILURE);
+        dp_set_error(DP_ERROR_ARGUMENT, "%s takes %s", name, each->takes);
+        return fail(EXIT_USAGE);
+    }
+    dp_set_error(DP_ERROR_ARGUMENT, "unknown command '%s'%s", name,
+                 guess.best ? dp_guess_text(&guess).text : "; see --help");
+    return fail(EXIT_USAGE);
+}
+
+static int run(char **words) {
+    for (char **each = words; *each; each++)
+        if (strcmp(*each, "--help") == 0 || strcmp(*each, "-h") == 0)
+            return fputs(usage, stdout) < 0;
+    request asked = {0};
+    const int status = read_options(words, &asked);
+    if (status != EXIT_SUCCESS) return status;
+    if (*asked.words) return run_command(asked);
+    fputs(usage, stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    const int status = run(argv + (argc > 0));
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    dp_set_error(DP_ERROR_FILE, "cannot write the answer: %s", strerror(errno));
+    return fail(EXIT_FAILURE);
+}

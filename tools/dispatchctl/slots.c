@@ -1,0 +1,42 @@
+#include "slots.h"
+
+#include "json.h"
+#include <dlfcn.h>
+#include <libdispatch/device.h>
+#include <stdio.h>
+
+const dp_op *find_operator(const char *name) {
+    dp_device_count(DP_CUDA); /* which loads the kernels, even where there is no GPU */
+    if (strstr(name, "::")) return dp_find(name);
+    const dp_op *op, *found = NULL;
+    for (int i = 0; (op = dp_op_at(i)) && !found; i++)
+        if (strcmp(strstr(op->name, "::") + 2, name) == 0) found = op;
+    char full_name[256];
+    snprintf(full_name, sizeof full_name, "aten::%s", name);
+    return found ? found : dp_find(full_name);
+}
+
+const char *rule_of(const dp_kernel *kernel, dp_key key) {
+    if (kernel->rank == DP_RANK_FALLBACK) return "fallback";
+    if (kernel->rank == DP_RANK_STAND_IN) return "stand-in";
+    return kernel->key == key ? "its own" : dp_key_name(kernel->key);
+}
+
+const char *source_of(const dp_kernel *kernel) {
+    if (!kernel->serial) return "built in";
+    dp_function *code = kernel->boxed ? (dp_function *)kernel->boxed : kernel->typed;
+    void *address;
+    memcpy(&address, &code, sizeof address);
+    Dl_info module;
+    if (!address || !dladdr(address, &module)) return "registered";
+    const char *slash = strrchr(module.dli_fname, '/');
+    const char *file = slash ? slash + 1 : module.dli_fname;
+    /* The library has the code for a route from a YAML file, whichever kernel that leads to. */
+    return strncmp(file, "libdispatch.so", strlen("libdispatch.so")) == 0 ? "a YAML file" : file;
+}
+
+void put_kernel_members(const dp_kernel *kernel, dp_key key) {
+    json_text("kernel", kernel ? kernel->name : NULL);
+    json_text("rule", kernel ? rule_of(kernel, key) : NULL);
+    json_text("source", kernel ? source_of(kernel) : NULL);
+}
