@@ -24,29 +24,23 @@ static int compare_names(const void *name, const void *op) {
     return strcmp(name, (*(dp_op *const *)op)->name);
 }
 
-/* Its place in a library's list; NULL if none has it. */
-static dp_op *const *search(const char *name, const dp_library **library) {
-    for (const dp_library *each = &dp_ops_library; (*library = each); each = next_library(each)) {
-        if (each->op_count == 0) continue;
-        dp_op *const *found =
-            bsearch(name, each->ops, (size_t)each->op_count, sizeof(dp_op *), compare_names);
-        if (found) return found;
-    }
-    return NULL;
+/* Its place in the library's list; NULL if it has none. */
+static dp_op *const *search(const dp_library *library, const char *name) {
+    if (library->op_count == 0) return NULL;
+    return bsearch(name, library->ops, (size_t)library->op_count, sizeof(dp_op *), compare_names);
 }
 
 const dp_op *dp_op_named(const char *name) {
-    const dp_library *library;
-    dp_op *const *found = search(name, &library);
+    dp_op *const *found = NULL;
+    for (const dp_library *each = &dp_ops_library; each && !found; each = next_library(each))
+        found = search(each, name);
     return found ? *found : NULL;
 }
 
 const char *dp_op_place(const dp_op *op, int *line) {
-    const dp_library *library;
-    dp_op *const *found = op ? search(op->name, &library) : NULL;
-    if (!found || !library->lines) return NULL;
-    if (line) *line = library->lines[found - library->ops];
-    return library->name;
+    if (!op || !op->library->lines) return NULL;
+    if (line) *line = op->library->lines[search(op->library, op->name) - op->library->ops];
+    return op->library->name;
 }
 
 const dp_op *dp_next_op(dp_op_cursor *cursor) {

@@ -140,6 +140,7 @@ static void complete(dp_definition *made) {
     made->op.doc = "";
     made->op.kernels = &made->autograd;
     made->op.kernel_count = 1;
+    made->op.library = &made->library;
     made->ops[0] = &made->op;
     made->library = (dp_library){.abi_version = DP_ABI_VERSION, .ops = made->ops, .op_count = 1};
 }

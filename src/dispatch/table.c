@@ -64,13 +64,13 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
     };
     for (int i = 0; i < DP_COUNT(rules); i++) {
         if (skipped && (skipped->key != rules[i].key || skipped->rank != rules[i].rank)) continue;
-        const uint64_t before = skipped ? skipped->serial : ANY_AGE;
+        const uint64_t limit = rules[i].rank == DP_RANK_STAND_IN ? BUILT_IN : ANY_AGE;
+        const uint64_t before = skipped ? skipped->serial : limit;
         skipped = NULL;
         if (!rules[i].applies) continue;
-        const dp_kernel *kernel =
-            rules[i].rank == DP_RANK_FALLBACK
-                ? newest_among(&fallbacks, key, before)
-                : kernel_on(op, rules[i].key, rules[i].rank == DP_RANK_OWN ? before : BUILT_IN);
+        const dp_kernel *kernel = rules[i].rank == DP_RANK_FALLBACK
+                                      ? newest_among(&fallbacks, key, before)
+                                      : kernel_on(op, rules[i].key, before);
         if (kernel && kernel->rank == rules[i].rank) return kernel;
     }
     return dp_guard_on(op, key);

@@ -11,8 +11,8 @@ foreach(source IN LISTS sources)
     get_filename_component(stem ${source} NAME_WE)
     set(name cuda_${stem})
     dispatch_add_test(${name} CUDA_ONLY SOURCES ${source} LIBRARIES test_cuda_support)
-    if(stem STREQUAL "full_device")
-        set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON) # it takes all of the memory
+    if(stem MATCHES "^(full_device|profile)$") # they need all of the memory, or all of the time
+        set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON)
         continue()
     elseif(NOT COMPUTE_SANITIZER)
         continue()
@@ -22,7 +22,7 @@ foreach(source IN LISTS sources)
     set(uncached DISPATCH_DEVICE_CACHE=0)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
     # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
-    if(NOT stem MATCHES "^(blas|faults|layouts|lookups|stress)$")
+    if(NOT stem MATCHES "^(blas|checks|faults|layouts|lookups|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested

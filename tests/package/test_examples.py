@@ -50,6 +50,12 @@ def test_vector_add_is_timed_beside_add(custom_op):
     assert re.search(r"^cpu +4194304 +\d+ +\d+ +[\d.]+$", run(custom_op / "time_vector_add"), re.M)
 
 
+def test_dispatchctl_takes_a_plugin(custom_op, installed):
+    tool = installed.prefix / "bin" / "dispatchctl"
+    text = run(tool, "--plugin", "libmy_plugin.so", "show", "mish", cwd=custom_op)
+    assert text.startswith("my::mish(Tensor self) -> Tensor\nmy_ops.yaml:2\n\nA smooth activation.")
+
+
 def test_a_file_reroutes_a_program_that_knows_nothing_of_it(custom_op, linear):
     result = attempt(linear, DISPATCH_OPS=custom_op / "use_tiled_mm.yaml", DISPATCH_TRACE=1)
     assert kernels_in(result.stderr, "aten::mm") in ({"tiled_mm_cpu"}, {"tiled_mm_cuda"})

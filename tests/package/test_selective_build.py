@@ -2,8 +2,8 @@
 
 import pytest
 
-from installed import Installed, attempt, run
-from project import build_copy_of_library
+from installed import HOSTS, Installed, attempt, run
+from project import build_copy_of_library, failure_of
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +53,24 @@ def test_the_kernels_of_the_rest_are_not_in_the_library(selective_build):
     symbols = run("nm", selective_build / "lib" / "libdispatch.so.0").split()
     assert "dp_kernel_mm_cpu" in symbols
     assert "dp_kernel_log_softmax_cpu" not in symbols
+
+
+def test_it_takes_the_list_that_a_run_has_written(installed, tmp_path):
+    source, used = HOSTS / "scenes.c", tmp_path / "used.txt"
+    full = installed.build_with_pkg_config(source, tmp_path)
+    expected = attempt(full, "train", DISPATCH_USED_OPS=used, DISPATCH_TRACE=1).stderr
+
+    build = build_copy_of_library(tmp_path / "tree", f"-DDISPATCH_USED_OPS={used}")
+    small = Installed.from_build(build, tmp_path).build_with_pkg_config(source, tmp_path)
+    result = attempt(small, "train", DISPATCH_TRACE=1)
+    assert (result.returncode, result.stderr) == (0, expected)
+    assert "aten::log was left out of this build" in attempt(small, "nan").stderr
+
+
+def test_a_file_that_is_no_such_list_stops_cmake(selective_build, tmp_path):
+    options = ("-DDISPATCH_CUDA=OFF", "-DDISPATCH_USED_OPS=README.md")
+    message = failure_of("cmake", "-S", selective_build.parent, "-B", tmp_path, *options)
+    assert "README.md, which is no list of built-in operators" in message
 
 
 def test_an_unknown_operator_stops_cmake(selective_build, tmp_path):

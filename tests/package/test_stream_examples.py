@@ -1,5 +1,6 @@
 """examples/pipeline.c and overlap.c. Each checks its own results; their speed is not tested."""
 
+import json
 import re
 
 import pytest
@@ -30,3 +31,18 @@ def test_the_jobs_are_right_and_take_turns_on_one_stream(build):
     on_one_stream = [float(time) for row in rows[:2] for time in row]
     assert on_one_stream == sorted(on_one_stream)
     assert "all results are the CPU's" in output
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("method", ["", ",events"])
+def test_a_timeline_of_the_jobs_has_their_streams(build, tmp_path, method):
+    path = tmp_path / "timeline.json"
+    run(build / "bin" / "overlap", DISPATCH_PROFILE=f"{path}{method}")
+    events = [each for each in json.loads(path.read_text())["traceEvents"] if each["ph"] == "X"]
+    replayed = [
+        each
+        for each in events
+        if each["pid"] != events[0]["pid"]
+        and each.get("args", {}).get("launched by", each["name"]) == "dp_graph_replay"
+    ]
+    assert len({each["tid"] for each in replayed}) >= 2

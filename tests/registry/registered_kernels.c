@@ -7,15 +7,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-static void unregister_at(dp_registration *const *registration) {
-    dp_unregister(*registration);
-}
-
-/* Holds a registration to the end of the block. */
-#define WITH(registration)                                                                         \
-    __attribute__((cleanup(unregister_at), unused)) dp_registration *const DP_PASTE(               \
-        held_, __LINE__) = (registration)
-
 static dp_key backend_key(void) {
     return (dp_key)device.type;
 }
@@ -62,6 +53,21 @@ TEST(beneath_follows_the_order_of_the_slots_rules_and_then_of_the_keys) {
     assert_tensor(dp_contiguous(x), "[1234]");
     DP_INCLUDE_KEYS(DP_KEY_BIT(mode));
     assert_tensor(dp_contiguous(x), "[12345]");
+}
+
+TEST(the_kernels_in_every_slot_come_to_an_end) {
+    enum { MOST_KERNELS = 8 };
+    WITH(digit_on("aten::linear", DP_KEY_AUTOGRAD, "1"));
+    WITH(dp_register_fallback(DP_KEY_AUTOGRAD_CPU, "2", append_digit, NULL));
+    const dp_op *op;
+    for (int i = 0; (op = dp_op_at(i)); i++) {
+        for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
+            checking("%s, on key %d", op->name, key);
+            const dp_kernel *kernel = NULL;
+            for (int count = 0; (kernel = dp_kernel_in_slot(op, key, kernel)); count++)
+                assert_true(count < MOST_KERNELS);
+        }
+    }
 }
 
 TEST(with_nothing_beneath_there_is_an_error) {

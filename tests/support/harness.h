@@ -35,6 +35,15 @@ void add_case(const char *name, void (*body)(void));
     for (const __typeof__(*(array)) *item = (array); item < (&(array))[1]; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+static inline void unregister_at(dp_registration *const *registration) {
+    dp_unregister(*registration);
+}
+
+/* Holds a registration to the end of the block. */
+#define WITH(registration)                                                                         \
+    __attribute__((cleanup(unregister_at), unused)) dp_registration *const DP_PASTE(               \
+        held_, __LINE__) = (registration)
+
 /* Says where in a table the case has got to. It is printed only if the case fails. */
 __attribute__((format(printf, 1, 2))) void checking(const char *format, ...);
 

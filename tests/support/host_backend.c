@@ -42,6 +42,16 @@ static dp_status get_property(dp_property property, int64_t *value) {
     return DP_OK;
 }
 
+static dp_status start_observing(const dp_observer *observer) {
+    if (!host_backend.is_observable) return DP_FAIL(DP_ERROR_UNSUPPORTED, "it is not observable");
+    host_backend.observer = observer;
+    return DP_OK;
+}
+
+static void stop_observing(void) {
+    host_backend.observer = NULL;
+}
+
 const dp_backend host_backend_functions = {
     .abi_version = DP_ABI_VERSION,
     .type = DP_PRIVATE_USE_1,
@@ -75,6 +85,8 @@ const dp_backend host_backend_functions = {
     .end_capture = host_end_capture,
     .launch_graph = host_launch_graph,
     .destroy_graph = host_destroy_graph,
+    .start_observing = start_observing,
+    .stop_observing = stop_observing,
 };
 
 static void drain(void) {
@@ -111,6 +123,7 @@ dp_device use_host_backend(void) {
     check_at_end(check_case);
     host_backend.capacity = 1024 * MIB;
     host_backend.waits = 0;
+    host_backend.is_observable = false;
     return (dp_device){DP_PRIVATE_USE_1, 0};
 }
 

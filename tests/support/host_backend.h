@@ -22,6 +22,10 @@ typedef struct host_backend_state {
     _Atomic int waits; /* of the host, for a device, a stream or an event */
     _Atomic bool refuses_to_begin, refuses_to_end; /* a capture */
     _Atomic bool has_fault; /* until a wait for a device or a stream has reported it */
+
+    /* If it is observable, a profile leaves its observer here, for the case to tell. */
+    bool is_observable;
+    const dp_observer *observer;
 } host_backend_state;
 
 extern host_backend_state host_backend;

@@ -51,6 +51,11 @@ static const char *why_chosen(const dp_kernel *kernel, dp_key key) {
                : "CompositeImplicitAutograd serves each backend that has no kernel of its own";
 }
 
+/* Nothing says what such a kernel does with a call. */
+static bool is_registered(const dp_kernel *kernel) {
+    return kernel && kernel->serial && !falls_through(kernel);
+}
+
 static void put_step(request asked, const dp_kernel *kernel, dp_key key, bool is_presumed) {
     if (asked.wants_json) {
         json_open(NULL, '{');
@@ -62,7 +67,7 @@ static void put_step(request asked, const dp_kernel *kernel, dp_key key, bool is
     }
     if (is_presumed) puts("and if that passes the call on:");
     printf("%s -> %s", dp_key_name(key), kernel ? kernel->name : "none");
-    if (kernel && kernel->serial && !falls_through(kernel)) printf(", from %s", source_of(kernel));
+    if (is_registered(kernel)) printf(", from %s", source_of(kernel));
     printf("\n    %s\n", why_chosen(kernel, key));
 }
 
@@ -86,9 +91,12 @@ dp_status explain_call(request asked) {
     }
     for (bool is_presumed = false; keys;) {
         const dp_key key = dp_highest_key(keys);
-        const dp_kernel *kernel = dp_kernel_in_slot(op, key, NULL);
-        put_step(asked, kernel, key, is_presumed);
-        is_presumed = kernel && kernel->serial && !falls_through(kernel);
+        const dp_kernel *kernel = NULL, *covered = dp_kernel_in_slot(op, key, NULL);
+        do {
+            put_step(asked, kernel = covered, key, is_presumed);
+            is_presumed = is_registered(kernel);
+        } while (is_presumed && (covered = dp_kernel_in_slot(op, key, kernel)) &&
+                 !falls_through(covered));
         keys = falls_through(kernel) ? keys & ~DP_KEY_BIT(key) : keys_after(kernel, keys);
     }
     if (asked.wants_json) {

@@ -26,9 +26,11 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
         "results": ("dp_parameter", [_parameter(each) for each in schema.results]),
         "kernels": ("dp_kernel", [_kernel(form, each) for each in slots_here]),
     }
-    sections = []
+    library = f"{form.unit.prefix}_ops_library"
+    sections = [[f"extern DP_HIDDEN dp_library {library};"]]
     fields = [
         ".table = &dp_unresolved_table,",
+        f".library = &{library},",
         f".name = {c_string(form.name)},",
         *text_field("schema", f"{form.unit.namespace}::{schema}"),
         *text_field("doc", entry.doc),

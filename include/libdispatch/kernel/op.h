@@ -84,6 +84,7 @@ typedef enum dp_device_rule {
 
 struct dp_op {
     const dp_table *table;
+    const struct dp_library *library;
     const char *name, *schema, *doc;
     const dp_parameter *arguments, *results;
     const dp_kernel *kernels; /* built in, and so older than any that is registered */
@@ -106,8 +107,7 @@ typedef struct dp_library {
     int abi_version;
     const char *name; /* of the file; NULL for an operator from dp_define */
     dp_op *const *ops;
-    const int
-        *lines; /* of each one's entry, kept apart so that moving an entry rebuilds no other */
+    const int *lines; /* of their entries; here, so that moving one rebuilds no other */
     int op_count;
 
     struct dp_library *next;

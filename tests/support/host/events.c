@@ -38,7 +38,7 @@ static void note_time(const void *place) {
 }
 
 dp_status host_record_event(void *handle, void *stream) {
-    static _Atomic int64_t times[256]; /* which outlast the events */
+    static _Atomic int64_t times[1 << 14]; /* which outlast the events */
     static int turn;
     LOCK_BACKEND;
     event *self = handle;
