@@ -4,6 +4,7 @@
 #include "autograd/node.h"
 #include "core/device.h"
 #include "core/lock.h"
+#include "debug/glob.h"
 #include "dispatch/table.h"
 #include <stdio.h>
 
@@ -12,7 +13,7 @@ static struct check {
     const char *word;
     const dp_kernel kernel;
     dp_report finding;
-    atomic_bool has_found;
+    atomic_bool has_found, has_skipped;
 } checks[] = {
     {.word = "nan", .kernel = {"check_nan", DP_KEY_CHECK_NAN, .boxed = dp_check_for_nan}},
     {.word = "cpu", .kernel = {"check_cpu", DP_KEY_CHECK_CPU, .boxed = dp_check_against_cpu}},
@@ -33,7 +34,7 @@ dp_status dp_set_checks(unsigned chosen) {
         return DP_FAIL(DP_ERROR_ARGUMENT, "%s: checks is %u, which has an unknown bit", __func__,
                        chosen);
     dp_read_debug_settings();
-    for (int i = 0; i < DP_COUNT(checks); i++) checks[i].has_found = false;
+    for (int i = 0; i < DP_COUNT(checks); i++) checks[i].has_found = checks[i].has_skipped = false;
     dp_watch(DP_WATCH_CHECKS, chosen << DP_WATCH_CHECK_SHIFT);
     return DP_OK;
 }
@@ -53,6 +54,16 @@ void dp_report_finding(dp_check check, const dp_report *finding) {
     fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
 }
 
+dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *before) {
+    if (status != DP_ERROR_UNSUPPORTED && status != DP_ERROR_MEMORY) return status;
+    struct check *skipper = &checks[__builtin_ctz(check)];
+    if (!atomic_exchange(&skipper->has_skipped, true))
+        fprintf(stderr, "libdispatch: check %s: skips what it cannot read: %s\n", skipper->word,
+                dp_error_message());
+    dp_restore_error(before);
+    return DP_OK;
+}
+
 void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
     for (; frame && frame->parent; frame = frame->parent) {
         const dp_work *outer = &frame->parent->work;
@@ -66,6 +77,10 @@ void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
     const void *caller = dp_find_call_site().caller;
     if (caller) DP_SAY(report, "\n  called");
     dp_say_address(report, caller);
+}
+
+bool dp_uncovers_memory(const dp_op *op) {
+    return dp_name_matches(op->name, "aten::empty*, aten::new_empty*, aten::as_strided*");
 }
 
 bool dp_has_no_values(dp_device device) {

@@ -7,7 +7,6 @@
 
 #include "autograd/node.h"
 #include "debug/checks.h"
-#include "debug/glob.h"
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
@@ -20,10 +19,12 @@ static dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
         return DP_OK;
     DP_QUIETLY;
     DP_SCOPE;
+    dp_kept_error before;
+    dp_keep_error(&before);
     /* Another backend may have little more than a copy. */
     if (impl->device.type != DP_CUDA) tensor = dp_to(tensor, (dp_options){.device = dp_cpu()});
-    double any;
-    DP_TRY(dp_item(dp_any(dp_isnan(tensor)), &any));
+    double any = 0;
+    DP_TRY(dp_excuse(DP_CHECK_NAN, dp_item(dp_any(dp_isnan(tensor)), &any), &before));
     *found = any != 0;
     return DP_OK;
 }
@@ -55,11 +56,6 @@ static dp_status scan_outputs(const dp_op *op, const dp_value *arguments, const 
     return DP_OK;
 }
 
-/* Their results may show elements that nothing has written. */
-static bool uncovers_memory(const dp_op *op) {
-    return dp_name_matches(op->name, "aten::empty*, aten::new_empty*, aten::as_strided*");
-}
-
 static void clear_suspect(dp_frame *frame) {
     free(frame->suspect);
     frame->suspect = NULL;
@@ -86,7 +82,7 @@ static void judge(dp_frame *frame, bool has_made_nan) {
 dp_status dp_check_for_nan(const dp_op *op, dp_context context, const dp_value *arguments,
                            dp_value *results) {
     dp_frame *frame = dp_current_frame();
-    if (!frame || dp_finding(DP_CHECK_NAN) || uncovers_memory(op))
+    if (!frame || dp_finding(DP_CHECK_NAN) || dp_uncovers_memory(op))
         return dp_pass_on(op, context, arguments, results);
     bool went_in = false, came_out = false;
     DP_TRY(scan_inputs(op, arguments, &went_in));

@@ -39,6 +39,10 @@ static bool takes_generator(const dp_parameter *parameter) {
     return parameter->tags & DP_TAG_BIT(DP_TAG_GENERATOR);
 }
 
+static bool involves_meta(const dp_op *op, const dp_value *arguments) {
+    return dp_device_of_call(op, DP_KEY_BIT(DP_KEY_META), arguments).type == DP_META;
+}
+
 static dp_status prepare(rerun *again, const dp_value *arguments) {
     DP_QUIETLY;
     for (int i = 0; i < again->op->argument_count; i++) {
@@ -157,19 +161,24 @@ static void report(const rerun *again, const dp_frame *frame, const dp_report *c
 dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
                                dp_value *results) {
     rerun again = {.op = op, .device = dp_device_to_check(op, context, arguments)};
-    if (again.device.type == DP_CPU || dp_finding(DP_CHECK_CPU))
+    if (again.device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_uncovers_memory(op) ||
+        involves_meta(op, arguments))
         return dp_pass_on(op, context, arguments, results);
     const dp_frame *frame = dp_current_frame();
     dp_report call = {""}, difference = {""};
     dp_say_call(&call, op, arguments);
     dp_stream *stream = dp_current_stream(again.device);
     DP_TRY(dp_wait_for_stream(stream)); /* for a non-blocking copy into one of the arguments */
-    DP_TRY(prepare(&again, arguments));
+    dp_kept_error before;
+    dp_keep_error(&before);
+    const dp_status readiness = prepare(&again, arguments);
+    DP_TRY(dp_excuse(DP_CHECK_CPU, readiness, &before));
     DP_TRY(dp_pass_on(op, context, arguments, results));
+    if (readiness != DP_OK) return DP_OK;
     DP_TRY(dp_wait_for_stream(stream));
 
     DP_QUIETLY;
-    DP_TRY(compare(&again, arguments, results, &difference));
+    DP_TRY(dp_excuse(DP_CHECK_CPU, compare(&again, arguments, results, &difference), &before));
     if (*difference.text && !dp_finding(DP_CHECK_CPU)) report(&again, frame, &call, &difference);
     return DP_OK;
 }

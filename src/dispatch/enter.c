@@ -68,13 +68,9 @@ void dp_unnest(DP_UNUSED const bool *has_nested) {
     nesting--;
 }
 
-dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
-                          dp_value *results) {
+static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value *arguments,
+                             dp_value *results) {
     const dp_kernel *kernel = context.kernel;
-    if (kernel->typed && !kernel->serial) return op->unbox(context, arguments, results);
-
-    DP_NEST(has_room, context);
-    if (!has_room) return dp_error_code();
     DP_DEVICE_GUARD(guard);
     DP_SCOPE;
     dp_value moved[DP_MAX_ARGUMENTS];
@@ -93,4 +89,14 @@ dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *a
     note_writes(op, context, arguments, results);
     DP_TRY(dp_check_results(op, results, error_count));
     return dp_escape_results(op, results);
+}
+
+dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
+    const dp_kernel *kernel = context.kernel;
+    if (kernel->typed && !kernel->serial) return op->unbox(context, arguments, results);
+    if (dp_key_is_in(kernel->key, DP_CHECK_KEYS) && !kernel->serial) /* not a level */
+        return run_guarded(op, context, arguments, results);
+    DP_NEST(has_room, context);
+    return has_room ? run_guarded(op, context, arguments, results) : dp_error_code();
 }

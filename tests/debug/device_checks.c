@@ -38,6 +38,12 @@ static void assert_saved(const char *name, const char *text) {
     dp_safetensors_destroy(file);
 }
 
+static dp_status give_zero(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                           DP_UNUSED const dp_value *arguments, dp_value *results) {
+    *results = dp_tensor_value(T("0"));
+    return DP_OK;
+}
+
 TEST(right_kernels_agree_with_the_cpu) {
     start(DP_CHECK_CPU);
     dp_tensor *x = dp_require_grad(dp_uniform_(ones(4, 3), 0, 1));
@@ -75,6 +81,27 @@ TEST(repeating_a_call_draws_no_further_numbers) {
     dp_manual_seed(7);
     assert_same(dp_uniform_(ones(5), 0, 1), first);
     assert_same(dp_uniform_(ones(5), 0, 1), second);
+}
+
+TEST(a_call_that_cannot_be_repeated_is_left_alone) {
+    start(DP_CHECK_CPU);
+    dp_tensor *huge = dp_expand(ones(1), DP_INTS((int64_t)1 << 50, 1));
+    assert_ok(dp_to(T("[1]"), (dp_options){.device = dp_meta()}));
+    WITH(plant("aten::sum", give_zero));
+    assert_tensor(dp_sum(huge), "0");
+    assert_int_equal(dp_error_code(), DP_OK);
+    assert_null(dp_finding(DP_CHECK_CPU));
+}
+
+static dp_status recur(const dp_op *op, DP_UNUSED dp_context context, const dp_value *arguments,
+                       dp_value *results) {
+    return dp_call(op, arguments, op->argument_count, results, op->result_count);
+}
+
+TEST(an_endless_recursion_is_not_blamed_on_a_check) {
+    start(DP_CHECK_SYNC | DP_CHECK_LEAKS);
+    WITH(plant("aten::neg", recur));
+    assert_fails(dp_neg(T("[1]")), DP_ERROR_BACKEND, "does planted lead back");
 }
 
 static dp_status fault(const dp_op *op, dp_context context, const dp_value *arguments,

@@ -59,6 +59,13 @@ TEST(memory_that_nothing_has_written_is_no_finding) {
     assert_null(finding());
 }
 
+TEST(a_tensor_that_is_too_large_to_scan_fails_no_call) {
+    dp_tensor *x = ones(1);
+    start();
+    assert_ok(dp_expand(x, DP_INTS((int64_t)1 << 50)));
+    assert_int_equal(dp_error_code(), DP_OK);
+}
+
 TEST(within_a_composite_it_names_both) {
     start();
     assert_ok(dp_linear(T("[[inf]]"), T("[[0]]"), T("[0]")));
