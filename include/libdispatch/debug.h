@@ -12,6 +12,7 @@ DP_BEGIN_C
 
 /* 0 is off, 1 gives a line for each kernel entered, and 2 adds what is known of the call. */
 DP_API dp_status dp_set_trace(int level);
+DP_API int dp_trace_level(void);
 
 /* Keeps the trace to the operators that match one of some globs, which commas separate. A glob may
  * leave out the namespace and the overload. NULL means all. */
@@ -30,6 +31,7 @@ typedef enum dp_check {
 /* Switches these checks on and the others off, and forgets what they have found. Each prints its
  * first finding on standard error. */
 DP_API dp_status dp_set_checks(unsigned checks);
+DP_API unsigned dp_checks(void);
 
 /* That finding, or NULL if there is none. It is valid until dp_set_checks. */
 DP_API const char *dp_finding(dp_check check);

@@ -21,10 +21,12 @@ enum {
     DP_PROFILE_EVENTS = 2,   /* time a GPU by events, and leave CUPTI to another tool */
 };
 
-/* Starts to record the calls of all threads. There is one recording at a time. */
+/* Starts to record the calls of all threads. There is one recording at a time, so that of
+ * DISPATCH_PROFILE ends here, and reports. */
 DP_API DP_MUST_USE dp_status dp_profile_start(unsigned flags);
 
-/* Ends the recording, and waits for the devices that it has used. No scope owns the result. */
+/* Ends the recording, and waits for the devices that it has used. What other threads are still in
+ * is left out. No scope owns the result. */
 DP_API DP_MUST_USE dp_profile *dp_profile_stop(void);
 
 /* NULL is ignored. */
@@ -74,7 +76,8 @@ DP_API dp_status dp_profile_write_timeline(const dp_profile *profile, const char
 DP_API dp_status dp_set_nvtx(bool enabled);
 
 /* A range of this thread's work, under a name that is copied. Ranges nest, and a pop with none open
- * is ignored. They do nothing unless a profile or NVTX is on. */
+ * is ignored. One that a kernel or a hook leaves open ends with it. They do nothing unless a
+ * profile or NVTX is on. */
 DP_API void dp_range_push(const char *name);
 DP_API void dp_range_pop(void);
 

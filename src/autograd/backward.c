@@ -48,6 +48,7 @@ static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsi
 dp_status dp_backward_ex(const dp_tensor *root, const dp_tensor *gradient, unsigned flags) {
     if (!gradient) return dp_fail_on_null("dp_backward", "gradient");
     if (!dp_expect_tensor("dp_backward", root)) return dp_error_code();
+    if (gradient != DP_NONE && !dp_expect_tensor("dp_backward", gradient)) return dp_error_code();
     return dp_status_from("dp_backward", backward(root, gradient, flags));
 }
 
@@ -70,7 +71,7 @@ static dp_status find_edges(dp_edges *list, dp_tensors tensors) {
 static dp_status check_list(const char *name, dp_tensors list, bool may_have_none) {
     if (dp_is_list(list) && list.count > 0 &&
         dp_is_list_of_tensors(dp_tensors_in(&list), may_have_none))
-        return DP_OK;
+        return dp_refuse_released("dp_gradients", name, list);
     return DP_FAIL(DP_ERROR_ARGUMENT, "%s must be a list of one or more tensors", name);
 }
 

@@ -144,7 +144,7 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     const uint32_t error_count = dp_this_thread.error_count;
     DP_TRY(call_backward(run, node, grads, input_grads));
-    if (dp_is_watching(DP_WATCH_NAN)) DP_TRY(dp_watch_gradients(grads, input_grads));
+    if (dp_is_watching(DP_WATCH_CHECKS)) DP_TRY(dp_watch_gradients(grads, input_grads));
     dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {

@@ -42,6 +42,7 @@ static dp_status run_hook(const hook_link *hook, dp_tensor **grad) {
     const uint32_t error_count = dp_this_thread.error_count;
     const dp_tensor *given = hook->function(*grad, hook->context);
     if (!dp_is_tensor(given)) return dp_failure_since(error_count, DP_ERROR_AUTOGRAD, "a hook");
+    DP_TRY(dp_refuse_released("a hook", "its result", dp_tensor_value(given)));
     const dp_impl *was = (*grad)->impl, *now = given->impl;
     if (now == was) return DP_OK;
     if (!dp_same_shape(now, was) || now->dtype != was->dtype ||

@@ -3,10 +3,12 @@
  * A list's array is the memory of a tensor, whose deleter releases the items. That tensor's handle
  * stands just before the first item, so scopes own a list as they own any other result. */
 #include "core/error.h"
+#include "core/memory.h"
 #include "core/tensor.h"
 
 typedef struct owned_list {
     int count;
+    bool is_followed;     /* and so must outlast its release, for DP_CHECK_LEAKS to see a use */
     dp_tensor *handles[]; /* the owner's, and then the items */
 } owned_list;
 
@@ -17,7 +19,8 @@ static size_t bytes_for(int count) {
 static void delete_list(void *context) {
     owned_list *list = context;
     for (int i = 1; i <= list->count; i++) dp_release(list->handles[i]);
-    dp_free(list, bytes_for(list->count));
+    if (list->is_followed) dp_free_later(list);
+    else dp_free(list, bytes_for(list->count));
 }
 
 dp_tensors dp_new_list(dp_tensors items) {
@@ -25,8 +28,10 @@ dp_tensors dp_new_list(dp_tensors items) {
         dp_fail_on_null(__func__, "an item");
         return dp_failed_list();
     }
-    owned_list *list = dp_alloc(bytes_for(items.count));
+    const bool is_followed = dp_is_watching(DP_WATCH_LEAKS);
+    owned_list *list = (is_followed ? dp_alloc_record : dp_alloc)(bytes_for(items.count));
     if (!list) return dp_failed_list();
+    list->is_followed = is_followed;
     list->count = items.count;
     bool is_whole = true;
     for (int i = 0; i < items.count; i++) {

@@ -45,8 +45,9 @@ dp_tensor *dp_escape(const dp_tensor *tensor) {
 }
 
 dp_tensor *dp_keep(dp_tensor *tensor) {
-    if (dp_is_tensor(tensor)) leave_scopes(tensor);
-    return tensor;
+    if (!dp_is_tensor(tensor)) return tensor;
+    leave_scopes(tensor);
+    return dp_expect_tensor(__func__, tensor) ? tensor : NULL;
 }
 
 dp_scope dp_scope_begin(void) {

@@ -68,12 +68,18 @@ bool dp_retire_handle(dp_tensor *handle);
 DP_COLD dp_status dp_fail_on_released(const char *caller, const char *name,
                                       const dp_tensor *handle);
 
+/* The same, if any tensor of a value is one. A list must be valid, though its items may be NULL. */
+dp_status dp_refuse_released(const char *caller, const char *name, dp_value value);
+
+/* Frees memory from malloc, but only as late as a followed handle. */
+void dp_free_later(void *memory);
+
 /* The next three are for autograd. */
 
 /* Under DP_WATCH_NAN: words for the call that is making a node, from malloc. May be NULL. */
 char *dp_describe_forward_call(void);
 
-/* Under DP_WATCH_NAN: the running node has given these gradients for those. */
+/* Under DP_WATCH_CHECKS: the running node has given these gradients for those. */
 dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made);
 
 /* Under DP_WATCH_DOT: backward is about to start from these. */

@@ -39,19 +39,38 @@ dp_status dp_set_checks(unsigned chosen) {
     return DP_OK;
 }
 
+unsigned dp_checks(void) {
+    dp_read_debug_settings();
+    return (__atomic_load_n(&dp_watching, __ATOMIC_RELAXED) & DP_WATCH_CHECKS) >>
+           DP_WATCH_CHECK_SHIFT;
+}
+
+dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made) {
+    dp_frame *frame = dp_current_frame();
+    const dp_node *node = frame ? frame->work.node : NULL;
+    if (!node) return DP_OK;
+    DP_TRY(
+        dp_refuse_released(frame->work.name, "a gradient", dp_tensor_list(made, node->edge_count)));
+    return dp_is_watching(DP_WATCH_NAN) ? dp_check_node_for_nan(frame, given, made) : DP_OK;
+}
+
 const char *dp_finding(dp_check check) {
     for (int i = 0; i < DP_COUNT(checks); i++)
         if (check == 1U << i && checks[i].has_found) return checks[i].finding.text;
     return NULL;
 }
 
+static bool keep_if_first(struct check *finder, const dp_report *finding) {
+    DP_LOCKED(DP_LOCK_TRACE);
+    if (finder->has_found) return false;
+    finder->finding = *finding;
+    return finder->has_found = true;
+}
+
 void dp_report_finding(dp_check check, const dp_report *finding) {
     struct check *finder = &checks[__builtin_ctz(check)];
-    DP_LOCKED(DP_LOCK_TRACE);
-    if (finder->has_found) return;
-    finder->finding = *finding;
-    finder->has_found = true;
-    fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
+    if (keep_if_first(finder, finding))
+        fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
 }
 
 dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *before) {

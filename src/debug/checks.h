@@ -8,6 +8,10 @@
 
 dp_boxed_kernel dp_check_for_nan, dp_check_against_cpu, dp_check_for_faults, dp_check_for_released;
 
+/* The node of `frame` has made these gradients from those that it was given. */
+dp_status dp_check_node_for_nan(dp_frame *frame, const dp_tensor *const *given,
+                                const dp_tensor *const *made);
+
 /* Prints and keeps a finding, if it is the check's first. */
 void dp_report_finding(dp_check check, const dp_report *finding);
 

@@ -41,7 +41,8 @@ dp_impl dp_released = {
 };
 
 /* Under DP_LOCK_HANDLES. */
-static record *newest, *retired[MOST_RETIRED];
+static record *newest;
+static void *retired[MOST_RETIRED];
 static int64_t live_count, retired_count;
 
 static dp_tensor *follow(dp_tensor *handle, dp_impl *impl) {
@@ -70,6 +71,17 @@ dp_tensor *dp_watch_handle(dp_tensor *handle, dp_impl *impl) {
     return dp_is_watching(DP_WATCH_LEAKS) ? follow(handle, impl) : handle;
 }
 
+static void retire(void *memory) {
+    void **place = &retired[retired_count++ % MOST_RETIRED];
+    free(*place);
+    *place = memory;
+}
+
+void dp_free_later(void *memory) {
+    DP_LOCKED(DP_LOCK_HANDLES);
+    retire(memory);
+}
+
 bool dp_retire_handle(dp_tensor *handle) {
     if (handle->impl == &dp_released) {
         DP_KEEP_ERROR;
@@ -84,9 +96,7 @@ bool dp_retire_handle(dp_tensor *handle) {
     if (self->newer) self->newer->older = self->older;
     else newest = self->older;
     live_count--;
-    record **place = &retired[retired_count++ % MOST_RETIRED];
-    free(*place);
-    *place = self;
+    retire(self);
     return true;
 }
 
@@ -118,14 +128,18 @@ dp_status dp_fail_on_released(const char *caller, const char *name, const dp_ten
     return dp_blame(caller);
 }
 
+dp_status dp_refuse_released(const char *caller, const char *name, dp_value value) {
+    const dp_tensors tensors = dp_tensors_in(&value);
+    for (int i = 0; i < tensors.count; i++)
+        if (dp_is_tensor(tensors.tensors[i]) && tensors.tensors[i]->impl == &dp_released)
+            return dp_fail_on_released(caller, name, tensors.tensors[i]);
+    return DP_OK;
+}
+
 dp_status dp_check_for_released(const dp_op *op, dp_context context, const dp_value *arguments,
                                 dp_value *results) {
-    for (int i = 0; i < op->argument_count; i++) {
-        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
-        for (int each = 0; each < tensors.count; each++)
-            if (tensors.tensors[each] != DP_NONE && tensors.tensors[each]->impl == &dp_released)
-                return dp_fail_on_released(op->name, op->arguments[i].name, tensors.tensors[each]);
-    }
+    for (int i = 0; i < op->argument_count; i++)
+        DP_TRY(dp_refuse_released(op->name, op->arguments[i].name, arguments[i]));
     return dp_pass_on(op, context, arguments, results);
 }
 

@@ -56,6 +56,11 @@ static dp_status scan_outputs(const dp_op *op, const dp_value *arguments, const 
     return DP_OK;
 }
 
+/* One computes nothing, and a scan would cost it as much as its whole base. */
+static bool is_view(const dp_op *op) {
+    return op->result_count == 1 && !op->results->written && strchr(op->results->type, '(');
+}
+
 static void clear_suspect(dp_frame *frame) {
     free(frame->suspect);
     frame->suspect = NULL;
@@ -82,7 +87,7 @@ static void judge(dp_frame *frame, bool has_made_nan) {
 dp_status dp_check_for_nan(const dp_op *op, dp_context context, const dp_value *arguments,
                            dp_value *results) {
     dp_frame *frame = dp_current_frame();
-    if (!frame || dp_finding(DP_CHECK_NAN) || dp_uncovers_memory(op))
+    if (!frame || dp_finding(DP_CHECK_NAN) || is_view(op) || dp_uncovers_memory(op))
         return dp_pass_on(op, context, arguments, results);
     bool went_in = false, came_out = false;
     DP_TRY(scan_inputs(op, arguments, &went_in));
@@ -92,10 +97,10 @@ dp_status dp_check_for_nan(const dp_op *op, dp_context context, const dp_value *
     return status;
 }
 
-dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made) {
-    dp_frame *frame = dp_current_frame();
-    const dp_node *node = frame ? frame->work.node : NULL;
-    if (!node || dp_finding(DP_CHECK_NAN)) return DP_OK;
+dp_status dp_check_node_for_nan(dp_frame *frame, const dp_tensor *const *given,
+                                const dp_tensor *const *made) {
+    const dp_node *node = frame->work.node;
+    if (dp_finding(DP_CHECK_NAN)) return DP_OK;
     bool went_in = false, came_out = false;
     DP_TRY(scan(dp_tensor_list(made, node->edge_count), &came_out));
     if (came_out && !frame->suspect) { /* it has computed without operators, or was given one */

@@ -120,14 +120,21 @@ static bool read_row_limit(const char *digits, size_t length) {
     return true;
 }
 
+static bool take_prefix(const char **item, size_t *length, const char *prefix) {
+    if (strncmp(*item, prefix, strlen(prefix)) != 0) return false;
+    *item += strlen(prefix);
+    *length -= strlen(prefix);
+    return true;
+}
+
 static bool read_profile_item(const char *item, size_t length) {
-    const size_t five = strlen(".json");
-    if (length >= five && memcmp(item + length - five, ".json", five) == 0)
+    const char *extension = memrchr(item, '.', length);
+    if (extension && INDEX_AMONG(extension, (size_t)(item + length - extension), ".json") == 0)
         return read_path(&profiling.timeline, item, length);
-    if (strncmp(item, "rows=", five) == 0) return read_row_limit(item + five, length - five);
-    if (strncmp(item, "sort=", five) == 0) {
-        const int order = INDEX_AMONG(item + five, length - five, "time", "cpu", "self", "cuda",
-                                      "calls", "memory");
+    if (take_prefix(&item, &length, "rows=")) return read_row_limit(item, length);
+    if (take_prefix(&item, &length, "sort=")) {
+        const int order =
+            INDEX_AMONG(item, length, "time", "cpu", "self", "cuda", "calls", "memory");
         profiling.order = (dp_row_order)order;
         return order >= 0;
     }
@@ -141,13 +148,16 @@ static bool read_profile_item(const char *item, size_t length) {
 
 static void report_profile(void) {
     if (getpid() != reporter || !atomic_exchange(&is_profiling, false)) return;
-    dp_profile *profile = dp_profile_stop();
-    dp_status status = dp_status_of(profile);
-    if (profile && profiling.wants_table)
-        status = dp_profile_write_table(profile, NULL, profiling.order, profiling.row_limit);
-    if (status == DP_OK && *profiling.timeline.text)
-        status = dp_profile_write_timeline(profile, profiling.timeline.text);
-    if (status != DP_OK) dp_complain("DISPATCH_PROFILE");
+    DP_KEEP_ERROR;
+    dp_profile *profile = dp_stop_recording(report_profile);
+    if (*profiling.timeline.text &&
+        dp_profile_write_timeline(profile, profiling.timeline.text) != DP_OK) {
+        dp_complain("DISPATCH_PROFILE");
+        profiling.wants_table = true; /* so that the run is not lost */
+    }
+    if (profiling.wants_table &&
+        dp_profile_write_table(profile, NULL, profiling.order, profiling.row_limit) != DP_OK)
+        dp_complain("DISPATCH_PROFILE");
     dp_profile_destroy(profile);
 }
 
@@ -191,6 +201,8 @@ __attribute__((destructor(101))) static void report(void) {
     if (getpid() != reporter) return;
     report_profile();
     if (lists_leaks && dp_write_live_tensors(NULL) != DP_OK) dp_complain("DISPATCH_CHECK");
-    if (*used_ops.text && dp_write_used_ops(used_ops.text) != DP_OK)
+    if (*used_ops.text && dp_write_used_ops(used_ops.text) != DP_OK) {
         dp_complain("DISPATCH_USED_OPS");
+        dp_write_used_ops(NULL);
+    }
 }

@@ -7,13 +7,14 @@
 #include "debug/describe.h"
 #include "debug/glob.h"
 #include "debug/output.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <libdispatch/kernel/inspect.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 /* Under DP_LOCK_TRACE. */
-static FILE *file; /* NULL for standard error */
+static int file = -1; /* for standard error */
 static char *filter;
 
 static bool is_wanted(const dp_op *op) {
@@ -21,12 +22,17 @@ static bool is_wanted(const dp_op *op) {
     return !filter || dp_name_matches(op->name, filter);
 }
 
-/* In one write, so that not even the lines of several processes mix. */
+/* In one write, so that not even the lines of several processes mix; and past stdio, whose lock the
+ * host may hold while it waits for ours. */
 static void put(dp_report *line) {
-    const size_t length = strlen(line->text);
-    line->text[length] = '\n';
+    char *end = strchr(line->text, '\0');
+    *end++ = '\n';
     DP_LOCKED(DP_LOCK_TRACE);
-    (void)fwrite(line->text, 1, length + 1, file ? file : stderr);
+    for (const char *rest = line->text; rest < end;) {
+        const ssize_t count = write(file < 0 ? STDERR_FILENO : file, rest, (size_t)(end - rest));
+        if (count > 0) rest += count;
+        else if (count == 0 || errno != EINTR) return;
+    }
 }
 
 static void say_keys(dp_report *line, dp_keys keys) {
@@ -82,6 +88,11 @@ dp_status dp_set_trace(int level) {
     return DP_OK;
 }
 
+int dp_trace_level(void) {
+    dp_read_debug_settings();
+    return dp_is_watching(DP_WATCH_TRACE) + dp_is_watching(DP_WATCH_PATHS);
+}
+
 dp_status dp_set_trace_filter(const char *globs) {
     dp_read_debug_settings();
     char *copy = globs ? strdup(globs) : NULL;
@@ -93,21 +104,13 @@ dp_status dp_set_trace_filter(const char *globs) {
 }
 
 /* It is emptied, and then appended to, as a forked child may do too. */
-static FILE *open_trace(const char *path) {
-    const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-    FILE *opened = descriptor < 0 ? NULL : fdopen(descriptor, "a");
-    if (opened) (void)setvbuf(opened, NULL, _IONBF, 0);
-    else dp_fail_to_write(path);
-    if (!opened && descriptor >= 0) close(descriptor);
-    return opened;
-}
-
 dp_status dp_set_trace_file(const char *path) {
     dp_read_debug_settings();
-    FILE *opened = path ? open_trace(path) : NULL;
-    if (path && !opened) return dp_blame(__func__);
+    const int opened =
+        path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666) : -1;
+    if (path && opened < 0) return dp_status_from(__func__, dp_fail_to_write(path));
     DP_LOCKED(DP_LOCK_TRACE);
-    if (file) fclose(file);
+    if (file >= 0) close(file);
     file = opened;
     return DP_OK;
 }

@@ -13,7 +13,7 @@ dp_recording dp_the_recording;
 
 /* Under DP_LOCK_RECORDING, which also keeps the recording from ending. */
 static enum { NOT_ASKED, OBSERVED, REFUSED } observers[DP_DEVICE_TYPE_COUNT];
-static void (*finish_at_exit)(void);
+static void (*_Atomic finisher)(void);
 
 static void note_method(const char *method, const char *reason) {
     DP_LOCKED(DP_LOCK_PROFILE);
@@ -37,11 +37,11 @@ static bool is_observed(dp_device_type type) {
 
 static dp_timing_method choose_method(dp_device device) {
     if (device.type == DP_META) return DP_UNTIMED;
-    if (is_observed(device.type)) return DP_BY_OBSERVER;
+    if (is_observed(device.type)) return DP_TIMED_BY_OBSERVER;
     DP_KEEP_ERROR;
     const bool has_timers = dp_start_timers(dp_state_of(device)) == DP_OK;
     note_method(has_timers ? "events" : "nothing, because ", has_timers ? "" : dp_error_message());
-    return has_timers ? DP_BY_EVENTS : DP_UNTIMED;
+    return has_timers ? DP_TIMED_BY_EVENTS : DP_UNTIMED;
 }
 
 static dp_timing_method known_method(dp_device device) {
@@ -57,7 +57,7 @@ dp_timing_method dp_timing_method_of(dp_device device) {
     if ((method = known_method(device)) != DP_NOT_CHOSEN) return method;
     method = choose_method(device);
     /* Handlers run in reverse order, so this one goes before those of the device's runtime. */
-    if (finish_at_exit) (void)atexit(finish_at_exit);
+    if (finisher) (void)atexit(finisher);
     DP_LOCKED(DP_LOCK_PROFILE);
     return dp_the_recording.methods[device.type][device.index] = method;
 }
@@ -79,16 +79,15 @@ static void set_profile(dp_profile *profile) {
     dp_the_recording = (dp_recording){.profile = profile, .serial = dp_the_recording.serial + 1};
 }
 
-dp_status dp_start_recording(unsigned flags, void (*at_exit)(void)) {
+dp_status dp_start_recording(unsigned flags, void (*finish)(void)) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
     DP_LOCKED(DP_LOCK_RECORDING);
     if (dp_the_recording.profile)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "a profile is being recorded already%s",
-                       finish_at_exit ? ", for DISPATCH_PROFILE" : "");
+        return DP_FAIL(DP_ERROR_ARGUMENT, "a profile is being recorded already");
     dp_profile *profile = dp_new_profile(flags);
     DP_TRY(dp_status_of(profile));
-    finish_at_exit = at_exit;
+    finisher = finish;
     set_profile(profile);
     for (dp_device_type type = 0; type < DP_DEVICE_TYPE_COUNT; type++)
         is_observed(type); /* which takes long, and so comes before the clock starts */
@@ -102,6 +101,8 @@ dp_status dp_profile_start(unsigned flags) {
         return DP_FAIL(DP_ERROR_ARGUMENT, "%s: flags is %u, which has an unknown bit", __func__,
                        flags);
     dp_read_debug_settings();
+    void (*const finish)(void) = finisher;
+    if (finish) finish();
     return dp_status_from(__func__, dp_start_recording(flags, NULL));
 }
 
@@ -116,7 +117,7 @@ static void collect_device_times(void) {
     for (dp_device device = {0, 0}; device.type < DP_DEVICE_TYPE_COUNT; device.type++) {
         for (device.index = 0; device.index < DP_MAX_DEVICES; device.index++) {
             const dp_timing_method method = known_method(device);
-            if (method == DP_BY_OBSERVER || method == DP_BY_EVENTS) wait_for(device);
+            if (method == DP_TIMED_BY_OBSERVER || method == DP_TIMED_BY_EVENTS) wait_for(device);
         }
         if (observers[device.type] == OBSERVED) dp_loaded_backend(device.type)->stop_observing();
         observers[device.type] = NOT_ASKED;
@@ -125,11 +126,11 @@ static void collect_device_times(void) {
     dp_forget_launches();
 }
 
-dp_profile *dp_profile_stop(void) {
+dp_profile *dp_stop_recording(void (*finish)(void)) {
     DP_LOCKED(DP_LOCK_RECORDING);
     dp_profile *profile = dp_the_recording.profile;
-    if (!profile)
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: no profile is being recorded", __func__);
+    if (!profile || finish != finisher)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "no profile has been started");
     dp_end_all_spans();
     dp_watch(DP_WATCH_PROFILE, 0);
     profile->end = dp_now();
@@ -137,4 +138,8 @@ dp_profile *dp_profile_stop(void) {
     set_profile(NULL);
     dp_close_profile(profile);
     return profile;
+}
+
+dp_profile *dp_profile_stop(void) {
+    return dp_result_from(__func__, dp_stop_recording(NULL));
 }

@@ -7,8 +7,8 @@
 
 typedef enum dp_timing_method {
     DP_NOT_CHOSEN,
-    DP_BY_OBSERVER,
-    DP_BY_EVENTS,
+    DP_TIMED_BY_OBSERVER,
+    DP_TIMED_BY_EVENTS,
     DP_UNTIMED,
 } dp_timing_method;
 
@@ -26,8 +26,10 @@ static inline dp_profile *dp_profile_of(uint64_t serial) {
     return serial == dp_the_recording.serial ? dp_the_recording.profile : NULL;
 }
 
-/* dp_profile_start. `at_exit`, unless NULL, runs at exit while the devices can still be asked. */
-dp_status dp_start_recording(unsigned flags, void (*at_exit)(void));
+/* dp_profile_start and dp_profile_stop, for which `finish` is NULL. Any other must stop the
+ * recording. It runs when the host starts its own, or at exit while devices can still be asked. */
+dp_status dp_start_recording(unsigned flags, void (*finish)(void));
+dp_profile *dp_stop_recording(void (*finish)(void));
 
 /* How a device is timed, which its first use decides. Called with no lock. */
 dp_timing_method dp_timing_method_of(dp_device device);

@@ -12,6 +12,7 @@ enum { MOST_DEPTH = 128 };
 typedef struct span {
     int64_t start, in_children;
     int64_t cpu_bytes, device_bytes;
+    int pops_owed; /* by ranges within it that were left out, or have been ended for the host */
     dp_row_index row;
     bool is_range;
     bool is_repeat; /* a span around it has the same row, and so the totals have it already */
@@ -20,8 +21,7 @@ typedef struct span {
 typedef struct span_stack {
     uint64_t serial; /* of the recording that they belong to */
     int thread, depth;
-    int ranges_left_out; /* that are open beyond MOST_DEPTH */
-    int floor;           /* the first span that no running timer covers */
+    int floor; /* the first span that no running timer covers */
     span spans[MOST_DEPTH];
 } span_stack;
 
@@ -86,12 +86,12 @@ static void tally(const span_stack *stack, const span *ended, int64_t end) {
 /* Ends the spans from `index` inward, since a kernel may have left a range open. */
 static void pop_to(span_stack *stack, int index) {
     const int64_t end = dp_now();
-    stack->ranges_left_out = 0;
     while (stack->depth > index) {
         const span *ended = &stack->spans[--stack->depth];
         tally(stack, ended, end);
         if (stack->depth == 0) continue;
         span *outer = &stack->spans[stack->depth - 1];
+        outer->pops_owed += ended->pops_owed + (ended->is_range && stack->depth > index);
         outer->in_children += end - ended->start;
         outer->cpu_bytes += ended->cpu_bytes;
         outer->device_bytes += ended->device_bytes;
@@ -101,8 +101,9 @@ static void pop_to(span_stack *stack, int index) {
 static dp_stream *stream_to_time(dp_device device) {
     if (!device.type) return NULL;
     dp_stream *stream = dp_current_stream_on(dp_state_of(device));
-    return !dp_stream_is_capturing(stream) && dp_timing_method_of(device) == DP_BY_EVENTS ? stream
-                                                                                          : NULL;
+    return !dp_stream_is_capturing(stream) && dp_timing_method_of(device) == DP_TIMED_BY_EVENTS
+               ? stream
+               : NULL;
 }
 
 void dp_begin_work_span(dp_span_mark *mark, const dp_work *work, bool is_continued) {
@@ -134,7 +135,7 @@ void dp_end_work_span(const dp_span_mark *mark) {
 void dp_begin_range_span(const char *name) {
     span *pushed = push(DP_ROW_RANGE, name);
     span_stack *stack = this_stack();
-    if (!pushed && stack) stack->ranges_left_out++;
+    if (!pushed && stack && stack->depth > 0) stack->spans[stack->depth - 1].pops_owed++;
     if (!pushed) return;
     pushed->is_range = true;
     pushed->start = dp_now();
@@ -143,8 +144,10 @@ void dp_begin_range_span(const char *name) {
 void dp_end_range_span(void) {
     span_stack *stack = this_stack();
     if (!stack || stack->depth == 0) return;
-    if (stack->ranges_left_out > 0) stack->ranges_left_out--;
-    else if (stack->spans[stack->depth - 1].is_range) pop_to(stack, stack->depth - 1);
+    span *innermost = &stack->spans[stack->depth - 1], *owner = innermost;
+    while (owner > stack->spans && !owner->is_range && !owner->pops_owed) owner--;
+    if (owner->pops_owed) owner->pops_owed--;
+    else if (innermost->is_range) pop_to(stack, stack->depth - 1);
 }
 
 void dp_end_all_spans(void) {

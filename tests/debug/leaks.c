@@ -59,6 +59,43 @@ TEST(so_does_a_use_after_its_scope_by_any_function) {
     assert_fails(dp_ref(gone), DP_ERROR_ARGUMENT, "has been released");
     assert_fails(dp_to(gone, as(DP_F64)), DP_ERROR_ARGUMENT, "has been released");
     assert_fails(dp_zero_(gone), DP_ERROR_ARGUMENT, "has been released");
+    assert_fails(dp_keep(gone), DP_ERROR_ARGUMENT, "has been released");
+    dp_tensor *x = leaf("1");
+    assert_fails(dp_backward_ex(x, gone, 0), DP_ERROR_ARGUMENT, "has been released");
+    assert_fails(dp_gradient_of(gone, x, 0), DP_ERROR_ARGUMENT, "outputs has been released");
+    assert_fails(dp_gradient_of(x, gone, 0), DP_ERROR_ARGUMENT, "inputs has been released");
+    if (dp_safetensors_save(scratch_file(), WORDS("x"), DP_TENSORS(x), NULL, 0) != DP_OK)
+        skip_because(dp_error_message());
+    assert_fails(dp_safetensors_save(scratch_file(), WORDS("x"), DP_TENSORS(gone), NULL, 0),
+                 DP_ERROR_ARGUMENT, "has been released");
+}
+
+static const dp_tensor *forget_to_escape(const dp_tensor *grad, DP_UNUSED void *context) {
+    DP_SCOPE;
+    return dp_neg(grad);
+}
+
+static void give_released(DP_UNUSED const dp_node *node, const dp_tensor *const *grads,
+                          const dp_tensor **input_grads) {
+    *input_grads = forget_to_escape(*grads, NULL);
+}
+
+TEST(so_does_a_released_gradient_from_a_hook_or_a_node) {
+    static const dp_node_type type = {"FaultyBackward0", give_released, 1, 1, 0};
+    start();
+    const dp_tensor *x = leaf("1"), *y = dp_neg(x);
+    assert_ok(dp_add_hook(y, forget_to_escape, NULL, NULL));
+    assert_fails(dp_backward(y), DP_ERROR_ARGUMENT, "a hook", "made by");
+    assert_fails(dp_backward(dp_node_finish(dp_node_new(&type, &x), T("1"))), DP_ERROR_ARGUMENT,
+                 "FaultyBackward0", "a gradient has been released");
+}
+
+TEST(so_does_a_released_list) {
+    start();
+    const dp_tensors halves = dp_split(ones(4), 2, 0);
+    dp_release_list(halves);
+    assert_ok(dp_split(ones(6), 3, 0).tensors); /* which might have taken its place */
+    assert_fails(dp_cat(halves, 0), DP_ERROR_ARGUMENT, "has been released", "float32[2]");
 }
 
 TEST(a_second_release_is_reported_and_harms_no_other_handle) {

@@ -59,10 +59,17 @@ TEST(memory_that_nothing_has_written_is_no_finding) {
     assert_null(finding());
 }
 
+static dp_status give_first(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                            const dp_value *arguments, dp_value *results) {
+    *results = dp_tensor_value(dp_clone(dp_select(arguments->tensor, 0, 0)));
+    return dp_status_of(results->tensor);
+}
+
 TEST(a_tensor_that_is_too_large_to_scan_fails_no_call) {
-    dp_tensor *x = ones(1);
     start();
-    assert_ok(dp_expand(x, DP_INTS((int64_t)1 << 50)));
+    dp_tensor *huge = dp_expand(on_cpu("[1]"), DP_INTS((int64_t)1 << 50));
+    WITH(dp_register_boxed(dp_find("aten::tanh"), DP_KEY_CPU, "first", give_first, NULL));
+    assert_ok(dp_tanh(huge));
     assert_int_equal(dp_error_code(), DP_OK);
 }
 

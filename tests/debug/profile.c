@@ -97,6 +97,28 @@ TEST(ranges_need_not_balance) {
     dp_range_pop();
 }
 
+static const dp_tensor *push_range(const dp_tensor *grad, void *name) {
+    dp_range_push(name);
+    return grad;
+}
+
+TEST(the_pop_of_a_range_that_ended_with_its_hook_closes_no_other) {
+    dp_tensor *y = dp_neg(leaf("1"));
+    assert_ok(dp_add_hook(y, push_range, NULL, "hooked"));
+    start(0);
+    {
+        DP_RANGE("outer");
+        assert_ok(dp_backward(y));
+        mark("between", 1);
+        dp_range_pop();
+        assert_ok(dp_ones(DP_INTS(1000)));
+    }
+    stop_profile();
+    assert_int_equal(row("hooked")->calls, 1);
+    assert_int_equal(row("between")->cpu_bytes, 0);
+    assert_true(row("outer")->cpu_bytes >= 4000);
+}
+
 static void *mark_twice(void *name) {
     mark(name, 2);
     return NULL;

@@ -114,8 +114,13 @@ TEST(a_filter_takes_globs_with_or_without_namespace_and_overload) {
 
 enum { CALLERS = 4, CALLS = 500 };
 
+static void *negate_once(void *tensor) {
+    dp_release(dp_neg(tensor));
+    return NULL;
+}
+
 static void *negate(void *tensor) {
-    for (int i = 0; i < CALLS; i++) dp_release(dp_neg(tensor));
+    for (int i = 0; i < CALLS; i++) negate_once(tensor);
     return NULL;
 }
 
@@ -128,6 +133,16 @@ TEST(the_lines_of_threads_never_mix) {
     const char *line = "[Dispatch] aten::neg -> DispatchKey::CPU -> neg_cpu\n";
     assert_int_equal(count_in(scratch_text(), line), CALLERS * CALLS);
     assert_int_equal(strlen(scratch_text()), strlen(line) * CALLERS * CALLS);
+}
+
+TEST(the_host_may_call_while_it_holds_standard_error) {
+    dp_tensor *x = on_cpu("[1]");
+    start(1);
+    assert_ok(dp_set_trace_file(NULL));
+    flockfile(stderr);
+    run_on_thread(negate_once, x, 0);
+    funlockfile(stderr);
+    assert_int_equal(dp_trace_level(), 1);
 }
 
 static atomic_int running, wrong_results;
@@ -154,6 +169,8 @@ TEST(every_tool_may_be_switched_while_other_threads_work) {
         assert_ok(dp_set_trace((int)(round % 3)));
         assert_ok(dp_set_trace_filter(round % 2 ? "mul" : NULL));
         assert_ok(dp_set_checks(round % 16));
+        assert_int_equal(dp_trace_level(), round % 3);
+        assert_int_equal(dp_checks(), round % 16);
         assert_ok(dp_profile_start(DP_PROFILE_TIMELINE | DP_PROFILE_EVENTS));
         usleep(100);
         stop_profile();

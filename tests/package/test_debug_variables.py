@@ -73,6 +73,8 @@ def test_an_unknown_value_gets_one_line_with_the_valid_ones(play, variable, valu
 def test_a_file_that_cannot_be_written_is_named_and_the_program_goes_on(play, name):
     errors = play("train", DISPATCH_TRACE=1, **{f"DISPATCH_{name}": "absent/x.json"})
     assert re.search(f"^libdispatch: DISPATCH_{name}: .*absent/x.json: No such", errors, re.M)
+    assert ("Self CPU" in errors) == (name == "PROFILE")
+    assert ("\naten::addmm\n" in errors) == (name == "USED_OPS")
 
 
 def test_the_trace_is_filtered_into_a_file_of_the_process(program, tmp_path):
@@ -99,6 +101,14 @@ def test_the_timeline_nests_as_the_calls_did_wherever_the_host_has_moved(play, t
     assert holds(calls["aten::linear"], calls["aten::addmm"])
     assert holds(calls["AddmmBackward0"], calls["aten::mm"])
     assert not holds(calls["aten::linear"], calls["aten::relu"])
+
+
+def test_a_hosts_own_profile_takes_over(play, tmp_path):
+    before = rows_of(play("own", DISPATCH_PROFILE="rows=0"))
+    own = rows_of((tmp_path / "own.txt").read_text())
+    assert (before["step"], own["aten::log"]) == (1, 1)
+    assert "step" not in own
+    assert "aten::log" not in before
 
 
 def test_names_are_escaped_in_both(play, tmp_path):

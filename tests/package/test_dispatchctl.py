@@ -84,6 +84,7 @@ def test_an_operator_from_a_file_is_shown_with_its_place(ask, ops_file):
     [
         ("addmm", [("CPU", "addmm_cpu")]),
         ("addmm AutogradCPU", [("AutogradCPU", "addmm_autograd"), ("CPU", "addmm_cpu")]),
+        ("addmm Meta Autograd", [("AutogradMeta", "addmm_autograd"), ("Meta", "addmm_meta")]),
         ("addmm cpu,meta", [("Meta", "addmm_meta")]),
         ("linear AutogradCUDA", [("AutogradCUDA", "linear")]),
         ("addmm PrivateUse1", [("PrivateUse1", None)]),
@@ -132,7 +133,8 @@ def test_a_mistake_is_explained(tool, words, status, message):
     assert message in result.stderr
 
 
-def test_help_names_each_command(tool):
-    assert re.findall(r"^  ([a-z]+) ", run(tool, "show", "--help"), re.M) == [
+@pytest.mark.parametrize("words", ["help", "show --help"])
+def test_help_names_each_command(tool, words):
+    assert re.findall(r"^  ([a-z]+) ", run(tool, *words.split()), re.M) == [
         *("list", "show", "explain", "info")
     ]

@@ -9,6 +9,7 @@
 
 enum {
     MOST_CASES = 128,
+    MOST_TIDIERS = 4,
     MOST_WATCHED = 8,
     EXIT_SKIPPED = 77,
     THREADS = 3, /* so that the parallel paths run on any machine, and split their work unevenly */
@@ -21,7 +22,7 @@ typedef struct test_case {
 
 static test_case cases[MOST_CASES];
 static int case_count;
-static void (*tidy_case)(void);
+static void (*tidiers[MOST_TIDIERS])(void);
 
 static struct running_case {
     bool has_ended;
@@ -105,7 +106,14 @@ void watch_for_leaks(dp_device other) {
 }
 
 void after_each_case(void (*tidy)(void)) {
-    tidy_case = tidy;
+    int place = 0;
+    while (tidiers[place] && tidiers[place] != tidy) assert_true(++place < MOST_TIDIERS);
+    tidiers[place] = tidy;
+}
+
+static void tidy_case(void) {
+    for (int i = MOST_TIDIERS - 1; i >= 0; i--)
+        if (tidiers[i]) tidiers[i]();
 }
 
 void check_at_end(void (*check)(void)) {
@@ -131,7 +139,7 @@ static void run_case(void **state) {
 
     const dp_scope scope = dp_scope_begin();
     ((const test_case *)*state)->body();
-    if (tidy_case) tidy_case();
+    tidy_case();
     dp_scope_end(scope);
 
     checking("what the case left behind");
@@ -150,7 +158,7 @@ static void run_case(void **state) {
 /* A failed assertion jumps out of its case, past every DP_SCOPE and DP_NO_GRAD. */
 static int clean_up(void **state) {
     (void)state;
-    if (tidy_case) tidy_case();
+    tidy_case();
     if (!running.has_ended && *running.position)
         print_error("While checking %s\n", running.position);
     dp_scope_end(0);

@@ -7,6 +7,10 @@
 #include <strings.h>
 
 static dp_status add_key(dp_keys *keys, const char *word, size_t length) {
+    if (length == strlen("Autograd") && strncasecmp(word, "Autograd", length) == 0) {
+        *keys |= DP_AUTOGRAD_KEYS; /* until the backend is known */
+        return DP_OK;
+    }
     dp_guess guess = {.word = word, .length = length};
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
         const char *name = dp_key_name(key);
@@ -31,6 +35,9 @@ static dp_status read_keys(char *const *words, dp_keys *keys) {
             DP_TRY(add_key(keys, word, length = strcspn(word, ",+ ")));
     }
     if (!(*keys & DP_BACKEND_KEYS)) *keys |= DP_KEY_BIT(DP_KEY_CPU);
+    const dp_keys devices = (*keys | *keys >> (DP_KEY_SPARSE_CPU - DP_KEY_CPU)) &
+                            (DP_KEY_BIT(DP_KEY_PRIVATE_USE_1 + 1) - 1);
+    *keys &= ~DP_AUTOGRAD_KEYS | devices << (DP_KEY_AUTOGRAD_CPU - DP_KEY_CPU);
     return DP_OK;
 }
 

@@ -106,7 +106,8 @@ static int run_command(request asked) {
 
 static int run(char **words) {
     for (char **each = words; *each; each++)
-        if (strcmp(*each, "--help") == 0 || strcmp(*each, "-h") == 0)
+        if (strcmp(*each, "--help") == 0 || strcmp(*each, "-h") == 0 ||
+            (each == words && strcmp(*each, "help") == 0))
             return fputs(usage, stdout) < 0;
     request asked = {0};
     const int status = read_options(words, &asked);

@@ -185,6 +185,7 @@ static dp_status save(const char *path, const char *const *names, dp_tensors ten
     if (!is_list || tensors.count < 0 || (tensors.count && !tensors.tensors))
         return DP_FAIL(DP_ERROR_ARGUMENT, "tensors must be a list of tensors");
     if (tensors.count && !names) return DP_FAIL(DP_ERROR_ARGUMENT, "names is NULL");
+    DP_TRY(dp_refuse_released("dp_safetensors_save", "a tensor", tensors));
     DP_ARENA(arena);
     contents file = {0};
     DP_TRY(list_entries(&file, &arena, names, tensors));

@@ -1,4 +1,4 @@
-/* What test_debug_variables.py runs as `scenes <scene>`. None switches a tool on by itself. */
+/* What test_debug_variables.py runs as `scenes <scene>`. */
 #include <libdispatch/libdispatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +48,14 @@ static bool move_away(void) {
     return train() && chdir("/") == 0;
 }
 
+static bool profile_itself(void) {
+    if (!train() || dp_profile_stop() || dp_profile_start(0) != DP_OK || !make_nan()) return false;
+    dp_profile *own = dp_profile_stop();
+    const bool is_written = dp_profile_write_table(own, "own.txt", DP_BY_TIME, 0) == DP_OK;
+    dp_profile_destroy(own);
+    return is_written;
+}
+
 static bool fork_a_child(void) {
     if (!train()) return false;
     const pid_t child = fork();
@@ -60,9 +68,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         bool (*play)(void);
-    } scenes[] = {{"train", train},      {"names", name_ranges}, {"nan", make_nan},
-                  {"leak", leak},        {"move", move_away},    {"tidy", release_at_exit},
-                  {"fork", fork_a_child}};
+    } scenes[] = {{"train", train},       {"names", name_ranges}, {"nan", make_nan},
+                  {"leak", leak},         {"move", move_away},    {"tidy", release_at_exit},
+                  {"fork", fork_a_child}, {"own", profile_itself}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0 && scenes[i].play())
             return printf("%d", getpid()) < 0;
