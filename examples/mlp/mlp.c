@@ -80,6 +80,7 @@ static void descend(dp_tensor *parameter, learning_rate rate) {
 
 /* One step of gradient descent. Returns the batch's loss. */
 static dp_tensor *train_step(const model *net, examples batch, learning_rate rate) {
+    DP_RANGE("train_step"); /* a row of its own under DISPATCH_PROFILE=1 */
     dp_tensor *loss = dp_cross_entropy_loss(forward(net, batch.images), batch.labels);
     check(dp_backward(loss));
     descend(net->hidden.weight, rate);

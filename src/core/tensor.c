@@ -137,6 +137,13 @@ dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device) {
     return with_elements(impl, numel);
 }
 
+dp_tensor *dp_new_workspace(int64_t bytes, dp_device device) {
+    dp_tensor *workspace = dp_new_tensor(DP_INTS(bytes), DP_U8, device);
+    if (workspace && dp_is_watching(DP_WATCH_PROFILE))
+        dp_count_bytes(device, -(int64_t)workspace->impl->home.bytes);
+    return workspace;
+}
+
 void *dp_scratch(int64_t count, size_t size) {
     const dp_tensor *room = dp_new_tensor(DP_INTS(count, (int64_t)size), DP_U8, dp_cpu());
     return room ? room->impl->data : NULL;

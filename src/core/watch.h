@@ -58,6 +58,9 @@ const dp_kernel *dp_check_kernel(dp_key key);
 /* Told of each new handle, under DP_WATCH_HANDLES. Returns the one to use in its place. */
 dp_tensor *dp_watch_handle(dp_tensor *handle, dp_impl *impl);
 
+/* Under DP_WATCH_PROFILE: adds to the memory of the work that this thread is in. */
+void dp_count_bytes(dp_device device, int64_t bytes);
+
 /* What a followed handle refers to once it is released. It is a valid tensor without elements. */
 extern DP_HIDDEN dp_impl dp_released;
 

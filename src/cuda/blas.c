@@ -77,8 +77,7 @@ dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas) {
 
     /* The allocator reuses memory only in the order of a stream, so streams that run at once never
      * share a workspace. It is set last, because setting the stream resets it. */
-    const dp_tensor *workspace =
-        dp_new_tensor(DP_INTS(DP_CUDA_BLAS_WORKSPACE_BYTES), DP_U8, device);
+    const dp_tensor *workspace = dp_new_workspace(DP_CUDA_BLAS_WORKSPACE_BYTES, device);
     DP_TRY(dp_status_of(workspace));
     *blas = (dp_cuda_blas){set_of_this_thread()->of[device.index], workspace->impl->data};
     DP_TRY(DP_CUBLAS_CHECK(cublasSetStream(blas->handle, dp_cuda_stream(device))));

@@ -91,8 +91,8 @@ static const char *copy_name(int kind) {
                    (record)->correlationId, (int64_t)(record)->start, (int64_t)(record)->end})
 
 static void tell(dp_activity activity) {
-    if (activity.start == 0 ||
-        activity.end < activity.start) { /* it has not run, or was not timed */
+    const bool is_timed = activity.start != 0 && activity.end >= activity.start;
+    if (!is_timed) {
         listener->lost(1);
         return;
     }
@@ -101,10 +101,25 @@ static void tell(dp_activity activity) {
     listener->ran(&activity);
 }
 
+/* Leaves out what all of our kernels share, and the parameters, so that a column can tell them
+ * apart. */
+static void shorten(char *name) {
+    static const char *const noise[] = {"(anonymous namespace)::", "dp_gpu::", "detail::"};
+    for (int i = 0; i < DP_COUNT(noise); i++)
+        for (char *found = name; (found = strstr(found, noise[i]));)
+            memmove(found, found + strlen(noise[i]), strlen(found + strlen(noise[i])) + 1);
+    for (int depth = 0; *name; name++) {
+        depth += (*name == '<') - (*name == '>');
+        if (*name == '(' && depth == 0) break;
+    }
+    *name = '\0';
+}
+
 static void tell_kernel(const CUpti_ActivityKernel9 *kernel) {
     const char *name = kernel->name ? kernel->name : "a kernel";
     int status;
     char *plain = dp_demangle(name, NULL, NULL, &status);
+    if (plain) shorten(plain);
     if (plain) name = plain + (strncmp(plain, "void ", strlen("void ")) == 0 ? strlen("void ") : 0);
     tell(ACTIVITY_OF(kernel, name, false));
     free(plain);

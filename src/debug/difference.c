@@ -51,7 +51,9 @@ static dp_text number_text(dp_scalar number) {
 static dp_status say_tensors(dp_report *report, const char *name, const dp_tensor *theirs,
                              const dp_tensor *ours, dp_leeway leeway) {
     const dp_impl *a = theirs->impl, *b = ours->impl;
-    if (a->dtype != b->dtype || !dp_same_shape(a, b)) {
+    /* A device may keep more precision, as CUDA does in a layer norm's statistics of halves. */
+    const bool is_wider = a->dtype == DP_F32 && (b->dtype == DP_F16 || b->dtype == DP_BF16);
+    if ((a->dtype != b->dtype && !is_wider) || !dp_same_shape(a, b)) {
         DP_SAY(report, "%s is %s, and the CPU's is %s", name,
                dp_form_text(a->dtype, dp_shape_of(a)).text,
                dp_form_text(b->dtype, dp_shape_of(b)).text);
@@ -60,7 +62,7 @@ static dp_status say_tensors(dp_report *report, const char *name, const dp_tenso
     DP_SCOPE;
     if (!(a = elements_of(theirs)) || !(b = elements_of(ours))) return dp_error_code();
     if (leeway.mixes_elements) DP_TRY(dp_find_largest(ours, &leeway.floor));
-    const double share = share_allowed(a->dtype);
+    const double share = share_allowed(b->dtype);
     int64_t count = 0, first = 0;
     for (int64_t i = 0; i < a->numel; i++)
         if (!agree(element_at(a, i), element_at(b, i), share, leeway.floor) && count++ == 0)

@@ -2,6 +2,7 @@
 
 #include "core/device.h"
 #include "core/lock.h"
+#include "debug/frames.h"
 #include "profile/recording.h"
 #include "profile/timers.h"
 #include <stdlib.h>
@@ -157,7 +158,7 @@ void dp_end_all_spans(void) {
 
 void dp_count_bytes(dp_device device, int64_t bytes) {
     span_stack *stack = this_stack();
-    if (!stack || stack->depth == 0 || device.type == DP_META) return;
+    if (!stack || stack->depth == 0 || device.type == DP_META || dp_is_quiet()) return;
     span *innermost = &stack->spans[stack->depth - 1];
     *(device.type == DP_CPU ? &innermost->cpu_bytes : &innermost->device_bytes) += bytes;
 }

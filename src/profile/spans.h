@@ -31,9 +31,6 @@ void dp_end_range_span(void);
 
 void dp_end_all_spans(void);
 
-/* For a new tensor. */
-void dp_count_bytes(dp_device device, int64_t bytes);
-
 /* The rows of this thread's spans, from the one at `floor` inward. */
 dp_owners dp_owners_from(int floor);
 

@@ -15,6 +15,7 @@ TEST(a_training_step_passes_every_check_in_each_dtype) {
         start(DP_CHECK_NAN | DP_CHECK_CPU | DP_CHECK_SYNC | DP_CHECK_LEAKS);
         dp_tensor *w = dp_require_grad(dp_randn_ex(DP_INTS(10, 300), as(*dtype)));
         dp_tensor *x = dp_dropout(dp_gelu(dp_rand_ex(DP_INTS(64, 300), as(*dtype))), 0.1, true);
+        x = dp_layer_norm(x, DP_INTS(300), DP_NONE, DP_NONE);
         dp_tensor *labels = filled(DP_I64, DP_INTS(64), 3);
         assert_ok(dp_backward(dp_cross_entropy_loss(dp_linear(x, w, DP_NONE), labels)));
         for (dp_check check = DP_CHECK_NAN; check <= DP_CHECK_LEAKS; check *= 2)

@@ -62,12 +62,13 @@ TEST(backward_has_rows_for_its_nodes) {
     assert_true(row("MmBackward0")->cpu_total > row("aten::mm")->cpu_total);
 }
 
-TEST(memory_is_that_of_new_tensors_and_views_have_none) {
+TEST(memory_is_that_of_new_tensors_and_views_and_workspaces_have_none) {
     dp_tensor *x = ones(32, 32);
     start(0);
     {
         DP_RANGE("both");
         assert_ok(dp_neg_(dp_exp(dp_t(dp_exp(x)))));
+        assert_ok(dp_new_workspace(1000, device));
     }
     stop_profile();
     const bool is_cpu = device.type == DP_CPU;

@@ -89,6 +89,9 @@ typedef struct dp_geometry {
 DP_API dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device);
 DP_API dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device device);
 
+/* Bytes that a kernel hands to a library in case it wants them, and that no profile counts. */
+DP_API dp_tensor *dp_new_workspace(int64_t bytes, dp_device device);
+
 /* dp_new_tensor with the sizes and device of `model`, which is contiguous, and so no checks. */
 DP_API dp_tensor *dp_new_like_contiguous(const dp_impl *model, dp_dtype dtype);
 
