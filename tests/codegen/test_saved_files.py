@@ -1,6 +1,7 @@
 """A file gives the same output however it was saved or typed, or else a message with the cause."""
 
 import codecs
+import re
 
 import pytest
 import yaml
@@ -70,16 +71,32 @@ SAVED = {
 }
 
 
+LINES = re.compile(r"all__lines\[\] = \{(.*?)\};", re.DOTALL)
+
+
+def but_for_lines(*arguments):
+    return {name: LINES.sub("", text) for name, text in generate(*arguments).items()}
+
+
 @pytest.mark.parametrize("how", SAVED)
 def test_the_output_is_the_same(how):
-    assert generate(SAVED[how], "--cuda=linked") == generate(PLAIN, "--cuda=linked")
+    assert but_for_lines(SAVED[how], "--cuda=linked") == but_for_lines(PLAIN, "--cuda=linked")
+
+
+@pytest.mark.parametrize(
+    ("how", "lines"),
+    [("CRLF", {1, 5, 11}), ("CR", {1, 5, 11}), ("comments", {2, 10, 22})],
+)
+def test_the_lines_of_entries_are_those_that_an_editor_shows(how, lines):
+    table = LINES.search(generate(SAVED[how])["my_library.c"])[1]
+    assert {int(each) for each in re.findall(r"\d+", table)} == lines
 
 
 def test_the_built_in_file_survives_a_yaml_formatter_and_windows():
     text = OPS_YAML.read_text("utf-8")
     rewritten = dumped(yaml.safe_load(text), default_flow_style=True).replace("\n", "\r\n")
     saved = codecs.BOM_UTF8 + rewritten.encode()
-    assert generate(saved, "--builtin") == generate(text, "--builtin")
+    assert but_for_lines(saved, "--builtin") == but_for_lines(text, "--builtin")
 
 
 @pytest.mark.parametrize("content", [b"", b"\n", b"# nothing yet\n", b"---\n", b"[]"])

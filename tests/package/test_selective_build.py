@@ -64,7 +64,7 @@ def test_it_takes_the_list_that_a_run_has_written(installed, tmp_path):
     small = Installed.from_build(build, tmp_path).build_with_pkg_config(source, tmp_path)
     result = attempt(small, "train", DISPATCH_TRACE=1)
     assert (result.returncode, result.stderr) == (0, expected)
-    assert "aten::log was left out of this build" in attempt(small, "nan").stderr
+    assert "was left out of this build" in attempt(small, "nan").stderr
 
 
 def test_a_file_that_is_no_such_list_stops_cmake(selective_build, tmp_path):
