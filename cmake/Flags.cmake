@@ -5,7 +5,7 @@ set(warnings -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion)
 set(c_warnings -Wpedantic -Wmissing-prototypes -Wstrict-prototypes -Wvla)
 set(cuda_warnings -Xcompiler=-Wall,-Wextra)
 if(DISPATCH_WERROR)
-    list(APPEND warnings -Werror)
+    list(APPEND warnings -Werror $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-error=pass-failed>)
     list(APPEND cuda_warnings --Werror=all-warnings -Xcompiler=-Werror)
 endif()
 target_compile_options(dispatch_warnings INTERFACE

@@ -11,7 +11,7 @@ static void check_running_sums(dp_dtype dtype, const int64_t *sizes, arrangement
     double *sums = values_of(x);
     for (int64_t i = 0, count = dp_numel(x); i < count; i++)
         if (i / sizes[2] % sizes[1]) sums[i] += sums[i - sizes[2]];
-    assert_same(dp_cumsum(x, 1), from_values(sums, epsilon_of(dtype) ? dtype : DP_I64, shape));
+    assert_same(dp_cumsum(x, 1), from_values(sums, dp_is_floating(dtype) ? dtype : DP_I64, shape));
     if (dtype != DP_BOOL)
         assert_same(dp_cumsum_ex(x, -2, dtype), dp_to(from_values(sums, DP_I64, shape), as(dtype)));
 }

@@ -69,7 +69,7 @@ static double decode(int bits, int fraction_bits) {
     const int top = (1 << (15 - fraction_bits)) - 1, exponent = (bits & 0x7fff) >> fraction_bits;
     const double fraction = ldexp(bits & ((1 << fraction_bits) - 1), -fraction_bits);
     double size = exponent ? ldexp(1 + fraction, exponent - top / 2) : ldexp(fraction, 1 - top / 2);
-    if (exponent == top) size = fraction ? NAN : INFINITY;
+    if (exponent == top) size = fraction != 0 ? NAN : INFINITY;
     return bits & 0x8000 ? -size : size;
 }
 

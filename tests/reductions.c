@@ -31,8 +31,8 @@ static reference reduce_plainly(const dp_tensor *x, int dims) {
             plain.minima[at] = values[i];
             plain.argmins[at] = seen[at];
         }
-        plain.anys[at] = plain.anys[at] || values[i] != 0;
-        plain.alls[at] = (seen[at] == 0 || plain.alls[at]) && values[i] != 0;
+        plain.anys[at] = plain.anys[at] != 0 || values[i] != 0;
+        plain.alls[at] = (seen[at] == 0 || plain.alls[at] != 0) && values[i] != 0;
         plain.sums[at] += values[i];
         plain.log_sums[at] += exp(values[i]);
         squares[at] += values[i] * values[i];
@@ -73,12 +73,12 @@ static void check_every_set_of_dims(dp_dtype dtype, dp_ints sizes, arrangement h
             if (dims >> dim & 1) list[count++] = dim;
         const dp_ints dim = dp_int_list(list, count);
         const reference expected = reduce_plainly(x, dims);
-        const tolerance allowed = epsilon_of(dtype) ? rounding_of(dtype) : EXACTLY;
+        const tolerance allowed = dp_is_floating(dtype) ? rounding_of(dtype) : EXACTLY;
         assert_values(dp_sum_dim(x, dim), expected.sums,
                       dp_dtype_size(dtype) == 2 ? allowed : EXACTLY);
         assert_values(dp_amax(x, dim), expected.maxima, EXACTLY);
         assert_values(dp_amin(x, dim), expected.minima, EXACTLY);
-        if (epsilon_of(dtype)) {
+        if (dp_is_floating(dtype)) {
             assert_values(dp_mean_dim(x, dim), expected.means, allowed);
             assert_values(dp_var_ex(x, dim, DP_ABSENT, false), expected.variances, allowed);
             /* A logarithm near 0 has the absolute error of the sum's relative one. */
@@ -231,7 +231,7 @@ TEST(products_are_taken_in_every_dtype) {
     FOR_EACH(dtype, all_dtypes) {
         dp_tensor *x = filled(*dtype, DP_INTS(9, 100), 1);
         assert_ok(dp_fill_(dp_slice_ex(x, 1, DP_ABSENT, DP_ABSENT, 33), dp_int(2)));
-        const dp_dtype wide = epsilon_of(*dtype) ? *dtype : DP_I64;
+        const dp_dtype wide = dp_is_floating(*dtype) ? *dtype : DP_I64;
         assert_same(dp_prod_dim(x, 1), filled(wide, DP_INTS(9), *dtype == DP_BOOL ? 1 : 16));
         assert_same(dp_prod(dp_narrow(dp_prod_dim(x, 0), 0, 1, 40)),
                     filled(wide, DP_INTS(), *dtype == DP_BOOL ? 1 : 512));

@@ -23,11 +23,13 @@ static int64_t at_dim(const char *caller, dp_ints list, int64_t dim) {
 }
 
 int64_t dp_size(const dp_tensor *tensor, int64_t dim) {
-    return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_sizes(tensor), dim) : -1;
+    return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_shape_of(tensor->impl), dim)
+                                              : -1;
 }
 
 int64_t dp_stride(const dp_tensor *tensor, int64_t dim) {
-    return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_strides(tensor), dim) : -1;
+    if (!dp_expect_tensor(__func__, tensor)) return -1;
+    return at_dim(__func__, dp_int_list(tensor->impl->strides, tensor->impl->ndim), dim);
 }
 
 int64_t dp_storage_offset(const dp_tensor *tensor) {

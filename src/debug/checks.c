@@ -64,7 +64,8 @@ static bool keep_if_first(struct check *finder, const dp_report *finding) {
     DP_LOCKED(DP_LOCK_TRACE);
     if (finder->has_found) return false;
     finder->finding = *finding;
-    return finder->has_found = true;
+    finder->has_found = true;
+    return true;
 }
 
 void dp_report_finding(dp_check check, const dp_report *finding) {

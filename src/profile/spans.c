@@ -113,7 +113,7 @@ void dp_begin_work_span(dp_span_mark *mark, const dp_work *work, bool is_continu
     span *pushed = is_continued ? NULL : push(work->op ? DP_ROW_OPERATOR : kind, work->name);
     span_stack *stack = this_stack();
     *mark = (dp_span_mark){.serial = stack ? stack->serial : 0,
-                           .index = pushed ? stack->depth - 1 : -1};
+                           .index = pushed && stack ? stack->depth - 1 : -1};
     if (stack && stream && stack->depth > stack->floor && dp_start_timer(stream, &mark->event)) {
         mark->stream = stream;
         mark->outer_floor = stack->floor;

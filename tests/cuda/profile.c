@@ -114,7 +114,7 @@ TEST(a_graph_is_timed_in_its_replays) {
         for (int i = 0; i < 2; i++) assert_ok(dp_graph_replay(graph));
         stop_profile();
         assert_int_equal(row("aten::neg_")->device_total, 0);
-        assert_true(row("dp_graph_replay")->device_total > 2 * DELAY_MS * 900000LL);
+        assert_true(row("dp_graph_replay")->device_total > 900000LL * 2 * DELAY_MS);
     }
     assert_all(x, 1);
 }

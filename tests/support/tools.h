@@ -12,11 +12,11 @@ void use_tools(void);
 const char *scratch_file(void);
 const char *scratch_text(void);
 
-int count_in(const char *text, const char *words);
+int count_in(const char *whole, const char *words);
 
-/* `text` has each of the strings that follow, in that order. */
-#define assert_has(text, ...) check_has(HERE, text, WORDS(__VA_ARGS__))
-void check_has(source_line where, const char *text, const char *const *words);
+/* `whole` has each of the strings that follow, in that order. */
+#define assert_has(whole, ...) check_has(HERE, whole, WORDS(__VA_ARGS__))
+void check_has(source_line where, const char *whole, const char *const *words);
 
 /* Stops the recording. The profile lasts until the next one, or the end of the case. */
 const dp_profile *stop_profile(void);

@@ -16,7 +16,8 @@ static inline void unlock_backend(DP_UNUSED const int *locked) {
 }
 
 #define LOCK_BACKEND                                                                               \
-    __attribute__((cleanup(unlock_backend))) const int locked = pthread_mutex_lock(&backend_mutex)
+    __attribute__((cleanup(unlock_backend), unused)) const int locked =                            \
+        pthread_mutex_lock(&backend_mutex)
 
 /* A point in the work of a queue. */
 typedef struct mark {
