@@ -114,7 +114,9 @@ DP_INLINE double real_extremum(fold kind, const double *values, int64_t count) {
     const double sign = kind == REAL_MAXIMUM ? 1 : -1;
     double most = -INFINITY;
     int64_t nans = 0;
+#ifndef __clang__ /* whose maximum starts from the least finite number */
 #pragma omp simd reduction(max : most) reduction(+ : nans)
+#endif
     for (int64_t i = 0; i < count; i++) {
         most = sign * values[i] > most ? sign * values[i] : most;
         nans += isnan(values[i]) ? 1 : 0;

@@ -10,7 +10,9 @@ DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {
 
     /* A NaN may slip past the maximum, but not past the sum. */
     REAL most = -INFINITY;
+#ifndef __clang__ /* whose maximum starts from the least finite number */
 #pragma omp simd reduction(max : most)
+#endif
     for (int64_t i = 0; i < length; i++) most = in[i] > most ? in[i] : most;
     if (kind->allows_masked_rows && most == -INFINITY) most = 0;
 
