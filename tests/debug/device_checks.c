@@ -24,7 +24,7 @@ static dp_status miscount(const dp_op *op, dp_context context, const dp_value *a
     return dp_status_of(dp_copy_(last, dp_add_scalar(last, dp_int(1))));
 }
 
-/* Takes the file away. */
+/* Takes the file away. It may skip the case, which would jump past the end of a WITH. */
 static void assert_saved(const char *name, const char *text) {
     char path[64];
     snprintf(path, sizeof path, "dispatch-check-%d.safetensors", getpid());
@@ -54,10 +54,12 @@ TEST(right_kernels_agree_with_the_cpu) {
 
 TEST(a_wrong_kernel_is_named_with_the_element_and_its_inputs_are_saved) {
     start(DP_CHECK_CPU);
-    WITH(plant("aten::mul.Tensor", miscount));
-    dp_tensor *x = T("[1, 2, 3]");
-    assert_tensor(dp_mul(dp_add(x, x), x), "[2, 8, 19]");
-    assert_ok(dp_mul(x, x));
+    {
+        WITH(plant("aten::mul.Tensor", miscount));
+        dp_tensor *x = T("[1, 2, 3]");
+        assert_tensor(dp_mul(dp_add(x, x), x), "[2, 8, 19]");
+        assert_ok(dp_mul(x, x));
+    }
     assert_has(dp_finding(DP_CHECK_CPU), "aten::mul.Tensor(self=float32[3]@privateuseone:0",
                "result[2] is 19, and the CPU's is 18; 1 of 3 differ");
     assert_saved("self", "[2, 4, 6]");
@@ -65,8 +67,10 @@ TEST(a_wrong_kernel_is_named_with_the_element_and_its_inputs_are_saved) {
 
 TEST(a_wrong_write_is_found_and_its_target_is_saved_as_it_was) {
     start(DP_CHECK_CPU);
-    WITH(plant("aten::add_.Tensor", miscount));
-    assert_ok(dp_add_(T("i32 [1, 2]"), T("i32 [10, 20]")));
+    {
+        WITH(plant("aten::add_.Tensor", miscount));
+        assert_ok(dp_add_(T("i32 [1, 2]"), T("i32 [10, 20]")));
+    }
     assert_has(dp_finding(DP_CHECK_CPU), "aten::add_.Tensor(",
                "self[1] is 23, and the CPU's is 22");
     assert_saved("self", "i32 [1, 2]");
