@@ -287,6 +287,7 @@
   autogen: clone.out
   dispatch:
     CompositeExplicitAutograd: clone_tensor
+    SparseCPU: clone_sparse
   derivative:
     self: grad
 
@@ -300,6 +301,7 @@
   autogen: _to_copy.out
   dispatch:
     CompositeExplicitAutograd: to_copy
+    SparseCPU: to_copy_sparse
   derivative:
     self: grad
 
@@ -394,6 +396,7 @@
   doc: The transpose of a tensor with at most two dimensions.
   dispatch:
     CompositeExplicitAutograd: t_view
+    SparseCPU: t_sparse
   derivative:
     self: t(grad)
 
@@ -513,6 +516,8 @@
   pointwise: self + alpha * other
   coefficients: alpha
   autogen: add_.Tensor, add.out
+  dispatch:
+    SparseCPU: add_sparse
 
 - func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   doc: "`self + alpha * other`, for a number."
@@ -538,11 +543,15 @@
   doc: The product of matching elements.
   pointwise: self * other
   autogen: mul_.Tensor, mul.out
+  dispatch:
+    SparseCPU: mul_sparse
 
 - func: mul.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Each element times a number.
   pointwise: self * other
   autogen: mul_.Scalar, mul.Scalar_out
+  dispatch:
+    SparseCPU: mul_scalar_sparse
 
 - func: div.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The quotient of matching elements. Integers give float32.
@@ -587,6 +596,7 @@
     integer: self ** exponent
   check: pow_check
   autogen: pow_.Tensor, pow.Tensor_Tensor_out
+  autocast: {CUDA: float32}
 
 - func: pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor
   doc: Each element to one power, which for integers is not negative.
@@ -598,6 +608,7 @@
     integer: self ** exponent
   check: pow_scalar_check
   autogen: pow_.Scalar, pow.Tensor_Scalar_out
+  autocast: {CUDA: float32}
   derivative:
     self: >-
       0 if exponent == 0 else grad * (exponent * (
@@ -609,6 +620,7 @@
   coefficients: value
   check: addcmul_check
   autogen: addcmul_, addcmul.out
+  autocast: {CUDA: widest}
 
 - func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   doc: "`self + value * tensor1 / tensor2`, where tensor1 or tensor2 is floating."
@@ -616,6 +628,7 @@
   coefficients: value
   check: addcdiv_check
   autogen: addcdiv_, addcdiv.out
+  autocast: {CUDA: widest}
 
 - func: lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor
   doc: The point at `weight` on the way from self to end, measured from the nearer of them.
@@ -676,6 +689,7 @@
   doc: One over each element.
   pointwise: 1 / self
   autogen: reciprocal_, reciprocal.out
+  autocast: {CUDA: float32}
   derivative:
     self: -grad * (result * result)
 
@@ -706,6 +720,7 @@
   doc: One over the square root.
   pointwise: 1 / sqrt(self)
   autogen: rsqrt_, rsqrt.out
+  autocast: {CUDA: float32}
   derivative:
     self: -0.5 * grad * result ** 3
 
@@ -713,6 +728,7 @@
   doc: The exponential.
   pointwise: math.exp(self)
   autogen: exp_, exp.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad * result
 
@@ -720,6 +736,7 @@
   doc: One less than the exponential, accurate near 0.
   pointwise: math.expm1(self)
   autogen: expm1_, expm1.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad * (result + 1)
 
@@ -727,6 +744,7 @@
   doc: The natural logarithm.
   pointwise: math.log(self)
   autogen: log_, log.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad / self
 
@@ -734,6 +752,7 @@
   doc: The logarithm of one more than each element, accurate near 0.
   pointwise: math.log1p(self)
   autogen: log1p_, log1p.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad / (self + 1)
 
@@ -741,6 +760,7 @@
   doc: The logarithm to base 2.
   pointwise: math.log2(self)
   autogen: log2_, log2.out
+  autocast: {CUDA: float32}
 
 - func: sin(Tensor self) -> Tensor
   doc: The sine, of radians.
@@ -756,6 +776,7 @@
   doc: The tangent, of radians.
   pointwise: math.tan(self)
   autogen: tan_, tan.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad * (1 + result * result)
 
@@ -763,6 +784,7 @@
   doc: The angle of the point (other, self), from -pi to pi.
   pointwise: math.atan2(self, other)
   autogen: atan2_, atan2.out
+  autocast: {CUDA: widest}
   derivative:
     self: grad * other * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
     other: grad * -self * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
@@ -865,6 +887,7 @@
   pointwise: self if self * beta > threshold else log1p(exp(self * beta)) / beta
   dtypes: floating
   autogen: softplus.out
+  autocast: {CUDA: float32}
   derivative:
     self: grad if self * beta > threshold else grad * sigmoid(self * beta)
 
@@ -982,8 +1005,10 @@
 - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The sum of all elements. Integers and bools give int64 by default.
   autogen: sum.out
+  autocast: {CUDA: float32_result}
   dispatch:
     CompositeExplicitAutograd: sum_all
+    SparseCPU: sum_sparse
   derivative:
     self: expand(grad, self.sizes)
 
@@ -992,6 +1017,7 @@
   c_name: sum_dim
   meta: sum_meta
   autogen: sum.IntList_out
+  autocast: {CUDA: float32_result}
   dispatch:
     CPU: sum_cpu
     CUDA: sum_cuda
@@ -1020,6 +1046,7 @@
   doc: The product of all elements. Integers and bools give int64 by default.
   meta: prod_meta
   autogen: prod.out
+  autocast: float32_result
   dispatch:
     CPU: prod_cpu
     CUDA: prod_cuda
@@ -1031,6 +1058,7 @@
   c_name: prod_dim
   meta: prod_dim_meta
   autogen: prod.int_out
+  autocast: float32_result
   dispatch:
     CPU: prod_dim_cpu
     CUDA: prod_dim_cuda
@@ -1056,6 +1084,7 @@
     bools give float32.
   meta: logsumexp_meta
   autogen: logsumexp.out
+  autocast: {CUDA: float32}
   dispatch:
     CPU: logsumexp_cpu
     CUDA: logsumexp_cuda
@@ -1200,6 +1229,7 @@
   doc: The running sum along a dimension. Integers and bools give int64 by default.
   meta: cumsum_meta
   autogen: cumsum.out
+  autocast: {CUDA: float32_result}
   dispatch:
     CPU: cumsum_cpu
     CUDA: cumsum_cuda
@@ -1208,6 +1238,7 @@
 
 - func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
   doc: The running sum along a dimension, in the dtype of `self`, which `dtype` may only repeat.
+  autocast: none
 
 - func: sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
   doc: >
@@ -1333,6 +1364,7 @@
 - func: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: As `scatter`, but adds. The 16-bit floats are summed in float32, and rounded once.
   autogen: scatter_add.out
+  autocast: {CUDA: widest}
 
 - func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   doc: As `scatter_add`, in place.
@@ -1409,9 +1441,11 @@
   doc: The product of two matrices of one dtype.
   meta: mm_meta
   autogen: mm.out
+  autocast: lower
   dispatch:
     CPU: mm_cpu
     CUDA: mm_cuda
+    SparseCPU: mm_sparse_dense_cpu
   derivative:
     self: mm(grad, t(mat2))
     mat2: _mm_laid_out(t(self), grad, mat2.strides)
@@ -1420,9 +1454,11 @@
   doc: "`beta * self + alpha * (mat1 @ mat2)`. A term whose factor is 0 is not read."
   meta: addmm_meta
   autogen: addmm_, addmm.out
+  autocast: lower
   dispatch:
     CPU: addmm_cpu
     CUDA: addmm_cuda
+    SparseCPU: addmm_sparse_dense_cpu
   derivative:
     self: grad * beta
     mat1: mm(grad, t(mat2)) * alpha
@@ -1437,6 +1473,7 @@
   doc: The products of matching matrices in two batches of one size.
   meta: bmm_meta
   autogen: bmm.out
+  autocast: lower
   dispatch:
     CPU: bmm_cpu
     CUDA: bmm_cuda
@@ -1448,6 +1485,7 @@
   doc: "`beta * self + alpha * bmm(batch1, batch2)`. A term whose factor is 0 is not read."
   meta: baddbmm_meta
   autogen: baddbmm_, baddbmm.out
+  autocast: lower
   dispatch:
     CPU: baddbmm_cpu
     CUDA: baddbmm_cuda
@@ -1471,21 +1509,25 @@
 - func: mv(Tensor self, Tensor vec) -> Tensor
   doc: The product of a matrix and a vector.
   autogen: mv.out
+  autocast: {CUDA: lower}
 
 - func: dot(Tensor self, Tensor tensor) -> Tensor
   doc: The inner product of two vectors.
   autogen: dot.out
+  autocast: {CUDA: widest}
 
 - func: matmul(Tensor self, Tensor other) -> Tensor
   doc: >-
     The matrix product over the last two dimensions; those before them broadcast. A vector counts
     as a row on the left and a column on the right, and the result lacks that dimension.
   autogen: matmul.out
+  autocast: lower
 
 - func: linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input @ weight.T + bias`, over the last dimension of input."
   c_keep: bias
   autogen: linear.out
+  autocast: lower
 
 # Neural networks
 
@@ -1517,6 +1559,7 @@
   doc: "`exp(self) / sum(exp(self))` along a dimension, without overflow."
   c_name: softmax
   autogen: softmax.int_out
+  autocast: {CUDA: float32_result}
 
 - func: _log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor
   doc: The kernel behind `log_softmax`. With half_to_float, float16 gives float32.
@@ -1544,11 +1587,13 @@
   doc: "`self - log(sum(exp(self)))` along a dimension, without overflow."
   c_name: log_softmax
   autogen: log_softmax.int_out
+  autocast: {CUDA: float32_result}
 
 - func: native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)
   doc: As `layer_norm`, with the means and the reciprocals of the standard deviations.
   meta: layer_norm_meta
   autogen: native_layer_norm.out
+  autocast: {CUDA: float32}
   dispatch:
     CPU: layer_norm_cpu
     CUDA: layer_norm_cuda
@@ -1571,6 +1616,7 @@
     `(input - mean) / sqrt(variance + eps) * weight + bias`, over the last dimensions, which have
     normalized_shape. With 16-bit input, weight and bias may be float32. cudnn_enable is ignored.
   c_keep: weight, bias
+  autocast: {CUDA: float32}
 
 - func: _rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float eps) -> Tensor
   c_name: rms_norm_kernel
@@ -1591,6 +1637,7 @@
     `input / sqrt(mean(input ** 2) + eps) * weight`, over the last dimensions, which have
     normalized_shape. eps is by default the epsilon of float32, or for float64 its own.
   c_keep: weight
+  autocast: {CUDA: float32}
 
 - func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
   doc: >-
@@ -1599,6 +1646,7 @@
     keys 0 to i. A query that sees nothing gives zeros. With enable_gqa, neighbouring heads of
     query share one of key and value.
   autogen: scaled_dot_product_attention.out
+  autocast: lower
 
 - func: _mask_scores(Tensor self, Tensor mask) -> Tensor
   doc: Adds -inf where the mask is false.
@@ -1623,6 +1671,7 @@
 - func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
   doc: The squares of the differences between matching elements; by default their mean.
   autogen: mse_loss.out
+  autocast: float32
 
 - func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index) -> (Tensor output, Tensor total_weight)
   internal: true
@@ -1650,8 +1699,65 @@
     The negative log-likelihood of int64 or uint8 class indices, given log-probabilities of shape
     (C) or (N, C). Targets equal to ignore_index count for nothing, not even in the mean.
   autogen: nll_loss.out
+  autocast: float32
 
 - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
   doc: >-
     The cross entropy of logits of shape (C) or (N, C, ...), against class indices or against
     probabilities of the same shape.
+  autocast: float32
+
+# Sparse tensors
+
+- func: sparse_coo_tensor.indices_size(Tensor indices, Tensor values, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool? is_coalesced=None) -> Tensor
+  doc: >-
+    A sparse tensor, with a copy of each of values at the coordinates in its column of indices.
+    Duplicates sum. The indices are checked, and so is a promise that they are coalesced.
+  c_name: sparse_coo_tensor
+  device_check: NoCheck
+  dispatch:
+    CompositeExplicitAutograd: sparse_coo_tensor
+
+- func: to_sparse(Tensor self, *, Layout? layout=None, int[2]? blocksize=None, int? dense_dim=None) -> Tensor
+  doc: The elements that are not zero, coalesced. The last dense_dim dimensions stay dense.
+  dispatch:
+    CompositeExplicitAutograd: to_sparse
+
+- func: to_dense(Tensor self, ScalarType? dtype=None, *, bool? masked_grad=None) -> Tensor
+  doc: The same elements in a strided tensor; self itself if it is one, and of that dtype.
+  dispatch:
+    CompositeExplicitAutograd: to_dense
+    SparseCPU: to_dense_sparse
+  derivative:
+    self: grad
+
+- func: coalesce(Tensor(a) self) -> Tensor(a)
+  doc: The same sparse tensor, with its entries in row-major order and its duplicates summed.
+  dispatch:
+    SparseCPU: coalesce_sparse
+  derivative:
+    self: grad
+
+- func: is_coalesced(Tensor self) -> bool
+  doc: Whether a sparse tensor is known to have its entries in row-major order, and none twice.
+  dispatch:
+    SparseCPU: is_coalesced_sparse
+  derivative: none
+
+- func: indices(Tensor(a) self) -> Tensor(a)
+  doc: The coordinates of a coalesced tensor's entries, a column for each. They are read-only.
+  dispatch:
+    SparseCPU: indices_sparse
+  derivative: none
+
+- func: values(Tensor(a) self) -> Tensor(a)
+  doc: The values of a coalesced tensor's entries. They are read-only.
+  dispatch:
+    SparseCPU: values_sparse
+
+- func: _nnz(Tensor self) -> int
+  doc: How many entries a sparse tensor has, with duplicates and zeros.
+  c_name: nnz
+  dispatch:
+    SparseCPU: nnz_sparse
+  derivative: none

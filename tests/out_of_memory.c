@@ -215,6 +215,19 @@ TEST(a_transformer_block_fails_cleanly_or_is_right) {
     fail_each_allocation(fused_and_recorded_backward);
 }
 
+static dp_tensor *sparse_products(void) {
+    dp_tensor *indices = dp_from_data((int64_t[]){2, 0, 2, 1, 1, 1}, DP_I64, DP_INTS(2, 3));
+    dp_tensor *sparse = dp_sparse_coo_tensor(indices, numbers(DP_INTS(3)), DP_INTS(3, 3));
+    sparse = dp_add(dp_coalesce(dp_t(sparse)), dp_to_sparse(numbers(DP_INTS(3, 3))));
+    dp_tensor *x = dp_require_grad(numbers(DP_INTS(3, 3)));
+    DP_AUTOCAST(DP_CPU, DP_BF16);
+    return slope(dp_addmm(x, dp_mm(sparse, x), dp_mul(sparse, numbers(DP_INTS(3)))), x, 0);
+}
+
+TEST(sparse_products_under_autocast_fail_cleanly_or_are_right) {
+    fail_each_allocation(sparse_products);
+}
+
 TEST(a_file_of_operators_fails_cleanly_or_applies) {
     FILE *file = tmpfile();
     assert_non_null(file);

@@ -180,6 +180,7 @@ int main(int argc, char **argv) {
            CLASSES, train.count, places[chosen.device.type]);
 
     DP_SCOPE;
+    DP_AUTOCAST(chosen.device.type, chosen.products); /* the weights stay in float32 */
     srand48(1); /* every run draws the same weights and the same order */
     model net = {.device = chosen.device};
     net.hidden = new_layer(PIXELS, HIDDEN, net.device);

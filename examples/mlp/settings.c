@@ -11,12 +11,13 @@ enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, EXIT_USAGE = 2 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
-            "usage: mlp [--device NAME] [--data FOLDER] [--epochs N] [--graph]\n"
+            "usage: mlp [--device NAME] [--autocast] [--data FOLDER] [--epochs N] [--graph]\n"
             "\n"
             "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
             "\n"
             "  --device NAME  cpu, cuda, or privateuseone for a plugin's backend\n"
             "                 (default: the GPU, if there is one)\n"
+            "  --autocast     compute the products in bfloat16\n"
             "  --data FOLDER  the four IDX files, gzipped or plain\n"
             "                 (default: %s)\n"
             "  --epochs N     passes over the training images (default: %d)\n"
@@ -49,6 +50,7 @@ static int parse_epochs(const char *text) {
 settings settings_parse(int argc, char **argv) {
     static const struct option options[] = {
         {.name = "device", .has_arg = required_argument, .val = 'd'},
+        {.name = "autocast", .val = 'a'},
         {.name = "data", .has_arg = required_argument, .val = 'f'},
         {.name = "epochs", .has_arg = required_argument, .val = 'e'},
         {.name = "graph", .val = 'g'},
@@ -59,6 +61,7 @@ settings settings_parse(int argc, char **argv) {
     const char *device = NULL;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
+        case 'a': chosen.products = DP_BF16; break;
         case 'd': device = optarg; break;
         case 'f': chosen.folder = optarg; break;
         case 'e': chosen.epochs = parse_epochs(optarg); break;

@@ -7,6 +7,7 @@
 typedef struct settings {
     dp_device device;
     const char *folder;
+    dp_dtype products; /* under autocast; DP_ANY_DTYPE without it */
     int epochs;
     bool uses_graph;
 } settings;

@@ -55,9 +55,10 @@ _RETAIN_GRAPH, _CREATE_GRAPH, _ALLOW_UNUSED = 1, 2, 4
 _INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 _DTYPES = ("bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64")
 _DEVICES = ("cpu", "cuda", "meta", "privateuseone")
+_LAYOUTS = ("strided", "sparse_coo")
 _ENUMERATIONS = {
     "ScalarType": (_Tag.DTYPE, _DTYPES),
-    "Layout": (_Tag.LAYOUT, ("strided",)),
+    "Layout": (_Tag.LAYOUT, _LAYOUTS),
     "MemoryFormat": (_Tag.MEMORY_FORMAT, ("contiguous_format", "preserve_format")),
 }
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "privateuseone": 12}
@@ -99,6 +100,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_sizes": (_List, c_void_p),
     "dp_strides": (_List, c_void_p),
     "dp_dtype_of": (c_int, c_void_p),
+    "dp_layout_of": (c_int, c_void_p),
     "dp_device_of": (_Device, c_void_p),
     "dp_is_pinned": (c_bool, c_void_p),
     "dp_current_device": (_Device, c_int),
@@ -117,6 +119,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_grad": (c_void_p, c_void_p),
     "dp_zero_grad": (c_int, c_void_p),
     "dp_set_grad_enabled": (c_bool, c_bool),
+    "dp_autocast_begin": (c_uint64, c_int, c_int),
+    "dp_autocast_end": (None, c_uint64),
     "dp_manual_seed": (None, c_uint64),
 }
 
@@ -256,11 +260,16 @@ class Tensor:
     def strides(self) -> tuple[int, ...]:
         """In elements."""
         strides = self._library._c.dp_strides(self._handle)
+        self._library._check(strides.count >= 0)
         return tuple(strides.items[: strides.count])
 
     @property
     def dtype(self) -> str:
         return _DTYPES[int(self._library._c.dp_dtype_of(self._handle)) - 1]
+
+    @property
+    def layout(self) -> str:
+        return _LAYOUTS[int(self._library._c.dp_layout_of(self._handle)) - 1]
 
     @property
     def device(self) -> str:
@@ -429,6 +438,18 @@ class Library:
             yield
         finally:
             self._c.dp_set_grad_enabled(was_enabled)
+
+    @contextlib.contextmanager
+    def autocast(self, device_type: str, dtype: str | None = "bfloat16") -> Iterator[None]:
+        """Mixed precision for this thread, for the length of a `with` block. None ends it."""
+        if dtype not in (None, "bfloat16", "float16"):
+            raise Error(f"{dtype!r} is not 'bfloat16', 'float16' or None")
+        lower = _member(dtype, _DTYPES) if dtype else 0
+        previous = self._c.dp_autocast_begin(_member(device_type, _DEVICES), lower)
+        try:
+            yield
+        finally:
+            self._c.dp_autocast_end(previous)
 
     def manual_seed(self, seed: int) -> None:
         self._c.dp_manual_seed(seed)

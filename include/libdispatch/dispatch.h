@@ -83,6 +83,7 @@ typedef uint64_t dp_keys;
 
 #define DP_KEY_BIT(key) ((dp_keys)1 << (key))
 #define DP_BACKEND_KEYS ((dp_keys)0x00ffff)
+#define DP_SPARSE_KEYS ((dp_keys)0x00ff00) /* among those */
 #define DP_AUTOGRAD_KEYS ((dp_keys)0xff0000)
 #define DP_CHECK_KEYS ((dp_keys)0x3f << DP_KEY_CHECK_SYNC) /* with room for two more */
 

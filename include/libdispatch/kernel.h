@@ -7,6 +7,7 @@
 #define LIBDISPATCH_KERNEL_H
 
 #include <libdispatch/autograd.h>
+#include <libdispatch/kernel/autocast.h>
 #include <libdispatch/kernel/backend.h>
 #include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/cpu.h>

@@ -5,6 +5,7 @@
 #ifndef LIBDISPATCH_LIBDISPATCH_H
 #define LIBDISPATCH_LIBDISPATCH_H
 
+#include <libdispatch/autocast.h>
 #include <libdispatch/autograd.h>
 #include <libdispatch/base.h>
 #include <libdispatch/check.h>

@@ -37,7 +37,7 @@ DP_API dp_status dp_print(const dp_tensor *tensor);
 
 /* The address of the first element, on the tensor's device. The rest follow by dp_stride, which is
  * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements, and is
- * on the Meta device. */
+ * on the Meta device. A sparse tensor has no such address, nor strides, nor a storage offset. */
 DP_API void *dp_data(const dp_tensor *tensor);
 
 DP_API int dp_dim(const dp_tensor *tensor);
@@ -60,6 +60,9 @@ DP_API dp_dtype dp_dtype_of(const dp_tensor *tensor);
 DP_API dp_device dp_device_of(const dp_tensor *tensor);
 DP_API dp_options dp_options_of(const dp_tensor *tensor);
 DP_API bool dp_is_contiguous(const dp_tensor *tensor);
+
+/* DP_STRIDED or DP_SPARSE_COO; DP_ANY_LAYOUT on failure. */
+DP_API dp_layout dp_layout_of(const dp_tensor *tensor);
 
 /* Whether the tensor is over memory that was imported as read-only. Writing to it is an error. */
 DP_API bool dp_is_read_only(const dp_tensor *tensor);

@@ -36,7 +36,7 @@ typedef enum dp_dtype {
     DP_F64,
 } dp_dtype;
 
-typedef enum dp_layout { DP_ANY_LAYOUT, DP_STRIDED } dp_layout;
+typedef enum dp_layout { DP_ANY_LAYOUT, DP_STRIDED, DP_SPARSE_COO } dp_layout;
 
 typedef enum dp_memory_format {
     DP_ANY_FORMAT,

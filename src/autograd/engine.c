@@ -4,6 +4,7 @@
 #include "autograd/hooks.h"
 #include "autograd/leaf.h"
 #include "autograd/streams.h"
+#include "core/autocast.h"
 #include "core/error.h"
 #include "core/stream.h"
 #include <libdispatch/kernel/iter.h>
@@ -41,6 +42,7 @@ static const dp_tensor *sum_to_sizes(const dp_tensor *grad, dp_ints sizes) {
 }
 
 static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *form) {
+    if (grad && DP_UNLIKELY(dp_is_sparse(grad->impl))) grad = dp_to_dense(grad);
     if (grad && !dp_same_ints(dp_shape_of(grad->impl), sizes_in(form)))
         grad = sum_to_sizes(grad, sizes_in(form));
     if (grad &&
@@ -228,7 +230,8 @@ dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp
     engine run = {.retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
                   .creates_graph = flags & DP_CREATE_GRAPH,
                   .has_goals = goals.count > 0};
-    DP_BELOW_AUTOGRAD; /* whose end restores the caller's setting */
+    DP_BELOW_AUTOGRAD;   /* whose end restores the caller's settings */
+    dp_pause_autocast(); /* a gradient has the dtype that the forward call had */
     if (run.creates_graph) dp_set_grad_enabled(true);
     dp_status status = dp_make_plan(&run.plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);

@@ -66,7 +66,8 @@ dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep
 dp_tensor *dp_require_grad(dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor)) return NULL;
     if (dp_needs_grad(tensor)) return tensor;
-    if (dp_check_dtype("the tensor", tensor->impl->dtype, DP_FLOATING_DTYPES) != DP_OK)
+    if (dp_check_strided("the tensor", tensor->impl) != DP_OK ||
+        dp_check_dtype("the tensor", tensor->impl->dtype, DP_FLOATING_DTYPES) != DP_OK)
         return dp_result_from(__func__, NULL);
     dp_node *node = dp_node_allocate(&dp_leaf_node_type, 0, sizeof(leaf_state));
     if (!node) return dp_result_from(__func__, NULL);

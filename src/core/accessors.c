@@ -1,8 +1,13 @@
 /* What a host may ask of a tensor. */
 #include "core/error.h"
 
+static bool expect_strided(const char *caller, const dp_tensor *tensor) {
+    return dp_expect_tensor(caller, tensor) &&
+           dp_status_from(caller, dp_check_strided("the tensor", tensor->impl)) == DP_OK;
+}
+
 void *dp_data(const dp_tensor *tensor) {
-    if (!dp_expect_tensor(__func__, tensor)) return NULL;
+    if (!expect_strided(__func__, tensor)) return NULL;
     return tensor->impl->device.type == DP_META ? NULL : tensor->impl->data;
 }
 
@@ -28,12 +33,12 @@ int64_t dp_size(const dp_tensor *tensor, int64_t dim) {
 }
 
 int64_t dp_stride(const dp_tensor *tensor, int64_t dim) {
-    if (!dp_expect_tensor(__func__, tensor)) return -1;
+    if (!expect_strided(__func__, tensor)) return -1;
     return at_dim(__func__, dp_int_list(tensor->impl->strides, tensor->impl->ndim), dim);
 }
 
 int64_t dp_storage_offset(const dp_tensor *tensor) {
-    if (!dp_expect_tensor(__func__, tensor)) return -1;
+    if (!expect_strided(__func__, tensor)) return -1;
     const dp_impl *impl = tensor->impl;
     return (impl->data - impl->storage->data) / dp_element_size(impl->dtype);
 }
@@ -44,7 +49,7 @@ dp_ints dp_sizes(const dp_tensor *tensor) {
 }
 
 dp_ints dp_strides(const dp_tensor *tensor) {
-    if (!dp_expect_tensor(__func__, tensor)) return dp_int_list(NULL, -1);
+    if (!expect_strided(__func__, tensor)) return dp_int_list(NULL, -1);
     return dp_int_list(tensor->impl->strides, tensor->impl->ndim);
 }
 
@@ -57,10 +62,15 @@ dp_device dp_device_of(const dp_tensor *tensor) {
                                               : (dp_device){DP_INVALID_DEVICE, 0};
 }
 
+dp_layout dp_layout_of(const dp_tensor *tensor) {
+    if (!dp_expect_tensor(__func__, tensor)) return DP_ANY_LAYOUT;
+    return dp_is_sparse(tensor->impl) ? DP_SPARSE_COO : DP_STRIDED;
+}
+
 dp_options dp_options_of(const dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor))
         return (dp_options){.dtype = DP_INVALID_DTYPE, .device = {DP_INVALID_DEVICE, 0}};
-    return (dp_options){tensor->impl->dtype, DP_STRIDED, tensor->impl->device, false};
+    return (dp_options){tensor->impl->dtype, dp_layout_of(tensor), tensor->impl->device, false};
 }
 
 bool dp_is_contiguous(const dp_tensor *tensor) {

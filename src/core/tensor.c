@@ -173,15 +173,18 @@ dp_tensor *dp_new_strided(const dp_geometry *geometry, dp_dtype dtype, dp_device
     return with_elements(impl, extent);
 }
 
-dp_status dp_check_pinning(dp_options options) {
+dp_status dp_check_dense_options(dp_options options) {
+    if (options.layout == DP_SPARSE_COO)
+        return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                       "it cannot make a sparse tensor; see dp_to_sparse and dp_to_dense");
     if (!options.pin_memory || !options.device.type || options.device.type == DP_CPU) return DP_OK;
     return DP_FAIL(DP_ERROR_DEVICE, "pin_memory is for the CPU, but the device is %s",
                    dp_device_text(options.device).text);
 }
 
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) {
+    if (dp_check_dense_options(options) != DP_OK) return NULL;
     if (!options.pin_memory) return dp_new_strided(geometry, options.dtype, options.device);
-    if (dp_check_pinning(options) != DP_OK) return NULL;
     int64_t extent;
     dp_impl *impl =
         dp_check_geometry(geometry, &extent) == DP_OK ? new_impl(options.dtype, dp_cpu()) : NULL;
@@ -215,13 +218,29 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
     return dp_open_handle(&impl->first_handle, impl);
 }
 
+dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,
+                              void *entries) {
+    dp_impl *impl = new_impl(values->dtype, values->device);
+    if (!impl) return NULL;
+    dp_geometry geometry = dp_row_major(sizes);
+    for (int dim = 0; dim < sizes.count; dim++) geometry.strides[dim] = dim;
+    set_geometry(impl, &geometry);
+    impl->contiguous = false;
+    impl->data = NULL;
+    impl->keys |= DP_KEY_BIT(DP_KEY_SPARSE_CPU - DP_KEY_CPU + values->device.type);
+    impl->home = (dp_storage){
+        .refs = 1, .kind = DP_STORAGE_BORROWED, .deleter = deleter, .context = entries};
+    return dp_open_handle(&impl->first_handle, impl);
+}
+
 static void share_storage(dp_impl *impl, const dp_impl *source) {
     impl->storage = source->storage;
-    impl->keys |= source->keys & DP_KEY_BIT(DP_KEY_READ_ONLY);
+    impl->keys |= source->keys & (DP_SPARSE_KEYS | DP_KEY_BIT(DP_KEY_READ_ONLY));
 }
 
 dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
     dp_impl *source = self->impl, *base = source->base ? source->base : source;
+    if (dp_check_strided("self", source) != DP_OK) return NULL;
     dp_impl *impl = new_impl(source->dtype, source->device);
     if (!impl) return NULL;
     set_geometry(impl, geometry);

@@ -51,12 +51,17 @@ static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
 /* dp_new_strided, for options that have a dtype and a device, and may ask for pinned memory. */
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options);
 
-/* Fails if they ask for pinned memory on a device other than the CPU. */
-dp_status dp_check_pinning(dp_options options);
+/* Fails if they ask for a sparse tensor, or for pinned memory on a device other than the CPU. */
+dp_status dp_check_dense_options(dp_options options);
 
 /* A tensor over the host's memory, as for dp_wrap. */
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
+
+/* A sparse tensor with the dtype and device of `values`; see Note [Sparse tensors]. The sizes have
+ * been checked. On failure `deleter` does not run. */
+dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,
+                              void *entries);
 
 /* For a new tensor. Its views follow. */
 static inline void dp_make_read_only(dp_impl *impl) {

@@ -24,7 +24,8 @@ static void say_tensor(dp_report *report, const dp_tensor *tensor) {
     const dp_impl *impl = tensor->impl;
     DP_SAY(report, "%s@%s", dp_form_text(impl->dtype, dp_shape_of(impl)).text,
            dp_device_text(impl->device).text);
-    if (!impl->contiguous)
+    if (dp_is_sparse(impl)) DP_SAY(report, " sparse");
+    else if (!impl->contiguous)
         DP_SAY(report, " strides %s", dp_value_text(dp_int_list(impl->strides, impl->ndim)).text);
 }
 

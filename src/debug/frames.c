@@ -1,5 +1,6 @@
 #include "debug/frames.h"
 
+#include "core/autocast.h"
 #include "core/error.h"
 #include "core/lock.h"
 #include "debug/nan.h"
@@ -37,6 +38,7 @@ dp_quiet dp_begin_quiet(void) {
     const dp_keys modes = ~(DP_KEY_BIT(DP_KEY_FIRST_USER_MODE) - 1);
     is_quiet = true;
     dp_this_thread.excluded |= DP_AUTOGRAD_KEYS | DP_CHECK_KEYS | modes;
+    dp_pause_autocast();
     return before;
 }
 

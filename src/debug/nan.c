@@ -7,6 +7,7 @@
 
 #include "autograd/node.h"
 #include "debug/checks.h"
+#include "ops/sparse.h"
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
@@ -14,6 +15,7 @@
 
 static dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
     if (!dp_is_tensor(tensor)) return DP_OK;
+    if (dp_is_sparse(tensor->impl)) tensor = dp_entries_of(tensor)->values;
     const dp_impl *impl = tensor->impl;
     if (!dp_is_floating(impl->dtype) || !impl->numel || dp_has_no_values(impl->device))
         return DP_OK;

@@ -3,7 +3,10 @@
 
 #include "core/stream.h"
 #include "debug/difference.h"
+#include "dispatch/table.h"
+#include "ops/autocast.h"
 #include <libdispatch/kernel/glue.h>
+#include <libdispatch/kernel/inspect.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
 #include <stdio.h>
@@ -43,10 +46,27 @@ static bool involves_meta(const dp_op *op, const dp_value *arguments) {
     return dp_device_of_call(op, DP_KEY_BIT(DP_KEY_META), arguments).type == DP_META;
 }
 
+/* NULL if the operator has none in force. */
+static const dp_cast_policies *policies_of(const dp_op *op) {
+    const dp_kernel *kernel = dp_kernel_in_slot(op, DP_KEY_AUTOCAST, NULL);
+    return kernel->boxed == dp_cast_by_policy ? kernel->user : NULL;
+}
+
+/* Only a policy can be applied beforehand. What other kernels call is checked call by call. */
+static bool may_cast_within(const dp_op *op, dp_device device) {
+    if (!dp_autocast_dtype(device.type) || policies_of(op)) return false;
+    const dp_kernel *kernel = dp_kernel_in_slot(op, (dp_key)device.type, NULL);
+    return !kernel || kernel->key != (dp_key)device.type || dp_newest_kernel(op, DP_KEY_AUTOCAST);
+}
+
 static dp_status prepare(rerun *again, const dp_value *arguments) {
+    const dp_dtype lower = dp_autocast_dtype(again->device.type);
+    const dp_cast_policies *policies = lower ? policies_of(again->op) : NULL;
     DP_QUIETLY;
+    memcpy(again->inputs, arguments, (size_t)again->op->argument_count * sizeof *arguments);
+    if (policies)
+        DP_TRY(dp_cast_arguments(again->op, policies, again->device.type, lower, again->inputs));
     for (int i = 0; i < again->op->argument_count; i++) {
-        again->inputs[i] = arguments[i];
         DP_TRY(copy_to_cpu(&again->inputs[i]));
         if (!takes_generator(&again->op->arguments[i])) continue;
         again->generator = dp_unbox_generator(arguments[i]);
@@ -162,7 +182,7 @@ dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_val
                                dp_value *results) {
     rerun again = {.op = op, .device = dp_device_to_check(op, context, arguments)};
     if (again.device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_uncovers_memory(op) ||
-        involves_meta(op, arguments))
+        involves_meta(op, arguments) || may_cast_within(op, again.device))
         return dp_pass_on(op, context, arguments, results);
     const dp_frame *frame = dp_current_frame();
     dp_report call = {""}, difference = {""};

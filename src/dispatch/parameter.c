@@ -48,6 +48,7 @@ static const struct {
     {"float", DP_TAG_DTYPE, DP_F32},
     {"double", DP_TAG_DTYPE, DP_F64},
     {"strided", DP_TAG_LAYOUT, DP_STRIDED},
+    {"sparse_coo", DP_TAG_LAYOUT, DP_SPARSE_COO},
     {"contiguous_format", DP_TAG_MEMORY_FORMAT, DP_CONTIGUOUS_FORMAT},
     {"preserve_format", DP_TAG_MEMORY_FORMAT, DP_PRESERVE_FORMAT},
 };

@@ -170,6 +170,7 @@ static int32_t their_device_type(dp_device device) {
 
 static loan *lend(const dp_tensor *tensor, void *stream) {
     const dp_device device = tensor->impl->device;
+    if (dp_check_strided("the tensor", tensor->impl) != DP_OK) return NULL;
     if (!their_device_type(device))
         return DP_FAIL_NULL(DP_ERROR_DEVICE, "a tensor on %s has no memory to share",
                             dp_device_text(device).text);

@@ -113,6 +113,7 @@ dp_tensor *contiguous(const dp_tensor *self, dp_memory_format memory_format) {
 
 dp_status local_scalar_dense(const dp_tensor *self, dp_scalar *result) {
     const dp_impl *impl = self->impl;
+    DP_TRY(dp_check_strided("self", impl));
     if (impl->numel != 1)
         return DP_FAIL(DP_ERROR_SHAPE, "self has shape %s; it must have one element",
                        DP_SHAPE(self));

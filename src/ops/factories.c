@@ -9,7 +9,8 @@ static dp_options with_defaults(dp_options options, dp_dtype dtype, dp_device de
 }
 
 static dp_tensor *new_row_major(dp_ints size, dp_options options) {
-    if (!options.pin_memory) return dp_new_tensor(size, options.dtype, options.device);
+    if (!options.pin_memory && options.layout != DP_SPARSE_COO)
+        return dp_new_tensor(size, options.dtype, options.device);
     int64_t numel;
     if (dp_check_sizes(size, &numel) != DP_OK) return NULL;
     const dp_geometry geometry = dp_row_major(size);
@@ -38,7 +39,8 @@ dp_tensor *ones(dp_ints size, dp_options options) {
 dp_tensor *empty_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
     const dp_impl *model = self->impl;
     options = with_defaults(options, model->dtype, model->device);
-    if (model->contiguous || memory_format == DP_CONTIGUOUS_FORMAT)
+    if (options.layout != DP_STRIDED && dp_check_strided("self", model) != DP_OK) return NULL;
+    if (model->contiguous || dp_is_sparse(model) || memory_format == DP_CONTIGUOUS_FORMAT)
         return new_row_major(dp_shape_of(model), options);
     dp_geometry geometry;
     if (dp_broadcast(&geometry, &self, (const char *[]){"self"}, 1) != DP_OK) return NULL;

@@ -74,7 +74,8 @@ dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {
     const bool is_unchanged =
         (!options.dtype || options.dtype == impl->dtype) &&
         (!options.device.type || dp_same_device(options.device, impl->device)) &&
-        (unsigned)options.layout <= DP_STRIDED && (!options.pin_memory || dp_is_pinned(tensor));
+        (!options.layout || options.layout == dp_layout_of(tensor)) &&
+        (!options.pin_memory || dp_is_pinned(tensor));
     return dp_result_from(__func__, is_unchanged
                                         ? dp_ref(tensor)
                                         : dp_to_copy_ex(tensor, options, false, DP_ANY_FORMAT));
@@ -82,6 +83,7 @@ dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {
 
 static dp_status to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, int64_t count) {
     DP_TRY(check_dtype_argument(dtype));
+    DP_TRY(dp_check_strided("the tensor", tensor->impl));
     if (count != tensor->impl->numel)
         return DP_FAIL(DP_ERROR_SHAPE, "count is %" PRId64 ", but the tensor has shape %s", count,
                        DP_SHAPE(tensor));

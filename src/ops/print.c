@@ -1,5 +1,6 @@
 /* dp_print. */
 #include "core/error.h"
+#include "ops/sparse.h"
 #include <libdispatch/libdispatch.h>
 #include <stdio.h>
 
@@ -57,26 +58,44 @@ static void print_block(printer *page, const char *data, int dim) {
     print_text(page, "]", 0);
 }
 
+static bool has_elements(const dp_tensor *tensor) {
+    return tensor->impl->numel > 0 && tensor->impl->device.type != DP_META;
+}
+
+static const dp_tensor *readable(const dp_tensor *tensor) {
+    return tensor && has_elements(tensor) ? dp_to(tensor, (dp_options){.device = dp_cpu()})
+                                          : tensor;
+}
+
+static void print_elements(const dp_tensor *tensor) {
+    if (!has_elements(tensor)) {
+        printf("%s", tensor->impl->numel ? "..." : "[]");
+        return;
+    }
+    printer page = {tensor->impl, NULL, 0};
+    print_block(&page, page.tensor->data, 0);
+    page.stream = stdout;
+    print_block(&page, page.tensor->data, 0);
+}
+
 dp_status dp_print(const dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
     DP_SCOPE;
     DP_NO_GRAD;
     const dp_impl *impl = tensor->impl;
-    const bool has_elements = impl->numel > 0 && impl->device.type != DP_META;
-    const dp_tensor *on_cpu =
-        has_elements ? dp_to(tensor, (dp_options){.device = dp_cpu()}) : tensor;
-    if (!on_cpu) return dp_blame(__func__);
+    const bool is_sparse = dp_is_sparse(impl);
+    const dp_tensor *values = readable(is_sparse ? dp_entries_of(tensor)->values : tensor);
+    const dp_tensor *indices = is_sparse ? readable(dp_indices_of(tensor)) : DP_NONE;
+    if (!values || !indices) return dp_blame(__func__);
 
-    printer page = {on_cpu->impl, NULL, 0};
     flockfile(stdout);
-    printf("tensor(");
-    if (!has_elements) {
-        printf("%s, shape=%s", impl->numel ? "..." : "[]", DP_SHAPE(tensor));
-    } else {
-        print_block(&page, page.tensor->data, 0);
-        page.stream = stdout;
-        print_block(&page, page.tensor->data, 0);
+    printf("%s(", is_sparse ? "sparse" : "tensor");
+    if (is_sparse) {
+        print_elements(indices);
+        printf(",\n       ");
     }
+    print_elements(values);
+    if (is_sparse || !has_elements(tensor)) printf(", shape=%s", DP_SHAPE(tensor));
     printf(", dtype=%s", dp_dtype_name(impl->dtype));
     if (impl->device.type != DP_CPU) printf(", device=%s", dp_device_text(impl->device).text);
     if (dp_grad_fn_name(tensor)) printf(", grad_fn=%s", dp_grad_fn_name(tensor));

@@ -55,6 +55,7 @@ static bool find_strides(dp_geometry *geometry, const dp_impl *old) {
 
 dp_tensor *reshaped_view(const dp_tensor *self, dp_ints size) {
     dp_geometry geometry;
+    if (dp_check_strided("self", self->impl) != DP_OK) return NULL;
     if (infer_sizes(&geometry, self, size) != DP_OK) return NULL;
     if (find_strides(&geometry, self->impl)) return dp_new_view(self, &geometry, 0);
     return DP_FAIL_NULL(
@@ -65,6 +66,7 @@ dp_tensor *reshaped_view(const dp_tensor *self, dp_ints size) {
 
 dp_tensor *reshape(const dp_tensor *self, dp_ints shape) {
     dp_geometry geometry;
+    if (dp_check_strided("self", self->impl) != DP_OK) return NULL;
     if (infer_sizes(&geometry, self, shape) != DP_OK) return NULL;
     return dp_view(find_strides(&geometry, self->impl) ? self : dp_contiguous(self), shape);
 }

@@ -37,7 +37,7 @@ static dp_status count_reals(int64_t *count, dp_scalar start, dp_scalar end, dp_
 
 dp_status arange_meta(dp_spec *out, dp_scalar start, dp_scalar end, dp_scalar step,
                       dp_options options) {
-    DP_TRY(dp_check_pinning(options));
+    DP_TRY(dp_check_dense_options(options));
     const bool is_real =
         start.tag == DP_TAG_FLOAT || end.tag == DP_TAG_FLOAT || step.tag == DP_TAG_FLOAT;
     if (!options.dtype) options.dtype = is_real ? DP_F32 : DP_I64;

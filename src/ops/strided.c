@@ -32,6 +32,7 @@ dp_tensor *as_strided_view(const dp_tensor *self, dp_ints size, dp_ints stride,
     dp_geometry geometry;
     int64_t extent;
     if (find_geometry(&geometry, size, stride, &extent) != DP_OK) return NULL;
+    if (dp_check_strided("self", self->impl) != DP_OK) return NULL;
     const int64_t own = dp_storage_offset(self);
     const int64_t offset = dp_is_absent(storage_offset) ? own : storage_offset.integer;
     const int64_t room = (int64_t)self->impl->storage->bytes / dp_element_size(self->impl->dtype);

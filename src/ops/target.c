@@ -43,6 +43,7 @@ dp_status dp_check_no_self_overlap(const char *name, const dp_impl *tensor) {
 dp_status dp_check_target(dp_target target, dp_ints sizes, dp_dtype dtype, dp_device device) {
     const dp_impl *impl = target.tensor->impl;
     const char *name = dp_target_name(target);
+    DP_TRY(dp_check_strided(name, impl));
     if (!dp_same_device(impl->device, device))
         return dp_fail_on_devices(name, impl->device, "the result", device);
     if (!dp_can_cast(dtype, impl->dtype))
@@ -87,6 +88,7 @@ dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device
 }
 
 static dp_status check_delivery(dp_target target, const dp_impl *result) {
+    DP_TRY(dp_check_strided("the result", result));
     DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
     if (!dp_same_shape(target.tensor->impl, result) && target.tensor->impl->history)
         return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");

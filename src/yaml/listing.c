@@ -95,6 +95,7 @@ static const struct {
     {"dtypes", read_compiled},
     {"coefficients", read_compiled},
     {"autogen", read_compiled},
+    {"autocast", read_compiled},
     {"c_name", NULL},
     {"c_keep", NULL},
     {"internal", NULL},

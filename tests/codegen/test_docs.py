@@ -33,6 +33,10 @@ def test_the_list_of_operators_is_up_to_date():
             "Each element is `x > 0`. Dtypes: integer. Its results need no gradients.",
         ),
         ("dispatch: {CPU: a, CUDA: b}", "Kernels: CPU, CUDA. Backward through it is an error."),
+        (
+            "dispatch: {Autograd: b}, autocast: {CPU: none, CUDA: lower}",
+            "Kernels: Autograd. Autocast: `lower` on CUDA.",
+        ),
         ("dispatch: {CPU: a, Autograd: b}", "Kernels: CPU, Autograd."),
     ],
 )

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import math
 
 import torch
@@ -65,27 +66,45 @@ class Run:
 
     def draw(self, dtype, index):
         case, label = self.case, f"{name_of(dtype)}:{index}"
-
-        def sampler(purpose):
-            seed = f"{self.seed} {case.name} {label} {purpose}"
-            return Sampler(seed, case.operator, dtype, self.device)
-
-        schema = aten.schema_in(self.lib, case.operator)
-        call = Call.of(case.operator, schema, case.draw(sampler("arguments")))
+        call = self.first_call(dtype, index)
         first = Trial(self.lib, self.device, case, call)
-        if not self._passes(first, sampler("gradients"), label):
+        if not self._passes(first, self._sampler(dtype, index, "gradients"), label):
             return  # its forms would most likely say the same again
         results = [each for each in flat(first.expected or []) if isinstance(each, torch.Tensor)]
         steps = tuple(each.dtype for each in results) if len(results) == 1 else ()
-        for form, schema in self.forms.items():
-            s = sampler(form)
-            if not aten.outs(schema):
-                other = in_place_call(s, call, form, schema, results)
-            elif results:
-                other = out_call(s, call, form, schema, results, case.casts_out)
-            else:
-                continue
+        for other, s in self.other_calls(dtype, index, call, results):
             self._passes(Trial(self.lib, self.device, case, other, steps), s, label)
+
+    def first_call(self, dtype, index):
+        operator, drawn = (
+            self.case.operator,
+            self.case.draw(self._sampler(dtype, index, "arguments")),
+        )
+        return Call.of(operator, aten.schema_in(self.lib, operator), drawn)
+
+    def other_calls(self, dtype, index, call, results):
+        """The same call in each other form, and the sampler that has drawn its targets."""
+        for form, schema in self.forms.items():
+            s = self._sampler(dtype, index, form)
+            if not aten.outs(schema):
+                yield in_place_call(s, call, form, schema, results), s
+            elif results:
+                yield out_call(s, call, form, schema, results, self.case.casts_out), s
+
+    def valid_calls(self, dtypes, count):
+        """Samples that PyTorch takes, each followed by its other forms."""
+        for dtype, index in itertools.product(dtypes, range(count)):
+            call = self.first_call(dtype, index)
+            trial = Trial(self.lib, self.device, self.case, call)
+            trial.check_results()
+            if trial.expected is not None:
+                yield call
+                results = [each for each in trial.expected if isinstance(each, torch.Tensor)]
+                yield from (other for other, _ in self.other_calls(dtype, index, call, results))
+
+    def _sampler(self, dtype, index, purpose):
+        seed = f"{self.seed} {self.case.name} {name_of(dtype)}:{index} {purpose}"
+        return Sampler(seed, self.case.operator, dtype, self.device)
 
     def _passes(self, trial, s, label):
         call = trial.call

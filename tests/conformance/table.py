@@ -11,6 +11,12 @@ ERROR = "an error"
 
 CASES, DIFFERENCES, TESTED_THROUGH = [], [], {}
 
+# test_sparse.py has these, since a case's tensors must be strided.
+SPARSE_OPERATORS = (
+    *("sparse_coo_tensor.indices_size", "to_sparse", "to_dense", "coalesce", "is_coalesced"),
+    *("indices", "values", "_nnz"),
+)
+
 
 @dataclass(frozen=True)
 class Case:

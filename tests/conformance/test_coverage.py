@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from . import aten, cases  # noqa: F401
-from .table import CASES, TESTED_THROUGH
+from .table import CASES, SPARSE_OPERATORS, TESTED_THROUGH
 
 # The generator's backward kernels for pointwise operators, such as _tanh_grad_self.
 DERIVED = re.compile(r"_+(\w+?)_grad\d*_\w+")
@@ -52,7 +52,7 @@ def callers(operators):
 
 
 def test_every_operator_is_tested(lib, operators, callers):
-    tested = {case.operator for case in CASES}
+    tested = {case.operator for case in CASES} | set(SPARSE_OPERATORS)
     tested |= {form for name in tested for form in aten.forms_in(lib, name)} | set(callers)
     untested = [name for name in operators if name not in tested]
     assert not untested, f"these need a case: {' '.join(untested)}"

@@ -52,6 +52,13 @@ TEST(right_kernels_agree_with_the_cpu) {
     assert_null(dp_finding(DP_CHECK_CPU));
 }
 
+TEST(a_call_under_autocast_is_repeated_in_the_dtype_that_it_got) {
+    start(DP_CHECK_CPU);
+    DP_AUTOCAST(device.type, DP_BF16);
+    assert_tensor(dp_sum(T("bf16 [256, 1]")), "257");
+    assert_null(dp_finding(DP_CHECK_CPU));
+}
+
 TEST(a_wrong_kernel_is_named_with_the_element_and_its_inputs_are_saved) {
     start(DP_CHECK_CPU);
     {

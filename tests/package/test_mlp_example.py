@@ -30,6 +30,13 @@ def test_the_accuracy_is_that_of_the_test_files(mlp, data):
     assert run(mlp, "--data", data).endswith("test accuracy: 90.0%\n")
 
 
+def test_it_learns_under_autocast(mlp, data):
+    result = attempt(mlp, "--data", data, "--autocast", DISPATCH_TRACE=2)
+    assert result.stdout.endswith("test accuracy: 100.0%\n")
+    products = re.findall(r"aten::(?:add)?mm -> DispatchKey::C.*?self=(\w+)", result.stderr)
+    assert set(products) == {"bfloat16"}
+
+
 def test_a_terminal_gets_a_bar(mlp, data):
     ours, theirs = pty.openpty()
     with os.fdopen(ours, "rb", buffering=0) as terminal, os.fdopen(theirs, "wb") as output:
@@ -135,6 +142,7 @@ def test_a_mistake_on_the_command_line_is_named(mlp, arguments, message):
 def test_help_lists_the_options(mlp):
     assert set(re.findall(r"--\w+", run(mlp, "--help"))) == {
         "--device",
+        "--autocast",
         "--data",
         "--epochs",
         "--graph",

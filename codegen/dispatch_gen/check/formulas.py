@@ -17,7 +17,7 @@ from .values import Code, choose, compute, convert, known_present, literal, requ
 
 ATTRIBUTES = {
     "sizes": ("int[]", "dp_sizes($)"),
-    "strides": ("int[]", "dp_strides($)"),
+    "strides": ("int[]", "dp_strides_if_any($)"),
     "storage_offset": ("int", "dp_storage_offset($)"),
     "numel": ("int", "dp_numel($)"),
     "dim": ("int", "dp_dim($)"),

@@ -1,10 +1,13 @@
 """Which fields go together, and the kernels that an entry leaves to be written."""
 
+from collections.abc import Iterable
+
 from ..diagnostics import InputError
 from ..model.form import Form
 from ..model.operator import BACKEND_KEYS, EXPLICIT, IMPLICIT, Kernel
 from ..model.spelling import LIBRARY_FUNCTIONS, is_reserved
 from ..read.entries import Entry
+from ..source import Span
 from .forms import gives_new_tensors
 
 
@@ -40,6 +43,23 @@ def check_fields(entry: Entry) -> None:
                 f"derivative of its own, give it a kernel under 'dispatch: {EXPLICIT}:'"
             )
             raise InputError(given["derivative"], message)
+    if entry.autocast:
+        _check_policies(entry, entry.autocast.values())
+
+
+def _check_policies(entry: Entry, policies: Iterable[Span]) -> None:
+    if "Autocast" in (entry.dispatch or {}):
+        message = "'autocast' makes the Autocast kernel, which 'dispatch' names too"
+        raise InputError(entry.given["autocast"], message)
+    kinds = {each.name: each.type.kind for each in entry.func.arguments}
+    can_ask = kinds.get("dtype") == "ScalarType?" and next(iter(kinds.values())) == "Tensor"
+    for policy in policies:
+        if policy.value != "none" and entry.func.written:
+            message = "the operator would write to a converted copy; its policy can only be 'none'"
+            raise InputError(policy, message)
+        if policy.value == "float32_result" and not can_ask:
+            message = "this policy needs a Tensor as first argument, and a 'ScalarType? dtype'"
+            raise InputError(policy, message)
 
 
 def find_kernels(entry: Entry, form: Form) -> tuple[Kernel, ...]:

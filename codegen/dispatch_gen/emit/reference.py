@@ -35,7 +35,13 @@ def _describe(operator: Operator) -> list[str]:
     for form in operator.forms:
         lines.append(printable(f"// {form.unit.namespace}::{form.schema}"))
         lines += [fold(f"{each};") for each in signature.public_prototypes(form)]
-    return [*lines, "```", "", " ".join(_facts(operator))]
+    return [*lines, "```", "", " ".join([*_facts(operator), *_policies(operator)])]
+
+
+def _policies(operator: Operator) -> list[str]:
+    given = {device: each.value for device, each in (operator.entry.autocast or {}).items()}
+    words = [f"`{policy}` on {device}" for device, policy in given.items() if policy != "none"]
+    return [f"Autocast: {', '.join(words)}."] if words else []
 
 
 def _facts(operator: Operator) -> list[str]:

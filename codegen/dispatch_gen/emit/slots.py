@@ -5,6 +5,7 @@ from enum import Enum
 
 from ..model.form import Form, Role
 from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator, Unfused
+from ..read.entries import POLICY_DEVICES
 from .pointwise import cuda_symbol
 
 
@@ -23,6 +24,7 @@ class Slot:
     typed: str = ""  # the role of the form's generated kernel
     body: str = ""  # what that calls
     boxed: str = ""
+    user: str = ""  # in C
 
     @property
     def needs_cuda(self) -> bool:
@@ -30,7 +32,8 @@ class Slot:
 
 
 def slots_of(operator: Operator, form: Form) -> list[Slot]:
-    slots = {slot.key: slot for slot in (*_generated(operator, form), *_written(operator, form))}
+    listed = (*_generated(operator, form), *_written(operator, form), *_autocast(operator, form))
+    slots = {slot.key: slot for slot in listed}
     return [*slots.values(), *[_autograd(operator, form)] * ("Autograd" not in slots)]
 
 
@@ -62,6 +65,16 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
         elif kernel.key in BACKEND_KEYS:
             slots.append(Slot(kernel.key, form.label, "deliver"))
     return slots
+
+
+def _autocast(operator: Operator, form: Form) -> list[Slot]:
+    """A form that writes converts nothing, and keeps the declared one from doing so for it."""
+    if not operator.entry.autocast:
+        return []
+    given = operator.entry.autocast if form.role is Role.DECLARED else {}
+    policies = (given[each].value if each in given else "none" for each in POLICY_DEVICES)
+    user = f"&(dp_cast_policies){{{', '.join(f'DP_CAST_{each.upper()}' for each in policies)}}}"
+    return [Slot("Autocast", f"{form.label}_autocast", boxed="dp_cast_by_policy", user=user)]
 
 
 def _autograd(operator: Operator, form: Form) -> Slot:

@@ -84,6 +84,8 @@ def _kernel(form: Form, slot: Slot) -> str:
         fields.append(f".body = (dp_function *){slot.body}")
     if slot.boxed:
         fields.append(f".boxed = {slot.boxed}")
+    if slot.user:
+        fields.append(f".user = {slot.user}")
     if slot.boxed == "dp_autograd_missing":
         fields.append(".rank = DP_RANK_STAND_IN")
     return f"{{{', '.join(fields)}}}"

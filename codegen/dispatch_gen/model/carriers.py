@@ -23,7 +23,7 @@ _ATEN_DTYPES = {"long": "DP_I64", "half": "DP_F16", "float": "DP_F32", "double":
 CONSTANTS = {
     "int": {"Mean": "DP_REDUCTION_MEAN", "Sum": "DP_REDUCTION_SUM"},
     "ScalarType": DTYPES | _ATEN_DTYPES,
-    "Layout": {"strided": "DP_STRIDED"},
+    "Layout": {"strided": "DP_STRIDED", "sparse_coo": "DP_SPARSE_COO"},
     "MemoryFormat": {
         "contiguous_format": "DP_CONTIGUOUS_FORMAT",
         "preserve_format": "DP_PRESERVE_FORMAT",

@@ -42,6 +42,9 @@ DTYPE_SETS = {
 
 KINDS = ("floating", "integer")  # that a pointwise entry may have an expression for
 
+POLICIES = ("none", "lower", "float32", "float32_result", "widest")
+POLICY_DEVICES = ("CPU", "CUDA")  # CUDA's policy serves every other device
+
 # What only PyTorch has. With --aten it is accepted, and has no effect.
 ATEN_FIELDS = (
     *("variants", "tags", "python_module", "manual_cpp_binding", "cpp_no_default_args"),
@@ -74,6 +77,7 @@ class Entry:
     dtypes: frozenset[str] = frozenset(DTYPE_SETS["all"])
     # By name: where that is, and its formula or None. `derivative: none` has no names.
     derivative: dict[str, tuple[Span, Expression | None]] | None = None
+    autocast: dict[str, Span] | None = None  # by device; one that is left out has the policy none
 
     given: dict[str, Span] = field(default_factory=dict)  # where each field's name is
     fingerprint: int = 0
@@ -152,6 +156,21 @@ def _pointwise(node: Node) -> dict[str, Expression]:
     return {kind: parse_expression(_text(value)) for kind, (_, value) in node.pairs.items()}
 
 
+def _policy(node: Node) -> Span:
+    if (word := _text(node)).value not in POLICIES:
+        raise unknown("policy", word, POLICIES)
+    return word
+
+
+def _autocast(node: Node) -> dict[str, Span]:
+    if not isinstance(node, Mapping) or not node.pairs:
+        return dict.fromkeys(POLICY_DEVICES, _policy(node))
+    for device, (where, _) in node.pairs.items():
+        if device not in POLICY_DEVICES:
+            raise unknown("device", where, POLICY_DEVICES)
+    return {device: _policy(value) for device, (_, value) in node.pairs.items()}
+
+
 def _is_none(node: Node) -> bool:
     return isinstance(node, Span) and node.value == "none"
 
@@ -175,6 +194,7 @@ class _FieldReader:
             "coefficients": _words,
             "dtypes": _dtypes,
             "derivative": self._derivative,
+            "autocast": _autocast,
         }
 
     def read_item(self, item: Node, listing: Listing) -> None:

@@ -9,7 +9,10 @@ import re
 from ..source import Span
 from .document import Mapping, Node, Sequence
 
-COMPILED_FIELDS = ("pointwise", "derivative", "meta", "check", "dtypes", "coefficients", "autogen")
+COMPILED_FIELDS = (
+    *("pointwise", "derivative", "meta", "check"),
+    *("dtypes", "coefficients", "autogen", "autocast"),
+)
 MASK = 2**64 - 1
 
 

@@ -52,6 +52,7 @@ typedef struct dp_thread {
     int32_t scope_depth;
     dp_status error;
     uint32_t error_count; /* tells a new failure from one that is left over */
+    uint32_t autocast;    /* four bits of dtype for each type of device */
 } dp_thread;
 
 /* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader

@@ -48,7 +48,7 @@ static inline bool dp_is_optional_tensors(dp_value value) {
 }
 
 static inline bool dp_is_layout(int64_t number) {
-    return number == DP_STRIDED;
+    return number == DP_STRIDED || number == DP_SPARSE_COO;
 }
 
 static inline bool dp_is_memory_format(int64_t number) {
@@ -131,9 +131,10 @@ typedef struct dp_placed {
 DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_placed *arguments,
                                         int count, dp_device *device);
 
-/* Any other device's key outranks the CPU's, so a call that got the CPU's has nothing to check. */
+/* A call that has no other device's key has nothing to check. */
 static inline bool dp_is_cpu_call(dp_context context) {
-    return (context.keys & DP_BACKEND_KEYS) == DP_KEY_BIT(DP_KEY_CPU);
+    const dp_keys devices = DP_BACKEND_KEYS & ~DP_KEY_BIT(DP_KEY_SPARSE_CPU);
+    return (context.keys & devices) == DP_KEY_BIT(DP_KEY_CPU);
 }
 
 /* Whether the kernel touches a device's memory itself, where a composite calls operators. */

@@ -129,6 +129,22 @@ static inline dp_keys dp_keys_of(const dp_tensor *tensor) {
     return tensor->impl->keys | *tensor->impl->base_keys;
 }
 
+/* A sparse tensor has no `data`, and its `strides` are the library's. It reaches composites, and
+ * kernels on a sparse key or above the backends. */
+static inline bool dp_is_sparse(const dp_impl *impl) {
+    return impl->keys & DP_SPARSE_KEYS;
+}
+
+static inline dp_status dp_check_strided(const char *name, const dp_impl *impl) {
+    if (DP_LIKELY(!dp_is_sparse(impl))) return DP_OK;
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s is sparse, and must be dense; see dp_to_dense", name);
+}
+
+/* As dp_strides, but an empty list for a sparse tensor. */
+static inline dp_ints dp_strides_if_any(const dp_tensor *tensor) {
+    return dp_layout_of(tensor) == DP_SPARSE_COO ? dp_int_list(NULL, 0) : dp_strides(tensor);
+}
+
 static inline dp_ints dp_shape_of(const dp_impl *impl) {
     return dp_int_list(impl->sizes, impl->ndim);
 }

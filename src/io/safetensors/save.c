@@ -33,6 +33,10 @@ static dp_status check_entry(int index, named_tensor entry) {
         return DP_FAIL(DP_ERROR_ARGUMENT, "no tensor may have the name '" DP_METADATA_KEY "'");
     if (entry.tensor == DP_NONE)
         return DP_FAIL(DP_ERROR_ARGUMENT, "tensor " DP_QUOTED " is DP_NONE", entry.name);
+    if (dp_is_sparse(entry.tensor->impl))
+        return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                       "tensor " DP_QUOTED " is sparse; save its dp_indices and dp_values",
+                       entry.name);
     if (entry.tensor->impl->device.type == DP_META)
         return DP_FAIL(DP_ERROR_DEVICE, "tensor " DP_QUOTED " is on meta, and so has no data",
                        entry.name);

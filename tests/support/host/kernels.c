@@ -89,7 +89,9 @@ static dp_tensor *scale(DP_UNUSED dp_context context, const dp_tensor *self, dp_
 }
 
 static dp_tensor *sum(DP_UNUSED dp_context context, const dp_tensor *self, dp_ints dim,
-                      bool keepdim, DP_UNUSED dp_dtype dtype) {
+                      bool keepdim, dp_dtype dtype) {
+    self = dp_to(self, (dp_options){.dtype = dtype});
+    if (!self) return NULL;
     const dp_impl *impl = self->impl;
     const dp_ints chosen = dp_is_absent(dim) ? dp_int_list(NULL, 0) : dim;
     int64_t kept[DP_MAX_DIMS], sizes[DP_MAX_DIMS];

@@ -1,0 +1,109 @@
+/* What a sparse tensor holds, and the operators that only show it; see Note [Sparse tensors]. */
+#include "ops/sparse.h"
+
+#include "core/tensor.h"
+#include "ops_kernels.h"
+
+static void delete_rows(dp_rows *rows) {
+    if (!rows) return;
+    dp_release(rows->starts);
+    dp_release(rows->columns);
+    dp_release(rows->values);
+    dp_free(rows, sizeof *rows);
+}
+
+static void delete_entries(void *context) {
+    dp_entries *entries = context;
+    dp_release(entries->indices);
+    dp_release(entries->values);
+    for (int i = 0; i < DP_COUNT(entries->rows); i++) delete_rows(entries->rows[i]);
+    dp_free(entries, sizeof *entries);
+}
+
+static dp_tensor *keep_read_only(const dp_tensor *tensor) {
+    dp_tensor *kept = tensor ? dp_keep(dp_new_detached(tensor)) : NULL;
+    if (kept) dp_make_read_only(kept->impl);
+    return kept;
+}
+
+dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tensor *values,
+                         bool are_sorted) {
+    if (!indices || !values) return NULL;
+    if (values->impl->device.type != DP_CPU)
+        return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
+                            "a sparse tensor can be on the CPU, but not on %s",
+                            dp_device_text(values->impl->device).text);
+    dp_entries *entries = dp_alloc(sizeof *entries);
+    if (!entries) return NULL;
+    *entries = (dp_entries){.indices = keep_read_only(dp_dense(indices, DP_I64)),
+                            .values = keep_read_only(values),
+                            .are_sorted = are_sorted || values->impl->sizes[0] < 2};
+    dp_tensor *sparse = entries->indices && entries->values
+                            ? dp_new_sparse_over(sizes, values->impl, delete_entries, entries)
+                            : NULL;
+    if (!sparse) delete_entries(entries);
+    return sparse;
+}
+
+const dp_tensor *dp_indices_of(const dp_tensor *sparse) {
+    const dp_tensor *indices = dp_entries_of(sparse)->indices;
+    return dp_is_transposed(sparse) ? dp_flip(indices, DP_INTS(0)) : indices;
+}
+
+dp_tensor *dp_with_values(const dp_tensor *sparse, const dp_tensor *values) {
+    if (!values) return NULL;
+    return dp_new_sparse(dp_shape_of(sparse->impl), dp_indices_of(sparse), values,
+                         dp_is_in_order(sparse));
+}
+
+const dp_rows *dp_rows_of(const dp_tensor *matrix, dp_compressor *compress) {
+    dp_rows **slot = &dp_entries_of(matrix)->rows[dp_is_transposed(matrix)];
+    dp_rows *kept = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    if (kept) return kept;
+    DP_SCOPE;
+    dp_rows made, *rows = compress(&made, matrix) == DP_OK ? dp_alloc(sizeof *rows) : NULL;
+    if (!rows) return NULL;
+    *rows = (dp_rows){dp_keep(made.starts), dp_keep(made.columns), dp_keep(made.values)};
+    if (__atomic_compare_exchange_n(slot, &kept, rows, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return rows;
+    delete_rows(rows); /* another thread has been quicker */
+    return kept;
+}
+
+dp_status is_coalesced_sparse(const dp_tensor *self, bool *result) {
+    *result = dp_is_in_order(self);
+    return DP_OK;
+}
+
+dp_status nnz_sparse(const dp_tensor *self, int64_t *result) {
+    *result = dp_entry_count(self);
+    return DP_OK;
+}
+
+static dp_tensor *show(const dp_tensor *self, const dp_tensor *part) {
+    if (dp_is_in_order(self)) return dp_new_detached(part);
+    return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "self is not coalesced; call dp_coalesce first");
+}
+
+dp_tensor *indices_sparse(const dp_tensor *self) {
+    return show(self, dp_entries_of(self)->indices);
+}
+
+dp_tensor *values_sparse(const dp_tensor *self) {
+    return show(self, dp_entries_of(self)->values);
+}
+
+dp_tensor *t_sparse(const dp_tensor *self) {
+    const dp_impl *impl = self->impl;
+    if (impl->ndim > 2 || dp_sparse_dims(self) != impl->ndim)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE,
+                            "self has shape %s, of which %d dimensions are sparse; it must have at "
+                            "most 2, and all sparse",
+                            DP_SHAPE(self), dp_sparse_dims(self));
+    dp_tensor *result = dp_new_detached(self);
+    for (int dim = 0; result && dim < impl->ndim; dim++) {
+        result->impl->sizes[dim] = impl->sizes[impl->ndim - 1 - dim];
+        result->impl->strides[dim] = impl->strides[impl->ndim - 1 - dim];
+    }
+    return result;
+}

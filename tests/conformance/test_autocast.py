@@ -1,0 +1,115 @@
+"""The table's samples under autocast, whose results must have PyTorch's dtypes.
+
+CUDA's policies need no GPU: our Meta device has them, and so have PyTorch's fake CUDA tensors.
+"""
+
+import contextlib
+import warnings
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+import libdispatch
+
+from . import FLOATS, aten, cases  # noqa: F401
+from .calls import flat, name_of
+from .samples import Run
+from .sides import CONSTANTS, Ours
+from .table import CASES
+
+SAMPLES = 3
+LOWER = (torch.bfloat16, torch.float16)
+COMPARED = [each for each in CASES if aten.schema(each.operator) and each.samples >= 1]
+
+
+@contextlib.contextmanager
+def their_autocast(kind, dtype):
+    """torch.autocast would switch itself off for want of a GPU."""
+    before = torch.get_autocast_dtype(kind)
+    torch.set_autocast_enabled(kind, True)
+    torch.set_autocast_dtype(kind, dtype)
+    try:
+        yield
+    finally:
+        torch.set_autocast_enabled(kind, False)
+        torch.set_autocast_dtype(kind, before)
+
+
+def their_dtypes(call, place, lower):
+    """None if PyTorch fails."""
+    kind, is_fake = "cpu" if place == "cpu" else "cuda", place == "meta"
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        if is_fake:
+            stack.enter_context(FakeTensorMode())
+            call = call.map_tensors(lambda t: torch.empty(t.shape, dtype=t.dtype, device=kind))
+        else:
+            call = call.copy(place)
+        stack.enter_context(their_autocast(kind, lower))
+        try:
+            results = flat(aten.function(call.form)(**call.arguments))
+        except (RuntimeError, IndexError, ValueError, AssertionError):
+            return None
+    return [name_of(each.dtype) for each in results if isinstance(each, torch.Tensor)]
+
+
+def our_dtypes(lib, call, place, lower):
+    """None if we fail."""
+
+    def convert(value):
+        if isinstance(value, torch.Tensor):
+            return lib.call("aten::_to_copy", value, device=place)
+        return name_of(value) if isinstance(value, CONSTANTS) else value
+
+    arguments = call.map(convert).arguments
+    with lib.autocast(place, lower and name_of(lower)), contextlib.suppress(libdispatch.Error):
+        results = flat(lib.call(f"aten::{call.form}", **arguments))
+        return [each.dtype for each in results if isinstance(each, libdispatch.Tensor)]
+
+
+def mixed(call):
+    """The same call with its last floating tensor in float32, as a parameter would be."""
+    floats = [each for each in call.tensors() if each.is_floating_point()]
+    return call.map_tensors(lambda each: each.float() if floats and each is floats[-1] else each)
+
+
+@pytest.mark.parametrize("case", COMPARED, ids=lambda case: case.name)
+def test_dtypes(lib, device, case):
+    dtypes = [each for each in FLOATS if each in case.dtypes]
+    wrong = []
+    for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
+        lower = LOWER[index % 2]
+        if drawn.written():
+            # A form that writes is not converted, so it computes what it always does.
+            if case.values and not _is_unmoved(lib, device, drawn, lower):
+                wrong.append(f"{drawn.text()} changes under autocast")
+            continue
+        for place in ("cpu", "meta") if device == "cpu" else (device,):
+            for call in (drawn, mixed(drawn)):
+                expected = their_dtypes(call, place, lower)
+                found = our_dtypes(lib, call, place, lower)
+                if None in (expected, found) and not _is_refused(lib, drawn, place, expected):
+                    continue
+                if found != expected:
+                    wrong.append(f"on {place} in {lower}, {call.text(0)}: {found}, not {expected}")
+    assert not wrong, "\n".join(wrong[:5])
+
+
+def _is_refused(lib, call, place, expected):
+    """Whether a failure is ours alone, and of an operator that PyTorch converts."""
+    key = "AutocastCPU" if place == "cpu" else "AutocastCUDA"
+    converts = torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{call.form}", key)
+    is_single = all(each.dtype != torch.float64 for each in call.tensors())
+    return expected and converts and is_single and our_dtypes(lib, call, place, None)
+
+
+def _is_unmoved(lib, device, call, lower):
+    def outcome():
+        side = Ours(lib, device)
+        with contextlib.suppress(libdispatch.Error):
+            return [side.read(each).nan_to_num().tolist() for each in side.run(call).results]
+
+    plain = outcome()
+    with lib.autocast(device, name_of(lower)):
+        return outcome() == plain
