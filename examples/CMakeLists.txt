@@ -11,6 +11,7 @@ endfunction()
 
 add_example(first first.c)
 add_example(flops flops.c)
+add_example(gcn gcn.c)
 add_example(linear linear.c)
 add_example(overlap overlap.c)
 add_example(pipeline pipeline.c)

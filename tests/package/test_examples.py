@@ -42,6 +42,18 @@ def test_the_mode_counts_flops(installed, tmp_path):
     assert output == f"forward: {2 * product} FLOPs\nbackward: {3 * product} FLOPs\n"
 
 
+def test_the_graph_convolution_runs_the_same_under_every_tool(installed, tmp_path):
+    gcn = installed.build_with_pkg_config(EXAMPLES / "gcn.c", tmp_path)
+    tools = {"DISPATCH_TRACE": 2, "DISPATCH_PROFILE": 1, "DISPATCH_CHECK": "nan,cpu,sync,leaks"}
+    result = attempt(gcn, **tools)
+    assert (result.returncode, result.stdout) == (0, run(gcn))
+    assert "mm_sparse_dense_cpu" in kernels_in(result.stderr, "aten::mm")
+    assert "self=float32[4000, 4000]@cpu sparse" in result.stderr
+    assert re.findall("^libdispatch: (.*)", result.stderr, re.M) == [
+        "check leaks: 0 tensors are alive"
+    ]
+
+
 def test_the_custom_operators_pass_their_tests(custom_op):
     assert run(custom_op / "test_my_ops").endswith("\n0 failures\n")
 
