@@ -11,6 +11,8 @@ class Row:
     target: float | None  # how many times faster than libtorch it is meant to be
 
 
+SPARSE_PRODUCT = "places:2x1000000 input:1000000 input:100000x64"
+
 ROWS = (
     Row("add", "add of 4 floats, new result, released", "input:4 input:4", 20),
     Row("add_out", "add.out of 4 floats", "input:4 input:4 input:4", 20),
@@ -26,6 +28,8 @@ ROWS = (
         "parameter:128x784 parameter:128 parameter:10x128 parameter:10 input:64x784 labels:64",
         1.3,
     ),
+    Row("sparse_coo", "sparse product, beside COO", SPARSE_PRODUCT, 1),
+    Row("sparse_csr", "sparse product, beside CSR", SPARSE_PRODUCT, 1),
     Row("chain_in_scope", "128 adds of 128 KB in one scope", "input:32768 input:32768", None),
     Row("chain_released", "128 adds of 128 KB, each released", "input:32768 input:32768", None),
 )

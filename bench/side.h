@@ -11,12 +11,13 @@
 extern "C" {
 #endif
 
-enum { MAX_OPERANDS = 8, MAX_DIMS = 4 };
+enum { MAX_OPERANDS = 8, MAX_DIMS = 4, SPARSE_SIDE = 100000 };
 
 typedef enum operand_kind {
     INPUT,     /* float32 */
     PARAMETER, /* float32, and needs gradients */
-    LABELS,    /* int64 */
+    LABELS,    /* int64, as are the kinds after it */
+    PLACES,    /* each less than SPARSE_SIDE */
 } operand_kind;
 
 typedef struct operand {

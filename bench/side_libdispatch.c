@@ -58,6 +58,17 @@ static dp_tensor *mlp_step(dp_tensor *const *t) {
     return dp_escape(loss);
 }
 
+/* The matrix is made once, as in training. */
+static dp_tensor *sparse_product(dp_tensor *const *t) {
+    static dp_tensor *matrix;
+    if (!matrix) {
+        DP_SCOPE;
+        const dp_ints shape = DP_INTS(SPARSE_SIDE, SPARSE_SIDE);
+        matrix = dp_keep(dp_coalesce(dp_sparse_coo_tensor(t[0], t[1], shape)));
+    }
+    return dp_mm(matrix, t[2]);
+}
+
 /* Every link lives until the scope ends. */
 static dp_tensor *chain_in_scope(dp_tensor *const *t) {
     DP_SCOPE;
@@ -89,6 +100,8 @@ static const struct {
     {"backward", backward},
     {"add_boxed", add_boxed},
     {"mlp_step", mlp_step},
+    {"sparse_coo", sparse_product},
+    {"sparse_csr", sparse_product},
     {"chain_in_scope", chain_in_scope},
     {"chain_released", chain_released},
 };
@@ -122,7 +135,7 @@ void side_prepare(const char *row, const operand *operands, int count) {
         dp_tensor *tensor =
             dp_from_data(given->values, DP_F32, dp_int_list(given->sizes, given->ndim));
         if (given->kind == PARAMETER) tensor = dp_require_grad(tensor);
-        if (given->kind == LABELS) tensor = dp_to(tensor, (dp_options){.dtype = DP_I64});
+        if (given->kind >= LABELS) tensor = dp_to(tensor, (dp_options){.dtype = DP_I64});
         tensors[tensor_count++] = checked(dp_keep(tensor));
     }
 }

@@ -66,6 +66,20 @@ Tensor mlp_step(Tensor *t) {
     return loss;
 }
 
+Tensor coalesced(Tensor *t) {
+    return at::sparse_coo_tensor(t[0], t[1], {SPARSE_SIDE, SPARSE_SIDE}).coalesce();
+}
+
+Tensor sparse_coo(Tensor *t) {
+    static const Tensor matrix = coalesced(t);
+    return at::mm(matrix, t[2]);
+}
+
+Tensor sparse_csr(Tensor *t) {
+    static const Tensor matrix = coalesced(t).to_sparse_csr();
+    return at::mm(matrix, t[2]);
+}
+
 /* C++ frees each link as the next replaces it, so this is the peer of both kinds of chain. */
 Tensor chain(Tensor *t) {
     Tensor link = t[0];
@@ -86,6 +100,8 @@ constexpr struct {
     {"backward", backward},
     {"add_boxed", add_boxed},
     {"mlp_step", mlp_step},
+    {"sparse_coo", sparse_coo},
+    {"sparse_csr", sparse_csr},
     {"chain_in_scope", chain},
     {"chain_released", chain},
 };
@@ -113,7 +129,7 @@ void side_prepare(const char *row, const operand *operands, int count) {
         Tensor tensor =
             at::from_blob(given.values, at::IntArrayRef(given.sizes, given.ndim)).clone();
         if (given.kind == PARAMETER) tensor.requires_grad_();
-        if (given.kind == LABELS) tensor = tensor.to(at::kLong);
+        if (given.kind >= LABELS) tensor = tensor.to(at::kLong);
         tensors.push_back(tensor);
     }
 }

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { CLASSES = 10 };
+enum { CLASSES = 10, MOST_REPORTED_WHOLE = 500000, REPORTED_ONE_IN = 17 };
 
 static int64_t count_elements(const int64_t *sizes, int ndim) {
     int64_t count = 1;
@@ -27,7 +27,8 @@ void report_tensor(const int64_t *sizes, int ndim, const float *values) {
     for (int dim = 0; dim < ndim; dim++) printf("%s%" PRId64, dim ? "x" : "", sizes[dim]);
     putchar(':');
     const int64_t count = count_elements(sizes, ndim);
-    for (int64_t i = 0; i < count; i++) printf(" %.9g", values[i]);
+    const int64_t step = count > MOST_REPORTED_WHOLE ? REPORTED_ONE_IN : 1;
+    for (int64_t i = 0; i < count; i += step) printf(" %.9g", values[i]);
     putchar('\n');
 }
 
@@ -35,12 +36,14 @@ static operand_kind parse_kind(const char *name) {
     if (strcmp(name, "input") == 0) return INPUT;
     if (strcmp(name, "parameter") == 0) return PARAMETER;
     if (strcmp(name, "labels") == 0) return LABELS;
+    if (strcmp(name, "places") == 0) return PLACES;
     errx(EXIT_FAILURE, "'%s' is no kind of operand", name);
 }
 
 /* Both sides draw the same values. Parameters are scaled as a linear layer's are. */
 static float draw(operand_kind kind, int64_t last_size) {
     if (kind == LABELS) return (float)floor(CLASSES * drand48());
+    if (kind == PLACES) return (float)floor(SPARSE_SIDE * drand48());
     return (float)((2 * drand48() - 1) / (kind == PARAMETER ? sqrt((double)last_size) : 1));
 }
 

@@ -76,6 +76,6 @@ def check_agreement(row: Row, ours: list[Tensor], theirs: list[Tensor]) -> None:
             # Written so that a NaN fails.
             if not abs(value - expected) <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * abs(expected):
                 raise BenchError(
-                    f"{row.name}: element {index} of tensor {number} ({our.shape}) is {value}; "
+                    f"{row.name}: value {index} of tensor {number} ({our.shape}) is {value}; "
                     f"libtorch has {expected}"
                 )
