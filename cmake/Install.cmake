@@ -19,6 +19,16 @@ if(DISPATCH_HAS_CUDA)
     install(TARGETS dispatch_cuda_static EXPORT cuda_static ARCHIVE DESTINATION ${link_dir})
     install(EXPORT cuda_static NAMESPACE libdispatch:: DESTINATION ${package_dir})
 endif()
+if(DISPATCH_HAS_MPI)
+    install(TARGETS dispatch_collectives dispatch_collectives_static EXPORT libdispatch
+        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} NAMELINK_SKIP ARCHIVE DESTINATION ${link_dir})
+    set(link_name ${PROJECT_BINARY_DIR}/package/libdispatch_collectives.so)
+    file(CREATE_LINK ../libdispatch_collectives.so.0 ${link_name} SYMBOLIC)
+    install(FILES ${link_name} DESTINATION ${link_dir})
+    install(DIRECTORY collectives/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(DIRECTORY ${DISPATCH_COLLECTIVES_HEADERS}/
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/libdispatch)
+endif()
 
 install(DIRECTORY include/ ${DISPATCH_GENERATED_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(PROGRAMS codegen/dispatch-gen DESTINATION bin)
@@ -35,8 +45,17 @@ install(FILES cmake/DispatchAddOps.cmake
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
     OUTPUT_VARIABLE include_from_lib)
-list(TRANSFORM dispatch_dependencies REPLACE "^([a-z]+)$" "-l\\1" OUTPUT_VARIABLE private_libs)
-list(TRANSFORM private_libs REPLACE "^(.*)/lib([^/]+)\\.so$" "-L\\1 -l\\2")
-list(JOIN private_libs " " private_libs)
-configure_file(cmake/libdispatch.pc.in package/libdispatch.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/package/libdispatch.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# Takes the file's name, and then what a static link needs.
+function(dispatch_install_pkg_config name)
+    list(TRANSFORM ARGN REPLACE "^([a-z]+)$" "-l\\1" OUTPUT_VARIABLE private_libs)
+    list(TRANSFORM private_libs REPLACE "^(.*)/lib([^/]+)\\.so$" "-L\\1 -l\\2")
+    list(JOIN private_libs " " private_libs)
+    configure_file(cmake/${name}.in package/${name} @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/package/${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+dispatch_install_pkg_config(libdispatch.pc ${dispatch_dependencies})
+if(DISPATCH_HAS_MPI)
+    dispatch_install_pkg_config(libdispatch-collectives.pc ${MPI_C_LIBRARIES})
+endif()

@@ -64,7 +64,7 @@ def build_copy_of_library(folder, *options):
     """The sources go into `folder`, and the build into its `build`. Unoptimised, to save time."""
     shutil.copytree(CHECKOUT, folder, ignore=shutil.ignore_patterns("build", ".*"))
     settings = ("CMAKE_BUILD_TYPE=Debug", "CMAKE_C_FLAGS_DEBUG=", "DISPATCH_CUDA=OFF")
-    settings += ("DISPATCH_BUILD_EXAMPLES=OFF", "DISPATCH_WERROR=ON")
+    settings += ("DISPATCH_BUILD_EXAMPLES=OFF", "DISPATCH_WERROR=ON", "DISPATCH_MPI=OFF")
     defined = [f"-D{each}" for each in settings]
     run("cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *defined, *options)
     run("cmake", "--build", folder / "build")

@@ -1,0 +1,47 @@
+# libdispatch::collectives and libdispatch::collectives_static, if there is an MPI. Sets
+# DISPATCH_HAS_MPI. The operators are added as a host's are, and the core knows nothing of them.
+
+set(DISPATCH_HAS_MPI OFF)
+if(DISPATCH_MPI)
+    find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
+if(NOT DISPATCH_MPI OR NOT MPI_C_FOUND)
+    if(DISPATCH_MPI AND NOT DISPATCH_MPI STREQUAL AUTO)
+        message(FATAL_ERROR "DISPATCH_MPI is ${DISPATCH_MPI}, but MPI is not found "
+                            "(Debian: libopenmpi-dev).")
+    endif()
+    message(STATUS "libdispatch: without MPI, and so without the collectives")
+    return()
+endif()
+set(DISPATCH_HAS_MPI ON)
+
+file(GLOB sources CONFIGURE_DEPENDS collectives/src/*.c)
+add_library(dispatch_collectives_objects OBJECT ${sources})
+dispatch_add_ops(dispatch_collectives_objects YAML collectives/ops.yaml NAMESPACE dp_comm CPU_ONLY)
+dispatch_configure_objects(dispatch_collectives_objects)
+target_link_libraries(dispatch_collectives_objects PRIVATE MPI::MPI_C)
+
+# The generated headers have the names here that they have once installed: <libdispatch/...>.
+set(DISPATCH_COLLECTIVES_HEADERS
+    ${PROJECT_BINARY_DIR}/dispatch_collectives_objects_dp_comm_operators/include)
+set(includes ${PROJECT_SOURCE_DIR}/collectives/include ${PROJECT_BINARY_DIR}/collectives/include)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/collectives/include)
+file(CREATE_LINK ${DISPATCH_COLLECTIVES_HEADERS} ${PROJECT_BINARY_DIR}/collectives/include/libdispatch
+    SYMBOLIC)
+target_include_directories(dispatch_collectives_objects PRIVATE ${includes})
+
+add_library(dispatch_collectives SHARED $<TARGET_OBJECTS:dispatch_collectives_objects>)
+add_library(dispatch_collectives_static STATIC $<TARGET_OBJECTS:dispatch_collectives_objects>)
+set_target_properties(dispatch_collectives PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+target_link_options(dispatch_collectives PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
+
+foreach(suffix "" _static)
+    set(target dispatch_collectives${suffix})
+    add_library(libdispatch::collectives${suffix} ALIAS ${target})
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME dispatch_collectives EXPORT_NAME collectives${suffix})
+    # By their paths, so that a host's find_package(libdispatch) need not look for MPI.
+    target_link_libraries(${target} PUBLIC dispatch${suffix} PRIVATE ${MPI_C_LIBRARIES} pthread)
+    target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${includes}>")
+endforeach()

@@ -1,0 +1,16 @@
+/* For hosts that use MPI themselves. They link the MPI that the library was built with. */
+#ifndef LIBDISPATCH_COLLECTIVES_MPI_H
+#define LIBDISPATCH_COLLECTIVES_MPI_H
+
+#include <libdispatch/collectives.h>
+#include <mpi.h>
+
+DP_BEGIN_C
+
+/* Collective. As dp_comm_group_create, for the ranks of an intracommunicator. The group has a copy
+ * of it, so the host may go on using it, or free it. */
+DP_API DP_MUST_USE dp_comm_group dp_comm_group_from_mpi(MPI_Comm communicator, double timeout);
+
+DP_END_C
+
+#endif

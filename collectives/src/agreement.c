@@ -1,0 +1,81 @@
+#include "agreement.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+typedef struct intent {
+    char call[128];
+    dp_text shape;
+    dp_dtype dtype; /* 0 without a tensor */
+    dp_status readiness;
+    char problem[256];
+} intent;
+
+_Static_assert(sizeof(intent) <= DP_COMM_LEAST_BYTES_PER_RANK, "the stage holds every rank's");
+
+/* FNV-1a, of all but the problem. */
+static int64_t digest_of(const intent *mine) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < offsetof(intent, problem); i++)
+        hash = (hash ^ ((const uint8_t *)mine)[i]) * 0x100000001b3;
+    return (int64_t)hash;
+}
+
+/* The greatest of the digests and of their complements tell whether all are equal. */
+static dp_status compare_digests(dp_comm_channel *channel, const intent *mine, bool *are_equal) {
+    int64_t *greatest = (int64_t *)channel->stage;
+    greatest[0] = digest_of(mine);
+    greatest[1] = ~greatest[0];
+    DP_TRY(dp_comm_wait(channel, MPI_Iallreduce(MPI_IN_PLACE, greatest, 2, MPI_INT64_T, MPI_MAX,
+                                                channel->communicator, &channel->request)));
+    *are_equal = greatest[0] == ~greatest[1];
+    return DP_OK;
+}
+
+static dp_status compare(const intent *first, const intent *other, int rank) {
+    if (strcmp(first->call, other->call) != 0)
+        return DP_FAIL(DP_ERROR_ARGUMENT,
+                       "the ranks disagree: rank 0 calls %s, and rank %d calls %s", first->call,
+                       rank, other->call);
+    if (first->dtype != other->dtype)
+        return DP_FAIL(DP_ERROR_DTYPE, "the ranks disagree: rank 0 has %s, and rank %d has %s",
+                       dp_dtype_name(first->dtype), rank, dp_dtype_name(other->dtype));
+    if (strcmp(first->shape.text, other->shape.text) != 0)
+        return DP_FAIL(DP_ERROR_SHAPE,
+                       "the ranks disagree: rank 0 has shape %s, and rank %d has shape %s",
+                       first->shape.text, rank, other->shape.text);
+    return DP_OK;
+}
+
+/* Every rank gives the same reason. */
+static dp_status explain(dp_comm_channel *channel, const intent *mine) {
+    intent *all = (intent *)channel->stage;
+    all[channel->rank] = *mine;
+    DP_TRY(
+        dp_comm_wait(channel, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all, sizeof *all, MPI_BYTE,
+                                             channel->communicator, &channel->request)));
+    for (int rank = 1; rank < channel->size; rank++) DP_TRY(compare(all, &all[rank], rank));
+    int rank = 0;
+    while (rank < channel->size - 1 && all[rank].readiness == DP_OK) rank++;
+    return DP_FAIL(all[rank].readiness, "on rank %d: %s", rank, all[rank].problem);
+}
+
+dp_status dp_comm_agree(dp_comm_channel *channel, dp_status readiness, const dp_tensor *tensor,
+                        const char *format, ...) {
+    intent mine;
+    memset(&mine, 0, sizeof mine);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(mine.call, sizeof mine.call, format, arguments);
+    va_end(arguments);
+    if (tensor) {
+        snprintf(mine.shape.text, sizeof mine.shape.text, "%s", DP_SHAPE(tensor));
+        mine.dtype = tensor->impl->dtype;
+    }
+    mine.readiness = readiness;
+    if (readiness != DP_OK) snprintf(mine.problem, sizeof mine.problem, "%s", dp_error_message());
+
+    bool are_equal;
+    DP_TRY(compare_digests(channel, &mine, &are_equal));
+    return are_equal ? readiness : explain(channel, &mine);
+}

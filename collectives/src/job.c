@@ -1,0 +1,37 @@
+/* Joining a job and leaving it. Whoever starts MPI ends it. */
+#include "group.h"
+#include "keeper.h"
+
+#include <libdispatch/collectives_mpi.h>
+
+static dp_status prepare(MPI_Comm communicator, double timeout, bool may_start_mpi) {
+    if (!(timeout > 0))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "timeout is %g; it takes a positive number of seconds",
+                       timeout);
+    if (communicator == MPI_COMM_NULL || !communicator)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "the communicator is null");
+    if (may_start_mpi) DP_TRY(dp_comm_start_mpi(timeout));
+    return dp_comm_check_may_call();
+}
+
+static dp_comm_group join(const char *caller, MPI_Comm communicator, double timeout,
+                          bool may_start_mpi) {
+    const dp_comm_group group = prepare(communicator, timeout, may_start_mpi) == DP_OK
+                                    ? dp_comm_new_group(communicator, timeout)
+                                    : -1;
+    if (group == -1) dp_blame(caller);
+    return group;
+}
+
+dp_comm_group dp_comm_group_create(double timeout) {
+    return join(__func__, MPI_COMM_WORLD, timeout, true);
+}
+
+dp_comm_group dp_comm_group_from_mpi(MPI_Comm communicator, double timeout) {
+    return join(__func__, communicator, timeout, false);
+}
+
+dp_status dp_comm_finalize(void) {
+    const bool has_left = dp_comm_destroy_all_groups() == DP_OK && dp_comm_end_mpi() == DP_OK;
+    return has_left ? DP_OK : dp_blame(__func__);
+}

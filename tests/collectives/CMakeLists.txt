@@ -1,0 +1,38 @@
+# The collectives. Every rank runs every case. tests/package has the jobs that are to fail.
+
+if(NOT TARGET libdispatch::collectives)
+    add_test(NAME collectives COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this build has no MPI")
+    set_tests_properties(collectives PROPERTIES LABELS cpu SKIP_REGULAR_EXPRESSION Skipped)
+    return()
+endif()
+
+file(STRINGS mpirun.env environment REGEX "^[A-Z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpirun.env)
+
+# Only the slow unwinder gets through MPI's frames, by which its leaks are told from ours.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+list(APPEND environment
+    "LSAN_OPTIONS=fast_unwind_on_malloc=0:print_suppressions=0:suppressions='${here}/leaks.supp'"
+    "TSAN_OPTIONS=allocator_may_return_null=1:suppressions='${here}/races.supp'")
+
+# Takes the name of a run, its number of ranks, and its program. Two of Open MPI's launchers that
+# start at once can collide in making their folder, so the runs take turns.
+function(dispatch_add_job name ranks program)
+    add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+        $<TARGET_FILE:${program}> cpu)
+    set_tests_properties(${name} PROPERTIES
+        LABELS cpu TIMEOUT 300 RESOURCE_LOCK mpirun ENVIRONMENT "${environment}")
+endfunction()
+
+function(dispatch_add_job_program name)
+    add_executable(${name} ${ARGN} job.c)
+    target_link_libraries(${name} PRIVATE test_support libdispatch::collectives MPI::MPI_C)
+endfunction()
+
+dispatch_add_job_program(test_collectives gradients.c groups.c mistakes.c operators.c replicas.c)
+dispatch_add_job(collectives.3_ranks 3 test_collectives)
+if(NOT DISPATCH_SANITIZE) # these reach no other code, and a sanitizer makes them slow
+    dispatch_add_job(collectives.2_ranks 2 test_collectives)
+    dispatch_add_job_program(test_large_collectives large.c)
+    dispatch_add_job(large_collectives.2_ranks 2 test_large_collectives)
+endif()
