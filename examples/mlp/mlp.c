@@ -4,6 +4,7 @@
  * A failed call returns NULL, and so does each call that is given that NULL. The calls that return
  * a status are therefore the only ones that need a check. */
 #include "dataset.h"
+#include "job.h"
 #include "progress.h"
 #include "settings.h"
 
@@ -25,6 +26,7 @@ typedef struct layer {
 typedef struct model {
     dp_device device;
     layer hidden, output;
+    bool is_replica; /* one of several, under mpirun; see job.h */
 } model;
 
 typedef struct examples {
@@ -69,6 +71,14 @@ static dp_tensor *forward(const model *net, const dp_tensor *images) {
     return dp_escape(dp_linear(x, net->output.weight, net->output.bias));
 }
 
+/* Gives each weight its gradient, and returns the batch's loss. */
+static dp_tensor *find_gradients(const model *net, examples batch) {
+    if (net->is_replica) return job_backward(forward(net, job_share(batch.images)), batch.labels);
+    dp_tensor *loss = dp_cross_entropy_loss(forward(net, batch.images), batch.labels);
+    check(dp_backward(loss));
+    return loss;
+}
+
 /* parameter -= rate * gradient */
 static void descend(dp_tensor *parameter, learning_rate rate) {
     DP_NO_GRAD;
@@ -81,8 +91,7 @@ static void descend(dp_tensor *parameter, learning_rate rate) {
 /* One step of gradient descent. Returns the batch's loss. */
 static dp_tensor *train_step(const model *net, examples batch, learning_rate rate) {
     DP_RANGE("train_step"); /* a row of its own under DISPATCH_PROFILE=1 */
-    dp_tensor *loss = dp_cross_entropy_loss(forward(net, batch.images), batch.labels);
-    check(dp_backward(loss));
+    dp_tensor *loss = find_gradients(net, batch);
     descend(net->hidden.weight, rate);
     descend(net->hidden.bias, rate);
     descend(net->output.weight, rate);
@@ -174,6 +183,7 @@ int main(int argc, char **argv) {
     const settings chosen = settings_parse(argc, argv);
     dataset train = dataset_read(chosen.folder, "train");
     dataset test = dataset_read(chosen.folder, "t10k");
+    if (chosen.is_in_job) job_join(chosen.timeout, &train);
     static const char *const places[] = {
         [DP_CPU] = "CPU", [DP_CUDA] = "GPU", [DP_PRIVATE_USE_1] = "PrivateUse1 device"};
     printf("training a %d-%d-%d perceptron on %" PRId64 " images, on the %s\n", PIXELS, HIDDEN,
@@ -182,15 +192,19 @@ int main(int argc, char **argv) {
     DP_SCOPE;
     DP_AUTOCAST(chosen.device.type, chosen.products); /* the weights stay in float32 */
     srand48(1); /* every run draws the same weights and the same order */
-    model net = {.device = chosen.device};
+    model net = {.device = chosen.device, .is_replica = chosen.is_in_job};
     net.hidden = new_layer(PIXELS, HIDDEN, net.device);
     net.output = new_layer(HIDDEN, CLASSES, net.device);
+    if (net.is_replica)
+        job_replicate(
+            DP_TENSORS(net.hidden.weight, net.hidden.bias, net.output.weight, net.output.bias));
 
     const captured_step captured = chosen.uses_graph ? capture_step(&net) : (captured_step){0};
     for (int epoch = 0; epoch < chosen.epochs; epoch++)
         train_epoch(&net, &captured, &train, epoch, chosen.epochs);
     printf("test accuracy: %.1f%%\n", 100 * accuracy(&net, &test));
 
+    if (chosen.is_in_job) job_leave();
     dp_graph_destroy(captured.graph);
     dataset_free(&train);
     dataset_free(&test);

@@ -7,23 +7,26 @@
 #include <string.h>
 
 #define DEFAULT_FOLDER "/usr/share/datasets/fashion-mnist"
-enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, EXIT_USAGE = 2 };
+enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, DEFAULT_TIMEOUT = 60, EXIT_USAGE = 2 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
             "usage: mlp [--device NAME] [--autocast] [--data FOLDER] [--epochs N] [--graph]\n"
+            "           [--timeout S]\n"
             "\n"
             "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
+            "Under mpirun, the ranks share each batch.\n"
             "\n"
             "  --device NAME  cpu, cuda, or privateuseone for a plugin's backend\n"
-            "                 (default: the GPU, if there is one)\n"
+            "                 (default: the GPU, if there is one; under mpirun, cpu)\n"
             "  --autocast     compute the products in bfloat16\n"
             "  --data FOLDER  the four IDX files, gzipped or plain\n"
             "                 (default: %s)\n"
             "  --epochs N     passes over the training images (default: %d)\n"
             "  --graph        capture one training step on the GPU, and replay it\n"
+            "  --timeout S    the seconds that a rank waits for the others (default: %d)\n"
             "  --help         show this text\n",
-            DEFAULT_FOLDER, DEFAULT_EPOCHS);
+            DEFAULT_FOLDER, DEFAULT_EPOCHS, DEFAULT_TIMEOUT);
 }
 
 /* NULL asks for the best device there is. */
@@ -47,6 +50,14 @@ static int parse_epochs(const char *text) {
     return (int)epochs;
 }
 
+static double parse_timeout(const char *text) {
+    char *end;
+    const double seconds = strtod(text, &end);
+    if (*end || !(seconds > 0))
+        errx(EXIT_USAGE, "--timeout is '%s'; it takes a positive number of seconds", text);
+    return seconds;
+}
+
 settings settings_parse(int argc, char **argv) {
     static const struct option options[] = {
         {.name = "device", .has_arg = required_argument, .val = 'd'},
@@ -54,11 +65,14 @@ settings settings_parse(int argc, char **argv) {
         {.name = "data", .has_arg = required_argument, .val = 'f'},
         {.name = "epochs", .has_arg = required_argument, .val = 'e'},
         {.name = "graph", .val = 'g'},
+        {.name = "timeout", .has_arg = required_argument, .val = 't'},
         {.name = "help", .val = 'h'},
         {0},
     };
-    settings chosen = {.folder = DEFAULT_FOLDER, .epochs = DEFAULT_EPOCHS};
-    const char *device = NULL;
+    settings chosen = {
+        .folder = DEFAULT_FOLDER, .epochs = DEFAULT_EPOCHS, .timeout = DEFAULT_TIMEOUT};
+    chosen.is_in_job = getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE");
+    const char *device = chosen.is_in_job ? "cpu" : NULL;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
         case 'a': chosen.products = DP_BF16; break;
@@ -66,11 +80,13 @@ settings settings_parse(int argc, char **argv) {
         case 'f': chosen.folder = optarg; break;
         case 'e': chosen.epochs = parse_epochs(optarg); break;
         case 'g': chosen.uses_graph = true; break;
+        case 't': chosen.timeout = parse_timeout(optarg); break;
         case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
         default: print_usage(stderr); exit(EXIT_USAGE);
         }
     }
     if (optind < argc) errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    if (chosen.uses_graph && chosen.is_in_job) errx(EXIT_USAGE, "--graph cannot run under mpirun");
     chosen.device = choose_device(device);
     if (chosen.uses_graph && chosen.device.type == DP_CPU)
         errx(EXIT_USAGE, "--graph needs a GPU, and %s",

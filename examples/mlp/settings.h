@@ -10,6 +10,8 @@ typedef struct settings {
     dp_dtype products; /* under autocast; DP_ANY_DTYPE without it */
     int epochs;
     bool uses_graph;
+    bool is_in_job; /* mpirun has started this process */
+    double timeout;
 } settings;
 
 /* Ends the program after --help, and with a message after a mistake. */

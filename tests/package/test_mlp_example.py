@@ -129,6 +129,8 @@ def test_asking_for_a_gpu_that_is_not_there_fails(mlp, data):
         ("--epochs 0", "--epochs is '0'"),
         ("--epochs 2x", "--epochs is '2x'"),
         ("--graph --device cpu", "--graph needs a GPU, and --device is cpu"),
+        ("--timeout 0", "--timeout is '0'"),
+        ("--timeout nan", "--timeout is 'nan'"),
         ("--speed", "usage: mlp"),
         ("folder", "unexpected argument 'folder'"),
     ],
@@ -147,4 +149,5 @@ def test_help_lists_the_options(mlp):
         "--epochs",
         "--graph",
         "--help",
+        "--timeout",
     }
