@@ -85,6 +85,37 @@ TEST(a_weight_that_changes_within_the_scope_is_converted_afresh) {
     assert_tensor(dp_mm(ones(1, 1), dp_fill_(weight, dp_int(2))), "bf16 [[2]]");
 }
 
+static dp_status square(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                        const dp_value *arguments, dp_value *results) {
+    *results = dp_tensor_value(dp_mm(arguments->tensor, arguments->tensor));
+    return dp_status_of(results->tensor);
+}
+
+TEST(only_an_implicit_composite_has_its_calls_converted) {
+    const dp_op *op = dp_define("cast::square(Tensor self) -> Tensor");
+    const struct {
+        dp_key key;
+        const char *expected;
+    } kernels[] = {{DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, "bf16 [[288]]"},
+                   {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, "[[289]]"},
+                   {(dp_key)device.type, "[[289]]"}};
+    DP_AUTOCAST(device.type, DP_BF16);
+    FOR_EACH(each, kernels) {
+        WITH(dp_register_boxed(op, each->key, "square", square, NULL));
+        dp_value argument = dp_tensor_value(T("[[17]]")), result;
+        assert_ok(dp_call(op, &argument, 1, &result, 1));
+        assert_tensor(result.tensor, each->expected);
+        assert_int_equal(dtype_of_product(), DP_BF16);
+    }
+}
+
+TEST(an_operator_is_checked_without_it) {
+    const dp_value arguments[] = {dp_tensor_value(leaf("[[1, 2]]")), dp_tensor_value(ones(2, 2))};
+    DP_AUTOCAST(device.type, DP_BF16);
+    assert_ok(dp_opcheck(dp_find("aten::mm"), arguments, 2));
+    assert_int_equal(dtype_of_product(), DP_BF16);
+}
+
 TEST(a_wrong_scope_fails_the_calls_within_it) {
     {
         DP_AUTOCAST(device.type, DP_F32);

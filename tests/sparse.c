@@ -108,15 +108,37 @@ TEST(a_gradient_passes_through_a_sparse_factor_on_either_side) {
     assert_tensor(dp_grad(weights), "[[0, 2402], [0, 0]]");
 }
 
+static const dp_tensor *keep_only(const dp_tensor *grad, void *mask) {
+    return dp_mul(grad, mask);
+}
+
+TEST(a_hook_may_give_a_sparse_gradient) {
+    dp_tensor *x = leaf("[1, 2]");
+    assert_ok(dp_add_hook(x, keep_only, NULL, coo("[[1]]", "[3]", 2)));
+    assert_ok(dp_backward(dp_sum(x)));
+    assert_tensor(dp_grad(x), "[0, 3]");
+}
+
+TEST(the_checks_of_an_operator_name_a_sparse_tensor) {
+    const dp_value arguments[] = {dp_tensor_value(dp_to_sparse(ones(1, 1))),
+                                  dp_tensor_value(leaf("[[1]]"))};
+    assert_fails(dp_gradcheck(dp_find("aten::mm"), arguments, 2), DP_ERROR_UNSUPPORTED,
+                 "self is sparse");
+    assert_fails(dp_opcheck(dp_find("aten::to_sparse"), &arguments[1], 1), DP_ERROR_UNSUPPORTED,
+                 "result is sparse");
+}
+
 TEST(a_gradient_that_would_be_lost_is_an_error) {
     dp_tensor *sparse = dp_sparse_coo_tensor(T("i64 [[0]]"), leaf("[1]"), DP_INTS(2));
     assert_fails(dp_backward(dp_sum(sparse)), DP_ERROR_AUTOGRAD, "sparse_coo_tensor");
+    assert_fails(dp_backward(dp_to_sparse(leaf("[1]"))), DP_ERROR_UNSUPPORTED, "root is sparse");
 }
 
 TEST(a_sparse_tensor_may_be_far_larger_than_memory) {
     const int64_t side = 1000000000;
     dp_tensor *vast = coo("[[999999999, 0, 999999999], [5, 7, 5]]", "[1, 2, 4]", side, side);
     assert_tensor(dp_values(dp_coalesce(dp_add(vast, dp_t(vast)))), "[2, 5, 2, 5]");
+    assert_tensor(dp_sum(dp_mul(vast, dp_expand(T("[3]"), DP_INTS(side, side)))), "21");
 }
 
 /* Small integers, so that every order of summing gives the same. Its last row is crowded. */

@@ -18,6 +18,7 @@ static const dp_tensor *seed_for(const char *name, const dp_tensor *root,
     if (gradient != DP_NONE && !dp_same_shape(gradient->impl, root->impl))
         return DP_FAIL_NULL(DP_ERROR_SHAPE, "the gradient has shape %s, but %s has shape %s",
                             DP_SHAPE(gradient), name, DP_SHAPE(root));
+    if (gradient == DP_NONE && dp_check_strided(name, root->impl) != DP_OK) return NULL;
     DP_BELOW_AUTOGRAD;
     return gradient == DP_NONE ? dp_ones_like(root) : gradient;
 }

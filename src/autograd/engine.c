@@ -230,8 +230,8 @@ dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp
     engine run = {.retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
                   .creates_graph = flags & DP_CREATE_GRAPH,
                   .has_goals = goals.count > 0};
-    DP_BELOW_AUTOGRAD;   /* whose end restores the caller's settings */
-    dp_pause_autocast(); /* a gradient has the dtype that the forward call had */
+    DP_BELOW_AUTOGRAD;                             /* whose end restores the caller's settings */
+    dp_this_thread.excluded |= dp_autocast_keys(); /* gradients have the forward calls' dtypes */
     if (run.creates_graph) dp_set_grad_enabled(true);
     dp_status status = dp_make_plan(&run.plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);

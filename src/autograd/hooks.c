@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/lock.h"
 #include <libdispatch/autograd.h>
+#include <libdispatch/ops.h>
 
 typedef struct dp_hook_link {
     struct dp_hook_link *newer;
@@ -52,7 +53,7 @@ static dp_status run_hook(const hook_link *hook, dp_tensor **grad) {
             "a hook gave %s of shape %s on %s, for a gradient that is %s of shape %s on %s",
             dp_dtype_name(now->dtype), DP_SHAPE(given), dp_device_text(now->device).text,
             dp_dtype_name(was->dtype), DP_SHAPE(*grad), dp_device_text(was->device).text);
-    dp_tensor *kept = dp_keep(dp_ref(given));
+    dp_tensor *kept = dp_keep(dp_is_sparse(now) ? dp_to_dense(given) : dp_ref(given));
     DP_TRY(dp_status_of(kept));
     dp_release(*grad);
     *grad = kept;

@@ -1,5 +1,6 @@
 #include "check/trial.h"
 
+#include "core/autocast.h"
 #include "core/error.h"
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,7 +18,7 @@ dp_status dp_batch_add(dp_batch *batch, dp_tensor *tensor, const dp_parameter *p
     va_start(arguments, name);
     vsnprintf(member->name, sizeof member->name, name, arguments);
     va_end(arguments);
-    return DP_OK;
+    return dp_check_strided(member->name, tensor->impl);
 }
 
 static dp_status add_value(dp_batch *batch, const dp_parameter *parameter, const char *name,
@@ -128,6 +129,7 @@ dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *tr
 
     DP_SCOPE;
     DP_GUARD(bool, dp_set_grad_enabled(true), dp_set_grad_enabled_at);
+    DP_EXCLUDE_KEYS(dp_autocast_keys());
     dp_kept_error callers;
     dp_keep_error(&callers);
     if (describe_sample(&trial) != DP_OK || check(&trial) != DP_OK) {

@@ -37,8 +37,7 @@ dp_quiet dp_begin_quiet(void) {
     const dp_quiet before = {is_quiet, dp_this_thread.excluded};
     const dp_keys modes = ~(DP_KEY_BIT(DP_KEY_FIRST_USER_MODE) - 1);
     is_quiet = true;
-    dp_this_thread.excluded |= DP_AUTOGRAD_KEYS | DP_CHECK_KEYS | modes;
-    dp_pause_autocast();
+    dp_this_thread.excluded |= DP_AUTOGRAD_KEYS | DP_CHECK_KEYS | modes | dp_autocast_keys();
     return before;
 }
 

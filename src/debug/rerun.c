@@ -3,6 +3,7 @@
 
 #include "core/stream.h"
 #include "debug/difference.h"
+#include "dispatch/guards.h"
 #include "dispatch/table.h"
 #include "ops/autocast.h"
 #include <libdispatch/kernel/glue.h>
@@ -55,8 +56,8 @@ static const dp_cast_policies *policies_of(const dp_op *op) {
 /* Only a policy can be applied beforehand. What other kernels call is checked call by call. */
 static bool may_cast_within(const dp_op *op, dp_device device) {
     if (!dp_autocast_dtype(device.type) || policies_of(op)) return false;
-    const dp_kernel *kernel = dp_kernel_in_slot(op, (dp_key)device.type, NULL);
-    return !kernel || kernel->key != (dp_key)device.type || dp_newest_kernel(op, DP_KEY_AUTOCAST);
+    return dp_kernel_in_slot(op, DP_KEY_AUTOCAST, NULL) != dp_guard_on(op, DP_KEY_AUTOCAST) ||
+           dp_runs_implicit_composite(op, dp_keys_of_device(device));
 }
 
 static dp_status prepare(rerun *again, const dp_value *arguments) {

@@ -1,7 +1,9 @@
 #include "dispatch/guards.h"
 
+#include "core/autocast.h"
 #include "core/graph.h"
 #include "core/watch.h"
+#include "dispatch/table.h"
 #include <libdispatch/kernel/glue.h>
 
 static dp_status check_targets(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -26,12 +28,23 @@ static dp_status hold_for_replays(const dp_op *op, dp_context context, const dp_
     return dp_redispatch(op, dp_keys_below(context), arguments, results);
 }
 
+/* Only an implicit composite's calls are the caller's own. Any other kernel has checked its dtypes,
+ * and its derivative relies on them, so it must get what it asks for. */
+static dp_status pause_autocast(const dp_op *op, dp_context context, const dp_value *arguments,
+                                dp_value *results) {
+    DP_EXCLUDE_KEYS(dp_runs_implicit_composite(op, context.keys) ? 0 : dp_autocast_keys());
+    return dp_redispatch(op, dp_keys_below(context), arguments, results);
+}
+
 const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
     static const dp_kernel holding = {
         .name = "hold_for_replays", .key = DP_KEY_CAPTURE, .boxed = hold_for_replays};
     static const dp_kernel checking = {
         .name = "check_targets", .key = DP_KEY_READ_ONLY, .boxed = check_targets};
     static const dp_kernel passing = {.name = "fallthrough", .key = DP_KEY_READ_ONLY};
+    static const dp_kernel pausing = {
+        .name = "pause_autocast", .key = DP_KEY_AUTOCAST, .boxed = pause_autocast};
+    if (key == DP_KEY_AUTOCAST) return dp_built_in_kernel(op, key) ? NULL : &pausing;
     if (key != DP_KEY_READ_ONLY) return key == DP_KEY_CAPTURE ? &holding : dp_check_kernel(key);
     for (int i = 0; i < op->argument_count; i++)
         if (op->arguments[i].written) return &checking;

@@ -5,8 +5,8 @@
 
 #include <libdispatch/kernel/op.h>
 
-/* The operator's kernel on DP_KEY_READ_ONLY, on DP_KEY_CAPTURE or for a check that is on; NULL for
- * any other key. */
+/* The operator's kernel on DP_KEY_READ_ONLY, on DP_KEY_CAPTURE, for a check that is on, or on
+ * DP_KEY_AUTOCAST if it has no policy; NULL for any other key. */
 const dp_kernel *dp_guard_on(const dp_op *op, dp_key key);
 
 #endif

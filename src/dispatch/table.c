@@ -86,8 +86,12 @@ const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel 
     /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
     if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_check_kernel(key)) return above ? NULL : &passing;
     if (above && above == dp_guard_on(op, key)) return NULL;
-    const dp_kernel *kernel = slot_for(op, key, above);
-    return kernel || above || key != DP_KEY_AUTOCAST ? kernel : &passing;
+    return slot_for(op, key, above);
+}
+
+bool dp_runs_implicit_composite(const dp_op *op, dp_keys keys) {
+    const dp_kernel *kernel = slot_for(op, dp_highest_key(keys & DP_BACKEND_KEYS), NULL);
+    return kernel && kernel->key == DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD;
 }
 
 static void fill(dp_table *table, const dp_op *op) {

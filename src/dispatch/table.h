@@ -19,6 +19,9 @@ const dp_table *dp_table_of(const dp_op *op);
 /* What the slot would hold without `kernel` and those that outrank it; NULL for nothing. */
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel);
 
+/* Whether that is the kernel for the backend of a call with these keys. */
+bool dp_runs_implicit_composite(const dp_op *op, dp_keys keys);
+
 /* The newest kernel on a key or an alias itself; NULL if it has none. */
 const dp_kernel *dp_newest_kernel(const dp_op *op, dp_key key);
 

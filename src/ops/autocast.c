@@ -70,10 +70,11 @@ dp_status dp_cast_by_policy(const dp_op *op, dp_context context, const dp_value 
                             dp_value *results) {
     const dp_device_type type = device_type_of(context.keys);
     const dp_dtype dtype = dp_autocast_dtype(type);
+
+    /* The policy settles the matter for the operators that this one calls, too. */
+    DP_EXCLUDE_KEYS(dp_autocast_keys());
     if (!dtype) return dp_call_beneath(op, context, arguments, results);
 
-    /* The policy has settled the matter for the operators that this one calls, too. */
-    DP_EXCLUDE_KEYS(DP_KEY_BIT(DP_KEY_AUTOCAST));
     dp_value converted[DP_MAX_ARGUMENTS];
     memcpy(converted, arguments, (size_t)op->argument_count * sizeof *arguments);
     DP_TRY(dp_cast_arguments(op, context.kernel->user, type, dtype, converted));

@@ -16,6 +16,14 @@ dp_tensor *mul_scalar_sparse(const dp_tensor *self, dp_scalar other) {
     return dp_with_values(self, dp_mul_scalar(values_in(self), other));
 }
 
+/* The same broadcast, which a reshape can copy at no more than the size of its storage. */
+static const dp_tensor *unexpanded(const dp_tensor *dense) {
+    const dp_impl *impl = dense->impl;
+    for (int dim = 0; dim < impl->ndim; dim++)
+        if (impl->strides[dim] == 0 && impl->sizes[dim] > 1) dense = dp_narrow(dense, dim, 0, 1);
+    return dense;
+}
+
 dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
     const bool is_self_sparse = dp_is_sparse(self->impl);
     const dp_tensor *sparse = is_self_sparse ? self : other, *dense = is_self_sparse ? other : self;
@@ -32,6 +40,8 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
     if (dense->impl->ndim == 0 && shape.count > 0) /* which promotes as a number does */
         return dp_with_values(sparse, dp_mul(values_in(sparse), dense));
 
+    dense = unexpanded(dense);
+    if (!dense) return NULL;
     int64_t sizes[DP_MAX_DIMS];
     for (int dim = 0, own = dense->impl->ndim - shape.count; dim < shape.count; dim++, own++)
         sizes[dim] = own < 0 ? 1 : dense->impl->sizes[own];
