@@ -48,7 +48,8 @@ def measure(row: Row, ours: Worker, theirs: Worker) -> list[str]:
 
 
 def format_time(seconds: float) -> str:
-    value, unit = (seconds * 1e9, "ns") if seconds < 1e-5 else (seconds * 1e6, "µs")
+    scale, unit = (1e9, "ns") if seconds < 1e-5 else (1e6, "µs") if seconds < 1e-2 else (1e3, "ms")
+    value = seconds * scale
     return f"{value:,.{1 if value < 100 else 0}f} {unit}"
 
 
