@@ -98,6 +98,7 @@ dp_tensor *sparse_coo_tensor(const dp_tensor *indices, const dp_tensor *values, 
     values = dp_to_copy_ex(values, options, false, DP_CONTIGUOUS_FORMAT);
     options.dtype = DP_I64;
     indices = values ? dp_to_copy_ex(indices, options, false, DP_CONTIGUOUS_FORMAT) : NULL;
+    if (!indices) return NULL;
     const bool are_sorted = !dp_is_absent(is_coalesced) && is_coalesced.integer;
     dp_tensor *sparse = dp_new_sparse(size, indices, values, are_sorted);
     if (!sparse || check_bounds(indices, size) != DP_OK) return NULL;
@@ -143,18 +144,18 @@ dp_tensor *to_dense_sparse(const dp_tensor *self, dp_dtype dtype, dp_scalar mask
 
 dp_tensor *coalesce_sparse(const dp_tensor *self) {
     if (dp_is_in_order(self)) return dp_new_detached(self);
-    const dp_tensor *indices = dp_indices_of(self), *values = dp_entries_of(self)->values;
+    const dp_tensor *points = dp_indices_of(self), *values = dp_entries_of(self)->values;
     if (dp_entry_count(self) < 2)
-        return dp_new_sparse(dp_shape_of(self->impl), indices, values, true);
+        return dp_new_sparse(dp_shape_of(self->impl), points, values, true);
 
-    const dp_sort_result sorted = dp_sort(dp_places_of(indices, self->impl->sizes));
+    const dp_sort_result sorted = dp_sort(dp_places_of(points, self->impl->sizes));
     const dp_tensor *is_first =
         dp_constant_pad_nd_ex(against_previous(dp_ne, sorted.values), DP_INTS(1, 0), dp_bool(true));
     const dp_tensor *firsts = dp_index_select(sorted.indices, 0, dp_flatten(dp_nonzero(is_first)));
     const dp_tensor *groups = dp_sub_scalar_(dp_cumsum(is_first, 0), dp_int(1));
     const dp_tensor *sums = dp_index_add_(dp_zero_(dp_index_select(values, 0, firsts)), 0, groups,
                                           dp_index_select(values, 0, sorted.indices));
-    return dp_new_sparse(dp_shape_of(self->impl), dp_index_select(indices, 1, firsts), sums, true);
+    return dp_new_sparse(dp_shape_of(self->impl), dp_index_select(points, 1, firsts), sums, true);
 }
 
 dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, bool non_blocking,
