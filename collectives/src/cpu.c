@@ -6,9 +6,6 @@
 
 #include <inttypes.h>
 
-#define ARITHMETIC(name)                                                                           \
-    __attribute__((cleanup(dp_comm_release_arithmetic))) dp_comm_arithmetic name = {0}
-
 static int64_t bytes_of(const dp_tensor *tensor) {
     return tensor->impl->numel * dp_element_size(tensor->impl->dtype);
 }
@@ -80,34 +77,30 @@ static const dp_tensor *input_for(const dp_tensor *out, const dp_tensor *self) {
     return out ? dp_dense(self, self->impl->dtype) : NULL;
 }
 
-static dp_status agree_to_reduce(dp_comm_channel *channel, const char *name, const dp_tensor *self,
-                                 const dp_tensor *input, const char *op,
-                                 dp_comm_arithmetic *arithmetic) {
-    const dp_status choice = dp_comm_choose_arithmetic(arithmetic, self->impl->dtype,
+typedef dp_tensor *result_maker(const dp_tensor *self, const char *op, int64_t group);
+typedef dp_status piece_mover(dp_comm_channel *channel, const dp_comm_arithmetic *arithmetic,
+                              dp_tensor *out, const dp_tensor *self);
+
+static dp_tensor *reduce(const char *name, result_maker *make_result, piece_mover *move_pieces,
+                         const dp_tensor *self, const char *op, int64_t group) {
+    DP_COMM_HOLD(channel, group);
+    if (!channel) return NULL;
+    __attribute__((cleanup(dp_comm_release_arithmetic))) dp_comm_arithmetic arithmetic = {0};
+    dp_tensor *out = make_result(self, op, group);
+    const dp_tensor *input = input_for(out, self);
+    const dp_status choice = dp_comm_choose_arithmetic(&arithmetic, self->impl->dtype,
                                                        dp_comm_reduction_named(op), channel->size);
     const dp_status readiness = input ? choice : dp_status_of(input);
-    return dp_comm_agree(channel, readiness, self, "%s with op '%s'", name, op);
+    if (dp_comm_agree(channel, readiness, self, "%s with op '%s'", name, op) != DP_OK) return NULL;
+    return move_pieces(channel, &arithmetic, out, input) == DP_OK ? out : NULL;
 }
 
 dp_tensor *all_reduce_cpu(const dp_tensor *self, const char *op, int64_t group) {
-    DP_COMM_HOLD(channel, group);
-    if (!channel) return NULL;
-    ARITHMETIC(arithmetic);
-    dp_tensor *out = all_reduce_meta(self, op, group);
-    const dp_tensor *input = input_for(out, self);
-    if (agree_to_reduce(channel, "all_reduce", self, input, op, &arithmetic) != DP_OK) return NULL;
-    return reduce_pieces(channel, &arithmetic, out, input) == DP_OK ? out : NULL;
+    return reduce("all_reduce", all_reduce_meta, reduce_pieces, self, op, group);
 }
 
 dp_tensor *reduce_scatter_cpu(const dp_tensor *self, const char *op, int64_t group) {
-    DP_COMM_HOLD(channel, group);
-    if (!channel) return NULL;
-    ARITHMETIC(arithmetic);
-    dp_tensor *out = reduce_scatter_meta(self, op, group);
-    const dp_tensor *input = input_for(out, self);
-    if (agree_to_reduce(channel, "reduce_scatter", self, input, op, &arithmetic) != DP_OK)
-        return NULL;
-    return scatter_pieces(channel, &arithmetic, out, input) == DP_OK ? out : NULL;
+    return reduce("reduce_scatter", reduce_scatter_meta, scatter_pieces, self, op, group);
 }
 
 dp_tensor *broadcast_cpu(const dp_tensor *self, int64_t root, int64_t group) {

@@ -5,6 +5,7 @@
 static dp_status infer_sizes(dp_geometry *geometry, const dp_tensor *self, dp_ints shape) {
     int64_t numel;
     geometry->ndim = 0;
+    DP_TRY(dp_check_strided("self", self->impl));
     if (shape.count > DP_MAX_DIMS) return dp_check_sizes(shape, &numel); /* which refuses it */
     int inferred = -1;
     geometry->ndim = shape.count;
@@ -55,7 +56,6 @@ static bool find_strides(dp_geometry *geometry, const dp_impl *old) {
 
 dp_tensor *reshaped_view(const dp_tensor *self, dp_ints size) {
     dp_geometry geometry;
-    if (dp_check_strided("self", self->impl) != DP_OK) return NULL;
     if (infer_sizes(&geometry, self, size) != DP_OK) return NULL;
     if (find_strides(&geometry, self->impl)) return dp_new_view(self, &geometry, 0);
     return DP_FAIL_NULL(
@@ -66,7 +66,6 @@ dp_tensor *reshaped_view(const dp_tensor *self, dp_ints size) {
 
 dp_tensor *reshape(const dp_tensor *self, dp_ints shape) {
     dp_geometry geometry;
-    if (dp_check_strided("self", self->impl) != DP_OK) return NULL;
     if (infer_sizes(&geometry, self, shape) != DP_OK) return NULL;
     return dp_view(find_strides(&geometry, self->impl) ? self : dp_contiguous(self), shape);
 }

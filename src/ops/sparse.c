@@ -90,7 +90,7 @@ dp_tensor *indices_sparse(const dp_tensor *self) {
 }
 
 dp_tensor *values_sparse(const dp_tensor *self) {
-    return show(self, dp_entries_of(self)->values);
+    return show(self, dp_values_in(self));
 }
 
 dp_tensor *t_sparse(const dp_tensor *self) {

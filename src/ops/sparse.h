@@ -27,6 +27,10 @@ static inline dp_entries *dp_entries_of(const dp_tensor *sparse) {
     return sparse->impl->storage->context;
 }
 
+static inline const dp_tensor *dp_values_in(const dp_tensor *sparse) {
+    return dp_entries_of(sparse)->values;
+}
+
 static inline int dp_sparse_dims(const dp_tensor *sparse) {
     return (int)dp_entries_of(sparse)->indices->impl->sizes[0];
 }

@@ -137,14 +137,14 @@ dp_tensor *to_dense(const dp_tensor *self, dp_dtype dtype, DP_UNUSED dp_scalar m
 dp_tensor *to_dense_sparse(const dp_tensor *self, dp_dtype dtype, dp_scalar masked_grad) {
     if (!dp_is_absent(masked_grad) && masked_grad.integer)
         return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED, "masked_grad is true, but gradients are dense");
-    const dp_tensor *values = dp_entries_of(self)->values;
+    const dp_tensor *values = dp_values_in(self);
     dp_tensor *zeros = dp_zeros_ex(dp_shape_of(self->impl), dp_options_of(values));
     return dp_to(dp_add_entries(zeros, self, values), (dp_options){.dtype = dtype});
 }
 
 dp_tensor *coalesce_sparse(const dp_tensor *self) {
     if (dp_is_in_order(self)) return dp_new_detached(self);
-    const dp_tensor *points = dp_indices_of(self), *values = dp_entries_of(self)->values;
+    const dp_tensor *points = dp_indices_of(self), *values = dp_values_in(self);
     if (dp_entry_count(self) < 2)
         return dp_new_sparse(dp_shape_of(self->impl), points, values, true);
 
@@ -165,8 +165,8 @@ dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, bool non_bl
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "a sparse tensor cannot be contiguous; see dp_to_dense");
     options.layout = DP_STRIDED;
-    return dp_with_values(
-        self, dp_to_copy_ex(dp_entries_of(self)->values, options, non_blocking, DP_ANY_FORMAT));
+    return dp_with_values(self,
+                          dp_to_copy_ex(dp_values_in(self), options, non_blocking, DP_ANY_FORMAT));
 }
 
 dp_tensor *clone_sparse(const dp_tensor *self, dp_memory_format memory_format) {

@@ -4,16 +4,12 @@
 #include "ops/sparse.h"
 #include "ops_kernels.h"
 
-static const dp_tensor *values_in(const dp_tensor *sparse) {
-    return dp_entries_of(sparse)->values;
-}
-
 dp_tensor *sum_sparse(const dp_tensor *self, dp_dtype dtype) {
-    return dp_sum_ex(values_in(self), dtype);
+    return dp_sum_ex(dp_values_in(self), dtype);
 }
 
 dp_tensor *mul_scalar_sparse(const dp_tensor *self, dp_scalar other) {
-    return dp_with_values(self, dp_mul_scalar(values_in(self), other));
+    return dp_with_values(self, dp_mul_scalar(dp_values_in(self), other));
 }
 
 /* The same broadcast, which a reshape can copy at no more than the size of its storage. */
@@ -38,7 +34,7 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
             "one's %s",
             DP_SHAPE(dense), DP_SHAPE(sparse));
     if (dense->impl->ndim == 0 && shape.count > 0) /* which promotes as a number does */
-        return dp_with_values(sparse, dp_mul(values_in(sparse), dense));
+        return dp_with_values(sparse, dp_mul(dp_values_in(sparse), dense));
 
     dense = unexpanded(dense);
     if (!dense) return NULL;
@@ -48,7 +44,7 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
     const dp_tensor *lined_up = dp_reshape(dense, dp_int_list(sizes, shape.count));
     const dp_tensor *factors = dp_index_select(dp_merge_dims(lined_up, dp_sparse_dims(sparse)), 0,
                                                dp_places_of(dp_indices_of(sparse), sizes));
-    return dp_with_values(sparse, dp_mul(values_in(sparse), factors));
+    return dp_with_values(sparse, dp_mul(dp_values_in(sparse), factors));
 }
 
 static dp_status check_terms(const dp_tensor *self, const dp_tensor *other) {
@@ -69,15 +65,15 @@ dp_tensor *add_sparse(const dp_tensor *self, const dp_tensor *other, dp_scalar a
     if (check_terms(self, other) != DP_OK) return NULL;
     const dp_options options = {.dtype = dp_promote(self->impl->dtype, other->impl->dtype)};
     /* As a sum, so that alpha is held to the rules of the dense one. */
-    const dp_tensor *scaled = dp_add_ex(dp_zeros_like_ex(values_in(other), options, DP_ANY_FORMAT),
-                                        values_in(other), alpha);
+    const dp_tensor *scaled = dp_add_ex(
+        dp_zeros_like_ex(dp_values_in(other), options, DP_ANY_FORMAT), dp_values_in(other), alpha);
     if (!dp_is_sparse(self->impl))
         return dp_add_entries(dp_to_copy_ex(self, options, false, DP_CONTIGUOUS_FORMAT), other,
                               scaled);
 
     dp_tensor *both = dp_new_sparse(
         dp_shape_of(self->impl), dp_cat(DP_TENSORS(dp_indices_of(self), dp_indices_of(other)), 1),
-        dp_cat(DP_TENSORS(values_in(self), scaled), 0), false);
+        dp_cat(DP_TENSORS(dp_values_in(self), scaled), 0), false);
     return dp_is_in_order(self) && dp_is_in_order(other) ? dp_coalesce(both) : both;
 }
 

@@ -68,10 +68,10 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
 
 
 def _autocast(operator: Operator, form: Form) -> list[Slot]:
-    """A form that writes converts nothing, and keeps the declared one from doing so for it."""
-    if not operator.entry.autocast:
+    """A generated form gets none, so the dispatcher switches autocast off for its kernel."""
+    given = operator.entry.autocast
+    if not given or form.role is not Role.DECLARED:
         return []
-    given = operator.entry.autocast if form.role is Role.DECLARED else {}
     policies = (given[each].value if each in given else "none" for each in POLICY_DEVICES)
     user = f"&(dp_cast_policies){{{', '.join(f'DP_CAST_{each.upper()}' for each in policies)}}}"
     return [Slot("Autocast", f"{form.label}_autocast", boxed="dp_cast_by_policy", user=user)]
