@@ -36,7 +36,7 @@ dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count) 
                                       .typed = bodies[i].is_plain ? op->plain_glue : op->glue,
                                       .body = bodies[i].function};
         /* As the oldest: a backend that loads late must not cover the host's overrides. */
-        dp_registration **link = dp_registrations_of(op);
+        dp_registration **link = dp_registrations_of(op, bodies[i].key);
         while (*link) link = &(*link)->older;
         __atomic_store_n(link, &added[i], __ATOMIC_RELEASE);
         dp_invalidate(op);
@@ -62,9 +62,10 @@ static dp_registration *add(dp_op *op, dp_kernel kernel) {
     kernel.rank = op ? DP_RANK_OWN : DP_RANK_FALLBACK;
     DP_LOCKED(DP_LOCK_REGISTRY);
     kernel.serial = dp_next_serial();
-    *added = (dp_registration){kernel, op, *dp_registrations_of(op), latest, &dp_this_thread};
+    dp_registration **newest = dp_registrations_of(op, kernel.key);
+    *added = (dp_registration){kernel, op, *newest, latest, &dp_this_thread};
     latest = added;
-    __atomic_store_n(dp_registrations_of(op), added, __ATOMIC_RELEASE);
+    __atomic_store_n(newest, added, __ATOMIC_RELEASE);
     dp_invalidate(op);
     return added;
 }
@@ -95,7 +96,7 @@ dp_registration *dp_register_fallback(dp_key key, const char *name, dp_boxed_ker
 
 /* It keeps its own link, for a reader that has reached it. */
 static void unlink_registration(const dp_registration *registration) {
-    dp_registration **link = dp_registrations_of(registration->op);
+    dp_registration **link = dp_registrations_of(registration->op, registration->kernel.key);
     while (*link && *link != registration) link = &(*link)->older;
     if (!*link) return;
     __atomic_store_n(link, registration->older, __ATOMIC_RELEASE);

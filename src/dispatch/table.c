@@ -13,7 +13,7 @@ enum { MOST_TABLES_REUSED = 32 };
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
 
-static dp_registration *fallbacks;
+static dp_registration *fallbacks[DP_KEY_COUNT];
 static dp_op *resolved_ops;
 
 /* Limits on serial numbers: one that every kernel is below, and one that only the built-in are. */
@@ -69,7 +69,7 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
         skipped = NULL;
         if (!rules[i].applies) continue;
         const dp_kernel *kernel = rules[i].rank == DP_RANK_FALLBACK
-                                      ? newest_among(&fallbacks, key, before)
+                                      ? newest_among(&fallbacks[key], key, before)
                                       : kernel_on(op, rules[i].key, before);
         if (kernel && kernel->rank == rules[i].rank) return kernel;
     }
@@ -148,8 +148,8 @@ dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
                    *served ? "kernels for " : "none at all", served);
 }
 
-dp_registration **dp_registrations_of(dp_op *op) {
-    return op ? &op->registrations : &fallbacks;
+dp_registration **dp_registrations_of(dp_op *op, dp_key key) {
+    return op ? &op->registrations : &fallbacks[key];
 }
 
 void dp_invalidate(dp_op *op) {

@@ -8,7 +8,7 @@
 struct dp_registration {
     dp_kernel kernel;
     dp_op *op;                 /* NULL for a fallback */
-    dp_registration *older;    /* among those of its operator that are in force */
+    dp_registration *older;    /* among those in force on its operator, or on a fallback's key */
     dp_registration *previous; /* among all that have been made */
     const dp_thread *registrar;
 };
@@ -37,9 +37,9 @@ DP_COLD dp_status dp_fail_without_kernel(const dp_op *op, dp_key key);
 
 /* The rest need DP_LOCK_REGISTRY. */
 
-/* Where the registrations of an operator start, or with NULL the fallbacks. Readers take no lock,
- * so a link is changed by an atomic store. */
-dp_registration **dp_registrations_of(dp_op *op);
+/* Where the registrations of an operator start, or with NULL the fallbacks for `key`. Readers take
+ * no lock, so a link is changed by an atomic store. */
+dp_registration **dp_registrations_of(dp_op *op, dp_key key);
 
 /* Has the next call compute the table of an operator anew, or with NULL those of all. */
 void dp_invalidate(dp_op *op);
