@@ -1,11 +1,9 @@
-# A project of its own, which scripts/bench builds: only it needs libtorch.
+# A project of its own, since only it needs libtorch. scripts/bench builds it against an installed copy.
 cmake_minimum_required(VERSION 3.22)
 project(libdispatch_bench C CXX)
 
-set(DISPATCH_CUDA OFF CACHE STRING "")
-set(DISPATCH_BUILD_TESTS OFF CACHE BOOL "")
-set(DISPATCH_BUILD_EXAMPLES OFF CACHE BOOL "")
-add_subdirectory(.. libdispatch EXCLUDE_FROM_ALL)
+find_package(libdispatch REQUIRED)
+include(../cmake/Flags.cmake)
 
 add_library(worker OBJECT worker.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)

@@ -49,6 +49,7 @@ def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path, d
         "-DDISPATCH_BUILD_TESTS=OFF",
         "-DDISPATCH_BUILD_EXAMPLES=OFF",
         "-DDISPATCH_WERROR=ON",
+        "-DCMAKE_C_FLAGS_RELEASE=",  # unoptimised, to save time
     ]
     run("cmake", "--preset", device, *options, cwd=tree)
     run("cmake", "--build", build)
