@@ -87,8 +87,6 @@ need_python_tools() {
 
 # Configures a preset with everything in it. Further arguments are CMake's.
 configure_for_development() {
-    # Kernels that cannot run here are only checked, for which the oldest GPU's PTX will do.
-    have_gpu || export CUDAARCHS=${CUDAARCHS:-75-virtual}
     need_packages libcmocka-dev libpcre2-dev zlib1g-dev
     configure --preset "$@" -DDISPATCH_BUILD_TESTS=ON -DDISPATCH_BUILD_EXAMPLES=ON
 }
