@@ -891,6 +891,12 @@
   derivative:
     self: grad if self * beta > threshold else grad * sigmoid(self * beta)
 
+- func: mish(Tensor self) -> Tensor
+  doc: Each element times the tanh of its softplus.
+  pointwise: self * tanh(softplus(self))
+  dtypes: floating
+  autogen: mish_, mish.out
+
 # Comparisons and logic
 
 - func: eq.Tensor(Tensor self, Tensor other) -> Tensor

@@ -53,14 +53,14 @@ def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path, d
     ]
     run("cmake", "--preset", device, *options, cwd=tree)
     run("cmake", "--build", build)
-    assert "dp_mish" not in run("nm", "--dynamic", build / "lib" / "libdispatch.so.0")
+    assert "dp_new_mish" not in run("nm", "--dynamic", build / "lib" / "libdispatch.so.0")
 
     with (tree / "ops.yaml").open("a") as operators:
-        operators.write(MISH)
+        operators.write(MISH.replace("mish", "new_mish"))  # the file has a mish already
     run("cmake", "--build", build)
 
     installed = Installed.from_build(build, tmp_path)
-    host = installed.build_with_pkg_config(HOSTS / "unary.c", tmp_path, "-DOPERATOR=dp_mish")
+    host = installed.build_with_pkg_config(HOSTS / "unary.c", tmp_path, "-DOPERATOR=dp_new_mish")
     assert_computes_mish(host, device)
 
 

@@ -8,12 +8,14 @@
 const dp_op *find_operator(const char *name) {
     dp_device_count(DP_CUDA); /* which loads the kernels, even where there is no GPU */
     if (strstr(name, "::")) return dp_find(name);
-    const dp_op *op, *found = NULL;
-    for (int i = 0; (op = dp_op_at(i)) && !found; i++)
-        if (strcmp(strstr(op->name, "::") + 2, name) == 0) found = op;
-    char full_name[256];
-    snprintf(full_name, sizeof full_name, "aten::%s", name);
-    return found ? found : dp_find(full_name);
+    char builtin[256];
+    snprintf(builtin, sizeof builtin, "aten::%s", name);
+    /* A plugin's operator hides the built-in one of its name, as it does in an expression. */
+    const dp_op *op;
+    for (int i = 0; (op = dp_op_at(i)); i++)
+        if (strcmp(strstr(op->name, "::") + 2, name) == 0 && strcmp(op->name, builtin) != 0)
+            return op;
+    return dp_find(builtin);
 }
 
 const char *rule_of(const dp_kernel *kernel, dp_key key) {

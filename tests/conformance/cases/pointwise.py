@@ -36,7 +36,7 @@ def divisor(s, tensor):
 
 @pointwise("abs", "neg", "sign", "relu", "floor", "ceil", "round", "trunc", accuracy=EXACT)
 @pointwise("reciprocal", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "log2")
-@pointwise("sin", "cos", "tan", "tanh", "erf", "erfc", "sigmoid", "silu")
+@pointwise("sin", "cos", "tan", "tanh", "erf", "erfc", "sigmoid", "silu", "mish")
 @predicate("isnan", "isinf", "logical_not", "bitwise_not")
 def unary(s):
     return call(s.tensor())
@@ -65,7 +65,7 @@ def softplus(s):
     return call(s.tensor(), **s.some(beta=s.choice((2, 0.5, -1.5)), threshold=s.choice((1, 2.5))))
 
 
-@case("gelu", "silu", "softplus", "sigmoid", "tanh", dtypes=FLOATS, samples=0.25)
+@case("gelu", "silu", "mish", "softplus", "sigmoid", "tanh", dtypes=FLOATS, samples=0.25)
 def far_from_zero(s):
     """Where a formula made of exp divides one infinity by another, forward or backward."""
     options = s.some(approximate="tanh") if s.operator == "gelu" else {}
@@ -279,7 +279,7 @@ differs(
 differs(
     "out may have any dtype that the result can be cast to",
     *("neg", "abs", "sign", "relu", "floor", "ceil", "round", "trunc", "silu", "gelu", "softplus"),
-    *("leaky_relu", "isnan", "isinf", "bitwise_not", "clamp", "where.self", "lerp.Scalar"),
+    *("leaky_relu", "mish", "isnan", "isinf", "bitwise_not", "clamp", "where.self", "lerp.Scalar"),
     when=lambda c: "out" in c.given and c.out.dtype != plain(c).dtype,
     ours=plain,
     form="neg.out",
