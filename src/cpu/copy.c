@@ -1,6 +1,7 @@
 /* copy_ and fill_. */
 #include "cpu/copy.h"
 
+#include "cpu/turn.h"
 #include "ops_kernels.h"
 
 static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
@@ -10,7 +11,8 @@ static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
 }
 
 dp_status dp_cpu_copy(const dp_iter *iter) {
-    dp_cpu_for_each_run(iter, copy_run, NULL);
+    if (!dp_cpu_for_each_turned_run(iter, copy_run, NULL))
+        dp_cpu_for_each_run(iter, copy_run, NULL);
     return DP_OK;
 }
 

@@ -4,6 +4,7 @@
  * vectorise. An operand that is strided, broadcast or of another dtype passes through a buffer that
  * stays in the first-level cache. */
 #include "cpu/copy.h"
+#include "cpu/turn.h"
 
 #include <libdispatch/kernel/pointwise.h>
 
@@ -11,8 +12,13 @@ typedef struct feed {
     const dp_pointwise_call *call;
     dp_loop *loop;
     dp_dtype dtypes[DP_MAX_OPERANDS]; /* that the loop takes */
-    uint32_t buffered;                /* a bit for each operand that it cannot take as it is */
 } feed;
+
+static bool needs_buffer(const feed *plan, const dp_iter *iter, int index) {
+    const dp_operand *operand = &iter->operands[index];
+    return operand->dtype != plan->dtypes[index] ||
+           operand->strides[0] != dp_element_size(operand->dtype);
+}
 
 static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
                          const void *context) {
@@ -20,7 +26,7 @@ static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
     _Alignas(64) dp_number buffers[DP_MAX_OPERANDS][DP_RUN_LENGTH];
     char *operands[DP_MAX_OPERANDS];
     for (int i = 0; i < iter->operand_count; i++) {
-        const bool is_buffered = plan->buffered >> i & 1;
+        const bool is_buffered = needs_buffer(plan, iter, i);
         operands[i] = is_buffered ? (char *)buffers[i] : data[i];
         if (i == 0 || !is_buffered) continue;
         const dp_span to = dp_dense_span(buffers[i], plan->dtypes[i]),
@@ -28,7 +34,7 @@ static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
         dp_cpu_convert(&to, &from, count);
     }
     plan->loop(count, operands, plan->call->scalars);
-    if (plan->buffered & 1) {
+    if (needs_buffer(plan, iter, 0)) {
         const dp_span to = dp_run_span(iter, data, 0),
                       from = dp_dense_span(buffers[0], plan->dtypes[0]);
         dp_cpu_convert(&to, &from, count);
@@ -52,17 +58,16 @@ static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {
 dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     const dp_iter *iter = &call->iter;
     const dp_loops *loops = call->loops;
-    feed plan = {call, loop_for(loops, call->compute), {0}, 0};
+    feed plan = {call, loop_for(loops, call->compute), {0}};
+    bool is_buffered = false;
     for (int i = 0; i < iter->operand_count; i++) {
-        const dp_operand *operand = &iter->operands[i];
         plan.dtypes[i] = i == 0 && loops->gives_bool ? DP_BOOL : call->compute;
-        if (operand->dtype != plan.dtypes[i] ||
-            operand->strides[0] != dp_element_size(operand->dtype))
-            plan.buffered |= 1U << i;
+        is_buffered |= needs_buffer(&plan, iter, i);
     }
-    if (plan.buffered) dp_note_path("buffered");
-    if (iter->ndim == 1 && !plan.buffered)
+    if (is_buffered) dp_note_path("buffered");
+    if (iter->ndim == 1 && !is_buffered)
         dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
-    else dp_cpu_for_each_run(iter, run_buffered, &plan);
+    else if (!dp_cpu_for_each_turned_run(iter, run_buffered, &plan))
+        dp_cpu_for_each_run(iter, run_buffered, &plan);
     return DP_OK;
 }

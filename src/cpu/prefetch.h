@@ -1,0 +1,23 @@
+/* Note [Prefetching]
+ * A processor fetches ahead only once it has seen several lines of a page in order, and only while
+ * the loop is reading them. So it is late for a short row, and idle while a kernel computes on what
+ * is already in the cache. A kernel that knows which row comes next asks for it. */
+#ifndef DP_CPU_PREFETCH_H
+#define DP_CPU_PREFETCH_H
+
+#include <libdispatch/kernel/base.h>
+
+enum { DP_CACHE_LINE = 64 };
+
+/* The line at `offset` bytes from `data`. It need not exist: a prefetch never faults. */
+DP_INLINE void dp_prefetch_line(const void *data, int64_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
+    __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset));
+}
+
+DP_INLINE void dp_prefetch(const void *data, int64_t offset, int64_t bytes) {
+    for (int64_t done = 0; done < bytes; done += DP_CACHE_LINE)
+        dp_prefetch_line(data, offset + done);
+}
+
+#endif

@@ -1,0 +1,87 @@
+/* Transposing in registers.
+ *
+ * A square of elements is loaded as rows of 16 bytes, a vector that every processor has. Zipping
+ * its upper half with its lower half, once for each doubling of its side, turns it over. So each
+ * load and each store moves a whole vector, where a gather would move one element. */
+#include "cpu/transpose.h"
+
+#include "cpu/prefetch.h"
+
+enum { VECTOR_BYTES = 16, ROWS_AHEAD = 8 };
+
+typedef uint8_t vector __attribute__((vector_size(VECTOR_BYTES)));
+
+/* Byte `i` of one half of the zip of two vectors, as an index into them both. */
+#define ZIPPED(i, size, half)                                                                      \
+    ((i) / (size) % 2 * VECTOR_BYTES + 8 * (half) + (i) / (2 * (size)) * (size) + (i) % (size))
+#define FOUR(i, ...)                                                                               \
+    ZIPPED(i, __VA_ARGS__), ZIPPED((i) + 1, __VA_ARGS__), ZIPPED((i) + 2, __VA_ARGS__),            \
+        ZIPPED((i) + 3, __VA_ARGS__)
+#define ORDER(...)                                                                                 \
+    FOUR(0, __VA_ARGS__), FOUR(4, __VA_ARGS__), FOUR(8, __VA_ARGS__), FOUR(12, __VA_ARGS__)
+#ifdef __clang__
+#define ZIP(a, b, size, half) __builtin_shufflevector(a, b, ORDER(size, half))
+#else
+#define ZIP(a, b, size, half) __builtin_shuffle(a, b, (vector){ORDER(size, half)})
+#endif
+
+/* Sets a pair of vectors to the elements of `a` and `b` in turn. */
+DP_INLINE void zip(vector *pair, vector a, vector b, int size) {
+    switch (size) {
+    case 1: pair[0] = ZIP(a, b, 1, 0), pair[1] = ZIP(a, b, 1, 1); break;
+    case 2: pair[0] = ZIP(a, b, 2, 0), pair[1] = ZIP(a, b, 2, 1); break;
+    case 4: pair[0] = ZIP(a, b, 4, 0), pair[1] = ZIP(a, b, 4, 1); break;
+    default: pair[0] = ZIP(a, b, 8, 0), pair[1] = ZIP(a, b, 8, 1); break;
+    }
+}
+
+DP_INLINE dp_grid grid_at(dp_grid grid, int64_t row, int64_t column, int size) {
+    return (dp_grid){grid.data + row * grid.pitch + column * size, grid.pitch};
+}
+
+DP_INLINE void turn_square(dp_grid to, dp_grid from, int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    vector rows[VECTOR_BYTES], zipped[VECTOR_BYTES];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; i++) memcpy(&rows[i], from.data + i * from.pitch, VECTOR_BYTES);
+#pragma GCC unroll 4
+    for (int round = 0; round < __builtin_ctzll(side); round++) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < side / 2; i++)
+            zip(&zipped[2 * i], rows[i], rows[side / 2 + i], size);
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < side; i++) rows[i] = zipped[i];
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; i++) memcpy(to.data + i * to.pitch, &rows[i], VECTOR_BYTES);
+}
+
+DP_INLINE void transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    if (rows < side || columns < side) {
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < columns; column++)
+                memcpy(grid_at(to, row, column, size).data, grid_at(from, column, row, size).data,
+                       size);
+        return;
+    }
+    /* The last square of a row or a column overlaps the one before it, so there is no rest. */
+    for (int64_t across = 0; across < columns; across += side) {
+        const int64_t column = dp_lesser(across, columns - side);
+        for (int64_t next = column + ROWS_AHEAD; next < column + ROWS_AHEAD + side; next++)
+            dp_prefetch(from.data, next * from.pitch, rows * size); /* see Note [Prefetching] */
+        for (int64_t down = 0; down < rows; down += side) {
+            const int64_t row = dp_lesser(down, rows - side);
+            turn_square(grid_at(to, row, column, size), grid_at(from, column, row, size), size);
+        }
+    }
+}
+
+void dp_cpu_transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int64_t size) {
+    switch (size) {
+    case 1: transpose(to, from, rows, columns, 1); break;
+    case 2: transpose(to, from, rows, columns, 2); break;
+    case 4: transpose(to, from, rows, columns, 4); break;
+    default: transpose(to, from, rows, columns, 8); break;
+    }
+}
