@@ -35,8 +35,8 @@ DP_INLINE void zip(vector *pair, vector a, vector b, int size) {
     }
 }
 
-DP_INLINE dp_grid grid_at(dp_grid grid, int64_t row, int64_t column, int size) {
-    return (dp_grid){grid.data + row * grid.pitch + column * size, grid.pitch};
+DP_INLINE dp_grid grid_at(dp_grid grid, int64_t i, int64_t j, int size) {
+    return (dp_grid){grid.data + i * grid.pitch + j * size, grid.pitch};
 }
 
 DP_INLINE void turn_square(dp_grid to, dp_grid from, int size) {
