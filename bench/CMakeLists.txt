@@ -1,23 +1,57 @@
-# A project of its own, since only it needs libtorch. scripts/bench builds it against an installed copy.
+# A project of its own, since only it needs libtorch. scripts/build-bench builds it. It needs the
+# library only to be configured, so that the other sides can be built while the library is.
 cmake_minimum_required(VERSION 3.22)
 project(libdispatch_bench C CXX)
 
-find_package(libdispatch REQUIRED)
+set(LIBRARY_BUILD "" CACHE PATH "The folder in which libdispatch is built")
+set(TORCH_PREFIX "" CACHE PATH "The folder that holds libtorch's include and lib")
+option(BENCH_CUDA "Build the sides for a GPU, rather than for the CPU" OFF)
+
+load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX "" DISPATCH_CBLAS_INCLUDE_DIR DISPATCH_CBLAS_LIBRARY)
 include(../cmake/Flags.cmake)
+find_package(Threads REQUIRED)
 
-add_library(worker OBJECT worker.c)
+add_library(worker OBJECT worker/operand.c worker/worker.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)
-target_link_libraries(worker PRIVATE dispatch_warnings PUBLIC m)
+target_link_libraries(worker PRIVATE dispatch_warnings PUBLIC m Threads::Threads)
 
-add_executable(bench_libdispatch side_libdispatch.c)
+add_executable(bench_libdispatch
+    libdispatch/calls.c libdispatch/gpt2.c libdispatch/side.c ../examples/gpt2/model.c)
+target_include_directories(bench_libdispatch PRIVATE ../include ${LIBRARY_BUILD}/generated/include)
 target_link_libraries(bench_libdispatch
-  PRIVATE worker libdispatch::dispatch dispatch_warnings ${CMAKE_DL_LIBS})
+    PRIVATE worker ${LIBRARY_BUILD}/lib/libdispatch.so dispatch_warnings ${CMAKE_DL_LIBS})
 
 # find_package(Torch) would ask for the CUDA toolkit wherever torch was built with CUDA.
-set(TORCH_PREFIX "" CACHE PATH "The folder that holds libtorch's include and lib")
-add_executable(bench_libtorch side_libtorch.cpp)
+add_executable(bench_libtorch libtorch/side.cpp)
 target_compile_features(bench_libtorch PRIVATE cxx_std_20)
 target_include_directories(bench_libtorch SYSTEM
-  PRIVATE ${TORCH_PREFIX}/include ${TORCH_PREFIX}/include/torch/csrc/api/include)
+    PRIVATE ${TORCH_PREFIX}/include ${TORCH_PREFIX}/include/torch/csrc/api/include)
 target_link_directories(bench_libtorch PRIVATE ${TORCH_PREFIX}/lib)
 target_link_libraries(bench_libtorch PRIVATE worker torch_cpu c10)
+
+add_executable(bench_limits limits/side.c)
+target_link_libraries(bench_limits PRIVATE worker dispatch_warnings)
+
+if(BENCH_CUDA)
+    foreach(setting CMAKE_CUDA_COMPILER CMAKE_CUDA_ARCHITECTURES)
+        load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX library_ ${setting})
+        set(${setting} "${library_${setting}}" CACHE STRING "As the library's")
+    endforeach()
+    enable_language(CUDA)
+    target_sources(bench_limits PRIVATE limits/cuda.cu)
+
+    target_compile_definitions(bench_libtorch PRIVATE BENCH_CUDA)
+    target_include_directories(bench_libtorch SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+    target_link_libraries(bench_libtorch PRIVATE torch_cuda c10_cuda)
+    # libtorch finds NVIDIA's libraries when it is loaded.
+    target_link_options(bench_libtorch PRIVATE LINKER:--allow-shlib-undefined)
+else()
+    target_sources(bench_limits PRIVATE limits/cpu.c)
+    set(options -march=native -ffast-math)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+        list(APPEND options -mprefer-vector-width=512)
+    endif()
+    set_source_files_properties(limits/cpu.c PROPERTIES COMPILE_OPTIONS "${options}")
+    target_include_directories(bench_limits SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
+    target_link_libraries(bench_limits PRIVATE ${DISPATCH_CBLAS_LIBRARY})
+endif()

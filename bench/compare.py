@@ -1,115 +1,119 @@
-"""Times libdispatch beside libtorch, once they are seen to agree. scripts/bench runs this."""
+"""Times libdispatch beside its peers and limits, and checks that they agree. See scripts/bench."""
 
 import argparse
+import json
 import os
-import platform
-import re
-import statistics
+import subprocess
 import sys
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TextIO
 
-from rows import ROWS, Row
-from workers import BenchError, Worker, check_agreement, describe, running
+import cuda_rows
+from cpu_rows import cpu_rows
+from measure import Outcome, Schedule, measure, warm_up_python
+from output import HEADING, as_json, processor_name, table_lines
+from row import Row
+from times import OURS
+from workers import Crew
 
-ROUNDS = 31
-SECONDS_PER_TURN = 0.02
+CHECKOUT = Path(__file__).resolve().parent.parent
 
-# The table is Markdown, ready for docs/performance.md.
-HEADINGS = ("row", "libdispatch", "libtorch", "ratio", "quartiles", "target")
-WIDTHS = (max(len(row.title) for row in ROWS), 11, 9, 6, 14, 12)
-
-
-def calls_per_turn(worker: Worker) -> int:
-    """Finding this also warms the worker's caches."""
-    calls = 1
-    while (seconds := worker.seconds_per_call(calls)) * calls < SECONDS_PER_TURN:
-        calls *= 2
-    return max(1, round(SECONDS_PER_TURN / seconds))
-
-
-def measure(row: Row, ours: Worker, theirs: Worker) -> list[str]:
-    """The sides take short turns, so that whatever disturbs the machine falls on both."""
-    our_calls, their_calls = calls_per_turn(ours), calls_per_turn(theirs)
-    rounds = [
-        (ours.seconds_per_call(our_calls), theirs.seconds_per_call(their_calls))
-        for _ in range(ROUNDS)
-    ]
-    low, ratio, high = statistics.quantiles(their / our for our, their in rounds)
-    return [
-        row.title,
-        *(format_time(statistics.median(times)) for times in zip(*rounds, strict=True)),
-        f"{format_ratio(ratio)}x",
-        f"{format_ratio(low)} to {format_ratio(high)}",
-        ""
-        if row.target is None
-        else f"{row.target}x, {'met' if ratio >= row.target else 'missed'}",
-    ]
-
-
-def format_time(seconds: float) -> str:
-    scale, unit = (1e9, "ns") if seconds < 1e-5 else (1e6, "µs") if seconds < 1e-2 else (1e3, "ms")
-    value = seconds * scale
-    return f"{value:,.{1 if value < 100 else 0}f} {unit}"
-
-
-def format_ratio(ratio: float) -> str:
-    return f"{ratio:.{2 if ratio < 10 else 1}f}"
-
-
-def print_line(cells: Sequence[str]) -> None:
-    padded = [cell.rjust(width) for cell, width in zip(cells, WIDTHS, strict=True)]
-    print("|", " | ".join([cells[0].ljust(WIDTHS[0]), *padded[1:]]), "|", flush=True)
-
-
-def processor_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo").read_text()
-    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", cpuinfo, re.MULTILINE))
-    if len(fields) < 3:
-        return platform.machine()
-    return "{model name} (family {cpu family}, model {model})".format_map(fields)
+# A GPU takes a while to change from one process to another. A turn of several calls begins with
+# one that is not timed.
+SCHEDULES = {"cpu": Schedule(31, 0.02, 1), "cuda": Schedule(15, 0.005, 2)}
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [row.name for row in ROWS]
-    parser = argparse.ArgumentParser(prog="scripts/bench", usage="%(prog)s [--check] [ROW...]")
+    parser = argparse.ArgumentParser(prog="scripts/bench", usage="%(prog)s [OPTION...] [ROW...]")
     parser.add_argument("rows", nargs="*")
-    parser.add_argument("--check", action="store_true")
-    parser.add_argument("--workers", type=Path, required=True)
-    arguments = parser.parse_args()
-    for name in arguments.rows:
-        if name not in names:
-            parser.error(f"there is no row named '{name}'; the rows are {', '.join(names)}")
+    parser.add_argument("--device", choices=SCHEDULES, default="cpu")
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--workers", type=Path)
+    for flag in ("--check", "--json", "--list", "--alone", "--no-install"):
+        parser.add_argument(flag, action="store_true")
+    arguments = parser.parse_intermixed_args()
+    if arguments.rounds is not None and arguments.rounds < 2:
+        parser.error(f"--rounds is {arguments.rounds}; it must be at least 2")
+    if arguments.check and arguments.alone:
+        parser.error("--check needs the sides that --alone leaves out")
     return arguments
+
+
+def choose_rows(arguments: argparse.Namespace) -> list[Row]:
+    rows = cpu_rows(arguments.check) if arguments.device == "cpu" else cuda_rows.ROWS
+    for glob in arguments.rows:
+        if not any(fnmatchcase(row.name, glob) for row in rows):
+            names = ", ".join(row.name for row in rows)
+            sys.exit(f"scripts/bench: there is no row named '{glob}'; the rows are {names}")
+    globs = arguments.rows or ["*"]
+    rows = [row for row in rows if any(fnmatchcase(row.name, glob) for glob in globs)]
+    return [replace(row, jobs={OURS: row.jobs[OURS]}) if arguments.alone else row for row in rows]
+
+
+def get_ready(arguments: argparse.Namespace, rows: list[Row], crew: Crew) -> None:
+    if arguments.workers and not (arguments.workers / "bench_libdispatch").is_file():
+        sys.exit(
+            f"scripts/bench: {arguments.workers} has no workers; scripts/build-bench makes them"
+        )
+    with ThreadPoolExecutor() as pool:
+        rehearsals = warm_up_python(rows, crew, pool)
+        build = [CHECKOUT / "scripts" / "build-bench", arguments.device]
+        if not arguments.workers and subprocess.call(build, stdout=sys.stderr) != 0:
+            sys.exit("scripts/bench: the build failed")
+        for rehearsal in rehearsals:
+            rehearsal.result()
+
+
+def run_rows(
+    rows: list[Row], crew: Crew, schedule: Schedule, is_isolated: bool, table: TextIO
+) -> list[Outcome]:
+    outcomes = []
+    print(f"\n{HEADING}" if schedule.rounds else "", file=table, flush=True)
+    for row in rows:
+        if row.jobs[OURS].processors > len(os.sched_getaffinity(0)):
+            print(f"skipped: {row.name}, which needs more processors", file=table, flush=True)
+            continue
+        outcomes.append(measure(row, crew, schedule))
+        print(*table_lines(outcomes[-1]), sep="\n", file=table, flush=True)
+        if is_isolated:
+            crew.dismiss()
+    return outcomes
 
 
 def main() -> None:
     arguments = parse_arguments()
-    our_program, their_program = (
-        arguments.workers / f"bench_{side}" for side in ("libdispatch", "libtorch")
+    rows = choose_rows(arguments)
+    if arguments.list:
+        print(*(f"{row.name:<28}{row.title}" for row in rows), sep="\n")
+        return
+
+    schedule = SCHEDULES[arguments.device]
+    schedule = replace(
+        schedule, rounds=0 if arguments.check else arguments.rounds or schedule.rounds
     )
-    # The workers inherit this, so both run on one and the same processor.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    # A row's times on the CPU must not depend on the heap that earlier rows left. On a GPU, workers
+    # take seconds to start, and libtorch runs backward on a thread that needs a processor too.
+    is_isolated = arguments.device == "cpu" and not arguments.check
+    folder = arguments.workers or CHECKOUT / "build" / "bench" / arguments.device
+    crew = Crew(folder, arguments.device, is_pinned=is_isolated)
+    table = sys.stderr if arguments.json else sys.stdout
+    try:
+        get_ready(arguments, rows, crew)
+        outcomes = run_rows(rows, crew, schedule, is_isolated, table)
+    finally:
+        crew.dismiss()
 
-    print(f"{processor_name()}, one thread")
-    print(describe(our_program), describe(their_program), "", sep="\n")
-    if not arguments.check:
-        print_line(HEADINGS)
-        print_line(["-" * WIDTHS[0], *("-" * (width - 1) + ":" for width in WIDTHS[1:])])
-
-    for row in ROWS:
-        if arguments.rows and row.name not in arguments.rows:
-            continue
-        with running(our_program, row) as ours, running(their_program, row) as theirs:
-            check_agreement(row, ours.tensors, theirs.tensors)
-            if arguments.check:
-                print(f"agrees: {row.title}")
-            else:
-                print_line(measure(row, ours, theirs))
+    machine = [processor_name(), *crew.descriptions()]
+    print("", *machine, sep="\n", file=table)
+    if arguments.json:
+        results = [as_json(outcome) for outcome in outcomes]
+        print(json.dumps({"device": arguments.device, "machine": machine, "rows": results}))
+    if failed := [outcome.row.name for outcome in outcomes if outcome.errors]:
+        sys.exit(f"scripts/bench: these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"scripts/bench: {error}")
+    main()

@@ -1,0 +1,57 @@
+"""Whether two sides have computed the same. docs/performance.md explains the tolerances."""
+
+import math
+from array import array
+from dataclasses import dataclass
+
+# Those of torch.testing.assert_close, by the bytes of an element: bfloat16, float32 and int64.
+RELATIVE_TOLERANCES = {2: 1.6e-2, 4: 1.3e-6, 8: 0.0}
+ABSOLUTE_TOLERANCE = 1e-5
+
+EPSILON = 2.0**-23  # of float32, in which both dtypes are summed
+LONGEST_RUN = 4096  # of terms that a sum may take one after another
+
+
+@dataclass(frozen=True)
+class Tensor:
+    role: str  # result, operand or gradient
+    element_size: int
+    shape: str
+    sample: "array[float]"
+
+    def __str__(self) -> str:
+        return f"{self.role} of {self.shape} x {self.element_size} bytes"
+
+
+def absolute_tolerance(expected: Tensor, terms: int) -> float:
+    """It shrinks for a tensor of small values, such as a softmax, which any error would pass.
+
+    Partial sums of n terms between -1 and 1 are near the root of n, and each addition in a run
+    rounds one of them at random.
+    """
+    size = math.hypot(*expected.sample) / math.sqrt(len(expected.sample))
+    return ABSOLUTE_TOLERANCE * min(1, size) + EPSILON * math.sqrt(terms * min(terms, LONGEST_RUN))
+
+
+def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:
+    if not all(math.isfinite(sum(tensor.sample)) for tensor in (ours, theirs)):
+        return f"the {ours} is not finite on both sides"
+    if ours.sample.tobytes() == theirs.sample.tobytes():
+        return None
+    absolute = absolute_tolerance(theirs, terms if ours.role == "result" else 0)
+    relative = RELATIVE_TOLERANCES[ours.element_size]
+    for index, (value, expected) in enumerate(zip(ours.sample, theirs.sample, strict=True)):
+        if abs(value - expected) > (allowed := absolute + relative * abs(expected)):
+            return (
+                f"sample {index} of the {ours} is {expected:.9g}, and libdispatch's is "
+                f"{value:.9g}; they may differ by {allowed:.2g}"
+            )
+    return None
+
+
+def disagreement(ours: list[Tensor], theirs: list[Tensor], terms: int) -> str | None:
+    our_kinds, their_kinds = ([str(tensor) for tensor in side] for side in (ours, theirs))
+    if our_kinds != their_kinds:
+        return f"it has {their_kinds}, and libdispatch has {our_kinds}"
+    pairs = zip(ours, theirs, strict=True)
+    return next(filter(None, (difference(our, their, terms) for our, their in pairs)), None)

@@ -1,0 +1,28 @@
+/* What the files of libdispatch's side share. */
+#ifndef BENCH_LIBDISPATCH_JOB_H
+#define BENCH_LIBDISPATCH_JOB_H
+
+#include "../worker/side.h"
+#include <libdispatch/libdispatch.h>
+
+/* One call. Returns a new result, DP_NONE if it has none, or NULL on failure. */
+typedef dp_tensor *job_function(job *work);
+
+struct job {
+    job_function *function;
+    dp_tensor *operands[MAX_OPERANDS];
+    int count;
+    dp_tensor *matrix;       /* of a sparse product */
+    struct decoder *decoder; /* of GPT-2 */
+    dp_graph *graph;
+    dp_tensor *replayed; /* the result that the graph writes */
+};
+
+/* NULL if there is none of that name. */
+job_function *find_function(const char *name);
+
+/* Decodes one token, and returns its logits. With fixed shapes, a graph can repeat the call. */
+dp_tensor *gpt2_step(job *work, bool has_fixed_shapes);
+void gpt2_end(job *work);
+
+#endif

@@ -1,0 +1,101 @@
+/* libdispatch's side: its operands, graphs and reports. What it times is in calls.c. */
+#include "job.h"
+
+#include <dlfcn.h>
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static dp_device device;
+
+static dp_tensor *checked(dp_tensor *tensor) {
+    if (!tensor) errx(EXIT_FAILURE, "%s", dp_error_message());
+    return tensor;
+}
+
+static void check(dp_status status) {
+    if (status != DP_OK) errx(EXIT_FAILURE, "%s", dp_error_message());
+}
+
+void side_open(bool on_cuda) {
+    device = on_cuda ? dp_cuda(0) : dp_cpu();
+    if (dp_device_count(device.type) == 0) errx(EXIT_FAILURE, "%s", dp_error_message());
+    printf("libdispatch %d.%d.%d", DP_VERSION_MAJOR, DP_VERSION_MINOR, DP_VERSION_PATCH);
+    /* OpenBLAS falls back to slow kernels on a processor that it does not know. */
+    const char *(*core_name)(void);
+    void *symbol = dlsym(RTLD_DEFAULT, "openblas_get_corename");
+    memcpy(&core_name, &symbol, sizeof symbol);
+    if (on_cuda) printf(" on %s", dp_device_name(device));
+    else if (core_name) printf(", OpenBLAS with %s kernels", core_name());
+    putchar('\n');
+}
+
+static dp_tensor *tensor_of(const operand *given, dp_dtype dtype) {
+    DP_SCOPE;
+    dp_tensor *tensor = dp_wrap(given->values, DP_F32, dp_int_list(given->sizes, given->ndim),
+                                DP_ABSENT, dp_cpu(), NULL, NULL);
+    tensor = dp_clone(dp_to(tensor, (dp_options){.device = device}));
+    tensor = dp_to(tensor, (dp_options){.dtype = given->is_index ? DP_I64 : dtype});
+    if (given->is_transposed) tensor = dp_t(tensor);
+    if (given->needs_grad) tensor = dp_require_grad(tensor);
+    return checked(dp_keep(tensor));
+}
+
+job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count) {
+    job *work = calloc(1, sizeof *work);
+    if (!work) err(EXIT_FAILURE, "a job");
+    work->function = find_function(function);
+    if (!work->function) errx(EXIT_FAILURE, "there is no function named '%s'", function);
+    for (; work->count < count; work->count++)
+        work->operands[work->count] =
+            tensor_of(&operands[work->count], in_bfloat16 ? DP_BF16 : DP_F32);
+    return work;
+}
+
+void side_end(job *work) {
+    dp_graph_destroy(work->graph);
+    dp_release(work->replayed);
+    dp_release(work->matrix);
+    gpt2_end(work);
+    for (int i = 0; i < work->count; i++) dp_release(work->operands[i]);
+    free(work);
+}
+
+static dp_tensor *replay(job *work) {
+    return dp_graph_replay(work->graph) == DP_OK ? DP_NONE : NULL;
+}
+
+void side_capture(job *work) {
+    work->graph = dp_graph_begin(device);
+    if (!work->graph) errx(EXIT_FAILURE, "%s", dp_error_message());
+    work->replayed = checked(work->function(work));
+    check(dp_graph_end(work->graph));
+    work->function = replay;
+}
+
+void side_repeat(job *work, int64_t count) {
+    for (int64_t i = 0; i < count; i++) dp_release(checked(work->function(work)));
+    check(dp_synchronize(device));
+}
+
+static void report(const char *role, const dp_tensor *tensor) {
+    DP_SCOPE;
+    DP_NO_GRAD;
+    const int64_t step = report_step(dp_numel(tensor));
+    dp_tensor *sample = dp_slice_ex(dp_flatten(tensor), 0, DP_ABSENT, DP_ABSENT, step);
+    sample = dp_to(dp_contiguous(sample), (dp_options){.dtype = DP_F32, .device = dp_cpu()});
+    report_tensor(role, dp_dtype_size(dp_dtype_of(tensor)), dp_sizes(tensor).ints, dp_dim(tensor),
+                  dp_data(checked(sample)));
+}
+
+void side_report(job *work) {
+    DP_SCOPE;
+    const dp_tensor *result = checked(work->function(work));
+    if (work->graph) result = work->replayed;
+    if (result != DP_NONE) report("result", result);
+    for (int i = 0; i < work->count; i++) {
+        report("operand", work->operands[i]);
+        if (dp_has_grad(work->operands[i])) report("gradient", dp_grad(work->operands[i]));
+    }
+}

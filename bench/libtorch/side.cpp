@@ -1,0 +1,73 @@
+/* libtorch's side: its operands and reports. What it times is in calls.h. */
+#include "calls.h"
+#include "graph.h"
+#include <ATen/Context.h>
+#include <ATen/DeviceAccelerator.h>
+#include <ATen/ops/from_blob.h>
+#include <cstdio>
+#include <torch/version.h>
+
+namespace {
+
+at::DeviceType device;
+
+Tensor tensor_of(const operand &given, at::ScalarType dtype) {
+    Tensor tensor = at::from_blob(given.values, at::IntArrayRef(given.sizes, given.ndim));
+    tensor = tensor.to(device).clone().to(given.is_index ? at::kLong : dtype);
+    if (given.is_transposed) tensor = tensor.t();
+    if (given.needs_grad) tensor.requires_grad_();
+    return tensor;
+}
+
+Tensor replay(job &work) {
+    work.replay();
+    return work.replayed;
+}
+
+void report(const char *role, const Tensor &tensor) {
+    const Tensor sample = tensor.detach().flatten().slice(0, {}, {}, report_step(tensor.numel()));
+    const Tensor floats = sample.contiguous().to(at::kCPU, at::kFloat);
+    report_tensor(role, static_cast<int>(tensor.element_size()), tensor.sizes().data(),
+                  static_cast<int>(tensor.dim()), floats.data_ptr<float>());
+}
+
+} // namespace
+
+void side_open(bool on_cuda) {
+    device = on_cuda ? at::kCUDA : at::kCPU;
+    if (on_cuda && !at::hasCUDA()) errx(EXIT_FAILURE, "libtorch finds no GPU");
+    const char *blas = at::hasMKL() ? ", with MKL" : ", without MKL";
+    std::printf("libtorch %s%s\n", TORCH_VERSION, on_cuda ? "" : blas);
+}
+
+job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count) {
+    auto *work = new job;
+    for (const auto &entry : functions)
+        if (entry.name == function) work->function = entry.function;
+    if (!work->function) errx(EXIT_FAILURE, "there is no function named '%s'", function);
+    for (const operand &given : at::ArrayRef<operand>(operands, count))
+        work->operands.push_back(tensor_of(given, in_bfloat16 ? at::kBFloat16 : at::kFloat));
+    return work;
+}
+
+void side_end(job *work) {
+    delete work;
+}
+
+void side_capture(job *work) {
+    capture(*work);
+    work->function = replay;
+}
+
+void side_repeat(job *work, int64_t count) {
+    for (int64_t i = 0; i < count; i++) work->function(*work);
+    if (device == at::kCUDA) at::accelerator::synchronizeDevice(0);
+}
+
+void side_report(job *work) {
+    if (const Tensor result = work->function(*work); result.defined()) report("result", result);
+    for (const Tensor &tensor : work->operands) {
+        report("operand", tensor);
+        if (tensor.grad().defined()) report("gradient", tensor.grad());
+    }
+}

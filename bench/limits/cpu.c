@@ -1,0 +1,95 @@
+/* The limits on the CPU: plain loops, compiled for this very processor. With -ffast-math they call
+ * glibc's vector functions. */
+#include "kernels.h"
+#include "mish.h"
+
+#include <cblas.h>
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CACHE_LINE = 64, LANES = 64 };
+
+void side_open(bool on_cuda) {
+    if (on_cuda) errx(EXIT_FAILURE, "these limits are the CPU's");
+    printf("limits by cc %s\n", __VERSION__);
+}
+
+float *device_allocate(int64_t count) {
+    void *values;
+    if (posix_memalign(&values, CACHE_LINE, (size_t)count * sizeof(float)) != 0)
+        errx(EXIT_FAILURE, "out of memory");
+    return values;
+}
+
+void device_free(float *values) {
+    free(values);
+}
+
+void device_copy(float *to, const float *from, int64_t count) {
+    memcpy(to, from, (size_t)count * sizeof *to);
+}
+
+void device_wait(void) {}
+
+/* Reads every operand, into enough sums that no addition waits for the one before. */
+static void read_pass(const job *work) {
+    float sums[LANES] = {0}, total = 0;
+    for (const operand *each = work->operands; each < work->operands + work->count; each++) {
+        int64_t i = 0;
+        for (; i + LANES <= each->count; i += LANES)
+            for (int lane = 0; lane < LANES; lane++) sums[lane] += each->values[i + lane];
+        for (; i < each->count; i++) total += each->values[i];
+    }
+    for (int lane = 0; lane < LANES; lane++) total += sums[lane];
+    *work->result = total;
+}
+
+/* It negates, so that the compiler keeps the loop where it would call memcpy. */
+static void copy_pass(const job *work) {
+    const float *x = work->operands[0].values;
+    for (int64_t i = 0; i < work->operands[0].count; i++) work->result[i] = -x[i];
+}
+
+static void add_pass(const job *work) {
+    const float *x = work->operands[0].values, *y = work->operands[1].values;
+    for (int64_t i = 0; i < work->operands[0].count; i++) work->result[i] = x[i] + y[i];
+}
+
+static void mish_into(float *restrict out, const operand *x) {
+    const float *values = x->values;
+    for (int64_t i = 0, count = x->count; i < count; i++) out[i] = mish_of(values[i]);
+}
+
+static void mish(const job *work) {
+    mish_into(work->result, &work->operands[0]);
+}
+
+static void mish_backward(const job *work) {
+    mish_into(work->scratch, &work->operands[0]);
+    const float *x = work->operands[0].values, *grad = work->operands[1].values;
+    float *restrict out = work->result;
+    for (int64_t i = 0, count = work->operands[0].count; i < count; i++)
+        out[i] = mish_gradient_of(x[i], grad[i]);
+}
+
+/* Of a bias row and two square matrices. */
+static void addmm(const job *work) {
+    const operand *given = work->operands;
+    const int side = (int)given[0].count;
+    for (int64_t row = 0; row < side; row++)
+        device_copy(work->result + row * side, given[0].values, side);
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, side, side, side, 1, given[1].values,
+                side, given[2].values, side, 1, work->result, side);
+}
+
+const kernel kernels[] = {
+    {"read_pass", read_pass, false},
+    {"copy_pass", copy_pass, false},
+    {"add_pass", add_pass, false},
+    {"mish", mish, true},
+    {"mish_backward", mish_backward, true},
+    {"addmm", addmm, true},
+    {NULL, NULL, false},
+};

@@ -1,0 +1,52 @@
+"""What a run prints: a table that grows by the row, or JSON."""
+
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from measure import Outcome
+from times import OURS, format_ratio, format_time
+
+LINE = "{:<28}{:>11}  {:<21}{:>9}{:>8}  {:<15}{}"
+HEADING = LINE.format("row", OURS, "beside", "time", "ratio", "quartiles", "target")
+
+
+def processor_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", cpuinfo, re.MULTILINE))
+    if len(fields) < 3:
+        return platform.machine()
+    return "{model name} (family {cpu family}, model {model})".format_map(fields)
+
+
+def table_lines(outcome: Outcome) -> list[str]:
+    """A line for each rival, and one for each error."""
+    row, times = outcome.row, outcome.times
+    lines = [f"FAILED: {row.name}: {error}" for error in outcome.errors]
+    if not times.seconds:
+        return lines or [f"agrees: {row.title}"]
+
+    name, ours = row.name, format_time(times.median(OURS))
+    verdict = f"{outcome.verdict}: {row.target.text}" if row.target else outcome.verdict
+    if not times.rivals:
+        lines.append(LINE.format(name, ours, *[""] * 5).rstrip())
+    for label in times.rivals:
+        low, ratio, high = map(format_ratio, times.quartiles(label))
+        cells = label, format_time(times.median(label)), f"{ratio}x", f"{low} to {high}"
+        lines.append(LINE.format(name, ours, *cells, verdict).rstrip())
+        name = ours = verdict = ""
+    return lines
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    row, times = outcome.row, outcome.times
+    return {
+        "name": row.name,
+        "title": row.title,
+        "target": row.target.text if row.target else None,
+        "verdict": outcome.verdict or None,
+        "errors": outcome.errors,
+        "quartiles": {label: times.quartiles(label) for label in times.rivals},
+        "seconds": times.seconds,
+    }

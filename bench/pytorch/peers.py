@@ -1,0 +1,59 @@
+"""The functions that rows name, under torch.compile and in transformers."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+
+import torch
+from torch import Tensor
+
+Call = Callable[[], Tensor]
+
+HEAD_WIDTH, ROOM, TENSORS_PER_BLOCK = 64, 128, 12
+
+FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "add": lambda x, y: x + y,
+    "contiguous": lambda x: x.contiguous(),
+    "sum": lambda x: x.sum(),
+    "sum_dim0": lambda x: x.sum(0),
+    "softmax": lambda x: x.softmax(-1),
+    "layer_norm": lambda x, weight, bias: torch.layer_norm(x, weight.shape, weight, bias),
+}
+
+
+def describe(peer: str) -> str:
+    name = "torch.compile" if peer == "compiled" else f"transformers {version('transformers')}"
+    return f"{name}, with PyTorch {torch.__version__}"
+
+
+def compiled(function: str, operands: list[Tensor]) -> Call:
+    # A pool of compiling processes takes longer to start than these few kernels take.
+    options = {"compile_threads": 1}
+    kernel = torch.compile(FUNCTIONS[function], fullgraph=True, dynamic=False, options=options)
+    return lambda: kernel(*operands)
+
+
+def transformers_step(_function: str, operands: list[Tensor]) -> Call:
+    """Greedy decoding with a cache, as the libraries' sides do it, and without `generate`."""
+    import transformers  # it takes seconds, which the other peer need not spend
+
+    token, *weights = operands
+    (vocabulary, width), layers = weights[0].shape, len(weights) // TENSORS_PER_BLOCK
+    config = transformers.GPT2Config(
+        vocab_size=vocabulary, n_embd=width, n_layer=layers, n_head=width // HEAD_WIDTH
+    )
+    with token.device:
+        model = transformers.GPT2LMHeadModel(config).eval()
+    for parameter, weight in zip(model.parameters(), weights, strict=True):
+        parameter.copy_(weight)
+    cache, length = None, 0
+
+    def step() -> Tensor:
+        nonlocal token, cache, length
+        with torch.inference_mode():
+            output = model(token[None], past_key_values=cache if length else None, use_cache=True)
+            logits = output.logits[0, -1]
+            token, cache = logits.argmax(0, keepdim=True), output.past_key_values
+        length = (length + 1) % ROOM
+        return logits
+
+    return step
