@@ -287,7 +287,7 @@
   autogen: clone.out
   dispatch:
     CompositeExplicitAutograd: clone_tensor
-    SparseCPU: clone_sparse
+    SparseCPU, SparseCUDA: clone_sparse
   derivative:
     self: grad
 
@@ -301,7 +301,7 @@
   autogen: _to_copy.out
   dispatch:
     CompositeExplicitAutograd: to_copy
-    SparseCPU: to_copy_sparse
+    SparseCPU, SparseCUDA: to_copy_sparse
   derivative:
     self: grad
 
@@ -396,7 +396,7 @@
   doc: The transpose of a tensor with at most two dimensions.
   dispatch:
     CompositeExplicitAutograd: t_view
-    SparseCPU: t_sparse
+    SparseCPU, SparseCUDA: t_sparse
   derivative:
     self: t(grad)
 
@@ -517,7 +517,7 @@
   coefficients: alpha
   autogen: add_.Tensor, add.out
   dispatch:
-    SparseCPU: add_sparse
+    SparseCPU, SparseCUDA: add_sparse
 
 - func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   doc: "`self + alpha * other`, for a number."
@@ -544,14 +544,14 @@
   pointwise: self * other
   autogen: mul_.Tensor, mul.out
   dispatch:
-    SparseCPU: mul_sparse
+    SparseCPU, SparseCUDA: mul_sparse
 
 - func: mul.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Each element times a number.
   pointwise: self * other
   autogen: mul_.Scalar, mul.Scalar_out
   dispatch:
-    SparseCPU: mul_scalar_sparse
+    SparseCPU, SparseCUDA: mul_scalar_sparse
 
 - func: div.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The quotient of matching elements. Integers give float32.
@@ -1014,7 +1014,7 @@
   autocast: {CUDA: float32_result}
   dispatch:
     CompositeExplicitAutograd: sum_all
-    SparseCPU: sum_sparse
+    SparseCPU, SparseCUDA: sum_sparse
   derivative:
     self: expand(grad, self.sizes)
 
@@ -1452,6 +1452,7 @@
     CPU: mm_cpu
     CUDA: mm_cuda
     SparseCPU: mm_sparse_dense_cpu
+    SparseCUDA: mm_sparse_dense_cuda
   derivative:
     self: mm(grad, t(mat2))
     mat2: _mm_laid_out(t(self), grad, mat2.strides)
@@ -1465,6 +1466,7 @@
     CPU: addmm_cpu
     CUDA: addmm_cuda
     SparseCPU: addmm_sparse_dense_cpu
+    SparseCUDA: addmm_sparse_dense_cuda
   derivative:
     self: grad * beta
     mat1: mm(grad, t(mat2)) * alpha
@@ -1733,37 +1735,37 @@
   doc: The same elements in a strided tensor; self itself if it is one, and of that dtype.
   dispatch:
     CompositeExplicitAutograd: to_dense
-    SparseCPU: to_dense_sparse
+    SparseCPU, SparseCUDA: to_dense_sparse
   derivative:
     self: grad
 
 - func: coalesce(Tensor(a) self) -> Tensor(a)
   doc: The same sparse tensor, with its entries in row-major order and its duplicates summed.
   dispatch:
-    SparseCPU: coalesce_sparse
+    SparseCPU, SparseCUDA: coalesce_sparse
   derivative:
     self: grad
 
 - func: is_coalesced(Tensor self) -> bool
   doc: Whether a sparse tensor is known to have its entries in row-major order, and none twice.
   dispatch:
-    SparseCPU: is_coalesced_sparse
+    SparseCPU, SparseCUDA: is_coalesced_sparse
   derivative: none
 
 - func: indices(Tensor(a) self) -> Tensor(a)
   doc: The coordinates of a coalesced tensor's entries, a column for each. They are read-only.
   dispatch:
-    SparseCPU: indices_sparse
+    SparseCPU, SparseCUDA: indices_sparse
   derivative: none
 
 - func: values(Tensor(a) self) -> Tensor(a)
   doc: The values of a coalesced tensor's entries. They are read-only.
   dispatch:
-    SparseCPU: values_sparse
+    SparseCPU, SparseCUDA: values_sparse
 
 - func: _nnz(Tensor self) -> int
   doc: How many entries a sparse tensor has, with duplicates and zeros.
   c_name: nnz
   dispatch:
-    SparseCPU: nnz_sparse
+    SparseCPU, SparseCUDA: nnz_sparse
   derivative: none

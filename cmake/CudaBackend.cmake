@@ -21,6 +21,9 @@ else()
     message(STATUS "libdispatch: without CUPTI, and so without rows for kernels in a profile")
 endif()
 
+set_property(SOURCE src/cuda/cusparse_calls.c
+    PROPERTY COMPILE_DEFINITIONS DP_CUSPARSE_LIBRARY="${CUDA_cusparse_LIBRARY}")
+
 set(libraries CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 add_library(dispatch_cuda SHARED $<TARGET_OBJECTS:dispatch_cuda_objects>)
 target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE ${libraries})

@@ -144,7 +144,7 @@ function(dispatch_link_ops target with_cuda)
     set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
 endfunction()
 
-function(dispatch_add_ops_to target yaml namespace with_cuda)
+function(dispatch_add_ops_to target yaml namespace with_cuda without_nvcc)
     get_target_property(type ${target} TYPE)
     get_property(namespaces TARGET ${target} PROPERTY DISPATCH_NAMESPACES)
     if(type MATCHES "INTERFACE_LIBRARY|UTILITY")
@@ -168,6 +168,8 @@ function(dispatch_add_ops_to target yaml namespace with_cuda)
         if(NOT has_architectures)
             set_property(TARGET ${target} PROPERTY CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES})
         endif()
+    elseif(without_nvcc)
+        list(APPEND arguments --cuda written)
     endif()
     if(type STREQUAL "MODULE_LIBRARY")
         list(APPEND arguments --plugin)
@@ -180,25 +182,25 @@ function(dispatch_add_ops_to target yaml namespace with_cuda)
     cmake_language(EVAL CODE "cmake_language(DEFER CALL dispatch_link_ops ${target} ${with_cuda})")
 endfunction()
 
-# dispatch_add_ops(<target> YAML <file> NAMESPACE <name> [CPU_ONLY])
+# dispatch_add_ops(<target> YAML <file> NAMESPACE <name> [CPU_ONLY | WITHOUT_NVCC])
 #
 # Adds the operators of a YAML file to an executable, a library or a plugin (a MODULE library), and
 # links libdispatch. Sets DISPATCH_OPS_HAVE_CUDA to whether their CUDA kernels are built. It is a
 # macro because a language cannot be enabled from within a function.
 macro(dispatch_add_ops target)
-    cmake_parse_arguments(_dispatch "CPU_ONLY" "YAML;NAMESPACE" "" ${ARGN})
+    cmake_parse_arguments(_dispatch "CPU_ONLY;WITHOUT_NVCC" "YAML;NAMESPACE" "" ${ARGN})
     if(NOT TARGET ${target} OR NOT DEFINED _dispatch_YAML OR NOT DEFINED _dispatch_NAMESPACE
-       OR DEFINED _dispatch_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR
-            "usage: dispatch_add_ops(<target> YAML <file> NAMESPACE <name> [CPU_ONLY])")
+       OR DEFINED _dispatch_UNPARSED_ARGUMENTS OR (_dispatch_CPU_ONLY AND _dispatch_WITHOUT_NVCC))
+        message(FATAL_ERROR "usage: dispatch_add_ops(<target> YAML <file> NAMESPACE <name> "
+                            "[CPU_ONLY | WITHOUT_NVCC])")
     endif()
     if(NOT CMAKE_C_COMPILER_LOADED)
         enable_language(C)
     endif()
     set(DISPATCH_OPS_HAVE_CUDA OFF)
-    if(TARGET libdispatch::cuda AND NOT _dispatch_CPU_ONLY)
+    if(TARGET libdispatch::cuda AND NOT _dispatch_CPU_ONLY AND NOT _dispatch_WITHOUT_NVCC)
         dispatch_enable_cuda(DISPATCH_OPS_HAVE_CUDA)
     endif()
     dispatch_add_ops_to(${target} ${_dispatch_YAML} ${_dispatch_NAMESPACE}
-        ${DISPATCH_OPS_HAVE_CUDA})
+        ${DISPATCH_OPS_HAVE_CUDA} ${_dispatch_WITHOUT_NVCC})
 endmacro()

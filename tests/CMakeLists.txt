@@ -104,7 +104,7 @@ function(dispatch_add_test name)
 endfunction()
 
 foreach(name batches cumsum dtypes factories losses matrices norms pointwise pointwise_corners random
-        reductions softmax sort)
+        reductions softmax sort sparse)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
 foreach(name deep_graphs large_indexing large_reductions threads)
@@ -113,7 +113,6 @@ endforeach()
 foreach(name allocator ownership streams)
     dispatch_add_test(${name})
 endforeach()
-dispatch_add_test(sparse EVERY_ISA)
 dispatch_add_test(out_of_memory STATIC)
 target_link_options(test_out_of_memory PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)

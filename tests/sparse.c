@@ -53,6 +53,16 @@ TEST(an_absent_entry_stays_zero_beside_infinity_and_nan) {
     assert_sparse(dp_mul_scalar(corner, dp_float(INFINITY)), "[[inf, 0], [0, 0]]");
 }
 
+TEST(a_product_does_not_read_what_its_target_held) {
+    FOR_EACH(dtype, floating_dtypes) {
+        checking("%s", dp_dtype_name(*dtype));
+        const dp_tensor *corner = dp_to(coo("[[1], [0]]", "[2]", 3, 2), as(*dtype));
+        const dp_tensor *dense = filled(*dtype, DP_INTS(2, 1), 3);
+        dp_tensor *out = filled(*dtype, DP_INTS(3, 1), NAN);
+        assert_same(dp_mm_out(out, corner, dense), dp_to(T("[[0], [6], [0]]"), as(*dtype)));
+    }
+}
+
 TEST(wrong_parts_are_refused_when_the_tensor_is_made) {
     assert_fails(coo("[[5]]", "[1]", 2), DP_ERROR_INDEX, "has 5 for dimension 0", "size is 2");
     assert_fails(coo("[[0], [-1]]", "[1]", 2, 2), DP_ERROR_INDEX, "has -1 for dimension 1");
@@ -79,7 +89,7 @@ TEST(entries_cannot_change_once_they_are_checked) {
 TEST(what_has_no_sparse_form_says_so) {
     dp_tensor *sparse = coo("[[0], [1]]", "[2]", 2, 2);
     float data[4];
-    assert_fails(dp_relu(sparse), DP_ERROR_UNSUPPORTED, "aten::relu", "no kernel for SparseCPU");
+    assert_fails(dp_relu(sparse), DP_ERROR_UNSUPPORTED, "aten::relu", "no kernel for SparseC");
     assert_fails(dp_add(sparse, ones(2, 2)), DP_ERROR_UNSUPPORTED, "put the dense first");
     assert_fails(dp_mm(sparse, sparse), DP_ERROR_UNSUPPORTED, "both factors are sparse");
     assert_fails(dp_reshape(dp_to_sparse(ones(0, 2)), DP_INTS(2, 0)), DP_ERROR_UNSUPPORTED,
@@ -90,15 +100,16 @@ TEST(what_has_no_sparse_form_says_so) {
     assert_fails(dp_zeros_ex(DP_INTS(2), (dp_options){.layout = DP_SPARSE_COO}),
                  DP_ERROR_UNSUPPORTED, "dp_to_sparse");
     assert_fails(dp_to(sparse, (dp_options){.device = {DP_META, 0}}), DP_ERROR_UNSUPPORTED, "meta");
-    assert_fails(dp_coalesce(ones(2)), DP_ERROR_UNSUPPORTED, "no kernel for CPU");
+    assert_fails(dp_coalesce(ones(2)), DP_ERROR_UNSUPPORTED, "no kernel for C");
 }
 
 TEST(an_operand_on_another_device_is_refused) {
     dp_tensor *sparse = coo("[[0], [1]]", "[2]", 2, 2);
     dp_tensor *far = dp_ones_ex(DP_INTS(2, 2), (dp_options){.device = {DP_META, 0}});
-    assert_fails(dp_mm(sparse, far), DP_ERROR_DEVICE, "cpu", "meta");
-    assert_fails(dp_add(far, sparse), DP_ERROR_DEVICE, "cpu", "meta");
-    assert_fails(dp_mul(sparse, far), DP_ERROR_DEVICE, "cpu", "meta");
+    const dp_text near = dp_device_text(device);
+    assert_fails(dp_mm(sparse, far), DP_ERROR_DEVICE, near.text, "meta");
+    assert_fails(dp_add(far, sparse), DP_ERROR_DEVICE, near.text, "meta");
+    assert_fails(dp_mul(sparse, far), DP_ERROR_DEVICE, near.text, "meta");
 }
 
 TEST(a_gradient_passes_through_a_sparse_factor_on_either_side) {
@@ -169,7 +180,8 @@ TEST(a_matrix_and_its_transpose_are_each_compressed_once) {
     assert_ok(dp_profile_start(0));
     for (int i = 0; i < 3; i++) assert_ok(dp_backward(dp_sum(dp_mm(sparse, dense))));
     stop_profile();
-    assert_int_equal(row("aten::index_select")->calls, 2);
+    assert_int_equal(row(device.type == DP_CPU ? "aten::index_select" : "aten::coalesce")->calls,
+                     2);
 }
 
 static void *multiply(void *operands) {

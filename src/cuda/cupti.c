@@ -6,10 +6,10 @@
 
 #ifdef DP_CUPTI_LIBRARY
 
+#include "core/symbols.h"
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,25 +47,13 @@ static _Atomic int64_t clock_offset; /* from CUPTI's to ours */
 char *dp_demangle(const char *name, char *buffer, size_t *size,
                   int *status) __asm__("__cxa_demangle");
 
-/* It is never closed, since it has a thread of its own. */
 static dp_status open_cupti(void) {
-    static const struct {
-        const char *name;
-        void *function;
-    } symbols[] = {CUPTI_FUNCTIONS(AS_SYMBOL)};
-    static bool is_open;
-    if (is_open) return DP_OK;
-    char soname[32];
+    static const dp_symbol symbols[] = {CUPTI_FUNCTIONS(AS_SYMBOL)};
+    static char soname[32];
+    static dp_optional_library library = {"CUPTI", DP_CUPTI_LIBRARY,  soname,
+                                          symbols, DP_COUNT(symbols), false};
     snprintf(soname, sizeof soname, "libcupti.so.%d", CUDA_VERSION / 1000);
-    void *library = dlopen(DP_CUPTI_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library) library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
-    for (int i = 0; i < DP_COUNT(symbols); i++) {
-        void *found = library ? dlsym(library, symbols[i].name) : NULL;
-        if (!found) return DP_FAIL(DP_ERROR_UNSUPPORTED, "CUPTI cannot be loaded: %s", dlerror());
-        memcpy(symbols[i].function, &found, sizeof found);
-    }
-    is_open = true;
-    return DP_OK;
+    return dp_open_library(&library);
 }
 
 static dp_status check(CUptiResult result) {

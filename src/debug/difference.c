@@ -2,6 +2,7 @@
 #include "debug/difference.h"
 
 #include "check/trial.h"
+#include "ops/sparse.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -25,7 +26,8 @@ static dp_scalar element_at(const dp_impl *elements, int64_t index) {
 dp_status dp_find_largest(const dp_tensor *tensor, double *largest) {
     if (!dp_is_floating(tensor->impl->dtype)) return DP_OK;
     DP_SCOPE;
-    const dp_impl *elements = elements_of(tensor);
+    const dp_impl *elements =
+        elements_of(dp_is_sparse(tensor->impl) ? dp_values_in(tensor) : tensor);
     DP_TRY(dp_status_of(elements));
     for (int64_t i = 0; i < elements->numel; i++) {
         const double size = fabs(element_at(elements, i).real);
@@ -74,6 +76,20 @@ static dp_status say_tensors(dp_report *report, const char *name, const dp_tenso
     return DP_OK;
 }
 
+/* Entries may come in any order, so those that are compared are coalesced, on the CPU. */
+static dp_status say_entries(dp_report *report, const char *name, const dp_tensor *theirs,
+                             const dp_tensor *ours, dp_leeway leeway) {
+    DP_SCOPE;
+    theirs = dp_coalesce(dp_to(theirs, (dp_options){.device = dp_cpu()}));
+    if (!theirs || !(ours = dp_coalesce(ours))) return dp_error_code();
+    const dp_entries *a = dp_entries_of(theirs), *b = dp_entries_of(ours);
+    dp_text indices = {""}, values = {""};
+    dp_append(indices.text, sizeof indices.text, "%s.indices", name);
+    dp_append(values.text, sizeof values.text, "%s.values", name);
+    DP_TRY(say_tensors(report, indices.text, a->indices, b->indices, leeway));
+    return *report->text ? DP_OK : say_tensors(report, values.text, a->values, b->values, leeway);
+}
+
 dp_status dp_say_difference(dp_report *report, const char *name, dp_value theirs, dp_value ours,
                             dp_leeway leeway) {
     if (dp_is_scalar(ours) &&
@@ -87,7 +103,8 @@ dp_status dp_say_difference(dp_report *report, const char *name, dp_value theirs
         if (a.tensors[i] == DP_NONE || b.tensors[i] == DP_NONE) continue;
         dp_text item = {""};
         dp_append(item.text, sizeof item.text, dp_is_list(ours) ? "%s[%d]" : "%s", name, i);
-        DP_TRY(say_tensors(report, item.text, a.tensors[i], b.tensors[i], leeway));
+        DP_TRY((dp_is_sparse(b.tensors[i]->impl) ? say_entries : say_tensors)(
+            report, item.text, a.tensors[i], b.tensors[i], leeway));
     }
     return DP_OK;
 }

@@ -6,6 +6,7 @@
 #include "dispatch/guards.h"
 #include "dispatch/table.h"
 #include "ops/autocast.h"
+#include "ops/sparse.h"
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/kernel/inspect.h>
 #include <libdispatch/libdispatch.h>
@@ -141,28 +142,50 @@ static dp_status compare(const rerun *again, const dp_value *arguments, const dp
     return DP_OK;
 }
 
+typedef struct named_tensors {
+    const char **names;
+    const dp_tensor **tensors;
+    int count;
+} named_tensors;
+
+static dp_status add_named(named_tensors *all, const char *name, const char *part,
+                           const dp_tensor *tensor) {
+    dp_text *words = tensor ? dp_scratch(1, sizeof *words) : NULL;
+    DP_TRY(dp_status_of(words));
+    snprintf(words->text, sizeof words->text, "%s%s", name, part);
+    all->names[all->count] = words->text;
+    all->tensors[all->count++] = tensor;
+    return DP_OK;
+}
+
+static dp_status add_input(named_tensors *all, const char *name, const dp_tensor *tensor) {
+    if (tensor == DP_NONE) return DP_OK;
+    if (!dp_is_sparse(tensor->impl)) return add_named(all, name, "", tensor);
+    DP_TRY(add_named(all, name, ".indices", dp_indices_of(tensor)));
+    return add_named(all, name, ".values", dp_values_in(tensor));
+}
+
 /* Each tensor has its argument's name, and in a list its index after a dot. */
 static dp_status save_inputs(const rerun *again, const char *path, const char *call) {
     const dp_op *op = again->op;
-    int room = 1, count = 0;
-    for (int i = 0; i < op->argument_count; i++) room += dp_tensors_in(&again->inputs[i]).count;
-    dp_text *words = dp_scratch(room, sizeof *words);
-    const char **names = dp_scratch(room, sizeof *names);
-    const dp_tensor **tensors = dp_scratch(room, sizeof(dp_tensor *));
-    if (!words || !names || !tensors) return dp_error_code();
+    int room = 1;
+    for (int i = 0; i < op->argument_count; i++) room += 2 * dp_tensors_in(&again->inputs[i]).count;
+    named_tensors all = {dp_scratch(room, sizeof(char *)), dp_scratch(room, sizeof(dp_tensor *)),
+                         0};
+    if (!all.names || !all.tensors) return dp_error_code();
     for (int i = 0; i < op->argument_count; i++) {
         const dp_tensors given = dp_tensors_in(&again->inputs[i]);
         for (int each = 0; each < given.count; each++) {
-            if (given.tensors[each] == DP_NONE) continue;
-            snprintf(words[count].text, sizeof words->text,
-                     dp_is_list(again->inputs[i]) ? "%s.%d" : "%s", op->arguments[i].name, each);
-            names[count] = words[count].text;
-            tensors[count++] = given.tensors[each];
+            dp_text name = {""};
+            dp_append(name.text, sizeof name.text, dp_is_list(again->inputs[i]) ? "%s.%d" : "%s",
+                      op->arguments[i].name, each);
+            DP_TRY(add_input(&all, name.text, given.tensors[each]));
         }
     }
-    names[count] = NULL;
+    all.names[all.count] = NULL;
     const char *const metadata[] = {"operator", op->name, "call", call, NULL};
-    return dp_safetensors_save(path, names, dp_tensor_list(tensors, count), metadata, 0);
+    return dp_safetensors_save(path, all.names, dp_tensor_list(all.tensors, all.count), metadata,
+                               0);
 }
 
 static void report(const rerun *again, const dp_frame *frame, const dp_report *call,

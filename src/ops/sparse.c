@@ -29,9 +29,9 @@ static dp_tensor *keep_read_only(const dp_tensor *tensor) {
 dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tensor *values,
                          bool are_sorted) {
     if (!indices || !values) return NULL;
-    if (values->impl->device.type != DP_CPU)
+    if (values->impl->device.type != DP_CPU && values->impl->device.type != DP_CUDA)
         return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
-                            "a sparse tensor can be on the CPU, but not on %s",
+                            "a sparse tensor can be on the CPU or CUDA, but not on %s",
                             dp_device_text(values->impl->device).text);
     dp_entries *entries = dp_alloc(sizeof *entries);
     if (!entries) return NULL;
@@ -52,18 +52,19 @@ const dp_tensor *dp_indices_of(const dp_tensor *sparse) {
 
 dp_tensor *dp_with_values(const dp_tensor *sparse, const dp_tensor *values) {
     if (!values) return NULL;
-    return dp_new_sparse(dp_shape_of(sparse->impl), dp_indices_of(sparse), values,
-                         dp_is_in_order(sparse));
+    const dp_tensor *indices =
+        dp_to(dp_indices_of(sparse), (dp_options){.device = values->impl->device});
+    return dp_new_sparse(dp_shape_of(sparse->impl), indices, values, dp_is_in_order(sparse));
 }
 
 const dp_rows *dp_rows_of(const dp_tensor *matrix, dp_compressor *compress) {
-    dp_rows **slot = &dp_entries_of(matrix)->rows[dp_is_transposed(matrix)];
-    dp_rows *kept = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    dp_rows *kept = dp_kept_rows(matrix);
     if (kept) return kept;
     DP_SCOPE;
     dp_rows made, *rows = compress(&made, matrix) == DP_OK ? dp_alloc(sizeof *rows) : NULL;
     if (!rows) return NULL;
     *rows = (dp_rows){dp_keep(made.starts), dp_keep(made.columns), dp_keep(made.values)};
+    dp_rows **slot = &dp_entries_of(matrix)->rows[dp_is_transposed(matrix)];
     if (__atomic_compare_exchange_n(slot, &kept, rows, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return rows;
     delete_rows(rows); /* another thread has been quicker */

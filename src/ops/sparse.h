@@ -8,24 +8,7 @@
 #ifndef DP_OPS_SPARSE_H
 #define DP_OPS_SPARSE_H
 
-#include <libdispatch/kernel/tensor.h>
-
-/* A matrix's entries, row by row, in whatever form its backend multiplies by. */
-typedef struct dp_rows {
-    dp_tensor *starts; /* of each row among the entries, and then their count */
-    dp_tensor *columns, *values;
-} dp_rows;
-
-typedef struct dp_entries {
-    dp_tensor *indices; /* int64, sparse dimensions x count, contiguous */
-    dp_tensor *values;  /* count x dense dimensions */
-    bool are_sorted;    /* in row-major order, and none twice */
-    dp_rows *rows[2];   /* of the matrix and of its transpose; NULL until a product wants them */
-} dp_entries;
-
-static inline dp_entries *dp_entries_of(const dp_tensor *sparse) {
-    return sparse->impl->storage->context;
-}
+#include "core/entries.h"
 
 static inline const dp_tensor *dp_values_in(const dp_tensor *sparse) {
     return dp_entries_of(sparse)->values;
@@ -53,14 +36,14 @@ dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tenso
                          bool are_sorted);
 
 /* The indices, with their rows in the order of the tensor's own dimensions. */
-const dp_tensor *dp_indices_of(const dp_tensor *sparse);
+DP_API const dp_tensor *dp_indices_of(const dp_tensor *sparse);
 
-/* A tensor with the same entries, and other values in them. */
+/* A tensor with the same entries, and other values in them, on the device of those. */
 dp_tensor *dp_with_values(const dp_tensor *sparse, const dp_tensor *values);
 
 /* Where each entry falls among the elements of the first dimensions of `sizes`, in row-major order.
  * A size of 1 is broadcast. */
-const dp_tensor *dp_places_of(const dp_tensor *indices, const int64_t *sizes);
+DP_API const dp_tensor *dp_places_of(const dp_tensor *indices, const int64_t *sizes);
 
 /* A dense tensor with its first `count` dimensions as one, to be indexed by dp_places_of. */
 dp_tensor *dp_merge_dims(const dp_tensor *dense, int count);
@@ -71,8 +54,14 @@ dp_tensor *dp_add_entries(dp_tensor *dense, const dp_tensor *sparse, const dp_te
 /* Sets the tensors of `rows` to results. */
 typedef dp_status dp_compressor(dp_rows *rows, const dp_tensor *matrix);
 
+/* NULL, with no error, if it has none yet. */
+static inline dp_rows *dp_kept_rows(const dp_tensor *matrix) {
+    return __atomic_load_n(&dp_entries_of(matrix)->rows[dp_is_transposed(matrix)],
+                           __ATOMIC_ACQUIRE);
+}
+
 /* Those that the matrix keeps, or else new ones, which it keeps from now on. */
-const dp_rows *dp_rows_of(const dp_tensor *matrix, dp_compressor *compress);
+DP_API const dp_rows *dp_rows_of(const dp_tensor *matrix, dp_compressor *compress);
 
 /* out = beta * out + alpha * sparse @ dense, where `out` is contiguous and not empty. With a beta
  * of 0 it is not read. */
@@ -80,8 +69,8 @@ typedef dp_status dp_sparse_product(dp_tensor *out, const dp_tensor *sparse, con
                                     dp_scalar beta, dp_scalar alpha);
 
 /* All of addmm, or without an addend of mm, after the meta function. */
-dp_status dp_run_sparse_product(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
-                                const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
-                                dp_sparse_product *kernel);
+DP_API dp_status dp_run_sparse_product(dp_tensor *out, const dp_tensor *addend,
+                                       const dp_tensor *mat1, const dp_tensor *mat2, dp_scalar beta,
+                                       dp_scalar alpha, dp_sparse_product *kernel);
 
 #endif

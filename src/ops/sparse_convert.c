@@ -158,15 +158,15 @@ dp_tensor *coalesce_sparse(const dp_tensor *self) {
     return dp_new_sparse(dp_shape_of(self->impl), dp_index_select(points, 1, firsts), sums, true);
 }
 
-dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, bool non_blocking,
+/* It always blocks, since nothing may see entries that have yet to arrive. */
+dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, DP_UNUSED bool non_blocking,
                           dp_memory_format memory_format) {
     if (check_options(options) != DP_OK) return NULL;
     if (memory_format == DP_CONTIGUOUS_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "a sparse tensor cannot be contiguous; see dp_to_dense");
     options.layout = DP_STRIDED;
-    return dp_with_values(self,
-                          dp_to_copy_ex(dp_values_in(self), options, non_blocking, DP_ANY_FORMAT));
+    return dp_with_values(self, dp_to_copy_ex(dp_values_in(self), options, false, DP_ANY_FORMAT));
 }
 
 dp_tensor *clone_sparse(const dp_tensor *self, dp_memory_format memory_format) {

@@ -1,6 +1,7 @@
 """Which files are written, and when."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -27,12 +28,32 @@ HOST = [*HEADERS, "my_library.c", "ops/my_inner.c", "ops/my_outer.c", "ops/my_ap
     [
         ([], HOST),
         (["--plugin"], [*HOST, "my_plugin.c"]),
+        (["--cuda", "written"], HOST),
         (["--cuda", "linked"], [*HOST, "cuda/my_inner.cu", "cuda/my_outer.cu"]),
     ],
 )
 def test_list_names_what_output_writes(flags, expected):
     listed = run(save(OPERATORS), "--list", *flags).output.splitlines()
     assert sorted(listed) == sorted(generate(OPERATORS, *flags)) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "keys"),
+    [
+        ("none", {"SPARSE_CPU", "SPARSE_CUDA"}),
+        ("written", {"SPARSE_CPU", "SPARSE_CUDA", "CUDA"}),
+        ("linked", {"SPARSE_CPU", "SPARSE_CUDA", "CUDA"}),
+    ],
+)
+def test_a_function_for_cuda_alone_needs_cuda(cuda, keys):
+    entry = """
+        - func: f(Tensor self) -> Tensor
+          dispatch:
+            CUDA: alone
+            SparseCPU, SparseCUDA: both
+    """
+    source = " ".join(generate(entry, "--cuda", cuda)["ops/my_f.c"].split())
+    assert set(re.findall(r"DP_KEY_(\w+), [^}]*\.body", source)) == keys
 
 
 @pytest.mark.parametrize(

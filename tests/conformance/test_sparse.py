@@ -67,10 +67,13 @@ def theirs(name, *arguments, **keywords):
     return aten.function(name)(*arguments, **keywords)
 
 
-def ours_in(lib):
+def ours_in(lib, device):
+    def placed(value):
+        return value.to(device) if isinstance(value, torch.Tensor) else value
+
     def call(name, *arguments, **keywords):
         keywords = {k: name_of(v) if isinstance(v, CONSTANTS) else v for k, v in keywords.items()}
-        return lib.call(f"aten::{name}", *arguments, **keywords)
+        return lib.call(f"aten::{name}", *map(placed, arguments), **keywords)
 
     return call
 
@@ -142,22 +145,23 @@ SCENES = [(scene, dtype) for scene in (making, from_dense, copying) for dtype in
 
 
 @pytest.mark.parametrize(("scene", "dtype"), SCENES, ids=lambda x: getattr(x, "__name__", str(x)))
-def test_results(lib, scene, dtype):
-    before, compared = lib.bytes_in_use("cpu"), 0
+def test_results(lib, device, scene, dtype):
+    if device != "cpu" and scene is multiplying and not dtype.is_floating_point:
+        pytest.skip("products on CUDA are floating")
+    call, before, compared = ours_in(lib, device), lib.bytes_in_use(device), 0
     for seed in range(SAMPLES):
         try:
             expected = [described(theirs, each) for each in scene(Draws(seed, dtype), theirs)]
         except NotImplementedError:  # PyTorch lacks some dtypes, so ask it in float64
             wide = [described(theirs, x) for x in scene(Draws(seed, torch.float64), theirs)]
-            found = [described(ours_in(lib), x) for x in scene(Draws(seed, dtype), ours_in(lib))]
+            found = [described(call, x) for x in scene(Draws(seed, dtype), call)]
             assert [x[-1] if x[0] != "sparse" else x[1][-1] for x in found] == [
                 x[-1] if x[0] != "sparse" else x[1][-1] for x in wide
             ], seed
             continue
-        call = ours_in(lib)
         assert [described(call, x) for x in scene(Draws(seed, dtype), call)] == expected, seed
         compared += 1
-    assert lib.bytes_in_use("cpu") <= before or not compared
+    assert lib.bytes_in_use(device) <= before or not compared
 
 
 def test_scenes_call_each_sparse_operator():
@@ -173,7 +177,7 @@ def test_scenes_call_each_sparse_operator():
 
 
 @pytest.mark.parametrize("seed", range(SAMPLES))
-def test_gradients_of_dense_operands(lib, seed):
+def test_gradients_of_dense_operands(lib, device, seed):
     def gradients(call, leaf, differentiate):
         s = Draws(seed, torch.float64)
         m, k, n = s.shape(3)
@@ -187,7 +191,13 @@ def test_gradients_of_dense_operands(lib, seed):
         return [described(call, call("to_dense", each)) for each in found]
 
     expected = gradients(theirs, torch.Tensor.requires_grad_, torch.autograd.grad)
-    found = gradients(ours_in(lib), lambda x: lib.from_dlpack(x).require_grad(), lib.gradients)
+    found = gradients(
+        ours_in(lib, device),
+        lambda x: lib.from_dlpack(x.to(device)).require_grad(),
+        lambda outputs, leaves, seeds: lib.gradients(
+            outputs, leaves, [x.to(device) for x in seeds]
+        ),
+    )
     assert found == expected
 
 
@@ -197,9 +207,9 @@ def finite(value):
 
 
 @pytest.mark.parametrize("case", [x for x in CASES if x.samples >= 1], ids=lambda case: case.name)
-def test_any_operator_takes_a_sparse_tensor_rightly_or_refuses_it(lib, case):
+def test_any_operator_takes_a_sparse_tensor_rightly_or_refuses_it(lib, device, case):
     """Each tensor of a sample is made sparse in turn, with and without a history."""
-    call, wrong = ours_in(lib), []
+    call, wrong = ours_in(lib, device), []
 
     def outcome(drawn, position, records):
         drawn, handles = drawn.copy().map(finite), {}
@@ -215,7 +225,7 @@ def test_any_operator_takes_a_sparse_tensor_rightly_or_refuses_it(lib, case):
         return [torch.from_dlpack(call("clone", each)) for each in dense]
 
     dtypes = [each for each in (torch.float64, torch.int64) if each in case.dtypes]
-    for index, drawn in enumerate(Run(lib, "cpu", case).valid_calls(dtypes, 4)):
+    for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, 4)):
         for position in range(len(drawn.tensors())):
             with contextlib.suppress(libdispatch.Error):
                 found, expected = (outcome(drawn, at, index % 2) for at in (position, None))

@@ -41,7 +41,7 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
         group = operators[start : start + layout.entries_per_file]
         stem = group[0].form.short_function
         files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
-        if layout.cuda is not Cuda.NONE and any(each.pointwise for each in group):
+        if layout.cuda in (Cuda.LINKED, Cuda.MODULE) and any(each.pointwise for each in group):
             files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
     return files
 

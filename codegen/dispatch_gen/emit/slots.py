@@ -1,6 +1,6 @@
 """Which kernel each form has on each key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from ..model.form import Form, Role
@@ -13,6 +13,7 @@ class Cuda(Enum):
     """Where the CUDA kernels are."""
 
     NONE = "none"
+    WRITTEN = "written"  # none is generated, and the written ones are C beside their operators
     LINKED = "linked"  # in the same binary as their operators
     MODULE = "module"  # in one that is loaded later, and registers them
 
@@ -25,10 +26,12 @@ class Slot:
     body: str = ""  # what that calls
     boxed: str = ""
     user: str = ""  # in C
+    needs_cuda: bool = False
+    is_written: bool = False
 
-    @property
-    def needs_cuda(self) -> bool:
-        return self.key in CUDA_KEYS and bool(self.body)
+    def is_beside_its_operator(self, cuda: Cuda) -> bool:
+        is_plain_c = cuda is Cuda.WRITTEN and self.is_written
+        return not self.needs_cuda or cuda is Cuda.LINKED or is_plain_c
 
 
 def slots_of(operator: Operator, form: Form) -> list[Slot]:
@@ -50,18 +53,20 @@ def _generated(operator: Operator, form: Form) -> list[Slot]:
     if operator.pointwise:
         return [
             Slot("CPU", f"{label}_cpu", "cpu"),
-            Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.form)),
+            Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.form), needs_cuda=True),
             Slot("Meta", f"{label}_meta", "glue"),
         ]
     return [Slot("Meta", operator.entry.meta.value, "glue")] if operator.entry.meta else []
 
 
 def _written(operator: Operator, form: Form) -> list[Slot]:
-    slots = []
+    """A function that serves a key of the host's as well as CUDA's is the host's code."""
+    slots, on_host = [], {each.name for each in operator.kernels if each.key not in CUDA_KEYS}
     for kernel in operator.kernels if is_direct(operator, form) else ():
         if kernel.is_structured or form.role is Role.DECLARED:
             glue = "glue" if kernel.is_structured else "plain"
-            slots.append(Slot(kernel.key, kernel.name, glue, form.unit.linked(kernel.name)))
+            slot = Slot(kernel.key, kernel.name, glue, form.unit.linked(kernel.name))
+            slots.append(replace(slot, needs_cuda=kernel.name not in on_host, is_written=True))
         elif kernel.key in BACKEND_KEYS:
             slots.append(Slot(kernel.key, form.label, "deliver"))
     return slots

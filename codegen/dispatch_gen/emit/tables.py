@@ -18,8 +18,7 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
     schema, entry = form.schema, operator.entry
     # A kernel that is not in this binary keeps its name, which a file may give at run time.
     slots_here = [
-        Slot(slot.key, slot.name) if slot.needs_cuda and cuda is not Cuda.LINKED else slot
-        for slot in slots
+        slot if slot.is_beside_its_operator(cuda) else Slot(slot.key, slot.name) for slot in slots
     ]
     lists = {
         "arguments": ("dp_parameter", [_parameter(each) for each in schema.arguments]),

@@ -1,0 +1,24 @@
+/* What the storage of a sparse tensor has as its context; see Note [Sparse tensors]. */
+#ifndef DP_CORE_ENTRIES_H
+#define DP_CORE_ENTRIES_H
+
+#include <libdispatch/kernel/tensor.h>
+
+/* A matrix's entries, row by row, in whatever form its backend multiplies by. */
+typedef struct dp_rows {
+    dp_tensor *starts; /* of each row among the entries, and then their count */
+    dp_tensor *columns, *values;
+} dp_rows;
+
+typedef struct dp_entries {
+    dp_tensor *indices; /* int64, sparse dimensions x count, contiguous */
+    dp_tensor *values;  /* count x dense dimensions */
+    bool are_sorted;    /* in row-major order, and none twice */
+    dp_rows *rows[2];   /* of the matrix and of its transpose; NULL until a product wants them */
+} dp_entries;
+
+static inline dp_entries *dp_entries_of(const dp_tensor *sparse) {
+    return sparse->impl->storage->context;
+}
+
+#endif
