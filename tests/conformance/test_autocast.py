@@ -20,6 +20,7 @@ from .table import CASES
 
 SAMPLES = 3
 LOWER = (torch.bfloat16, torch.float16)
+UNORDERED = ("index_add", "index_put", "scatter_add", "embedding_dense_backward")  # sums on CUDA
 COMPARED = [each for each in CASES if aten.schema(each.operator) and each.samples >= 1]
 
 
@@ -76,6 +77,8 @@ def mixed(call):
 
 @pytest.mark.parametrize("case", COMPARED, ids=lambda case: case.name)
 def test_dtypes(lib, device, case):
+    if device == "cuda" and case.operator == "rms_norm" and aten.RELEASE < (2, 14):
+        pytest.skip(f"PyTorch {torch.__version__} has no policy for it yet")
     dtypes = [each for each in FLOATS if each in case.dtypes]
     wrong = []
     for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
@@ -108,8 +111,15 @@ def _is_unmoved(lib, device, call, lower):
     def outcome():
         side = Ours(lib, device)
         with contextlib.suppress(libdispatch.Error):
-            return [side.read(each).nan_to_num().tolist() for each in side.run(call).results]
+            return [side.read(each).nan_to_num() for each in side.run(call).results]
 
     plain = outcome()
     with lib.autocast(device, name_of(lower)):
-        return outcome() == plain
+        found = outcome()
+    # Two runs of an unordered sum differ by their own dtype's rounding, which the default allows.
+    is_exact = device == "cpu" or not call.form.startswith(UNORDERED)
+    try:
+        torch.testing.assert_close(found, plain, **{"rtol": 0, "atol": 0} if is_exact else {})
+    except AssertionError:
+        return False
+    return True
