@@ -15,11 +15,35 @@ if(NOT DISPATCH_MPI OR NOT MPI_C_FOUND)
 endif()
 set(DISPATCH_HAS_MPI ON)
 
+# NCCL is opened on first use, so a job on the CPU loads nothing of CUDA's.
+set(DISPATCH_HAS_NCCL OFF)
+if(DISPATCH_HAS_CUDA)
+    find_path(DISPATCH_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    find_library(DISPATCH_NCCL_LIBRARY NAMES libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+    if(DISPATCH_NCCL_INCLUDE_DIR AND DISPATCH_NCCL_LIBRARY)
+        set(DISPATCH_HAS_NCCL ON)
+    else()
+        message(STATUS "libdispatch: without NCCL, and so with collectives for the CPU alone")
+    endif()
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS collectives/src/*.c)
+if(DISPATCH_HAS_NCCL)
+    list(FILTER sources EXCLUDE REGEX "nccl_absent\\.c$")
+    set_source_files_properties(collectives/src/nccl_calls.c PROPERTIES
+        COMPILE_DEFINITIONS DP_NCCL_LIBRARY="${DISPATCH_NCCL_LIBRARY}")
+else()
+    list(FILTER sources EXCLUDE REGEX "nccl_calls\\.c$")
+endif()
 add_library(dispatch_collectives_objects OBJECT ${sources})
-dispatch_add_ops(dispatch_collectives_objects YAML collectives/ops.yaml NAMESPACE dp_comm CPU_ONLY)
+dispatch_add_ops(dispatch_collectives_objects YAML collectives/ops.yaml NAMESPACE dp_comm
+    WITHOUT_NVCC)
 dispatch_configure_objects(dispatch_collectives_objects)
 target_link_libraries(dispatch_collectives_objects PRIVATE MPI::MPI_C)
+if(DISPATCH_HAS_NCCL)
+    target_include_directories(dispatch_collectives_objects
+        SYSTEM PRIVATE ${DISPATCH_NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+endif()
 
 # The generated headers have the names here that they have once installed: <libdispatch/...>.
 set(DISPATCH_COLLECTIVES_HEADERS
@@ -42,6 +66,7 @@ foreach(suffix "" _static)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME dispatch_collectives EXPORT_NAME collectives${suffix})
     # By their paths, so that a host's find_package(libdispatch) need not look for MPI.
-    target_link_libraries(${target} PUBLIC dispatch${suffix} PRIVATE ${MPI_C_LIBRARIES} pthread)
+    target_link_libraries(${target} PUBLIC dispatch${suffix} PRIVATE ${MPI_C_LIBRARIES} pthread
+        ${CMAKE_DL_LIBS})
     target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${includes}>")
 endforeach()

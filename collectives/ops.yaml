@@ -8,6 +8,7 @@
   autogen: all_reduce_
   dispatch:
     CPU: all_reduce_cpu
+    CUDA: all_reduce_nccl
     Meta: all_reduce_meta
   derivative:
     self: all_reduce_backward(grad, op, group)
@@ -17,6 +18,7 @@
   autogen: broadcast_
   dispatch:
     CPU: broadcast_cpu
+    CUDA: broadcast_nccl
     Meta: broadcast_meta
   derivative:
     self: broadcast_backward(grad, root, group)
@@ -27,6 +29,7 @@
     dimensions give a vector.
   dispatch:
     CPU: all_gather_cpu
+    CUDA: all_gather_nccl
     Meta: all_gather_meta
   derivative:
     self: reduce_scatter(grad, "sum", group)
@@ -37,6 +40,7 @@
     rank its own.
   dispatch:
     CPU: reduce_scatter_cpu
+    CUDA: reduce_scatter_nccl
     Meta: reduce_scatter_meta
   derivative:
     self: reduce_scatter_backward(grad, op, group)

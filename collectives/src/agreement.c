@@ -7,6 +7,7 @@ typedef struct intent {
     char call[128];
     dp_text shape;
     dp_dtype dtype; /* 0 without a tensor */
+    bool is_on_gpu;
     dp_status readiness;
     char problem[256];
 } intent;
@@ -40,6 +41,10 @@ static dp_status compare(const intent *first, const intent *other, int rank) {
     if (first->dtype != other->dtype)
         return DP_FAIL(DP_ERROR_DTYPE, "the ranks disagree: rank 0 has %s, and rank %d has %s",
                        dp_dtype_name(first->dtype), rank, dp_dtype_name(other->dtype));
+    if (first->is_on_gpu != other->is_on_gpu)
+        return DP_FAIL(DP_ERROR_DEVICE,
+                       "the ranks disagree: rank %d has a tensor on the CPU, and rank %d on a GPU",
+                       first->is_on_gpu ? rank : 0, first->is_on_gpu ? 0 : rank);
     if (strcmp(first->shape.text, other->shape.text) != 0)
         return DP_FAIL(DP_ERROR_SHAPE,
                        "the ranks disagree: rank 0 has shape %s, and rank %d has shape %s",
@@ -71,6 +76,7 @@ dp_status dp_comm_agree(dp_comm_channel *channel, dp_status readiness, const dp_
     if (tensor) {
         snprintf(mine.shape.text, sizeof mine.shape.text, "%s", DP_SHAPE(tensor));
         mine.dtype = tensor->impl->dtype;
+        mine.is_on_gpu = tensor->impl->device.type == DP_CUDA;
     }
     mine.readiness = readiness;
     if (readiness != DP_OK) snprintf(mine.problem, sizeof mine.problem, "%s", dp_error_message());

@@ -6,8 +6,17 @@
 #include "replica.h"
 
 static void send_full_buckets(dp_comm_replica *replica) {
-    while (replica->sent < replica->bucket_count && !replica->buckets[replica->sent].missing)
-        dp_comm_send(replica->courier, replica->buckets[replica->sent++].elements, replica->group);
+    while (replica->sent < replica->bucket_count && !replica->buckets[replica->sent].missing) {
+        const dp_comm_bucket *bucket = &replica->buckets[replica->sent++];
+        dp_comm_send(replica->courier, bucket->elements, bucket->stream, replica->group);
+    }
+}
+
+/* Takes the result of a write to the parameter's slot, for which the averaging has to wait. */
+static dp_status note_write(const dp_comm_parameter *parameter, const dp_tensor *slot) {
+    dp_stream *averaging = parameter->replica->buckets[parameter->bucket].stream;
+    if (!slot || !averaging) return dp_status_of(slot);
+    return dp_stream_wait_stream(averaging, dp_current_stream(slot->impl->device));
 }
 
 /* It runs before `grad` is accumulated. */
@@ -20,8 +29,8 @@ static const dp_tensor *take_gradient(const dp_tensor *grad, void *context) {
     DP_NO_GRAD;
     dp_tensor *slot = dp_comm_slot_of(parameter);
     const dp_tensor *leaf = parameter->leaf;
-    if (!(dp_has_grad(leaf) ? dp_add_out(slot, dp_grad(leaf), grad) : dp_copy_(slot, grad)))
-        return NULL;
+    slot = dp_has_grad(leaf) ? dp_add_out(slot, dp_grad(leaf), grad) : dp_copy_(slot, grad);
+    if (note_write(parameter, slot) != DP_OK) return NULL;
     parameter->is_reached = true;
     replica->buckets[parameter->bucket].missing--;
     send_full_buckets(replica);
@@ -61,7 +70,8 @@ static dp_status take_unreached(const dp_comm_replica *replica) {
         DP_SCOPE;
         dp_tensor *slot = dp_comm_slot_of(parameter);
         const dp_tensor *leaf = parameter->leaf;
-        DP_TRY(dp_status_of(dp_has_grad(leaf) ? dp_copy_(slot, dp_grad(leaf)) : dp_zero_(slot)));
+        DP_TRY(note_write(parameter,
+                          dp_has_grad(leaf) ? dp_copy_(slot, dp_grad(leaf)) : dp_zero_(slot)));
     }
     return DP_OK;
 }
@@ -74,7 +84,7 @@ static void send_the_rest(dp_comm_replica *replica, bool has_failed) {
         *flags++ = dp_has_grad(replica->parameters[i].leaf);
     for (int rank = 0; rank < replica->size; rank++)
         *flags++ = (float)(has_failed && rank == replica->rank);
-    dp_comm_send(replica->courier, replica->report, replica->group);
+    dp_comm_send(replica->courier, replica->report, NULL, replica->group);
 }
 
 /* Only a backward can give a leaf its first gradient. */
@@ -119,6 +129,10 @@ static dp_status run(dp_comm_replica *replica, const dp_tensor *root, const dp_t
 dp_status dp_comm_backward_ex(dp_comm_replica *replica, const dp_tensor *root,
                               const dp_tensor *gradient, unsigned flags) {
     if (!replica && dp_error_code() != DP_OK) return dp_error_code();
+    if (dp_is_capturing()) {
+        dp_set_error(DP_ERROR_UNSUPPORTED, "it cannot be captured in a graph");
+        return dp_blame("dp_comm_backward");
+    }
     if (!replica || __atomic_exchange_n(&replica->is_running, true, __ATOMIC_ACQUIRE)) {
         dp_set_error(DP_ERROR_ARGUMENT, replica ? "the replica is in use" : "replica is NULL");
         return dp_blame("dp_comm_backward");

@@ -50,11 +50,16 @@ static dp_status poll_request(dp_comm_channel *channel) {
     }
 }
 
-dp_status dp_comm_wait(dp_comm_channel *channel, int started) {
-    if (dp_comm_check_mpi(started) == DP_OK && poll_request(channel) == DP_OK) return DP_OK;
+dp_status dp_comm_break_on_failure(dp_comm_channel *channel, dp_status status) {
+    if (status == DP_OK || *channel->breakage) return status;
     snprintf(channel->breakage, sizeof channel->breakage, "%s", dp_error_message());
     __atomic_store_n(&any_has_broken, true, __ATOMIC_RELAXED);
-    return DP_ERROR_BACKEND;
+    return status;
+}
+
+dp_status dp_comm_wait(dp_comm_channel *channel, int started) {
+    const dp_status status = dp_comm_check_mpi(started);
+    return dp_comm_break_on_failure(channel, status == DP_OK ? poll_request(channel) : status);
 }
 
 static dp_status copy_communicator(dp_comm_channel *channel, MPI_Comm parent) {

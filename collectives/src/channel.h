@@ -22,12 +22,16 @@ typedef struct dp_comm_channel {
     char *stage;
     int64_t stage_bytes;
     char breakage[256]; /* why it has broken; empty if it has not */
+    struct dp_comm_route *routes;
     struct dp_comm_channel *next_abandoned;
 } dp_comm_channel;
 
 /* Collective. A channel over a copy of `parent`. */
 dp_comm_channel *dp_comm_open_channel(MPI_Comm parent, double timeout);
 void dp_comm_close_channel(dp_comm_channel *channel);
+
+/* Passes the status on. After a failure the ranks may be out of step, for good. */
+dp_status dp_comm_break_on_failure(dp_comm_channel *channel, dp_status status);
 
 /* Takes the result of the call that was to start `channel->request`, and waits for that. A failure
  * breaks the channel. */

@@ -1,5 +1,6 @@
 #include "group.h"
 
+#include "routes.h"
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -41,7 +42,7 @@ dp_comm_channel *dp_comm_hold(dp_comm_group group) {
     entry **link = find(group);
     if (!link || check_is_free(*link) != DP_OK || dp_comm_check_may_call() != DP_OK) return NULL;
     dp_comm_channel *channel = (*link)->channel;
-    if (*channel->breakage)
+    if (*channel->breakage || dp_comm_check_routes(channel) != DP_OK)
         return DP_FAIL_NULL(DP_ERROR_BACKEND, "the group failed in an earlier call: %s",
                             channel->breakage);
     (*link)->is_held = true;
@@ -69,30 +70,52 @@ dp_comm_group dp_comm_new_group(MPI_Comm parent, double timeout) {
     return made->group;
 }
 
-static dp_status destroy(entry **link) {
-    entry *found = *link;
+static dp_status check_may_destroy(const entry *found) {
     DP_TRY(check_is_free(found));
     int has_ended;
     MPI_Finalized(&has_ended);
-    if (!has_ended) DP_TRY(dp_comm_check_may_call());
+    return has_ended ? DP_OK : dp_comm_check_may_call();
+}
+
+/* Takes a list that is no longer among the entries, since this may wait for a GPU. */
+static dp_status destroy(entry *list) {
+    dp_status status = DP_OK;
+    for (entry *each; (each = list); free(each)) {
+        list = each->next;
+        if (dp_comm_close_routes(each->channel) != DP_OK) status = DP_ERROR_BACKEND;
+        dp_comm_close_channel(each->channel);
+    }
+    return status;
+}
+
+static entry *take_out(dp_comm_group group) {
+    LOCKED;
+    entry **link = find(group);
+    if (!link || check_may_destroy(*link) != DP_OK) return NULL;
+    entry *found = *link;
     *link = found->next;
-    dp_comm_close_channel(found->channel);
-    free(found);
-    return DP_OK;
+    found->next = NULL;
+    return found;
 }
 
 dp_status dp_comm_group_destroy(dp_comm_group group) {
     if (group == -1) return DP_OK;
+    entry *found = take_out(group);
+    return found && destroy(found) == DP_OK ? DP_OK : dp_blame(__func__);
+}
+
+static dp_status take_out_all(entry **list) {
     LOCKED;
-    entry **link = find(group);
-    return link && destroy(link) == DP_OK ? DP_OK : dp_blame(__func__);
+    for (const entry *each = entries; each; each = each->next) DP_TRY(check_may_destroy(each));
+    *list = entries;
+    entries = NULL;
+    return DP_OK;
 }
 
 dp_status dp_comm_destroy_all_groups(void) {
-    LOCKED;
-    for (const entry *each = entries; each; each = each->next) DP_TRY(check_is_free(each));
-    while (entries) DP_TRY(destroy(&entries));
-    return DP_OK;
+    entry *list;
+    DP_TRY(take_out_all(&list));
+    return destroy(list);
 }
 
 bool dp_comm_is_group(dp_comm_group group) {

@@ -47,6 +47,18 @@ static dp_status check_arguments(dp_tensors parameters, int64_t bucket_bytes) {
                                          "MPI_Init_thread for MPI_THREAD_MULTIPLE");
 }
 
+static dp_status add_bucket(dp_comm_replica *replica, int64_t count, const dp_impl *model) {
+    dp_tensor *elements = dp_keep(dp_new_tensor(DP_INTS(count), model->dtype, model->device));
+    DP_TRY(dp_status_of(elements));
+    dp_comm_bucket *bucket = &replica->buckets[replica->bucket_count++];
+    bucket->elements = elements;
+    if (model->device.type != DP_CUDA) return DP_OK;
+    dp_stream **stream = &replica->streams[model->device.index];
+    if (!*stream) *stream = dp_stream_create(model->device, DP_HIGH_PRIORITY);
+    bucket->stream = *stream;
+    return dp_record_stream(elements, bucket->stream);
+}
+
 /* Backward reaches the last parameters first. A bucket has neighbours of one dtype and device. */
 static dp_status make_buckets(dp_comm_replica *replica, int64_t bucket_bytes) {
     for (int next = replica->parameter_count - 1; next >= 0;) {
@@ -63,9 +75,7 @@ static dp_status make_buckets(dp_comm_replica *replica, int64_t bucket_bytes) {
             parameter->offset = count;
             count += impl->numel;
         }
-        dp_tensor *elements = dp_keep(dp_new_tensor(DP_INTS(count), first->dtype, first->device));
-        DP_TRY(dp_status_of(elements));
-        replica->buckets[replica->bucket_count++].elements = elements;
+        DP_TRY(add_bucket(replica, count, first));
     }
     return DP_OK;
 }
@@ -147,6 +157,7 @@ void dp_comm_replica_destroy(dp_comm_replica *replica) {
     if (dp_comm_is_group(replica->group)) dp_comm_group_destroy(replica->group);
     for (int i = 0; i < replica->parameter_count; i++) dp_release(replica->parameters[i].leaf);
     for (int i = 0; i < replica->bucket_count; i++) dp_release(replica->buckets[i].elements);
+    for (int i = 0; i < DP_MAX_DEVICES; i++) dp_stream_destroy(replica->streams[i]);
     dp_release(replica->report);
     free(replica->parameters);
     free(replica->buckets);

@@ -7,6 +7,7 @@
 
 typedef struct dp_comm_bucket {
     dp_tensor *elements; /* a vector */
+    dp_stream *stream;   /* on which a GPU averages it, beside backward; NULL on the CPU */
     int missing;         /* parameters that the running backward has yet to reach */
 } dp_comm_bucket;
 
@@ -24,8 +25,9 @@ struct dp_comm_replica {
     dp_comm_courier *courier;
     int parameter_count, bucket_count;
     dp_comm_parameter *parameters;
-    dp_comm_bucket *buckets; /* the last parameters are in the first */
-    int sent;                /* of the buckets, in the running backward */
+    dp_comm_bucket *buckets;            /* the last parameters are in the first */
+    dp_stream *streams[DP_MAX_DEVICES]; /* of the buckets */
+    int sent;                           /* of the buckets, in the running backward */
     bool is_running;
 
     /* Follows the buckets. It has a float for each parameter, which is 1 if that has a gradient,

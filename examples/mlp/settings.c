@@ -42,6 +42,13 @@ static dp_device choose_device(const char *name) {
     return dp_cpu();
 }
 
+/* Among the ranks of this machine, each of which takes a GPU of its own. */
+static int rank_here(void) {
+    const char *text = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    if (!text) text = getenv("MPI_LOCALRANKID");
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
 static int parse_epochs(const char *text) {
     char *end;
     const long epochs = strtol(text, &end, 10);
@@ -88,6 +95,7 @@ settings settings_parse(int argc, char **argv) {
     if (optind < argc) errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
     if (chosen.uses_graph && chosen.is_in_job) errx(EXIT_USAGE, "--graph cannot run under mpirun");
     chosen.device = choose_device(device);
+    if (chosen.is_in_job) chosen.device.index = rank_here() % dp_device_count(chosen.device.type);
     if (chosen.uses_graph && chosen.device.type == DP_CPU)
         errx(EXIT_USAGE, "--graph needs a GPU, and %s",
              device ? "--device is cpu" : "none can be used; --device cuda says why");

@@ -2,6 +2,8 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/graph.h"
+#include "core/memory.h"
+#include <stdlib.h>
 
 struct dp_event {
     dp_device_state *state;
@@ -20,11 +22,11 @@ static dp_event *create_event(dp_device device, unsigned flags) {
     dp_status (*create)(void **) =
         flags ? state->backend->create_timed_event : state->backend->create_event;
     if (!create) dp_fail_without(state, "create_timed_event");
-    dp_event *event = create ? dp_alloc(sizeof *event) : NULL;
+    dp_event *event = create ? dp_alloc_record(sizeof *event) : NULL;
     if (!event) return NULL;
     *event = (dp_event){.state = state, .is_timed = flags};
     if (create(&event->native) == DP_OK) return event;
-    dp_free(event, sizeof *event);
+    free(event);
     return NULL;
 }
 
@@ -37,7 +39,7 @@ void dp_event_destroy(dp_event *event) {
     DP_DEVICE_GUARD(guard);
     if (dp_enter_device(&guard, event->state->device) == DP_OK)
         event->state->backend->destroy_event(event->native);
-    dp_free(event, sizeof *event);
+    free(event);
 }
 
 static dp_status record(dp_event *event, dp_stream *stream) {

@@ -15,13 +15,14 @@ list(APPEND environment
     "LSAN_OPTIONS=fast_unwind_on_malloc=0:print_suppressions=0:suppressions='${here}/leaks.supp'"
     "TSAN_OPTIONS=allocator_may_return_null=1:suppressions='${here}/races.supp'")
 
-# Takes the name of a run, its number of ranks, and its program. Two of Open MPI's launchers that
-# start at once can collide in making their folder, so the runs take turns.
-function(dispatch_add_job name ranks program)
+# Takes the name of a run, its number of ranks, its program and its device. Two of Open MPI's
+# launchers that start at once can collide in making their folder, so the runs take turns.
+function(dispatch_add_job name ranks program device)
     add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
-        $<TARGET_FILE:${program}> cpu)
+        $<TARGET_FILE:${program}> ${device})
     set_tests_properties(${name} PROPERTIES
-        LABELS cpu TIMEOUT 300 RESOURCE_LOCK mpirun ENVIRONMENT "${environment}")
+        LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300 RESOURCE_LOCK mpirun
+        ENVIRONMENT "${environment}")
 endfunction()
 
 function(dispatch_add_job_program name)
@@ -30,9 +31,19 @@ function(dispatch_add_job_program name)
 endfunction()
 
 dispatch_add_job_program(test_collectives gradients.c groups.c mistakes.c operators.c replicas.c)
-dispatch_add_job(collectives.3_ranks 3 test_collectives)
+dispatch_add_job(collectives.3_ranks 3 test_collectives cpu)
 if(NOT DISPATCH_SANITIZE) # these reach no other code, and a sanitizer makes them slow
-    dispatch_add_job(collectives.2_ranks 2 test_collectives)
+    dispatch_add_job(collectives.2_ranks 2 test_collectives cpu)
     dispatch_add_job_program(test_large_collectives large.c)
-    dispatch_add_job(large_collectives.2_ranks 2 test_large_collectives)
+    dispatch_add_job(large_collectives.2_ranks 2 test_large_collectives cpu)
+endif()
+
+if(DISPATCH_HAS_NCCL)
+    target_compile_definitions(test_collectives PRIVATE HAS_NCCL)
+    add_executable(test_nccl nccl.c)
+    target_link_libraries(test_nccl PRIVATE test_cuda_support libdispatch::collectives MPI::MPI_C)
+    add_dependencies(test_nccl dispatch_cuda)
+    dispatch_add_job(nccl.1_rank 1 test_nccl cuda)
+    dispatch_add_job(nccl.2_ranks 2 test_nccl cuda)
+    dispatch_add_job(collectives.2_ranks.cuda 2 test_collectives cuda)
 endif()

@@ -94,7 +94,7 @@ TEST(a_group_serves_one_thread_at_a_time) {
         assert_fails(dp_comm_finalize(), DP_ERROR_ARGUMENT, "is in use");
     }
     assert_ok(dp_comm_all_gather(ones(1), world));
-    if (rank != 0) assert_ok(dp_comm_all_gather(ones(1), state.group));
+    if (rank != 0) assert_ok(dp_comm_all_gather(on_cpu("[1]"), state.group));
     for (int i = 0; i < count; i++) assert_int_equal(pthread_join(threads[i], NULL), 0);
     assert_int_equal(state.refusals, rank == 0);
     assert_ok(dp_comm_group_destroy(state.group));

@@ -1,7 +1,6 @@
 #include "job.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include "one_gpu.h"
 
 dp_comm_group world;
 int rank, ranks;
@@ -16,7 +15,9 @@ __attribute__((constructor)) static void join(void) {
     world = dp_comm_group_create(TIMEOUT);
     rank = dp_comm_rank(world);
     ranks = dp_comm_size(world);
-    if (ranks >= 2 && atexit(leave) == 0) return;
+    share_one_gpu(rank);
+    after_all_cases(leave);
+    if (ranks >= 2) return;
     fprintf(stderr, "This needs mpirun, with two ranks or more. %s\n", dp_error_message());
     exit(EXIT_FAILURE);
 }

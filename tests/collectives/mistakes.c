@@ -58,6 +58,7 @@ TEST(a_want_of_memory_fails_on_all) {
     assert_in_step();
 }
 
+#ifndef HAS_NCCL
 static dp_status count_one_device(int *count) {
     *count = 1;
     return DP_OK;
@@ -75,7 +76,8 @@ static dp_status copy(void *to, const void *from, size_t bytes, DP_UNUSED dp_dir
 }
 
 /* The refusal depends on the tensor's key alone, so the host's memory stands in for a GPU's. */
-TEST(a_cuda_tensor_is_refused) {
+TEST(without_nccl_a_cuda_tensor_is_refused) {
+    if (device.type == DP_CUDA) skip_because("it puts a backend in the place of CUDA");
     static const dp_backend stand_in = {.abi_version = DP_ABI_VERSION,
                                         .type = DP_CUDA,
                                         .count_devices = count_one_device,
@@ -84,7 +86,7 @@ TEST(a_cuda_tensor_is_refused) {
                                         .copy = copy};
     assert_ok(dp_register_backend(&stand_in));
     dp_tensor *x = dp_new_tensor(DP_INTS(ranks), DP_F32, dp_cuda(0));
-    const char *const refusal = "no kernel for CUDA; it has kernels for CPU";
+    const char *const refusal = "built without NCCL";
     assert_fails(dp_comm_all_reduce(x, "sum", world), DP_ERROR_UNSUPPORTED, "all_reduce", refusal);
     assert_fails(dp_comm_all_reduce_(x, "sum", world), DP_ERROR_UNSUPPORTED, "all_reduce", refusal);
     assert_fails(dp_comm_broadcast(x, 0, world), DP_ERROR_UNSUPPORTED, "broadcast", refusal);
@@ -93,5 +95,8 @@ TEST(a_cuda_tensor_is_refused) {
     assert_fails(dp_comm_reduce_scatter(x, "sum", world), DP_ERROR_UNSUPPORTED, "scatter", refusal);
     assert_fails(dp_comm_replica_create(DP_TENSORS(leaf("1"), dp_require_grad(x)), 0, world),
                  DP_ERROR_UNSUPPORTED, "parameter 1", refusal);
+    assert_fails(dp_comm_all_gather(rank ? ones(ranks) : x, world), DP_ERROR_DEVICE,
+                 "rank 1 has a tensor on the CPU, and rank 0 on a GPU");
     assert_in_step();
 }
+#endif

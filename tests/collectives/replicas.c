@@ -165,7 +165,7 @@ TEST(a_bucket_is_averaged_while_backward_is_running) {
     const dp_tensor *first = leaf("[1]"), *last = leaf("[1]");
     replicate(DP_TENSORS(first, last), sizeof(float));
     assert_ok(dp_comm_register());
-    WITH(dp_comm_override_all_reduce(DP_KEY_CPU, "count_averages", count_averages, NULL));
+    WITH(dp_comm_override_all_reduce((dp_key)device.type, "count_averages", count_averages, NULL));
     const dp_tensor *hidden = dp_clone(first);
     int seen = 0;
     assert_ok(dp_add_hook(hidden, await_an_average, NULL, &seen));

@@ -42,6 +42,16 @@ def test_the_losses_are_those_of_one_process(launcher, mlp, data, ranks, count):
     assert thousandths_of_losses(output) == pytest.approx(alone, abs=1)  # the last printed digit
 
 
+def test_one_rank_on_a_gpu_follows_one_process(launcher, gpu, mlp, data):
+    write_noise(data, LABEL_BYTES[:COUNT])
+    options = ("--data", data, "--device", "cuda", "--epochs", "4")
+    alone = thousandths_of_losses(run(mlp, *options))
+    assert alone[-1] < alone[0]
+    assert thousandths_of_losses(launcher.run("-n", 1, mlp, *options)) == pytest.approx(
+        alone, abs=1
+    )
+
+
 def test_each_rank_takes_its_share_of_a_batch(launcher, mlp, data):
     trace = {"DISPATCH_TRACE": "2", "DISPATCH_TRACE_FILTER": "relu"}
     trace["DISPATCH_TRACE_FILE"] = str(data / "%p.trace")

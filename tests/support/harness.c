@@ -175,7 +175,13 @@ void openblas_set_num_threads(int count);
 void openblas_set_num_threads(DP_UNUSED int count) {}
 #endif
 
-int main(int argc, char **argv) {
+static void (*finish_program)(void);
+
+void after_all_cases(void (*finish)(void)) {
+    finish_program = finish;
+}
+
+static int run_cases(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "cpu";
     if (argc > 3 || (strcmp(name, "cpu") != 0 && strcmp(name, "cuda") != 0)) {
         fprintf(stderr, "usage: %s [cpu|cuda] [pattern of case names]\n", argv[0]);
@@ -193,4 +199,10 @@ int main(int argc, char **argv) {
         tests[i] = (struct CMUnitTest){cases[i].name, run_case, NULL, clean_up, &cases[i]};
     const int failures = _cmocka_run_group_tests(name, tests, (size_t)case_count, NULL, NULL);
     return failures == 0 && case_count > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+    const int status = run_cases(argc, argv);
+    if (finish_program) finish_program();
+    return status;
 }

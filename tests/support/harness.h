@@ -59,6 +59,9 @@ void watch_for_leaks(dp_device other);
 /* Has `tidy` run after the body of each case from now on, and again after a failure or a skip. */
 void after_each_case(void (*tidy)(void));
 
+/* Has `finish` run after the last case, or in its place, and before CUDA shuts down at exit. */
+void after_all_cases(void (*finish)(void));
+
 /* Has `check` run once this case's scope has ended. */
 void check_at_end(void (*check)(void));
 

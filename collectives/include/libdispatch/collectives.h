@@ -1,8 +1,8 @@
 /* Collectives among the processes of a job, and data-parallel training. All of it is stable.
  *
  * A call that is marked "collective", and each of the operators, must be made by every rank of its
- * group, in the same order. The operators have kernels for the CPU, and none for CUDA. Including
- * this needs no header of MPI's. */
+ * group, in the same order. CPU tensors travel by MPI. CUDA tensors travel by NCCL, in the order of
+ * the current stream. Including this needs no header of either's. */
 #ifndef LIBDISPATCH_COLLECTIVES_H
 #define LIBDISPATCH_COLLECTIVES_H
 
@@ -24,7 +24,8 @@ typedef int64_t dp_comm_group;
  * fails every call. */
 DP_API DP_MUST_USE dp_comm_group dp_comm_group_create(double timeout);
 
-/* Waits for no other rank. -1 is ignored. */
+/* Waits for no other rank, but for the group's work on a GPU, and fails if that has. -1 is ignored.
+ */
 DP_API dp_status dp_comm_group_destroy(dp_comm_group group);
 
 /* This process's place in the group, from 0, and the number of ranks. */
@@ -47,7 +48,7 @@ typedef struct dp_comm_replica dp_comm_replica;
 DP_API DP_MUST_USE dp_comm_replica *
 dp_comm_replica_create(dp_tensors parameters, int64_t bucket_bytes, dp_comm_group group);
 
-/* Waits for no other rank. NULL is ignored. */
+/* Waits as dp_comm_group_destroy does. NULL is ignored. */
 DP_API void dp_comm_replica_destroy(dp_comm_replica *replica);
 
 /* Collective. As dp_backward and dp_backward_ex, and then each parameter's gradient is the mean

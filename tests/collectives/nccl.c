@@ -1,0 +1,125 @@
+/* What holds for CUDA tensors alone, with one rank or more. The program starts MPI itself, and so
+ * can end it after a group has broken. */
+#include "cuda/support/gpu.h"
+#include "cuda/support/spin.h"
+#include "one_gpu.h"
+
+#include <err.h>
+#include <libdispatch/collectives_mpi.h>
+
+enum { COUNT = 1 << 16 };
+static const double TIMEOUT = 60, SHORT_TIMEOUT = 6;
+
+static dp_comm_group world;
+static int rank, ranks;
+
+static void leave(void) {
+    if (dp_comm_finalize() != DP_OK) errx(EXIT_FAILURE, "%s", dp_error_message());
+    MPI_Finalize();
+}
+
+__attribute__((constructor)) static void join(void) {
+    int level;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+    world = dp_comm_group_create(TIMEOUT);
+    rank = dp_comm_rank(world);
+    ranks = dp_comm_size(world);
+    share_one_gpu(rank);
+    after_all_cases(leave);
+}
+
+static dp_tensor *all_of(double value) {
+    return filled(DP_F32, DP_INTS(COUNT), value);
+}
+
+TEST(each_operator_takes_each_dtype) {
+    FOR_EACH(dtype, all_dtypes) {
+        checking("%s", dp_dtype_name(*dtype));
+        const dp_tensor *x = arranged(counting(*dtype, DP_INTS(ranks, 5)), COLUMN_MAJOR);
+        assert_same(dp_comm_all_reduce(x, "max", world), x);
+        assert_same(dp_comm_broadcast(x, ranks - 1, world), x);
+        assert_same(dp_comm_reduce_scatter(x, "min", world), dp_narrow(x, 0, rank, 1));
+        assert_same(dp_narrow(dp_comm_all_gather(x, world), 0, -ranks, ranks), x);
+    }
+}
+
+RACE(a_transfer_waits_for_the_current_stream) {
+    dp_tensor *x = all_of(-1), *value = all_of(round);
+    assert_ok(dp_synchronize(device));
+    delay(enter_new_stream());
+    overwrite(x, value);
+    assert_all(dp_comm_all_reduce(x, "sum", world), round * ranks);
+}
+
+RACE(the_current_stream_waits_for_a_transfer) {
+    enter_new_stream();
+    const dp_tensor *x = all_of(round + 10);
+    delay(dp_communication_stream(device));
+    assert_all(dp_neg(dp_comm_all_reduce(x, "sum", world)), -(round + 10) * ranks);
+}
+
+TEST(it_runs_on_the_communication_stream_and_the_host_goes_on) {
+    const dp_stream *stream = enter_new_stream();
+    const dp_tensor *x = all_of(3);
+    dp_release(dp_comm_all_reduce(x, "sum", world));
+    assert_ok(dp_synchronize(device));
+    close_gate(dp_communication_stream(device));
+    const dp_tensor *sum = dp_comm_all_reduce(x, "sum", world);
+    assert_true(stays_busy(stream));
+    open_gate();
+    assert_all(sum, 3 * ranks);
+}
+
+static const dp_tensor *come_late(const dp_tensor *grad, DP_UNUSED void *context) {
+    delay(dp_current_stream(device));
+    return dp_clone(grad);
+}
+
+TEST(a_replica_averages_gradients_that_are_late) {
+    enter_new_stream();
+    dp_tensor *first = dp_require_grad(all_of(1)), *last = dp_require_grad(all_of(1));
+    dp_comm_replica *replica = dp_comm_replica_create(DP_TENSORS(first, last), 1, world);
+    assert_ok(dp_add_hook(first, come_late, NULL, NULL));
+    for (int step = 1; step <= 3; step++) {
+        const dp_tensor *loss = dp_sum(dp_add_ex(first, last, dp_int(2)));
+        assert_ok(dp_comm_backward(replica, dp_mul_scalar(loss, dp_int(2LL * step * (rank + 1)))));
+        assert_all(dp_grad(first), step * (ranks + 1));
+        assert_all(dp_grad(last), 2 * step * (ranks + 1));
+        assert_ok(dp_zero_grad(first));
+        assert_ok(dp_zero_grad(last));
+    }
+    dp_comm_replica_destroy(replica);
+}
+
+TEST(a_capture_is_refused_and_goes_on) {
+    const dp_tensor *x = all_of(2);
+    dp_graph *graph = begin_graph();
+    assert_fails(dp_comm_all_gather(x, world), DP_ERROR_UNSUPPORTED, "all_gather", "captured");
+    const dp_tensor *negated = dp_neg(x);
+    assert_ok(dp_graph_end(graph));
+    assert_ok(dp_graph_replay(graph));
+    assert_all(dp_comm_all_reduce(negated, "avg", world), -2);
+}
+
+TEST(ranks_on_different_kinds_of_device_are_refused) {
+    if (ranks == 1) skip_because("it takes two ranks");
+    assert_fails(dp_comm_all_gather(rank ? T("[1]") : on_cpu("[1]"), world), DP_ERROR_DEVICE,
+                 "rank 0 has a tensor on the CPU, and rank 1 on a GPU");
+}
+
+TEST(a_gpu_that_hangs_breaks_the_group_and_frees_the_others) {
+    if (ranks == 1) skip_because("it takes two ranks");
+    const dp_comm_group group = dp_comm_group_create(SHORT_TIMEOUT);
+    const dp_tensor *x = all_of(1);
+    assert_all(dp_comm_all_reduce(x, "sum", group), ranks);
+    if (rank == 1)
+        assert_cuda(launch_spin(native(dp_current_stream(device)), 1500 * (int)SHORT_TIMEOUT));
+    assert_ok(dp_comm_all_reduce(x, "sum", group));
+    assert_ok(dp_synchronize(device));
+    if (rank == 0)
+        assert_fails(dp_comm_all_reduce(x, "sum", group), DP_ERROR_BACKEND, "in an earlier call",
+                     "NCCL on cuda:0 timed out after 6 s");
+    const dp_status destruction = dp_comm_group_destroy(group);
+    if (rank == 0) assert_int_equal(destruction, DP_ERROR_BACKEND);
+    assert_all(dp_comm_all_reduce(x, "sum", world), ranks);
+}
