@@ -8,6 +8,13 @@ set(TORCH_PREFIX "" CACHE PATH "The folder that holds libtorch's include and lib
 option(BENCH_CUDA "Build the sides for a GPU, rather than for the CPU" OFF)
 
 load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX "" DISPATCH_CBLAS_INCLUDE_DIR DISPATCH_CBLAS_LIBRARY)
+if(BENCH_CUDA)
+    foreach(setting CMAKE_CUDA_COMPILER CMAKE_CUDA_ARCHITECTURES)
+        load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX library_ ${setting})
+        set(${setting} "${library_${setting}}" CACHE STRING "As the library's")
+    endforeach()
+    enable_language(CUDA)
+endif()
 include(../cmake/Flags.cmake)
 find_package(Threads REQUIRED)
 
@@ -33,11 +40,6 @@ add_executable(bench_limits limits/side.c)
 target_link_libraries(bench_limits PRIVATE worker dispatch_warnings)
 
 if(BENCH_CUDA)
-    foreach(setting CMAKE_CUDA_COMPILER CMAKE_CUDA_ARCHITECTURES)
-        load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX library_ ${setting})
-        set(${setting} "${library_${setting}}" CACHE STRING "As the library's")
-    endforeach()
-    enable_language(CUDA)
     target_sources(bench_limits PRIVATE limits/cuda.cu)
 
     target_compile_definitions(bench_libtorch PRIVATE BENCH_CUDA)
