@@ -11,7 +11,7 @@
 #include <libdispatch/libdispatch.h>
 
 typedef struct engine {
-    dp_plan plan;
+    dp_plan *plan;
     dp_step *ready, *running;
     dp_visit visit; /* see Note [Backward's streams] */
     bool retains_graph, creates_graph, has_goals, spans_streams;
@@ -52,7 +52,7 @@ static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *for
 }
 
 static dp_status add_to(const engine *run, dp_tensor **sum, const dp_tensor *grad) {
-    if (!*sum) return dp_status_of(*sum = dp_keep(dp_ref(grad)));
+    if (!*sum) return dp_status_of(*sum = dp_kept_ref(grad));
     if (!run->creates_graph && !run->spans_streams && (*sum)->impl->contiguous &&
         dp_is_unshared(*sum))
         return dp_status_of(dp_add_(*sum, grad));
@@ -74,11 +74,11 @@ static dp_status add_on(engine *run, dp_stream *consumer, dp_tensor **sum, const
 
 /* Takes a gradient along an edge. It stays valid in the caller's scope, to be sent again. */
 static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
-    dp_step *step = dp_step_of(&run->plan, edge.node);
+    dp_step *step = dp_step_of(run->plan, edge.node);
     const dp_result_form *form = &edge.node->results[edge.output];
     grad = conform(grad, form);
     DP_TRY(dp_status_of(grad));
-    dp_tensor **sum = &run->plan.grads[step->first_grad + edge.output];
+    dp_tensor **sum = &run->plan->grads[step->first_grad + edge.output];
     dp_stream *consumer = dp_stream_for(&run->visit, form);
     DP_TRY(consumer ? add_on(run, consumer, sum, grad) : add_to(run, sum, grad));
     dp_arrive(step, &run->ready);
@@ -90,7 +90,7 @@ static const dp_tensor *zeros_in(const dp_result_form *form) {
 }
 
 static bool is_wanted(const engine *run, dp_edge edge) {
-    return edge.node && (!run->has_goals || dp_needs_gradients(dp_step_of(&run->plan, edge.node)));
+    return edge.node && (!run->has_goals || dp_needs_gradients(dp_step_of(run->plan, edge.node)));
 }
 
 /* The gradients that a node gave without being recorded depend on its inputs and on `grads` in a
@@ -140,14 +140,15 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
         else grads[i] = zeros_in(form);
         DP_TRY(dp_status_of(grads[i]));
     }
-    DP_TRY(dp_check_saved(node)); /* again: it may have saved a gradient that has since grown */
+    /* Again: it may have saved a gradient that has since grown. */
+    if (node->has_tensors) DP_TRY(dp_check_saved(node));
 
     const dp_tensor **input_grads = grads + node->type->result_count;
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     const uint32_t error_count = dp_this_thread.error_count;
     DP_TRY(call_backward(run, node, grads, input_grads));
     if (dp_is_watching(DP_WATCH_CHECKS)) DP_TRY(dp_watch_gradients(grads, input_grads));
-    dp_let_go_of_saved(node, !run->retains_graph);
+    if (step->holds_saved) dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {
         const dp_edge edge = node->edges[i];
@@ -166,7 +167,7 @@ static dp_status run_step(void *context) {
     engine *run = context;
     dp_step *step = run->running;
     dp_node *node = step->node;
-    dp_tensor **sums = &run->plan.grads[step->first_grad];
+    dp_tensor **sums = &run->plan->grads[step->first_grad];
     dp_stream *stream = dp_stream_of(node);
     if (stream) DP_TRY(dp_begin_visit(&run->visit, stream));
     if (stream && step->holds_saved) DP_TRY(dp_record_saved(node, stream));
@@ -227,18 +228,20 @@ static dp_status collect(const dp_plan *plan, dp_edges goals, dp_tensor **found)
 
 dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp_edges goals,
                           unsigned flags, dp_tensor **found) {
-    engine run = {.retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
+    dp_plan plan;
+    engine run = {.plan = &plan,
+                  .retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
                   .creates_graph = flags & DP_CREATE_GRAPH,
                   .has_goals = goals.count > 0};
     DP_BELOW_AUTOGRAD;                             /* whose end restores the caller's settings */
     dp_this_thread.excluded |= dp_autocast_keys(); /* gradients have the forward calls' dtypes */
     if (run.creates_graph) dp_set_grad_enabled(true);
-    dp_status status = dp_make_plan(&run.plan, roots, goals);
+    dp_status status = dp_make_plan(&plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);
     const dp_status joining =
-        run.spans_streams ? join_streams(&run.plan) : DP_OK; /* after a failure too */
+        run.spans_streams ? join_streams(&plan) : DP_OK; /* after a failure too */
     if (status == DP_OK) status = joining;
-    if (status == DP_OK) status = collect(&run.plan, goals, found);
-    dp_free_plan(&run.plan);
+    if (status == DP_OK) status = collect(&plan, goals, found);
+    dp_free_plan(&plan);
     return status;
 }

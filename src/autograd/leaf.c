@@ -49,7 +49,7 @@ dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep
     if (grad->impl->device.type != DP_CPU)
         state->stream = dp_stream_to_remember(grad->impl->device);
     if (state->grad) {
-        dp_tensor *sum = dp_ref(state->grad);
+        dp_tensor *sum = dp_kept_ref(state->grad);
         const dp_status status = dp_status_of(dp_add_(sum, grad));
         dp_release(sum);
         return status;

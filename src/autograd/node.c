@@ -5,6 +5,7 @@
 #include "autograd/leaf.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
+#include "core/memory.h"
 #include <stdlib.h>
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
@@ -21,20 +22,22 @@ static void destroy(dp_history *history) {
         dp_node *node = dying;
         dying = node->next_dying;
         for (int i = 0; i < node->edge_count; i++) add_if_dying(&dying, node->edges[i].node);
-        for (int i = 0; i < node->type->saved_count; i++) dp_forget_saved(&node->saved[i]);
+        for (int i = 0; i < node->type->saved_count; i++)
+            if (!dp_is_absent(node->saved[i].value)) dp_forget_saved(&node->saved[i]);
         if (dp_is_leaf_node(node)) dp_leaf_destroy(node);
         if (node->hooks) dp_drop_hooks(node);
         if (node->origin) free(node->origin);
-        dp_free(node, node->bytes);
+        dp_free_small(node, node->bytes);
     }
 }
 
-dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra) {
+/* All but the edges. */
+DP_INLINE dp_node *allocate(const dp_node_type *type, int edge_count, size_t extra) {
     const size_t edges_at = sizeof(dp_node) + extra;
     const size_t results_at = edges_at + (size_t)edge_count * sizeof(dp_edge);
     const size_t saved_at = results_at + (size_t)type->result_count * sizeof(dp_result_form);
     const size_t bytes = saved_at + (size_t)type->saved_count * sizeof(dp_saved);
-    dp_node *node = dp_alloc(bytes);
+    dp_node *node = dp_alloc_small(bytes);
     if (!node) return NULL;
     node->history = (dp_history){1, destroy};
     node->type = type;
@@ -50,9 +53,14 @@ dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra
     node->pass = NULL;
     node->target = NULL;
     node->base_update = NULL;
-    for (int i = 0; i < edge_count; i++) node->edges[i].node = NULL;
     for (int i = 0; i < type->result_count; i++) node->results[i].dtype = DP_ANY_DTYPE;
     for (int i = 0; i < type->saved_count; i++) node->saved[i].value.tag = DP_TAG_ABSENT;
+    return node;
+}
+
+dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra) {
+    dp_node *node = allocate(type, edge_count, extra);
+    for (int i = 0; node && i < edge_count; i++) node->edges[i].node = NULL;
     return node;
 }
 
@@ -72,39 +80,36 @@ dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
     return DP_OK;
 }
 
-/* A node that has its own copy of the type. */
-static dp_node *allocate_with_type(const dp_node_type *type) {
-    dp_node *node = dp_node_allocate(type, type->input_count, sizeof *type);
-    if (node) node->type = memcpy(dp_node_extra(node), type, sizeof *type);
-    return node;
-}
-
-/* Returns the node, or releases it. */
-static dp_node *with_edges(dp_node *node, const dp_tensor *const *inputs, int count) {
-    for (int i = 0; i < count; i++) {
-        if (dp_needs_grad(inputs[i]) && dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) {
-            dp_node_release(node);
-            return NULL;
-        }
+/* A node that has its own copy of the type, and edges for `inputs`, which may be fewer than its. */
+DP_INLINE dp_node *new_node(const dp_node_type *type, const dp_tensor *const *inputs, int count) {
+    dp_node *node = allocate(type, type->input_count, sizeof *type);
+    if (!node) return NULL;
+    node->type = memcpy(node + 1, type, sizeof *type);
+    bool has_failed = false;
+    for (int i = 0; i < node->edge_count; i++) {
+        node->edges[i].node = NULL;
+        if (i < count && dp_needs_grad(inputs[i]))
+            has_failed |= dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK;
     }
-    return node;
+    if (!has_failed) return node;
+    dp_node_release(node);
+    return NULL;
 }
 
 dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
     if (!type->backward || type->result_count < 1 || (type->input_count | type->saved_count) < 0)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "%s needs a backward, a result, and no negative count", type->name);
-    dp_node *node = allocate_with_type(type);
-    return node ? with_edges(node, inputs, type->input_count) : NULL;
+    return new_node(type, inputs, type->input_count);
 }
 
 dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges,
                          int result_count) {
     /* The plan knows this type by its lack of a function, and finds the name in what it saved. */
     const dp_node_type type = {"NotImplemented", NULL, inputs.count + spare_edges, result_count, 1};
-    dp_node *node = allocate_with_type(&type);
+    dp_node *node = new_node(&type, inputs.tensors, inputs.count);
     dp_node_save(node, 0, dp_string_value(culprit));
-    if (dp_node_is_ready(node)) return with_edges(node, inputs.tensors, inputs.count);
+    if (dp_node_is_ready(node)) return node;
     dp_node_release(node);
     return NULL;
 }
@@ -168,12 +173,17 @@ void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
     memcpy(form->sizes, tensor->sizes, sizeof form->sizes);
 }
 
-void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
-    dp_history *previous = tensor->history;
-    dp_add_reference(&node->history.refs);
+/* The tensor takes over a reference. */
+static void give_history(dp_impl *tensor, dp_node *node, int index) {
     tensor->history = &node->history;
     tensor->output = index;
     tensor->keys |= DP_KEY_BIT(DP_KEY_AUTOGRAD_CPU - DP_KEY_CPU + tensor->device.type);
+}
+
+void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
+    dp_history *previous = tensor->history;
+    dp_add_reference(&node->history.refs);
+    give_history(tensor, node, index);
     if (tensor->base) {
         tensor->base_keys = &tensor->base->keys;
         tensor->base_history = tensor->base->history;
@@ -235,7 +245,20 @@ dp_status dp_attach_list(dp_node *node, int first, dp_tensors list) {
     return DP_OK;
 }
 
+/* A float that is no view, whose elements nothing else has seen, and which no node has saved. */
+static bool is_fresh(const dp_tensor *result) {
+    if (!dp_is_tensor(result)) return false;
+    const dp_impl *impl = result->impl;
+    return dp_is_floating(impl->dtype) && !impl->history && impl->storage == &impl->home &&
+           dp_is_only_reference(&impl->refs) && dp_is_only_reference(&impl->home.refs);
+}
+
 dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result) {
+    if (dp_node_is_ready(node) && !node->target && is_fresh(result)) {
+        dp_describe_result(node, 0, result->impl);
+        give_history(result->impl, node, 0);
+        return result;
+    }
     result = dp_node_attach(node, 0, result);
     dp_node_release(node);
     return result;

@@ -2,48 +2,37 @@
 
 #include "autograd/leaf.h"
 
-enum { FIRST_CAPACITY = 16 };
-
 static size_t table_bytes(int64_t capacity) {
-    return (size_t)capacity * (sizeof(dp_step) + 2 * sizeof(int64_t));
+    return (size_t)capacity * (sizeof(dp_step) + 2 * sizeof(dp_step *));
 }
 
-static int64_t *bucket_of(const dp_plan *plan, const dp_node *node) {
-    const uint64_t mask = 2 * (uint64_t)plan->capacity - 1;
-    for (uint64_t hash = (uintptr_t)node * 0x9e3779b97f4a7c15 >> 32;; hash++) {
-        int64_t *bucket = &plan->buckets[hash & mask];
-        if (*bucket < 0 || plan->steps[*bucket].node == node) return bucket;
-    }
+static void free_table(const dp_plan *plan) {
+    if (plan->steps != plan->few_steps) dp_free(plan->steps, table_bytes(plan->capacity));
 }
 
-dp_step *dp_step_of(const dp_plan *plan, const dp_node *node) {
-    const int64_t index = *bucket_of(plan, node);
-    return index < 0 ? NULL : &plan->steps[index];
-}
-
-static dp_status grow(dp_plan *plan) {
-    const int64_t capacity = plan->capacity ? 4 * plan->capacity : FIRST_CAPACITY;
+static DP_COLD dp_status grow(dp_plan *plan) {
+    const int64_t capacity = 4 * plan->capacity;
     dp_step *steps = dp_alloc(table_bytes(capacity));
     DP_TRY(dp_status_of(steps));
-    for (int64_t i = 0; i < plan->step_count; i++) steps[i] = plan->steps[i];
-    dp_free(plan->steps, table_bytes(plan->capacity));
+    memcpy(steps, plan->steps, (size_t)plan->step_count * sizeof *steps);
+    free_table(plan);
     plan->steps = steps;
     plan->capacity = capacity;
-    plan->buckets = memset(steps + capacity, -1, 2 * (size_t)capacity * sizeof(int64_t));
-    for (int64_t i = 0; i < plan->step_count; i++) *bucket_of(plan, steps[i].node) = i;
+    plan->buckets = memset(steps + capacity, 0, 2 * (size_t)capacity * sizeof(dp_step *));
+    for (int64_t i = 0; i < plan->step_count; i++) *dp_bucket_of(plan, steps[i].node) = &steps[i];
     return DP_OK;
 }
 
-static dp_status count_edge_into(dp_plan *plan, dp_node *node) {
+DP_INLINE dp_status count_edge_into(dp_plan *plan, dp_node *node) {
     if (plan->step_count == plan->capacity) DP_TRY(grow(plan));
-    int64_t *bucket = bucket_of(plan, node);
-    if (*bucket < 0) {
-        *bucket = plan->step_count++;
-        plan->steps[*bucket] =
-            (dp_step){.node = node, .first_grad = plan->grad_count, .runs = true};
-        plan->grad_count += node->type->result_count;
+    dp_step **bucket = dp_bucket_of(plan, node);
+    if (*bucket) {
+        (*bucket)->waiting++;
+        return DP_OK;
     }
-    plan->steps[*bucket].waiting++;
+    *bucket = &plan->steps[plan->step_count++];
+    **bucket = (dp_step){.node = node, .waiting = 1, .first_grad = plan->grad_count, .runs = true};
+    plan->grad_count += node->type->result_count;
     return DP_OK;
 }
 
@@ -85,12 +74,28 @@ static dp_status check_and_hold(dp_step *step) {
     dp_node *node = step->node;
     if (!node->type->backward && !dp_is_leaf_node(node))
         return DP_FAIL(DP_ERROR_AUTOGRAD, "%s has no derivative", dp_node_saved(node, 0).string);
+    if (!node->has_tensors && !node->is_broken) return DP_OK;
     step->holds_saved = dp_hold_saved(node) == DP_OK;
     return step->holds_saved && dp_check_saved(node) == DP_OK ? DP_OK : dp_blame(node->type->name);
 }
 
+static void start(dp_plan *plan) {
+    plan->steps = plan->few_steps;
+    plan->step_count = plan->grad_count = 0;
+    plan->capacity = DP_FEW_STEPS;
+    plan->buckets = memset(plan->few_buckets, 0, sizeof plan->few_buckets);
+    plan->grads = NULL;
+}
+
+static dp_status make_room_for_grads(dp_plan *plan) {
+    const size_t bytes = (size_t)plan->grad_count * sizeof(dp_tensor *);
+    plan->grads = bytes <= sizeof plan->few_grads ? plan->few_grads : dp_alloc(bytes);
+    if (plan->grads) memset(plan->grads, 0, bytes);
+    return dp_status_of(plan->grads);
+}
+
 dp_status dp_make_plan(dp_plan *plan, dp_edges roots, dp_edges goals) {
-    *plan = (dp_plan){0};
+    start(plan);
     for (int i = 0; i < roots.count; i++) DP_TRY(count_edge_into(plan, roots.edges[i].node));
     for (int64_t visited = 0; visited < plan->step_count; visited++) {
         const dp_node *node = plan->steps[visited].node;
@@ -100,16 +105,15 @@ dp_status dp_make_plan(dp_plan *plan, dp_edges roots, dp_edges goals) {
     if (goals.count) prune(plan, roots, goals);
     for (int64_t i = 0; i < plan->step_count; i++)
         if (plan->steps[i].runs) DP_TRY(check_and_hold(&plan->steps[i]));
-    plan->grads = dp_alloc((size_t)plan->grad_count * sizeof(dp_tensor *));
-    DP_TRY(dp_status_of(plan->grads));
-    for (int64_t i = 0; i < plan->grad_count; i++) plan->grads[i] = NULL;
-    return DP_OK;
+    return make_room_for_grads(plan);
 }
 
 void dp_free_plan(dp_plan *plan) {
     for (int64_t i = 0; i < plan->step_count; i++)
         if (plan->steps[i].holds_saved) dp_let_go_of_saved(plan->steps[i].node, false);
-    for (int64_t i = 0; plan->grads && i < plan->grad_count; i++) dp_release(plan->grads[i]);
-    dp_free(plan->grads, (size_t)plan->grad_count * sizeof(dp_tensor *));
-    dp_free(plan->steps, table_bytes(plan->capacity));
+    for (int64_t i = 0; plan->grads && i < plan->grad_count; i++)
+        if (plan->grads[i]) dp_release(plan->grads[i]);
+    if (plan->grads != plan->few_grads)
+        dp_free(plan->grads, (size_t)plan->grad_count * sizeof(dp_tensor *));
+    free_table(plan);
 }

@@ -20,12 +20,19 @@ typedef struct dp_edges {
     int count;
 } dp_edges;
 
+enum { DP_FEW_STEPS = 16 };
+
+/* It cannot move, since a small one points into itself. */
 typedef struct dp_plan {
     dp_step *steps;
     int64_t step_count, capacity;
-    int64_t *buckets; /* twice the capacity: an index into `steps` by node, or -1 */
+    dp_step **buckets; /* twice the capacity: the steps by their nodes */
     dp_tensor **grads;
     int64_t grad_count;
+
+    dp_step few_steps[DP_FEW_STEPS];
+    dp_step *few_buckets[2 * DP_FEW_STEPS];
+    dp_tensor *few_grads[DP_FEW_STEPS];
 } dp_plan;
 
 /* Walks the graph from `roots`. With `goals`, only the nodes that lead to one run, and otherwise
@@ -33,8 +40,18 @@ typedef struct dp_plan {
 dp_status dp_make_plan(dp_plan *plan, dp_edges roots, dp_edges goals);
 void dp_free_plan(dp_plan *plan);
 
+static inline dp_step **dp_bucket_of(const dp_plan *plan, const dp_node *node) {
+    const uint64_t mask = 2 * (uint64_t)plan->capacity - 1;
+    for (uint64_t hash = (uintptr_t)node * 0x9e3779b97f4a7c15 >> 32;; hash++) {
+        dp_step **bucket = &plan->buckets[hash & mask];
+        if (!*bucket || (*bucket)->node == node) return bucket;
+    }
+}
+
 /* NULL for a node that the roots do not reach. */
-dp_step *dp_step_of(const dp_plan *plan, const dp_node *node);
+static inline dp_step *dp_step_of(const dp_plan *plan, const dp_node *node) {
+    return *dp_bucket_of(plan, node);
+}
 
 /* Counts one edge into `step` as done. After the last, the step joins the list `ready`. */
 static inline void dp_arrive(dp_step *step, dp_step **ready) {

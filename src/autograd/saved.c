@@ -7,6 +7,7 @@
 #include "autograd/node.h"
 
 #include "core/error.h"
+#include "core/memory.h"
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/ops.h>
 
@@ -24,13 +25,17 @@ static bool holds_tensors(dp_value value) {
     return value.tag == DP_TAG_TENSOR || dp_is_list(value);
 }
 
+static uint64_t version_of_tensor(const dp_tensor *tensor) {
+    return __atomic_load_n(&tensor->impl->storage->version, __ATOMIC_RELAXED);
+}
+
 /* Versions only grow, so their sum changes if any does. */
 static uint64_t version_of(dp_value value) {
+    if (value.tag == DP_TAG_TENSOR) return version_of_tensor(value.tensor);
     const dp_tensors tensors = dp_tensors_in(&value);
     uint64_t sum = 0;
     for (int i = 0; i < tensors.count; i++)
-        if (tensors.tensors[i] != DP_NONE)
-            sum += __atomic_load_n(&tensors.tensors[i]->impl->storage->version, __ATOMIC_RELAXED);
+        if (tensors.tensors[i] != DP_NONE) sum += version_of_tensor(tensors.tensors[i]);
     return sum;
 }
 
@@ -38,7 +43,7 @@ void dp_forget_saved(dp_saved *saved) {
     const dp_value value = saved->value;
     if (value.tag == DP_TAG_TENSOR) dp_release(value.tensor);
     else if (dp_is_list(value)) dp_release_list(value);
-    else if (bytes_behind(value)) dp_free((void *)value.string, bytes_behind(value));
+    else if (bytes_behind(value)) dp_free_small((void *)value.string, bytes_behind(value));
     saved->value = DP_ABSENT;
 }
 
@@ -59,11 +64,10 @@ static dp_tensors detach_all(dp_tensors list) {
 /* A copy that lasts until dp_forget_saved, or a failure. */
 static dp_value lasting(dp_value value) {
     if (dp_is_failure(value)) return value;
-    if (value.tag == DP_TAG_TENSOR) return dp_tensor_value(dp_keep(dp_new_detached(value.tensor)));
     if (dp_is_list(value)) return detach_all(value);
     const size_t bytes = bytes_behind(value);
     if (bytes == 0) return value;
-    void *copy = dp_alloc(bytes);
+    void *copy = dp_alloc_small(bytes);
     if (!copy) return dp_tensor_value(NULL);
     value.string = memcpy(copy, value.string, bytes);
     return value;
@@ -82,16 +86,39 @@ static int input_among(const dp_node *node, const dp_tensor *tensor) {
     return -1;
 }
 
-void dp_node_save(dp_node *node, int slot, dp_value value) {
-    if (!dp_node_is_ready(node)) return;
-    const int input = value.tag == DP_TAG_TENSOR ? input_among(node, value.tensor) : -1;
+static void put(dp_saved *slot, dp_saved saved) {
+    if (DP_UNLIKELY(!dp_is_absent(slot->value))) dp_forget_saved(slot);
+    *slot = saved;
+}
+
+static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) {
+    dp_tensor *kept = tensor ? dp_new_detached(tensor) : NULL;
+    if (!kept) return false;
+    dp_leave_scopes(kept);
+    put(slot, (dp_saved){{DP_TAG_TENSOR, 0, {.tensor = kept}},
+                         version_of_tensor(kept),
+                         input_among(node, tensor),
+                         -1});
+    node->has_tensors = true;
+    return true;
+}
+
+static bool save_other(dp_node *node, dp_saved *slot, dp_value value) {
     if (dp_is_list(value)) node->allows_create_graph = false; /* its items keep no such note */
-    value = has_slot(node, slot) ? lasting(value) : dp_tensor_value(NULL);
-    node->is_broken = dp_is_failure(value);
-    if (node->is_broken) return;
-    if (DP_UNLIKELY(!dp_is_absent(node->saved[slot].value))) dp_forget_saved(&node->saved[slot]);
-    node->saved[slot] = (dp_saved){value, version_of(value), input, -1};
-    node->has_tensors |= holds_tensors(value);
+    value = lasting(value);
+    if (dp_is_failure(value)) return false;
+    put(slot, (dp_saved){value, version_of(value), -1, -1});
+    node->has_tensors |= dp_is_list(value);
+    return true;
+}
+
+void dp_node_save(dp_node *node, int slot, dp_value value) {
+    if (!node || node->is_broken) return;
+    if (!has_slot(node, slot)) node->is_broken = true;
+    else if (value.tag == DP_TAG_TENSOR)
+        node->is_broken = !save_tensor(node, &node->saved[slot], value.tensor);
+    else if (dp_is_scalar(value)) put(&node->saved[slot], (dp_saved){value, 0, -1, -1});
+    else node->is_broken = !save_other(node, &node->saved[slot], value);
 }
 
 void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor) {

@@ -8,8 +8,7 @@ dp_stream *dp_stream_to_remember(dp_device device) {
     return stream->kind == DP_STREAM_CAPTURE ? NULL : stream;
 }
 
-dp_stream *dp_stream_for(const dp_visit *visit, const dp_result_form *form) {
-    if (form->device.type == DP_CPU) return NULL;
+dp_stream *dp_stream_on_device_for(const dp_visit *visit, const dp_result_form *form) {
     dp_device_state *state = dp_state_of(form->device);
     dp_stream *callers = visit->callers && visit->callers->state == state
                              ? visit->callers
@@ -18,13 +17,6 @@ dp_stream *dp_stream_for(const dp_visit *visit, const dp_result_form *form) {
     const bool is_usable =
         form->stream && dp_stream_is_capturing(form->stream) == dp_stream_is_capturing(callers);
     return is_usable ? form->stream : callers;
-}
-
-dp_stream *dp_stream_of(const dp_node *node) {
-    for (const dp_result_form *form = node->results;
-         form < node->results + node->type->result_count; form++)
-        if (form->dtype && form->device.type != DP_CPU) return dp_stream_for(&(dp_visit){0}, form);
-    return NULL;
 }
 
 dp_status dp_begin_visit(dp_visit *visit, dp_stream *stream) {

@@ -15,9 +15,6 @@
 /* The current stream of a device other than the CPU; NULL if a later backward cannot use it. */
 dp_stream *dp_stream_to_remember(dp_device device);
 
-/* Where a node runs, asked outside any visit; NULL on the CPU. */
-dp_stream *dp_stream_of(const dp_node *node);
-
 /* While another stream is current in place of the caller's. */
 typedef struct dp_visit {
     dp_stream *callers; /* NULL if none is */
@@ -31,8 +28,20 @@ void dp_end_visit(dp_visit *visit);
  */
 dp_status dp_record_saved(const dp_node *node, dp_stream *stream);
 
+dp_stream *dp_stream_on_device_for(const dp_visit *visit, const dp_result_form *form);
+
 /* Where the gradient of a result is added up, during a visit or not; NULL on the CPU. */
-dp_stream *dp_stream_for(const dp_visit *visit, const dp_result_form *form);
+static inline dp_stream *dp_stream_for(const dp_visit *visit, const dp_result_form *form) {
+    return form->device.type == DP_CPU ? NULL : dp_stream_on_device_for(visit, form);
+}
+
+/* Where a node runs, asked outside any visit; NULL on the CPU. */
+static inline dp_stream *dp_stream_of(const dp_node *node) {
+    for (const dp_result_form *form = node->results;
+         form < node->results + node->type->result_count; form++)
+        if (form->dtype && form->device.type != DP_CPU) return dp_stream_for(&(dp_visit){0}, form);
+    return NULL;
+}
 
 /* Lets `consumer` use a tensor that has been computed on `producer`. */
 dp_status dp_hand_over(const dp_tensor *tensor, dp_stream *producer, dp_stream *consumer);

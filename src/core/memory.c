@@ -4,6 +4,9 @@
 #include "core/thread.h"
 #include <libdispatch/kernel/error.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+static const size_t HUGE_PAGE_BYTES = (size_t)2 << 20;
 
 static int64_t reserved_bytes, system_allocations;
 static dp_cache *all_caches; /* under DP_LOCK_CACHES */
@@ -69,6 +72,16 @@ static void *fail_to_allocate(size_t bytes) {
     return DP_FAIL_NULL(DP_ERROR_MEMORY, "out of host memory: cannot allocate %zu bytes", bytes);
 }
 
+/* Touching fresh memory costs a fault for each page, which is most of a large operator's time
+ * unless the pages are huge. Linux may give those only to whoever asks. */
+static void *allocate_from_system(size_t bytes) {
+    const bool is_huge = bytes >= 2 * HUGE_PAGE_BYTES;
+    void *memory;
+    if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : DP_ALIGNMENT, bytes) != 0) return NULL;
+    if (is_huge) madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *dp_alloc(size_t bytes) {
     const size_class size = class_of(bytes);
     void *memory = NULL;
@@ -77,7 +90,7 @@ void *dp_alloc(size_t bytes) {
     if (memory) return memory;
 
     dp_cache *cache = this_threads_cache();
-    while (posix_memalign(&memory, DP_ALIGNMENT, DP_CACHE_LIMIT ? size.bytes : bytes) != 0) {
+    while (!(memory = allocate_from_system(DP_CACHE_LIMIT ? size.bytes : bytes))) {
         if (!cache || !cache->bytes) return fail_to_allocate(bytes);
         empty(cache);
     }

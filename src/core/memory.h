@@ -52,17 +52,19 @@ static inline bool dp_cache_put(dp_cache *cache, size_t size_class, size_t bytes
     return true;
 }
 
-/* dp_alloc and dp_free for a constant size, at most DP_LARGEST_SMALL_BLOCK. */
+/* dp_alloc and dp_free, for a size that is not 0 and is mostly small. */
 
 static inline void *dp_alloc_small(size_t bytes) {
     const size_t size_class = (bytes + DP_ALIGNMENT - 1) / DP_ALIGNMENT;
+    if (bytes > DP_LARGEST_SMALL_BLOCK) return dp_alloc(bytes);
     void *memory = dp_cache_take(dp_this_thread.cache, size_class, size_class * DP_ALIGNMENT);
     return DP_LIKELY(memory) ? memory : dp_alloc(bytes);
 }
 
 static inline void dp_free_small(void *memory, size_t bytes) {
     const size_t size_class = (bytes + DP_ALIGNMENT - 1) / DP_ALIGNMENT;
-    if (!dp_cache_put(dp_this_thread.cache, size_class, size_class * DP_ALIGNMENT, memory))
+    if (bytes > DP_LARGEST_SMALL_BLOCK ||
+        !dp_cache_put(dp_this_thread.cache, size_class, size_class * DP_ALIGNMENT, memory))
         dp_free(memory, bytes);
 }
 

@@ -7,25 +7,6 @@
 #include "core/memory.h"
 #include "core/tensor.h"
 
-static void leave_scopes(dp_tensor *handle) {
-    if (!handle->thread) return;
-    if (handle->older) handle->older->newer = handle->newer;
-    if (handle->newer) handle->newer->older = handle->older;
-    else handle->thread->newest_handle = handle->older;
-    handle->thread = NULL;
-}
-
-void dp_release(dp_tensor *tensor) {
-    if (!dp_is_tensor(tensor)) return;
-    dp_impl *impl = tensor->impl;
-    leave_scopes(tensor);
-    if (DP_UNLIKELY(tensor != &impl->first_handle)) {
-        if (!tensor->is_followed) dp_free_small(tensor, sizeof *tensor);
-        else if (!dp_retire_handle(tensor)) return;
-    }
-    dp_release_impl(impl);
-}
-
 dp_tensor *dp_ref(const dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return (dp_tensor *)tensor;
     dp_tensor *handle = dp_expect_tensor(__func__, tensor) ? dp_alloc_small(sizeof *handle) : NULL;
@@ -35,18 +16,29 @@ dp_tensor *dp_ref(const dp_tensor *tensor) {
     return dp_open_handle(handle, tensor->impl);
 }
 
+dp_tensor *dp_kept_ref(const dp_tensor *tensor) {
+    if (dp_is_watching(DP_WATCH_HANDLES)) return dp_keep(dp_ref(tensor));
+    dp_tensor *handle = dp_alloc_small(sizeof *handle);
+    if (!handle) return NULL;
+    handle->impl = tensor->impl;
+    handle->thread = NULL;
+    handle->is_followed = false;
+    dp_add_reference(&tensor->impl->refs);
+    return handle;
+}
+
 dp_tensor *dp_escape(const dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return (dp_tensor *)tensor;
     dp_tensor *handle = dp_innermost_scope_holds(tensor) ? (dp_tensor *)tensor : dp_ref(tensor);
     if (!handle || !handle->thread) return handle;
-    if (handle->depth == 1) leave_scopes(handle);
+    if (handle->depth == 1) dp_leave_scopes(handle);
     else handle->escapes = true;
     return handle;
 }
 
 dp_tensor *dp_keep(dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return tensor;
-    leave_scopes(tensor);
+    dp_leave_scopes(tensor);
     return dp_expect_tensor(__func__, tensor) ? tensor : NULL;
 }
 

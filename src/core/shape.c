@@ -51,12 +51,9 @@ int64_t dp_extent(int ndim, const int64_t *sizes, const int64_t *strides) {
     return overflows || extent > MOST_ELEMENTS ? -1 : extent;
 }
 
-dp_status dp_wrap_dim(const char *name, int64_t dim, int ndim, int *index) {
+void dp_fail_on_dim(const char *name, int64_t dim, int ndim) {
     const int count = ndim ? ndim : 1;
-    if (dim < -count || dim >= count)
-        return DP_FAIL(DP_ERROR_INDEX,
-                       "%s is %" PRId64 ", but with %d dimension%s it must be from %d to %d", name,
-                       dim, ndim, ndim == 1 ? "" : "s", -count, count - 1);
-    *index = (int)(dim < 0 ? dim + count : dim);
-    return DP_OK;
+    dp_set_error(DP_ERROR_INDEX,
+                 "%s is %" PRId64 ", but with %d dimension%s it must be from %d to %d", name, dim,
+                 ndim, ndim == 1 ? "" : "s", -count, count - 1);
 }

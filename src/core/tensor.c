@@ -12,40 +12,62 @@ typedef struct block {
     _Alignas(DP_ALIGNMENT) char data[EMBEDDED_BYTES];
 } block;
 
-DP_INLINE void release_storage(dp_storage *storage) {
-    if (!dp_drop_reference(&storage->refs)) return;
+static void free_elements(dp_storage *storage) {
     if (storage->kind == DP_STORAGE_HOST) dp_free(storage->data, storage->bytes);
     else if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
         dp_release_block(storage->context);
     else if (storage->kind == DP_STORAGE_BORROWED && storage->deleter)
         storage->deleter(storage->context);
+}
+
+DP_INLINE void release_storage(dp_storage *storage) {
+    if (!dp_drop_reference(&storage->refs)) return;
+    if (storage->kind != DP_STORAGE_EMBEDDED) free_elements(storage);
     dp_free_small((char *)storage - offsetof(block, impl.home), sizeof(block));
 }
 
+static void delete_shared_impl(dp_impl *impl);
+
 /* Drops what keeps the elements alive, where that is not the impl's own block. */
-static void release_elements(dp_impl *impl) {
-    if (impl->base) dp_release_impl(impl->base);
-    else release_storage(impl->storage);
+DP_INLINE void release_elements(dp_impl *impl) {
+    if (!impl->base) release_storage(impl->storage);
+    else if (dp_drop_reference(&impl->base->refs)) delete_shared_impl(impl->base);
 }
 
-void dp_release_impl(dp_impl *impl) {
-    if (!dp_drop_reference(&impl->refs)) return;
+DP_INLINE void delete_impl(dp_impl *impl) {
     dp_release_history(impl->history);
     if (impl->storage != &impl->home) release_elements(impl);
     release_storage(&impl->home);
 }
 
-/* All but the geometry and the elements. */
-DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
+static void delete_shared_impl(dp_impl *impl) {
+    delete_impl(impl);
+}
+
+void dp_release_impl(dp_impl *impl) {
+    if (dp_drop_reference(&impl->refs)) delete_shared_impl(impl);
+}
+
+void dp_release(dp_tensor *tensor) {
+    if (!dp_is_tensor(tensor)) return;
+    dp_impl *impl = tensor->impl;
+    dp_leave_scopes(tensor);
+    if (tensor != &impl->first_handle) {
+        if (!tensor->is_followed) dp_free_small(tensor, sizeof *tensor);
+        else if (!dp_retire_handle(tensor)) return;
+    }
+    if (dp_drop_reference(&impl->refs)) delete_impl(impl);
+}
+
+/* All but the geometry, the elements and their storage. Its own only keeps the block alive. */
+DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     block *memory = dp_alloc_small(sizeof(block));
     if (DP_UNLIKELY(!memory)) return NULL;
     dp_impl *impl = &memory->impl;
-    impl->data = memory->data;
     impl->device = device;
     impl->dtype = dtype;
     impl->keys = DP_KEY_BIT(device.type);
     impl->base_keys = &impl->keys;
-    impl->storage = &impl->home;
     impl->base = NULL;
     impl->history = NULL;
     impl->base_history = NULL;
@@ -54,8 +76,15 @@ DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
     impl->refs = 1;
     impl->home.refs = 1;
     impl->home.kind = DP_STORAGE_EMBEDDED;
+    return impl;
+}
+
+DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
+    dp_impl *impl = new_bare_impl(dtype, device);
+    if (DP_UNLIKELY(!impl)) return NULL;
+    impl->storage = &impl->home;
+    impl->data = impl->home.data = ((block *)impl)->data;
     impl->home.version = 0;
-    impl->home.data = memory->data;
     impl->home.bytes = 0;
     return impl;
 }
@@ -64,8 +93,12 @@ DP_INLINE void copy_geometry(dp_impl *to, const dp_impl *from) {
     to->numel = from->numel;
     to->ndim = from->ndim;
     to->contiguous = from->contiguous;
-    memcpy(to->sizes, from->sizes, sizeof to->sizes);
-    memcpy(to->strides, from->strides, sizeof to->strides);
+    enum { HALF = DP_MAX_DIMS / 2, HALF_BYTES = HALF * sizeof(int64_t) };
+    memcpy(to->sizes, from->sizes, HALF_BYTES);
+    memcpy(to->strides, from->strides, HALF_BYTES);
+    if (DP_LIKELY(from->ndim <= HALF)) return;
+    memcpy(to->sizes + HALF, from->sizes + HALF, HALF_BYTES);
+    memcpy(to->strides + HALF, from->strides + HALF, HALF_BYTES);
 }
 
 DP_INLINE void set_geometry(dp_impl *impl, const dp_geometry *geometry) {
@@ -80,6 +113,12 @@ DP_INLINE void set_geometry(dp_impl *impl, const dp_geometry *geometry) {
     impl->ndim = geometry->ndim;
     impl->numel = numel;
     impl->contiguous = contiguous || numel == 0;
+}
+
+static bool is_row_major(const dp_impl *impl) {
+    for (int64_t dim = impl->ndim - 1, stride = 1; dim >= 0; stride *= impl->sizes[dim--])
+        if (impl->sizes[dim] != 1 && impl->strides[dim] != stride) return false;
+    return true;
 }
 
 static dp_status take_block(dp_impl *impl, dp_pool *pool, dp_storage_kind kind) {
@@ -132,9 +171,22 @@ dp_tensor *dp_new_tensor(dp_ints sizes, dp_dtype dtype, dp_device device) {
     if (dp_check_sizes(sizes, &numel) != DP_OK) return NULL;
     dp_impl *impl = new_impl(dtype, device);
     if (!impl) return NULL;
-    const dp_geometry geometry = dp_row_major(sizes);
-    set_geometry(impl, &geometry);
+    for (int64_t dim = sizes.count - 1, stride = 1; dim >= 0; dim--) {
+        impl->sizes[dim] = sizes.ints[dim];
+        impl->strides[dim] = stride;
+        stride *= dp_greater(sizes.ints[dim], 1);
+    }
+    impl->ndim = sizes.count;
+    impl->numel = numel;
+    impl->contiguous = true;
     return with_elements(impl, numel);
+}
+
+dp_tensor *dp_new_dense(const dp_geometry *geometry, dp_dtype dtype, dp_device device) {
+    dp_impl *impl = new_impl(dtype, device);
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    return with_elements(impl, impl->numel);
 }
 
 dp_tensor *dp_new_workspace(int64_t bytes, dp_device device) {
@@ -238,14 +290,14 @@ static void share_storage(dp_impl *impl, const dp_impl *source) {
     impl->keys |= source->keys & (DP_SPARSE_KEYS | DP_KEY_BIT(DP_KEY_READ_ONLY));
 }
 
-dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
-    dp_impl *source = self->impl, *base = source->base ? source->base : source;
-    if (dp_check_strided("self", source) != DP_OK) return NULL;
-    dp_impl *impl = new_impl(source->dtype, source->device);
-    if (!impl) return NULL;
-    set_geometry(impl, geometry);
-    impl->data =
-        impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
+DP_INLINE dp_impl *new_impl_for_view(const dp_impl *source) {
+    return dp_check_strided("self", source) == DP_OK ? new_bare_impl(source->dtype, source->device)
+                                                     : NULL;
+}
+
+/* Takes an impl that has its geometry and its data. */
+DP_INLINE dp_tensor *as_view_of(dp_impl *impl, dp_impl *source) {
+    dp_impl *base = source->base ? source->base : source;
     share_storage(impl, source);
     if (DP_UNLIKELY(base->numel == 0)) {
         /* Such a base may yet be given other storage, and no write can reach it through a view. */
@@ -261,7 +313,31 @@ dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64
     return dp_open_handle(&impl->first_handle, impl);
 }
 
-static void share_elements(dp_impl *impl, const dp_impl *source) {
+dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
+    dp_impl *source = self->impl, *impl = new_impl_for_view(source);
+    if (!impl) return NULL;
+    set_geometry(impl, geometry);
+    impl->data =
+        impl->numel ? source->data + offset * dp_element_size(source->dtype) : source->data;
+    return as_view_of(impl, source);
+}
+
+dp_tensor *dp_new_transposed(const dp_tensor *self, int a, int b) {
+    dp_impl *source = self->impl, *impl = new_impl_for_view(source);
+    if (!impl) return NULL;
+    copy_geometry(impl, source);
+    impl->data = source->data;
+    if (a != b) {
+        impl->sizes[a] = source->sizes[b];
+        impl->sizes[b] = source->sizes[a];
+        impl->strides[a] = source->strides[b];
+        impl->strides[b] = source->strides[a];
+        impl->contiguous = impl->numel == 0 || is_row_major(impl);
+    }
+    return as_view_of(impl, source);
+}
+
+DP_INLINE void share_elements(dp_impl *impl, const dp_impl *source) {
     copy_geometry(impl, source);
     impl->data = source->data;
     share_storage(impl, source);
@@ -269,7 +345,7 @@ static void share_elements(dp_impl *impl, const dp_impl *source) {
 }
 
 dp_tensor *dp_new_detached(const dp_tensor *self) {
-    dp_impl *impl = new_impl(self->impl->dtype, self->impl->device);
+    dp_impl *impl = new_bare_impl(self->impl->dtype, self->impl->device);
     if (!impl) return NULL;
     share_elements(impl, self->impl);
     return dp_open_handle(&impl->first_handle, impl);

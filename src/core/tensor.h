@@ -1,24 +1,10 @@
-/* Reference counts, and the link between handles and scopes. */
+/* Making tensors, and the link between their handles and scopes. */
 #ifndef DP_CORE_TENSOR_H
 #define DP_CORE_TENSOR_H
 
+#include "core/count.h"
 #include "core/watch.h"
-#include <libdispatch/kernel/tensor.h>
-
-// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
-static inline void dp_add_reference(int32_t *refs) {
-    __atomic_fetch_add(refs, 1, __ATOMIC_RELAXED);
-}
-
-static inline bool dp_is_only_reference(const int32_t *refs) {
-    return __atomic_load_n(refs, __ATOMIC_ACQUIRE) == 1;
-}
-
-/* Whether that was the last one. A sole owner has no one to race with, and skips the atomic
- * update, which would cost as much as the rest of a small operator. */
-static inline bool dp_drop_reference(int32_t *refs) {
-    return dp_is_only_reference(refs) || __atomic_sub_fetch(refs, 1, __ATOMIC_ACQ_REL) == 0;
-}
+#include <libdispatch/kernel/scope.h>
 
 static inline void dp_release_history(dp_history *history) {
     if (history && dp_drop_reference(&history->refs)) history->destroy(history);
@@ -43,10 +29,27 @@ static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
     return handle;
 }
 
+static inline void dp_leave_scopes(dp_tensor *handle) {
+    if (!handle->thread) return;
+    if (handle->older) handle->older->newer = handle->newer;
+    if (handle->newer) handle->newer->older = handle->older;
+    else handle->thread->newest_handle = handle->older;
+    handle->thread = NULL;
+}
+
+/* dp_keep of dp_ref, for a tensor that is known to be one. */
+dp_tensor *dp_kept_ref(const dp_tensor *tensor);
+
 static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
     return handle->thread == &dp_this_thread && handle->depth == dp_this_thread.scope_depth &&
            !handle->escapes;
 }
+
+/* dp_new_strided, for sizes that have been checked and strides that leave no gap. */
+dp_tensor *dp_new_dense(const dp_geometry *geometry, dp_dtype dtype, dp_device device);
+
+/* dp_new_view, with two dimensions exchanged. */
+dp_tensor *dp_new_transposed(const dp_tensor *self, int a, int b);
 
 /* dp_new_strided, for options that have a dtype and a device, and may ask for pinned memory. */
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options);

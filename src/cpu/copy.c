@@ -26,7 +26,9 @@ static void fill_run(const dp_iter *iter, char *const *data, int64_t count, cons
 }
 
 static dp_status fill(const dp_iter *iter, dp_number element) {
-    dp_cpu_for_each_run(iter, fill_run, &element);
+    const dp_operand *to = iter->operands;
+    if (iter->numel == 1) memcpy(to->data, &element, (size_t)dp_element_size(to->dtype));
+    else dp_cpu_for_each_run(iter, fill_run, &element);
     return DP_OK;
 }
 

@@ -63,6 +63,12 @@ static void visit_tiles(int64_t begin, int64_t end, void *context) {
 
 void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *context) {
     if (iter->numel == 0) return;
+    if (iter->ndim == 1 && iter->numel <= DP_RUN_LENGTH) {
+        char *data[DP_MAX_OPERANDS];
+        for (int i = 0; i < iter->operand_count; i++) data[i] = iter->operands[i].data;
+        task(iter, data, iter->numel, context);
+        return;
+    }
     const int64_t columns = iter->sizes[0], rows = iter->ndim > 1 ? iter->sizes[1] : 1;
     walk plan = {iter, task, context, rows, DP_RUN_LENGTH, 1, dp_divide_up(columns, DP_RUN_LENGTH),
                  rows};

@@ -111,14 +111,16 @@ static void lay_out(dp_iter *iter, const dp_tensor *output, const dp_tensor *con
     iter->numel = shape->numel;
     iter->operand_count = 1 + input_count;
     iter->sizes[0] = shape->numel;
+    bool is_one_run = true;
     for (int i = 0; i <= input_count; i++) {
         tensors[i] = i == 0 ? output : inputs[i - 1];
         iter->operands[i].data = tensors[i]->impl->data;
         iter->operands[i].dtype = tensors[i]->impl->dtype;
+        is_one_run &= tensors[i]->impl->contiguous && tensors[i]->impl->numel == shape->numel;
         iter->operands[i].strides[0] = dp_element_size(tensors[i]->impl->dtype);
     }
     iter->ndim = 1;
-    if (shape->numel <= 1) return;
+    if (shape->numel <= 1 || is_one_run) return;
 
     int order[DP_MAX_DIMS];
     order_dims(order, shape->ndim, &output, 1);

@@ -1,4 +1,5 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
+#include "core/tensor.h"
 #include "ops/factor.h"
 #include "ops/target.h"
 
@@ -13,8 +14,17 @@ static dp_dtype combine_ranks(dp_dtype higher, dp_dtype lower) {
     return higher ? higher : lower;
 }
 
-dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
-                             const dp_scalar *scalars, dp_dtype *common) {
+/* Then there is nothing to promote. */
+static bool share_floating_dtype(const dp_pointwise *op, const dp_tensor *const *tensors) {
+    const dp_dtype dtype = tensors[0]->impl->dtype;
+    for (int i = 1; i < op->tensor_count; i++)
+        if (tensors[i]->impl->dtype != dtype) return false;
+    return !op->conditions && !op->needs_integers &&
+           DP_DTYPE_BIT(dtype) & op->accepted & DP_FLOATING_DTYPES;
+}
+
+static dp_status promote(const dp_pointwise *op, const dp_tensor *const *tensors,
+                         const dp_scalar *scalars, dp_dtype *common) {
     dp_dtype shaped = DP_ANY_DTYPE, zero_dim = DP_ANY_DTYPE, plain = DP_ANY_DTYPE;
     for (int i = 0; i < op->tensor_count; i++) {
         const dp_impl *tensor = tensors[i]->impl;
@@ -31,6 +41,13 @@ dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *ten
     if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
     if (op->needs_integers && dp_is_floating(*common))
         return DP_FAIL(DP_ERROR_DTYPE, "a number is a float; only integers and bools will do");
+    return DP_OK;
+}
+
+dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
+                             const dp_scalar *scalars, dp_dtype *common) {
+    if (share_floating_dtype(op, tensors)) *common = tensors[0]->impl->dtype;
+    else DP_TRY(promote(op, tensors, scalars, common));
     for (int i = 0; i < op->scalar_count && !op->has_check; i++)
         if (op->coefficients >> i & 1)
             DP_TRY(dp_check_factor(op->names[op->tensor_count + i], scalars[i], *common));
@@ -99,7 +116,7 @@ static dp_tensor *output_for(dp_target target, const dp_geometry *geometry, dp_d
             is_safe = !dp_may_clobber(impl, inputs[i]->impl);
         if (is_safe) return target.tensor;
     }
-    return dp_new_strided(geometry, dtype, device);
+    return dp_new_dense(geometry, dtype, device);
 }
 
 dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel, const void *loops,

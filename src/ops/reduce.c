@@ -39,6 +39,11 @@ static void lay_out(dp_axes *axes, const dp_impl *self, uint32_t dims, bool by_s
     axes->ndim = 1;
     axes->count = axes->sizes[0] = 1;
     axes->strides[0] = 0;
+    if (!dims || self->numel == 1) return;
+    if (dims == UINT32_MAX && self->contiguous) {
+        add_axis(axes, self->numel, dp_element_size(self->dtype));
+        return;
+    }
     for (;;) {
         int next = -1;
         for (int dim = self->ndim - 1; dim >= 0; dim--)

@@ -82,7 +82,7 @@ dp_tensor *flatten(const dp_tensor *self, int64_t start_dim, int64_t end_dim) {
                             last);
     if (impl->ndim == 0) return dp_view(self, DP_INTS(1));
     if (first == last) return dp_ref(self);
-    int64_t sizes[DP_MAX_DIMS];
+    int64_t sizes[DP_MAX_DIMS] = {0};
     int count = 0;
     for (int dim = 0; dim < impl->ndim; dim++) {
         if (dim > first && dim <= last) sizes[first] *= impl->sizes[dim];

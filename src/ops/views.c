@@ -1,4 +1,5 @@
 /* Views that rearrange, repeat or pick out elements. */
+#include "core/tensor.h"
 #include "ops/dims.h"
 #include "ops_kernels.h"
 
@@ -13,25 +14,12 @@ dp_tensor *detach_view(const dp_tensor *self) {
     return dp_new_detached(self);
 }
 
-static dp_tensor *swap_dims(const dp_tensor *self, int a, int b) {
-    const dp_impl *impl = self->impl;
-    dp_geometry geometry;
-    geometry.ndim = impl->ndim;
-    for (int dim = 0; dim < impl->ndim; dim++) {
-        int source = dim;
-        if (dim == a || dim == b) source = a + b - dim;
-        geometry.sizes[dim] = impl->sizes[source];
-        geometry.strides[dim] = impl->strides[source];
-    }
-    return dp_new_view(self, &geometry, 0);
-}
-
 dp_tensor *t_view(const dp_tensor *self) {
     if (self->impl->ndim > 2)
         return DP_FAIL_NULL(DP_ERROR_SHAPE,
                             "self has shape %s; with more than 2 dimensions, use transpose",
                             DP_SHAPE(self));
-    return swap_dims(self, 0, self->impl->ndim == 2);
+    return dp_new_transposed(self, 0, self->impl->ndim == 2);
 }
 
 dp_tensor *transpose_view(const dp_tensor *self, int64_t dim0, int64_t dim1) {
@@ -39,7 +27,7 @@ dp_tensor *transpose_view(const dp_tensor *self, int64_t dim0, int64_t dim1) {
     if (dp_wrap_dim("dim0", dim0, self->impl->ndim, &a) != DP_OK ||
         dp_wrap_dim("dim1", dim1, self->impl->ndim, &b) != DP_OK)
         return NULL;
-    return swap_dims(self, a, b);
+    return dp_new_transposed(self, a, b);
 }
 
 dp_tensor *permute_view(const dp_tensor *self, dp_ints dims) {

@@ -85,7 +85,8 @@ def plain(operator: Operator) -> list[list[str]]:
     if form.returns is Returns.STATUS:
         lines.append(f"return {result};")
     elif form.returns is Returns.TENSOR:
-        lines.append(f"return {f'dp_escape({result})' if values == [result] else values[0]};")
+        escaped = call("dp_escape_result", result)
+        lines.append(f"return {escaped if values == [result] else values[0]};")
     else:
         lines += _escape_all(form, values)
     return [

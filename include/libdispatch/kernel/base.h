@@ -5,7 +5,7 @@
 #include <libdispatch/dispatch.h>
 
 /* Raised whenever a structure under <libdispatch/kernel/> changes. */
-#define DP_ABI_VERSION 2
+#define DP_ABI_VERSION 3
 
 #define DP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define DP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

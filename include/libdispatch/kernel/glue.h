@@ -4,7 +4,7 @@
 
 #include <libdispatch/kernel/backend.h>
 #include <libdispatch/kernel/op.h>
-#include <libdispatch/kernel/tensor.h>
+#include <libdispatch/kernel/scope.h>
 
 DP_BEGIN_C
 
@@ -195,7 +195,7 @@ DP_API dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *output
 
 /* dp_deliver, for a caller whose scope is about to end. */
 static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
-    return target.tensor ? dp_deliver(target, output) : dp_escape(output);
+    return target.tensor ? dp_deliver(target, output) : dp_escape_result(output);
 }
 
 /* dp_escape for each new tensor or list among an operator's results. If one of them is a failure,

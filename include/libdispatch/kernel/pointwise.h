@@ -70,12 +70,33 @@ static inline bool dp_is_alike(const dp_impl *operand, const dp_impl *first, dp_
 /* For contiguous tensors of one shape: the same elements, or none in common. */
 static inline bool dp_is_same_or_apart(const dp_impl *output, const dp_impl *input) {
     const uintptr_t to = (uintptr_t)output->data, from = (uintptr_t)input->data;
-    return (to == from && output->dtype == input->dtype) ||
-           to + (uintptr_t)(output->numel * dp_element_size(output->dtype)) <= from ||
-           from + (uintptr_t)(input->numel * dp_element_size(input->dtype)) <= to;
+    if (to == from) return output->dtype == input->dtype || output->numel == 0;
+    const dp_impl *earlier = to < from ? output : input;
+    return (to < from ? from - to : to - from) >=
+           (uintptr_t)(earlier->numel * dp_element_size(earlier->dtype));
 }
 
+/* Those that a loop takes as they are, with no promotion to mind. */
+#define DP_LOOP_DTYPES (DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64))
+
+/* dp_run_pointwise_cpu, for operands that cannot go straight to the loop. */
+DP_API dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops,
+                                          dp_target target, const dp_tensor *const *tensors,
+                                          const dp_scalar *scalars);
+
 #ifndef __cplusplus
+
+/* `dtype` is among DP_LOOP_DTYPES. */
+DP_INLINE void dp_call_loop(const dp_pointwise *op, const dp_loops *loops, dp_dtype dtype,
+                            int64_t count, char *const *data, const dp_scalar *scalars) {
+    dp_number numbers[DP_MAX_SCALARS];
+    for (int i = 0; i < op->scalar_count; i++) {
+        if (dtype == DP_F32) numbers[i].f32 = (float)dp_as_double(scalars[i]);
+        else numbers[i].f64 = dp_as_double(scalars[i]);
+    }
+    (dtype == DP_F32 ? loops->f32 : loops->f64)[dp_cpu_isa()](count, data,
+                                                              op->scalar_count ? numbers : NULL);
+}
 
 /* Runs a pointwise operator on the CPU. Small contiguous operands of one shape and of float or
  * double go straight to the loop, with no iterator; inlined, the tests on `op` fold away. */
@@ -84,7 +105,7 @@ DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops
                                           const dp_scalar *scalars) {
     const dp_impl *first = tensors[0]->impl, *given = target.tensor ? target.tensor->impl : NULL;
     const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
-    const dp_dtypes native = op->accepted & (DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64));
+    const dp_dtypes native = op->accepted & DP_LOOP_DTYPES;
 
     bool simple = !op->conditions && (DP_DTYPE_BIT(dtype) & native) && first->contiguous &&
                   first->numel <= DP_GRAIN && (!given || dp_is_alike(given, first, result_dtype));
@@ -95,18 +116,12 @@ DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops
                  (!given || dp_is_same_or_apart(given, input));
         data[1 + i] = input->data;
     }
-    if (!simple) return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
+    if (!simple) return dp_run_uneven_pointwise(op, loops, target, tensors, scalars);
 
-    dp_number numbers[DP_MAX_SCALARS];
-    for (int i = 0; i < op->scalar_count; i++) {
-        if (dtype == DP_F32) numbers[i].f32 = (float)dp_as_double(scalars[i]);
-        else numbers[i].f64 = dp_as_double(scalars[i]);
-    }
     dp_tensor *result = given ? target.tensor : dp_new_like_contiguous(first, result_dtype);
     if (DP_UNLIKELY(!result)) return NULL;
     data[0] = result->impl->data;
-    (dtype == DP_F32 ? loops->f32 : loops->f64)[dp_cpu_isa()](first->numel, data,
-                                                              op->scalar_count ? numbers : NULL);
+    dp_call_loop(op, loops, dtype, first->numel, data, scalars);
     if (given) dp_note_write(result);
     return result;
 }

@@ -115,9 +115,20 @@ static inline dp_tensors dp_failed_list(void) {
 /* Fails unless `sizes` can be a tensor's: few enough, none negative, and no overflow. */
 DP_API dp_status dp_check_sizes(dp_ints sizes, int64_t *numel);
 
+DP_API DP_COLD void dp_fail_on_dim(const char *name, int64_t dim, int ndim);
+
 /* Turns `dim`, which may count from the end, into an index below `ndim`. With no dimensions, 0 and
  * -1 pass as though there were one. */
-DP_API dp_status dp_wrap_dim(const char *name, int64_t dim, int ndim, int *index);
+static inline dp_status dp_wrap_dim(const char *name, int64_t dim, int ndim, int *index) {
+    const int count = ndim ? ndim : 1;
+    const int64_t wrapped = dim < 0 ? dim + count : dim;
+    if (DP_UNLIKELY((uint64_t)wrapped >= (uint64_t)count)) {
+        dp_fail_on_dim(name, dim, ndim);
+        return DP_ERROR_INDEX;
+    }
+    *index = (int)wrapped;
+    return DP_OK;
+}
 
 /* Neither NULL nor DP_NONE. */
 static inline bool dp_is_tensor(const dp_tensor *tensor) {

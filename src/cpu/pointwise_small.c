@@ -1,0 +1,101 @@
+/* Pointwise calls on a few floats that are broadcast or strided.
+ *
+ * Ordering and merging dimensions, and cutting runs, would cost many times the arithmetic. With at
+ * most two dimensions there is little to order: each such operand is gathered whole into a buffer,
+ * and the loop runs once. */
+#include "core/tensor.h"
+
+#include <libdispatch/kernel/pointwise.h>
+
+enum { MOST_ELEMENTS = 128 };
+
+/* An operand as a matrix. A stride is 0 where the size is 1. */
+typedef struct matrix {
+    int64_t rows, columns, row_stride, column_stride;
+} matrix;
+
+static matrix matrix_of(const dp_impl *tensor) {
+    matrix its = {1, 1, 0, 0};
+    const int last = tensor->ndim - 1;
+    if (last >= 0 && tensor->sizes[last] != 1) {
+        its.columns = tensor->sizes[last];
+        its.column_stride = tensor->strides[last];
+    }
+    if (last == 1 && tensor->sizes[0] != 1) {
+        its.rows = tensor->sizes[0];
+        its.row_stride = tensor->strides[0];
+    }
+    return its;
+}
+
+static bool broadcast(int64_t *size, int64_t other) {
+    if (*size == 1) *size = other;
+    return (other == 1 || other == *size) && *size > 0 && *size <= MOST_ELEMENTS;
+}
+
+/* Whether the call is one for this file. The result of a transposed operand is not row-major. */
+static bool find_shape(dp_geometry *shape, matrix *operands, const dp_pointwise *op,
+                       const dp_tensor *const *tensors) {
+    const dp_dtype dtype = tensors[0]->impl->dtype;
+    if (op->conditions || !(DP_DTYPE_BIT(dtype) & op->accepted & DP_LOOP_DTYPES)) return false;
+    int64_t rows = 1, columns = 1;
+    int ndim = 0;
+    for (int i = 0; i < op->tensor_count; i++) {
+        const dp_impl *tensor = tensors[i]->impl;
+        if (tensor->dtype != dtype || tensor->ndim > 2) return false;
+        const matrix its = operands[i] = matrix_of(tensor);
+        if (!broadcast(&rows, its.rows) || !broadcast(&columns, its.columns) ||
+            (its.row_stride && its.row_stride < its.column_stride))
+            return false;
+        if (tensor->ndim > ndim) ndim = tensor->ndim;
+    }
+    shape->ndim = ndim;
+    shape->sizes[0] = ndim == 2 ? rows : columns;
+    shape->strides[0] = ndim == 2 ? columns : 1;
+    shape->sizes[1] = columns;
+    shape->strides[1] = 1;
+    return rows * columns <= MOST_ELEMENTS;
+}
+
+DP_INLINE void gather(char *to, const char *from, const matrix *its, int64_t rows, int64_t columns,
+                      int64_t bytes) {
+    for (; rows > 0; rows--, from += its->row_stride * bytes)
+        for (int64_t column = 0; column < columns; column++, to += bytes)
+            memcpy(to, from + column * its->column_stride * bytes, (size_t)bytes);
+}
+
+static bool can_write(const dp_impl *target, const dp_geometry *shape, dp_dtype dtype) {
+    return target->contiguous && target->dtype == dtype &&
+           dp_same_ints(dp_shape_of(target), dp_int_list(shape->sizes, shape->ndim));
+}
+
+dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops, dp_target target,
+                                   const dp_tensor *const *tensors, const dp_scalar *scalars) {
+    const dp_dtype dtype = tensors[0]->impl->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
+    dp_geometry shape;
+    matrix operands[DP_MAX_OPERANDS];
+    if (!find_shape(&shape, operands, op, tensors) ||
+        (target.tensor && !can_write(target.tensor->impl, &shape, result_dtype)))
+        return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
+
+    const int64_t rows = shape.ndim == 2 ? shape.sizes[0] : 1, columns = shape.sizes[1];
+    _Alignas(64) char buffers[DP_MAX_OPERANDS][MOST_ELEMENTS * sizeof(double)];
+    char *data[DP_MAX_OPERANDS];
+    for (int i = 0; i < op->tensor_count; i++) {
+        const dp_impl *input = tensors[i]->impl;
+        const bool is_usable = input->contiguous && input->numel == rows * columns &&
+                               (!target.tensor || dp_is_same_or_apart(target.tensor->impl, input));
+        data[1 + i] = is_usable ? input->data : buffers[i];
+        if (is_usable) continue;
+        if (dtype == DP_F32) gather(buffers[i], input->data, &operands[i], rows, columns, 4);
+        else gather(buffers[i], input->data, &operands[i], rows, columns, 8);
+    }
+    dp_note_path("strided, gathered");
+    dp_tensor *result =
+        target.tensor ? target.tensor : dp_new_dense(&shape, result_dtype, dp_cpu());
+    if (!result) return NULL;
+    data[0] = result->impl->data;
+    dp_call_loop(op, loops, dtype, rows * columns, data, scalars);
+    if (target.tensor) dp_note_write(result);
+    return result;
+}
