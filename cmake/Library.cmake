@@ -17,6 +17,7 @@ add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS})
+set_source_files_properties(src/cpu/matrix_panels.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)

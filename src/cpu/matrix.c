@@ -4,24 +4,42 @@
 #include "cpu/copy.h"
 #include "ops_kernels.h"
 
-/* OpenBLAS gives a product of up to this many terms one thread, so a batch would use no more. */
-enum { SMALL_PRODUCT = 64 * 64 * 64 };
+enum {
+    TINY_SIDE = 16,
+    SHORT_SIDE = 128,             /* past it, a BLAS's copies of the operands pay */
+    SMALL_PRODUCT = 64 * 64 * 64, /* OpenBLAS gives this many terms one thread, even in a batch */
+};
+
+/* With few rows or columns in one operand, each element of the other is used only a few times, and
+ * copying it would take as long as the product. */
+DP_INLINE bool is_thin(const dp_gemm *gemm) {
+    return dp_lesser(gemm->m, gemm->n) <= DP_THIN_ROWS;
+}
+
+DP_INLINE bool suits_panels(const dp_gemm *gemm) {
+    if (gemm->dtype != DP_F32 && gemm->dtype != DP_F64) return false;
+    if (is_thin(gemm)) return dp_greater(dp_greater(gemm->m, gemm->n), gemm->k) <= TINY_SIDE;
+    return dp_lesser(dp_lesser(gemm->m, gemm->n), gemm->k) <= SHORT_SIDE;
+}
 
 static dp_status multiply(const dp_gemm *gemm) {
     if (!dp_is_floating(gemm->dtype)) return dp_gemm_with_blas(gemm);
-    /* The others first copy the operands into an order that they can reuse. That does not pay where
-     * one has few rows or columns, and so each element of the other is used only a few times. */
-    if (dp_lesser(gemm->m, gemm->n) <= DP_THIN_ROWS) {
-        dp_gemm_thin(gemm);
-        return DP_OK;
-    }
-    const bool are_small = gemm->batch > 1 && gemm->m * gemm->n <= SMALL_PRODUCT / gemm->k;
-    return are_small ? dp_gemm_small(gemm) : dp_gemm_with_blas(gemm);
+    if (suits_panels(gemm)) dp_gemm_by_panels(gemm, NULL);
+    else if (is_thin(gemm)) dp_gemm_thin(gemm);
+    else if (gemm->m * gemm->n <= SMALL_PRODUCT / gemm->k) return dp_gemm_small(gemm);
+    else return dp_gemm_with_blas(gemm);
+    return DP_OK;
+}
+
+static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool *is_done) {
+    *is_done = suits_panels(gemm);
+    if (*is_done) dp_gemm_by_panels(gemm, bias);
+    return DP_OK;
 }
 
 dp_status addmm_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
                     const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    static const dp_gemm_kernels kernels = {.gemm = multiply, .copy = dp_cpu_copy};
+    static const dp_gemm_kernels kernels = {.gemm = multiply, .copy = dp_cpu_copy, .gemm_with_bias = multiply_with_bias};
     return dp_run_gemm(out, self, mat1, mat2, beta, alpha, &kernels);
 }
 

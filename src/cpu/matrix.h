@@ -1,4 +1,4 @@
-/* The CPU's three ways to multiply matrices. */
+/* The CPU's ways to multiply matrices. */
 #ifndef DP_CPU_MATRIX_H
 #define DP_CPU_MATRIX_H
 
@@ -8,8 +8,13 @@
 /* How many rows dp_gemm_thin serves with one reading of the other operand. */
 enum { DP_THIN_ROWS = 4 };
 
-/* These two are for floating dtypes. In the first, m or n is at most DP_THIN_ROWS. */
+/* For floating dtypes, where m or n is at most DP_THIN_ROWS. */
 void dp_gemm_thin(const dp_gemm *gemm);
+
+/* For float32 and float64. Unless `bias` is NULL, its n elements stand in for each row of c. */
+void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias);
+
+/* For 16-bit floats, where each product is small enough to stay in the cache. */
 dp_status dp_gemm_small(const dp_gemm *gemm);
 
 /* CBLAS for floats and a plain loop for integers, one product of a batch at a time. */

@@ -1,36 +1,109 @@
-/* One small product of row-major buffers, for each compute type in turn. The includer defines REAL
- * and NAME(stem). A patch at the edge is computed whole, from a's last row again and from whatever
- * follows a row of b, and only what lies within c is kept. */
+/* The loops of matrix_panels.c, for each compute type and instruction set in turn. The includer
+ * defines REAL, NAME(stem), TARGET, VECTOR_BYTES, and PATCH_VECTORS as a patch's greatest width. */
 
-DP_INLINE void NAME(multiply_patch)(const dp_gemm *gemm, REAL *c, const REAL *a, const REAL *b,
-                                    int64_t rows, int64_t columns) {
-    const int64_t n = gemm->n, k = gemm->k;
-    REAL sums[PATCH_ROWS][PATCH_COLUMNS] = {{0}};
-    for (int64_t i = 0; i < k; i++) {
+#define VECTOR NAME(vector)
+#define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
+
+typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
+
+/* `vectors` is a constant, so that the sums are registers. A patch at the lower edge is computed
+ * whole, from a's last row again. */
+TARGET DP_INLINE void NAME(sum_patch)(VECTOR (*totals)[PATCH_VECTORS], const strip *part, dp_grid b,
+                                      int64_t first_row, int vectors) {
+    VECTOR sums[PATCH_ROWS][PATCH_VECTORS];
+    const char *a[PATCH_ROWS];
+#pragma GCC unroll 6
+    for (int row = 0; row < PATCH_ROWS; row++) {
+        a[row] = part->a.data + dp_lesser(first_row + row, part->rows - 1) * part->a.row_stride;
 #pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
+    }
+    const int64_t step = part->a.column_stride, depth = part->depth;
+    for (int64_t i = 0; i < depth; i++) {
+        const VECTOR *terms = (const VECTOR *)(b.data + i * b.pitch);
+#pragma GCC unroll 6
         for (int row = 0; row < PATCH_ROWS; row++) {
-            const REAL factor = a[dp_lesser(row, rows - 1) * k + i];
-#pragma omp simd
-            for (int lane = 0; lane < PATCH_COLUMNS; lane++)
-                sums[row][lane] += factor * b[i * n + lane];
+            const REAL factor = *(const REAL *)(a[row] + i * step);
+#pragma GCC unroll 4
+            for (int v = 0; v < vectors; v++) sums[row][v] += factor * terms[v];
         }
     }
-    const REAL alpha = (REAL)dp_as_double(gemm->alpha), beta = (REAL)dp_as_double(gemm->beta);
-    for (int64_t row = 0; row < rows; row++, c += n) {
-#pragma omp simd
-        for (int64_t lane = 0; lane < columns; lane++)
-            c[lane] =
-                beta == 0 ? alpha * sums[row][lane] : alpha * sums[row][lane] + beta * c[lane];
+#pragma GCC unroll 6
+    for (int row = 0; row < PATCH_ROWS; row++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++) totals[row][v] = sums[row][v];
     }
 }
 
-DP_INLINE void NAME(multiply)(const dp_gemm *gemm, void *c, const void *a, const void *b) {
-    const int64_t m = gemm->m, n = gemm->n;
-    for (int64_t row = 0; row < m; row += PATCH_ROWS)
-        for (int64_t column = 0; column < n; column += PATCH_COLUMNS) NAME(multiply_patch)
-    (gemm, (REAL *)c + row * n + column, (const REAL *)a + row * gemm->k, (const REAL *)b + column,
-     dp_lesser(m - row, PATCH_ROWS), dp_lesser(n - column, PATCH_COLUMNS));
+/* One row of c = alpha * totals + beta * addend. */
+TARGET DP_INLINE void NAME(store_row)(REAL *c, const VECTOR *totals, const REAL *addend, REAL alpha,
+                                      REAL beta, int64_t columns) {
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (int v = 0; v < PATCH_VECTORS; v++, i += LANES) {
+        if (i + LANES > columns) break;
+        VECTOR result = alpha * totals[v];
+        if (addend) result += beta * *(const VECTOR *)(addend + i);
+        *(VECTOR *)(c + i) = result;
+    }
+    for (; i < columns; i++) {
+        REAL result = alpha * ((const REAL *)totals)[i];
+        if (addend) result += beta * addend[i];
+        c[i] = result;
+    }
+}
+
+/* The strip's part of b, as rows of whole vectors. If it is that already, and no more spread out
+ * than a panel, it is used where it lies. */
+TARGET DP_INLINE dp_grid NAME(pack)(VECTOR *panel, const strip *part, int64_t vectors) {
+    const dp_block b = part->b;
+    const int64_t depth = part->depth, columns = part->columns, whole = columns / LANES;
+    const dp_grid packed = {(char *)panel, vectors * VECTOR_BYTES};
+    const bool has_rows = b.column_stride == sizeof(REAL);
+    if (has_rows && whole == vectors && depth * b.row_stride <= PANEL_BYTES)
+        return (dp_grid){b.data, b.row_stride};
+    for (int64_t i = 0; whole < vectors && i < depth; i++) panel[i * vectors + whole] = (VECTOR){0};
+    if (!has_rows) {
+        dp_cpu_transpose(packed, (dp_grid){b.data, b.column_stride}, depth, columns, sizeof(REAL));
+        return packed;
+    }
+    for (int64_t i = 0; i < depth; i++, panel += vectors) {
+        const char *row = b.data + i * b.row_stride;
+        dp_prefetch(row, ROWS_AHEAD * b.row_stride, packed.pitch);
+#pragma GCC unroll 4
+        for (int v = 0; v < PATCH_VECTORS; v++)
+            if (v < whole) panel[v] = ((const VECTOR *)row)[v];
+        if (whole < vectors)
+            memcpy(panel + whole, row + whole * VECTOR_BYTES, columns % LANES * sizeof(REAL));
+    }
+    return packed;
+}
+
+TARGET static void NAME(multiply_strip)(const strip *part) {
+    _Alignas(DP_CACHE_LINE) VECTOR panel[PANEL_DEPTH * PATCH_VECTORS];
+    _Alignas(DP_CACHE_LINE) VECTOR totals[PATCH_ROWS][PATCH_VECTORS];
+    const int64_t columns = part->columns, vectors = (columns + LANES - 1) / LANES;
+    const dp_grid b = NAME(pack)(panel, part, vectors), c = part->c, addend = part->addend;
+    const REAL alpha = (REAL)part->alpha, beta = (REAL)part->beta;
+    for (int64_t first = 0; first < part->rows; first += PATCH_ROWS) {
+        const int64_t end = dp_lesser(first + PATCH_ROWS, part->rows);
+        for (int64_t row = first; vectors > 1 && row < end; row++)
+            dp_prefetch(c.data, row * c.pitch, vectors * VECTOR_BYTES);
+        if (vectors == 1) NAME(sum_patch)(totals, part, b, first, 1);
+#if PATCH_VECTORS == 4
+        else if (vectors == 2) NAME(sum_patch)(totals, part, b, first, 2);
+        else if (vectors == 3) NAME(sum_patch)(totals, part, b, first, 3);
+#endif
+        else NAME(sum_patch)(totals, part, b, first, PATCH_VECTORS);
+        for (int64_t row = first; row < end; row++) {
+            const REAL *added = addend.data ? (REAL *)(addend.data + row * addend.pitch) : NULL;
+            REAL *results = (REAL *)(c.data + row * c.pitch);
+            NAME(store_row)(results, totals[row - first], added, alpha, beta, columns);
+        }
+    }
 }
 
 #undef REAL
 #undef NAME
+#undef VECTOR
+#undef LANES

@@ -1,0 +1,150 @@
+/* Products of float32 or float64 with a short side, where a BLAS spends much of its time copying.
+ *
+ * A patch of c, six rows by a few vectors, is summed in registers: each vector of b that is loaded
+ * serves six multiplications, and each element of a serves a row of the patch. Those elements are
+ * loaded singly, so a is read where it lies, in any layout. Only b is copied, a panel at a time,
+ * which stays in the first-level cache while the patches of a strip pass over it. A bias is added
+ * as the sums are stored.
+ *
+ * This file alone fuses multiplications and additions, as a BLAS does. */
+#include "cpu/matrix.h"
+
+#include "cpu/prefetch.h"
+#include "cpu/transpose.h"
+#include <libdispatch/device.h>
+
+enum {
+    PATCH_ROWS = 6,
+    PANEL_DEPTH = 128,
+    PANEL_BYTES = PANEL_DEPTH * 256, /* of the widest */
+    STRIP_ROWS = 40 * PATCH_ROWS,    /* enough to repay the packing of a panel */
+    ROWS_AHEAD = 12,                 /* see Note [Prefetching] */
+    GRAIN = 32 * DP_GRAIN,           /* in terms of a product */
+};
+
+/* c = alpha * a @ b + beta * addend, where b is no larger than a panel. */
+typedef struct strip {
+    dp_block a, b;
+    dp_grid c, addend; /* which may have no data */
+    int64_t rows, columns, depth;
+    double alpha, beta;
+} strip;
+
+#define TARGET
+#define VECTOR_BYTES 16
+#define PATCH_VECTORS 2 /* 12 sums, of 16 registers */
+#define REAL float
+#define NAME(stem) stem##_f32_baseline
+#include "cpu/matrix_patch.inc"
+#define REAL double
+#define NAME(stem) stem##_f64_baseline
+#include "cpu/matrix_patch.inc"
+
+#ifdef __x86_64__
+#undef TARGET
+#undef VECTOR_BYTES
+#define TARGET DP_TARGET_AVX2
+#define VECTOR_BYTES 32
+#define REAL float
+#define NAME(stem) stem##_f32_avx2
+#include "cpu/matrix_patch.inc"
+#define REAL double
+#define NAME(stem) stem##_f64_avx2
+#include "cpu/matrix_patch.inc"
+
+#undef TARGET
+#undef VECTOR_BYTES
+#undef PATCH_VECTORS
+#define TARGET DP_TARGET_AVX512
+#define VECTOR_BYTES 64
+#define PATCH_VECTORS 4 /* 24 sums, of 32 registers */
+#define REAL float
+#define NAME(stem) stem##_f32_avx512
+#include "cpu/matrix_patch.inc"
+#define REAL double
+#define NAME(stem) stem##_f64_avx512
+#include "cpu/matrix_patch.inc"
+#endif
+
+typedef struct strip_kernel {
+    void (*multiply)(const strip *part);
+    int64_t columns; /* the most that it takes */
+} strip_kernel;
+
+static strip_kernel kernel_for(const dp_gemm *gemm) {
+    static const strip_kernel kernels[][2] = {
+        {{multiply_strip_f32_baseline, 8}, {multiply_strip_f64_baseline, 4}},
+#ifdef __x86_64__
+        {{multiply_strip_f32_avx2, 16}, {multiply_strip_f64_avx2, 8}},
+        {{multiply_strip_f32_avx512, 64}, {multiply_strip_f64_avx512, 32}},
+#endif
+    };
+    /* A row that fills no wide vector may fill a narrow one. */
+    const bool is_narrow = gemm->n * dp_element_size(gemm->dtype) <= 32;
+    const dp_isa isa = dp_cpu_isa();
+    return kernels[is_narrow && isa == DP_ISA_AVX512 ? DP_ISA_AVX2 : isa][gemm->dtype == DP_F64];
+}
+
+typedef struct panel_job {
+    const dp_gemm *gemm;
+    const char *bias;
+    strip_kernel kernel;
+    int64_t strip_rows, across, down; /* the last two count the strips of one product */
+} panel_job;
+
+/* Computes the strip of c that starts at `row` and `column`. */
+DP_INLINE void multiply_strip(const panel_job *job, int64_t index, int64_t row, int64_t column) {
+    const dp_gemm *gemm = job->gemm;
+    const dp_block c = dp_block_at(dp_block_of(gemm->c, gemm->dtype), index, row, column);
+    strip part = {.a = dp_block_at(dp_block_of(gemm->a, gemm->dtype), index, row, 0),
+                  .b = dp_block_at(dp_block_of(gemm->b, gemm->dtype), index, 0, column),
+                  .c = {c.data, c.row_stride},
+                  .addend = {NULL, 0},
+                  .rows = dp_lesser(gemm->m - row, job->strip_rows),
+                  .columns = dp_lesser(gemm->n - column, job->kernel.columns),
+                  .depth = dp_lesser(gemm->k, PANEL_DEPTH),
+                  .alpha = dp_as_double(gemm->alpha),
+                  .beta = dp_as_double(gemm->beta)};
+    if (job->bias) part.addend.data = (char *)job->bias + column * c.column_stride;
+    else if (part.beta != 0) part.addend = part.c;
+    job->kernel.multiply(&part);
+    for (int64_t done = PANEL_DEPTH; done < gemm->k; done += PANEL_DEPTH) {
+        part.a = dp_block_at(part.a, 0, 0, PANEL_DEPTH);
+        part.b = dp_block_at(part.b, 0, PANEL_DEPTH, 0);
+        part.depth = dp_lesser(gemm->k - done, PANEL_DEPTH);
+        part.addend = part.c;
+        part.beta = 1;
+        job->kernel.multiply(&part);
+    }
+}
+
+static void multiply_strips(int64_t begin, int64_t end, void *context) {
+    const panel_job *job = context;
+    for (int64_t number = begin; number < end; number++) {
+        const int64_t band = number / job->across;
+        multiply_strip(job, band / job->down, band % job->down * job->strip_rows,
+                       number % job->across * job->kernel.columns);
+    }
+}
+
+void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias) {
+    panel_job job = {gemm, bias, kernel_for(gemm), STRIP_ROWS, 1, 1};
+    const int64_t m = gemm->m, n = gemm->n;
+    if (gemm->batch == 1 && n <= job.kernel.columns && m <= PATCH_ROWS * 4) {
+        multiply_strip(&job, 0, 0, 0); /* planning would take as long */
+        return;
+    }
+    /* Strips are of even height, and lower than they might be only to give each thread one. No sum
+     * depends on the height, nor then on the number of threads. */
+    job.across = dp_divide_up(n, job.kernel.columns);
+    const bool is_large = gemm->batch * m * n > GRAIN / gemm->k;
+    const int64_t shares = is_large ? dp_divide_up(dp_num_threads(), gemm->batch * job.across) : 1;
+    const int64_t bands = dp_greater(dp_divide_up(m, STRIP_ROWS), shares);
+    job.strip_rows = dp_divide_up(m, bands * PATCH_ROWS) * PATCH_ROWS;
+    job.down = dp_divide_up(m, job.strip_rows);
+    const int64_t strips = gemm->batch * job.down * job.across;
+    if (!is_large) multiply_strips(0, strips, &job);
+    else
+        dp_parallel_for(strips, GRAIN / gemm->k / (gemm->batch * m * n / strips), multiply_strips,
+                        &job);
+}
