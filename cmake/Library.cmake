@@ -17,7 +17,9 @@ add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS})
-set_source_files_properties(src/cpu/matrix_panels.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+# These do the work of a BLAS and of libm, which fuse multiplications and additions too.
+set_source_files_properties(src/cpu/matrix_panels.c src/cpu/softmax.c PROPERTIES
+    COMPILE_OPTIONS -ffp-contract=fast)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)

@@ -34,6 +34,7 @@ TEST(batches_are_right_for_every_shape_and_arrangement) {
             check_batches(*dtype, (*shape)[0], (*shape)[1], (*shape)[2], *left, *right);
         }
         check_batches(*dtype, 70, 65, 66, PADDED_ROWS, ROW_MAJOR);
+        check_batches(*dtype, 129, 130, 131, ROW_MAJOR, COLUMN_MAJOR); /* no side is short */
     }
 }
 

@@ -62,6 +62,41 @@ TEST(long_products_are_right_across_tiles_and_blocks) {
     }
 }
 
+/* The CPU's patches are 6 rows by up to 4 vectors, in strips of 240 rows and panels 128 deep. A
+ * product with no side of 128 or less goes to BLAS. */
+TEST(products_are_right_at_the_edges_of_patches_and_panels) {
+    static const int shapes[][3] = {{8, 8, 8},     {6, 3, 16},     {7, 128, 32},
+                                    {13, 129, 47}, {25, 9, 64},    {5, 300, 113},
+                                    {241, 11, 70}, {130, 90, 130}, {129, 130, 131}};
+    static const dp_dtype dtypes[] = {DP_F32, DP_F64};
+    FOR_EACH(dtype, dtypes) FOR_EACH(shape, shapes) for (int how = 0; how < 4; how++) {
+        DP_SCOPE;
+        const int m = (*shape)[0], k = (*shape)[1], n = (*shape)[2];
+        checking("%s, %dx%dx%d, arrangement %d", dp_dtype_name(*dtype), m, k, n, how);
+        dp_tensor *a = arranged(whole(*dtype, DP_INTS(m, k)), how & 1 ? COLUMN_MAJOR : PADDED_ROWS);
+        dp_tensor *b = arranged(whole(*dtype, DP_INTS(k, n)), how & 2 ? COLUMN_MAJOR : MISALIGNED);
+        dp_tensor *bias = whole(*dtype, DP_INTS(n)), *out = filled(*dtype, DP_INTS(m, n), NAN);
+        double *expected = plain_product(a, b);
+        assert_values(dp_mm_out(out, a, b), expected, EXACTLY);
+        const double *addend = values_of(bias);
+        for (int i = 0; i < m * n; i++) expected[i] = addend[i % n] + 2 * expected[i];
+        assert_values(dp_addmm_ex(bias, a, b, dp_int(1), dp_int(2)), expected, EXACTLY);
+    }
+}
+
+TEST(a_product_with_a_short_side_does_not_depend_on_the_number_of_threads) {
+    if (device.type != DP_CPU) skip_because("only the CPU's kernels use the threads");
+    const dp_tensor *a = sample(DP_F32, DP_INTS(100, 900), -1, 1);
+    const dp_tensor *b = sample(DP_F32, DP_INTS(900, 70), -1, 1);
+    const int threads = dp_num_threads();
+    assert_ok(dp_set_num_threads(1));
+    const dp_tensor *alone = dp_mm(a, b);
+    assert_ok(dp_set_num_threads(5));
+    const dp_tensor *shared = dp_mm(a, b);
+    assert_ok(dp_set_num_threads(threads));
+    assert_same(shared, alone);
+}
+
 /* Sizes that are multiples of 8 let cuBLASLt add the bias. */
 TEST(a_bias_is_added_to_every_row_in_any_arrangement) {
     enum { M = 24, K = 16, N = 40 };

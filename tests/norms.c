@@ -86,6 +86,21 @@ TEST(norms_take_any_number_of_rows_of_any_length) {
     check_norms(DP_F32, DP_F32, 140000, 2, ROW_MAJOR);
 }
 
+/* The CPU sums a row in steps of 64, then of 16, and its last 16 overlap those. */
+TEST(norms_count_each_element_of_a_row_once) {
+    static const int64_t lengths[] = {15, 17, 48, 64, 65, 80, 81};
+    FOR_EACH(length, lengths) {
+        check_norms(DP_F32, DP_F32, 3, *length, MISALIGNED);
+        check_norms(DP_F64, DP_F64, 3, *length, MISALIGNED);
+    }
+}
+
+TEST(a_bias_needs_no_weight_and_a_huge_mean_does_not_overflow) {
+    if (device.type != DP_CPU) skip_because("it tests how the CPU sums a row");
+    const dp_tensor *x = filled(DP_F32, DP_INTS(128), 0x1p127);
+    assert_same(dp_layer_norm_ex(x, DP_INTS(128), DP_NONE, iota(128), 1e-5, false), iota(128));
+}
+
 TEST(a_large_mean_does_not_swamp_the_variance) {
     dp_tensor *x = leaf("[16000000, 16000001, 16000000, 16000001]");
     const dp_native_layer_norm_result norm =

@@ -219,6 +219,40 @@ TEST(nan_wins_every_extremum) {
     }
 }
 
+/* The CPU compares adjacent floats by their bits, along rows, and several rows at once across. */
+TEST(an_extremum_of_floats_is_found_at_any_place_among_any_signs) {
+    enum { SIDE = 43, COUNT = SIDE * SIDE };
+    static const double cases[][4] = {
+        /* the rest, the odd one, the maximum, the minimum */
+        {1, 2, 2, 1},
+        {-1, -2, -1, -2},
+        {1, -2, 1, -2},
+        {-3, 2, 2, -3},
+        {0, -1, 0, -1},
+        {-0.0, 1, 1, 0},
+        {1, NAN, NAN, NAN},
+        {-1, -NAN, NAN, NAN},
+        {1, -NAN, NAN, NAN},
+        {-1, NAN, NAN, NAN},
+        {-INFINITY, INFINITY, INFINITY, -INFINITY},
+    };
+    FOR_EACH(each, cases) for (int dim = 0; dim < 2; dim++) {
+        DP_SCOPE;
+        checking("%g among %g, along %d", (*each)[1], (*each)[0], dim);
+        double *values = new_values(COUNT);
+        for (int i = 0; i < COUNT; i++) values[i] = (*each)[i / SIDE == i % SIDE];
+        const dp_tensor *x = from_values(values, DP_F32, DP_INTS(SIDE, SIDE));
+        assert_same(dp_amax(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(SIDE), (*each)[2]));
+        assert_same(dp_amin(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(SIDE), (*each)[3]));
+    }
+}
+
+TEST(the_first_zero_gives_an_extremum_its_sign) {
+    if (device.type != DP_CPU) skip_because("the order of the CPU's comparisons is what is tested");
+    assert_tensor(dp_reciprocal(dp_max(T("[-1, -0.0, 0]"))), "-inf");
+    assert_tensor(dp_reciprocal(dp_min(T("[1, 0, -0.0]"))), "inf");
+}
+
 TEST(extrema_reach_the_ends_of_a_dtype) {
     assert_tensor(dp_min(T("[inf, inf]")), "inf");
     assert_tensor(dp_min(T("i8 [127, -128]")), "i8 -128");

@@ -89,6 +89,30 @@ TEST(softmax_neither_overflows_nor_invents_numbers) {
     assert_tensor(dp_narrow(dp_softmax(masked, 0), 0, -3, 3), "[0, 0.5, 0.5]");
 }
 
+/* Rows on each side of the CPU's vectors and steps, with the maximum at each place in turn. */
+TEST(softmax_finds_the_maximum_anywhere_in_a_row) {
+    static const int64_t lengths[] = {15, 16, 17, 32, 33, 48, 49, 64, 65, 80, 81, 150};
+    FOR_EACH(length, lengths) {
+        DP_SCOPE;
+        check_softmaxes(DP_F32, DP_INTS(2, *length), MISALIGNED);
+        check_softmaxes(DP_F64, DP_INTS(2, *length), MISALIGNED);
+        double *values = new_values(*length * *length);
+        for (int64_t i = 0; i < *length; i++) values[i * *length + i] = 1;
+        const dp_tensor *identity = from_values(values, DP_F32, DP_INTS(*length, *length));
+        assert_same(dp_softmax(dp_mul_scalar(identity, dp_int(1000)), 1), identity);
+    }
+}
+
+TEST(small_shares_keep_their_precision_until_they_vanish) {
+    if (device.type != DP_CPU) skip_because("it tests the CPU's own exponential");
+    enum { COUNT = 5000 };
+    double *values = new_values(COUNT), *expected = new_values(COUNT), total = 0;
+    for (int i = 0; i < COUNT; i++) total += exp(values[i] = (float)(-0.023 * i));
+    for (int i = 0; i < COUNT; i++) expected[i] = exp(values[i]) / total;
+    assert_values(dp_softmax(from_values(values, DP_F32, DP_INTS(COUNT)), 0), expected,
+                  ((tolerance){3 * epsilon_of(DP_F32), 0x1p-148}));
+}
+
 TEST(softmax_takes_any_number_of_rows_of_any_length) {
     assert_tensor(dp_select(dp_softmax(ones(70000, 2), 1), 0, -1), "[0.5, 0.5]");
     /* The sum is past what either 16-bit float can count to. */

@@ -192,12 +192,12 @@ DP_INLINE void take_row(fold kind, dp_partials partials, int64_t seen, const dp_
         take(kind, &partials.values[i], &partials.extras[i], seen, &row[i], extra, 1);
 }
 
-DP_INLINE void across(fold kind, dp_partials partials, int64_t seen, const void *inputs,
-                      int64_t count, int64_t width) {
+DP_INLINE void across(fold kind, dp_partials partials, int64_t seen, const char *rows,
+                      int64_t pitch, int64_t count, int64_t width) {
     for (int64_t row = 0; row < count; row++) {
-        if (is_logical(kind))
-            take_truths(kind, partials.values, (const uint8_t *)inputs + row * width, width);
-        else take_row(kind, partials, seen + row, (const dp_number *)inputs + row * width, width);
+        const void *inputs = rows + row * pitch;
+        if (is_logical(kind)) take_truths(kind, partials.values, inputs, width);
+        else take_row(kind, partials, seen + row, inputs, width);
     }
 }
 
@@ -208,23 +208,19 @@ DP_INLINE void merge(fold kind, dp_partials partials, int64_t seen, dp_partials 
              count);
 }
 
-#define ALONG (dp_partial * into, int64_t seen, const void *from, int64_t count)
-#define ACROSS (dp_partials into, int64_t seen, const void *from, int64_t count, int64_t width)
-#define MERGE (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
-
 /* Defines `name()`, which gives the folds of one kind for this processor. */
 #define DEFINE_FOLDS(name, kind, wide, identity)                                                   \
-    DP_INLINE void name##_along ALONG {                                                            \
+    DP_INLINE void name##_along DP_ALONG {                                                         \
         along(kind, into, seen, from, count);                                                      \
     }                                                                                              \
-    DP_INLINE void name##_across ACROSS {                                                          \
-        across(kind, into, seen, from, count, width);                                              \
+    DP_INLINE void name##_across DP_ACROSS {                                                       \
+        across(kind, into, seen, from, pitch, count, width);                                       \
     }                                                                                              \
-    static void name##_merge MERGE {                                                               \
+    static void name##_merge DP_MERGE {                                                            \
         merge(kind, into, seen, from, count, width);                                               \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_along, ALONG, (into, seen, from, count));                               \
-    DP_CPU_VARIANTS(name##_across, ACROSS, (into, seen, from, count, width));                      \
+    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
+    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
     static dp_folds name(void) {                                                                   \
         const dp_partial start = {{identity}, {.i64 = 0}};                                         \
         const dp_isa isa = dp_cpu_isa();                                                           \

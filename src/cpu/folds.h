@@ -22,23 +22,30 @@ typedef struct dp_partials {
 } dp_partials;
 
 /* In each function, the partials have taken `seen` values so far. */
+
+/* Takes `count` inputs, at least one, into one partial. */
+#define DP_ALONG (dp_partial * into, DP_UNUSED int64_t seen, const void *from, int64_t count)
+
+/* Takes `count` rows of `width` inputs, `pitch` bytes apart, a column into each partial. */
+#define DP_ACROSS                                                                                  \
+    (dp_partials into, DP_UNUSED int64_t seen, const void *from, int64_t pitch, int64_t count,     \
+     int64_t width)
+
+/* Takes into each of `width` partials one that is of the next `count` values. */
+#define DP_MERGE (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
+
 typedef struct dp_folds {
     dp_dtype wide; /* of the inputs */
     dp_partial identity;
-
-    /* Takes `count` inputs, at least one, into one partial. */
-    void (*along)(dp_partial *partial, int64_t seen, const void *inputs, int64_t count);
-
-    /* Takes `count` rows of `width` inputs, a column into each partial. */
-    void (*across)(dp_partials partials, int64_t seen, const void *inputs, int64_t count,
-                   int64_t width);
-
-    /* Takes into each of `width` partials one that is of the next `count` values. */
-    void (*merge)(dp_partials partials, int64_t seen, dp_partials next, int64_t count,
-                  int64_t width);
+    void(*along) DP_ALONG;
+    void(*across) DP_ACROSS;
+    void(*merge) DP_MERGE;
 } dp_folds;
 
 dp_folds dp_folds_for(dp_reducer reducer, bool is_floating);
+
+/* Makes the floating folds of `reducer` take float32, if there are such. Those find no indices. */
+void dp_prefer_float_folds(dp_folds *folds, dp_reducer reducer);
 
 /* Turns the values of `width` complete partials into results, and gives their dtype. */
 dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t width);

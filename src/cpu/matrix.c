@@ -39,7 +39,8 @@ static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool 
 
 dp_status addmm_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
                     const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    static const dp_gemm_kernels kernels = {.gemm = multiply, .copy = dp_cpu_copy, .gemm_with_bias = multiply_with_bias};
+    static const dp_gemm_kernels kernels = {
+        .gemm = multiply, .copy = dp_cpu_copy, .gemm_with_bias = multiply_with_bias};
     return dp_run_gemm(out, self, mat1, mat2, beta, alpha, &kernels);
 }
 

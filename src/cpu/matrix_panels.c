@@ -6,7 +6,7 @@
  * which stays in the first-level cache while the patches of a strip pass over it. A bias is added
  * as the sums are stored.
  *
- * This file alone fuses multiplications and additions, as a BLAS does. */
+ * The compiler may here fuse multiplications and additions, as a BLAS does. */
 #include "cpu/matrix.h"
 
 #include "cpu/prefetch.h"
@@ -18,6 +18,7 @@ enum {
     PANEL_DEPTH = 128,
     PANEL_BYTES = PANEL_DEPTH * 256, /* of the widest */
     STRIP_ROWS = 40 * PATCH_ROWS,    /* enough to repay the packing of a panel */
+    FEW_ROWS = 4 * PATCH_ROWS,       /* too few to share among threads */
     ROWS_AHEAD = 12,                 /* see Note [Prefetching] */
     GRAIN = 32 * DP_GRAIN,           /* in terms of a product */
 };
@@ -130,7 +131,7 @@ static void multiply_strips(int64_t begin, int64_t end, void *context) {
 void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias) {
     panel_job job = {gemm, bias, kernel_for(gemm), STRIP_ROWS, 1, 1};
     const int64_t m = gemm->m, n = gemm->n;
-    if (gemm->batch == 1 && n <= job.kernel.columns && m <= PATCH_ROWS * 4) {
+    if (gemm->batch == 1 && n <= job.kernel.columns && m <= FEW_ROWS) {
         multiply_strip(&job, 0, 0, 0); /* planning would take as long */
         return;
     }

@@ -1,5 +1,6 @@
 /* The norms over one row, for each compute type in turn. The includer defines REAL and NAME(stem).
  */
+#include "cpu/row_sums.inc"
 
 typedef struct NAME(moments) {
     REAL pivot, drift, scale;
@@ -7,19 +8,14 @@ typedef struct NAME(moments) {
 
 DP_INLINE NAME(moments) NAME(measure)(const REAL *x, const dp_norm *norm) {
     const int64_t length = norm->length;
-    double total = 0;
+    const int64_t lead = dp_row_lead(length * (int64_t)sizeof(REAL));
+    REAL pivot = 0;
+    double drift = 0;
     if (norm->centers) {
-#pragma omp simd reduction(+ : total)
-        for (int64_t i = 0; i < length; i++) total += x[i];
+        pivot = (REAL)(NAME(row_sum)(DP_QUARTERS, x, NULL, 0, length, 0) / (double)length * 4);
+        drift = NAME(row_sum)(DP_DEVIATIONS, x, NULL, pivot, length, 0) / (double)length;
     }
-    const REAL pivot = (REAL)(total / (double)length);
-    double deviations = 0, squares = 0;
-#pragma omp simd reduction(+ : deviations, squares)
-    for (int64_t i = 0; i < length; i++) {
-        deviations += x[i] - pivot;
-        squares += (x[i] - pivot) * (x[i] - pivot);
-    }
-    const double drift = norm->centers ? deviations / (double)length : 0;
+    const double squares = NAME(row_sum)(DP_SQUARED_DEVIATIONS, x, NULL, pivot, length, lead);
     const double variance = squares / (double)length - drift * drift;
     const double scale = 1 / sqrt((variance < 0 ? 0 : variance) + norm->eps);
     return (NAME(moments)){pivot, (REAL)drift, (REAL)scale};
@@ -29,19 +25,40 @@ DP_INLINE REAL NAME(unit)(REAL x, NAME(moments) of) {
     return (x - of.pivot - of.drift) * of.scale;
 }
 
+DP_INLINE REAL NAME(affine)(REAL unit, const REAL *weight, const REAL *bias, int terms, int64_t i) {
+    if (terms == 0) return unit;
+    return terms == 1 ? unit * weight[i] : unit * weight[i] + bias[i];
+}
+
+/* Applies the first `terms` of weight and bias, which is a constant. The last vector overlaps the
+ * one before it. */
+DP_INLINE void NAME(write)(REAL *out, const REAL *x, const norm_job *job, int terms,
+                           NAME(moments) of) {
+    enum { LANES = 16 };
+    const REAL *weight = job->weight, *bias = job->bias;
+    const int64_t length = job->norm.length, lead = dp_row_lead(length * (int64_t)sizeof(REAL));
+    for (int64_t i = 0; length < LANES && i < length; i++)
+        out[i] = NAME(affine)(NAME(unit)(x[i], of), weight, bias, terms, i);
+    for (int64_t done = 0; length >= LANES && done < length; done += LANES) {
+        const int64_t first = dp_lesser(done, length - LANES);
+        dp_prefetch(out + first, lead, LANES * sizeof(REAL));
+#pragma omp simd
+        for (int i = 0; i < LANES; i++)
+            out[first + i] =
+                NAME(affine)(NAME(unit)(x[first + i], of), weight, bias, terms, first + i);
+    }
+}
+
 DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {
     const norm_job *job = context;
     REAL *out = row->out;
     const REAL *x = row->inputs[0], *weight = job->weight, *bias = job->bias;
     const int64_t length = row->length;
     const NAME(moments) of = NAME(measure)(x, &job->norm);
-#pragma omp simd
-    for (int64_t i = 0; i < length; i++) out[i] = NAME(unit)(x[i], of);
-    if (weight) {
-#pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] *= weight[i];
-    }
-    if (bias) {
+    if (weight && bias) NAME(write)(out, x, job, 2, of);
+    else if (weight) NAME(write)(out, x, job, 1, of);
+    else NAME(write)(out, x, job, 0, of);
+    if (bias && !weight) {
 #pragma omp simd
         for (int64_t i = 0; i < length; i++) out[i] += bias[i];
     }

@@ -12,7 +12,9 @@
 typedef struct plan {
     const dp_reduction *job;
     dp_folds folds;
-    bool is_across;                                /* runs follow the kept dimensions */
+    bool is_across; /* runs follow the kept dimensions */
+    bool is_direct; /* the folds take them as they lie */
+    int64_t longest_run;
     int64_t tile_width, tiles_per_row, tile_count; /* a row is the innermost kept dimension */
     int64_t part_length, part_count;
     dp_partials parts; /* if there are several: for each in turn, a partial for every output */
@@ -41,16 +43,17 @@ static dp_partials partials_of(const plan *run, int64_t part, tile outputs) {
 /* Widens a run of the input, unless it is usable as it is. */
 static const void *load(const plan *run, buffer *room, const char *data, int64_t stride,
                         int64_t count) {
+    if (run->is_direct) return data;
     const dp_span to = dp_dense_span(room->numbers, run->folds.wide),
                   from = {(char *)data, stride, run->job->input_dtype};
-    if (from.dtype == to.dtype && from.stride == to.stride) return data;
     dp_cpu_convert(&to, &from, count);
     return to.data;
 }
 
-/* How many elements from `index` on are evenly spaced, up to `end` and to a buffer's worth. */
-static int64_t run_length(const dp_axes *axes, int64_t index, int64_t end) {
-    const int64_t length = dp_lesser(end - index, DP_RUN_LENGTH);
+/* How many of the reduced elements from `index` on are evenly spaced, up to `end`. */
+static int64_t run_length(const plan *run, int64_t index, int64_t end) {
+    const dp_axes *axes = &run->job->reduced;
+    const int64_t length = dp_lesser(end - index, run->longest_run);
     return axes->ndim == 1 ? length : dp_lesser(length, axes->sizes[0] - index % axes->sizes[0]);
 }
 
@@ -63,7 +66,7 @@ static void fold_along(const plan *run, dp_partials into, const char *input, int
     for (int64_t i = 0; i < width; i++) {
         dp_partial partial = run->folds.identity;
         for (int64_t index = begin, count; index < end; index += count) {
-            count = run_length(reduced, index, end);
+            count = run_length(run, index, end);
             const char *data =
                 input + i * run->job->kept.strides[0] + dp_axes_offset(reduced, index);
             run->folds.along(&partial, index - begin,
@@ -84,12 +87,17 @@ static void fold_block_across(const plan *run, dp_partials into, const char *inp
     /* Narrow rows that follow on from each other are loaded several at a time. */
     const dp_axes *reduced = &run->job->reduced;
     const int64_t stride = run->job->kept.strides[0];
-    const int64_t most = reduced->strides[0] == width * stride ? DP_RUN_LENGTH / width : 1;
+    int64_t most = reduced->strides[0] == width * stride ? DP_RUN_LENGTH / width : 1;
+    int64_t pitch = width * dp_element_size(run->folds.wide);
+    if (run->is_direct) {
+        most = end - begin;
+        pitch = reduced->strides[0];
+    }
     for (int64_t index = begin, count; index < end; index += count) {
-        count = most > 1 ? dp_lesser(run_length(reduced, index, end), most) : 1;
+        count = most > 1 ? dp_lesser(run_length(run, index, end), most) : 1;
         const char *data = input + dp_axes_offset(reduced, index);
-        run->folds.across(into, index - begin, load(run, &room, data, stride, count * width), count,
-                          width);
+        run->folds.across(into, index - begin, load(run, &room, data, stride, count * width), pitch,
+                          count, width);
     }
 }
 
@@ -154,6 +162,14 @@ static plan plan_for(const dp_reduction *job) {
     const bool is_short = reduced->sizes[0] < dp_lesser(SHORT_RUN, kept->sizes[0]);
     run.is_across =
         kept->sizes[0] >= NARROW && (kept->strides[0] < reduced->strides[0] || is_short);
+
+    const bool is_adjacent =
+        (run.is_across ? kept : reduced)->strides[0] == dp_element_size(job->input_dtype);
+    if (is_adjacent && job->input_dtype == DP_F32 && !job->indices)
+        dp_prefer_float_folds(&run.folds, job->reducer);
+    run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
+    /* Floats need no buffer, and their sums no help against rounding. */
+    run.longest_run = run.folds.wide == DP_F32 ? 8 * DP_RUN_LENGTH : DP_RUN_LENGTH;
 
     const int64_t wanted = run.is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
     run.tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);

@@ -2,6 +2,7 @@
 #ifndef DP_CPU_ROWWISE_H
 #define DP_CPU_ROWWISE_H
 
+#include "cpu/prefetch.h"
 #include <libdispatch/kernel/cpu.h>
 
 enum { DP_MOST_ROW_INPUTS = 2 };
@@ -12,6 +13,21 @@ typedef struct dp_row {
     int64_t length, index;
     int64_t group; /* one thread takes all the rows of a group, in order */
 } dp_row;
+
+/* What row_sums.inc can sum. Four quarters cannot overflow. */
+typedef enum dp_row_term {
+    DP_ELEMENTS,
+    DP_QUARTERS,
+    DP_DEVIATIONS,
+    DP_SQUARED_DEVIATIONS,
+    DP_PRODUCTS
+} dp_row_term;
+
+/* A kernel passes over its row several times, and only the first pass waits for memory. So the
+ * later ones prefetch the next row, which is this many bytes ahead; see Note [Prefetching]. */
+DP_INLINE int64_t dp_row_lead(int64_t row_bytes) {
+    return dp_lesser(dp_greater(row_bytes, 2048), 65536);
+}
 
 typedef void dp_row_function(const dp_row *row, const void *context);
 

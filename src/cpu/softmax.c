@@ -6,16 +6,45 @@
 
 #include <libdispatch/kernel/math.h>
 
+/* e^x, within 2 ulp, for an x that is not positive. Inline, it spills no registers as a call of the
+ * C library's does, vectorises under every compiler, and is no slower where a mask has put -inf.
+ *
+ * With x = n ln 2 + r it is 2^n e^r, and a minimax polynomial gives e^r. The two factors are scaled
+ * by 2^64 and 2^-64, so that both are normal even if their product is not. */
+DP_INLINE float decay_f32(float x) {
+    const bool vanishes = x < -104;
+    x = vanishes ? 0 : x;
+    const float shifted = x * 1.44269504f + 0x1.8p23f; /* which rounds n into its low bits */
+    const float n = shifted - 0x1.8p23f;
+    const float r = x - n * 0x1.62ep-1f - n * 3.1946183e-5f; /* the first product is exact */
+    const float unit = 0x1p-64f;
+    float sum = 0.0013814467f * unit;
+    sum = sum * r + 0.008368781f * unit;
+    sum = sum * r + 0.041668393f * unit;
+    sum = sum * r + 0.1666652f * unit;
+    sum = sum * r + 0.49999994f * unit;
+    sum = (sum * r + unit) * r + unit;
+    return vanishes ? 0 : sum * dp_float_of((dp_bits_of(shifted) + 127 + 64) << 23);
+}
+
+/* The vector exp falls back on the scalar one for what vanishes, so that is kept from it. */
+DP_INLINE double decay_f64(double x) {
+    const uint64_t is_kept = !(x < -746);
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= 0 - is_kept; /* a choice would become a branch around the call */
+    memcpy(&x, &bits, sizeof x);
+    return exp(x) * (double)(int32_t)is_kept;
+}
+
 #define REAL float
 #define NAME(stem) stem##_f32
 #define EXP expf
-#define VANISHING (-104)
 #include "cpu/softmax_rows.inc"
 
 #define REAL double
 #define NAME(stem) stem##_f64
 #define EXP exp
-#define VANISHING (-746)
 #include "cpu/softmax_rows.inc"
 
 static const dp_row_kernel forward = {forward_f32_variants, forward_f64_variants, 1};

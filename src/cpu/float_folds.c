@@ -1,0 +1,143 @@
+/* Sums and extrema of adjacent float32, the commonest reductions.
+ *
+ * The general folds read doubles from a buffer, and memory is idle while they do. These read the
+ * input itself and widen in registers, so they take as long as reading it does. Sums are still
+ * doubles. Extrema keep no index. */
+#include "cpu/folds.h"
+
+#include <libdispatch/kernel/cpu.h>
+#include <math.h>
+
+enum { LANES = 32, ROWS_AT_ONCE = 8 };
+
+/* Lanes of fixed number, so that the total is the same in every instruction set. */
+DP_INLINE double total_of_lanes(double *lanes) {
+#pragma GCC unroll 5
+    for (int width = LANES / 2; width > 0; width /= 2)
+        for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
+    return lanes[0];
+}
+
+/* `count` is a multiple of LANES. */
+DP_INLINE double sum_in_lanes(const float *values, int64_t count) {
+    double lanes[LANES];
+#pragma GCC unroll 32
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = 0;
+    for (int64_t done = 0; done < count; done += LANES) {
+#pragma GCC unroll 32
+        for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[done + lane];
+    }
+    return total_of_lanes(lanes);
+}
+
+#ifdef __x86_64__
+/* The same sums. Left to itself, GCC loads 16 floats and splits them, which takes nearly twice as
+ * long as widening each 8 as they are loaded. */
+DP_TARGET_AVX512 static double sum_in_wide_lanes(const float *values, int64_t count) {
+    typedef double eight __attribute__((vector_size(64)));
+    eight sums[LANES / 8] = {{0}};
+    for (const float *x = values; x < values + count;) {
+#pragma GCC unroll 4
+        for (int i = 0; i < LANES / 8; i++, x += 8)
+            sums[i] += (eight){x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]};
+    }
+    double lanes[LANES];
+    memcpy(lanes, sums, sizeof lanes);
+    return total_of_lanes(lanes);
+}
+#endif
+
+DP_INLINE double sum_of(const float *values, int64_t count) {
+    int64_t done = count - count % LANES;
+    double total = 0;
+#ifdef __x86_64__
+    if (done > 0 && dp_cpu_isa() == DP_ISA_AVX512) total = sum_in_wide_lanes(values, done);
+    else
+#endif
+        if (done > 0)
+        total = sum_in_lanes(values, done);
+    for (; done < count; done++) total += values[done];
+    return total;
+}
+
+/* Either zero may stand for the other. Floats of one sign are ordered as their bits are, and the
+ * extrema of integers, unlike those of floats, may be taken in any order and so vectorise. */
+DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t count) {
+    int32_t most_positive = INT32_MIN, least_in_size = INT32_MAX; /* the second, if signs agree */
+    uint32_t most_negative = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const uint32_t bits = dp_bits_of(values[i]);
+        most_positive = (int32_t)bits > most_positive ? (int32_t)bits : most_positive;
+        least_in_size = (int32_t)bits < least_in_size ? (int32_t)bits : least_in_size;
+        most_negative = bits > most_negative ? bits : most_negative;
+    }
+    const float high = dp_float_of(most_positive), low = dp_float_of(most_negative);
+    if (isnan(high) || isnan(low)) return NAN;
+    if (reducer == DP_REDUCE_MAX) return signbit(high) ? dp_float_of(least_in_size) : high;
+    return signbit(low) ? low : dp_float_of(least_in_size);
+}
+
+DP_INLINE bool beats(dp_reducer reducer, float next, float best) {
+    return (reducer == DP_REDUCE_MAX ? next > best : next < best) | (isnan(next) != 0);
+}
+
+DP_INLINE void along(dp_reducer reducer, double *partial, const float *values, int64_t count) {
+    if (reducer == DP_REDUCE_SUM) {
+        *partial += sum_of(values, count);
+        return;
+    }
+    const float best = extremum_of(reducer, values, count);
+    if (!beats(reducer, best, (float)*partial)) return;
+    while (best == 0 && *values != 0) values++; /* the first zero gives the sign */
+    *partial = best == 0 ? *values : best;
+}
+
+/* `count` is a constant. Each partial is loaded and stored once for that many rows. */
+DP_INLINE void take_rows(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
+                         int count, int64_t width) {
+#pragma omp simd
+    for (int64_t i = 0; i < width; i++) {
+        double total = partials[i];
+        float best = (float)partials[i];
+#pragma GCC unroll 8
+        for (int row = 0; row < count; row++) {
+            const float next = ((const float *)(rows + row * pitch))[i];
+            total += next;
+            best = beats(reducer, next, best) ? next : best;
+        }
+        partials[i] = reducer == DP_REDUCE_SUM ? total : best;
+    }
+}
+
+DP_INLINE void across(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
+                      int64_t count, int64_t width) {
+    int64_t row = 0;
+    for (; row + ROWS_AT_ONCE <= count; row += ROWS_AT_ONCE)
+        take_rows(reducer, partials, rows + row * pitch, pitch, ROWS_AT_ONCE, width);
+    for (; row < count; row++) take_rows(reducer, partials, rows + row * pitch, pitch, 1, width);
+}
+
+#define DEFINE_FOLDS(name, reducer)                                                                \
+    DP_INLINE void name##_along DP_ALONG {                                                         \
+        along(reducer, &into->value.f64, from, count);                                             \
+    }                                                                                              \
+    DP_INLINE void name##_across DP_ACROSS {                                                       \
+        across(reducer, &into.values->f64, from, pitch, count, width);                             \
+    }                                                                                              \
+    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
+    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
+    static void use_##name(dp_folds *folds) {                                                      \
+        folds->wide = DP_F32;                                                                      \
+        folds->along = name##_along_variants[dp_cpu_isa()];                                        \
+        folds->across = name##_across_variants[dp_cpu_isa()];                                      \
+    }
+
+DEFINE_FOLDS(sums, DP_REDUCE_SUM)
+DEFINE_FOLDS(maxima, DP_REDUCE_MAX)
+DEFINE_FOLDS(minima, DP_REDUCE_MIN)
+
+void dp_prefer_float_folds(dp_folds *folds, dp_reducer reducer) {
+    if (reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN) use_sums(folds);
+    if (reducer == DP_REDUCE_MAX) use_maxima(folds);
+    if (reducer == DP_REDUCE_MIN) use_minima(folds);
+}
