@@ -44,7 +44,7 @@ def mish_rows(shape: str) -> list[Row]:
             job.function,
             title,
             job,
-            as_fast_as("hand-written"),
+            as_fast_as("hand-written") & as_fast_as(),  # libtorch's is written by hand too
             rival("libtorch, 3 calls", side="libtorch", function=f"{job.function}_in_three")
             | rival("hand-written", side="limits"),
         )

@@ -14,7 +14,7 @@ from typing import TextIO
 import cuda_rows
 from cpu_rows import cpu_rows
 from measure import Outcome, Schedule, measure, warm_up_python
-from output import HEADING, as_json, processor_name, table_lines
+from output import HEADING, as_json, describe_setting, table_lines
 from row import Row
 from times import OURS
 from workers import Crew
@@ -106,11 +106,10 @@ def main() -> None:
     finally:
         crew.dismiss()
 
-    machine = [processor_name(), *crew.descriptions()]
-    print("", *machine, sep="\n", file=table)
+    setting = describe_setting(arguments.device, crew.descriptions())
+    print("", setting["hardware"], *setting["software"], sep="\n", file=table)
     if arguments.json:
-        results = [as_json(outcome) for outcome in outcomes]
-        print(json.dumps({"device": arguments.device, "machine": machine, "rows": results}))
+        print(json.dumps({**setting, "rows": [as_json(outcome) for outcome in outcomes]}))
     if failed := [outcome.row.name for outcome in outcomes if outcome.errors]:
         sys.exit(f"scripts/bench: these rows failed: {', '.join(failed)}")
 

@@ -20,6 +20,18 @@ def processor_name() -> str:
     return "{model name} (family {cpu family}, model {model})".format_map(fields)
 
 
+def describe_setting(device: str, descriptions: list[str]) -> dict[str, Any]:
+    """A worker's description is its software, and then perhaps " on " and its GPU."""
+    parts = [description.partition(" on ") for description in descriptions]
+    gpus = [gpu for _, _, gpu in parts if gpu]
+    software = [name for name, _, _ in parts]
+    return {
+        "device": device,
+        "hardware": ", with ".join([*gpus, processor_name()]),
+        "software": software,
+    }
+
+
 def table_lines(outcome: Outcome) -> list[str]:
     """A line for each rival, and one for each error."""
     row, times = outcome.row, outcome.times
