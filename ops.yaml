@@ -888,8 +888,10 @@
   dtypes: floating
   autogen: softplus.out
   autocast: {CUDA: float32}
-  derivative:
-    self: grad if self * beta > threshold else grad * sigmoid(self * beta)
+  derivative:  # the sigmoid, by the exp that a caller's gradient needs anyway; past 40 it is 1
+    self: >-
+      grad if self * beta > threshold or self * beta > 40
+      else grad * (exp(self * beta) / (1 + exp(self * beta)))
 
 - func: mish(Tensor self) -> Tensor
   doc: Each element times the tanh of its softplus.

@@ -90,6 +90,14 @@ TEST(activations_saturate) {
                  "'none' or 'tanh'");
 }
 
+TEST(the_slope_of_softplus_stays_finite_below_a_high_threshold) {
+    dp_tensor *x = leaf("[-200, 0, 50, 100]");
+    const dp_tensor *curve = dp_sum(dp_softplus_ex(x, dp_int(1), dp_int(1000)));
+    const dp_tensor *slope = dp_gradient_of(curve, x, DP_CREATE_GRAPH);
+    assert_tensor(slope, "[0, 0.5, 1, 1]");
+    assert_tensor(dp_gradient_of(dp_sum(slope), x, 0), "[0, 0.25, 0, 0]");
+}
+
 static dp_tensor *maximum_with_zero(const dp_tensor *x) {
     return dp_maximum(x, T("[0]"));
 }
