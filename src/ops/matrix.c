@@ -10,7 +10,7 @@ typedef struct factor {
 } factor;
 
 /* Of two matrices, or with `ndim` 3 of two batches. */
-static dp_status product_spec(dp_spec *out, int ndim, factor left, factor right) {
+DP_INLINE dp_status product_spec(dp_spec *out, int ndim, factor left, factor right) {
     const dp_impl *a = left.tensor->impl, *b = right.tensor->impl;
     if (a->ndim != ndim || b->ndim != ndim)
         return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s and %s has shape %s; both must be %s",
@@ -21,14 +21,16 @@ static dp_status product_spec(dp_spec *out, int ndim, factor left, factor right)
         return DP_FAIL(DP_ERROR_SHAPE, "%s is %s and %s is %s; their %s sizes must agree",
                        left.name, DP_SHAPE(left.tensor), right.name, DP_SHAPE(right.tensor),
                        batches_agree ? "inner" : "batch");
-    DP_TRY(dp_check_same_dtype(left.name, left.tensor, right.name, right.tensor));
+    if (a->dtype != b->dtype)
+        return dp_check_same_dtype(left.name, left.tensor, right.name, right.tensor);
     *out = dp_spec_of(dp_shape_of(a), a->dtype);
     out->sizes[ndim - 1] = b->sizes[ndim - 1];
-    return dp_check_dtype(left.name, a->dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES);
+    const dp_dtypes numeric = DP_INTEGER_DTYPES | DP_FLOATING_DTYPES;
+    return DP_DTYPE_BIT(a->dtype) & numeric ? DP_OK : dp_check_dtype(left.name, a->dtype, numeric);
 }
 
-static dp_status sum_spec(dp_spec *out, int ndim, const dp_tensor *self, factor left, factor right,
-                          dp_scalar beta, dp_scalar alpha) {
+DP_INLINE dp_status sum_spec(dp_spec *out, int ndim, const dp_tensor *self, factor left,
+                             factor right, dp_scalar beta, dp_scalar alpha) {
     DP_TRY(product_spec(out, ndim, left, right));
     const dp_ints sizes = dp_int_list(out->sizes, ndim);
     if (!dp_broadcasts_to(dp_shape_of(self->impl), sizes))
@@ -78,7 +80,7 @@ static bool describe(dp_matrix *matrix, const dp_impl *tensor, bool transposed) 
            leading >= tensor->sizes[inner] && (leading <= INT32_MAX || tensor->contiguous);
 }
 
-static dp_status as_matrix(dp_matrix *matrix, const dp_tensor *tensor) {
+DP_INLINE dp_status as_matrix(dp_matrix *matrix, const dp_tensor *tensor) {
     if (describe(matrix, tensor->impl, false) || describe(matrix, tensor->impl, true)) return DP_OK;
     tensor = dp_dense(tensor, tensor->impl->dtype);
     DP_TRY(dp_status_of(tensor));
@@ -104,15 +106,16 @@ dp_status dp_run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *
     if (c->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
     const int last = c->ndim - 1;
-    dp_gemm gemm = {.device = c->device,
-                    .dtype = mat1->impl->dtype,
-                    .c_dtype = c->dtype,
-                    .batch = c->ndim == 3 ? c->sizes[0] : 1,
-                    .m = c->sizes[last - 1],
-                    .n = c->sizes[last],
-                    .k = mat1->impl->sizes[last],
-                    .alpha = alpha,
-                    .beta = adds ? beta : dp_int(0)};
+    dp_gemm gemm; /* an initialiser would first clear it all, which a small product feels */
+    gemm.device = c->device;
+    gemm.dtype = mat1->impl->dtype;
+    gemm.c_dtype = c->dtype;
+    gemm.batch = c->ndim == 3 ? c->sizes[0] : 1;
+    gemm.m = c->sizes[last - 1];
+    gemm.n = c->sizes[last];
+    gemm.k = mat1->impl->sizes[last];
+    gemm.alpha = alpha;
+    gemm.beta = adds ? beta : dp_int(0);
     if (gemm.k == 0 || dp_as_double(alpha) == 0) {
         if (!adds) return dp_status_of(dp_zero_(out));
         DP_TRY(copy_addend(out, addend, kernels->copy));
