@@ -285,6 +285,15 @@ TEST(a_sum_in_float64_rounds_nothing_to_float32) {
     assert_tensor(dp_sum_ex(T("[16777216, 1, 1, 1]"), DP_F64), "f64 16777219");
 }
 
+TEST(a_long_sum_of_floats_neither_overflows_on_the_way_nor_rounds_for_float64) {
+    if (device.type != DP_CPU) skip_because("it tests how the CPU sums a row");
+    double *values = new_values(256);
+    for (int i = 0; i < 256; i++) values[i] = i < 128 ? 0x1p127 : -0x1p127;
+    assert_tensor(dp_sum(from_values(values, DP_F32, DP_INTS(256))), "0");
+    for (int i = 0; i < 256; i++) values[i] = i == 0 ? 0x1p24 : 1;
+    assert_tensor(dp_sum_ex(from_values(values, DP_F32, DP_INTS(256)), DP_F64), "f64 16777471");
+}
+
 TEST(variance_survives_a_large_mean) {
     static const int64_t lengths[] = {2, 6, 70000};
     FOR_EACH(length, lengths) FOR_EACH(how, arrangements) {

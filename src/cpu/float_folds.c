@@ -1,62 +1,25 @@
 /* Sums and extrema of adjacent float32, the commonest reductions.
  *
  * The general folds read doubles from a buffer, and memory is idle while they do. These read the
- * input itself and widen in registers, so they take as long as reading it does. Sums are still
- * doubles. Extrema keep no index. */
+ * input itself and widen in registers, so they take about as long as reading it does. A total is
+ * still a double. Extrema keep no index. */
 #include "cpu/folds.h"
 
-#include <libdispatch/kernel/cpu.h>
+#include "cpu/rowwise.h"
 #include <math.h>
 
-enum { LANES = 32, ROWS_AT_ONCE = 8 };
+enum { ROWS_AT_ONCE = 8 };
 
-/* Lanes of fixed number, so that the total is the same in every instruction set. */
-DP_INLINE double total_of_lanes(double *lanes) {
-#pragma GCC unroll 5
-    for (int width = LANES / 2; width > 0; width /= 2)
-        for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
-    return lanes[0];
-}
-
-/* `count` is a multiple of LANES. */
-DP_INLINE double sum_in_lanes(const float *values, int64_t count) {
-    double lanes[LANES];
-#pragma GCC unroll 32
-    for (int lane = 0; lane < LANES; lane++) lanes[lane] = 0;
-    for (int64_t done = 0; done < count; done += LANES) {
-#pragma GCC unroll 32
-        for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[done + lane];
-    }
-    return total_of_lanes(lanes);
-}
-
-#ifdef __x86_64__
-/* The same sums. Left to itself, GCC loads 16 floats and splits them, which takes nearly twice as
- * long as widening each 8 as they are loaded. */
-DP_TARGET_AVX512 static double sum_in_wide_lanes(const float *values, int64_t count) {
-    typedef double eight __attribute__((vector_size(64)));
-    eight sums[LANES / 8] = {{0}};
-    for (const float *x = values; x < values + count;) {
-#pragma GCC unroll 4
-        for (int i = 0; i < LANES / 8; i++, x += 8)
-            sums[i] += (eight){x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]};
-    }
-    double lanes[LANES];
-    memcpy(lanes, sums, sizeof lanes);
-    return total_of_lanes(lanes);
-}
-#endif
+#define REAL float
+#define NAME(stem) stem##_f32
+#include "cpu/row_sums.inc"
 
 DP_INLINE double sum_of(const float *values, int64_t count) {
-    int64_t done = count - count % LANES;
-    double total = 0;
-#ifdef __x86_64__
-    if (done > 0 && dp_cpu_isa() == DP_ISA_AVX512) total = sum_in_wide_lanes(values, done);
-    else
-#endif
-        if (done > 0)
-        total = sum_in_lanes(values, done);
-    for (; done < count; done++) total += values[done];
+    double total = row_sum_f32(DP_ELEMENTS, values, NULL, 0, count, 0);
+    if (DP_LIKELY(isfinite(total))) return total;
+    total = 0; /* four floats may have overflowed where doubles do not */
+#pragma omp simd reduction(+ : total)
+    for (int64_t i = 0; i < count; i++) total += values[i];
     return total;
 }
 

@@ -165,7 +165,7 @@ static plan plan_for(const dp_reduction *job) {
 
     const bool is_adjacent =
         (run.is_across ? kept : reduced)->strides[0] == dp_element_size(job->input_dtype);
-    if (is_adjacent && job->input_dtype == DP_F32 && !job->indices)
+    if (is_adjacent && job->input_dtype == DP_F32 && job->output_dtype == DP_F32 && !job->indices)
         dp_prefer_float_folds(&run.folds, job->reducer);
     run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
     /* Floats need no buffer, and their sums no help against rounding. */
