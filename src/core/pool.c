@@ -26,7 +26,39 @@ static void take_from_bin(dp_block *block) {
     else bins_of(block->pool, block->is_small)[bin_of(block->bytes)] = block->next;
 }
 
+static void absorb_next(dp_block *block) {
+    dp_block *absorbed = block->after;
+    block->bytes += absorbed->bytes;
+    block->after = absorbed->after;
+    if (block->after) block->after->before = block;
+    free(absorbed);
+}
+
+static void merge_into_bins(dp_block *block) {
+    if (block->after && block->after->is_free) {
+        take_from_bin(block->after);
+        absorb_next(block);
+    }
+    if (block->before && block->before->is_free) {
+        block = block->before;
+        take_from_bin(block);
+        absorb_next(block);
+    }
+    add_to_bin(block);
+}
+
+static void settle_latest(dp_pool *pool) {
+    if (pool->latest) merge_into_bins(pool->latest);
+    pool->latest = NULL;
+}
+
 dp_block *dp_take_best_fit(dp_pool *pool, size_t bytes) {
+    dp_block *latest = pool->latest;
+    if (latest && latest->bytes == bytes) {
+        pool->latest = NULL;
+        return latest;
+    }
+    settle_latest(pool);
     dp_block **bins = bins_of(pool, bytes <= DP_LARGEST_SMALL_REQUEST);
     dp_block *best = NULL;
     for (int bin = bin_of(bytes); bin < DP_BIN_COUNT && !best; bin++) {
@@ -54,28 +86,16 @@ void dp_split_block(dp_block *block, size_t bytes) {
     add_to_bin(rest);
 }
 
-static void absorb_next(dp_block *block) {
-    dp_block *absorbed = block->after;
-    block->bytes += absorbed->bytes;
-    block->after = absorbed->after;
-    if (block->after) block->after->before = block;
-    free(absorbed);
-}
-
+/* A loop mostly asks next for the size that it has just freed, so merging is put off by one call.
+ */
 void dp_return_block(dp_block *block) {
-    if (block->after && block->after->is_free) {
-        take_from_bin(block->after);
-        absorb_next(block);
-    }
-    if (block->before && block->before->is_free) {
-        block = block->before;
-        take_from_bin(block);
-        absorb_next(block);
-    }
-    add_to_bin(block);
+    settle_latest(block->pool);
+    if (block->is_small) block->pool->latest = block;
+    else merge_into_bins(block);
 }
 
 dp_block *dp_take_free_segments(dp_pool *pool) {
+    settle_latest(pool);
     dp_block *taken = NULL;
     for (int bin = 0; bin < 2 * DP_BIN_COUNT; bin++) {
         for (dp_block *block = bins_of(pool, bin % 2)[bin / 2], *next; block; block = next) {

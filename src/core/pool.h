@@ -24,6 +24,7 @@ typedef struct dp_block {
  * segment, so that a small tensor cannot pin a large one. */
 struct dp_pool {
     dp_block *small[DP_BIN_COUNT], *large[DP_BIN_COUNT];
+    dp_block *latest; /* a small block that is free, but not yet merged or in a bin */
     struct dp_heap *heap;
     dp_pool *next;                /* among the heap's */
     const struct dp_graph *graph; /* whose replays use its memory, free or not */
@@ -31,7 +32,8 @@ struct dp_pool {
     int64_t segment_count;
 };
 
-/* The least free block with that many bytes, or NULL. */
+/* The small block that was returned last if it has just that many bytes, or else the least free
+ * block that has as many, or NULL. */
 dp_block *dp_take_best_fit(dp_pool *pool, size_t bytes);
 
 /* Cuts the block down to `bytes` if the rest is worth keeping, and there is memory to note it. */
