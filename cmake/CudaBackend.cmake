@@ -6,6 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
 add_library(dispatch_cuda_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_cuda_objects)
 target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# Machine code shrinks to a third, and the driver unpacks only the files that a program uses.
+target_compile_options(dispatch_cuda_objects PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
 dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR}
     ${generated_CUDA})
 
