@@ -12,15 +12,20 @@ constexpr int block_size = 256;
 
 /* An element's diagonal is an offset like any other: 1 for each column, and -1 for each row. */
 enum { OFFSET, DIAGONAL };
-using walk = dp_gpu::walk<2, 1>;
+template <typename Bits> using walk = dp_gpu::walk<2, dp_gpu::pack_width<Bits>>;
 
+/* A thread clears the part of its pack that is in the band; see Note [Packs]. */
 template <typename Bits>
 __global__ void __launch_bounds__(block_size)
-    clear_band(Bits *data, const __grid_constant__ walk layout, int64_t first, int64_t last) {
+    clear_band(char *data, const __grid_constant__ walk<Bits> layout, int64_t first, int64_t last) {
     if (dp_gpu::thread_index() >= layout.pack_count) return;
     const auto place = layout.find(dp_gpu::thread_index());
-    const int64_t diagonal = place.offsets[DIAGONAL];
-    if (diagonal >= first && diagonal <= last) data[place.offsets[OFFSET]] = 0;
+    const int64_t diagonal = place.offsets[DIAGONAL], stride = layout.strides[0][OFFSET];
+    const int64_t start = dp_greater(first - diagonal, 0);
+    const int64_t end = dp_lesser(last - diagonal + 1, place.count);
+    if (start >= end) return;
+    dp_gpu::pack<Bits>{}.store(data + place.offsets[OFFSET] + start * stride, stride,
+                               static_cast<int>(end - start));
 }
 
 dp_status clear(const dp_impl *matrices, int64_t first, int64_t last) {
@@ -28,14 +33,19 @@ dp_status clear(const dp_impl *matrices, int64_t first, int64_t last) {
     int64_t sizes[DP_MAX_DIMS] = {};
     const int64_t diagonal_strides[DP_MAX_DIMS] = {1, -1};
     for (int dim = 0; dim < ndim; dim++) sizes[dim] = matrices->sizes[ndim - 1 - dim];
-    const walk layout = walk::over(ndim, sizes, [&](int operand, int dim) {
-        return operand == OFFSET ? matrices->strides[ndim - 1 - dim] : diagonal_strides[dim];
-    });
-    const dp_gpu::grid shape = dp_gpu::grid_for(matrices->device, matrices->numel, block_size);
+    const auto stride_of = [&](int operand, int dim) {
+        if (operand == DIAGONAL) return diagonal_strides[dim];
+        return sizes[dim] == 1
+                   ? 0
+                   : matrices->strides[ndim - 1 - dim] * dp_element_size(matrices->dtype);
+    };
     return dp_gpu::visit_bits(matrices->dtype, [&](auto bits) {
         using Bits = decltype(bits);
-        auto *data = reinterpret_cast<Bits *>(matrices->data);
-        return DP_CUDA_CHECK(dp_gpu::launch(clear_band<Bits>, shape, data, layout, first, last));
+        const auto layout = walk<Bits>::over(ndim, sizes, stride_of);
+        const dp_gpu::grid shape =
+            dp_gpu::grid_for(matrices->device, layout.pack_count, block_size);
+        return DP_CUDA_CHECK(
+            dp_gpu::launch(clear_band<Bits>, shape, matrices->data, layout, first, last));
     });
 }
 

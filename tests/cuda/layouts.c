@@ -55,6 +55,22 @@ TEST(slices_of_any_alignment_and_length_leave_their_neighbours_alone) {
     }
 }
 
+/* A short run of float32 has a kernel of its own, and a long run goes round the walk. */
+TEST(runs_of_any_length_end_where_they_should) {
+    static const int64_t lengths[] = {257, 16384, 16385, 16400};
+    FOR_EACH(dtype, all_dtypes) FOR_EACH(length, lengths) for (int start = 0; start < 2; start++) {
+        FOR_EACH(write, writers) {
+            DP_SCOPE;
+            checking("writer %d on %" PRId64 " of %s, from %d", (int)(write - writers), *length,
+                     dp_dtype_name(*dtype), start);
+            const int64_t starts[] = {0, start, 0};
+            dp_tensor *rows = sample(*dtype, DP_INTS(3, 16416), 0, 50);
+            dp_tensor *expected = write_slices(*write, to_cpu(rows), starts, *length);
+            assert_same(write_slices(*write, rows, starts, *length), to_device(expected));
+        }
+    }
+}
+
 TEST(broadcast_rows_and_columns_of_any_length) {
     static const int64_t lengths[] = {2, 7, 8, 9, 24, 1027};
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(length, lengths) FOR_EACH(how, arrangements) {
@@ -67,6 +83,62 @@ TEST(broadcast_rows_and_columns_of_any_length) {
                                      sample(*dtype, DP_INTS(3, 1, *length), -4, 4)};
         for (int i = 0; i < DP_COUNT(others); i++)
             assert_same(dp_mul(x, others[i]), to_device(dp_mul(to_cpu(x), to_cpu(others[i]))));
+    }
+}
+
+/* Each order of three dimensions, in sizes that end anywhere in a tile. */
+TEST(transposed_operands_are_read_in_tiles) {
+    static const int64_t shapes[][3] = {{1, 64, 128}, {2, 17, 67}, {35, 3, 130}, {70, 33, 18}};
+    static const int64_t orders[][3] = {{0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
+    FOR_EACH(dtype, all_dtypes) FOR_EACH(shape, shapes) FOR_EACH(order, orders) {
+        DP_SCOPE;
+        checking("%s, shape %d, order %d", dp_dtype_name(*dtype), (int)(shape - shapes),
+                 (int)(order - orders));
+        dp_tensor *x =
+            dp_permute(sample(*dtype, dp_int_list(*shape, 3), 0, 50), dp_int_list(*order, 3));
+        dp_tensor *y = sample(*dtype, dp_sizes(x), 0, 50);
+        assert_values(dp_contiguous(x), values_of(to_cpu(dp_clone(x))), EXACTLY);
+        assert_same(dp_add(y, x), to_device(dp_add(to_cpu(y), to_cpu(dp_clone(x)))));
+    }
+}
+
+TEST(a_mask_is_read_in_packs_of_bools) {
+    FOR_EACH(dtype, floating_dtypes) FOR_EACH(how, arrangements) {
+        DP_SCOPE;
+        checking("%s, with a %s mask", dp_dtype_name(*dtype), arrangement_name(*how));
+        dp_tensor *x = sample(*dtype, DP_INTS(249, 67), -4, 4), *y = dp_neg(x);
+        dp_tensor *mask =
+            arranged(dp_gt_scalar(sample(DP_F32, dp_sizes(x), -1, 1), dp_int(0)), *how);
+        assert_same(dp_where(mask, x, y), to_device(dp_where(to_cpu(mask), to_cpu(x), to_cpu(y))));
+        dp_tensor *row = dp_select(mask, 0, 1);
+        assert_same(dp_where(row, dp_select(x, 0, 1), dp_select(y, 0, 1)),
+                    dp_select(dp_where(mask, x, y), 0, 1));
+        mask = dp_narrow(mask, 1, 1, 1);
+        assert_same(dp_masked_fill(x, mask, dp_int(9)),
+                    to_device(dp_masked_fill(to_cpu(x), to_cpu(mask), dp_int(9))));
+    }
+}
+
+TEST(halves_convert_in_packs_as_on_the_cpu) {
+    static const dp_dtype halves[] = {DP_F16, DP_BF16};
+    FOR_EACH(dtype, halves) FOR_EACH(how, arrangements) {
+        dp_tensor *x = arranged(sample(DP_F32, DP_INTS(19, 67), -7e4, 7e4), *how);
+        dp_tensor *narrow = dp_to_dtype(to_cpu(x), *dtype);
+        assert_same(dp_copy_(filled(*dtype, dp_sizes(x), 0), x), to_device(narrow));
+        assert_same(dp_copy_(ones(19, 67), arranged(to_device(narrow), *how)),
+                    to_device(dp_to_dtype(narrow, DP_F32)));
+    }
+}
+
+TEST(a_triangle_ends_anywhere_in_a_pack) {
+    static const int64_t diagonals[] = {-20, -1, 0, 5, 33};
+    FOR_EACH(dtype, all_dtypes) FOR_EACH(how, arrangements) FOR_EACH(diagonal, diagonals) {
+        DP_SCOPE;
+        dp_tensor *x = sample(*dtype, DP_INTS(2, 23, 48), 1, 50);
+        assert_same(dp_tril_ex_(arranged(x, *how), *diagonal),
+                    to_device(dp_tril_ex(to_cpu(x), *diagonal)));
+        assert_same(dp_triu_ex_(arranged(x, *how), *diagonal),
+                    to_device(dp_triu_ex(to_cpu(x), *diagonal)));
     }
 }
 

@@ -83,7 +83,7 @@ TEST(with_cupti_kernels_and_copies_have_rows) {
     assert_int_equal(row("aten::exp")->device_total, in_kernels);
     assert_int_equal(row("aten::copy_")->device_total,
                      row("Memcpy HtoD")->device_total + row("Memcpy DtoH")->device_total);
-    assert_has(timeline_text(), "\"cuda:0\"", "\"map_packs<float, float, 1, bound<dp_exp_",
+    assert_has(timeline_text(), "\"cuda:0\"", "\"map_few<float, float, 1, bound<dp_exp_",
                ">\",\"cat\":\"kernel\"", "\"launched by\":\"aten::exp\"");
 }
 

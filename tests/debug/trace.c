@@ -67,7 +67,7 @@ TEST(level_2_names_the_node_that_backward_is_in) {
 }
 
 TEST(level_2_gives_the_path_that_a_kernel_took) {
-    dp_tensor *dense = ones(64, 64), *gapped = arranged(dense, EVERY_OTHER);
+    dp_tensor *dense = ones(136, 128), *gapped = arranged(dense, EVERY_OTHER);
     start(2);
     assert_ok(dp_neg(dense));
     assert_has(scratch_text(), "path of neg_", "vectorised (",

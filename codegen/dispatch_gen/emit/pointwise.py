@@ -109,8 +109,12 @@ def description(form: Form, pointwise: Pointwise, has_check: bool) -> list[str]:
     )
 
 
+def _bit_set(arguments: tuple[Argument, ...], chosen: frozenset[str]) -> int:
+    return sum(1 << index for index, each in enumerate(arguments) if each.name in chosen)
+
+
 def _bits(field: str, arguments: tuple[Argument, ...], chosen: frozenset[str]) -> list[str]:
-    bits = sum(1 << index for index, each in enumerate(arguments) if each.name in chosen)
+    bits = _bit_set(arguments, chosen)
     return [f".{field} = {bits:#x},"] if bits else []
 
 
@@ -134,6 +138,8 @@ def cuda_kernel(form: Form, cases: tuple[Pointwise, ...]) -> list[list[str]]:
             f"static constexpr int {counts};",
             f"static constexpr bool takes_integers = {str(bool(case.integer)).lower()};",
         ]
+        if conditions := _bit_set(case.tensors, case.conditions):
+            members.append(f"static constexpr uint32_t conditions = {conditions:#x};")
         for compute in _computes(case):
             members += ["", *_function(form, case, compute, "static __device__", "apply")]
         sections.append(block(f"struct {struct}", members, "};"))

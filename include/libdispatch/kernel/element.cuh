@@ -41,6 +41,19 @@ struct bf16 {
     }
 };
 
+/* Two of either in one register. Since Ampere that is one instruction too. */
+template <typename Half> __device__ uint32_t round_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+    uint32_t pair;
+    if constexpr (std::is_same_v<Half, f16>)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    return Half(low).bits | uint32_t{Half(high).bits} << 16;
+#endif
+}
+
 /* dp_compute_dtype, for types. */
 template <typename Element>
 using number_of =
@@ -86,6 +99,10 @@ struct alignas(width * sizeof(Element)) pack {
      * the last, so whatever is computed from them is harmless. */
     __device__ static pack load(const char *at, int64_t stride, int count) {
         if (moves_at_once(at, stride, count)) return *reinterpret_cast<const pack *>(at);
+        return load_lanes(at, stride, count);
+    }
+
+    __device__ static pack load_lanes(const char *at, int64_t stride, int count) {
         pack loaded;
 #pragma unroll
         for (int lane = 0; lane < width; lane++) {
@@ -96,18 +113,63 @@ struct alignas(width * sizeof(Element)) pack {
     }
 
     __device__ void store(char *at, int64_t stride, int count) const {
-        if (moves_at_once(at, stride, count)) {
-            *reinterpret_cast<pack *>(at) = *this;
-            return;
-        }
+        if (moves_at_once(at, stride, count)) *reinterpret_cast<pack *>(at) = *this;
+        else store_lanes(at, stride, count);
+    }
+
+    __device__ void store_lanes(char *at, int64_t stride, int count) const {
 #pragma unroll
         for (int lane = 0; lane < width; lane++)
             if (lane < count) *reinterpret_cast<Element *>(at + lane * stride) = lanes[lane];
     }
 
-    __device__ static bool moves_at_once(const char *at, int64_t stride, int count) {
+    __host__ __device__ static bool moves_at_once(const char *at, int64_t stride, int count) {
         return count == width && stride == sizeof(Element) &&
                reinterpret_cast<uintptr_t>(at) % sizeof(pack) == 0;
+    }
+};
+
+/* A pack as it arrives from memory, in whole registers. Taking narrow lanes out of those waits for
+ * the load, so a thread that reads several packs loads them all in this form first. */
+template <typename Element, int width = pack_width<Element>>
+struct alignas(pack<Element, width>) raw_pack {
+    using unpacked = pack<Element, width>;
+    using word =
+        std::conditional_t<sizeof(Element) < 4 && sizeof(unpacked) >= 4, uint32_t, Element>;
+
+    word words[sizeof(unpacked) / sizeof(word)];
+
+    /* For a pack that moves at once. */
+    __device__ static raw_pack load(const void *at) {
+        return *static_cast<const raw_pack *>(at);
+    }
+
+    __device__ static raw_pack of(const unpacked &lanes) {
+        raw_pack raw;
+        memcpy(&raw, &lanes, sizeof raw);
+        return raw;
+    }
+
+    /* Converts each number. */
+    template <typename Number> __device__ static raw_pack of(const Number (&numbers)[width]) {
+        if constexpr (std::is_same_v<Number, float> && std::is_class_v<Element>) {
+            raw_pack raw;
+#pragma unroll
+            for (int i = 0; i < width / 2; i++)
+                raw.words[i] = round_pair<Element>(numbers[2 * i], numbers[2 * i + 1]);
+            return raw;
+        } else {
+            unpacked converted;
+#pragma unroll
+            for (int lane = 0; lane < width; lane++) converted.lanes[lane] = Element(numbers[lane]);
+            return of(converted);
+        }
+    }
+
+    __device__ unpacked unpack() const {
+        unpacked lanes;
+        memcpy(&lanes, this, sizeof lanes);
+        return lanes;
     }
 };
 

@@ -3,6 +3,7 @@
  *     struct add_expression {
  *         static constexpr int tensor_count = 2, scalar_count = 1;
  *         static constexpr bool takes_integers = true;
+ *         // and `conditions`, with a bit for each tensor that must be bool, if there are any
  *         static __device__ float apply(float self, float other, float alpha) { ... }
  *         // and for double, and for int64_t if it takes integers
  *     };
@@ -10,8 +11,8 @@
  *         return dp_gpu::launch_pointwise<add_expression>(call);
  *     }
  *
- * An operator compiles to at most seven kernels: a packed one for each floating dtype, and a
- * converting one for each compute type. */
+ * An operator compiles to at most eight kernels: a packed one for each floating dtype, a converting
+ * one for each compute type, and a short one for small tensors of float32. */
 #ifndef LIBDISPATCH_KERNEL_POINTWISE_CUH
 #define LIBDISPATCH_KERNEL_POINTWISE_CUH
 
@@ -25,6 +26,8 @@ namespace detail {
 /* An expression in one compute type, with a call's scalars: a function of the tensors alone. */
 template <typename Expression, typename Number> class bound {
   public:
+    static constexpr uint32_t conditions = conditions_of<Expression>;
+
     explicit bound(const dp_pointwise_call *call) {
         for (int i = 0; i < Expression::scalar_count; i++)
             memcpy(&scalars[i], &call->scalars[i], sizeof(Number));
@@ -45,11 +48,15 @@ template <typename Expression, typename Number> class bound {
     Number scalars[Expression::scalar_count + 1] = {};
 };
 
-/* Whether all inputs have the first one's dtype, and the output has `output`. */
-inline bool is_uniform(const dp_iter *iter, dp_dtype output) {
-    for (int i = 2; i < iter->operand_count; i++)
-        if (iter->operands[i].dtype != iter->operands[1].dtype) return false;
-    return iter->operands[0].dtype == output;
+/* The dtype of the inputs that are not conditions, or DP_ANY_DTYPE if they have several. */
+DP_SHARED_BY_LAUNCHERS dp_dtype uniform_dtype(const dp_iter *iter, uint32_t conditions) {
+    dp_dtype common = DP_ANY_DTYPE;
+    for (int i = 1; i < iter->operand_count; i++) {
+        if (conditions >> (i - 1) & 1) continue;
+        if (common && iter->operands[i].dtype != common) return DP_ANY_DTYPE;
+        common = iter->operands[i].dtype;
+    }
+    return common;
 }
 
 } // namespace detail
@@ -67,10 +74,10 @@ template <typename Expression> dp_status launch_pointwise(const dp_pointwise_cal
     constexpr bool gives_bool =
         std::is_same_v<std::invoke_result_t<bound<Expression, float>, float *>, bool>;
     const dp_iter *iter = &call->iter;
-    const dp_dtype input = iter->operands[1].dtype;
+    const dp_dtype input = detail::uniform_dtype(iter, detail::conditions_of<Expression>);
 
     if (dp_is_floating(input) && dp_compute_dtype(input) == call->compute &&
-        detail::is_uniform(iter, gives_bool ? DP_BOOL : input)) {
+        iter->operands[0].dtype == (gives_bool ? DP_BOOL : input)) {
         return visit_floating(input, [=](auto element) {
             using Input = decltype(element);
             using Output = std::conditional_t<gives_bool, bool, Input>;
