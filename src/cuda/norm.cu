@@ -2,6 +2,7 @@
  * weight and bias are sums down the columns, and have a kernel of their own. */
 #include "ops/norm.h"
 
+#include "cuda/held.cuh"
 #include "cuda/share.cuh"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/copy.h>
@@ -65,6 +66,48 @@ __global__ void __launch_bounds__(teams::block_size)
     });
 }
 
+/* The same, with the row in registers between its three passes. */
+template <typename Element, typename Parameter, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size, 2)
+    forward_held(Element *output, Number *mean, Number *rstd, const Element *input,
+                 const Parameter *weight, const Parameter *bias, const dp_norm norm,
+                 const dp_rows rows, const teams team) {
+    constexpr int width = pack_width<Parameter>;
+    held_row<Element, width> mine(input, rows, team, static_cast<int>(rows.length));
+    Number pivot = 0;
+    if (norm.centers) {
+        mine.for_each([&](auto &values, int64_t) {
+            for (const Number value : values) pivot += value;
+        });
+        pivot = team.reduce(pivot, plus()) / static_cast<Number>(norm.length);
+    }
+    mine.subtract(pivot);
+    sums<Number, 2> total = {};
+    mine.for_each([&](auto &deviations, int64_t) {
+        sums<Number, 2> part = {};
+        for (const Number deviation : deviations)
+            part = part + sums<Number, 2>{deviation, deviation * deviation};
+        total = total + part;
+    });
+    total = team.reduce(total, plus());
+    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
+    if (mean && mine.leads()) {
+        mean[team.row()] = row.pivot + row.drift;
+        rstd[team.row()] = row.scale;
+    }
+    mine.for_each([&](auto &deviations, int64_t column) {
+        auto raw_weights = raw_pack<Parameter>::of(pack_of<Parameter>(1));
+        auto raw_biases = raw_pack<Parameter>::of(pack_of<Parameter>(-0.0F));
+        if (weight) raw_weights = raw_weights.load(weight + column);
+        if (bias) raw_biases = raw_biases.load(bias + column);
+        const auto weights = raw_weights.unpack(), biases = raw_biases.unpack();
+        mine.store(output, column, [&](int lane) {
+            return (deviations[lane] - row.drift) * row.scale * weights.lanes[lane] +
+                   biases.lanes[lane];
+        });
+    });
+}
+
 /* The input's gradient is the pull on the unit row, less what of it would only shift or scale x.
  * Either output may be NULL. */
 template <typename Element, typename Parameter, typename Number = number_of<Element>>
@@ -122,7 +165,7 @@ __global__ void __launch_bounds__(teams::block_size)
             total.of[width + lane] += grads.lanes[lane];
         }
     }
-    total = team.reduce(total, plus());
+    total = team.collect(total, plus());
     if (team.member() != 0) return;
 #pragma unroll
     for (int lane = 0; lane < width; lane++) {
@@ -152,11 +195,19 @@ dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_t
         using Parameter = decltype(wide);
         using Element = decltype(narrow);
         using Number = number_of<Element>;
-        return launch_on_rows<pack_width<Parameter>>(
-            forward<Element, Parameter>, input->impl->device, {norm.rows, norm.length, 1},
-            elements_of<Element>(out), elements_of<Number>(mean), elements_of<Number>(rstd),
-            elements_of<Element>(input), elements_of<Parameter>(weight),
-            elements_of<Parameter>(bias), norm);
+        constexpr int width = pack_width<Parameter>;
+        const dp_device device = input->impl->device;
+        const dp_rows rows = {norm.rows, norm.length, 1};
+        Element *output = elements_of<Element>(out);
+        Number *means = elements_of<Number>(mean), *scales = elements_of<Number>(rstd);
+        const Element *x = elements_of<Element>(input);
+        const Parameter *weights = elements_of<Parameter>(weight),
+                        *biases = elements_of<Parameter>(bias);
+        if (can_hold<width>(rows, {output, x, weights, biases}))
+            return launch_on_held_rows<width>(forward_held<Element, Parameter>, device, rows,
+                                              output, means, scales, x, weights, biases, norm);
+        return launch_on_rows<width>(forward<Element, Parameter>, device, rows, output, means,
+                                     scales, x, weights, biases, norm);
     });
 }
 

@@ -2,8 +2,11 @@
 #include "cuda/reduce.cuh"
 
 #include "cuda/bits.cuh"
+#include "cuda/columns.cuh"
 #include "cuda/reducers.cuh"
 #include "ops_kernels.h"
+
+template <> inline constexpr int dp_gpu::read_ahead<dp_gpu::summation<double>> = 4;
 
 namespace {
 
@@ -31,7 +34,11 @@ template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
                                                                     job->reducer == DP_REDUCE_MIN});
     if (job->reducer == DP_REDUCE_PROD)
         return reduce<Element>(job, product<total_of<Element>>{output});
-    return reduce<Element>(job, summation<total_of<Element>>{output, job->divisor});
+    const summation<total_of<Element>> sum = {output, job->divisor};
+    if constexpr (!std::is_integral_v<Element>) {
+        if (has_column_packs<Element>(job)) return sum_column_packs<Element>(job, sum);
+    }
+    return reduce<Element>(job, sum);
 }
 
 dp_status engine(const dp_reduction *job) {

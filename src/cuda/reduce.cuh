@@ -8,16 +8,24 @@
  *     state add(state, pack, count, index)   takes in `count` lanes, from `index` in the row
  *     state merge(state, state)
  *     void finish(state, index)              writes the output with that index
+ *
+ * One whose `add` is short may specialise `read_ahead`.
  */
 #ifndef DP_CUDA_REDUCE_CUH
 #define DP_CUDA_REDUCE_CUH
 
+#include "cuda/sequel.cuh"
 #include "cuda/team.cuh"
 #include "ops/reduce.h"
 #include <libdispatch/kernel/element.cuh>
 #include <libdispatch/kernel/walk.cuh>
 
 namespace dp_gpu {
+
+/* How many packs a thread loads before it adds any. One is not enough to keep memory busy, but each
+ * costs a copy of the reducer's code. */
+template <typename Reducer> inline constexpr int read_ahead = 1;
+
 namespace detail {
 
 /* A row is walked as two operands: its bytes, and its indices. */
@@ -43,7 +51,7 @@ template <int width> struct reduction_input {
 template <typename Reducer>
 __device__ typename Reducer::state merge_team(const teams &team, const Reducer &reducer,
                                               typename Reducer::state state) {
-    return team.reduce(state, [&](auto a, auto b) { return reducer.merge(a, b); });
+    return team.collect(state, [&](auto a, auto b) { return reducer.merge(a, b); });
 }
 
 /* With more than one layer, leaves each row's states side by side in `partials`. */
@@ -53,12 +61,30 @@ __global__ void __launch_bounds__(teams::block_size)
                 const teams team, const Reducer reducer, typename Reducer::state *partials) {
     const int64_t row = team.row();
     const bool has_row = row < input.rows.pack_count;
+    if (gridDim.y > 1) admit_sequel();
     auto state = reducer.start();
     if (has_row) {
         const char *first = input.data + input.rows.find(row).offsets[0];
         const int64_t stride = input.row.strides[0][row_bytes], step = gridDim.y * team.size();
-        for (int64_t index = blockIdx.y * team.size() + team.member(); index < input.row.pack_count;
-             index += step) {
+        int64_t index = blockIdx.y * team.size() + team.member();
+        if constexpr (constexpr int ahead = read_ahead<Reducer>; ahead > 1) {
+            constexpr int width = pack_width<Element>;
+            const bool is_plain =
+                input.row.ndim == 1 && pack<Element>::moves_at_once(first, stride, width);
+            const int64_t plain_packs = is_plain ? input.row.row_length / width : 0;
+#pragma unroll 1
+            while (index + (ahead - 1) * step < plain_packs) {
+                raw_pack<Element> raw[ahead];
+#pragma unroll
+                for (int i = 0; i < ahead; i++)
+                    raw[i] = raw[i].load(first + (index + i * step) * sizeof raw[i]);
+#pragma unroll
+                for (int i = 0; i < ahead; i++, index += step)
+                    state = reducer.add(state, raw[i].unpack(), width, index * width);
+            }
+        }
+#pragma unroll 1
+        for (; index < input.row.pack_count; index += step) {
             const auto at = input.row.find(index);
             const auto values =
                 pack<Element>::load(first + at.offsets[row_bytes], stride, at.count);
@@ -77,6 +103,7 @@ __global__ void __launch_bounds__(teams::block_size)
                  const teams team, const Reducer reducer) {
     const int64_t row = team.row();
     auto state = reducer.start();
+    await_prequel();
     if (row < row_count)
         for (int layer = team.member(); layer < layers; layer += team.size())
             state = reducer.merge(state, partials[row * layers + layer]);
@@ -84,29 +111,21 @@ __global__ void __launch_bounds__(teams::block_size)
     if (row < row_count && team.member() == 0) reducer.finish(state, row);
 }
 
-/* Enough blocks to fill a large device several times over, while each thread has enough to read to
- * be worth a second launch. This depends on the shape alone, and so do the results. */
-inline int layers_for(int64_t blocks, int64_t packs_per_thread) {
-    constexpr int64_t enough_blocks = 2048, least_packs = 16;
+/* Makes up `enough_blocks`, while each thread has enough to read to be worth a second launch.
+ * This depends on the shape alone, and so do the results. */
+inline int layers_for(int64_t blocks, int64_t packs_per_thread, int64_t enough_blocks) {
+    constexpr int64_t least_packs = 16;
     return static_cast<int>(
         dp_greater(1, dp_lesser(enough_blocks / blocks, packs_per_thread / least_packs)));
 }
 
-} // namespace detail
-
-/* `Element` is the type of the input. Scratch memory belongs to the caller's scope. */
-template <typename Element, typename Reducer>
-dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
+/* `launch_first(partials)` launches the kernel that reads the input. */
+template <typename Reducer, typename Launch>
+dp_status reduce_in_layers(const dp_reduction *reduction, int layers, Reducer reducer,
+                           Launch launch_first) {
     using state = typename Reducer::state;
-    const detail::reduction_input<pack_width<Element>> input(reduction);
     const dp_device device = reduction->device;
-    const int64_t rows = reduction->kept.count, packs = input.row.pack_count;
-
-    const bool interleaved = rows > 1 && reduction->kept.strides[0] < reduction->reduced.strides[0];
-    const teams readers(rows, packs, interleaved);
-    const int64_t blocks = readers.blocks_for(rows);
-    const int layers = detail::layers_for(blocks, packs / readers.size());
-
+    const int64_t rows = reduction->kept.count;
     state *partials = nullptr;
     if (layers > 1) {
         const dp_tensor *scratch =
@@ -114,15 +133,36 @@ dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
         DP_TRY(dp_status_of(scratch));
         partials = reinterpret_cast<state *>(scratch->impl->data);
     }
-    DP_TRY(DP_CUDA_CHECK(launch(detail::reduce_rows<Element, Reducer>,
-                                {device, blocks, teams::block_size, layers}, input, readers,
-                                reducer, partials)));
+    DP_TRY(DP_CUDA_CHECK(launch_first(partials)));
     if (layers == 1) return DP_OK;
 
-    const teams mergers(rows, layers, false);
-    return DP_CUDA_CHECK(launch(detail::merge_layers<Reducer>,
-                                {device, mergers.blocks_for(rows), teams::block_size}, partials,
-                                rows, layers, mergers, reducer));
+    const teams mergers = teams::of_neighbours(layers);
+    return DP_CUDA_CHECK(launch_sequel(merge_layers<Reducer>, mergers.grid_for(device, rows),
+                                       partials, rows, layers, mergers, reducer));
+}
+
+} // namespace detail
+
+/* `Element` is the type of the input. Scratch memory belongs to the caller's scope. */
+template <typename Element, typename Reducer>
+dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
+    const detail::reduction_input<pack_width<Element>> input(reduction);
+    const dp_device device = reduction->device;
+    const int64_t rows = reduction->kept.count, packs = input.row.pack_count;
+
+    const bool interleaved = rows > 1 && reduction->kept.strides[0] < reduction->reduced.strides[0];
+    const teams readers(rows, packs, interleaved);
+    const int64_t blocks = readers.blocks_for(rows);
+    /* A few rows that are read ahead need fill a large device only once; others, several times. */
+    const bool reads_ahead = read_ahead<Reducer> > 1 && input.row.ndim == 1 &&
+                             reduction->reduced.strides[0] == sizeof(Element);
+    const int layers =
+        detail::layers_for(blocks, packs / readers.size(), reads_ahead && blocks < 64 ? 384 : 2048);
+
+    return detail::reduce_in_layers(reduction, layers, reducer, [&](auto *partials) {
+        return launch(detail::reduce_rows<Element, Reducer>, readers.grid_for(device, rows, layers),
+                      input, readers, reducer, partials);
+    });
 }
 
 } // namespace dp_gpu

@@ -13,17 +13,13 @@ namespace dp_gpu {
 template <typename A, typename B>
 constexpr int common_width = pack_width<std::conditional_t<(sizeof(A) > sizeof(B)), A, B>>;
 
-/* Several sums that are taken at once. */
-template <typename Number, int count> struct sums {
-    Number of[count];
-
-    template <typename Other> __device__ sums operator+(const sums<Other, count> &other) const {
-        sums total;
+template <typename Element, int width = pack_width<Element>>
+__device__ pack<Element, width> pack_of(float each) {
+    pack<Element, width> same;
 #pragma unroll
-        for (int i = 0; i < count; i++) total.of[i] = of[i] + static_cast<Number>(other.of[i]);
-        return total;
-    }
-};
+    for (Element &lane : same.lanes) lane = Element(each);
+    return same;
+}
 
 /* One pack's worth of a row. */
 template <int width> struct piece {
@@ -40,10 +36,7 @@ template <int width> struct piece {
     template <typename Element>
     __device__ pack<Element, width> load_shared(const Element *vector, float absent) const {
         if (vector) return piece{column, 1, column, count}.load(vector);
-        pack<Element, width> same;
-#pragma unroll
-        for (Element &lane : same.lanes) lane = Element(absent);
-        return same;
+        return pack_of<Element, width>(absent);
     }
 
     /* Stores `value_of(lane)` in each lane. */

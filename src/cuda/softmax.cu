@@ -1,6 +1,6 @@
-/* softmax, log_softmax and their backwards. A team takes a row and reads it twice. */
+/* softmax, log_softmax and their backwards. A team takes a row. */
+#include "cuda/held.cuh"
 #include "cuda/share.cuh"
-
 #include "ops_kernels.h"
 #include <float.h>
 #include <libdispatch/kernel/copy.h>
@@ -9,8 +9,58 @@ namespace {
 
 using namespace dp_gpu;
 
-/* The first pass keeps the sum of exp(x - peak), and rescales it as the peak rises. The peak starts
- * finite, so that a stretch of -inf adds exp(-inf) = 0 where -inf - -inf would give NaN. */
+/* A peak starts finite, so that a stretch of -inf adds exp(-inf) = 0 where -inf - -inf would give
+ * NaN. */
+template <typename Number> __device__ Number least_peak() {
+    return std::is_same_v<Number, float> ? -FLT_MAX : -DBL_MAX;
+}
+
+template <typename Number> __device__ Number scale_for(const dp_softmax_kind &kind, Number total) {
+    return kind.allows_masked_rows && total == 0 ? 0 : 1 / total;
+}
+
+/* Takes one exponential for each element, which in 16 bits is all that memory leaves time for. */
+template <typename Output, typename Input>
+__global__ void __launch_bounds__(teams::block_size, 2)
+    forward_held(Output *output, const Input *input, const dp_softmax_kind kind, const dp_rows rows,
+                 const teams team) {
+    using Number = number_of<Input>;
+    constexpr int width = common_width<Output, Input>;
+    const auto visible = static_cast<int>(dp_visible_length(&kind, team.row(), rows.length));
+    held_row<Input, width> mine(input, rows, team, visible);
+    if (kind.causal_rows)
+        mine.for_each([&](auto &values, int64_t column) {
+#pragma unroll
+            for (int lane = 0; lane < width; lane++)
+                if (column + lane >= visible) values[lane] = -INFINITY;
+        });
+
+    Number peak = least_peak<Number>(), total = 0;
+    mine.for_each([&](auto &values, int64_t) {
+        for (const Number value : values) peak = fmax(peak, value);
+    });
+    peak = team.reduce(peak, [](Number a, Number b) { return fmax(a, b); });
+    mine.for_each([&](auto &values, int64_t) {
+        Number part = 0;
+#pragma unroll
+        for (Number &value : values) {
+            const Number gap = value - peak, weight = exp(gap);
+            part += weight;
+            value = kind.is_log ? gap : weight;
+        }
+        total += part;
+    });
+    total = team.reduce(total, plus());
+
+    const Number scale = kind.is_log ? 1 : scale_for(kind, total);
+    const Number shift = kind.is_log ? log(total) : 0;
+    mine.for_each([&](auto &values, int64_t column) {
+        mine.store(output, column, [&](int lane) { return values[lane] * scale - shift; });
+    });
+}
+
+/* Reads a row twice. The first pass keeps the sum of exp(x - peak), and rescales it as the peak
+ * rises. */
 template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size)
     forward(Output *output, const Input *input, const dp_softmax_kind kind, const dp_rows rows,
@@ -30,7 +80,7 @@ __global__ void __launch_bounds__(teams::block_size)
         return values;
     };
 
-    Number peak = std::is_same_v<Number, float> ? -FLT_MAX : -DBL_MAX;
+    Number peak = least_peak<Number>();
     double total = 0;
     mine.for_each([&](auto each) {
         const auto values = load(each);
@@ -51,7 +101,7 @@ __global__ void __launch_bounds__(teams::block_size)
         });
         return;
     }
-    const Number scale = kind.allows_masked_rows && row_total == 0 ? 0 : 1 / row_total;
+    const Number scale = scale_for(kind, row_total);
     mine.for_each([&](auto each) {
         const auto values = load(each);
         each.store(output, [&](int lane) { return exp(values.of[lane] - row_peak) * scale; });
@@ -86,9 +136,15 @@ template <typename Output, typename Input>
 dp_status run_forward(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_softmax_kind kind) {
     if (out->impl->numel == 0) return DP_OK;
     DP_TRY(dp_status_of(self = dp_dense(self, self->impl->dtype)));
-    return launch_on_rows<common_width<Output, Input>>(
-        forward<Output, Input>, out->impl->device, dp_rows_along(out->impl, dim),
-        elements_of<Output>(out), elements_of<Input>(self), kind);
+    constexpr int width = common_width<Output, Input>;
+    const dp_device device = out->impl->device;
+    const dp_rows rows = dp_rows_along(out->impl, dim);
+    Output *output = elements_of<Output>(out);
+    const Input *input = elements_of<Input>(self);
+    if (can_hold<width>(rows, {output, input}))
+        return launch_on_held_rows<width>(forward_held<Output, Input>, device, rows, output, input,
+                                          kind);
+    return launch_on_rows<width>(forward<Output, Input>, device, rows, output, input, kind);
 }
 
 dp_status run_widening(dp_tensor *out, const dp_tensor *self, int64_t dim, bool is_log) {

@@ -11,10 +11,12 @@
 namespace dp_gpu {
 
 class teams {
-    static constexpr int warp_bits = 5, warp_size = 1 << warp_bits, block_bits = 9;
+    static constexpr int warp_bits = 5, warp_size = 1 << warp_bits;
+    static constexpr int least_block_bits = 7, most_block_bits = 9;
 
   public:
-    static constexpr int block_size = 1 << block_bits;
+    /* The most threads in a block, and the number that the constructor gives it. */
+    static constexpr int block_size = 1 << most_block_bits;
 
     /* For `row_count` rows of `pack_count` packs. */
     teams(int64_t row_count, int64_t pack_count, bool interleaved) {
@@ -31,6 +33,34 @@ class teams {
         }
     }
 
+    /* Teams of neighbours, with `members` or as many as fit. Blocks are small, so that some can
+     * load while others meet. */
+    static teams of_neighbours(int64_t members) {
+        teams made;
+        made.size_bits = bits_for(members, most_block_bits);
+        made.block_bits = static_cast<int>(dp_greater(made.size_bits, least_block_bits));
+        return made;
+    }
+
+    /* Interleaved teams, each for a pack of columns in a matrix that is `packs` wide and `rows`
+     * tall. A block's strip of columns is as wide as leaves `blocks` of them, but at least a
+     * sector. */
+    static teams across(int64_t packs, int64_t rows, int64_t blocks) {
+        teams made;
+        made.spacing_bits = 1;
+        while (made.spacing_bits < warp_bits && packs >> (made.spacing_bits + 1) >= blocks)
+            made.spacing_bits++;
+        made.size_bits = bits_for(dp_divide_up(rows, 4), most_block_bits - made.spacing_bits);
+        made.block_bits =
+            static_cast<int>(dp_greater(made.size_bits + made.spacing_bits, least_block_bits));
+        made.spacing_bits = made.block_bits - made.size_bits;
+        return made;
+    }
+
+    grid grid_for(dp_device device, int64_t row_count, int layers = 1) const {
+        return {device, blocks_for(row_count), 1 << block_bits, layers};
+    }
+
     int64_t blocks_for(int64_t row_count) const {
         return dp_divide_up(row_count, per_block());
     }
@@ -39,7 +69,12 @@ class teams {
         return 1 << size_bits;
     }
     __host__ __device__ int per_block() const {
-        return block_size >> size_bits;
+        return 1 << (block_bits - size_bits);
+    }
+
+    /* The most that a member gets of so many items. */
+    __device__ int share_of(int count) const {
+        return (count + size() - 1) >> size_bits;
     }
 
     /* The running thread's place in its team. */
@@ -57,8 +92,24 @@ class teams {
      * block calls it. The order of merging is fixed, so results repeat exactly. */
     template <typename State, typename Merge>
     __device__ State reduce(State state, Merge merge) const {
+        return meet(state, merge, true);
+    }
+
+    /* Likewise, but only the first member gets the result. */
+    template <typename State, typename Merge>
+    __device__ State collect(State state, Merge merge) const {
+        return meet(state, merge, false);
+    }
+
+  private:
+    teams() = default;
+
+    /* Members in one warp exchange registers, and then the warps meet in shared memory. */
+    template <typename State, typename Merge>
+    __device__ State meet(State state, Merge merge, bool tells_all) const {
         const int span = size() << spacing_bits;
         int step = 1 << spacing_bits;
+#pragma unroll 1
         for (; step < span && step < warp_size; step *= 2) state = merge(state, swap(state, step));
         if (step == span) return state;
 
@@ -66,13 +117,14 @@ class teams {
         __syncthreads(); /* an earlier call may still be reading */
         states[thread()] = state;
         __syncthreads();
+        if (!tells_all && member() != 0) return state;
         const State *first = &states[thread() & ~(span - step)];
         state = first[0];
+#pragma unroll 4
         for (int other = step; other < span; other += step) state = merge(state, first[other]);
         return state;
     }
 
-  private:
     /* The least power of two that covers `count`, as an exponent of at most `limit`. */
     static int bits_for(int64_t count, int limit) {
         int bits = 0;
@@ -94,8 +146,21 @@ class teams {
         return state;
     }
 
+    int block_bits = most_block_bits;
     int size_bits = 0;
     int spacing_bits = 0; /* members of a team are 2^spacing_bits threads apart */
+};
+
+/* Several sums that are taken at once. */
+template <typename Number, int count> struct sums {
+    Number of[count];
+
+    template <typename Other> __device__ sums operator+(const sums<Other, count> &other) const {
+        sums total;
+#pragma unroll
+        for (int i = 0; i < count; i++) total.of[i] = of[i] + static_cast<Number>(other.of[i]);
+        return total;
+    }
 };
 
 struct plus {

@@ -2,11 +2,31 @@
  * reach each arrangement; the reference is the CPU's, in float64. */
 #include "support/tensors.h"
 #include <inttypes.h>
+#include <libdispatch/kernel/dtype.h>
 #include <math.h>
 
 static const int64_t shapes[][2] = {
-    {1, 1},    {3, 2},    {700, 3},   {33, 17},    {5, 129},    {70, 515},
-    {3, 2049}, {2, 4100}, {37, 9001}, {1, 270001}, {3, 270001},
+    {1, 1},
+    {3, 2},
+    {700, 3},
+    {33, 17},
+    {5, 129},
+    {70, 515},
+    {3, 2049},
+    {2, 4100},
+    {37, 9001},
+    {1, 270001},
+    {3, 270001},
+    /* In whole packs, which rows are held in, and columns are summed in. */
+    {1, 8},
+    {40, 24},
+    {2056, 72},
+    {24, 776},
+    {3, 8192},
+    {2, 16384},
+    {2, 16392},
+    {8, 70000},
+    {8200, 9},
 };
 
 /* Runs `check` on each shape in each dtype, along its rows and along its transpose's columns. */
@@ -86,6 +106,57 @@ static void check_softmax(const dp_tensor *x, int64_t dim) {
 
 TEST(softmax_agrees_with_the_cpu) {
     for_each_shape(check_softmax);
+}
+
+/* Against the same rows one element off alignment, which are read twice and are not held. */
+TEST(held_rows_are_normalized_as_others_are) {
+    static const int64_t sizes[][2] = {{1, 8}, {9000, 40}, {300, 776}, {5, 8192}, {2, 16384}};
+    FOR_EACH(size, sizes) FOR_EACH(dtype, floating_dtypes) for (int with = 0; with < 4; with++) {
+        DP_SCOPE;
+        checking("rows of %" PRId64 " %s, parameters %d", (*size)[1], dp_dtype_name(*dtype), with);
+        const dp_ints row = DP_INTS((*size)[1]);
+        const dp_dtype kind = with == 3 ? dp_compute_dtype(*dtype) : *dtype;
+        const dp_tensor *x = sample(*dtype, dp_int_list(*size, 2), 96, 104);
+        const dp_tensor *weight = with & 1 ? sample(kind, row, 0.5, 1) : DP_NONE;
+        const dp_tensor *bias = with & 2 ? sample(kind, row, -1, 1) : DP_NONE;
+        const dp_tensor *other = arranged(dp_to_dtype(x, DP_F64), MISALIGNED);
+        const dp_tensor *wide_weight = with & 1 ? dp_to_dtype(weight, DP_F64) : DP_NONE;
+        const dp_tensor *wide_bias = with & 2 ? dp_to_dtype(bias, DP_F64) : DP_NONE;
+        tolerance allowed = summing(x, 1);
+        allowed.absolute += allowed.relative; /* the mean and the bias may cancel an element */
+        assert_values(dp_layer_norm(x, row, weight, bias),
+                      values_of(dp_layer_norm(other, row, wide_weight, wide_bias)), allowed);
+        assert_values(dp_rms_norm_ex(x, row, weight, dp_float(1e-5)),
+                      values_of(dp_rms_norm_ex(other, row, wide_weight, dp_float(1e-5))), allowed);
+    }
+}
+
+TEST(held_rows_may_be_masked) {
+    FOR_EACH(dtype, floating_dtypes) {
+        dp_tensor *x = filled(*dtype, DP_INTS(3, 16), -INFINITY);
+        assert_ok(dp_fill_(dp_narrow(dp_select(x, 0, 0), 0, 14, 2), dp_int(7)));
+        assert_ok(dp_fill_(dp_select(dp_select(x, 0, 1), 0, 3), dp_float(NAN)));
+        double expected[3][16] = {{[14] = 0.5, [15] = 0.5}};
+        for (int i = 0; i < 16; i++) expected[1][i] = expected[2][i] = NAN;
+        assert_values(dp_softmax(x, 1), (const double *)expected, EXACTLY);
+    }
+}
+
+/* With equal scores, query i takes the mean of the values 0 to i. */
+TEST(held_rows_end_at_the_diagonal) {
+    enum { COUNT = 72 };
+    const dp_tensor *keys = ones(2, COUNT, 8),
+                    *values = dp_expand(iota(COUNT, 1), DP_INTS(2, -1, -1));
+    const dp_tensor *mixed =
+        dp_scaled_dot_product_attention_ex(keys, keys, values, DP_NONE, 0, true, DP_ABSENT, false);
+    assert_values(mixed, values_of(dp_div_scalar(values, dp_int(2))), rounding_of(DP_F32));
+}
+
+TEST(packs_of_columns_are_summed_in_each_matrix_of_a_batch) {
+    FOR_EACH(dtype, floating_dtypes) {
+        const dp_tensor *x = dp_narrow(sample(*dtype, DP_INTS(3, 70, 48), 0.5, 4), 2, 8, 24);
+        check_mean(x, 1);
+    }
 }
 
 TEST(a_split_sum_gives_the_same_bits_each_time) {
