@@ -64,25 +64,28 @@ __global__ void __launch_bounds__(teams::block_size)
     if (team.row() == 0)
         for (int64_t sample = team.member(); sample < all.nll.batch; sample += team.size())
             total = add(total, term_of(all, input, sample));
-    total = team.reduce(total, add);
+    total = team.collect(total, add);
     if (threadIdx.x != 0) return;
     const bool is_mean = all.nll.reduction == DP_REDUCTION_MEAN;
     all.store(output, 0, is_mean ? total.loss / total.weight : total.loss);
     all.store_total(total_weight, total.weight);
 }
 
-/* Into a gradient that is all zeros. */
+/* A thread takes a sample, in a gradient that is all zeros; or if it `clears`, an element. */
 __global__ void scatter_gradients(char *grad_input, const char *grad, const char *total_weight,
-                                  const samples all) {
-    const int64_t sample = dp_gpu::thread_index();
+                                  const samples all, const bool clears) {
+    const int64_t thread = dp_gpu::thread_index();
+    const int64_t sample = clears ? thread / all.nll.classes : thread;
     if (sample >= all.nll.batch) return;
+    if (clears) all.store(grad_input, thread, 0);
     const int64_t target = all.nll.targets[sample];
     if (target == all.nll.ignore_index || !dp_cuda_check_index(all.classes, target)) return;
+    const int64_t element = sample * all.nll.classes + target;
+    if (clears && thread != element) return;
     double scale = all.load(grad, all.nll.reduction == DP_REDUCTION_NONE ? sample : 0);
     if (all.nll.reduction == DP_REDUCTION_MEAN)
         scale /= dp_load_real(total_weight, dp_compute_dtype(all.nll.dtype));
-    all.store(grad_input, sample * all.nll.classes + target,
-              -dp_nll_weight(&all.nll, target) * scale);
+    all.store(grad_input, element, -dp_nll_weight(&all.nll, target) * scale);
 }
 
 } // namespace
@@ -115,10 +118,17 @@ dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
     DP_TRY(all.prepare("aten::nll_loss_backward", self, target, weight, reduction, ignore_index));
     DP_TRY(dp_status_of(grad_output = dp_dense(grad_output, all.nll.dtype)));
 
-    const auto bytes = static_cast<size_t>(out->impl->numel * dp_element_size(all.nll.dtype));
-    DP_TRY(
-        DP_CUDA_CHECK(cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(all.nll.device))));
-    const dp_gpu::grid shape = dp_gpu::grid_for(all.nll.device, all.nll.batch, block_size);
+    /* The runtime clears memory faster, but for a small gradient its call is what costs. */
+    constexpr int64_t most_to_clear = 1 << 17;
+    const int64_t numel = out->impl->numel;
+    const bool clears = numel <= most_to_clear;
+    const auto bytes = static_cast<size_t>(numel * dp_element_size(all.nll.dtype));
+    if (!clears)
+        DP_TRY(DP_CUDA_CHECK(
+            cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(all.nll.device))));
+    const dp_gpu::grid shape =
+        dp_gpu::grid_for(all.nll.device, clears ? numel : all.nll.batch, block_size);
     return DP_CUDA_CHECK(dp_gpu::launch(scatter_gradients, shape, out->impl->data,
-                                        grad_output->impl->data, total_weight->impl->data, all));
+                                        grad_output->impl->data, total_weight->impl->data, all,
+                                        clears));
 }

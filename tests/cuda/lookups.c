@@ -3,6 +3,18 @@
 
 static const int64_t two_to_31 = (int64_t)1 << 31;
 
+/* A small gradient is cleared by its kernel, and a large one before it. */
+TEST(the_gradient_of_nll_loss_is_zero_off_its_targets) {
+    for (int64_t classes = 3; classes <= 70003; classes += 70000) {
+        dp_tensor *x = dp_require_grad(ones(2, classes));
+        dp_release(dp_clone(dp_detach(x))); /* the next tensor finds these ones in its memory */
+        assert_ok(dp_backward(dp_nll_loss(x, T("i64 [2, 0]"))));
+        double *expected = new_values(2 * classes);
+        expected[2] = expected[classes] = -0.5;
+        assert_values(dp_grad(x), expected, EXACTLY);
+    }
+}
+
 TEST(adding_to_a_few_rows_takes_no_copy_of_the_table) {
     static const dp_dtype dtypes[] = {DP_BF16, DP_F32};
     need_device_cache();
