@@ -97,7 +97,6 @@ TEST(a_product_with_a_short_side_does_not_depend_on_the_number_of_threads) {
     assert_same(shared, alone);
 }
 
-/* Sizes that are multiples of 8 let cuBLASLt add the bias. */
 TEST(a_bias_is_added_to_every_row_in_any_arrangement) {
     enum { M = 24, K = 16, N = 40 };
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(left, arrangements) FOR_EACH(right, arrangements) {

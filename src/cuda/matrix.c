@@ -1,9 +1,10 @@
-/* Matrix products, through cuBLAS. It is column-major, so it sees each matrix transposed, and
- * computes c' = b' @ a'. */
+/* Matrix products. Those that product.h declines go through cuBLAS. It is column-major, so it sees
+ * each matrix transposed, and computes c' = b' @ a'. */
 #include "ops/matrix.h"
 
 #include "cuda/blas.h"
 #include "cuda/copy.h"
+#include "cuda/product.h"
 #include "ops_kernels.h"
 #include <cublasLt.h>
 #include <libdispatch/precision.h>
@@ -32,7 +33,15 @@ static dp_number factor_of(dp_scalar factor, dp_dtype dtype) {
     return (dp_number){.f32 = (float)dp_as_double(factor)};
 }
 
+static dp_status try_own_kernels(const dp_gemm *gemm, const void *bias, bool *is_done) {
+    DP_TRY(dp_cuda_multiply_vector(gemm, bias, is_done));
+    return *is_done ? DP_OK : dp_cuda_multiply_small(gemm, bias, is_done);
+}
+
 static dp_status multiply(const dp_gemm *gemm) {
+    bool is_done = false;
+    DP_TRY(try_own_kernels(gemm, NULL, &is_done));
+    if (is_done) return DP_OK;
     dp_cuda_blas blas;
     DP_TRY(dp_cuda_get_blas(gemm->device, &blas));
     const dp_matrix a = gemm->a, b = gemm->b, c = gemm->c;
@@ -104,8 +113,9 @@ static dp_status describe_limits(cublasLtMatmulPreference_t limits) {
  * it again. On Hopper that pays at every size but in float64, where it halves a large product's
  * speed. */
 static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool *is_done) {
+    DP_TRY(try_own_kernels(gemm, bias, is_done));
     const dp_dtype dtype = gemm->dtype;
-    if (dtype == DP_F64 || !is_aligned(gemm->a.data, gemm->a.leading, dtype) ||
+    if (*is_done || dtype == DP_F64 || !is_aligned(gemm->a.data, gemm->a.leading, dtype) ||
         !is_aligned(gemm->b.data, gemm->b.leading, dtype) ||
         !is_aligned(gemm->c.data, gemm->c.leading, dtype) || !is_aligned(bias, 0, dtype) ||
         dp_greater(dp_greater(gemm->m, gemm->n), gemm->k) > INT32_MAX)

@@ -1,4 +1,5 @@
-/* What cuBLAS would get wrong if it were called the obvious way. */
+/* What cuBLAS would get wrong if it were called the obvious way. The products are large or deep,
+ * since small ones do not reach it. */
 #include "cuda/support/gpu.h"
 #include <pthread.h>
 
@@ -61,13 +62,13 @@ RACE(a_product_that_is_held_up_keeps_its_stream_and_its_workspace) {
 
 static void *multiply_first_of_all(void *x) {
     DP_SCOPE;
-    expect_all(dp_linear(x, x, dp_select(x, 0, 0)), 257);
+    expect_all(dp_linear(x, x, dp_select(x, 0, 0)), 1025);
     return NULL;
 }
 
 /* The second inherits a handle and finds its memory cached, so nothing has called CUDA on it. */
 TEST(a_product_may_be_a_threads_first_work) {
-    dp_tensor *x = filled(DP_F16, DP_INTS(256, 256), 1);
+    dp_tensor *x = filled(DP_F16, DP_INTS(1024, 1024), 1);
     for (int i = 0; i < 2; i++) run_on_thread(multiply_first_of_all, x, 0);
 }
 
@@ -89,12 +90,17 @@ TEST(halves_accumulate_in_float) {
 
 TEST(a_leading_dimension_may_pass_32_bits) {
     const int64_t leading = ((int64_t)1 << 31) + 8;
-    dp_tensor *memory = dp_empty_ex(DP_INTS(leading + 2), as(DP_F16), DP_ANY_FORMAT);
+    dp_tensor *memory = dp_zeros_ex(DP_INTS(leading + DEPTH), as(DP_F16));
     if (!memory && dp_error_code() == DP_ERROR_MEMORY) skip_because("it needs 4 GiB on the GPU");
     dp_tensor *a = strided(memory, DP_INTS(2, 2), DP_INTS(leading, 1), 0);
     assert_ok(dp_copy_(a, T("f16 [[1, 2], [3, 4]]")));
     assert_tensor(dp_mm(a, a), "f16 [[7, 10], [15, 22]]");
     assert_tensor(dp_mm(dp_t(a), a), "f16 [[10, 14], [14, 20]]");
+
+    dp_tensor *deep = strided(memory, DP_INTS(2, DEPTH), DP_INTS(leading, 1), 0);
+    assert_tensor(dp_mm(deep, dp_t(deep)), "f16 [[5, 11], [11, 25]]");
+    assert_tensor(dp_mv(deep, dp_select(deep, 0, 1)), "f16 [11, 25]");
+    assert_tensor(dp_narrow(dp_mv(dp_t(deep), T("f16 [1, 2]")), 0, 0, 3), "f16 [7, 10, 0]");
 }
 
 TEST(integer_matrices_are_refused) {

@@ -3,7 +3,8 @@
 #include "cuda/support/spin.h"
 #include <pthread.h>
 
-enum { SIDE = 64, CAPTURERS = 2, ROUNDS = 10 };
+/* Products of this size go to cuBLAS. */
+enum { SIDE = 512, CAPTURERS = 2, ROUNDS = 10 };
 
 static dp_tensor *square_of(double value) {
     return dp_full_ex(DP_INTS(SIDE, SIDE), dp_float(value), as(DP_F32));

@@ -43,21 +43,21 @@ TEST(streams_and_events_are_made_when_the_cache_holds_everything) {
 }
 
 TEST(cublas_starts_when_the_cache_holds_everything) {
-    dp_tensor *x = T("[[1, 2], [3, 4]]");
+    dp_tensor *x = T("f64 [[1, 2], [3, 4]]"); /* which goes to cuBLAS */
     let_the_cache_hold_everything();
-    assert_tensor(dp_mm(x, x), "[[7, 10], [15, 22]]");
+    assert_tensor(dp_mm(x, x), "f64 [[7, 10], [15, 22]]");
     assert_ok(dp_empty_cache(device));
 }
 
 TEST(a_graph_is_captured_when_the_cache_holds_everything) {
-    dp_tensor *x = T("[[1, 2], [3, 4]]");
+    dp_tensor *x = T("f64 [[1, 2], [3, 4]]"); /* which goes to cuBLAS */
     let_the_cache_hold_everything();
     dp_graph *graph = begin_graph();
     dp_tensor *y = dp_mm(x, x);
     assert_ok(y);
     assert_ok(dp_graph_end(graph));
     assert_ok(dp_graph_replay(graph));
-    assert_tensor(y, "[[7, 10], [15, 22]]");
+    assert_tensor(y, "f64 [[7, 10], [15, 22]]");
     assert_ok(dp_empty_cache(device));
 }
 

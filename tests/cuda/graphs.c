@@ -265,7 +265,7 @@ TEST(what_cannot_be_captured_is_named_and_the_capture_goes_on) {
 }
 
 TEST(a_capture_that_the_host_ruins_fails_and_leaves_its_streams_usable) {
-    dp_tensor *x = T("[[1, 2], [3, 4]]");
+    dp_tensor *x = T("f64 [[1, 2], [3, 4]]"); /* which goes to cuBLAS */
     dp_stream *side = new_stream(0);
     dp_graph *ruined = begin_graph();
     assert_ok(dp_mm(x, x));
@@ -279,12 +279,12 @@ TEST(a_capture_that_the_host_ruins_fails_and_leaves_its_streams_usable) {
     assert_ok(dp_synchronize(device));
 
     DP_ON_STREAM(side);
-    assert_tensor(dp_mm(x, x), "[[7, 10], [15, 22]]");
+    assert_tensor(dp_mm(x, x), "f64 [[7, 10], [15, 22]]");
     dp_graph *next = begin_graph();
     const dp_tensor *y = dp_mm(x, x);
     assert_ok(dp_graph_end(next));
     assert_ok(dp_graph_replay(next));
-    assert_tensor(y, "[[7, 10], [15, 22]]");
+    assert_tensor(y, "f64 [[7, 10], [15, 22]]");
 }
 
 TEST(an_empty_graph_replays) {

@@ -153,10 +153,10 @@ TEST(at_the_cap_the_cache_is_emptied_and_then_it_is_an_error) {
     assert_int_equal(figure(DP_ALLOCATION_RETRIES), retries + 1);
     assert_fails(mebibytes(40), DP_ERROR_MEMORY, "cuda:0", "41943040", "83886080", "104857600");
 
-    dp_tensor *x = T("[[1, 2], [3, 4]]");
+    dp_tensor *x = T("f64 [[1, 2], [3, 4]]");               /* which goes to cuBLAS */
     assert_fails(dp_mm(x, x), DP_ERROR_MEMORY, "aten::mm"); /* for want of a workspace */
     dp_release(large);
-    assert_tensor(dp_mm(x, x), "[[7, 10], [15, 22]]");
+    assert_tensor(dp_mm(x, x), "f64 [[7, 10], [15, 22]]");
     assert_true(figure(DP_BYTES_RESERVED) <= 100 * MIB);
 }
 
@@ -207,11 +207,11 @@ TEST(the_hosts_allocator_supplies_all_and_gets_all_back) {
 }
 
 TEST(work_goes_on_after_running_out_of_memory) {
-    dp_tensor *x = T("[[1, 2], [3, 4]]");
+    dp_tensor *x = T("f64 [[1, 2], [3, 4]]"); /* which goes to cuBLAS */
     assert_fails(dp_empty_ex(DP_INTS((int64_t)1 << 46), as(DP_U8), DP_ANY_FORMAT), DP_ERROR_MEMORY,
                  "out of memory on cuda:0", "70368744177664");
-    assert_tensor(dp_add(x, x), "[[2, 4], [6, 8]]");
-    assert_tensor(dp_mm(x, x), "[[7, 10], [15, 22]]");
+    assert_tensor(dp_add(x, x), "f64 [[2, 4], [6, 8]]");
+    assert_tensor(dp_mm(x, x), "f64 [[7, 10], [15, 22]]");
 }
 
 TEST(a_failed_call_is_named_with_its_place_and_then_forgotten) {

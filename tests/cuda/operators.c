@@ -111,6 +111,7 @@ static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x) {
 KIND(mm, dp_mm(x, x))
 KIND(linear_with_bias, dp_linear(x, x, row(x)))
 KIND(linear_of_halves, dp_linear(halves(x), halves(x), halves(row(x))))
+KIND(large_linear, (x = dp_repeat(x, DP_INTS(2, 2)), dp_linear(x, x, row(x))))
 KIND(split_product, dp_mm(dp_view(x, DP_INTS(8, -1)), dp_view(x, DP_INTS(-1, 8))))
 KIND(baddbmm, dp_baddbmm(batches(x), batches(x), batches(x)))
 KIND(mv_and_dot, dp_dot(dp_mv(x, row(x)), row(x)))

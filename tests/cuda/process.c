@@ -18,7 +18,7 @@ static belongings acquire(void) {
     const dp_device gpu = dp_cuda(0);
     belongings made = {.stream = dp_stream_create(gpu, 0), .event = dp_event_create(gpu, 0)};
     made.wrapped = dp_stream_wrap(gpu, dp_stream_native(dp_copy_stream(gpu)));
-    made.host = dp_ones_ex(DP_INTS(2, 2), (dp_options){.pin_memory = true});
+    made.host = dp_ones_ex(DP_INTS(2, 2), (dp_options){.dtype = DP_F64, .pin_memory = true});
     made.tensor = dp_to_copy_ex(made.host, (dp_options){.device = gpu}, true, DP_ANY_FORMAT);
     made.graph = dp_graph_begin(gpu);
     made.product = dp_mm(made.tensor, made.tensor);
@@ -30,7 +30,7 @@ static belongings acquire(void) {
 static void use(const belongings *own) {
     assert_ok(own->wrapped);
     assert_ok(dp_graph_replay(own->graph));
-    assert_tensor(own->product, "[[2, 2], [2, 2]]");
+    assert_tensor(own->product, "f64 [[2, 2], [2, 2]]");
     assert_ok(dp_record_stream(own->tensor, own->stream));
     assert_ok(dp_event_record(own->event, own->stream));
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { THREADS = 8, SIDE = 64, DEPTH = 1024, KEPT = 6, DEFAULT_SECONDS = 2 };
+enum { THREADS = 8, SIDE = 64, DEPTH = 4096, KEPT = 6, DEFAULT_SECONDS = 2 };
 
 typedef struct worker {
     pthread_t thread;
