@@ -154,7 +154,7 @@ static void merge_parts(const plan *run) {
 }
 
 static plan plan_for(const dp_reduction *job) {
-    enum { SHORT_RUN = 32, NARROW = 8, ENOUGH_PIECES = 64, LEAST_PART = 64 };
+    enum { SHORT_RUN = 32, NARROW = 8, ENOUGH_PIECES = 64, LEAST_PART = 256 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
     const int64_t length = dp_greater(reduced->count, 1);
     plan run = {.job = job, .folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype))};
