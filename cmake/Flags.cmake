@@ -20,6 +20,8 @@ if(DISPATCH_SANITIZE)
     list(APPEND sanitize -fno-sanitize=null)
     add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
     add_link_options(${sanitize})
+    # Checked loops do not vectorise, and Clang would say so of each.
+    target_compile_options(dispatch_warnings INTERFACE $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>)
 endif()
 
 # What the objects of the library and of its CUDA backend have in common.

@@ -254,6 +254,41 @@ TEST(a_file_of_operators_fails_cleanly_or_applies) {
     assert_true(failures > 50);
 }
 
+static dp_status double_it(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                           const dp_value *arguments, dp_value *results) {
+    *results = dp_tensor_value(dp_add(arguments->tensor, arguments->tensor));
+    return dp_status_of(results->tensor);
+}
+
+/* What an earlier attempt has defined stays. */
+static dp_tensor *define_register_and_call(void) {
+    static const dp_op *op;
+    dp_key mode;
+    if (!op) op = dp_define("scarce::twice(Tensor x, str a='b', int[] c=[1]) -> Tensor");
+    if (!op || dp_claim_mode("Scarce", &mode) != DP_OK) return NULL;
+    dp_registration *kernel = dp_register_boxed(op, DP_KEY_CPU, "twice", double_it, NULL);
+    WITH(kernel);
+    dp_registration *fallback = dp_register_fallback(mode, "passing", dp_call_beneath, NULL);
+    WITH(fallback);
+    if (!kernel || !fallback) return NULL;
+    DP_INCLUDE_KEYS(DP_KEY_BIT(mode));
+    const dp_value argument = dp_tensor_value(dp_ones(DP_INTS(1)));
+    dp_value result;
+    return dp_call(op, &argument, 1, &result, 1) == DP_OK ? result.tensor : NULL;
+}
+
+TEST(a_registration_fails_cleanly_or_applies) {
+    const dp_tensor *result = NULL;
+    int failures = 0;
+    for (; !result || fault.has_struck; failures++) {
+        checking("allocation %d", failures);
+        result = run_with_fault(define_register_and_call, ONCE, failures);
+        if (result) assert_tensor(result, "[2]");
+        else assert_error(DP_ERROR_MEMORY, "memory");
+    }
+    assert_true(failures > 10);
+}
+
 static void *fail_with_no_memory_at_all(void *is_reported) {
     fault = (struct fault){true, false, FOR_GOOD, 0};
     const bool failed = !dp_ones(DP_INTS(1)) && dp_error_code() == DP_ERROR_MEMORY;

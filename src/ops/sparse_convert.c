@@ -84,7 +84,7 @@ static dp_tensor *against_previous(dp_tensor *compare(const dp_tensor *, const d
 static dp_status check_order(const dp_tensor *indices, dp_ints size) {
     double rises;
     DP_TRY(dp_item(dp_all(against_previous(dp_gt, dp_places_of(indices, size.ints))), &rises));
-    if (rises) return DP_OK;
+    if (rises != 0) return DP_OK;
     return DP_FAIL(DP_ERROR_ARGUMENT,
                    "is_coalesced is true, but the indices repeat or are not in row-major order");
 }

@@ -94,6 +94,10 @@ void check_status(source_line where, dp_status status, dp_status expected,
         if (!strstr(message, *words)) fail_at(where, "\"%s\" is not in \"%s\"", *words, message);
 }
 
+void need_plain_process(const char *reason) {
+    if (!IS_PLAIN_PROCESS) skip_because(reason);
+}
+
 int64_t bytes_in_use(dp_device where) {
     const int64_t bytes = dp_memory_statistic(where, DP_BYTES_IN_USE);
     if (bytes < 0) fail_at(HERE, "%" PRId64 " bytes are in use: %s", bytes, dp_error_message());

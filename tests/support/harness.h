@@ -53,6 +53,9 @@ _Noreturn void skip_because(const char *reason);
 /* Skips the case under DISPATCH_DEVICE_CACHE=0, where each release frees, and so waits. */
 void need_device_cache(void);
 
+/* Skips it under a sanitizer, and in a build for another processor. */
+void need_plain_process(const char *reason);
+
 /* Extends this case's check for leaks to another device. */
 void watch_for_leaks(dp_device other);
 

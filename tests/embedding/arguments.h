@@ -1,0 +1,19 @@
+/* Arguments at random, for any parameter of a schema. Most suit each other, so that many calls get
+ * past the checks with just one thing wrong. They belong to the current scope. */
+#ifndef DP_TESTS_EMBEDDING_ARGUMENTS_H
+#define DP_TESTS_EMBEDDING_ARGUMENTS_H
+
+#include "support/tensors.h"
+
+/* Starts a call, whose arguments depend on `seed` alone. */
+void begin_arguments(uint64_t seed);
+
+/* From 0 to below `count`. */
+int draw_below(int count);
+
+dp_value draw_argument(const dp_parameter *parameter);
+
+/* Of any kind at all. */
+dp_value draw_stranger(void);
+
+#endif
