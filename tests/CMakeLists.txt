@@ -19,8 +19,11 @@ target_include_directories(test_support PUBLIC
 target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src) # for Philox
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
-target_compile_definitions(test_support PRIVATE
-    IS_PLAIN_PROCESS=$<NOT:$<OR:$<BOOL:${DISPATCH_SANITIZE}>,$<BOOL:${CMAKE_CROSSCOMPILING}>>>)
+if(DISPATCH_SANITIZE OR CMAKE_CROSSCOMPILING)
+    target_compile_definitions(test_support PRIVATE IS_PLAIN_PROCESS=0)
+else()
+    target_compile_definitions(test_support PRIVATE IS_PLAIN_PROCESS=1)
+endif()
 if(DISPATCH_SANITIZE MATCHES thread)
     target_compile_definitions(test_support PRIVATE DP_UNDER_TSAN)
 endif()

@@ -6,6 +6,16 @@ endif()
 add_library(test_cuda_support STATIC support/findings.c support/gpu.c support/spin.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
+# Between them these have every branch on the architecture, whichever architectures are being built.
+add_library(test_cuda_oldest OBJECT
+    ${PROJECT_SOURCE_DIR}/src/cuda/copy.cu ${PROJECT_SOURCE_DIR}/src/cuda/product_small.cu)
+target_include_directories(test_cuda_oldest
+    PRIVATE $<TARGET_PROPERTY:dispatch_cuda_objects,INCLUDE_DIRECTORIES>)
+target_link_libraries(test_cuda_oldest PRIVATE dispatch_warnings)
+target_compile_features(test_cuda_oldest PRIVATE cuda_std_17)
+set_target_properties(test_cuda_oldest PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+add_dependencies(test_cuda_oldest dispatch_operators)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS sources)
     get_filename_component(stem ${source} NAME_WE)

@@ -29,6 +29,9 @@ static inline dp_isa dp_cpu_isa(void) {
 #ifdef __x86_64__
 #define DP_TARGET_AVX2 __attribute__((target("avx2,fma")))
 #define DP_TARGET_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")))
+#endif
+/* Where no loop is vectorised, one variant does for all, and takes a third as long to compile. */
+#if defined(__x86_64__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_THREAD__)
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
     static void name##_baseline parameters {                                                       \
         name arguments;                                                                            \
@@ -45,7 +48,8 @@ static inline dp_isa dp_cpu_isa(void) {
     static void name##_baseline parameters {                                                       \
         name arguments;                                                                            \
     }                                                                                              \
-    static void(*const name##_variants[]) parameters = {name##_baseline}
+    static void(*const name##_variants[])                                                          \
+        parameters = {name##_baseline, name##_baseline, name##_baseline}
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 
