@@ -122,7 +122,9 @@ static void store(const dp_reduction *job, tile outputs, dp_partials results) {
     const dp_span to = dp_dense_span(first, job->output_dtype),
                   from =
                       dp_dense_span(results.values, dp_finish_folds(job, results, outputs.width));
-    dp_cpu_convert(&to, &from, outputs.width);
+    if (outputs.width == 1 && to.dtype == DP_F32 && from.dtype == DP_F64)
+        *(float *)first = (float)results.values->f64;
+    else dp_cpu_convert(&to, &from, outputs.width);
 }
 
 /* Each piece is one part of one tile. */
@@ -154,9 +156,8 @@ static void merge_parts(const plan *run) {
 }
 
 static plan plan_for(const dp_reduction *job) {
-    enum { SHORT_RUN = 32, NARROW = 8, ENOUGH_PIECES = 64, LEAST_PART = 256 };
+    enum { SHORT_RUN = 32, NARROW = 8 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
-    const int64_t length = dp_greater(reduced->count, 1);
     plan run = {.job = job, .folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype))};
     /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
     const bool is_short = reduced->sizes[0] < dp_lesser(SHORT_RUN, kept->sizes[0]);
@@ -170,21 +171,34 @@ static plan plan_for(const dp_reduction *job) {
     run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
     /* Floats need no buffer, and their sums no help against rounding. */
     run.longest_run = run.folds.wide == DP_F32 ? 8 * DP_RUN_LENGTH : DP_RUN_LENGTH;
-
-    const int64_t wanted = run.is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
-    run.tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);
-    run.tiles_per_row = dp_divide_up(kept->sizes[0], run.tile_width);
-    run.tile_count = kept->count / kept->sizes[0] * run.tiles_per_row;
-
-    const int64_t least = dp_greater(DP_GRAIN / run.tile_width, LEAST_PART);
-    const int64_t parts = dp_lesser(ENOUGH_PIECES / run.tile_count, length / least);
-    run.part_length = dp_divide_up(length, dp_greater(parts, 1));
-    run.part_count = dp_divide_up(length, run.part_length);
     return run;
+}
+
+static void share_out(plan *run) {
+    enum { ENOUGH_PIECES = 64, LEAST_PART = 256 };
+    const dp_axes *kept = &run->job->kept;
+    const int64_t length = dp_greater(run->job->reduced.count, 1);
+    const int64_t wanted = run->is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
+    run->tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);
+    run->tiles_per_row = dp_divide_up(kept->sizes[0], run->tile_width);
+    run->tile_count = kept->count / kept->sizes[0] * run->tiles_per_row;
+
+    const int64_t least = dp_greater(DP_GRAIN / run->tile_width, LEAST_PART);
+    const int64_t parts = dp_lesser(ENOUGH_PIECES / run->tile_count, length / least);
+    run->part_length = dp_divide_up(length, dp_greater(parts, 1));
+    run->part_count = dp_divide_up(length, run->part_length);
 }
 
 static dp_status engine(const dp_reduction *job) {
     plan run = plan_for(job);
+    if (job->kept.count == 1 && job->reduced.count <= DP_RUN_LENGTH) {
+        dp_number value, extra;
+        const dp_partials only = {&value, &extra};
+        fold_along(&run, only, job->input, 1, 0, job->reduced.count);
+        store(job, (tile){0, 1}, only);
+        return DP_OK;
+    }
+    share_out(&run);
     if (run.part_count == 1) {
         dp_parallel_for(run.tile_count, DP_GRAIN / run.tile_width / run.part_length, fold_pieces,
                         &run);
