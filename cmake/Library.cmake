@@ -16,7 +16,8 @@ list(FILTER sources EXCLUDE REGEX "/load_(shared|static)\\.c$")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
-target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS})
+# A host that builds this as a part of itself may have no build type.
+target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
 # These do the work of a BLAS and of libm, which fuse multiplications and additions too.
 set_source_files_properties(src/cpu/matrix_panels.c src/cpu/softmax.c PROPERTIES
     COMPILE_OPTIONS -ffp-contract=fast)
@@ -90,6 +91,9 @@ dispatch_use_generated(dispatch_objects dispatch_operators ${DISPATCH_GENERATED_
 foreach(kind shared static)
     add_library(dispatch_load_${kind} OBJECT src/core/load_${kind}.c)
     dispatch_configure_objects(dispatch_load_${kind})
+    if(NOT DISPATCH_HAS_CUDA)
+        target_compile_definitions(dispatch_load_${kind} PRIVATE DP_WITHOUT_CUDA)
+    endif()
 endforeach()
 add_library(dispatch SHARED $<TARGET_OBJECTS:dispatch_objects> $<TARGET_OBJECTS:dispatch_load_shared>)
 add_library(dispatch_static STATIC

@@ -4,6 +4,13 @@
 
 #include <libdispatch/error.h>
 
+/* Begins the message of a failure to find the CUDA backend. */
+#ifdef DP_WITHOUT_CUDA
+#define DP_CUDA_EXCUSE "this libdispatch was built without CUDA, and "
+#else
+#define DP_CUDA_EXCUSE ""
+#endif
+
 /* Finds and registers the CUDA backend. */
 dp_status dp_load_cuda_backend(void);
 

@@ -18,7 +18,9 @@ dp_status dp_load_cuda_backend(void) {
 
     void *module = dlopen(backend, RTLD_NOW | RTLD_LOCAL);
     void *symbol = module ? dlsym(module, "dp_cuda_register") : NULL;
-    if (!symbol) return DP_FAIL(DP_ERROR_DEVICE, "its backend cannot be loaded: %s", dlerror());
+    if (!symbol)
+        return DP_FAIL(DP_ERROR_DEVICE, DP_CUDA_EXCUSE "its backend cannot be loaded: %s",
+                       dlerror());
     dp_status (*register_backend)(void);
     memcpy(&register_backend, &symbol, sizeof symbol);
     return register_backend();

@@ -8,8 +8,9 @@ __attribute__((weak)) dp_status dp_cuda_register(void);
 
 dp_status dp_load_cuda_backend(void) {
     if (dp_cuda_register) return dp_cuda_register();
-    return DP_FAIL(DP_ERROR_DEVICE, "this program links libdispatch statically, without the static "
-                                    "backend (libdispatch::cuda_static)");
+    return DP_FAIL(DP_ERROR_DEVICE,
+                   DP_CUDA_EXCUSE "this program links libdispatch statically, without the static "
+                                  "backend (libdispatch::cuda_static)");
 }
 
 void *dp_open_module(const char *path) {
