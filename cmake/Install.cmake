@@ -28,12 +28,16 @@ if(DISPATCH_HAS_MPI)
     install(DIRECTORY collectives/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
     install(DIRECTORY ${DISPATCH_COLLECTIVES_HEADERS}/
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/libdispatch)
+else()
+    install(DIRECTORY collectives/absent/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
 
 install(DIRECTORY include/ ${DISPATCH_GENERATED_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(PROGRAMS codegen/dispatch-gen DESTINATION bin)
 install(DIRECTORY codegen DESTINATION ${data_dir} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(FILES ops.yaml DESTINATION ${data_dir})
+install(FILES LICENSE DESTINATION share/doc/libdispatch)
+install(FILES LICENSE DESTINATION share/doc/libdispatch RENAME copyright) # where Debian looks
 
 configure_package_config_file(cmake/libdispatch-config.cmake.in package/libdispatch-config.cmake
     INSTALL_DESTINATION ${package_dir} PATH_VARS data_dir)

@@ -8,9 +8,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOSTS = Path(__file__).resolve().parent / "hosts"
 FIRST_PROGRAM = CHECKOUT / "examples" / "first.c"
+FIRST_OUTPUT = "tensor([1, 2, 3], dtype=float32)\ntensor([3], dtype=float32)\n"
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
@@ -28,6 +31,12 @@ def run(*command, cwd=None, **variables):
         f"{result.stdout}{result.stderr}"
     )
     return result.stdout
+
+
+def need_programs(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
 
 
 def has_gpu():
@@ -61,8 +70,8 @@ class Installed:
         output = run("pkg-config", *options, "libdispatch", PKG_CONFIG_PATH=self.lib / "pkgconfig")
         return shlex.split(output)
 
-    def build_with_pkg_config(self, source, folder, *flags, static=False):
-        compiler = "c++" if source.suffix == ".cpp" else "cc"
+    def build_with_pkg_config(self, source, folder, *flags, static=False, compiler=None):
+        compiler = compiler or ("c++" if source.suffix == ".cpp" else "cc")
         if static:
             libraries = self.pkg_config("--libs", "--static")
             libraries[libraries.index("-ldispatch")] = "-l:libdispatch.a"

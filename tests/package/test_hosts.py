@@ -7,9 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from installed import FIRST_PROGRAM, HOSTS, STRICT, attempt, has_gpu, needed_libraries, run
+from installed import (
+    FIRST_OUTPUT,
+    FIRST_PROGRAM,
+    HOSTS,
+    STRICT,
+    attempt,
+    has_gpu,
+    need_programs,
+    needed_libraries,
+    run,
+)
 
-FIRST_OUTPUT = "tensor([1, 2, 3], dtype=float32)\ntensor([3], dtype=float32)\n"
 CXX_OUTPUT = """\
 shape: 2x3
 dimensions of a scalar: 0
@@ -50,6 +59,22 @@ def test_a_cxx_host(build_host):
 def test_an_optimised_cxx20_host(installed, tmp_path):
     host = installed.build_with_pkg_config(HOSTS / "host.cpp", tmp_path, "-std=c++20", "-O2")
     assert run(host) == CXX_OUTPUT
+
+
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize(
+    ("compiler", "standard", "source", "output"),
+    [
+        pytest.param("clang", "-std=c11", FIRST_PROGRAM, FIRST_OUTPUT, id="c"),
+        pytest.param("clang++", "-std=c++11", HOSTS / "host.cpp", CXX_OUTPUT, id="c++"),
+    ],
+)
+def test_a_host_built_by_clang(installed, tmp_path, compiler, standard, source, output, static):
+    need_programs(compiler)
+    host = installed.build_with_pkg_config(
+        source, tmp_path, standard, "-O2", static=static, compiler=compiler
+    )
+    assert run(host) == output
 
 
 def test_a_static_host_has_its_kernels_without_whole_archive(build_host):

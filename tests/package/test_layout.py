@@ -1,5 +1,6 @@
 """The installed tree, which must be able to share a machine with Apple's libdispatch."""
 
+import re
 import sys
 
 import pytest
@@ -51,6 +52,21 @@ def test_the_library_needs_neither_cuda_nor_cxx_nor_python(installed):
     needed = needed_libraries(installed.lib / "libdispatch.so.0")
     assert "libc.so.6" in needed
     assert [name for name in needed if name.startswith(("libcu", "libstdc++", "libpython"))] == []
+
+
+def test_not_even_the_archive_refers_to_a_cxx_runtime(installed):
+    archive = installed.lib / "libdispatch" / "libdispatch.a"
+    wanted = set(run("nm", "--undefined-only", archive).split())
+    assert "malloc" in wanted
+    is_cxx = re.compile(r"_Z(?!GV[a-z][MN]\d)|__gxx|__cxa_").match  # libm's vector forms are not
+    assert [name for name in wanted if is_cxx(name)] == []
+
+
+def test_the_stripped_library_is_at_most_six_megabytes(build, installed, tmp_path):
+    if "CMAKE_BUILD_TYPE:STRING=Release\n" not in (build / "CMakeCache.txt").read_text():
+        pytest.skip("this is not a Release build")
+    run("strip", "-o", tmp_path / "stripped", installed.lib / "libdispatch.so.0")
+    assert (tmp_path / "stripped").stat().st_size <= 6_000_000
 
 
 def test_the_generator_runs_from_the_prefix(installed, tmp_path):
