@@ -17,8 +17,9 @@ macro(dispatch_enable_cuda found)
     set(${found} OFF)
     if(CMAKE_CUDA_COMPILER)
         if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-            # Code for Hopper, and PTX that the driver compiles for any other from Turing on.
-            set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real CACHE STRING "The GPUs to compile for")
+            # Code for Hopper, and PTX that the driver compiles: Turing's for the GPUs before
+            # Hopper, and Hopper's, which is made on the way to its code, for those after it.
+            set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90 CACHE STRING "The GPUs to compile for")
         endif()
         enable_language(CUDA)
         set(${found} ON)
