@@ -36,6 +36,19 @@ target_include_directories(bench_libtorch SYSTEM
 target_link_directories(bench_libtorch PRIVATE ${TORCH_PREFIX}/lib)
 target_link_libraries(bench_libtorch PRIVATE worker torch_cpu c10)
 
+# The programs that scripts/bench-startup compares, and the one that starts them.
+add_executable(startup startup/compare.c)
+target_compile_definitions(startup PRIVATE _GNU_SOURCE)
+target_link_libraries(startup PRIVATE dispatch_warnings)
+add_executable(startup_libdispatch startup/add.c)
+target_include_directories(startup_libdispatch PRIVATE ../include ${LIBRARY_BUILD}/generated/include)
+target_link_libraries(startup_libdispatch PRIVATE ${LIBRARY_BUILD}/lib/libdispatch.so dispatch_warnings)
+add_executable(startup_libtorch startup/add.cpp)
+target_compile_features(startup_libtorch PRIVATE cxx_std_20)
+target_include_directories(startup_libtorch SYSTEM PRIVATE ${TORCH_PREFIX}/include)
+target_link_directories(startup_libtorch PRIVATE ${TORCH_PREFIX}/lib)
+target_link_libraries(startup_libtorch PRIVATE torch_cpu c10)
+
 add_executable(bench_limits limits/side.c)
 target_link_libraries(bench_limits PRIVATE worker dispatch_warnings)
 
