@@ -18,7 +18,10 @@ static void become_child(const char *variable, const char *value, const char *sc
     char path[PATH_MAX + sizeof "_child"] = "";
     const ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
     if (length > 0) memcpy(path + length, "_child", sizeof "_child");
-    execl(path, path, device.type == DP_CUDA ? "cuda" : "cpu", scene, (char *)NULL);
+    const char *emulator = getenv("DISPATCH_TEST_EMULATOR");
+    const char *type = device.type == DP_CUDA ? "cuda" : "cpu";
+    if (emulator) execlp(emulator, emulator, path, type, scene, (char *)NULL);
+    else execl(path, path, type, scene, (char *)NULL);
     perror(path);
     _exit(EXIT_FAILURE);
 }

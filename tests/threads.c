@@ -2,6 +2,7 @@
 #include "support/tensors.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -192,6 +193,8 @@ TEST(a_child_forked_after_parallel_work_can_do_more) {
 #ifdef __SANITIZE_THREAD__
     skip_because("ThreadSanitizer cannot follow threads that start after a fork");
 #endif
+    if (getenv("DISPATCH_TEST_EMULATOR"))
+        skip_because("qemu-user 7.2 aborts when a thread starts after a fork");
     dp_tensor *x = dp_ones(DP_INTS(MANY)), *matrix = dp_ones(DP_INTS(256, 256));
     assert_true(sum_in_parallel(x) && equals(dp_mean(dp_mm(matrix, matrix)), 256));
     const pid_t child = fork();
