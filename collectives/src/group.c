@@ -3,6 +3,7 @@
 #include "routes.h"
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct entry {
@@ -15,6 +16,7 @@ typedef struct entry {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static entry *entries;
 static dp_comm_group newest;
+static char unreported[256];
 
 static void unlock(DP_UNUSED const int *guard) {
     pthread_mutex_unlock(&mutex);
@@ -104,6 +106,20 @@ dp_status dp_comm_group_destroy(dp_comm_group group) {
     return found && destroy(found) == DP_OK ? DP_OK : dp_blame(__func__);
 }
 
+static bool exists(dp_comm_group group) {
+    LOCKED;
+    const entry *each = entries;
+    while (each && each->group != group) each = each->next;
+    return each != NULL;
+}
+
+void dp_comm_abandon_group(dp_comm_group group) {
+    entry *found = exists(group) ? take_out(group) : NULL;
+    if (destroy(found) == DP_OK) return;
+    LOCKED;
+    snprintf(unreported, sizeof unreported, "%s", dp_error_message());
+}
+
 static dp_status take_out_all(entry **list) {
     LOCKED;
     for (const entry *each = entries; each; each = each->next) DP_TRY(check_may_destroy(each));
@@ -115,14 +131,9 @@ static dp_status take_out_all(entry **list) {
 dp_status dp_comm_destroy_all_groups(void) {
     entry *list;
     DP_TRY(take_out_all(&list));
-    return destroy(list);
-}
-
-bool dp_comm_is_group(dp_comm_group group) {
+    DP_TRY(destroy(list));
     LOCKED;
-    const entry *each = entries;
-    while (each && each->group != group) each = each->next;
-    return each != NULL;
+    return *unreported ? DP_FAIL(DP_ERROR_BACKEND, "a replica has failed: %s", unreported) : DP_OK;
 }
 
 dp_status dp_comm_place_in(dp_comm_group group, int *rank, int *size) {

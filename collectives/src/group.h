@@ -17,10 +17,9 @@ void dp_comm_let_go(dp_comm_channel *const *channel);
 /* Collective. A new group with the ranks of `parent`. */
 dp_comm_group dp_comm_new_group(MPI_Comm parent, double timeout);
 
+/* Destroys it if it exists, for a caller that cannot report a failure. The next function does. */
+void dp_comm_abandon_group(dp_comm_group group);
 dp_status dp_comm_destroy_all_groups(void);
-
-/* Whether it exists now. Sets no error. */
-bool dp_comm_is_group(dp_comm_group group);
 
 /* As dp_comm_rank and dp_comm_size, with no name in front of an error. */
 dp_status dp_comm_place_in(dp_comm_group group, int *rank, int *size);

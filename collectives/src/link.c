@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { WATCH_PERIOD_NS = 10 * 1000 * 1000 };
+enum { WATCH_PERIOD_NS = 2 * 1000 * 1000, MOST_PENDING = 128 };
 
 typedef struct pending {
     dp_event *begun, *ended;
@@ -21,9 +21,10 @@ struct dp_comm_link {
     pthread_t watcher;
 
     pthread_mutex_t mutex; /* over the rest, and every call on the communicator */
-    pthread_cond_t has_changed;
+    pthread_cond_t has_changed, has_room;
     dp_nccl_communicator *communicator;
     pending *oldest, **end;
+    int pending_count;
     bool is_closing;
     char breakage[256]; /* empty unless it has broken */
 };
@@ -68,6 +69,7 @@ static void delete_pending(pending *transfer) {
 static void drop_oldest(dp_comm_link *link) {
     pending *oldest = link->oldest;
     if (!(link->oldest = oldest->next)) link->end = &link->oldest;
+    link->pending_count--;
     delete_pending(oldest);
 }
 
@@ -99,6 +101,7 @@ static void *watch(void *context) {
         nanosleep(&(struct timespec){.tv_nsec = WATCH_PERIOD_NS}, NULL);
         pthread_mutex_lock(&link->mutex);
         if (!*link->breakage) break_on_failure(link, look_at_transfers(link));
+        pthread_cond_signal(&link->has_room);
     }
     return NULL;
 }
@@ -126,6 +129,7 @@ dp_comm_link *dp_comm_new_link(dp_device device, double timeout) {
                            .timeout = timeout,
                            .mutex = PTHREAD_MUTEX_INITIALIZER,
                            .has_changed = PTHREAD_COND_INITIALIZER,
+                           .has_room = PTHREAD_COND_INITIALIZER,
                            .end = &link->oldest};
     link->has_shared_stream =
         !__atomic_test_and_set(&is_stream_taken[device.index], __ATOMIC_ACQUIRE);
@@ -144,6 +148,18 @@ dp_status dp_comm_connect(dp_comm_link *link, const dp_nccl_address *address, in
                             settle(link, dp_nccl_join(&link->communicator, address, rank, size)));
 }
 
+/* A call of CUDA's blocks while its stream's queue is full, as it may be behind a transfer that
+ * hangs. The watcher needs the lock to end that. So events are recorded without the lock, and
+ * NCCL's own launches, which take it, are kept too few to fill the link's stream. */
+static dp_status launch(dp_comm_link *link, const dp_comm_transfer *transfer) {
+    LOCK(link);
+    while (link->pending_count >= MOST_PENDING && !*link->breakage)
+        pthread_cond_wait(&link->has_room, &link->mutex);
+    DP_TRY(check_is_whole(link));
+    return settle(link,
+                  dp_nccl_enqueue(link->communicator, transfer, dp_stream_native(link->stream)));
+}
+
 static dp_status enqueue(dp_comm_link *link, const dp_comm_transfer *transfer, pending *watched) {
     if (!watched) return DP_FAIL(DP_ERROR_MEMORY, "there is no memory for a transfer");
     dp_stream *caller = dp_current_stream(link->device);
@@ -151,22 +167,22 @@ static dp_status enqueue(dp_comm_link *link, const dp_comm_transfer *transfer, p
     DP_TRY(dp_status_of(watched->ended = dp_event_create(link->device, 0)));
     DP_TRY(dp_stream_wait_stream(link->stream, caller));
     DP_TRY(dp_event_record(watched->begun, link->stream));
-    DP_TRY(settle(link,
-                  dp_nccl_enqueue(link->communicator, transfer, dp_stream_native(link->stream))));
+    DP_TRY(launch(link, transfer));
     DP_TRY(dp_event_record(watched->ended, link->stream));
     return dp_stream_wait_event(caller, watched->ended);
 }
 
 dp_status dp_comm_enqueue(dp_comm_link *link, const dp_comm_transfer *transfer) {
-    LOCK(link);
-    DP_TRY(check_is_whole(link));
     pending *watched = calloc(1, sizeof *watched);
-    const dp_status status = break_on_failure(link, enqueue(link, transfer, watched));
-    if (!watched) return status;
-    *link->end = watched;
-    link->end = &watched->next;
-    pthread_cond_signal(&link->has_changed);
-    return status;
+    const dp_status status = enqueue(link, transfer, watched);
+    LOCK(link);
+    if (watched) {
+        *link->end = watched;
+        link->end = &watched->next;
+        link->pending_count++;
+        pthread_cond_signal(&link->has_changed);
+    }
+    return break_on_failure(link, status);
 }
 
 dp_status dp_comm_check_link(dp_comm_link *link) {
@@ -201,6 +217,7 @@ dp_status dp_comm_close_link(dp_comm_link *link) {
         __atomic_clear(&is_stream_taken[link->device.index], __ATOMIC_RELEASE);
     else dp_stream_destroy(link->stream);
     pthread_cond_destroy(&link->has_changed);
+    pthread_cond_destroy(&link->has_room);
     pthread_mutex_destroy(&link->mutex);
     free(link);
     return status;

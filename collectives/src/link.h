@@ -1,4 +1,4 @@
-/* An NCCL communicator on which nothing waits for ever.
+/* An NCCL communicator on which nothing waits for another rank for ever.
  *
  * Note [Links]
  * A transfer runs on the link's stream, between two events: it begins after the caller's stream has

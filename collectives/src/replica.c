@@ -154,7 +154,7 @@ dp_comm_replica *dp_comm_replica_create(dp_tensors parameters, int64_t bucket_by
 void dp_comm_replica_destroy(dp_comm_replica *replica) {
     if (!replica) return;
     dp_comm_stop_courier(replica->courier);
-    if (dp_comm_is_group(replica->group)) dp_comm_group_destroy(replica->group);
+    dp_comm_abandon_group(replica->group);
     for (int i = 0; i < replica->parameter_count; i++) dp_release(replica->parameters[i].leaf);
     for (int i = 0; i < replica->bucket_count; i++) dp_release(replica->buckets[i].elements);
     for (int i = 0; i < DP_MAX_DEVICES; i++) dp_stream_destroy(replica->streams[i]);

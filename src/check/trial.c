@@ -94,14 +94,6 @@ dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device 
     return DP_OK;
 }
 
-dp_text dp_index_text(const dp_tensor *tensor, int64_t index) {
-    const dp_impl *impl = tensor->impl;
-    int64_t indices[DP_MAX_DIMS];
-    for (int dim = impl->ndim - 1; dim >= 0; index /= impl->sizes[dim--])
-        indices[dim] = index % impl->sizes[dim];
-    return impl->ndim ? dp_value_text(dp_int_list(indices, impl->ndim)) : (dp_text){""};
-}
-
 static dp_status describe_sample(dp_trial *trial) {
     const dp_op *op = trial->op;
     for (int i = 0; i < op->argument_count; i++) {

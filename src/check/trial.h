@@ -44,9 +44,6 @@ __attribute__((format(printf, 4, 5))) dp_status dp_batch_add(dp_batch *batch, dp
 dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device,
                        dp_batch *outputs);
 
-/* "[1, 0]" for an element's index in row-major order, or nothing if there are no dimensions. */
-dp_text dp_index_text(const dp_tensor *tensor, int64_t index);
-
 /* All of a public check but `check` itself, which runs in a scope, with recording on. */
 dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial),
                        const dp_op *op, const dp_value *arguments, int count);

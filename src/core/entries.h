@@ -14,6 +14,7 @@ typedef struct dp_entries {
     dp_tensor *indices; /* int64, sparse dimensions x count, contiguous */
     dp_tensor *values;  /* count x dense dimensions */
     bool are_sorted;    /* in row-major order, and none twice */
+    bool are_replayed;  /* made in a capture, so each replay writes them anew */
     dp_rows *rows[2];   /* of the matrix and of its transpose; NULL until a product wants them */
 } dp_entries;
 

@@ -72,6 +72,9 @@ void dp_restore_error(const dp_kept_error *kept);
     __attribute__((cleanup(dp_restore_error))) dp_kept_error kept_error;                           \
     dp_keep_error(&kept_error)
 
+/* "[1, 0]" for an element's index in row-major order, or nothing if there are no dimensions. */
+dp_text dp_index_text(const dp_tensor *tensor, int64_t index);
+
 /* Adds to the end of a text of `size` bytes; what does not fit is cut. */
 __attribute__((format(printf, 3, 4))) void dp_append(char *text, size_t size, const char *format,
                                                      ...);

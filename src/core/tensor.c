@@ -44,7 +44,7 @@ static void delete_shared_impl(dp_impl *impl) {
     delete_impl(impl);
 }
 
-void dp_release_impl(dp_impl *impl) {
+static void release_impl(dp_impl *impl) {
     if (dp_drop_reference(&impl->refs)) delete_shared_impl(impl);
 }
 
@@ -153,7 +153,7 @@ DP_INLINE dp_tensor *with_elements(dp_impl *impl, int64_t extent) {
     impl->home.bytes = (size_t)(extent * dp_element_size(impl->dtype));
     const bool embedded = impl->device.type == DP_CPU && impl->home.bytes <= EMBEDDED_BYTES;
     if (!embedded && allocate_elements(impl) != DP_OK) {
-        dp_release_impl(impl);
+        release_impl(impl);
         return NULL;
     }
     return dp_open_handle(&impl->first_handle, impl);
@@ -245,7 +245,7 @@ dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) 
     impl->home.bytes = (size_t)(extent * dp_element_size(options.dtype));
     if (take_block(impl, dp_pinned_pool(), DP_STORAGE_PINNED) == DP_OK)
         return dp_open_handle(&impl->first_handle, impl);
-    dp_release_impl(impl);
+    release_impl(impl);
     return NULL;
 }
 
@@ -354,7 +354,7 @@ dp_tensor *dp_new_detached(const dp_tensor *self) {
 void dp_forget_base(dp_impl *impl) {
     if (!impl->base) return;
     dp_add_reference(&impl->storage->refs);
-    dp_release_impl(impl->base);
+    release_impl(impl->base);
     impl->base = NULL;
     impl->base_keys = &impl->keys;
     impl->is_piece = false;

@@ -10,8 +10,6 @@ static inline void dp_release_history(dp_history *history) {
     if (history && dp_drop_reference(&history->refs)) history->destroy(history);
 }
 
-void dp_release_impl(dp_impl *impl);
-
 /* Starts a handle off in the innermost scope, if there is one. It takes over a reference. */
 static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
     dp_thread *thread = &dp_this_thread;

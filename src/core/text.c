@@ -75,3 +75,11 @@ dp_text dp_value_text(dp_value value) {
     }
     return words;
 }
+
+dp_text dp_index_text(const dp_tensor *tensor, int64_t index) {
+    const dp_impl *impl = tensor->impl;
+    int64_t indices[DP_MAX_DIMS];
+    for (int dim = impl->ndim - 1; dim >= 0; index /= impl->sizes[dim--])
+        indices[dim] = index % impl->sizes[dim];
+    return impl->ndim ? dp_value_text(dp_int_list(indices, impl->ndim)) : (dp_text){""};
+}

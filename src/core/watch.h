@@ -1,4 +1,4 @@
-/* What the library tells the tools in src/debug, which define all of this.
+/* What the library tells the tools in src/debug and src/profile, which define all of this.
  *
  * Note [Watching]
  * A tool that is off must cost nothing. So no call tests for one: while any is on, tables send
@@ -33,6 +33,12 @@ enum {
 /* Switches on the tools that the environment asks for, if that has not been done. Called with no
  * lock but DP_LOCK_PLUGINS. */
 void dp_read_debug_settings(void);
+
+/* Sets the bits of dp_watching that are in `mask` to those of `tools`. */
+void dp_watch(unsigned mask, unsigned tools);
+
+/* Whether this thread is in a tool's own calls, which no tool is to see. */
+bool dp_is_quiet(void);
 
 /* Some work that a thread is in: a kernel, a node of backward, or a replay. */
 typedef struct dp_work {

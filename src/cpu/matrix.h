@@ -21,35 +21,37 @@ dp_status dp_gemm_small(const dp_gemm *gemm);
 dp_status dp_gemm_with_blas(const dp_gemm *gemm);
 
 /* Part of a batch of matrices, from its first element on. Strides are in bytes. */
-typedef struct dp_block {
+typedef struct dp_submatrix {
     char *data;
     dp_dtype dtype;
     int64_t batch_stride, row_stride, column_stride;
-} dp_block;
+} dp_submatrix;
 
-static inline dp_block dp_block_of(dp_matrix matrix, dp_dtype dtype) {
+static inline dp_submatrix dp_submatrix_of(dp_matrix matrix, dp_dtype dtype) {
     const int64_t size = dp_element_size(dtype), leading = matrix.leading * size;
-    return (dp_block){matrix.data, dtype, matrix.batch_stride * size,
-                      matrix.transposed ? size : leading, matrix.transposed ? leading : size};
+    return (dp_submatrix){matrix.data, dtype, matrix.batch_stride * size,
+                          matrix.transposed ? size : leading, matrix.transposed ? leading : size};
 }
 
-static inline dp_block dp_dense_block(void *data, dp_dtype dtype, int64_t columns) {
-    return dp_block_of((dp_matrix){data, columns, 0, false}, dtype);
+static inline dp_submatrix dp_dense_block(void *data, dp_dtype dtype, int64_t columns) {
+    return dp_submatrix_of((dp_matrix){data, columns, 0, false}, dtype);
 }
 
-static inline dp_block dp_block_at(dp_block block, int64_t index, int64_t row, int64_t column) {
+static inline dp_submatrix dp_block_at(dp_submatrix block, int64_t index, int64_t row,
+                                       int64_t column) {
     block.data +=
         index * block.batch_stride + row * block.row_stride + column * block.column_stride;
     return block;
 }
 
-static inline dp_block dp_transposed_block(dp_block block) {
-    return (dp_block){block.data, block.dtype, block.batch_stride, block.column_stride,
-                      block.row_stride};
+static inline dp_submatrix dp_transposed_block(dp_submatrix block) {
+    return (dp_submatrix){block.data, block.dtype, block.batch_stride, block.column_stride,
+                          block.row_stride};
 }
 
 /* There is at least one row. */
-static inline void dp_convert_block(dp_block to, dp_block from, int64_t rows, int64_t columns) {
+static inline void dp_convert_block(dp_submatrix to, dp_submatrix from, int64_t rows,
+                                    int64_t columns) {
     dp_span target = {to.data, to.column_stride, to.dtype};
     dp_span source = {from.data, from.column_stride, from.dtype};
     const bool is_one_run = to.row_stride == columns * to.column_stride &&

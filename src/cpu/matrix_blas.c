@@ -90,7 +90,7 @@ static dp_status multiply(const dp_gemm *gemm) {
 }
 
 typedef struct conversion {
-    dp_block to, from;
+    dp_submatrix to, from;
     int64_t columns;
 } conversion;
 
@@ -100,12 +100,12 @@ static void convert_rows(int64_t begin, int64_t end, void *context) {
                      end - begin, job->columns);
 }
 
-static void convert(dp_block to, dp_block from, int64_t rows, int64_t columns) {
+static void convert(dp_submatrix to, dp_submatrix from, int64_t rows, int64_t columns) {
     dp_parallel_for(rows, DP_GRAIN / columns, convert_rows, &(conversion){to, from, columns});
 }
 
 /* Fills `wide` from a block that is laid out as it is, so that adjacent elements stay so. */
-static void widen(dp_matrix *wide, dp_block from, int64_t rows, int64_t columns) {
+static void widen(dp_matrix *wide, dp_submatrix from, int64_t rows, int64_t columns) {
     wide->leading = wide->transposed ? rows : columns;
     convert(dp_dense_block(wide->data, dp_compute_dtype(from.dtype), wide->leading),
             wide->transposed ? dp_transposed_block(from) : from, wide->transposed ? columns : rows,
@@ -115,8 +115,9 @@ static void widen(dp_matrix *wide, dp_block from, int64_t rows, int64_t columns)
 /* Computes the block of c that starts at `row` and `column`, in the buffers of `wide`. */
 static dp_status multiply_block(const dp_gemm *gemm, dp_gemm wide, int64_t index, int64_t row,
                                 int64_t column) {
-    const dp_block a = dp_block_of(gemm->a, gemm->dtype), b = dp_block_of(gemm->b, gemm->dtype);
-    const dp_block c = dp_block_at(dp_block_of(gemm->c, gemm->c_dtype), index, row, column);
+    const dp_submatrix a = dp_submatrix_of(gemm->a, gemm->dtype),
+                       b = dp_submatrix_of(gemm->b, gemm->dtype);
+    const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->c_dtype), index, row, column);
     wide.m = dp_lesser(gemm->m - row, SIDE);
     wide.n = dp_lesser(gemm->n - column, SIDE);
     if (dp_as_double(gemm->beta) != 0) widen(&wide.c, c, wide.m, wide.n);

@@ -25,7 +25,7 @@ enum {
 
 /* c = alpha * a @ b + beta * addend, where b is no larger than a panel. */
 typedef struct strip {
-    dp_block a, b;
+    dp_submatrix a, b;
     dp_grid c, addend; /* which may have no data */
     int64_t rows, columns, depth;
     double alpha, beta;
@@ -96,9 +96,9 @@ typedef struct panel_job {
 /* Computes the strip of c that starts at `row` and `column`. */
 DP_INLINE void multiply_strip(const panel_job *job, int64_t index, int64_t row, int64_t column) {
     const dp_gemm *gemm = job->gemm;
-    const dp_block c = dp_block_at(dp_block_of(gemm->c, gemm->dtype), index, row, column);
-    strip part = {.a = dp_block_at(dp_block_of(gemm->a, gemm->dtype), index, row, 0),
-                  .b = dp_block_at(dp_block_of(gemm->b, gemm->dtype), index, 0, column),
+    const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->dtype), index, row, column);
+    strip part = {.a = dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, row, 0),
+                  .b = dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, column),
                   .c = {c.data, c.row_stride},
                   .addend = {NULL, 0},
                   .rows = dp_lesser(gemm->m - row, job->strip_rows),

@@ -56,7 +56,7 @@ TARGET DP_INLINE void NAME(store_row)(REAL *c, const VECTOR *totals, const REAL 
 /* The strip's part of b, as rows of whole vectors. If it is that already, and no more spread out
  * than a panel, it is used where it lies. */
 TARGET DP_INLINE dp_grid NAME(pack)(VECTOR *panel, const strip *part, int64_t vectors) {
-    const dp_block b = part->b;
+    const dp_submatrix b = part->b;
     const int64_t depth = part->depth, columns = part->columns, whole = columns / LANES;
     const dp_grid packed = {(char *)panel, vectors * VECTOR_BYTES};
     const bool has_rows = b.column_stride == sizeof(REAL);

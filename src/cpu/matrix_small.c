@@ -17,9 +17,9 @@ static void multiply_group(const small_job *job, int64_t group) {
     const dp_gemm *gemm = job->gemm;
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     const dp_dtype compute = dp_compute_dtype(gemm->dtype);
-    const dp_block a = dp_dense_block(job->buffers + group * job->group_bytes, compute, k);
-    const dp_block c = dp_dense_block(a.data + m * a.row_stride, compute, n);
-    const dp_block b = dp_dense_block(c.data + m * c.row_stride, compute, n);
+    const dp_submatrix a = dp_dense_block(job->buffers + group * job->group_bytes, compute, k);
+    const dp_submatrix c = dp_dense_block(a.data + m * a.row_stride, compute, n);
+    const dp_submatrix b = dp_dense_block(c.data + m * c.row_stride, compute, n);
     dp_gemm wide = *gemm;
     wide.dtype = wide.c_dtype = compute;
     wide.batch = 1;
@@ -29,9 +29,9 @@ static void multiply_group(const small_job *job, int64_t group) {
 
     const int64_t end = (group + 1) * gemm->batch / job->group_count;
     for (int64_t index = group * gemm->batch / job->group_count; index < end; index++) {
-        const dp_block out = dp_block_at(dp_block_of(gemm->c, gemm->c_dtype), index, 0, 0);
-        dp_convert_block(a, dp_block_at(dp_block_of(gemm->a, gemm->dtype), index, 0, 0), m, k);
-        dp_convert_block(b, dp_block_at(dp_block_of(gemm->b, gemm->dtype), index, 0, 0), k, n);
+        const dp_submatrix out = dp_block_at(dp_submatrix_of(gemm->c, gemm->c_dtype), index, 0, 0);
+        dp_convert_block(a, dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, 0, 0), m, k);
+        dp_convert_block(b, dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, 0), k, n);
         if (dp_as_double(gemm->beta) != 0) dp_convert_block(c, out, m, n);
         dp_gemm_by_panels(&wide, NULL);
         dp_convert_block(out, c, m, n);

@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct tiling {
-    dp_block a, b, c;
+    dp_submatrix a, b, c;
     int64_t m, n, k;
     double alpha, beta;
     int64_t width, tile_count; /* of each product */
@@ -22,7 +22,7 @@ typedef struct tiling {
 } tiling;
 
 typedef struct tile {
-    dp_block a, b, c;
+    dp_submatrix a, b, c;
     int64_t rows, columns;
 } tile;
 
@@ -67,9 +67,9 @@ static void transpose(tiling *job) {
 }
 
 void dp_gemm_thin(const dp_gemm *gemm) {
-    tiling job = {.a = dp_block_of(gemm->a, gemm->dtype),
-                  .b = dp_block_of(gemm->b, gemm->dtype),
-                  .c = dp_block_of(gemm->c, gemm->c_dtype),
+    tiling job = {.a = dp_submatrix_of(gemm->a, gemm->dtype),
+                  .b = dp_submatrix_of(gemm->b, gemm->dtype),
+                  .c = dp_submatrix_of(gemm->c, gemm->c_dtype),
                   .m = gemm->m,
                   .n = gemm->n,
                   .k = gemm->k,

@@ -36,8 +36,8 @@ DP_INLINE void NAME(dots)(REAL *dots, const REAL *x, const char *const *lines, i
             dots[line] += x[i] * NAME(element)(lines[line], i, dtype);
 }
 
-DP_INLINE void NAME(add_by_columns)(REAL *sums, const REAL *factors, dp_block b, const tile *part,
-                                    int64_t depth, dp_dtype dtype) {
+DP_INLINE void NAME(add_by_columns)(REAL *sums, const REAL *factors, dp_submatrix b,
+                                    const tile *part, int64_t depth, dp_dtype dtype) {
     for (int64_t column = 0; column < part->columns; column += STREAMS) {
         const int64_t count = dp_lesser(part->columns - column, STREAMS);
         const char *lines[STREAMS]; /* the last is repeated if there are too few */
@@ -53,7 +53,7 @@ DP_INLINE void NAME(add_by_columns)(REAL *sums, const REAL *factors, dp_block b,
 }
 
 /* Adds `count` rows of b, which is a constant, to each row of sums. */
-DP_INLINE void NAME(add_rows)(REAL *sums, const REAL *factors, dp_block b, const tile *part,
+DP_INLINE void NAME(add_rows)(REAL *sums, const REAL *factors, dp_submatrix b, const tile *part,
                               int64_t depth, int count, dp_dtype dtype) {
     const int64_t columns = part->columns;
     for (int64_t row = 0; row < part->rows; row++, sums += columns, factors += depth) {
@@ -70,7 +70,7 @@ DP_INLINE void NAME(add_rows)(REAL *sums, const REAL *factors, dp_block b, const
     }
 }
 
-DP_INLINE void NAME(add_by_rows)(REAL *sums, const REAL *factors, dp_block b, const tile *part,
+DP_INLINE void NAME(add_by_rows)(REAL *sums, const REAL *factors, dp_submatrix b, const tile *part,
                                  int64_t depth, dp_dtype dtype) {
     int64_t i = 0;
     for (; i + STREAMS <= depth; i += STREAMS)
@@ -103,7 +103,7 @@ DP_INLINE void NAME(multiply_tile)(const tiling *job, const tile *part, dp_dtype
         const int64_t depth = dp_lesser(job->k - done, deepest);
         dp_convert_block(dp_dense_block(factors, dp_compute_dtype(dtype), depth),
                          dp_block_at(part->a, 0, 0, done), part->rows, depth);
-        const dp_block b = dp_block_at(part->b, 0, done, 0);
+        const dp_submatrix b = dp_block_at(part->b, 0, done, 0);
         if (job->reads_columns) NAME(add_by_columns)(sums, factors, b, part, depth, dtype);
         else NAME(add_by_rows)(sums, factors, b, part, depth, dtype);
     }

@@ -55,7 +55,7 @@ static const dp_row_kernel backward = {backward_f32_variants, backward_f64_varia
 static dp_status along(const dp_row_kernel *kernel, dp_tensor *out, const dp_tensor **inputs,
                        int64_t dim, dp_softmax_kind kind) {
     if (out->impl->numel == 0) return DP_OK;
-    const dp_rows rows = dp_rows_along(out->impl, dim);
+    const dp_lines rows = dp_lines_along(out->impl, dim);
     if (rows.inner == 1) return dp_cpu_for_each_row(kernel, out, inputs, rows.length, &kind);
 
     for (int i = 0; i < kernel->input_count; i++)

@@ -17,7 +17,7 @@ constexpr int line_packs = 8; /* in a cache line */
 template <int width> constexpr int most_held_packs = width == 8 ? 4 : 8;
 
 /* `tensors` are all that the kernel reads or writes in packs. Any may be NULL. */
-template <int width> bool can_hold(dp_rows rows, std::initializer_list<const void *> tensors) {
+template <int width> bool can_hold(dp_lines rows, std::initializer_list<const void *> tensors) {
     for (const void *tensor : tensors)
         if (reinterpret_cast<uintptr_t>(tensor) % 16 != 0) return false;
     return rows.inner == 1 && rows.length % width == 0 &&
@@ -26,7 +26,7 @@ template <int width> bool can_hold(dp_rows rows, std::initializer_list<const voi
 
 /* Launches `kernel(arguments..., rows, team)`. */
 template <int width, typename Kernel, typename... Arguments>
-dp_status launch_on_held_rows(Kernel kernel, dp_device device, dp_rows rows,
+dp_status launch_on_held_rows(Kernel kernel, dp_device device, dp_lines rows,
                               Arguments... arguments) {
     const int64_t packs = rows.length / width;
     /* Threads hold less where it takes more of them to read a cache line, or to fill the device. */
@@ -48,7 +48,7 @@ template <typename Element, int width> class held_row {
     using numbers = Number[width];
 
     /* Packs that start at column `visible` or later are not read, and hold zeros. */
-    __device__ held_row(const Element *tensor, const dp_rows &rows, const teams &team,
+    __device__ held_row(const Element *tensor, const dp_lines &rows, const teams &team,
                         int visible) {
         const int length = team.row() < rows.outer ? static_cast<int>(rows.length) : 0;
         const int stretch = team.share_of(length / width) * step;

@@ -42,7 +42,7 @@ __device__ number_of<Element> pivot_of(const share<width> &mine, const Element *
 template <typename Element, typename Parameter, typename Number = number_of<Element>>
 __global__ void __launch_bounds__(teams::block_size)
     forward(Element *output, Number *mean, Number *rstd, const Element *input,
-            const Parameter *weight, const Parameter *bias, const dp_norm norm, const dp_rows rows,
+            const Parameter *weight, const Parameter *bias, const dp_norm norm, const dp_lines rows,
             const teams team) {
     const share<pack_width<Parameter>> mine(rows, team);
     const Number pivot = pivot_of(mine, input, norm);
@@ -71,7 +71,7 @@ template <typename Element, typename Parameter, typename Number = number_of<Elem
 __global__ void __launch_bounds__(teams::block_size, 2)
     forward_held(Element *output, Number *mean, Number *rstd, const Element *input,
                  const Parameter *weight, const Parameter *bias, const dp_norm norm,
-                 const dp_rows rows, const teams team) {
+                 const dp_lines rows, const teams team) {
     constexpr int width = pack_width<Parameter>;
     held_row<Element, width> mine(input, rows, team, static_cast<int>(rows.length));
     Number pivot = 0;
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
 template <typename Element, typename Parameter, typename Number = number_of<Element>>
 __global__ void __launch_bounds__(teams::block_size)
     backward(Element *grad_input, moments<Number> *measured, const Element *grad,
-             const Element *input, const Parameter *weight, const dp_norm norm, const dp_rows rows,
+             const Element *input, const Parameter *weight, const dp_norm norm, const dp_lines rows,
              const teams team) {
     const share<pack_width<Parameter>> mine(rows, team);
     const auto pulls_of = [&](auto each) {
@@ -197,7 +197,7 @@ dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_t
         using Number = number_of<Element>;
         constexpr int width = pack_width<Parameter>;
         const dp_device device = input->impl->device;
-        const dp_rows rows = {norm.rows, norm.length, 1};
+        const dp_lines rows = {norm.rows, norm.length, 1};
         Element *output = elements_of<Element>(out);
         Number *means = elements_of<Number>(mean), *scales = elements_of<Number>(rstd);
         const Element *x = elements_of<Element>(input);

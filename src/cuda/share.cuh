@@ -52,10 +52,10 @@ template <int width> struct piece {
 /* One thread's share of a row, in packs of `width`, in tensors that are laid out alike. */
 template <int width> class share {
   public:
-    __device__ share(const dp_rows &rows, const teams &its_team)
+    __device__ share(const dp_lines &rows, const teams &its_team)
         : team(its_team), inner(rows.inner) {
         if (team.row() >= rows.outer * rows.inner) return;
-        start = inner == 1 ? team.row() * rows.length : dp_row_start(&rows, team.row());
+        start = inner == 1 ? team.row() * rows.length : dp_line_start(&rows, team.row());
         length = rows.length;
     }
 
@@ -93,7 +93,7 @@ template <int width> class share {
 
 /* Launches `kernel(arguments..., rows, team)`. There is at least one row. */
 template <int width, typename Kernel, typename... Arguments>
-dp_status launch_on_rows(Kernel kernel, dp_device device, dp_rows rows, Arguments... arguments) {
+dp_status launch_on_rows(Kernel kernel, dp_device device, dp_lines rows, Arguments... arguments) {
     const teams team(rows.inner, dp_divide_up(rows.length, width), rows.inner > 1);
     const grid shape = {device, team.blocks_for(rows.outer * rows.inner), teams::block_size};
     return DP_CUDA_CHECK(launch(kernel, shape, arguments..., rows, team));

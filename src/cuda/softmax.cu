@@ -22,8 +22,8 @@ template <typename Number> __device__ Number scale_for(const dp_softmax_kind &ki
 /* Takes one exponential for each element, which in 16 bits is all that memory leaves time for. */
 template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size, 2)
-    forward_held(Output *output, const Input *input, const dp_softmax_kind kind, const dp_rows rows,
-                 const teams team) {
+    forward_held(Output *output, const Input *input, const dp_softmax_kind kind,
+                 const dp_lines rows, const teams team) {
     using Number = number_of<Input>;
     constexpr int width = common_width<Output, Input>;
     const auto visible = static_cast<int>(dp_visible_length(&kind, team.row(), rows.length));
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
  * rises. */
 template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size)
-    forward(Output *output, const Input *input, const dp_softmax_kind kind, const dp_rows rows,
+    forward(Output *output, const Input *input, const dp_softmax_kind kind, const dp_lines rows,
             const teams team) {
     using Number = number_of<Input>;
     constexpr int width = common_width<Output, Input>;
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(teams::block_size)
 template <typename Output, typename Input>
 __global__ void __launch_bounds__(teams::block_size)
     backward(Input *grad_input, const Output *grad, const Output *output, const bool is_log,
-             const dp_rows rows, const teams team) {
+             const dp_lines rows, const teams team) {
     using Number = number_of<Output>;
     const share<pack_width<Output>> mine(rows, team);
 
@@ -138,7 +138,7 @@ dp_status run_forward(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_sof
     DP_TRY(dp_status_of(self = dp_dense(self, self->impl->dtype)));
     constexpr int width = common_width<Output, Input>;
     const dp_device device = out->impl->device;
-    const dp_rows rows = dp_rows_along(out->impl, dim);
+    const dp_lines rows = dp_lines_along(out->impl, dim);
     Output *output = elements_of<Output>(out);
     const Input *input = elements_of<Input>(self);
     if (can_hold<width>(rows, {output, input}))
@@ -163,7 +163,7 @@ dp_status run_backward(dp_tensor *out, const dp_tensor *grad_output, const dp_te
         using Output = decltype(wide);
         using Input = decltype(narrow);
         return launch_on_rows<pack_width<Output>>(
-            backward<Output, Input>, out->impl->device, dp_rows_along(out->impl, dim),
+            backward<Output, Input>, out->impl->device, dp_lines_along(out->impl, dim),
             elements_of<Input>(out), elements_of<Output>(grad_output), elements_of<Output>(output),
             is_log);
     });

@@ -7,23 +7,23 @@
 #include <libdispatch/libdispatch.h>
 
 /* cuSPARSE takes no entry twice. Merging them makes the host wait, which a capture cannot. */
-static const dp_tensor *without_duplicates(const dp_tensor *matrix) {
+static const dp_tensor *without_duplicates(const dp_tensor *matrix, dp_options summing) {
     if (dp_entries_of(matrix)->are_sorted) return matrix;
-    if (!dp_is_capturing()) return dp_coalesce(matrix);
+    if (!dp_is_capturing()) return dp_coalesce(dp_to(matrix, summing));
     return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
                         "the first product by a matrix that is not coalesced cannot be captured in "
-                        "a graph; run one before the capture");
+                        "a graph; coalesce it before the capture");
 }
 
 static dp_status compress(dp_rows *rows, const dp_tensor *matrix) {
     const int64_t *sizes = matrix->impl->sizes;
-    matrix = dp_to(matrix, (dp_options){.dtype = dp_compute_dtype(matrix->impl->dtype)});
-    if (!matrix || !(matrix = without_duplicates(matrix))) return dp_error_code();
+    const dp_options summing = {.dtype = dp_compute_dtype(matrix->impl->dtype)};
+    DP_TRY(dp_status_of(matrix = without_duplicates(matrix, summing)));
 
     const dp_entries *entries = dp_entries_of(matrix);
     const dp_tensor *row_of = dp_select(entries->indices, 0, matrix->impl->strides[0]);
     const dp_tensor *columns = dp_select(entries->indices, 0, matrix->impl->strides[1]);
-    const dp_tensor *values = entries->values;
+    const dp_tensor *values = dp_to(entries->values, summing);
     if (dp_is_transposed(matrix)) {
         const dp_tensor *order = dp_sort(dp_places_of(dp_indices_of(matrix), sizes)).indices;
         columns = dp_index_select(columns, 0, order);
@@ -48,9 +48,11 @@ static dp_status compress_and_wait(dp_rows *rows, const dp_tensor *matrix) {
     return dp_stream_synchronize(dp_current_stream(matrix->impl->device));
 }
 
-/* What a capture computes is not there before a replay, so the matrix cannot keep it. */
+/* What a capture computes is not there before a replay, and changes with each. So a matrix keeps no
+ * rows that a capture has made, or that come from such entries. */
 static dp_status find_rows(dp_rows *rows, const dp_tensor *matrix) {
-    if (dp_is_capturing() && !dp_kept_rows(matrix)) return compress(rows, matrix);
+    if (dp_entries_of(matrix)->are_replayed || (dp_is_capturing() && !dp_kept_rows(matrix)))
+        return compress(rows, matrix);
     const dp_rows *kept = dp_rows_of(matrix, compress_and_wait);
     DP_TRY(dp_status_of(kept));
     *rows = *kept;

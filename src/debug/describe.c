@@ -1,7 +1,7 @@
 #include "debug/describe.h"
 
+#include "core/escape.h"
 #include "core/watch.h"
-#include "debug/escape.h"
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <libdispatch/kernel/glue.h>

@@ -1,9 +1,11 @@
 /* Comparing a device's results with the CPU's. */
 #include "debug/difference.h"
 
-#include "check/trial.h"
+#include "core/error.h"
 #include "ops/sparse.h"
 #include <inttypes.h>
+#include <libdispatch/kernel/glue.h>
+#include <libdispatch/libdispatch.h>
 #include <math.h>
 
 static double share_allowed(dp_dtype dtype) {

@@ -2,10 +2,10 @@
 #include "debug/dot.h"
 
 #include "autograd/leaf.h"
+#include "core/escape.h"
+#include "core/output.h"
 #include "debug/describe.h"
-#include "debug/escape.h"
 #include "debug/frames.h"
-#include "debug/output.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/glue.h>
 #include <search.h>

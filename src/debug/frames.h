@@ -20,9 +20,6 @@ typedef struct dp_frame {
 /* This thread's innermost; NULL if it has none, or is quiet. */
 dp_frame *dp_current_frame(void);
 
-/* Sets the bits of dp_watching that are in `mask` to those of `tools`. */
-void dp_watch(unsigned mask, unsigned tools);
-
 typedef struct dp_quiet {
     bool was_quiet;
     dp_keys excluded;
@@ -30,7 +27,6 @@ typedef struct dp_quiet {
 
 dp_quiet dp_begin_quiet(void);
 void dp_end_quiet(const dp_quiet *before);
-bool dp_is_quiet(void);
 
 /* To the end of the block a tool's own calls are not seen by tools, by modes or by autograd. */
 #define DP_QUIETLY DP_GUARD(dp_quiet, dp_begin_quiet(), dp_end_quiet)

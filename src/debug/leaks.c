@@ -3,7 +3,7 @@
 
 #include "core/lock.h"
 #include "core/memory.h"
-#include "debug/output.h"
+#include "core/output.h"
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <libdispatch/kernel/glue.h>

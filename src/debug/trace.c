@@ -4,9 +4,9 @@
 
 #include "core/device.h"
 #include "core/lock.h"
+#include "core/output.h"
 #include "debug/describe.h"
 #include "debug/glob.h"
-#include "debug/output.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libdispatch/kernel/inspect.h>

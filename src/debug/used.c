@@ -2,7 +2,7 @@
  * known without any watching. */
 #include "core/error.h"
 #include "core/lock.h"
-#include "debug/output.h"
+#include "core/output.h"
 #include "dispatch/library.h"
 #include <libdispatch/debug.h>
 

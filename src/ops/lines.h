@@ -22,4 +22,9 @@ static inline dp_lines dp_lines_along(const dp_impl *tensor, int64_t dim) {
     return lines;
 }
 
+/* The index of a line's first element. */
+DP_INLINE int64_t dp_line_start(const dp_lines *lines, int64_t line) {
+    return line / lines->inner * lines->length * lines->inner + line % lines->inner;
+}
+
 #endif

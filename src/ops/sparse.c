@@ -3,6 +3,7 @@
 
 #include "core/tensor.h"
 #include "ops_kernels.h"
+#include <libdispatch/graph.h>
 
 static void delete_rows(dp_rows *rows) {
     if (!rows) return;
@@ -37,7 +38,8 @@ dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tenso
     if (!entries) return NULL;
     *entries = (dp_entries){.indices = keep_read_only(dp_dense(indices, DP_I64)),
                             .values = keep_read_only(values),
-                            .are_sorted = are_sorted || values->impl->sizes[0] < 2};
+                            .are_sorted = are_sorted || values->impl->sizes[0] < 2,
+                            .are_replayed = dp_is_capturing()};
     dp_tensor *sparse = entries->indices && entries->values
                             ? dp_new_sparse_over(sizes, values->impl, delete_entries, entries)
                             : NULL;

@@ -1,6 +1,7 @@
 /* The host's ranges, which go to the profile and to NVTX. */
-#include "debug/frames.h"
+#include "core/watch.h"
 #include "profile/nvtx.h"
+#include "profile/spans.h"
 
 /* The host may have NVTX ranges of its own, so no more are popped than were pushed. */
 static __thread int nvtx_depth;

@@ -4,7 +4,7 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/lock.h"
-#include "debug/frames.h"
+#include "core/watch.h"
 #include "profile/activities.h"
 #include "profile/timers.h"
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "core/device.h"
 #include "core/lock.h"
-#include "debug/frames.h"
+#include "core/watch.h"
 #include "profile/recording.h"
 #include "profile/timers.h"
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* A profile as a table. */
 #include "core/error.h"
+#include "core/escape.h"
 #include "core/memory.h"
-#include "debug/escape.h"
-#include "debug/output.h"
+#include "core/output.h"
 #include "profile/profile.h"
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* A profile as a Chrome trace. Its "processes" are the host and each device, and its "threads" are
  * the host's threads and the device's streams. */
 #include "core/error.h"
-#include "debug/escape.h"
-#include "debug/output.h"
+#include "core/escape.h"
+#include "core/output.h"
 #include "profile/profile.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/backend.h>

@@ -30,9 +30,6 @@ typedef struct dp_yaml_item {
 /* The list of the file's documents. */
 const dp_yaml *dp_read_yaml(dp_arena *arena, const char *path);
 
-/* The pair of a mapping that has `key`; NULL if none does. */
-const dp_yaml_item *dp_yaml_find(const dp_yaml *mapping, const char *key);
-
 /* The place of the character of some text that `offset` others precede, as near as is known. */
 dp_place dp_place_within(const dp_yaml *text, int offset);
 

@@ -12,9 +12,10 @@ static const double TIMEOUT = 60, SHORT_TIMEOUT = 6;
 
 static dp_comm_group world;
 static int rank, ranks;
+static bool has_hung;
 
 static void leave(void) {
-    if (dp_comm_finalize() != DP_OK) errx(EXIT_FAILURE, "%s", dp_error_message());
+    if (dp_comm_finalize() != DP_OK && !has_hung) errx(EXIT_FAILURE, "%s", dp_error_message());
     MPI_Finalize();
 }
 
@@ -107,19 +108,30 @@ TEST(ranks_on_different_kinds_of_device_are_refused) {
                  "rank 0 has a tensor on the CPU, and rank 1 on a GPU");
 }
 
-TEST(a_gpu_that_hangs_breaks_the_group_and_frees_the_others) {
+TEST(the_host_may_be_far_ahead) {
+    dp_tensor *x = T("[1]");
+    delay(dp_current_stream(device));
+    for (int i = 0; i < 300; i++)
+        assert_ok(dp_comm_all_reduce_(dp_add_scalar_(x, dp_int(1)), "max", world));
+    assert_all(x, 301);
+}
+
+/* The last case, since it ends the job. */
+TEST(a_gpu_that_hangs_fails_the_job_and_frees_the_others) {
     if (ranks == 1) skip_because("it takes two ranks");
     const dp_comm_group group = dp_comm_group_create(SHORT_TIMEOUT);
-    const dp_tensor *x = all_of(1);
-    assert_all(dp_comm_all_reduce(x, "sum", group), ranks);
+    const dp_tensor *x = dp_require_grad(all_of(1));
+    dp_comm_replica *replica = dp_comm_replica_create(DP_TENSORS(x), 0, group);
+    assert_ok(dp_comm_backward(replica, dp_sum(x)));
+    assert_all(dp_comm_all_reduce(dp_grad(x), "sum", group), ranks);
     if (rank == 1)
         assert_cuda(launch_spin(native(dp_current_stream(device)), 1500 * (int)SHORT_TIMEOUT));
-    assert_ok(dp_comm_all_reduce(x, "sum", group));
+    assert_ok(dp_comm_backward(replica, dp_sum(x)));
     assert_ok(dp_synchronize(device));
+    dp_comm_replica_destroy(replica);
+    assert_all(dp_comm_all_reduce(all_of(1), "sum", world), ranks);
     if (rank == 0)
-        assert_fails(dp_comm_all_reduce(x, "sum", group), DP_ERROR_BACKEND, "in an earlier call",
+        assert_fails(dp_comm_finalize(), DP_ERROR_BACKEND, "a replica has failed",
                      "NCCL on cuda:0 timed out after 6 s");
-    const dp_status destruction = dp_comm_group_destroy(group);
-    if (rank == 0) assert_int_equal(destruction, DP_ERROR_BACKEND);
-    assert_all(dp_comm_all_reduce(x, "sum", world), ranks);
+    has_hung = true;
 }

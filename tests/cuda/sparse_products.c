@@ -77,6 +77,23 @@ TEST(a_graph_replays_products_and_leaves_no_rows_unmade) {
     }
 }
 
+TEST(a_matrix_that_replays_write_keeps_no_rows) {
+    const dp_tensor *pattern = dp_coalesce(doubled_diagonal(1));
+    const dp_tensor *dense = filled(DP_BF16, DP_INTS(SIDE, 8), 1);
+    dp_tensor *weights = ones(SIDE);
+    assert_all(dp_mm(pattern, ones(SIDE, 8)), 2);
+    dp_graph *graph = begin_graph();
+    const dp_tensor *turned = dp_t(dp_to(dp_mul(pattern, weights), as(DP_BF16)));
+    const dp_tensor *product = dp_mm(turned, dense);
+    assert_ok(dp_graph_end(graph));
+    for (int value = 1; value <= 2; value++) {
+        assert_ok(dp_fill_(weights, dp_int(value)));
+        assert_ok(dp_graph_replay(graph));
+        assert_all(product, 2 * value);
+        assert_all(dp_mm(turned, dense), 2 * value);
+    }
+}
+
 static dp_status unscaled(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
                           const dp_value *arguments, dp_value *results) {
     *results = dp_tensor_value(dp_clone(arguments->tensor));

@@ -2,7 +2,6 @@
  * DISPATCH_SEED gives other arguments, and DISPATCH_CALLS more of them for each operator. */
 #include "arguments.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { CALLS = 150, MOST_READ = 1 << 16 };
@@ -86,7 +85,6 @@ TEST(any_call_gives_a_result_or_an_error) {
         int successes = 0;
         for (int call = 0; call < calls; call++) {
             checking("call %d of %s", call, op->name);
-            if (getenv("DBG")) fprintf(stderr, "call %d of %s\n", call, op->name);
             begin_arguments(((uint64_t)seed << 44) + ((uint64_t)operators << 24) + (uint64_t)call);
             successes += call_at_random(op);
         }

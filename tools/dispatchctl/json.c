@@ -1,6 +1,6 @@
 #include "json.h"
 
-#include "debug/escape.h"
+#include "core/escape.h"
 #include <inttypes.h>
 #include <stdbool.h>
 

@@ -48,7 +48,8 @@ typedef struct dp_comm_replica dp_comm_replica;
 DP_API DP_MUST_USE dp_comm_replica *
 dp_comm_replica_create(dp_tensors parameters, int64_t bucket_bytes, dp_comm_group group);
 
-/* Waits as dp_comm_group_destroy does. NULL is ignored. */
+/* Waits as dp_comm_group_destroy does, and leaves a failure for dp_comm_finalize to report. NULL is
+ * ignored. */
 DP_API void dp_comm_replica_destroy(dp_comm_replica *replica);
 
 /* Collective. As dp_backward and dp_backward_ex, and then each parameter's gradient is the mean

@@ -1,5 +1,5 @@
-#ifndef DP_DEBUG_OUTPUT_H
-#define DP_DEBUG_OUTPUT_H
+#ifndef DP_CORE_OUTPUT_H
+#define DP_CORE_OUTPUT_H
 
 #include <libdispatch/error.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "debug/escape.h"
+#include "core/escape.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#ifndef DP_DEBUG_ESCAPE_H
-#define DP_DEBUG_ESCAPE_H
+#ifndef DP_CORE_ESCAPE_H
+#define DP_CORE_ESCAPE_H
 
 #include <stdio.h>
 

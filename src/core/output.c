@@ -1,5 +1,5 @@
 /* Files and figures, for what the tools report. */
-#include "debug/output.h"
+#include "core/output.h"
 
 #include <errno.h>
 #include <inttypes.h>
