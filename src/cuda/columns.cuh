@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(teams::block_size, 1)
                      const summation<double> reducer, double *partials) {
     constexpr int ahead = 8;
     const bool has_columns = team.row() < columns.pack_count;
-    if (gridDim.y > 1) admit_sequel();
+    await_earlier_kernel();
     sums<double, width> total = {};
     if (has_columns) {
         input += columns.find(team.row()).offsets[0];
@@ -38,6 +38,7 @@ __global__ void __launch_bounds__(teams::block_size, 1)
             }
         }
     }
+    admit_next_kernel();
     total = team.collect(total, plus());
     if (!has_columns || team.member() != 0) return;
 #pragma unroll
@@ -75,7 +76,8 @@ dp_status sum_column_packs(const dp_reduction *job, summation<double> reducer) {
     const int layers = detail::layers_for(team.blocks_for(packs), rows / team.size(),
                                           is_split ? enough_strips : 1);
     return detail::reduce_in_layers(job, layers, reducer, [&](double *partials) {
-        return launch(detail::sum_column_packs<Element>, team.grid_for(job->device, packs, layers),
+        return launch(detail::sum_column_packs<Element>,
+                      team.grid_for(job->device, packs, layers).starting(detail::start_of(layers)),
                       job->input, rows, job->reduced.strides[0], columns, team, reducer, partials);
     });
 }

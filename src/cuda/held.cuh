@@ -24,7 +24,8 @@ template <int width> bool can_hold(dp_lines rows, std::initializer_list<const vo
            rows.length / width <= most_held_packs<width> * teams::block_size;
 }
 
-/* Launches `kernel(arguments..., rows, team)`. */
+/* Launches `kernel(arguments..., rows, team)`, which makes its held_row before it touches
+ * memory; see Note [Early starts]. */
 template <int width, typename Kernel, typename... Arguments>
 dp_status launch_on_held_rows(Kernel kernel, dp_device device, dp_lines rows,
                               Arguments... arguments) {
@@ -35,7 +36,8 @@ dp_status launch_on_held_rows(Kernel kernel, dp_device device, dp_lines rows,
     const teams team =
         teams::of_neighbours(dp_greater(dp_divide_up(packs, most_held_packs<width>), wanted));
     return DP_CUDA_CHECK(
-        launch(kernel, team.grid_for(device, rows.outer), arguments..., rows, team));
+        launch(kernel, team.grid_for(device, rows.outer).starting(kernel_start::early_in_graphs),
+               arguments..., rows, team));
 }
 
 /* One thread's part of a row, in its compute type. Eight neighbours take a stretch of the row, a
@@ -59,6 +61,7 @@ template <typename Element, int width> class held_row {
 
         raw_pack<Element, width> raw[held_packs] = {};
         const Element *mine = tensor + start;
+        await_earlier_kernel();
 #pragma unroll
         for (int i = 0; i < held_packs; i++)
             if (i * step < min(end, visible) - first) raw[i] = raw[i].load(mine + i * step);

@@ -31,6 +31,7 @@ template <int width> struct operands {
 template <int width, typename Action>
 __global__ void __launch_bounds__(block_size)
     look_up(const __grid_constant__ operands<width> all, const Action action) {
+    dp_gpu::await_earlier_kernel();
     if (dp_gpu::thread_index() >= all.layout.pack_count) return;
     const auto place = all.layout.find(dp_gpu::thread_index());
     const int64_t *strides = all.layout.strides[0];
@@ -57,7 +58,9 @@ template <int width, typename Action> dp_status launch(const dp_lookup *lookup, 
     DP_TRY(dp_cuda_make_bounds(&all.bounds, iter.device, lookup->op_name, lookup->argument,
                                lookup->size));
     const dp_gpu::grid shape = dp_gpu::grid_for(iter.device, all.layout.pack_count, block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(look_up<width, Action>, shape, all, action));
+    return DP_CUDA_CHECK(dp_gpu::launch(look_up<width, Action>,
+                                        shape.starting(dp_gpu::kernel_start::early_in_graphs), all,
+                                        action));
 }
 
 template <typename Bits, int width> struct read_entries {

@@ -63,6 +63,7 @@ __global__ void __launch_bounds__(block_size, 3)
     const int64_t top = blockIdx.x / tiles_across * side,
                   first_column = blockIdx.x % tiles_across * side;
     loader<Element> a(left, top, shared.slabs[0]), b(right, first_column, shared.slabs[1]);
+    await_earlier_kernel();
     a.load(depth), b.load(depth);
     const int64_t row = top + thread / side, column = first_column + thread % side;
     const bool has_output = row < left.count && column < right.count;
@@ -98,6 +99,8 @@ __global__ void __launch_bounds__(block_size, 3)
         __syncthreads();
     }
 
+    admit_next_kernel();
+
     /* The groups' sums meet, and each thread adds up one element of the result. */
 #pragma unroll
     for (int at = 0; at < patch * patch; at++) {
@@ -125,7 +128,8 @@ dp_status dp_cuda_multiply_small(const dp_gemm *gemm, const void *bias, bool *is
         using Element = decltype(element);
         *is_done = true;
         dp_note_path("a small product");
-        const grid shape = {gemm->device, tiles, block_size, static_cast<int>(gemm->batch)};
+        const grid shape = {gemm->device, tiles, block_size, static_cast<int>(gemm->batch),
+                            kernel_start::early_in_graphs};
         return DP_CUDA_CHECK(launch(multiply_tiles<Element>, shape, factor<Element>::left(gemm),
                                     factor<Element>::right(gemm), static_cast<int>(gemm->k),
                                     static_cast<unsigned>(across),

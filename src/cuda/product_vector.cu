@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
     constexpr int width = pack_width<Element>;
     const int64_t line = team.row(), depth = line < all.matrix.count ? all.depth : 0;
     const bool leads = depth > 0 && team.member() == 0;
+    await_earlier_kernel();
     const Element addend = leads ? all.addend(line) : Element{};
     const Element *matrix = all.matrix.at(line, 0), *vector = all.vector.at(0, 0);
     float total = 0;
@@ -48,6 +49,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
                 part += a[i].unpack().lanes[lane] * b[i].unpack().lanes[lane];
         total += part;
     }
+    admit_next_kernel();
     total = team.collect(total, plus());
     if (leads) all.set(line, total, addend);
 }
@@ -59,6 +61,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
     constexpr int width = pack_width<Element>, packs_across = 32 / width;
     const int64_t line = team.row() * width, depth = line < all.matrix.count ? all.depth : 0;
     const bool leads = depth > 0 && team.member() == 0;
+    await_earlier_kernel();
     Element addends[width] = {};
     if (leads)
 #pragma unroll
@@ -83,6 +86,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
             for (int lane = 0; lane < width; lane++)
                 total.of[lane] += a[i].unpack().lanes[lane] * b[i];
     }
+    admit_next_kernel();
     total = team.collect(total, plus());
     if (!leads) return;
 #pragma unroll
@@ -125,8 +129,8 @@ dp_status multiply(const dp_gemm *gemm, const void *bias, bool *is_done) {
         return DP_OK;
     *is_done = true;
     dp_note_path("a matrix times a vector");
-    return DP_CUDA_CHECK(
-        launch(is_along ? multiply_along<Element> : multiply_across<Element>, shape, all, team));
+    return DP_CUDA_CHECK(launch(is_along ? multiply_along<Element> : multiply_across<Element>,
+                                shape.starting(kernel_start::early_in_graphs), all, team));
 }
 
 } // namespace

@@ -14,7 +14,6 @@
 #ifndef DP_CUDA_REDUCE_CUH
 #define DP_CUDA_REDUCE_CUH
 
-#include "cuda/sequel.cuh"
 #include "cuda/team.cuh"
 #include "ops/reduce.h"
 #include <libdispatch/kernel/element.cuh>
@@ -54,6 +53,14 @@ __device__ typename Reducer::state merge_team(const teams &team, const Reducer &
     return team.collect(state, [&](auto a, auto b) { return reducer.merge(a, b); });
 }
 
+/* Tells the cache to drop the line first, so that a long row does not push everything else out. */
+template <typename Element> __device__ raw_pack<Element> load_once(const char *at) {
+    const uint4 words = __ldcs(reinterpret_cast<const uint4 *>(at));
+    raw_pack<Element> raw;
+    memcpy(&raw, &words, sizeof raw);
+    return raw;
+}
+
 /* With more than one layer, leaves each row's states side by side in `partials`. */
 template <typename Element, typename Reducer>
 __global__ void __launch_bounds__(teams::block_size)
@@ -61,7 +68,7 @@ __global__ void __launch_bounds__(teams::block_size)
                 const teams team, const Reducer reducer, typename Reducer::state *partials) {
     const int64_t row = team.row();
     const bool has_row = row < input.rows.pack_count;
-    if (gridDim.y > 1) admit_sequel();
+    await_earlier_kernel();
     auto state = reducer.start();
     if (has_row) {
         const char *first = input.data + input.rows.find(row).offsets[0];
@@ -77,7 +84,7 @@ __global__ void __launch_bounds__(teams::block_size)
                 raw_pack<Element> raw[ahead];
 #pragma unroll
                 for (int i = 0; i < ahead; i++)
-                    raw[i] = raw[i].load(first + (index + i * step) * sizeof raw[i]);
+                    raw[i] = load_once<Element>(first + (index + i * step) * sizeof raw[i]);
 #pragma unroll
                 for (int i = 0; i < ahead; i++, index += step)
                     state = reducer.add(state, raw[i].unpack(), width, index * width);
@@ -91,6 +98,7 @@ __global__ void __launch_bounds__(teams::block_size)
             state = reducer.add(state, values, at.count, at.offsets[row_indices]);
         }
     }
+    admit_next_kernel();
     state = merge_team(team, reducer, state);
     if (!has_row || team.member() != 0) return;
     if (gridDim.y == 1) reducer.finish(state, row);
@@ -103,7 +111,7 @@ __global__ void __launch_bounds__(teams::block_size)
                  const teams team, const Reducer reducer) {
     const int64_t row = team.row();
     auto state = reducer.start();
-    await_prequel();
+    await_earlier_kernel();
     if (row < row_count)
         for (int layer = team.member(); layer < layers; layer += team.size())
             state = reducer.merge(state, partials[row * layers + layer]);
@@ -117,6 +125,11 @@ inline int layers_for(int64_t blocks, int64_t packs_per_thread, int64_t enough_b
     constexpr int64_t least_packs = 16;
     return static_cast<int>(
         dp_greater(1, dp_lesser(enough_blocks / blocks, packs_per_thread / least_packs)));
+}
+
+/* A reduction that is split is long enough to hide what the host pays; see Note [Early starts]. */
+inline kernel_start start_of(int layers) {
+    return layers > 1 ? kernel_start::early : kernel_start::early_in_graphs;
 }
 
 /* `launch_first(partials)` launches the kernel that reads the input. */
@@ -137,8 +150,9 @@ dp_status reduce_in_layers(const dp_reduction *reduction, int layers, Reducer re
     if (layers == 1) return DP_OK;
 
     const teams mergers = teams::of_neighbours(layers);
-    return DP_CUDA_CHECK(launch_sequel(merge_layers<Reducer>, mergers.grid_for(device, rows),
-                                       partials, rows, layers, mergers, reducer));
+    return DP_CUDA_CHECK(launch(merge_layers<Reducer>,
+                                mergers.grid_for(device, rows).starting(kernel_start::early),
+                                partials, rows, layers, mergers, reducer));
 }
 
 } // namespace detail
@@ -154,13 +168,15 @@ dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
     const teams readers(rows, packs, interleaved);
     const int64_t blocks = readers.blocks_for(rows);
     /* A few rows that are read ahead need fill a large device only once; others, several times. */
+    constexpr int64_t few_blocks = 64, one_wave = 384, many_waves = 2048;
     const bool reads_ahead = read_ahead<Reducer> > 1 && input.row.ndim == 1 &&
                              reduction->reduced.strides[0] == sizeof(Element);
-    const int layers =
-        detail::layers_for(blocks, packs / readers.size(), reads_ahead && blocks < 64 ? 384 : 2048);
+    const int layers = detail::layers_for(
+        blocks, packs / readers.size(), reads_ahead && blocks < few_blocks ? one_wave : many_waves);
 
     return detail::reduce_in_layers(reduction, layers, reducer, [&](auto *partials) {
-        return launch(detail::reduce_rows<Element, Reducer>, readers.grid_for(device, rows, layers),
+        return launch(detail::reduce_rows<Element, Reducer>,
+                      readers.grid_for(device, rows, layers).starting(detail::start_of(layers)),
                       input, readers, reducer, partials);
     });
 }

@@ -54,6 +54,7 @@ template <int width> class share {
   public:
     __device__ share(const dp_lines &rows, const teams &its_team)
         : team(its_team), inner(rows.inner) {
+        await_earlier_kernel();
         if (team.row() >= rows.outer * rows.inner) return;
         start = inner == 1 ? team.row() * rows.length : dp_line_start(&rows, team.row());
         length = rows.length;
@@ -91,12 +92,14 @@ template <int width> class share {
     int64_t inner, start = 0, length = 0;
 };
 
-/* Launches `kernel(arguments..., rows, team)`. There is at least one row. */
+/* Launches `kernel(arguments..., rows, team)`. There is at least one row, and the kernel makes its
+ * share before it touches memory; see Note [Early starts]. */
 template <int width, typename Kernel, typename... Arguments>
 dp_status launch_on_rows(Kernel kernel, dp_device device, dp_lines rows, Arguments... arguments) {
     const teams team(rows.inner, dp_divide_up(rows.length, width), rows.inner > 1);
     const grid shape = {device, team.blocks_for(rows.outer * rows.inner), teams::block_size};
-    return DP_CUDA_CHECK(launch(kernel, shape, arguments..., rows, team));
+    return DP_CUDA_CHECK(
+        launch(kernel, shape.starting(kernel_start::early_in_graphs), arguments..., rows, team));
 }
 
 /* Returns `visitor(Wide(), Narrow())`, where the first is the second or its compute type. */

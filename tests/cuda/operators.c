@@ -108,6 +108,18 @@ static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x) {
 /* The same for the gradient of a formula in `x`, which takes its forward kernels too. */
 #define GRADIENT(name, ...) KIND(name##_backward, (x = tracked(x), slope(__VA_ARGS__, x)))
 
+/* In a graph each of these kernels starts early, and reads what the one before it writes last. */
+static dp_tensor *chain_of_vectors(const dp_tensor *x) {
+    dp_tensor *v = row(x);
+    for (int i = 0; i < 8; i++) {
+        v = dp_layer_norm(dp_mv(x, v), DP_INTS(SIDE), DP_NONE, DP_NONE);
+        v = dp_softmax(dp_mv(dp_t(x), dp_mv(x, v)), 0);
+        v = dp_add(dp_sin(dp_mv(x, v)), dp_sum(dp_mm(x, dp_mul(x, v))));
+    }
+    return v;
+}
+
+KIND(vectors, chain_of_vectors(x))
 KIND(mm, dp_mm(x, x))
 KIND(linear_with_bias, dp_linear(x, x, row(x)))
 KIND(linear_of_halves, dp_linear(halves(x), halves(x), halves(row(x))))

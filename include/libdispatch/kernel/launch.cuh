@@ -2,16 +2,42 @@
 #ifndef LIBDISPATCH_KERNEL_LAUNCH_CUH
 #define LIBDISPATCH_KERNEL_LAUNCH_CUH
 
+#include <libdispatch/graph.h>
 #include <libdispatch/kernel/cuda.h>
 
 namespace dp_gpu {
+
+/* Note [Early starts]
+ * A kernel takes over a microsecond to start after the one before it has ended. Since Hopper it may
+ * start sooner, if each of its threads calls await_earlier_kernel before it touches memory.
+ * Checking that it was compiled to costs the host time, so most kernels ask only in a graph, where
+ * it is paid once. */
+enum class kernel_start { in_order, early_in_graphs, early };
+
+__device__ inline void await_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* The next kernel may start once each block has called this, or has ended. Call it late: a profile
+ * counts the time that the next one waits. */
+__device__ inline void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 
 struct grid {
     dp_device device;
     int64_t blocks; /* along x, the only axis that goes past 65535 */
     int block_size;
-    int layers = 1;            /* along y */
-    bool starts_early = false; /* the kernel itself waits for the one before, by griddepcontrol */
+    int layers = 1; /* along y */
+    kernel_start when = kernel_start::in_order;
+
+    grid starting(kernel_start time) const {
+        return {device, blocks, block_size, layers, time};
+    }
 };
 
 /* The grid with a thread for each of `count` items, of which there is at least one. */
@@ -30,6 +56,17 @@ namespace detail {
  * than the kernels do. Like all of cuda.h, it must act on the runtime that its own file links. */
 #define DP_SHARED_BY_LAUNCHERS __attribute__((noinline, visibility("hidden"))) inline
 
+/* Code that was compiled for an older chip does not wait, whichever it runs on. A runtime before
+ * 12.3 cannot capture an early start. */
+inline bool starts_early(const void *kernel, kernel_start when) {
+    if (CUDART_VERSION < 12030 || when == kernel_start::in_order) return false;
+    if (when == kernel_start::early_in_graphs && !dp_is_capturing()) return false;
+    cudaFuncAttributes code;
+    if (cudaFuncGetAttributes(&code, kernel) == cudaSuccess) return code.ptxVersion >= 90;
+    (void)cudaGetLastError(); /* the launch meets it again, and can act on it */
+    return false;
+}
+
 DP_SHARED_BY_LAUNCHERS cudaError_t launch_with(const void *kernel, const grid &shape,
                                                void **parameters) {
     if (shape.blocks > INT32_MAX) return cudaErrorInvalidConfiguration;
@@ -38,7 +75,7 @@ DP_SHARED_BY_LAUNCHERS cudaError_t launch_with(const void *kernel, const grid &s
     config.blockDim = static_cast<unsigned>(shape.block_size);
     config.stream = dp_cuda_stream(shape.device);
     cudaLaunchAttribute early;
-    if (shape.starts_early) {
+    if (starts_early(kernel, shape.when)) {
         early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
         early.val.programmaticStreamSerializationAllowed = 1;
         config.attrs = &early;

@@ -15,6 +15,10 @@ namespace detail {
 
 constexpr int map_block_size = 256;
 
+inline grid map_grid(const dp_iter *iter, int64_t threads) {
+    return grid_for(iter->device, threads, map_block_size).starting(kernel_start::early_in_graphs);
+}
+
 /* As much of a dp_iter as one kernel needs, since a launch copies all that it is given. Its
  * dimension `second` changes places with dimension 1. */
 template <int count, int width> struct operands {
@@ -52,7 +56,7 @@ inline int find_transposition(const dp_iter *iter, int64_t packs_per_row) {
         int closest = 0;
         for (int dim = 1; dim < iter->ndim; dim++)
             if (strides[dim] != 0 && strides[dim] < strides[closest]) closest = dim;
-        if (closest && tiles::suit(packs_per_row, iter->sizes[closest])) return closest;
+        if (closest && tile_order::suit(packs_per_row, iter->sizes[closest])) return closest;
     }
     return 0;
 }
@@ -61,13 +65,13 @@ inline int find_transposition(const dp_iter *iter, int64_t packs_per_row) {
 struct packed_plan {
     int64_t plain_packs, threads;
     int second; /* for `operands` */
-    tiles order;
+    tile_order order;
 };
 
 DP_SHARED_BY_LAUNCHERS packed_plan plan_packs(const dp_iter *iter, int width) {
     const int64_t packs_per_row = dp_divide_up(iter->sizes[0], width);
     const int across = find_transposition(iter, packs_per_row);
-    const tiles order = across ? tiles(packs_per_row, iter->sizes[across]) : tiles();
+    const tile_order order = across ? tile_order(packs_per_row, iter->sizes[across]) : tile_order();
     dp_note_path(across ? "vectorised (16-byte packs), tiled" : "vectorised (16-byte packs)");
     return {count_plain_packs(iter, width),
             order.threads_for(iter->numel / iter->sizes[0] * packs_per_row), across ? across : 1,
@@ -102,7 +106,7 @@ template <typename Output, typename Input, int input_count, typename Function>
 __global__ void __launch_bounds__(map_block_size)
     map_packs(const int64_t plain_packs, const Function function,
               const __grid_constant__ operands<1 + input_count, pack_width<Input>> all,
-              const __grid_constant__ tiles order) {
+              const __grid_constant__ tile_order order) {
     constexpr int width = pack_width<Input>;
     const int64_t *strides = all.layout.strides[0];
     input_packs<Input, input_count, conditions_of<Function>> inputs = {};
@@ -112,6 +116,7 @@ __global__ void __launch_bounds__(map_block_size)
 
     /* Walking takes as many instructions as a light function does, so plain packs go round it. */
     const int64_t thread = thread_index();
+    await_earlier_kernel();
     if (thread < plain_packs) {
         target += thread * sizeof(pack<Output, width>);
         inputs.for_each(
@@ -157,6 +162,7 @@ template <typename Output, typename Input, int input_count, typename Function>
 __global__ void __launch_bounds__(map_block_size)
     map_few(const addresses<1 + input_count> data, const unsigned count, const Function function) {
     const unsigned index = blockIdx.x * map_block_size + threadIdx.x;
+    await_earlier_kernel();
     if (index >= count) return;
     Input values[1 + input_count] = {};
 #pragma unroll
@@ -182,14 +188,12 @@ DP_SHARED_BY_LAUNCHERS dp_status launch_packed(const dp_iter *iter, const void *
         auto numel = static_cast<unsigned>(iter->numel);
         void *parameters[] = {&data, &numel, function};
         dp_note_path("one element a thread");
-        return DP_CUDA_CHECK(
-            launch_with(for_few, grid_for(iter->device, numel, map_block_size), parameters));
+        return DP_CUDA_CHECK(launch_with(for_few, map_grid(iter, numel), parameters));
     }
     packed_plan plan = plan_packs(iter, width);
     operands<count, width> all(iter, plan.second);
     void *parameters[] = {&plan.plain_packs, function, &all, &plan.order};
-    return DP_CUDA_CHECK(
-        launch_with(for_packs, grid_for(iter->device, plan.threads, map_block_size), parameters));
+    return DP_CUDA_CHECK(launch_with(for_packs, map_grid(iter, plan.threads), parameters));
 }
 
 /* The switches over all dtypes are long, so a file has one copy of each, out of line. */
@@ -214,6 +218,7 @@ template <typename Number, int input_count, typename Function>
 __global__ void __launch_bounds__(map_block_size)
     map_elements(const __grid_constant__ operands<1 + input_count, 1> all,
                  const Function function) {
+    await_earlier_kernel();
     if (thread_index() >= all.layout.pack_count) return;
     const auto place = all.layout.find(thread_index());
 
@@ -255,7 +260,7 @@ template <typename Number, int input_count, typename Function>
 dp_status map_converted(const dp_iter *iter, Function function) {
     const detail::operands<1 + input_count, 1> all(iter);
     dp_note_path("one element a thread");
-    const grid shape = grid_for(iter->device, iter->numel, detail::map_block_size);
+    const grid shape = detail::map_grid(iter, iter->numel);
     return DP_CUDA_CHECK(
         launch(detail::map_elements<Number, input_count, Function>, shape, all, function));
 }

@@ -13,15 +13,15 @@
 namespace dp_gpu {
 
 /* The order in which threads take the packs of some matrices. */
-class tiles {
+class tile_order {
     static constexpr int tile_packs = 4, tile_rows = 64, tile_size = tile_packs * tile_rows;
 
   public:
     /* Row by row. */
-    tiles() = default;
+    tile_order() = default;
 
     /* For matrices of `its_rows` rows of `its_packs` packs. */
-    tiles(int64_t its_packs, int64_t its_rows)
+    tile_order(int64_t its_packs, int64_t its_rows)
         : packs(its_packs), rows(its_rows), across(divisor::of(dp_divide_up(packs, tile_packs))),
           down(divisor::of(dp_divide_up(rows, tile_rows))) {}
 
