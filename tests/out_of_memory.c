@@ -289,6 +289,18 @@ TEST(a_registration_fails_cleanly_or_applies) {
     assert_true(failures > 10);
 }
 
+TEST(more_than_the_machine_has_is_refused_without_asking) {
+    /* The block, the table and the message are there beforehand. */
+    dp_release(dp_empty(DP_INTS(1)));
+    assert_null(dp_empty(DP_INTS(-1)));
+    fault = (struct fault){true, false, ONCE, 0};
+    const dp_tensor *vast = dp_empty_ex(DP_INTS(1LL << 46), as(DP_U8), DP_ANY_FORMAT);
+    fault.is_armed = false;
+    assert_null(vast);
+    assert_error(DP_ERROR_MEMORY, "cannot allocate 70368744177664 bytes");
+    assert_false(fault.has_struck);
+}
+
 static void *fail_with_no_memory_at_all(void *is_reported) {
     fault = (struct fault){true, false, FOR_GOOD, 0};
     const bool failed = !dp_ones(DP_INTS(1)) && dp_error_code() == DP_ERROR_MEMORY;

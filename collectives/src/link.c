@@ -75,11 +75,11 @@ static void drop_oldest(dp_comm_link *link) {
 
 static dp_status look_at_transfers(dp_comm_link *link) {
     bool is_done;
-    DP_TRY(dp_nccl_poll(link->communicator, &is_done));
     for (; link->oldest; drop_oldest(link)) {
         pending *oldest = link->oldest;
         DP_TRY(dp_event_query(oldest->ended, &is_done));
         if (is_done) continue;
+        DP_TRY(dp_nccl_poll(link->communicator, &is_done));
         if (oldest->running_since) return check_wait(link, oldest->running_since);
         DP_TRY(dp_event_query(oldest->begun, &is_done));
         if (is_done) oldest->running_since = dp_comm_now();
@@ -198,20 +198,31 @@ static void wait_for_watcher(dp_comm_link *link) {
     pthread_join(link->watcher, NULL);
 }
 
-/* ncclCommDestroy may wait for the other ranks, with no timeout. */
-static dp_status disconnect(dp_comm_link *link) {
-    LOCK(link);
-    DP_TRY(check_is_whole(link));
-    if (!link->communicator) return DP_OK;
-    DP_TRY(break_on_failure(link, settle(link, dp_nccl_flush(link->communicator))));
-    dp_nccl_abort(link->communicator);
-    return DP_OK;
+static void *destroy_communicator(void *communicator) {
+    dp_nccl_destroy(communicator);
+    return NULL;
+}
+
+/* An abort would drop what a slower rank has yet to receive. This rank has all its results, so it
+ * is no failure if another never lets the communicator go. */
+static void disconnect(const dp_comm_link *link) {
+    pthread_t thread;
+    if (dp_comm_start_thread(&thread, destroy_communicator, link->communicator) != DP_OK) return;
+    for (const double start = dp_comm_now(); pthread_tryjoin_np(thread, NULL) != 0;) {
+        const double waited = dp_comm_now() - start;
+        if (waited > link->timeout) {
+            pthread_detach(thread);
+            return;
+        }
+        dp_comm_pause_after(waited);
+    }
 }
 
 dp_status dp_comm_close_link(dp_comm_link *link) {
     if (!link) return DP_OK;
     if (link->has_watcher) wait_for_watcher(link);
-    const dp_status status = disconnect(link);
+    if (link->communicator) disconnect(link);
+    const dp_status status = check_is_whole(link);
     while (link->oldest) drop_oldest(link);
     if (link->has_shared_stream)
         __atomic_clear(&is_stream_taken[link->device.index], __ATOMIC_RELEASE);

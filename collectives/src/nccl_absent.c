@@ -23,9 +23,7 @@ dp_status dp_nccl_enqueue(dp_nccl_communicator *communicator, const dp_comm_tran
     return dp_nccl_load();
 }
 
-dp_status dp_nccl_flush(dp_nccl_communicator *communicator) {
-    return dp_nccl_load();
-}
+void dp_nccl_destroy(dp_nccl_communicator *communicator) {}
 
 dp_status dp_nccl_poll(dp_nccl_communicator *communicator, bool *is_over) {
     return dp_nccl_load();

@@ -10,7 +10,7 @@
     EACH(GetUniqueId)                                                                              \
     EACH(CommInitRankConfig)                                                                       \
     EACH(CommGetAsyncError)                                                                        \
-    EACH(CommFinalize)                                                                             \
+    EACH(CommDestroy)                                                                              \
     EACH(CommAbort)                                                                                \
     EACH(AllReduce)                                                                                \
     EACH(ReduceScatter)                                                                            \
@@ -96,8 +96,8 @@ dp_status dp_nccl_enqueue(dp_nccl_communicator *communicator, const dp_comm_tran
         op_of(transfer->reduction, to->dtype), communicator, stream));
 }
 
-dp_status dp_nccl_flush(dp_nccl_communicator *communicator) {
-    return check(nccl.CommFinalize(communicator));
+void dp_nccl_destroy(dp_nccl_communicator *communicator) {
+    (void)nccl.CommDestroy(communicator);
 }
 
 dp_status dp_nccl_poll(dp_nccl_communicator *communicator, bool *is_over) {

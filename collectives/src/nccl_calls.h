@@ -1,5 +1,5 @@
-/* What the collectives need of NCCL, which is opened on first use. No call waits for another rank:
- * one that would returns at once, and dp_nccl_poll says when it is over. */
+/* What the collectives need of NCCL, which is opened on first use. A call that would wait for
+ * another rank returns at once, and dp_nccl_poll says when it is over. */
 #ifndef DP_COMM_NCCL_CALLS_H
 #define DP_COMM_NCCL_CALLS_H
 
@@ -41,8 +41,9 @@ dp_status dp_nccl_join(dp_nccl_communicator **communicator, const dp_nccl_addres
 dp_status dp_nccl_enqueue(dp_nccl_communicator *communicator, const dp_comm_transfer *transfer,
                           void *stream);
 
-/* Sends what other ranks still await of the transfers that have run here. */
-dp_status dp_nccl_flush(dp_nccl_communicator *communicator);
+/* Sends what other ranks still await of the transfers that have run here, and frees it. Unlike the
+ * rest, this does wait for other ranks, and with no timeout. */
+void dp_nccl_destroy(dp_nccl_communicator *communicator);
 
 /* Also reports a failure of any transfer. */
 dp_status dp_nccl_poll(dp_nccl_communicator *communicator, bool *is_over);

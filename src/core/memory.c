@@ -5,6 +5,7 @@
 #include <libdispatch/kernel/error.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 static const size_t HUGE_PAGE_BYTES = (size_t)2 << 20;
 
@@ -72,10 +73,18 @@ static void *fail_to_allocate(size_t bytes) {
     return DP_FAIL_NULL(DP_ERROR_MEMORY, "out of host memory: cannot allocate %zu bytes", bytes);
 }
 
+/* Linux may grant more than that, and then kill the process that writes to it. */
+static bool fits_the_machine(size_t bytes) {
+    struct sysinfo machine;
+    return sysinfo(&machine) != 0 ||
+           bytes / machine.mem_unit <= machine.totalram + machine.totalswap;
+}
+
 /* Touching fresh memory costs a fault for each page, which is most of a large operator's time
  * unless the pages are huge. Linux may give those only to whoever asks. */
 static void *allocate_from_system(size_t bytes) {
     const bool is_huge = bytes >= 2 * HUGE_PAGE_BYTES;
+    if (is_huge && !fits_the_machine(bytes)) return NULL;
     void *memory;
     if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : DP_ALIGNMENT, bytes) != 0) return NULL;
     if (is_huge) madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);

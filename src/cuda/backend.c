@@ -7,6 +7,7 @@
 #include "ops_kernels.h"
 #include <libdispatch/kernel/cuda.h>
 #include <pthread.h>
+#include <unistd.h>
 
 /* A child inherits its parent's handles, but not the driver's state behind them. */
 static bool is_forked;
@@ -57,7 +58,10 @@ static void free_memory(void *memory) {
     disregard(cudaFree(memory));
 }
 
+/* Pinning touches every page, and Linux may kill a process that touches too many. */
 static dp_status allocate_pinned(size_t bytes, void **memory) {
+    if (bytes / (size_t)getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES))
+        return DP_FAIL(DP_ERROR_MEMORY, "%zu bytes are more than the machine's memory", bytes);
     return DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocPortable));
 }
 

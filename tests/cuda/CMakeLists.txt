@@ -32,7 +32,8 @@ foreach(source IN LISTS sources)
     set(uncached DISPATCH_DEVICE_CACHE=0)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
     # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
-    if(NOT stem MATCHES "^(blas|checks|faults|layouts|lookups|stress)$")
+    # It also reports hazards within cuBLAS's products of halves.
+    if(NOT stem MATCHES "^(blas|checks|faults|layouts|lookups|products|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested

@@ -132,3 +132,10 @@ TEST(a_steady_loop_pins_nothing_and_emptying_unpins_all) {
     assert_ok(dp_empty_cache(dp_cpu()));
     assert_int_equal(dp_pinned_statistic(DP_BYTES_RESERVED), 0);
 }
+
+TEST(more_than_the_machine_has_is_refused) {
+    const dp_options in_pinned_memory = {.pin_memory = true};
+    assert_fails(dp_empty_ex(DP_INTS(1LL << 44), in_pinned_memory, DP_ANY_FORMAT), DP_ERROR_MEMORY,
+                 "memory");
+    assert_all(pinned(4, 1), 1);
+}

@@ -24,8 +24,9 @@ typedef int64_t dp_comm_group;
  * fails every call. */
 DP_API DP_MUST_USE dp_comm_group dp_comm_group_create(double timeout);
 
-/* Waits for no other rank, but for the group's work on a GPU, and fails if that has. -1 is ignored.
- */
+/* Waits for no other rank, unless the group has had CUDA tensors. Then it waits for their
+ * transfers, and fails if one has, and it may wait up to the timeout for the others to destroy
+ * theirs. -1 is ignored. */
 DP_API dp_status dp_comm_group_destroy(dp_comm_group group);
 
 /* This process's place in the group, from 0, and the number of ranks. */
