@@ -35,7 +35,7 @@ typedef struct excess {
 static const char *file_of(const excess *input, bool has_length) {
     FILE *file = fopen(scratch_file(), "w");
     const uint64_t length = strlen(input->start) + strlen(input->repeated) * input->times;
-    if (has_length) fwrite(&length, sizeof length, 1, file);
+    if (has_length) assert_int_equal(fwrite(&length, sizeof length, 1, file), 1);
     fputs(input->start, file);
     for (int i = 0; i < input->times; i++) fputs(input->repeated, file);
     assert_int_equal(fclose(file), 0);
