@@ -290,11 +290,10 @@ TEST(a_registration_fails_cleanly_or_applies) {
 }
 
 TEST(more_than_the_machine_has_is_refused_without_asking) {
-    /* The block, the table and the message are there beforehand. */
-    dp_release(dp_empty(DP_INTS(1)));
-    assert_null(dp_empty(DP_INTS(-1)));
+    assert_null(dp_empty(DP_INTS(-1))); /* so that there is room for a message */
+    dp_free(dp_alloc(1), 1);            /* and a cache */
     fault = (struct fault){true, false, ONCE, 0};
-    const dp_tensor *vast = dp_empty_ex(DP_INTS(1LL << 46), as(DP_U8), DP_ANY_FORMAT);
+    const void *vast = dp_alloc((size_t)1 << 46);
     fault.is_armed = false;
     assert_null(vast);
     assert_error(DP_ERROR_MEMORY, "cannot allocate 70368744177664 bytes");
