@@ -34,7 +34,7 @@ def exported(prefix: Path) -> dict[str, set[str]]:
     headers = prefix / "include" / "libdispatch"
     (library,) = prefix.glob("lib*/libdispatch.so.0")
     symbols = _exported_by(library)
-    for_kernels = {headers / "kernel.h", headers / "ops_override.h", *headers.glob("kernel/*")}
+    for_kernels = {headers / "kernel.h", *headers.glob("*_override.h"), *headers.glob("kernel/*")}
     stable = symbols & _named_in(set(headers.glob("*.h")) - for_kernels)
     kernel = (symbols & _named_in(for_kernels)) | _version_in(symbols)
     tiers = {"stable": stable, "kernel": kernel - stable}
