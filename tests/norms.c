@@ -86,7 +86,7 @@ TEST(norms_take_any_number_of_rows_of_any_length) {
     check_norms(DP_F32, DP_F32, 140000, 2, ROW_MAJOR);
 }
 
-/* The CPU sums a row in steps of 64, then of 16, and its last 16 overlap those. */
+/* The CPU sums a row in steps of 64, then of 16, and its first 16 overlap those. */
 TEST(norms_count_each_element_of_a_row_once) {
     static const int64_t lengths[] = {15, 17, 48, 64, 65, 80, 81};
     FOR_EACH(length, lengths) {
@@ -99,6 +99,18 @@ TEST(a_bias_needs_no_weight_and_a_huge_mean_does_not_overflow) {
     if (device.type != DP_CPU) skip_because("it tests how the CPU sums a row");
     const dp_tensor *x = filled(DP_F32, DP_INTS(128), 0x1p127);
     assert_same(dp_layer_norm_ex(x, DP_INTS(128), DP_NONE, iota(128), 1e-5, false), iota(128));
+}
+
+/* The CPU guesses a row's mean from its first 16 elements, and must see when the guess is bad. */
+TEST(a_row_may_begin_far_from_its_mean) {
+    if (device.type != DP_CPU) skip_because("it tests how the CPU sums a row");
+    enum { LENGTH = 1 << 16 };
+    double *values = new_values(LENGTH);
+    for (int i = 0; i < LENGTH; i++) values[i] = i < 16 ? 1000.1 : 0.3;
+    const dp_tensor *x = from_values(values, DP_F32, DP_INTS(LENGTH));
+    const dp_tensor *ones = filled(DP_F32, DP_INTS(LENGTH), 1);
+    assert_values(dp_layer_norm_ex(x, DP_INTS(LENGTH), ones, ones, eps, false),
+                  plain_norm(x, ones, ones, ones, true).out, rounding_of(DP_F32));
 }
 
 TEST(a_large_mean_does_not_swamp_the_variance) {

@@ -294,6 +294,18 @@ TEST(a_long_sum_of_floats_neither_overflows_on_the_way_nor_rounds_for_float64) {
     assert_tensor(dp_sum_ex(from_values(values, DP_F32, DP_INTS(256)), DP_F64), "f64 16777471");
 }
 
+TEST(a_sum_down_columns_does_not_overflow_on_the_way) {
+    if (device.type != DP_CPU) skip_because("it tests how the CPU sums columns");
+    enum { ROWS = 19, COLUMNS = 8 };
+    double *values = new_values((int64_t)ROWS * COLUMNS);
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            values[row * COLUMNS + column] =
+                column == 3 && row < 16 ? (row < 8 ? 0x1p127 : -0x1p127) : column;
+    assert_tensor(dp_sum_dim(from_values(values, DP_F32, DP_INTS(ROWS, COLUMNS)), DP_INTS(0)),
+                  "[0, 19, 38, 9, 76, 95, 114, 133]");
+}
+
 TEST(variance_survives_a_large_mean) {
     static const int64_t lengths[] = {2, 6, 70000};
     FOR_EACH(length, lengths) FOR_EACH(how, arrangements) {

@@ -15,7 +15,7 @@ enum { ROWS_AT_ONCE = 8 };
 #include "cpu/row_sums.inc"
 
 DP_INLINE double sum_of(const float *values, int64_t count) {
-    double total = row_sum_f32(DP_ELEMENTS, values, NULL, 0, count, 0);
+    double total = row_sum_f32(DP_ELEMENTS, values, NULL, count);
     if (DP_LIKELY(isfinite(total))) return total;
     total = 0; /* four floats may have overflowed where doubles do not */
 #pragma omp simd reduction(+ : total)
@@ -72,9 +72,36 @@ DP_INLINE void take_rows(dp_reducer reducer, double *partials, const char *rows,
     }
 }
 
+DP_INLINE float sum_of_four(const char *column, int64_t pitch) {
+    return (*(const float *)column + *(const float *)(column + pitch)) +
+           (*(const float *)(column + 2 * pitch) + *(const float *)(column + 3 * pitch));
+}
+
+/* Adds rows in fours before widening, as row_sums.inc does. If that may have overflowed, it changes
+ * nothing and returns false. `count` is a multiple of ROWS_AT_ONCE. */
+DP_INLINE bool add_in_fours(double *partials, const char *rows, int64_t pitch, int64_t count,
+                            int64_t width) {
+    double totals[DP_RUN_LENGTH];
+    for (int64_t i = 0; i < width; i++) totals[i] = partials[i];
+    for (int64_t row = 0; row < count; row += ROWS_AT_ONCE) {
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++) {
+            const char *column = rows + row * pitch + i * sizeof(float);
+            totals[i] +=
+                (double)sum_of_four(column, pitch) + sum_of_four(column + 4 * pitch, pitch);
+        }
+    }
+    for (int64_t i = 0; i < width; i++)
+        if (!isfinite(totals[i])) return false;
+    for (int64_t i = 0; i < width; i++) partials[i] = totals[i];
+    return true;
+}
+
 DP_INLINE void across(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
                       int64_t count, int64_t width) {
-    int64_t row = 0;
+    int64_t row = count - count % ROWS_AT_ONCE;
+    if (reducer != DP_REDUCE_SUM || row == 0 || !add_in_fours(partials, rows, pitch, row, width))
+        row = 0;
     for (; row + ROWS_AT_ONCE <= count; row += ROWS_AT_ONCE)
         take_rows(reducer, partials, rows + row * pitch, pitch, ROWS_AT_ONCE, width);
     for (; row < count; row++) take_rows(reducer, partials, rows + row * pitch, pitch, 1, width);

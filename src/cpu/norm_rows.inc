@@ -6,19 +6,25 @@ typedef struct NAME(moments) {
     REAL pivot, drift, scale;
 } NAME(moments);
 
+DP_INLINE REAL NAME(rough_mean)(const REAL *x, int64_t length) {
+    return (REAL)(NAME(row_sum)(DP_QUARTERS, x, NULL, length) * (4 / (double)length));
+}
+
+/* The mean of a row's first few elements is nearly always a good enough pivot, and saves a pass. It
+ * is kept if the variance is the greater part of the squares, and so has lost at most one bit. */
 DP_INLINE NAME(moments) NAME(measure)(const REAL *x, const dp_norm *norm) {
-    const int64_t length = norm->length;
-    const int64_t lead = dp_row_lead(length * (int64_t)sizeof(REAL));
-    REAL pivot = 0;
-    double drift = 0;
-    if (norm->centers) {
-        pivot = (REAL)(NAME(row_sum)(DP_QUARTERS, x, NULL, 0, length, 0) / (double)length * 4);
-        drift = NAME(row_sum)(DP_DEVIATIONS, x, NULL, pivot, length, 0) / (double)length;
+    const int64_t length = norm->length, lead = dp_row_lead(length * (int64_t)sizeof(REAL));
+    const double share = 1 / (double)length;
+    for (int64_t sample = dp_lesser(DP_ROW_LANES, length);; sample = length) {
+        const REAL pivot = norm->centers ? NAME(rough_mean)(x, sample) : 0;
+        const dp_row_totals totals = NAME(row_totals)(DP_DEVIATIONS, x, NULL, pivot, length, lead);
+        const double drift = norm->centers ? totals.terms * share : 0;
+        const double variance = totals.squares * share - drift * drift;
+        const bool is_sound = drift * drift <= variance && variance < INFINITY;
+        if (DP_UNLIKELY(!is_sound && sample < length)) continue;
+        const double scale = 1 / sqrt((variance < 0 ? 0 : variance) + norm->eps);
+        return (NAME(moments)){pivot, (REAL)drift, (REAL)scale};
     }
-    const double squares = NAME(row_sum)(DP_SQUARED_DEVIATIONS, x, NULL, pivot, length, lead);
-    const double variance = squares / (double)length - drift * drift;
-    const double scale = 1 / sqrt((variance < 0 ? 0 : variance) + norm->eps);
-    return (NAME(moments)){pivot, (REAL)drift, (REAL)scale};
 }
 
 DP_INLINE REAL NAME(unit)(REAL x, NAME(moments) of) {
@@ -30,23 +36,29 @@ DP_INLINE REAL NAME(affine)(REAL unit, const REAL *weight, const REAL *bias, int
     return terms == 1 ? unit * weight[i] : unit * weight[i] + bias[i];
 }
 
+DP_INLINE void NAME(write_span)(REAL *out, const REAL *x, const REAL *weight, const REAL *bias,
+                                int terms, NAME(moments) of, int64_t first, int count) {
+#pragma omp simd
+    for (int i = 0; i < count; i++)
+        out[first + i] = NAME(affine)(NAME(unit)(x[first + i], of), weight, bias, terms, first + i);
+}
+
 /* Applies the first `terms` of weight and bias, which is a constant. The last vector overlaps the
  * one before it. */
 DP_INLINE void NAME(write)(REAL *out, const REAL *x, const norm_job *job, int terms,
                            NAME(moments) of) {
-    enum { LANES = 16 };
+    enum { LANES = DP_ROW_LANES };
     const REAL *weight = job->weight, *bias = job->bias;
     const int64_t length = job->norm.length, lead = dp_row_lead(length * (int64_t)sizeof(REAL));
-    for (int64_t i = 0; length < LANES && i < length; i++)
-        out[i] = NAME(affine)(NAME(unit)(x[i], of), weight, bias, terms, i);
-    for (int64_t done = 0; length >= LANES && done < length; done += LANES) {
-        const int64_t first = dp_lesser(done, length - LANES);
-        dp_prefetch(out + first, lead, LANES * sizeof(REAL));
-#pragma omp simd
-        for (int i = 0; i < LANES; i++)
-            out[first + i] =
-                NAME(affine)(NAME(unit)(x[first + i], of), weight, bias, terms, first + i);
+    if (length < LANES) {
+        NAME(write_span)(out, x, weight, bias, terms, of, 0, (int)length);
+        return;
     }
+    for (int64_t first = 0; first < length - LANES; first += LANES) {
+        dp_prefetch(out + first, lead, LANES * sizeof(REAL));
+        NAME(write_span)(out, x, weight, bias, terms, of, first, LANES);
+    }
+    NAME(write_span)(out, x, weight, bias, terms, of, length - LANES, LANES);
 }
 
 DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {

@@ -8,52 +8,68 @@ DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL c
     switch (kind) {
     case DP_QUARTERS: return x[i] * (REAL)0.25;
     case DP_DEVIATIONS: return x[i] - centre;
-    case DP_SQUARED_DEVIATIONS: return (x[i] - centre) * (x[i] - centre);
     case DP_PRODUCTS: return x[i] * y[i];
     default: return x[i];
     }
 }
 
-/* Meanwhile it prefetches as many bytes, from `ahead` past x, unless that is 0. */
-DP_INLINE double NAME(row_sum)(dp_row_term kind, const REAL *x, const REAL *y, REAL centre,
-                               int64_t length, int64_t ahead) {
-    enum { LANES = 16, STEP = 4 * LANES };
-    if (length < LANES) {
-        double total = 0;
-        for (int64_t i = 0; i < length; i++) total += NAME(term)(kind, x, y, centre, i);
-        return total;
-    }
-    /* The lanes start with the row's last vector, less the part that the loops will reach. */
-    const int64_t last = length - LANES;
-    const int reached = (int)(-length & (LANES - 1));
-    double lanes[LANES];
-#pragma omp simd
-    for (int lane = 0; lane < LANES; lane++) {
-        const REAL term = NAME(term)(kind, x, y, centre, last + lane);
-        lanes[lane] = lane < reached ? 0 : term;
-    }
-    int64_t done = 0;
-    for (; done + STEP - LANES < last; done += STEP) {
-        if (ahead) dp_prefetch(x + done, ahead, STEP * sizeof(REAL));
-#pragma omp simd
-        for (int lane = 0; lane < LANES; lane++) {
-            const int64_t i = done + lane, second = i + LANES, third = second + LANES;
-            lanes[lane] +=
-                (NAME(term)(kind, x, y, centre, i) + NAME(term)(kind, x, y, centre, second)) +
-                (NAME(term)(kind, x, y, centre, third) +
-                 NAME(term)(kind, x, y, centre, third + LANES));
-        }
-    }
-#pragma GCC unroll 1
-    for (; done < last; done += LANES) {
-#pragma omp simd
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] += NAME(term)(kind, x, y, centre, done + lane);
-    }
+DP_INLINE double NAME(total_of_lanes)(double *lanes) {
 #pragma GCC unroll 4
-    for (int half = LANES / 2; half > 0; half /= 2) {
+    for (int half = DP_ROW_LANES / 2; half > 0; half /= 2) {
 #pragma omp simd
         for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
     }
     return lanes[0];
+}
+
+/* The compiler drops whichever total goes unused. Meanwhile it prefetches as many bytes, from
+ * `ahead` past x, unless that is 0. */
+DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const REAL *y,
+                                         REAL centre, int64_t length, int64_t ahead) {
+    enum { LANES = DP_ROW_LANES, STEP = 4 * LANES };
+    if (length < LANES) {
+        dp_row_totals totals = {0, 0};
+        for (int64_t i = 0; i < length; i++) {
+            const REAL term = NAME(term)(kind, x, y, centre, i);
+            totals.terms += term;
+            totals.squares += term * term;
+        }
+        return totals;
+    }
+    /* The lanes start with the row's first vector, less the part that the loops will reach. */
+    int64_t done = ((length - 1) & (LANES - 1)) + 1;
+    double terms[LANES], squares[LANES];
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) {
+        const REAL term = NAME(term)(kind, x, y, centre, lane), a = lane < (int)done ? term : 0;
+        terms[lane] = a;
+        squares[lane] = a * a;
+    }
+    for (; done + STEP <= length; done += STEP) {
+        if (ahead) dp_prefetch(x + done, ahead, STEP * sizeof(REAL));
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++) {
+            const int64_t first = done + lane, second = first + LANES, third = second + LANES;
+            const REAL a = NAME(term)(kind, x, y, centre, first),
+                       b = NAME(term)(kind, x, y, centre, second),
+                       c = NAME(term)(kind, x, y, centre, third),
+                       d = NAME(term)(kind, x, y, centre, third + LANES);
+            terms[lane] += (a + b) + (c + d);
+            squares[lane] += (a * a + b * b) + (c * c + d * d);
+        }
+    }
+#pragma GCC unroll 1
+    for (; done < length; done += LANES) {
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++) {
+            const REAL a = NAME(term)(kind, x, y, centre, done + lane);
+            terms[lane] += a;
+            squares[lane] += a * a;
+        }
+    }
+    return (dp_row_totals){NAME(total_of_lanes)(terms), NAME(total_of_lanes)(squares)};
+}
+
+DP_INLINE double NAME(row_sum)(dp_row_term kind, const REAL *x, const REAL *y, int64_t length) {
+    return NAME(row_totals)(kind, x, y, 0, length, 0).terms;
 }

@@ -18,28 +18,41 @@ int64_t dp_row_group_count(int64_t row_count, int64_t length) {
     return dp_lesser(dp_lesser(worthwhile, row_count), MOST_GROUPS);
 }
 
-static void run_row(const row_job *job, int64_t group, int64_t index) {
-    dp_span stored[OPERANDS], seen[OPERANDS];
-    for (int i = 0; i < OPERANDS; i++) {
-        stored[i] = job->operands[i];
-        if (stored[i].data) stored[i].data += index * job->length * stored[i].stride;
-        seen[i] = stored[i];
-        if (!stored[i].data || stored[i].dtype == job->compute) continue;
-        const int64_t place = (group * OPERANDS + i) * job->length;
-        seen[i] = dp_dense_span(job->buffers + place * dp_element_size(job->compute), job->compute);
-        if (i > 0) dp_cpu_convert(&seen[i], &stored[i], job->length);
+static dp_span buffer_for(const row_job *job, int64_t group, int operand) {
+    const int64_t place = (group * OPERANDS + operand) * job->length;
+    return dp_dense_span(job->buffers + place * dp_element_size(job->compute), job->compute);
+}
+
+static void run_converted_row(const row_job *job, dp_row row) {
+    for (int i = 0; i < DP_MOST_ROW_INPUTS; i++) {
+        const dp_span stored = dp_dense_span((void *)row.inputs[i], job->operands[1 + i].dtype);
+        if (!stored.data || stored.dtype == job->compute) continue;
+        const dp_span widened = buffer_for(job, row.group, 1 + i);
+        dp_cpu_convert(&widened, &stored, row.length);
+        row.inputs[i] = widened.data;
     }
-    job->function(&(dp_row){seen[0].data, {seen[1].data, seen[2].data}, job->length, index, group},
-                  job->context);
-    if (seen[0].data != stored[0].data) dp_cpu_convert(&stored[0], &seen[0], job->length);
+    const dp_span stored = dp_dense_span(row.out, job->operands[0].dtype);
+    const dp_span computed = buffer_for(job, row.group, 0);
+    if (stored.data && stored.dtype != job->compute) row.out = computed.data;
+    job->function(&row, job->context);
+    if (row.out != stored.data) dp_cpu_convert(&stored, &computed, row.length);
+}
+
+DP_INLINE char *row_in(const row_job *job, int operand, int64_t index) {
+    const dp_span *span = &job->operands[operand];
+    return span->data ? span->data + index * job->length * span->stride : NULL;
 }
 
 static void run_groups(int64_t begin, int64_t end, void *context) {
     const row_job *job = context;
     for (int64_t group = begin; group < end; group++) {
         const int64_t last = (group + 1) * job->row_count / job->group_count;
-        for (int64_t index = group * job->row_count / job->group_count; index < last; index++)
-            run_row(job, group, index);
+        for (int64_t i = group * job->row_count / job->group_count; i < last; i++) {
+            const dp_row row = {
+                row_in(job, 0, i), {row_in(job, 1, i), row_in(job, 2, i)}, job->length, i, group};
+            if (job->buffers) run_converted_row(job, row);
+            else job->function(&row, job->context);
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 #include "cpu/prefetch.h"
 #include <libdispatch/kernel/cpu.h>
 
-enum { DP_MOST_ROW_INPUTS = 2 };
+enum { DP_MOST_ROW_INPUTS = 2, DP_ROW_LANES = 16 };
 
 typedef struct dp_row {
     void *out; /* NULL if the output has no elements */
@@ -15,13 +15,11 @@ typedef struct dp_row {
 } dp_row;
 
 /* What row_sums.inc can sum. Four quarters cannot overflow. */
-typedef enum dp_row_term {
-    DP_ELEMENTS,
-    DP_QUARTERS,
-    DP_DEVIATIONS,
-    DP_SQUARED_DEVIATIONS,
-    DP_PRODUCTS
-} dp_row_term;
+typedef enum dp_row_term { DP_ELEMENTS, DP_QUARTERS, DP_DEVIATIONS, DP_PRODUCTS } dp_row_term;
+
+typedef struct dp_row_totals {
+    double terms, squares; /* of the same terms */
+} dp_row_totals;
 
 /* A kernel passes over its row several times, and only the first pass waits for memory. So the
  * later ones prefetch the next row, which is this many bytes ahead; see Note [Prefetching]. */

@@ -63,7 +63,7 @@ DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {
     if (kind->allows_masked_rows && most == -INFINITY) most = 0;
 
     NAME(exponentiate)(out, in, most, length, dp_row_lead(row->length * (int64_t)sizeof(REAL)));
-    const double total = NAME(row_sum)(DP_ELEMENTS, out, NULL, 0, length, 0);
+    const double total = NAME(row_sum)(DP_ELEMENTS, out, NULL, length);
     if (kind->is_log) {
         /* Not folded into `most`, where a large maximum would swallow it. */
         const REAL shift = (REAL)log(total);
@@ -83,11 +83,11 @@ DP_INLINE void NAME(backward)(const dp_row *row, const void *context) {
     const REAL *grad = row->inputs[0], *result = row->inputs[1];
     const int64_t length = row->length;
     if (kind->is_log) {
-        const double total = NAME(row_sum)(DP_ELEMENTS, grad, NULL, 0, length, 0);
+        const double total = NAME(row_sum)(DP_ELEMENTS, grad, NULL, length);
 #pragma omp simd
         for (int64_t i = 0; i < length; i++) out[i] = grad[i] - EXP(result[i]) * (REAL)total;
     } else {
-        const double total = NAME(row_sum)(DP_PRODUCTS, grad, result, 0, length, 0);
+        const double total = NAME(row_sum)(DP_PRODUCTS, grad, result, length);
 #pragma omp simd
         for (int64_t i = 0; i < length; i++) out[i] = (grad[i] - (REAL)total) * result[i];
     }
