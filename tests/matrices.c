@@ -62,11 +62,11 @@ TEST(long_products_are_right_across_tiles_and_blocks) {
     }
 }
 
-/* The CPU's patches are 6 rows by up to 4 vectors, in strips of 240 rows and panels 128 deep. A
- * product with no side of 128 or less goes to BLAS. */
+/* The CPU's patches are 6 or 4 rows by up to 4 vectors, in strips of 240 rows and panels 128 or 256
+ * deep. A product with no side of 128 or less goes to BLAS. */
 TEST(products_are_right_at_the_edges_of_patches_and_panels) {
-    static const int shapes[][3] = {{8, 8, 8},     {6, 3, 16},     {7, 128, 32},
-                                    {13, 129, 47}, {25, 9, 64},    {5, 300, 113},
+    static const int shapes[][3] = {{8, 8, 8},     {6, 3, 16},     {7, 128, 32},   {13, 129, 47},
+                                    {25, 9, 64},   {5, 300, 113},  {10, 256, 64},  {14, 257, 65},
                                     {241, 11, 70}, {130, 90, 130}, {129, 130, 131}};
     static const dp_dtype dtypes[] = {DP_F32, DP_F64};
     FOR_EACH(dtype, dtypes) FOR_EACH(shape, shapes) for (int how = 0; how < 4; how++) {

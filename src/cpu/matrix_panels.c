@@ -15,12 +15,12 @@
 
 enum {
     PATCH_ROWS = 6,
-    PANEL_DEPTH = 128,
-    PANEL_BYTES = PANEL_DEPTH * 256, /* of the widest */
-    STRIP_ROWS = 40 * PATCH_ROWS,    /* enough to repay the packing of a panel */
-    FEW_ROWS = 4 * PATCH_ROWS,       /* too few to share among threads */
-    ROWS_AHEAD = 12,                 /* see Note [Prefetching] */
-    GRAIN = 32 * DP_GRAIN,           /* in terms of a product */
+    LOW_PATCH_ROWS = 4,  /* with one or two of these, any even number of rows fits without waste */
+    PANEL_BYTES = 32768, /* of the widest */
+    STRIP_ROWS = 40 * PATCH_ROWS, /* enough to repay the packing of a panel */
+    FEW_ROWS = 4 * PATCH_ROWS,    /* too few to share among threads */
+    ROWS_AHEAD = 12,              /* see Note [Prefetching] */
+    GRAIN = 32 * DP_GRAIN,        /* in terms of a product */
 };
 
 /* c = alpha * a @ b + beta * addend, where b is no larger than a panel. */
@@ -31,9 +31,15 @@ typedef struct strip {
     double alpha, beta;
 } strip;
 
+typedef struct strip_kernel {
+    void (*multiply)(const strip *part);
+    int64_t columns, depth; /* the most that it takes */
+} strip_kernel;
+
 #define TARGET
 #define VECTOR_BYTES 16
 #define PATCH_VECTORS 2 /* 12 sums, of 16 registers */
+#define PANEL_DEPTH 256
 #define REAL float
 #define NAME(stem) stem##_f32_baseline
 #include "cpu/matrix_patch.inc"
@@ -56,9 +62,11 @@ typedef struct strip {
 #undef TARGET
 #undef VECTOR_BYTES
 #undef PATCH_VECTORS
+#undef PANEL_DEPTH
 #define TARGET DP_TARGET_AVX512
 #define VECTOR_BYTES 64
 #define PATCH_VECTORS 4 /* 24 sums, of 32 registers */
+#define PANEL_DEPTH 128
 #define REAL float
 #define NAME(stem) stem##_f32_avx512
 #include "cpu/matrix_patch.inc"
@@ -67,17 +75,12 @@ typedef struct strip {
 #include "cpu/matrix_patch.inc"
 #endif
 
-typedef struct strip_kernel {
-    void (*multiply)(const strip *part);
-    int64_t columns; /* the most that it takes */
-} strip_kernel;
-
-static strip_kernel kernel_for(const dp_gemm *gemm) {
-    static const strip_kernel kernels[][2] = {
-        {{multiply_strip_f32_baseline, 8}, {multiply_strip_f64_baseline, 4}},
+static const strip_kernel *kernel_for(const dp_gemm *gemm) {
+    static const strip_kernel *const kernels[][2] = {
+        {&kernel_f32_baseline, &kernel_f64_baseline},
 #ifdef __x86_64__
-        {{multiply_strip_f32_avx2, 16}, {multiply_strip_f64_avx2, 8}},
-        {{multiply_strip_f32_avx512, 64}, {multiply_strip_f64_avx512, 32}},
+        {&kernel_f32_avx2, &kernel_f64_avx2},
+        {&kernel_f32_avx512, &kernel_f64_avx512},
 #endif
     };
     /* A row that fills no wide vector may fill a narrow one. */
@@ -89,33 +92,34 @@ static strip_kernel kernel_for(const dp_gemm *gemm) {
 typedef struct panel_job {
     const dp_gemm *gemm;
     const char *bias;
-    strip_kernel kernel;
+    const strip_kernel *kernel;
     int64_t strip_rows, across, down; /* the last two count the strips of one product */
 } panel_job;
 
 /* Computes the strip of c that starts at `row` and `column`. */
 DP_INLINE void multiply_strip(const panel_job *job, int64_t index, int64_t row, int64_t column) {
     const dp_gemm *gemm = job->gemm;
+    const int64_t deepest = job->kernel->depth;
     const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->dtype), index, row, column);
     strip part = {.a = dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, row, 0),
                   .b = dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, column),
                   .c = {c.data, c.row_stride},
                   .addend = {NULL, 0},
                   .rows = dp_lesser(gemm->m - row, job->strip_rows),
-                  .columns = dp_lesser(gemm->n - column, job->kernel.columns),
-                  .depth = dp_lesser(gemm->k, PANEL_DEPTH),
+                  .columns = dp_lesser(gemm->n - column, job->kernel->columns),
+                  .depth = dp_lesser(gemm->k, deepest),
                   .alpha = dp_as_double(gemm->alpha),
                   .beta = dp_as_double(gemm->beta)};
     if (job->bias) part.addend.data = (char *)job->bias + column * c.column_stride;
     else if (part.beta != 0) part.addend = part.c;
-    job->kernel.multiply(&part);
-    for (int64_t done = PANEL_DEPTH; done < gemm->k; done += PANEL_DEPTH) {
-        part.a = dp_block_at(part.a, 0, 0, PANEL_DEPTH);
-        part.b = dp_block_at(part.b, 0, PANEL_DEPTH, 0);
-        part.depth = dp_lesser(gemm->k - done, PANEL_DEPTH);
+    job->kernel->multiply(&part);
+    for (int64_t done = deepest; done < gemm->k; done += deepest) {
+        part.a = dp_block_at(part.a, 0, 0, deepest);
+        part.b = dp_block_at(part.b, 0, deepest, 0);
+        part.depth = dp_lesser(gemm->k - done, deepest);
         part.addend = part.c;
         part.beta = 1;
-        job->kernel.multiply(&part);
+        job->kernel->multiply(&part);
     }
 }
 
@@ -124,20 +128,20 @@ static void multiply_strips(int64_t begin, int64_t end, void *context) {
     for (int64_t number = begin; number < end; number++) {
         const int64_t band = number / job->across;
         multiply_strip(job, band / job->down, band % job->down * job->strip_rows,
-                       number % job->across * job->kernel.columns);
+                       number % job->across * job->kernel->columns);
     }
 }
 
 void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias) {
     panel_job job = {gemm, bias, kernel_for(gemm), STRIP_ROWS, 1, 1};
     const int64_t m = gemm->m, n = gemm->n;
-    if (gemm->batch == 1 && n <= job.kernel.columns && m <= FEW_ROWS) {
+    if (gemm->batch == 1 && n <= job.kernel->columns && m <= FEW_ROWS) {
         multiply_strip(&job, 0, 0, 0); /* planning would take as long */
         return;
     }
     /* Strips are of even height, and lower than they might be only to give each thread one. No sum
      * depends on the height, nor then on the number of threads. */
-    job.across = dp_divide_up(n, job.kernel.columns);
+    job.across = dp_divide_up(n, job.kernel->columns);
     const bool is_large = gemm->batch * m * n > GRAIN / gemm->k;
     const int64_t shares = is_large ? dp_divide_up(dp_num_threads(), gemm->batch * job.across) : 1;
     const int64_t bands = dp_greater(dp_divide_up(m, STRIP_ROWS), shares);

@@ -1,19 +1,20 @@
 /* The loops of matrix_panels.c, for each compute type and instruction set in turn. The includer
- * defines REAL, NAME(stem), TARGET, VECTOR_BYTES, and PATCH_VECTORS as a patch's greatest width. */
+ * defines REAL, NAME(stem), TARGET, VECTOR_BYTES, PANEL_DEPTH, and PATCH_VECTORS as a patch's
+ * greatest width. */
 
 #define VECTOR NAME(vector)
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
 
 typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
 
-/* `vectors` is a constant, so that the sums are registers. A patch at the lower edge is computed
- * whole, from a's last row again. */
+/* `rows` and `vectors` are constants, so that the sums are registers. A patch at the lower edge is
+ * computed whole, from a's last row again. */
 TARGET DP_INLINE void NAME(sum_patch)(VECTOR (*totals)[PATCH_VECTORS], const strip *part, dp_grid b,
-                                      int64_t first_row, int vectors) {
+                                      int64_t first_row, int rows, int vectors) {
     VECTOR sums[PATCH_ROWS][PATCH_VECTORS];
     const char *a[PATCH_ROWS];
 #pragma GCC unroll 6
-    for (int row = 0; row < PATCH_ROWS; row++) {
+    for (int row = 0; row < rows; row++) {
         a[row] = part->a.data + dp_lesser(first_row + row, part->rows - 1) * part->a.row_stride;
 #pragma GCC unroll 4
         for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
@@ -22,22 +23,26 @@ TARGET DP_INLINE void NAME(sum_patch)(VECTOR (*totals)[PATCH_VECTORS], const str
     for (int64_t i = 0; i < depth; i++) {
         const VECTOR *terms = (const VECTOR *)(b.data + i * b.pitch);
 #pragma GCC unroll 6
-        for (int row = 0; row < PATCH_ROWS; row++) {
+        for (int row = 0; row < rows; row++) {
             const REAL factor = *(const REAL *)(a[row] + i * step);
 #pragma GCC unroll 4
             for (int v = 0; v < vectors; v++) sums[row][v] += factor * terms[v];
         }
     }
 #pragma GCC unroll 6
-    for (int row = 0; row < PATCH_ROWS; row++) {
+    for (int row = 0; row < rows; row++) {
 #pragma GCC unroll 4
         for (int v = 0; v < vectors; v++) totals[row][v] = sums[row][v];
     }
 }
 
 /* One row of c = alpha * totals + beta * addend. */
-TARGET DP_INLINE void NAME(store_row)(REAL *c, const VECTOR *totals, const REAL *addend, REAL alpha,
-                                      REAL beta, int64_t columns) {
+TARGET DP_INLINE void NAME(store_row)(const strip *part, int64_t row, const VECTOR *totals,
+                                      int64_t columns) {
+    const REAL alpha = (REAL)part->alpha, beta = (REAL)part->beta;
+    const dp_grid added = part->addend;
+    const REAL *addend = added.data ? (REAL *)(added.data + row * added.pitch) : NULL;
+    REAL *c = (REAL *)(part->c.data + row * part->c.pitch);
     int64_t i = 0;
 #pragma GCC unroll 4
     for (int v = 0; v < PATCH_VECTORS; v++, i += LANES) {
@@ -79,29 +84,50 @@ TARGET DP_INLINE dp_grid NAME(pack)(VECTOR *panel, const strip *part, int64_t ve
     return packed;
 }
 
-TARGET static void NAME(multiply_strip)(const strip *part) {
-    _Alignas(DP_CACHE_LINE) VECTOR panel[PANEL_DEPTH * PATCH_VECTORS];
+/* A patch of full width and a constant height, whose sums go straight from their registers to c. */
+TARGET DP_INLINE void NAME(multiply_whole_patch)(const strip *part, dp_grid b, int64_t first,
+                                                 int rows) {
+    enum { COLUMNS = PATCH_VECTORS * LANES };
+    VECTOR totals[PATCH_ROWS][PATCH_VECTORS];
+    for (int row = 0; row < rows; row++)
+        dp_prefetch(part->c.data, (first + row) * part->c.pitch, COLUMNS * sizeof(REAL));
+    NAME(sum_patch)(totals, part, b, first, rows, PATCH_VECTORS);
+#pragma GCC unroll 6
+    for (int row = 0; row < rows; row++) NAME(store_row)(part, first + row, totals[row], COLUMNS);
+}
+
+TARGET DP_INLINE void NAME(multiply_edge_patch)(const strip *part, dp_grid b, int64_t first,
+                                                int64_t vectors) {
     _Alignas(DP_CACHE_LINE) VECTOR totals[PATCH_ROWS][PATCH_VECTORS];
-    const int64_t columns = part->columns, vectors = (columns + LANES - 1) / LANES;
-    const dp_grid b = NAME(pack)(panel, part, vectors), c = part->c, addend = part->addend;
-    const REAL alpha = (REAL)part->alpha, beta = (REAL)part->beta;
-    for (int64_t first = 0; first < part->rows; first += PATCH_ROWS) {
-        const int64_t end = dp_lesser(first + PATCH_ROWS, part->rows);
-        for (int64_t row = first; vectors > 1 && row < end; row++)
-            dp_prefetch(c.data, row * c.pitch, vectors * VECTOR_BYTES);
-        if (vectors == 1) NAME(sum_patch)(totals, part, b, first, 1);
+    const int64_t end = dp_lesser(first + PATCH_ROWS, part->rows);
+    for (int64_t row = first; vectors > 1 && row < end; row++)
+        dp_prefetch(part->c.data, row * part->c.pitch, vectors * VECTOR_BYTES);
+    if (vectors == 1) NAME(sum_patch)(totals, part, b, first, PATCH_ROWS, 1);
 #if PATCH_VECTORS == 4
-        else if (vectors == 2) NAME(sum_patch)(totals, part, b, first, 2);
-        else if (vectors == 3) NAME(sum_patch)(totals, part, b, first, 3);
+    else if (vectors == 2) NAME(sum_patch)(totals, part, b, first, PATCH_ROWS, 2);
+    else if (vectors == 3) NAME(sum_patch)(totals, part, b, first, PATCH_ROWS, 3);
 #endif
-        else NAME(sum_patch)(totals, part, b, first, PATCH_VECTORS);
-        for (int64_t row = first; row < end; row++) {
-            const REAL *added = addend.data ? (REAL *)(addend.data + row * addend.pitch) : NULL;
-            REAL *results = (REAL *)(c.data + row * c.pitch);
-            NAME(store_row)(results, totals[row - first], added, alpha, beta, columns);
-        }
+    else NAME(sum_patch)(totals, part, b, first, PATCH_ROWS, PATCH_VECTORS);
+    for (int64_t row = first; row < end; row++)
+        NAME(store_row)(part, row, totals[row - first], part->columns);
+}
+
+TARGET static void NAME(multiply_strip)(const strip *restrict part) {
+    _Alignas(DP_CACHE_LINE) VECTOR panel[PANEL_DEPTH * PATCH_VECTORS];
+    const int64_t vectors = (part->columns + LANES - 1) / LANES;
+    const dp_grid b = NAME(pack)(panel, part, vectors);
+    for (int64_t first = 0, height; first < part->rows; first += height) {
+        const int64_t left = part->rows - first;
+        const bool is_wide = part->columns == PATCH_VECTORS * LANES;
+        const bool is_low = is_wide && (left == LOW_PATCH_ROWS || left == 2L * LOW_PATCH_ROWS);
+        height = is_low ? LOW_PATCH_ROWS : PATCH_ROWS;
+        if (is_low) NAME(multiply_whole_patch)(part, b, first, LOW_PATCH_ROWS);
+        else if (is_wide && left >= height) NAME(multiply_whole_patch)(part, b, first, PATCH_ROWS);
+        else NAME(multiply_edge_patch)(part, b, first, vectors);
     }
 }
+
+static const strip_kernel NAME(kernel) = {NAME(multiply_strip), PATCH_VECTORS *LANES, PANEL_DEPTH};
 
 #undef REAL
 #undef NAME

@@ -6,6 +6,9 @@
 #include "cpu/transpose.h"
 
 #include "cpu/prefetch.h"
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 enum { VECTOR_BYTES = 16, ROWS_AHEAD = 8 };
 
@@ -56,28 +59,70 @@ DP_INLINE void turn_square(dp_grid to, dp_grid from, int size) {
     for (int64_t i = 0; i < side; i++) memcpy(to.data + i * to.pitch, &rows[i], VECTOR_BYTES);
 }
 
-DP_INLINE void transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int size) {
-    const int64_t side = VECTOR_BYTES / size;
-    if (rows < side || columns < side) {
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
-                memcpy(grid_at(to, row, column, size).data, grid_at(from, column, row, size).data,
-                       size);
-        return;
-    }
-    /* The last square of a row or a column overlaps the one before it, so there is no rest. */
+typedef void square_turner(dp_grid to, dp_grid from, int size);
+
+/* The last square of a row or a column overlaps the one before it, so there is no rest. */
+DP_INLINE void turn_squares(square_turner *turn, int64_t side, dp_grid to, dp_grid from,
+                            int64_t rows, int64_t columns, int size) {
     for (int64_t across = 0; across < columns; across += side) {
         const int64_t column = dp_lesser(across, columns - side);
         for (int64_t next = column + ROWS_AHEAD; next < column + ROWS_AHEAD + side; next++)
             dp_prefetch(from.data, next * from.pitch, rows * size); /* see Note [Prefetching] */
         for (int64_t down = 0; down < rows; down += side) {
             const int64_t row = dp_lesser(down, rows - side);
-            turn_square(grid_at(to, row, column, size), grid_at(from, column, row, size), size);
+            turn(grid_at(to, row, column, size), grid_at(from, column, row, size), size);
         }
     }
 }
 
+DP_INLINE void transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    if (rows >= side && columns >= side) {
+        turn_squares(turn_square, side, to, from, rows, columns, size);
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column++)
+            memcpy(grid_at(to, row, column, size).data, grid_at(from, column, row, size).data,
+                   size);
+}
+
+#ifdef __x86_64__
+enum { WIDE_SIDE = 8 };
+
+/* AVX2 zips the two halves of a vector separately, and so turns two small squares at once. */
+DP_TARGET_AVX2 DP_INLINE void turn_wide_square(dp_grid to, dp_grid from, int size) {
+#pragma GCC unroll 2
+    for (int first = 0; first < WIDE_SIDE; first += 4) {
+        __m256 rows[4];
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            rows[i] = _mm256_set_m128(_mm_loadu_ps((float *)grid_at(from, i + 4, first, size).data),
+                                      _mm_loadu_ps((float *)grid_at(from, i, first, size).data));
+#pragma GCC unroll 2
+        for (int round = 0; round < 2; round++) {
+            const __m256 a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+            rows[0] = _mm256_unpacklo_ps(a, c), rows[1] = _mm256_unpackhi_ps(a, c);
+            rows[2] = _mm256_unpacklo_ps(b, d), rows[3] = _mm256_unpackhi_ps(b, d);
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            _mm256_storeu_ps((float *)grid_at(to, first + i, 0, size).data, rows[i]);
+    }
+}
+
+DP_TARGET_AVX2 static void transpose_wide(dp_grid to, dp_grid from, int64_t rows, int64_t columns) {
+    turn_squares(turn_wide_square, WIDE_SIDE, to, from, rows, columns, sizeof(float));
+}
+#endif
+
 void dp_cpu_transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int64_t size) {
+#ifdef __x86_64__
+    if (size == 4 && dp_lesser(rows, columns) >= WIDE_SIDE && dp_cpu_isa() >= DP_ISA_AVX2) {
+        transpose_wide(to, from, rows, columns);
+        return;
+    }
+#endif
     switch (size) {
     case 1: transpose(to, from, rows, columns, 1); break;
     case 2: transpose(to, from, rows, columns, 2); break;
