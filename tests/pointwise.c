@@ -182,6 +182,16 @@ TEST(operands_broadcast) {
                  "other has shape 3");
 }
 
+TEST(an_operand_may_be_one_element_repeated) {
+    dp_tensor *x = T("[[[1, 2]], [[3, 4]]]");
+    const dp_tensor *ten = dp_expand(T("10"), dp_sizes(x));
+    assert_tensor(dp_sub(x, ten), "[[[-9, -8]], [[-7, -6]]]");
+    assert_tensor(dp_sub(ten, x), "[[[9, 8]], [[7, 6]]]");
+    assert_tensor(dp_lt(T("f64 2.5"), dp_to_dtype(x, DP_F64)), "bool [[[0, 0]], [[1, 1]]]");
+    assert_tensor(dp_sub(T("[1]"), dp_expand(T("10"), DP_INTS(3))), "[-9, -9, -9]");
+    assert_tensor(dp_sub_(x, ten), "[[[-9, -8]], [[-7, -6]]]");
+}
+
 TEST(a_result_is_dense_in_the_order_of_its_operands) {
     assert_strides(dp_neg(dp_t(ones(2, 3))), 1, 3);
     assert_strides(dp_add(ones(2), dp_t(ones(2, 3))), 1, 3);

@@ -83,7 +83,9 @@ static void start(dp_plan *plan) {
     plan->steps = plan->few_steps;
     plan->step_count = plan->grad_count = 0;
     plan->capacity = DP_FEW_STEPS;
-    plan->buckets = memset(plan->few_buckets, 0, sizeof plan->few_buckets);
+    plan->buckets = plan->few_buckets;
+#pragma GCC unroll 32 /* gcc makes `rep stos` of a memset, which is slow to start */
+    for (int i = 0; i < DP_COUNT(plan->few_buckets); i++) plan->few_buckets[i] = NULL;
     plan->grads = NULL;
 }
 

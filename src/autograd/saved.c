@@ -177,6 +177,10 @@ dp_status dp_check_saved(const dp_node *node) {
 enum { SPENT = 1, ONE_HOLD = 2 };
 
 static bool replace_holds(dp_node *node, uint32_t *seen, uint32_t holds) {
+    if (DP_IS_ONLY_THREAD) {
+        node->holds = holds;
+        return true;
+    }
     uint32_t expected = *seen;
     const bool replaced = __atomic_compare_exchange_n(&node->holds, &expected, holds, true,
                                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);

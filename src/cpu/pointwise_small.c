@@ -37,7 +37,6 @@ static bool broadcast(int64_t *size, int64_t other) {
 static bool find_shape(dp_geometry *shape, matrix *operands, const dp_pointwise *op,
                        const dp_tensor *const *tensors) {
     const dp_dtype dtype = tensors[0]->impl->dtype;
-    if (op->conditions || !(DP_DTYPE_BIT(dtype) & op->accepted & DP_LOOP_DTYPES)) return false;
     int64_t rows = 1, columns = 1;
     int ndim = 0;
     for (int i = 0; i < op->tensor_count; i++) {
@@ -64,13 +63,31 @@ DP_INLINE void gather(char *to, const char *from, const matrix *its, int64_t row
             memcpy(to, from + column * its->column_stride * bytes, (size_t)bytes);
 }
 
+DP_INLINE void gather_floats(char *to, const dp_impl *from, const matrix *its, int64_t rows,
+                             int64_t columns) {
+    if (from->dtype == DP_F32) gather(to, from->data, its, rows, columns, sizeof(float));
+    else gather(to, from->data, its, rows, columns, sizeof(double));
+}
+
+/* `data` has the inputs, after a place for the result, which may have failed. */
+DP_INLINE dp_tensor *fill_result(dp_tensor *result, const dp_pointwise *op, const dp_loops *loops,
+                                 dp_target target, dp_dtype dtype, char **data,
+                                 const dp_scalar *scalars) {
+    if (!result) return NULL;
+    dp_note_path("strided, gathered");
+    data[0] = result->impl->data;
+    dp_call_loop(op, loops, dtype, result->impl->numel, data, scalars);
+    if (target.tensor) dp_note_write(result);
+    return result;
+}
+
 static bool can_write(const dp_impl *target, const dp_geometry *shape, dp_dtype dtype) {
     return target->contiguous && target->dtype == dtype &&
            dp_same_ints(dp_shape_of(target), dp_int_list(shape->sizes, shape->ndim));
 }
 
-dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops, dp_target target,
-                                   const dp_tensor *const *tensors, const dp_scalar *scalars) {
+static dp_tensor *run_as_matrices(const dp_pointwise *op, const dp_loops *loops, dp_target target,
+                                  const dp_tensor *const *tensors, const dp_scalar *scalars) {
     const dp_dtype dtype = tensors[0]->impl->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
     dp_geometry shape;
     matrix operands[DP_MAX_OPERANDS];
@@ -86,16 +103,43 @@ dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops
         const bool is_usable = input->contiguous && input->numel == rows * columns &&
                                (!target.tensor || dp_is_same_or_apart(target.tensor->impl, input));
         data[1 + i] = is_usable ? input->data : buffers[i];
-        if (is_usable) continue;
-        if (dtype == DP_F32) gather(buffers[i], input->data, &operands[i], rows, columns, 4);
-        else gather(buffers[i], input->data, &operands[i], rows, columns, 8);
+        if (!is_usable) gather_floats(buffers[i], input, &operands[i], rows, columns);
     }
-    dp_note_path("strided, gathered");
     dp_tensor *result =
         target.tensor ? target.tensor : dp_new_dense(&shape, result_dtype, dp_cpu());
-    if (!result) return NULL;
-    data[0] = result->impl->data;
-    dp_call_loop(op, loops, dtype, rows * columns, data, scalars);
-    if (target.tensor) dp_note_write(result);
-    return result;
+    return fill_result(result, op, loops, target, dtype, data, scalars);
+}
+
+/* Whether `tensor` has the dtype of `model`, and one element to stand for each of the model's. */
+DP_INLINE bool is_repeated_over(const dp_impl *tensor, const dp_impl *model) {
+    if (tensor->dtype != model->dtype) return false;
+    if (tensor->ndim == 0) return true;
+    if (tensor->ndim != model->ndim) return false;
+    for (int dim = 0; dim < tensor->ndim; dim++)
+        if (tensor->strides[dim] != 0 || tensor->sizes[dim] != model->sizes[dim]) return false;
+    return true;
+}
+
+/* A number, or the gradient of a sum, is the commonest such operand. Beside it there is mostly just
+ * one other, which then gives the result its shape. */
+dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops, dp_target target,
+                                   const dp_tensor *const *tensors, const dp_scalar *scalars) {
+    const dp_impl *first = tensors[0]->impl, *last = tensors[op->tensor_count - 1]->impl;
+    const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
+    if (op->conditions || !(DP_DTYPE_BIT(dtype) & op->accepted & DP_LOOP_DTYPES))
+        return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
+
+    const bool first_leads = first->contiguous && first->ndim > 0;
+    const dp_impl *whole = first_leads ? first : last, *repeated = first_leads ? last : first;
+    const dp_impl *given = target.tensor ? target.tensor->impl : NULL;
+    if (op->tensor_count != 2 || !whole->contiguous || whole->numel == 0 ||
+        whole->numel > MOST_ELEMENTS || !is_repeated_over(repeated, whole) ||
+        (given && !(dp_is_alike(given, whole, result_dtype) && dp_is_same_or_apart(given, whole))))
+        return run_as_matrices(op, loops, target, tensors, scalars);
+
+    _Alignas(64) char buffer[MOST_ELEMENTS * sizeof(double)];
+    gather_floats(buffer, repeated, &(matrix){1, 1, 0, 0}, 1, whole->numel);
+    char *data[] = {NULL, first_leads ? whole->data : buffer, first_leads ? buffer : whole->data};
+    dp_tensor *result = given ? target.tensor : dp_new_like_contiguous(whole, result_dtype);
+    return fill_result(result, op, loops, target, dtype, data, scalars);
 }

@@ -158,7 +158,9 @@ static void merge_parts(const plan *run) {
 static plan plan_for(const dp_reduction *job) {
     enum { SHORT_RUN = 32, NARROW = 8 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
-    plan run = {.job = job, .folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype))};
+    plan run; /* the rest is for share_out */
+    run.job = job;
+    run.folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype));
     /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
     const bool is_short = reduced->sizes[0] < dp_lesser(SHORT_RUN, kept->sizes[0]);
     run.is_across =

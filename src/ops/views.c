@@ -67,7 +67,8 @@ dp_tensor *expand_view(const dp_tensor *self, dp_ints size, DP_UNUSED bool impli
     int64_t numel;
     if (size.count > DP_MAX_DIMS && dp_check_sizes(size, &numel) != DP_OK) return NULL;
     if (size.count < impl->ndim) return fail_to_expand(self, size);
-    dp_geometry geometry = {.ndim = size.count};
+    dp_geometry geometry;
+    geometry.ndim = size.count;
     for (int dim = 0; dim < size.count; dim++) {
         const int own = dim - (size.count - impl->ndim);
         const bool is_kept =

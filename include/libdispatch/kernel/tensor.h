@@ -120,13 +120,15 @@ DP_API DP_COLD void dp_fail_on_dim(const char *name, int64_t dim, int ndim);
 /* Turns `dim`, which may count from the end, into an index below `ndim`. With no dimensions, 0 and
  * -1 pass as though there were one. */
 static inline dp_status dp_wrap_dim(const char *name, int64_t dim, int ndim, int *index) {
-    const int count = ndim ? ndim : 1;
-    const int64_t wrapped = dim < 0 ? dim + count : dim;
-    if (DP_UNLIKELY((uint64_t)wrapped >= (uint64_t)count)) {
-        dp_fail_on_dim(name, dim, ndim);
-        return DP_ERROR_INDEX;
+    if (DP_UNLIKELY((uint64_t)dim >= (uint64_t)ndim)) {
+        const int count = ndim ? ndim : 1;
+        if (dim < -count || dim >= count) {
+            dp_fail_on_dim(name, dim, ndim);
+            return DP_ERROR_INDEX;
+        }
+        if (dim < 0) dim += count;
     }
-    *index = (int)wrapped;
+    *index = (int)dim;
     return DP_OK;
 }
 
