@@ -126,8 +126,8 @@ DEFINE_FOLDS(sums, DP_REDUCE_SUM)
 DEFINE_FOLDS(maxima, DP_REDUCE_MAX)
 DEFINE_FOLDS(minima, DP_REDUCE_MIN)
 
-void dp_prefer_float_folds(dp_folds *folds, dp_reducer reducer) {
-    if (reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN) use_sums(folds);
+void dp_use_float_folds(dp_folds *folds, dp_reducer reducer) {
     if (reducer == DP_REDUCE_MAX) use_maxima(folds);
-    if (reducer == DP_REDUCE_MIN) use_minima(folds);
+    else if (reducer == DP_REDUCE_MIN) use_minima(folds);
+    else use_sums(folds);
 }

@@ -44,8 +44,13 @@ typedef struct dp_folds {
 
 dp_folds dp_folds_for(dp_reducer reducer, bool is_floating);
 
-/* Makes the floating folds of `reducer` take float32, if there are such. Those find no indices. */
-void dp_prefer_float_folds(dp_folds *folds, dp_reducer reducer);
+static inline bool dp_has_float_folds(dp_reducer reducer) {
+    return reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN || reducer == DP_REDUCE_MAX ||
+           reducer == DP_REDUCE_MIN;
+}
+
+/* Makes the floating folds of such a reducer take float32. They then find no indices. */
+void dp_use_float_folds(dp_folds *folds, dp_reducer reducer);
 
 /* Turns the values of `width` complete partials into results, and gives their dtype. */
 dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t width);

@@ -41,6 +41,12 @@ static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
     }
 }
 
+static void run_direct(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
+                       const void *context) {
+    const feed *plan = context;
+    plan->loop(count, data, plan->call->scalars);
+}
+
 static void run_contiguous(int64_t begin, int64_t end, void *context) {
     const feed *plan = context;
     const dp_iter *iter = &plan->call->iter;
@@ -67,6 +73,7 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     if (is_buffered) dp_note_path("buffered");
     if (iter->ndim == 1 && !is_buffered)
         dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
+    else if (!is_buffered) dp_cpu_for_each_run(iter, run_direct, &plan);
     else if (!dp_cpu_for_each_turned_run(iter, run_buffered, &plan))
         dp_cpu_for_each_run(iter, run_buffered, &plan);
     return DP_OK;

@@ -156,20 +156,23 @@ static void merge_parts(const plan *run) {
 }
 
 static plan plan_for(const dp_reduction *job) {
-    enum { SHORT_RUN = 32, NARROW = 8 };
+    enum { SHORT_RUN = 32, SHORT_RUN_OF_FLOATS = 8, NARROW = 8 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
+    const int64_t size = dp_element_size(job->input_dtype);
+    const bool takes_floats = job->input_dtype == DP_F32 && job->output_dtype == DP_F32 &&
+                              !job->indices && dp_has_float_folds(job->reducer);
     plan run; /* the rest is for share_out */
     run.job = job;
     run.folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype));
     /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
-    const bool is_short = reduced->sizes[0] < dp_lesser(SHORT_RUN, kept->sizes[0]);
+    const int64_t least =
+        takes_floats && reduced->strides[0] == size ? SHORT_RUN_OF_FLOATS : SHORT_RUN;
+    const bool is_short = reduced->sizes[0] < dp_lesser(least, kept->sizes[0]);
     run.is_across =
         kept->sizes[0] >= NARROW && (kept->strides[0] < reduced->strides[0] || is_short);
 
-    const bool is_adjacent =
-        (run.is_across ? kept : reduced)->strides[0] == dp_element_size(job->input_dtype);
-    if (is_adjacent && job->input_dtype == DP_F32 && job->output_dtype == DP_F32 && !job->indices)
-        dp_prefer_float_folds(&run.folds, job->reducer);
+    const bool is_adjacent = (run.is_across ? kept : reduced)->strides[0] == size;
+    if (is_adjacent && takes_floats) dp_use_float_folds(&run.folds, job->reducer);
     run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
     /* Floats need no buffer, and their sums no help against rounding. */
     run.longest_run = run.folds.wide == DP_F32 ? 8 * DP_RUN_LENGTH : DP_RUN_LENGTH;

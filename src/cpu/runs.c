@@ -47,11 +47,12 @@ static void visit_tiles(int64_t begin, int64_t end, void *context) {
     for (int64_t tile = begin; tile < end; tile++) {
         const int64_t column = across * plan->tile_columns, first_row = down * plan->tile_rows;
         const int64_t count = dp_lesser(plan->tile_columns, iter->sizes[0] - column);
-        for (int64_t row = first_row; row < dp_lesser(first_row + plan->tile_rows, plan->rows);
-             row++) {
-            char *data[DP_MAX_OPERANDS];
-            locate(data, iter, column, row, outer);
+        char *data[DP_MAX_OPERANDS];
+        locate(data, iter, column, first_row, outer);
+        for (int64_t left = dp_lesser(plan->tile_rows, plan->rows - first_row);;) {
             plan->task(iter, data, count, plan->context);
+            if (--left == 0) break;
+            for (int i = 0; i < iter->operand_count; i++) data[i] += iter->operands[i].strides[1];
         }
         if (++across < plan->across) continue;
         across = 0;
@@ -70,19 +71,19 @@ void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *con
         return;
     }
     const int64_t columns = iter->sizes[0], rows = iter->ndim > 1 ? iter->sizes[1] : 1;
-    walk plan = {iter, task, context, rows, DP_RUN_LENGTH, 1, dp_divide_up(columns, DP_RUN_LENGTH),
-                 rows};
-    if (operands_disagree(iter)) {
-        dp_note_path("tiled");
-        plan = (walk){iter,
-                      task,
-                      context,
-                      rows,
-                      TILE_COLUMNS,
-                      TILE_ROWS,
-                      dp_divide_up(columns, TILE_COLUMNS),
-                      dp_divide_up(rows, TILE_ROWS)};
-    }
+    const bool is_tiled = operands_disagree(iter);
+    if (is_tiled) dp_note_path("tiled");
+    /* Where they agree, a tile is a part of one row, or several short rows. */
+    const int64_t width = is_tiled ? TILE_COLUMNS : DP_RUN_LENGTH;
+    const int64_t height = is_tiled || columns <= TILE_COLUMNS ? TILE_ROWS : 1;
+    walk plan = {iter,
+                 task,
+                 context,
+                 rows,
+                 width,
+                 height,
+                 dp_divide_up(columns, width),
+                 dp_divide_up(rows, height)};
     int64_t tiles = plan.across * plan.down;
     for (int dim = 2; dim < iter->ndim; dim++) tiles *= iter->sizes[dim];
     if (iter->numel <= DP_GRAIN) visit_tiles(0, tiles, &plan);
