@@ -175,7 +175,7 @@ static plan plan_for(const dp_reduction *job) {
     if (is_adjacent && takes_floats) dp_use_float_folds(&run.folds, job->reducer);
     run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
     /* Floats need no buffer, and their sums no help against rounding. */
-    run.longest_run = run.folds.wide == DP_F32 ? 8 * DP_RUN_LENGTH : DP_RUN_LENGTH;
+    run.longest_run = run.folds.wide == DP_F32 ? INT64_MAX : DP_RUN_LENGTH;
     return run;
 }
 

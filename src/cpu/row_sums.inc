@@ -1,7 +1,8 @@
 /* Sums over a row, for each compute type in turn. The includer defines REAL and NAME(stem).
  *
  * Widening costs more than adding. So terms are added in fours, pairwise, in their own type, and
- * only those sums are widened: the error is that of two additions, however long the row. */
+ * only those sums are widened: the error is that of two additions, however long the row. The
+ * four come one from each quarter of the row, since memory serves several streams faster. */
 
 /* `y` is read only for a product. */
 DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL centre, int64_t i) {
@@ -45,15 +46,16 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
         terms[lane] = a;
         squares[lane] = a * a;
     }
-    for (; done + STEP <= length; done += STEP) {
+    const int64_t quarter = (length - done) / STEP * LANES, end = done + quarter;
+    for (int64_t start = done; start < end; start += LANES, done += STEP) {
         if (ahead) dp_prefetch(x + done, ahead, STEP * sizeof(REAL));
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++) {
-            const int64_t first = done + lane, second = first + LANES, third = second + LANES;
+            const int64_t first = start + lane, second = first + quarter, third = second + quarter;
             const REAL a = NAME(term)(kind, x, y, centre, first),
                        b = NAME(term)(kind, x, y, centre, second),
                        c = NAME(term)(kind, x, y, centre, third),
-                       d = NAME(term)(kind, x, y, centre, third + LANES);
+                       d = NAME(term)(kind, x, y, centre, third + quarter);
             terms[lane] += (a + b) + (c + d);
             squares[lane] += (a * a + b * b) + (c * c + d * d);
         }
