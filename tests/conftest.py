@@ -1,4 +1,4 @@
-"""What the tests that go through examples/python/libdispatch.py share."""
+"""What the tests that go through examples/python/libdispatch share."""
 
 import os
 from pathlib import Path
