@@ -2,20 +2,9 @@
 #include "check/setting.h"
 
 #include "core/error.h"
+#include "ops/closeness.h"
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
-
-/* Relative and absolute. Another device or layout may add in another order. */
-static const double TOLERANCES[] = {
-    [DP_F16] = 1e-2, [DP_BF16] = 5e-2, [DP_F32] = 1e-4, [DP_F64] = 1e-10};
-
-static bool is_close(dp_scalar found, dp_scalar expected, double tolerance) {
-    if (found.tag != DP_TAG_FLOAT) return found.integer == expected.integer;
-    if (isnan(expected.real)) return isnan(found.real);
-    if (isinf(expected.real)) return found.real == expected.real;
-    return fabs(found.real - expected.real) <= tolerance * (1 + fabs(expected.real));
-}
 
 static dp_status compare(const dp_member *found, const dp_tensor *expected, bool exactly,
                          const char *when) {
@@ -35,7 +24,7 @@ static dp_status compare(const dp_member *found, const dp_tensor *expected, bool
     for (int64_t i = 0, size = dp_element_size(a->dtype); i < a->numel; i++) {
         const dp_scalar is = dp_load_scalar(x->impl->data + i * size, a->dtype);
         const dp_scalar was = dp_load_scalar(y->impl->data + i * size, a->dtype);
-        if (!is_close(is, was, exactly ? 0 : TOLERANCES[a->dtype]))
+        if (!dp_is_close(is, was, exactly ? 0 : dp_rounding_share(a->dtype), 1))
             return DP_FAIL(DP_ERROR_CHECK, "%s, %s%s is %s instead of %s", when, found->name,
                            dp_index_text(x, i).text, dp_value_text(is).text,
                            dp_value_text(was).text);

@@ -2,16 +2,16 @@
 #include "debug/difference.h"
 
 #include "core/error.h"
+#include "ops/closeness.h"
 #include "ops/sparse.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
 
+/* TF32 has the precision of float16. */
 static double share_allowed(dp_dtype dtype) {
-    if (dtype == DP_F32) return dp_tf32_allowed() ? 1e-2 : 1e-4;
-    if (dtype == DP_F64) return 1e-10;
-    return dtype == DP_F16 ? 1e-2 : 5e-2;
+    return dp_rounding_share(dtype == DP_F32 && dp_tf32_allowed() ? DP_F16 : dtype);
 }
 
 /* Row-major, on the CPU, in the scope. */
@@ -38,13 +38,6 @@ dp_status dp_find_largest(const dp_tensor *tensor, double *largest) {
     return DP_OK;
 }
 
-static bool agree(dp_scalar theirs, dp_scalar ours, double share, double floor) {
-    if (ours.tag != DP_TAG_FLOAT) return theirs.integer == ours.integer;
-    if (!isfinite(ours.real))
-        return isnan(ours.real) ? isnan(theirs.real) : theirs.real == ours.real;
-    return fabs(theirs.real - ours.real) <= share * (fabs(ours.real) + floor);
-}
-
 static dp_text number_text(dp_scalar number) {
     dp_text words = {""};
     if (number.tag != DP_TAG_FLOAT) return dp_value_text(number);
@@ -69,7 +62,7 @@ static dp_status say_tensors(dp_report *report, const char *name, const dp_tenso
     const double share = share_allowed(b->dtype);
     int64_t count = 0, first = 0;
     for (int64_t i = 0; i < a->numel; i++)
-        if (!agree(element_at(a, i), element_at(b, i), share, leeway.floor) && count++ == 0)
+        if (!dp_is_close(element_at(a, i), element_at(b, i), share, leeway.floor) && count++ == 0)
             first = i;
     if (count > 0)
         DP_SAY(report, "%s%s is %s, and the CPU's is %s; %" PRId64 " of %" PRId64 " differ", name,
@@ -95,7 +88,7 @@ static dp_status say_entries(dp_report *report, const char *name, const dp_tenso
 dp_status dp_say_difference(dp_report *report, const char *name, dp_value theirs, dp_value ours,
                             dp_leeway leeway) {
     if (dp_is_scalar(ours) &&
-        (theirs.tag != ours.tag || !agree(theirs, ours, share_allowed(DP_F32), leeway.floor)))
+        (theirs.tag != ours.tag || !dp_is_close(theirs, ours, share_allowed(DP_F32), leeway.floor)))
         DP_SAY(report, "%s is %s, and the CPU's is %s", name, number_text(theirs).text,
                number_text(ours).text);
     const dp_tensors a = dp_tensors_in(&theirs), b = dp_tensors_in(&ours);
