@@ -10,7 +10,7 @@
 #include <immintrin.h>
 #endif
 
-enum { VECTOR_BYTES = 16, ROWS_AHEAD = 8 };
+enum { VECTOR_BYTES = 16, ROWS_AHEAD = 16 };
 
 typedef uint8_t vector __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -66,11 +66,15 @@ DP_INLINE void turn_squares(square_turner *turn, int64_t side, dp_grid to, dp_gr
                             int64_t rows, int64_t columns, int size) {
     for (int64_t across = 0; across < columns; across += side) {
         const int64_t column = dp_lesser(across, columns - side);
-        for (int64_t next = column + ROWS_AHEAD; next < column + ROWS_AHEAD + side; next++)
-            dp_prefetch(from.data, next * from.pitch, rows * size); /* see Note [Prefetching] */
         for (int64_t down = 0; down < rows; down += side) {
             const int64_t row = dp_lesser(down, rows - side);
-            turn(grid_at(to, row, column, size), grid_at(from, column, row, size), size);
+            const dp_grid square = grid_at(from, column, row, size);
+            turn(grid_at(to, row, column, size), square, size);
+            /* Once for each cache line, and only after using it; see Note [Prefetching]. */
+            if ((down + side) * size % DP_CACHE_LINE != 0 && down + side < rows) continue;
+#pragma GCC unroll 8
+            for (int64_t next = ROWS_AHEAD; next < ROWS_AHEAD + side; next++)
+                dp_prefetch_line(square.data, next * square.pitch);
         }
     }
 }
