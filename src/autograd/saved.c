@@ -86,19 +86,20 @@ static int input_among(const dp_node *node, const dp_tensor *tensor) {
     return -1;
 }
 
-static void put(dp_saved *slot, dp_saved saved) {
+DP_INLINE void put(dp_saved *slot, dp_value value, uint64_t version, int input) {
     if (DP_UNLIKELY(!dp_is_absent(slot->value))) dp_forget_saved(slot);
-    *slot = saved;
+    slot->value = value;
+    slot->version = version;
+    slot->input = input;
+    slot->result = -1;
 }
 
 static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) {
     dp_tensor *kept = tensor ? dp_new_detached(tensor) : NULL;
     if (!kept) return false;
     dp_leave_scopes(kept);
-    put(slot, (dp_saved){{DP_TAG_TENSOR, 0, {.tensor = kept}},
-                         version_of_tensor(kept),
-                         input_among(node, tensor),
-                         -1});
+    put(slot, (dp_value){DP_TAG_TENSOR, 0, {.tensor = kept}}, version_of_tensor(kept),
+        input_among(node, tensor));
     node->has_tensors = true;
     return true;
 }
@@ -107,7 +108,7 @@ static bool save_other(dp_node *node, dp_saved *slot, dp_value value) {
     if (dp_is_list(value)) node->allows_create_graph = false; /* its items keep no such note */
     value = lasting(value);
     if (dp_is_failure(value)) return false;
-    put(slot, (dp_saved){value, version_of(value), -1, -1});
+    put(slot, value, version_of(value), -1);
     node->has_tensors |= dp_is_list(value);
     return true;
 }
@@ -117,7 +118,7 @@ void dp_node_save(dp_node *node, int slot, dp_value value) {
     if (!has_slot(node, slot)) node->is_broken = true;
     else if (value.tag == DP_TAG_TENSOR)
         node->is_broken = !save_tensor(node, &node->saved[slot], value.tensor);
-    else if (dp_is_scalar(value)) put(&node->saved[slot], (dp_saved){value, 0, -1, -1});
+    else if (dp_is_scalar(value)) put(&node->saved[slot], value, 0, -1);
     else node->is_broken = !save_other(node, &node->saved[slot], value);
 }
 

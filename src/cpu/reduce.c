@@ -155,28 +155,27 @@ static void merge_parts(const plan *run) {
     store(run->job, all, run->parts);
 }
 
-static plan plan_for(const dp_reduction *job) {
+/* Fills all but what share_out does. */
+static void start_plan(plan *run, const dp_reduction *job) {
     enum { SHORT_RUN = 32, SHORT_RUN_OF_FLOATS = 8, NARROW = 8 };
     const dp_axes *kept = &job->kept, *reduced = &job->reduced;
     const int64_t size = dp_element_size(job->input_dtype);
     const bool takes_floats = job->input_dtype == DP_F32 && job->output_dtype == DP_F32 &&
                               !job->indices && dp_has_float_folds(job->reducer);
-    plan run; /* the rest is for share_out */
-    run.job = job;
-    run.folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype));
+    run->job = job;
+    run->folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype));
     /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
     const int64_t least =
         takes_floats && reduced->strides[0] == size ? SHORT_RUN_OF_FLOATS : SHORT_RUN;
     const bool is_short = reduced->sizes[0] < dp_lesser(least, kept->sizes[0]);
-    run.is_across =
+    run->is_across =
         kept->sizes[0] >= NARROW && (kept->strides[0] < reduced->strides[0] || is_short);
 
-    const bool is_adjacent = (run.is_across ? kept : reduced)->strides[0] == size;
-    if (is_adjacent && takes_floats) dp_use_float_folds(&run.folds, job->reducer);
-    run.is_direct = is_adjacent && job->input_dtype == run.folds.wide;
+    const bool is_adjacent = (run->is_across ? kept : reduced)->strides[0] == size;
+    if (is_adjacent && takes_floats) dp_use_float_folds(&run->folds, job->reducer);
+    run->is_direct = is_adjacent && job->input_dtype == run->folds.wide;
     /* Floats need no buffer, and their sums no help against rounding. */
-    run.longest_run = run.folds.wide == DP_F32 ? INT64_MAX : DP_RUN_LENGTH;
-    return run;
+    run->longest_run = run->folds.wide == DP_F32 ? INT64_MAX : DP_RUN_LENGTH;
 }
 
 static void share_out(plan *run) {
@@ -195,7 +194,8 @@ static void share_out(plan *run) {
 }
 
 static dp_status engine(const dp_reduction *job) {
-    plan run = plan_for(job);
+    plan run;
+    start_plan(&run, job);
     if (job->kept.count == 1 && job->reduced.count <= DP_RUN_LENGTH) {
         dp_number value, extra;
         const dp_partials only = {&value, &extra};
