@@ -1,4 +1,4 @@
-"""What the tests that go through examples/python/libdispatch share."""
+"""What the tests that go through examples/python/libdispatch.py share."""
 
 import os
 from pathlib import Path

@@ -194,7 +194,7 @@ def test_the_interpreter_exits_quietly_with_tensors_on_loan(library_path, device
     pytest.importorskip("torch")
     child = subprocess.run(
         [sys.executable, "-c", AT_EXIT, library_path, device],
-        env=os.environ | {"PYTHONPATH": str(Path(libdispatch.__file__).parents[1])},
+        env=os.environ | {"PYTHONPATH": str(Path(libdispatch.__file__).parent)},
         capture_output=True,
         text=True,
     )
@@ -212,10 +212,7 @@ for options in {"device": "cuda"}, {"pin_memory": True}:
         print(error)
 print(lib.call("aten::ones", [1], device="cpu").is_pinned)
 """
-    settings = {
-        "PYTHONPATH": str(Path(libdispatch.__file__).parents[1]),
-        "CUDA_VISIBLE_DEVICES": "",
-    }
+    settings = {"PYTHONPATH": str(Path(libdispatch.__file__).parent), "CUDA_VISIBLE_DEVICES": ""}
     command = [sys.executable, "-c", script, library_path]
     output = subprocess.check_output(command, env=os.environ | settings, text=True)
     for_device, for_pinning, is_pinned = output.splitlines()

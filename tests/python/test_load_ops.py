@@ -72,7 +72,7 @@ def project(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-    monkeypatch.setenv("PYTHONPATH", str(Path(libdispatch.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(libdispatch.__file__).parent))
     Path("ops.yaml").write_text(YAML)
     Path("answer.c").write_text(SOURCE)
     Path("answer.h").write_text("#define ANSWER 41\n")
