@@ -327,15 +327,13 @@ dp_tensor *dp_new_transposed(const dp_tensor *self, int a, int b) {
     if (!impl) return NULL;
     copy_geometry(impl, source);
     impl->data = source->data;
-    if (a == b) return as_view_of(impl, source);
-    const int64_t size_a = source->sizes[a], stride_a = source->strides[a];
-    const int64_t size_b = source->sizes[b], stride_b = source->strides[b];
-    const bool breaks_order = source->contiguous && size_a > 1 && size_b > 1;
-    impl->sizes[a] = size_b;
-    impl->sizes[b] = size_a;
-    impl->strides[a] = stride_b;
-    impl->strides[b] = stride_a;
-    impl->contiguous = source->numel == 0 || (!breaks_order && is_row_major(impl));
+    if (a != b) {
+        impl->sizes[a] = source->sizes[b];
+        impl->sizes[b] = source->sizes[a];
+        impl->strides[a] = source->strides[b];
+        impl->strides[b] = source->strides[a];
+        impl->contiguous = impl->numel == 0 || is_row_major(impl);
+    }
     return as_view_of(impl, source);
 }
 

@@ -4,6 +4,7 @@
 
 #define VECTOR NAME(vector)
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
+#define COLUMNS (PATCH_VECTORS * LANES)
 
 typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
 
@@ -87,7 +88,6 @@ TARGET DP_INLINE dp_grid NAME(pack)(VECTOR *panel, const strip *part, int64_t ve
 /* A patch of full width and a constant height, whose sums go straight from their registers to c. */
 TARGET DP_INLINE void NAME(multiply_whole_patch)(const strip *part, dp_grid b, int64_t first,
                                                  int rows) {
-    enum { COLUMNS = PATCH_VECTORS * LANES };
     VECTOR totals[PATCH_ROWS][PATCH_VECTORS];
     for (int row = 0; row < rows; row++)
         dp_prefetch(part->c.data, (first + row) * part->c.pitch, COLUMNS * sizeof(REAL));
@@ -118,7 +118,7 @@ TARGET static void NAME(multiply_strip)(const strip *restrict part) {
     const dp_grid b = NAME(pack)(panel, part, vectors);
     for (int64_t first = 0, height; first < part->rows; first += height) {
         const int64_t left = part->rows - first;
-        const bool is_wide = part->columns == PATCH_VECTORS * LANES;
+        const bool is_wide = part->columns == COLUMNS;
         const bool is_low = is_wide && (left == LOW_PATCH_ROWS || left == 2L * LOW_PATCH_ROWS);
         height = is_low ? LOW_PATCH_ROWS : PATCH_ROWS;
         if (is_low) NAME(multiply_whole_patch)(part, b, first, LOW_PATCH_ROWS);
@@ -127,9 +127,10 @@ TARGET static void NAME(multiply_strip)(const strip *restrict part) {
     }
 }
 
-static const strip_kernel NAME(kernel) = {NAME(multiply_strip), PATCH_VECTORS *LANES, PANEL_DEPTH};
+static const strip_kernel NAME(kernel) = {NAME(multiply_strip), COLUMNS, PANEL_DEPTH};
 
 #undef REAL
 #undef NAME
 #undef VECTOR
 #undef LANES
+#undef COLUMNS

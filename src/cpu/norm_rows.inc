@@ -15,7 +15,8 @@ DP_INLINE REAL NAME(rough_mean)(const REAL *x, int64_t length) {
 DP_INLINE NAME(moments) NAME(measure)(const REAL *x, const dp_norm *norm) {
     const int64_t length = norm->length, lead = dp_row_lead(length * (int64_t)sizeof(REAL));
     const double share = 1 / (double)length;
-    for (int64_t sample = dp_lesser(DP_ROW_LANES, length);; sample = length) {
+    const int64_t few = norm->centers ? dp_lesser(DP_ROW_LANES, length) : length;
+    for (int64_t sample = few;; sample = length) {
         const REAL pivot = norm->centers ? NAME(rough_mean)(x, sample) : 0;
         const dp_row_totals totals = NAME(row_totals)(DP_DEVIATIONS, x, NULL, pivot, length, lead);
         const double drift = norm->centers ? totals.terms * share : 0;

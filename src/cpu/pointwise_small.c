@@ -2,7 +2,7 @@
  *
  * Ordering and merging dimensions, and cutting runs, would cost many times the arithmetic. With at
  * most two dimensions there is little to order: each such operand is gathered whole into a buffer,
- * and the loop runs once. */
+ * and the loop runs once. One element that is repeated needs no order at any number of them. */
 #include "core/tensor.h"
 
 #include <libdispatch/kernel/pointwise.h>
@@ -120,8 +120,8 @@ DP_INLINE bool is_repeated_over(const dp_impl *tensor, const dp_impl *model) {
     return true;
 }
 
-/* A number, or the gradient of a sum, is the commonest such operand. Beside it there is mostly just
- * one other, which then gives the result its shape. */
+/* The commonest uneven operand is one repeated element: a number, or the gradient of a sum. Beside
+ * it there is mostly just one other, which then gives the result its shape. */
 dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops, dp_target target,
                                    const dp_tensor *const *tensors, const dp_scalar *scalars) {
     const dp_impl *first = tensors[0]->impl, *last = tensors[op->tensor_count - 1]->impl;

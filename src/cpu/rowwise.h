@@ -21,8 +21,8 @@ typedef struct dp_row_totals {
     double terms, squares; /* of the same terms */
 } dp_row_totals;
 
-/* A kernel passes over its row several times, and only the first pass waits for memory. So the
- * later ones prefetch the next row, which is this many bytes ahead; see Note [Prefetching]. */
+/* A kernel passes over its row several times, and only the first pass waits for memory. So it
+ * prefetches the next row meanwhile, which is this many bytes ahead; see Note [Prefetching]. */
 DP_INLINE int64_t dp_row_lead(int64_t row_bytes) {
     return dp_lesser(dp_greater(row_bytes, 2048), 65536);
 }

@@ -2,7 +2,8 @@
  *
  * A square of elements is loaded as rows of 16 bytes, a vector that every processor has. Zipping
  * its upper half with its lower half, once for each doubling of its side, turns it over. So each
- * load and each store moves a whole vector, where a gather would move one element. */
+ * load and each store moves a whole vector, where a gather would move one element. With
+ * AVX2, elements of four bytes have a square of twice the side. */
 #include "cpu/transpose.h"
 
 #include "cpu/prefetch.h"
