@@ -109,7 +109,7 @@ function(dispatch_add_test name)
 endfunction()
 
 foreach(name batches cumsum dtypes factories losses matrices norms pointwise pointwise_corners random
-        reductions softmax sort sparse)
+        reductions softmax sort sparse vector_math)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
 foreach(name deep_graphs large_indexing large_reductions threads)

@@ -1,7 +1,8 @@
 /* <math.h>, for loops that are to vectorise.
  *
  * glibc has vector forms of these functions in libmvec, within 4 ulp, but declares them only under
- * -ffast-math, which would give up NaN and infinity. */
+ * -ffast-math, which would give up NaN and infinity. With AVX-512 the library has faster forms of
+ * expf and erff, and the assembler gives them this file's calls. */
 #ifndef LIBDISPATCH_KERNEL_MATH_H
 #define LIBDISPATCH_KERNEL_MATH_H
 
@@ -22,6 +23,7 @@ DP_VECTORISED_1(exp);
 DP_VECTORISED_1(log);
 DP_VECTORISED_1(sin);
 DP_VECTORISED_2(pow);
+__asm__(".set _ZGVeN16v_expf, dp_expf_avx512");
 
 #if __GLIBC_PREREQ(2, 35)
 DP_VECTORISED_1(erf);
@@ -32,6 +34,7 @@ DP_VECTORISED_1(log2);
 DP_VECTORISED_1(tan);
 DP_VECTORISED_1(tanh);
 DP_VECTORISED_2(atan2);
+__asm__(".set _ZGVeN16v_erff, dp_erff_avx512");
 #endif
 
 #endif

@@ -1,0 +1,47 @@
+/* The functions that have vector forms of our own, over the whole range of float32. */
+#include "support/tensors.h"
+
+#include <float.h>
+#include <math.h>
+
+static const tolerance four_ulp = {4 * FLT_EPSILON, 4 * FLT_TRUE_MIN};
+
+/* Floats of both signs and every exponent, NaNs among them, and then evenly spaced small ones. */
+static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (*exact)(double)) {
+    enum { HALF = 1 << 16, COUNT = 2 * HALF };
+    double *values = new_values(COUNT);
+    for (uint32_t i = 0; i < HALF; i++) {
+        const uint32_t bits = i * (HALF + 1);
+        float scattered;
+        memcpy(&scattered, &bits, sizeof scattered);
+        values[i] = scattered;
+        values[HALF + i] = (float)(i * 220.0 / HALF - 110);
+    }
+    const dp_tensor *result = function(from_values(values, DP_F32, DP_INTS(COUNT)));
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = exact(values[i]);
+        if (values[i] > FLT_MAX) values[i] = INFINITY;
+    }
+    assert_values(result, values, four_ulp);
+}
+
+/* Enough copies to fill whole vectors. */
+static dp_tensor *many(const char *text) {
+    return dp_repeat(T(text), DP_INTS(16));
+}
+
+TEST(exp_is_within_four_ulp) {
+    check_everywhere(dp_exp, exp);
+}
+
+TEST(erf_is_within_four_ulp) {
+    check_everywhere(dp_erf, erf);
+}
+
+TEST(their_limits_are_exact) {
+    assert_same(dp_exp(many("[-inf, -1e30, -105, 0, 89, 1e30, inf, nan]")),
+                many("[0, 0, 0, 1, inf, inf, inf, nan]"));
+    assert_same(dp_erf(many("[-inf, -1e30, -4, 0, 4, 1e30, inf, nan]")),
+                many("[-1, -1, -1, 0, 1, 1, 1, nan]"));
+    assert_same(dp_reciprocal(dp_erf(many("[-0.0, 0]"))), many("[-inf, inf]"));
+}
