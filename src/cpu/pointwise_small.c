@@ -56,11 +56,16 @@ static bool find_shape(dp_geometry *shape, matrix *operands, const dp_pointwise 
     return rows * columns <= MOST_ELEMENTS;
 }
 
+/* Not by memcpy, which is a call for each element under _FORTIFY_SOURCE=3, as on Ubuntu. */
 DP_INLINE void gather(char *to, const char *from, const matrix *its, int64_t rows, int64_t columns,
                       int64_t bytes) {
-    for (; rows > 0; rows--, from += its->row_stride * bytes)
-        for (int64_t column = 0; column < columns; column++, to += bytes)
-            memcpy(to, from + column * its->column_stride * bytes, (size_t)bytes);
+    for (; rows > 0; rows--, from += its->row_stride * bytes) {
+        for (int64_t column = 0; column < columns; column++, to += bytes) {
+            const int64_t index = column * its->column_stride;
+            if (bytes == sizeof(float)) *(float *)to = ((const float *)from)[index];
+            else *(double *)to = ((const double *)from)[index];
+        }
+    }
 }
 
 DP_INLINE void gather_floats(char *to, const dp_impl *from, const matrix *its, int64_t rows,
