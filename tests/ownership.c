@@ -221,3 +221,34 @@ TEST(null_and_none_pass_through) {
     }
     assert_int_equal(dp_error_code(), DP_OK);
 }
+
+/* Their kernels have no scope that would release a temporary. */
+TEST(a_view_leaves_nothing_else_behind) {
+    int deletions;
+    dp_tensor *x = watched(&deletions);
+    dp_tensor *const views[] = {
+        dp_alias(x),
+        dp_detach(x),
+        dp_as_strided(x, DP_INTS(2), DP_INTS(2)),
+        dp_t(x),
+        dp_transpose(x, 0, 0),
+        dp_permute(x, DP_INTS(0)),
+        dp_expand(x, DP_INTS(2, 4)),
+        dp_squeeze_dim(x, 0),
+        dp_squeeze_dims(x, DP_INTS(0)),
+        dp_unsqueeze(x, 0),
+        dp_select(x, 0, 1),
+        dp_slice(x, 0, dp_int(1), dp_int(3)),
+    };
+    dp_tensor *square = dp_view(x, DP_INTS(2, 2)), *diagonal = dp_diagonal(square);
+    FOR_EACH(view, views) {
+        assert_ok(*view);
+        dp_release(*view);
+    }
+    dp_release(x);
+    dp_release(square);
+    assert_same(diagonal, on_cpu("[1, 4]"));
+    assert_int_equal(deletions, 0);
+    dp_release(diagonal);
+    assert_int_equal(deletions, 1);
+}

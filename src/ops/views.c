@@ -1,4 +1,5 @@
-/* Views that rearrange, repeat or pick out elements. */
+/* Views that rearrange, repeat or pick out elements. A `_view` kernel has no scope of its own, so
+ * it must make no tensor but its result. */
 #include "core/tensor.h"
 #include "ops/dims.h"
 #include "ops_kernels.h"

@@ -10,7 +10,7 @@ from functools import partial
 from ..model.form import Form
 from ..model.operator import Derivative, Library, Operator, Unfused
 from . import autograd, calls, glue, headers, pointwise, tables
-from .slots import Cuda, slots_of
+from .slots import Cuda, roles_of, slots_of
 from .text import comment, source_file
 
 
@@ -78,7 +78,7 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         yield from calls.routes(form)
         yield from calls.functions(form, linkage)
         yield calls.unboxer(form)
-        for role in dict.fromkeys(slot.typed for slot in slots if slot.typed):
+        for role in roles_of(slots):
             yield from _typed_kernel(operator, form, role)
         yield from tables.op_definition(operator, form, slots, cuda)
 
@@ -86,6 +86,8 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
 def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:
     if role == "plain":
         return glue.plain(operator)
+    if role == "view":
+        return [glue.view(form)]
     if role == "record":
         assert isinstance(operator.derivative, Derivative)
         return [autograd.recording(operator, operator.derivative, form)]

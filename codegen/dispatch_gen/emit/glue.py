@@ -95,6 +95,16 @@ def plain(operator: Operator) -> list[list[str]]:
     ]
 
 
+def view(form: Form) -> list[str]:
+    """Around a built-in view's kernel, which makes no tensor but its result, so needs no scope."""
+    body = form.local("body")
+    lines = [
+        cast_function(form.static("body"), body, f"{form.local('context')}.kernel->body"),
+        f"return {call(body, *signature.forwarded(form))};",
+    ]
+    return block(f"static {signature.kernel_prototype(form, form.static('view'))}", lines)
+
+
 def structured_type(operator: Operator) -> list[str]:
     form = operator.form
     return [f"typedef {signature.structured_prototype(form, form.static('fill'), 'dp_tensor')};"]

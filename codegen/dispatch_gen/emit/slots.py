@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from ..model.form import Form, Role
+from ..model.form import Form, Returns, Role
 from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator, Unfused
 from ..read.entries import POLICY_DEVICES
 from .pointwise import cuda_symbol
@@ -40,6 +40,12 @@ def slots_of(operator: Operator, form: Form) -> list[Slot]:
     return [*slots.values(), *[_autograd(operator, form)] * ("Autograd" not in slots)]
 
 
+def roles_of(slots: list[Slot]) -> list[str]:
+    """The typed kernels to generate. What overrides a view's kernel gets the plain one."""
+    roles = [slot.typed for slot in slots if slot.typed]
+    return list(dict.fromkeys([*["plain"] * ("view" in roles), *roles]))
+
+
 def is_direct(operator: Operator, form: Form) -> bool:
     """Whether the form's kernels write its results, and do not copy the declared form's."""
     can_write = operator.pointwise or (operator.entry.meta and len(form.schema.results) == 1)
@@ -64,12 +70,19 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
     slots, on_host = [], {each.name for each in operator.kernels if each.key not in CUDA_KEYS}
     for kernel in operator.kernels if is_direct(operator, form) else ():
         if kernel.is_structured or form.role is Role.DECLARED:
-            glue = "glue" if kernel.is_structured else "plain"
+            glue = "glue" if kernel.is_structured else _plain_role(form, kernel.key)
             slot = Slot(kernel.key, kernel.name, glue, form.unit.linked(kernel.name))
             slots.append(replace(slot, needs_cuda=kernel.name not in on_host, is_written=True))
         elif kernel.key in BACKEND_KEYS:
             slots.append(Slot(kernel.key, form.label, "deliver"))
     return slots
+
+
+def _plain_role(form: Form, key: str) -> str:
+    if not (form.unit.is_builtin and key == EXPLICIT and form.returns is Returns.TENSOR):
+        return "plain"
+    result = form.schema.results[0].type
+    return "view" if result.alias and not result.is_written else "plain"
 
 
 def _autocast(operator: Operator, form: Form) -> list[Slot]:

@@ -8,7 +8,7 @@ from ..read.entries import KEYS
 from ..read.schema import Argument
 from .headers import kernels_name, linked_declarations
 from .pointwise import cuda_declaration
-from .slots import Cuda, Slot, slots_of
+from .slots import Cuda, Slot, roles_of, slots_of
 from .text import block, source_file, table, text_field
 
 SCALAR_TAGS = "DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT)"
@@ -47,7 +47,7 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
             fields += [f".{name} = {form.static(name)},", f".{name[:-1]}_count = {len(rows)},"]
     fields.append(f".unbox = {form.static('unbox')},")
     for field, role in (("glue", "glue"), ("plain_glue", "plain")):
-        if any(slot.typed == role for slot in slots):
+        if role in roles_of(slots):
             fields.append(f".{field} = (dp_function *){form.static(role)},")
     return [*sections, block(f"dp_op {form.symbol} =", fields, "};")]
 
