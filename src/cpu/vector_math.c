@@ -1,6 +1,6 @@
 /* expf and erff of 16 floats, which kernel/math.h puts in place of glibc's. Its erff computes in
  * doubles, and its expf takes each lane that overflows or vanishes to the scalar function. */
-#include <libdispatch/kernel/cpu.h>
+#include <libdispatch/kernel/base.h>
 
 #ifdef __x86_64__
 
