@@ -58,6 +58,26 @@ template <typename Element> void map(const job *work) {
     map_into<Element>(work->result, work);
 }
 
+__global__ void add_early_kernel(float *out, const float *xs, const float *ys, unsigned count) {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+    const unsigned i = blockIdx.x * BLOCK + threadIdx.x;
+    if (i < count) out[i] = xs[i] + ys[i];
+}
+
+/* Launched as libdispatch's are, to start before the kernel ahead of it has ended. */
+void add_early(const job *work) {
+    const operand *given = work->operands;
+    const auto count = static_cast<unsigned>(given[0].count);
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {(count + BLOCK - 1) / BLOCK, BLOCK, 0, nullptr, &early, 1};
+    check(cudaLaunchKernelEx(&config, add_early_kernel, work->result, given[0].values,
+                             given[1].values, count));
+}
+
 void mish_backward(const job *work) {
     map_into<mish_element>(work->scratch, work);
     map<gradient_element>(work);
@@ -72,8 +92,11 @@ void copy(const job *work) {
 } // namespace
 
 const kernel kernels[] = {
-    {"copy_pass", copy, false},        {"add", map<add_element>, true},
-    {"mish", map<mish_element>, true}, {"mish_backward", mish_backward, true},
+    {"copy_pass", copy, false},
+    {"add", map<add_element>, true},
+    {"add_early", add_early, true},
+    {"mish", map<mish_element>, true},
+    {"mish_backward", mish_backward, true},
     {nullptr, nullptr, false},
 };
 

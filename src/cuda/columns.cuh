@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(teams::block_size, 1)
             }
         }
     }
-    admit_next_kernel();
+    if (gridDim.y > 1) admit_next_kernel(); /* which is then the merge, and short */
     total = team.collect(total, plus());
     if (!has_columns || team.member() != 0) return;
 #pragma unroll
@@ -77,7 +77,7 @@ dp_status sum_column_packs(const dp_reduction *job, summation<double> reducer) {
                                           is_split ? enough_strips : 1);
     return detail::reduce_in_layers(job, layers, reducer, [&](double *partials) {
         return launch(detail::sum_column_packs<Element>,
-                      team.grid_for(job->device, packs, layers).starting(detail::start_of(layers)),
+                      team.grid_for(job->device, packs, layers).starting(kernel_start::early),
                       job->input, rows, job->reduced.strides[0], columns, team, reducer, partials);
     });
 }

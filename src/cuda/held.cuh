@@ -35,9 +35,9 @@ dp_status launch_on_held_rows(Kernel kernel, dp_device device, dp_lines rows,
     const int64_t wanted = dp_lesser(packs, dp_greater(line_packs, enough_threads / rows.outer));
     const teams team =
         teams::of_neighbours(dp_greater(dp_divide_up(packs, most_held_packs<width>), wanted));
-    return DP_CUDA_CHECK(
-        launch(kernel, team.grid_for(device, rows.outer).starting(kernel_start::early_in_graphs),
-               arguments..., rows, team));
+    return DP_CUDA_CHECK(launch(kernel,
+                                team.grid_for(device, rows.outer).starting(kernel_start::early),
+                                arguments..., rows, team));
 }
 
 /* One thread's part of a row, in its compute type. Eight neighbours take a stretch of the row, a

@@ -59,8 +59,7 @@ template <int width, typename Action> dp_status launch(const dp_lookup *lookup, 
                                lookup->size));
     const dp_gpu::grid shape = dp_gpu::grid_for(iter.device, all.layout.pack_count, block_size);
     return DP_CUDA_CHECK(dp_gpu::launch(look_up<width, Action>,
-                                        shape.starting(dp_gpu::kernel_start::early_in_graphs), all,
-                                        action));
+                                        shape.starting(dp_gpu::kernel_start::early), all, action));
 }
 
 template <typename Bits, int width> struct read_entries {

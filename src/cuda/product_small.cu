@@ -129,7 +129,7 @@ dp_status dp_cuda_multiply_small(const dp_gemm *gemm, const void *bias, bool *is
         *is_done = true;
         dp_note_path("a small product");
         const grid shape = {gemm->device, tiles, block_size, static_cast<int>(gemm->batch),
-                            kernel_start::early_in_graphs};
+                            kernel_start::early};
         return DP_CUDA_CHECK(launch(multiply_tiles<Element>, shape, factor<Element>::left(gemm),
                                     factor<Element>::right(gemm), static_cast<int>(gemm->k),
                                     static_cast<unsigned>(across),

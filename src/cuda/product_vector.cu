@@ -13,6 +13,11 @@ template <typename Element> struct operands {
     product_output<Element> output;
     bool is_row; /* the result */
 
+    /* Whether a kernel's start is a good part of its time. */
+    __device__ bool is_short() const {
+        return matrix.count * depth <= 1 << 22;
+    }
+
     __device__ Element addend(int64_t line) const {
         return output.addend(is_row ? 0 : line, is_row ? line : 0);
     }
@@ -49,7 +54,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
                 part += a[i].unpack().lanes[lane] * b[i].unpack().lanes[lane];
         total += part;
     }
-    admit_next_kernel();
+    if (all.is_short()) admit_next_kernel();
     total = team.collect(total, plus());
     if (leads) all.set(line, total, addend);
 }
@@ -86,7 +91,7 @@ __global__ void __launch_bounds__(teams::block_size, 2)
             for (int lane = 0; lane < width; lane++)
                 total.of[lane] += a[i].unpack().lanes[lane] * b[i];
     }
-    admit_next_kernel();
+    if (all.is_short()) admit_next_kernel();
     total = team.collect(total, plus());
     if (!leads) return;
 #pragma unroll
@@ -130,7 +135,7 @@ dp_status multiply(const dp_gemm *gemm, const void *bias, bool *is_done) {
     *is_done = true;
     dp_note_path("a matrix times a vector");
     return DP_CUDA_CHECK(launch(is_along ? multiply_along<Element> : multiply_across<Element>,
-                                shape.starting(kernel_start::early_in_graphs), all, team));
+                                shape.starting(kernel_start::early), all, team));
 }
 
 } // namespace

@@ -127,11 +127,6 @@ inline int layers_for(int64_t blocks, int64_t packs_per_thread, int64_t enough_b
         dp_greater(1, dp_lesser(enough_blocks / blocks, packs_per_thread / least_packs)));
 }
 
-/* A reduction that is split is long enough to hide what the host pays; see Note [Early starts]. */
-inline kernel_start start_of(int layers) {
-    return layers > 1 ? kernel_start::early : kernel_start::early_in_graphs;
-}
-
 /* `launch_first(partials)` launches the kernel that reads the input. */
 template <typename Reducer, typename Launch>
 dp_status reduce_in_layers(const dp_reduction *reduction, int layers, Reducer reducer,
@@ -176,8 +171,8 @@ dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
 
     return detail::reduce_in_layers(reduction, layers, reducer, [&](auto *partials) {
         return launch(detail::reduce_rows<Element, Reducer>,
-                      readers.grid_for(device, rows, layers).starting(detail::start_of(layers)),
-                      input, readers, reducer, partials);
+                      readers.grid_for(device, rows, layers).starting(kernel_start::early), input,
+                      readers, reducer, partials);
     });
 }
 

@@ -99,7 +99,7 @@ dp_status launch_on_rows(Kernel kernel, dp_device device, dp_lines rows, Argumen
     const teams team(rows.inner, dp_divide_up(rows.length, width), rows.inner > 1);
     const grid shape = {device, team.blocks_for(rows.outer * rows.inner), teams::block_size};
     return DP_CUDA_CHECK(
-        launch(kernel, shape.starting(kernel_start::early_in_graphs), arguments..., rows, team));
+        launch(kernel, shape.starting(kernel_start::early), arguments..., rows, team));
 }
 
 /* Returns `visitor(Wide(), Narrow())`, where the first is the second or its compute type. */

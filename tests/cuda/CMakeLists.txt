@@ -3,7 +3,8 @@ if(NOT TARGET dispatch_cuda)
     return()
 endif()
 
-add_library(test_cuda_support STATIC support/findings.c support/gpu.c support/spin.cu)
+add_library(test_cuda_support STATIC
+    support/findings.c support/gpu.c support/spin.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
 # Between them these have every branch on the architecture, whichever architectures are being built.

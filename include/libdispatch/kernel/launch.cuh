@@ -9,9 +9,8 @@ namespace dp_gpu {
 
 /* Note [Early starts]
  * A kernel takes over a microsecond to start after the one before it has ended. Since Hopper it may
- * start sooner, if each of its threads calls await_earlier_kernel before it touches memory.
- * Checking that it was compiled to costs the host time, so most kernels ask only in a graph, where
- * it is paid once. */
+ * start sooner, if each of its threads calls await_earlier_kernel before it touches memory. Such a
+ * launch also costs the host less. `early_in_graphs` asks for it only while capturing. */
 enum class kernel_start { in_order, early_in_graphs, early };
 
 __device__ inline void await_earlier_kernel() {
@@ -21,7 +20,8 @@ __device__ inline void await_earlier_kernel() {
 }
 
 /* The next kernel may start once each block has called this, or has ended. Call it late: a profile
- * counts the time that the next one waits. */
+ * counts the time that the next one waits. Its blocks go wherever there is room at that moment, so
+ * a long kernel with one for each multiprocessor may find them doubled up. */
 __device__ inline void admit_next_kernel() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
@@ -56,15 +56,31 @@ namespace detail {
  * than the kernels do. Like all of cuda.h, it must act on the runtime that its own file links. */
 #define DP_SHARED_BY_LAUNCHERS __attribute__((noinline, visibility("hidden"))) inline
 
-/* Code that was compiled for an older chip does not wait, whichever it runs on. A runtime before
- * 12.3 cannot capture an early start. */
-inline bool starts_early(const void *kernel, kernel_start when) {
-    if (CUDART_VERSION < 12030 || when == kernel_start::in_order) return false;
-    if (when == kernel_start::early_in_graphs && !dp_is_capturing()) return false;
+/* Code that was compiled for an older chip does not wait, whichever it runs on. Asking the runtime
+ * costs what an early start saves, so each answer is kept, in the low bit of its question. */
+DP_SHARED_BY_LAUNCHERS bool is_compiled_to_wait(const void *kernel, dp_device device) {
+    constexpr int hash_bits = 12;
+    static uint64_t answers[1 << hash_bits];
+    const uint64_t question = reinterpret_cast<uintptr_t>(kernel) * DP_MAX_DEVICES + device.index;
+    uint64_t *slot = &answers[question * 0x9e3779b97f4a7c15 >> (64 - hash_bits)];
+    const uint64_t kept = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if (DP_LIKELY(kept >> 1 == question)) return kept & 1;
+
     cudaFuncAttributes code;
-    if (cudaFuncGetAttributes(&code, kernel) == cudaSuccess) return code.ptxVersion >= 90;
-    (void)cudaGetLastError(); /* the launch meets it again, and can act on it */
-    return false;
+    if (cudaFuncGetAttributes(&code, kernel) != cudaSuccess) {
+        (void)cudaGetLastError(); /* the launch meets it again, and can act on it */
+        return false;
+    }
+    const bool waits = code.ptxVersion >= 90;
+    __atomic_store_n(slot, question << 1 | waits, __ATOMIC_RELAXED);
+    return waits;
+}
+
+/* A runtime before 12.3 cannot capture an early start. */
+inline bool starts_early(const void *kernel, const grid &shape) {
+    if (CUDART_VERSION < 12030 || shape.when == kernel_start::in_order) return false;
+    if (shape.when == kernel_start::early_in_graphs && !dp_is_capturing()) return false;
+    return is_compiled_to_wait(kernel, shape.device);
 }
 
 DP_SHARED_BY_LAUNCHERS cudaError_t launch_with(const void *kernel, const grid &shape,
@@ -75,7 +91,7 @@ DP_SHARED_BY_LAUNCHERS cudaError_t launch_with(const void *kernel, const grid &s
     config.blockDim = static_cast<unsigned>(shape.block_size);
     config.stream = dp_cuda_stream(shape.device);
     cudaLaunchAttribute early;
-    if (starts_early(kernel, shape.when)) {
+    if (starts_early(kernel, shape)) {
         early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
         early.val.programmaticStreamSerializationAllowed = 1;
         config.attrs = &early;

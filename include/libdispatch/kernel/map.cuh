@@ -16,7 +16,7 @@ namespace detail {
 constexpr int map_block_size = 256;
 
 inline grid map_grid(const dp_iter *iter, int64_t threads) {
-    return grid_for(iter->device, threads, map_block_size).starting(kernel_start::early_in_graphs);
+    return grid_for(iter->device, threads, map_block_size).starting(kernel_start::early);
 }
 
 /* As much of a dp_iter as one kernel needs, since a launch copies all that it is given. Its
