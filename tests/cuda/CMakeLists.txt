@@ -4,7 +4,7 @@ if(NOT TARGET dispatch_cuda)
 endif()
 
 add_library(test_cuda_support STATIC
-    support/findings.c support/gpu.c support/spin.cu)
+    support/findings.c support/gpu.c support/spin.cu support/stack.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
 # Between them these have every branch on the architecture, whichever architectures are being built.

@@ -1,5 +1,6 @@
 /* A device that is really full. No other test may run beside these. */
 #include "cuda/support/gpu.h"
+#include "cuda/support/stack.h"
 
 #define GIB ((int64_t)1 << 30)
 
@@ -22,7 +23,7 @@ static void let_the_cache_hold_everything(void) {
     fill_the_device();
 }
 
-/* Each of the first four has the driver allocate for itself, for the first time in the process. */
+/* Each of the first five has the driver allocate for itself, for the first time in the process. */
 
 TEST(kernels_are_loaded_when_the_cache_holds_everything) {
     let_the_cache_hold_everything();
@@ -32,6 +33,15 @@ TEST(kernels_are_loaded_when_the_cache_holds_everything) {
         assert_all(dp_sum(dp_softmax(dp_uniform(dp_exp(x), 0, 1), 1)), 4);
     }
     assert_ok(dp_empty_cache(device));
+}
+
+TEST(a_kernel_gets_its_stacks_when_the_cache_holds_everything) {
+    dp_tensor *total = T("0.0");
+    let_the_cache_hold_everything();
+    const int64_t frees = dp_memory_statistic(device, DP_SYSTEM_FREES);
+    assert_cuda(launch_sum_on_the_stack(total, 100));
+    assert_true(dp_memory_statistic(device, DP_SYSTEM_FREES) > frees);
+    assert_all(total, 4950);
 }
 
 TEST(streams_and_events_are_made_when_the_cache_holds_everything) {
