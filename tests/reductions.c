@@ -100,8 +100,8 @@ TEST(every_dtype_reduces_over_every_set_of_dimensions) {
 }
 
 TEST(long_and_wide_shapes_reduce_in_every_arrangement) {
-    static const int64_t shapes[][3] = {{2, 1, 40001}, {40001, 1, 2}, {70, 2, 600},
-                                        {260, 2, 515}, {3500, 2, 20}, {1, 1, 1}};
+    static const int64_t shapes[][3] = {{2, 1, 40001}, {40001, 1, 2}, {70, 2, 600}, {260, 2, 515},
+                                        {3500, 2, 20}, {19, 1, 1030}, {1, 1, 1}};
     FOR_EACH(shape, shapes) FOR_EACH(how, arrangements) {
         check_every_set_of_dims(*how % 2 ? DP_F32 : DP_I32, dp_int_list(*shape, 3), *how);
     }

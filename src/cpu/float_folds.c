@@ -81,7 +81,7 @@ DP_INLINE float sum_of_four(const char *column, int64_t pitch) {
  * nothing and returns false. `count` is a multiple of ROWS_AT_ONCE. */
 DP_INLINE bool add_in_fours(double *partials, const char *rows, int64_t pitch, int64_t count,
                             int64_t width) {
-    double totals[DP_RUN_LENGTH];
+    double totals[DP_MOST_PARTIALS];
     for (int64_t i = 0; i < width; i++) totals[i] = partials[i];
     for (int64_t row = 0; row < count; row += ROWS_AT_ONCE) {
 #pragma omp simd

@@ -21,6 +21,9 @@ typedef struct dp_partials {
     dp_number *values, *extras;
 } dp_partials;
 
+/* The most partials that a function takes at once. Memory is fastest in whole pages of floats. */
+enum { DP_MOST_PARTIALS = 1024 };
+
 /* In each function, the partials have taken `seen` values so far. */
 
 /* Takes `count` inputs, at least one, into one partial. */

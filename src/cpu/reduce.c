@@ -25,7 +25,7 @@ typedef struct tile {
 } tile;
 
 typedef struct buffer {
-    _Alignas(64) dp_number numbers[DP_RUN_LENGTH];
+    _Alignas(64) dp_number numbers[DP_MOST_PARTIALS];
 } buffer;
 
 static tile tile_at(const plan *run, int64_t index) {
@@ -182,8 +182,9 @@ static void share_out(plan *run) {
     enum { ENOUGH_PIECES = 64, LEAST_PART = 256 };
     const dp_axes *kept = &run->job->kept;
     const int64_t length = dp_greater(run->job->reduced.count, 1);
-    const int64_t wanted = run->is_across ? DP_RUN_LENGTH : dp_divide_up(DP_GRAIN, length);
-    run->tile_width = dp_lesser(dp_lesser(wanted, DP_RUN_LENGTH), kept->sizes[0]);
+    const int64_t widest = run->is_across && run->is_direct ? DP_MOST_PARTIALS : DP_RUN_LENGTH;
+    const int64_t wanted = run->is_across ? widest : dp_divide_up(DP_GRAIN, length);
+    run->tile_width = dp_lesser(dp_lesser(wanted, widest), kept->sizes[0]);
     run->tiles_per_row = dp_divide_up(kept->sizes[0], run->tile_width);
     run->tile_count = kept->count / kept->sizes[0] * run->tiles_per_row;
 
