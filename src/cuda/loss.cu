@@ -12,6 +12,7 @@ namespace {
 using dp_gpu::teams;
 
 constexpr int block_size = 256;
+constexpr auto early = dp_gpu::kernel_start::early;
 
 struct samples {
     dp_nll nll;
@@ -50,6 +51,7 @@ __device__ term term_of(const samples &all, const char *input, int64_t sample) {
 }
 
 __global__ void each_loss(char *output, char *total_weight, const char *input, const samples all) {
+    dp_gpu::await_earlier_kernel();
     const int64_t sample = dp_gpu::thread_index();
     if (sample == 0) all.store_total(total_weight, 0);
     if (sample < all.nll.batch) all.store(output, sample, term_of(all, input, sample).loss);
@@ -61,6 +63,7 @@ __global__ void __launch_bounds__(teams::block_size)
                const teams team) {
     const auto add = [](term a, term b) { return term{a.loss + b.loss, a.weight + b.weight}; };
     term total = {0, 0};
+    dp_gpu::await_earlier_kernel();
     if (team.row() == 0)
         for (int64_t sample = team.member(); sample < all.nll.batch; sample += team.size())
             total = add(total, term_of(all, input, sample));
@@ -74,6 +77,7 @@ __global__ void __launch_bounds__(teams::block_size)
 /* A thread takes a sample, in a gradient that is all zeros; or if it `clears`, an element. */
 __global__ void scatter_gradients(char *grad_input, const char *grad, const char *total_weight,
                                   const samples all, const bool clears) {
+    dp_gpu::await_earlier_kernel();
     const int64_t thread = dp_gpu::thread_index();
     const int64_t sample = clears ? thread / all.nll.classes : thread;
     if (sample >= all.nll.batch) return;
@@ -100,13 +104,14 @@ dp_status nll_loss_cuda(dp_tensor *output, dp_tensor *total_weight, const dp_ten
 
     if (output->impl->ndim == 0) {
         const dp_gpu::grid shape = {all.nll.device, 1, teams::block_size};
-        return DP_CUDA_CHECK(dp_gpu::launch(total_loss, shape, losses, weights, self->impl->data,
-                                            all, teams(1, all.nll.batch, false)));
+        return DP_CUDA_CHECK(dp_gpu::launch(total_loss, shape.starting(early), losses, weights,
+                                            self->impl->data, all, teams(1, all.nll.batch, false)));
     }
     /* An empty batch has a total weight too. */
     const dp_gpu::grid shape =
         dp_gpu::grid_for(all.nll.device, dp_greater(all.nll.batch, 1), block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(each_loss, shape, losses, weights, self->impl->data, all));
+    return DP_CUDA_CHECK(
+        dp_gpu::launch(each_loss, shape.starting(early), losses, weights, self->impl->data, all));
 }
 
 dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
@@ -128,7 +133,7 @@ dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
             cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(all.nll.device))));
     const dp_gpu::grid shape =
         dp_gpu::grid_for(all.nll.device, clears ? numel : all.nll.batch, block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(scatter_gradients, shape, out->impl->data,
+    return DP_CUDA_CHECK(dp_gpu::launch(scatter_gradients, shape.starting(early), out->impl->data,
                                         grad_output->impl->data, total_weight->impl->data, all,
                                         clears));
 }

@@ -40,6 +40,18 @@ RACE(lookups_wait) {
     assert_all(dp_index_select(late(DP_INTS(2, 8), round), 0, index), round);
 }
 
+RACE(losses_wait) {
+    const dp_tensor *target = T("i64 [0]");
+    const int64_t reductions[] = {DP_REDUCTION_NONE, DP_REDUCTION_SUM};
+    FOR_EACH(reduction, reductions) {
+        const dp_tensor *x = late(DP_INTS(1, 1), round);
+        assert_all(dp_nll_loss_ex(x, target, DP_NONE, *reduction, -1), -round);
+    }
+    dp_tensor *scores = leaf("[[1]]"), *loss = dp_nll_loss(scores, target);
+    assert_ok(dp_backward_ex(loss, late(DP_INTS(), round), 0));
+    assert_all(dp_grad(scores), -round);
+}
+
 RACE(products_wait) {
     const dp_tensor *matrix = ones(64, 64), *turned = dp_t(matrix);
     assert_all(dp_mm(late(DP_INTS(64, 64), round), matrix), 64 * round);
