@@ -70,10 +70,10 @@ dp_status sum_column_packs(const dp_reduction *job, summation<double> reducer) {
     const int64_t rows = job->reduced.count, packs = columns.pack_count;
     /* Strips of a cache line or more are read at full speed. If there are enough of them, or the
      * matrix is short, they save a second launch. Otherwise wide strips are split among layers. */
-    constexpr int64_t enough_strips = 128, line_packs = 8, few_rows = 4096;
+    constexpr int64_t enough_strips = 128, line_packs = 8, few_rows = 4096, least_packs = 16;
     const bool is_split = packs < enough_strips * line_packs && rows > few_rows;
     const teams team = teams::across(packs, rows, is_split ? 1 : enough_strips);
-    const int layers = detail::layers_for(team.blocks_for(packs), rows / team.size(),
+    const int layers = detail::layers_for(team.blocks_for(packs), rows / team.size(), least_packs,
                                           is_split ? enough_strips : 1);
     return detail::reduce_in_layers(job, layers, reducer, [&](double *partials) {
         return launch(detail::sum_column_packs<Element>,

@@ -119,10 +119,10 @@ __global__ void __launch_bounds__(teams::block_size)
     if (row < row_count && team.member() == 0) reducer.finish(state, row);
 }
 
-/* Makes up `enough_blocks`, while each thread has enough to read to be worth a second launch.
+/* Makes up `enough_blocks`, while each thread has the packs that make a second launch worth it.
  * This depends on the shape alone, and so do the results. */
-inline int layers_for(int64_t blocks, int64_t packs_per_thread, int64_t enough_blocks) {
-    constexpr int64_t least_packs = 16;
+inline int layers_for(int64_t blocks, int64_t packs_per_thread, int64_t least_packs,
+                      int64_t enough_blocks) {
     return static_cast<int>(
         dp_greater(1, dp_lesser(enough_blocks / blocks, packs_per_thread / least_packs)));
 }
@@ -166,8 +166,10 @@ dp_status reduce(const dp_reduction *reduction, Reducer reducer) {
     constexpr int64_t few_blocks = 64, one_wave = 384, many_waves = 2048;
     const bool reads_ahead = read_ahead<Reducer> > 1 && input.row.ndim == 1 &&
                              reduction->reduced.strides[0] == sizeof(Element);
-    const int layers = detail::layers_for(
-        blocks, packs / readers.size(), reads_ahead && blocks < few_blocks ? one_wave : many_waves);
+    const bool has_few = blocks < few_blocks;
+    const int64_t least_packs = has_few && !reads_ahead ? 6 : 16; /* each is then waited for */
+    const int layers = detail::layers_for(blocks, packs / readers.size(), least_packs,
+                                          has_few && reads_ahead ? one_wave : many_waves);
 
     return detail::reduce_in_layers(reduction, layers, reducer, [&](auto *partials) {
         return launch(detail::reduce_rows<Element, Reducer>,
