@@ -32,6 +32,7 @@ def train(edges, features, labels, first, second):
     return losses, (forward().argmax(1) == labels)[LABELLED:].double().mean().item()
 
 
+@pytest.mark.filterwarnings("ignore:Sparse invariant checks")  # 2.11 warns though they are on
 def test_losses_and_accuracy_are_pytorchs(build, tmp_path):
     command = [build / "bin" / "gcn", tmp_path / "start.safetensors"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
