@@ -37,8 +37,8 @@ def saved(folder, *outcomes, hardware="A processor"):
         ("cpu", "gpt2", (100, 99, 99), "missed"),
         ("cpu", "threads_large_add", (100, 300, 195, 600), "met"),
         ("cpu", "threads_large_add", (100, 300, 150, 600), "missed"),
-        ("cuda", "add", (3.7, 6, 3.5), "met"),
-        ("cuda", "add", (3.9, 6, 3.5), "missed"),
+        ("cuda", "add", (3.7, 6, 3.5, 3), "met"),
+        ("cuda", "add", (3.9, 6, 3.5, 3), "missed"),
         ("cuda", "large_sum_f32", (100, 110, 99, 100), "missed"),
     ],
 )
