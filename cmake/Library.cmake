@@ -21,6 +21,8 @@ target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CON
 # These do the work of a BLAS and of libm, which fuse multiplications and additions too.
 set_source_files_properties(src/cpu/matrix_panels.c src/cpu/softmax.c PROPERTIES
     COMPILE_OPTIONS -ffp-contract=fast)
+# Only the assembler names these functions, so link-time optimisation would take them for unused.
+set_source_files_properties(src/cpu/vector_math.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)

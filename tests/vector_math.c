@@ -2,12 +2,12 @@
 #include "support/tensors.h"
 
 #include <float.h>
+#include <libdispatch/kernel/cpu.h>
 #include <math.h>
 
-static const tolerance four_ulp = {4 * FLT_EPSILON, 4 * FLT_TRUE_MIN};
-
 /* Floats of both signs and every exponent, NaNs among them, and then evenly spaced small ones. */
-static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (*exact)(double)) {
+static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (*exact)(double),
+                             double ulp) {
     enum { HALF = 1 << 16, COUNT = 2 * HALF };
     double *values = new_values(COUNT);
     for (uint32_t i = 0; i < HALF; i++) {
@@ -22,7 +22,7 @@ static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (
         values[i] = exact(values[i]);
         if (values[i] > FLT_MAX) values[i] = INFINITY;
     }
-    assert_values(result, values, four_ulp);
+    assert_values(result, values, ((tolerance){ulp * FLT_EPSILON, ulp * FLT_TRUE_MIN}));
 }
 
 /* Enough copies to fill whole vectors. */
@@ -31,11 +31,17 @@ static dp_tensor *many(const char *text) {
 }
 
 TEST(exp_is_within_four_ulp) {
-    check_everywhere(dp_exp, exp);
+    check_everywhere(dp_exp, exp, 4);
 }
 
 TEST(erf_is_within_four_ulp) {
-    check_everywhere(dp_erf, erf);
+    check_everywhere(dp_erf, erf, 4);
+}
+
+TEST(the_forms_for_avx512_are_closer) {
+    if (device.type != DP_CPU || dp_cpu_isa() != DP_ISA_AVX512) skip_because("it needs AVX-512");
+    check_everywhere(dp_exp, exp, 1);
+    check_everywhere(dp_erf, erf, 2.3);
 }
 
 TEST(their_limits_are_exact) {

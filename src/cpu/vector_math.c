@@ -1,6 +1,8 @@
 /* expf and erff of 16 floats, which kernel/math.h puts in place of glibc's. Its erff computes in
- * doubles, and its expf takes each lane that overflows or vanishes to the scalar function. */
-#include <libdispatch/kernel/base.h>
+ * doubles, and its expf takes each lane that overflows or vanishes to the scalar function.
+ *
+ * A static link may take this file after link-time optimisation, so it must need no other. */
+#include <libdispatch/base.h>
 
 #ifdef __x86_64__
 
@@ -76,7 +78,7 @@ static const _Alignas(64) float erf_pieces[ERF_DEGREE + 1][32] = {
 };
 
 /* By the low five bits of each lane of `piece`. */
-DP_INLINE VECTOR erf_coefficient(int power, __m512i piece) {
+static inline VECTOR erf_coefficient(int power, __m512i piece) {
     const float *row = erf_pieces[power];
     return _mm512_permutex2var_ps(_mm512_load_ps(row), piece, _mm512_load_ps(row + 16));
 }

@@ -2,7 +2,7 @@
  *
  * glibc has vector forms of these functions in libmvec, within 4 ulp, but declares them only under
  * -ffast-math, which would give up NaN and infinity. With AVX-512 the library has faster forms of
- * expf and erff, and the assembler gives them this file's calls. */
+ * expf and erff, and the assembler gives them the includer's calls. */
 #ifndef LIBDISPATCH_KERNEL_MATH_H
 #define LIBDISPATCH_KERNEL_MATH_H
 
