@@ -3,8 +3,16 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from ..model.form import Form, Returns, Role
-from ..model.operator import BACKEND_KEYS, CUDA_KEYS, EXPLICIT, NoDerivative, Operator, Unfused
+from ..model.form import Form, Role
+from ..model.operator import (
+    BACKEND_KEYS,
+    CUDA_KEYS,
+    EXPLICIT,
+    Kernel,
+    NoDerivative,
+    Operator,
+    Unfused,
+)
 from ..read.entries import POLICY_DEVICES
 from .pointwise import cuda_symbol
 
@@ -70,7 +78,7 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
     slots, on_host = [], {each.name for each in operator.kernels if each.key not in CUDA_KEYS}
     for kernel in operator.kernels if is_direct(operator, form) else ():
         if kernel.is_structured or form.role is Role.DECLARED:
-            glue = "glue" if kernel.is_structured else _plain_role(form, kernel.key)
+            glue = "glue" if kernel.is_structured else _plain_role(form, kernel)
             slot = Slot(kernel.key, kernel.name, glue, form.unit.linked(kernel.name))
             slots.append(replace(slot, needs_cuda=kernel.name not in on_host, is_written=True))
         elif kernel.key in BACKEND_KEYS:
@@ -78,11 +86,10 @@ def _written(operator: Operator, form: Form) -> list[Slot]:
     return slots
 
 
-def _plain_role(form: Form, key: str) -> str:
-    if not (form.unit.is_builtin and key == EXPLICIT and form.returns is Returns.TENSOR):
-        return "plain"
-    result = form.schema.results[0].type
-    return "view" if result.alias and not result.is_written else "plain"
+def _plain_role(form: Form, kernel: Kernel) -> str:
+    """By its name, a built-in kernel promises that it makes no tensor but a view."""
+    is_view = form.unit.is_builtin and kernel.name.endswith("_view")
+    return "view" if is_view and kernel.key == EXPLICIT else "plain"
 
 
 def _autocast(operator: Operator, form: Form) -> list[Slot]:
