@@ -103,21 +103,35 @@ static void shorten(char *name) {
     *name = '\0';
 }
 
-static void tell_kernel(const CUpti_ActivityKernel9 *kernel) {
+/* The last kernel that a buffer had of each stream, by the low bits of its number. */
+typedef struct last_kernels {
+    dp_activity of[32];
+} last_kernels;
+
+/* A kernel that starts early only waits until the one before it ends; see Note [Early starts]. */
+static dp_activity without_wait(dp_activity kernel, last_kernels *seen) {
+    dp_activity *last = &seen->of[kernel.stream % DP_COUNT(seen->of)];
+    if (last->stream == kernel.stream && last->device.index == kernel.device.index &&
+        kernel.start != 0 && kernel.start < last->end && last->end <= kernel.end)
+        kernel.start = last->end;
+    return *last = kernel;
+}
+
+static void tell_kernel(const CUpti_ActivityKernel9 *kernel, last_kernels *seen) {
     const char *name = kernel->name ? kernel->name : "a kernel";
     int status;
     char *plain = dp_demangle(name, NULL, NULL, &status);
     if (plain) shorten(plain);
     if (plain) name = plain + (strncmp(plain, "void ", strlen("void ")) == 0 ? strlen("void ") : 0);
-    tell(ACTIVITY_OF(kernel, name, false));
+    tell(without_wait(ACTIVITY_OF(kernel, name, false), seen));
     free(plain);
 }
 
 /* These are the structs of CUDA 12.0. Later ones add members at the end. */
-static void tell_record(const CUpti_Activity *record) {
+static void tell_record(const CUpti_Activity *record, last_kernels *seen) {
     const CUpti_ActivityMemcpy5 *copy = (const void *)record;
     switch (record->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: tell_kernel((const void *)record); break;
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: tell_kernel((const void *)record, seen); break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         tell(ACTIVITY_OF(copy, copy_name(copy->copyKind), true));
         break;
@@ -139,9 +153,10 @@ static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
 
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, DP_UNUSED size_t bytes,
                         size_t used) {
+    last_kernels seen = {0};
     for (CUpti_Activity *record = NULL;
          used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
-        tell_record(record);
+        tell_record(record, &seen);
     free(buffer);
     size_t dropped = 0;
     if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped)

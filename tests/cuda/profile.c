@@ -1,5 +1,6 @@
 /* A profile's times on a GPU, beside what events say of the same work. */
 #include "cuda/support/gpu.h"
+#include "cuda/support/spin.h"
 #include "support/tools.h"
 
 #include <math.h>
@@ -85,6 +86,16 @@ TEST(with_cupti_kernels_and_copies_have_rows) {
                      row("Memcpy HtoD")->device_total + row("Memcpy DtoH")->device_total);
     assert_has(timeline_text(), "\"cuda:0\"", "\"map_few<float, float, 1, bound<dp_exp_",
                ">\",\"cat\":\"kernel\"", "\"launched by\":\"aten::exp\"");
+}
+
+TEST(a_kernel_that_starts_early_is_not_charged_for_its_wait) {
+    need_cupti();
+    dp_tensor *x = dp_neg(ones(1000));
+    assert_ok(dp_profile_start(0));
+    assert_cuda(launch_late_fill(x, 1, DELAY_MS));
+    assert_ok(dp_neg_(x));
+    stop_profile();
+    assert_in_range(row("aten::neg_")->device_total, 1, 1000000LL * DELAY_MS / 2);
 }
 
 TEST(neither_method_makes_the_host_wait) {

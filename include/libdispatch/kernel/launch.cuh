@@ -19,9 +19,9 @@ __device__ inline void await_earlier_kernel() {
 #endif
 }
 
-/* The next kernel may start once each block has called this, or has ended. Call it late: a profile
- * counts the time that the next one waits. Its blocks go wherever there is room at that moment, so
- * a long kernel with one for each multiprocessor may find them doubled up. */
+/* The next kernel may start once each block has called this, or has ended. Call it late: its
+ * blocks go wherever there is room at that moment, so a long kernel with one for each
+ * multiprocessor may find them doubled up. */
 __device__ inline void admit_next_kernel() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
