@@ -11,10 +11,7 @@ static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (
     enum { HALF = 1 << 16, COUNT = 2 * HALF };
     double *values = new_values(COUNT);
     for (uint32_t i = 0; i < HALF; i++) {
-        const uint32_t bits = i * (HALF + 1);
-        float scattered;
-        memcpy(&scattered, &bits, sizeof scattered);
-        values[i] = scattered;
+        values[i] = dp_float_of(i * (HALF + 1));
         values[HALF + i] = (float)(i * 220.0 / HALF - 110);
     }
     const dp_tensor *result = function(from_values(values, DP_F32, DP_INTS(COUNT)));
