@@ -7,6 +7,11 @@ add_library(test_cuda_support STATIC
     support/findings.c support/gpu.c support/spin.cu support/stack.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
+add_library(test_cuda_old_code STATIC support/old_code.cu)
+target_link_libraries(test_cuda_old_code PUBLIC test_support CUDA::cudart_static)
+set_target_properties(test_cuda_old_code PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+target_link_libraries(test_cuda_support PUBLIC test_cuda_old_code)
+
 # Between them these have every branch on the architecture, whichever architectures are being built.
 add_library(test_cuda_oldest OBJECT
     ${PROJECT_SOURCE_DIR}/src/cuda/copy.cu ${PROJECT_SOURCE_DIR}/src/cuda/product_small.cu)

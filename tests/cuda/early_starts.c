@@ -1,5 +1,6 @@
 /* Each kernel that starts early waits for its input; see Note [Early starts]. */
 #include "cuda/support/gpu.h"
+#include "cuda/support/old_code.h"
 #include "cuda/support/spin.h"
 
 /* It holds zeros until well after the next kernel has started. */
@@ -57,6 +58,22 @@ RACE(products_wait) {
     assert_all(dp_mm(late(DP_INTS(64, 64), round), matrix), 64 * round);
     assert_all(dp_mm(late(DP_INTS(1, 64), round), matrix), 64 * round);
     assert_all(dp_mm(late(DP_INTS(1, 64), round), turned), 64 * round);
+}
+
+/* The second round meets the answer that the first one left. */
+RACE(code_that_cannot_wait_starts_in_order) {
+    for (int only_in_graphs = 0; only_in_graphs < 2; only_in_graphs++) {
+        dp_tensor *x = late(DP_INTS(1), round);
+        assert_cuda(launch_old_negation(x, only_in_graphs));
+        assert_all(x, -round);
+
+        dp_graph *graph = begin_graph();
+        assert_cuda(launch_late_fill(x, 7, DELAY_MS));
+        assert_cuda(launch_old_negation(x, only_in_graphs));
+        assert_ok(dp_graph_end(graph));
+        assert_ok(dp_graph_replay(graph));
+        assert_all(x, -7);
+    }
 }
 
 RACE(a_kernel_waits_for_a_copy_and_for_another_stream) {
