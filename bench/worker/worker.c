@@ -2,9 +2,9 @@
  * then answers requests, one on each line:
  *
  *     start FUNCTION f32|bf16 eager|graph CALLERS OPERAND...
- *         Replaces the job, makes four calls, and reports the tensors that they leave. Each is a
- * line such as `result 4 3x4 12`, with its role, element size, shape and number of samples, and
- *         then those as raw floats. An empty line ends the list.
+ *         Replaces the job, makes four calls, and reports the tensors that they leave.
+ *         Each is a line such as `result 4 3x4 12`, with its role, element size, shape and
+ *         number of samples, and then those as raw floats. An empty line ends the list.
  *     time COUNT
  *         Has each caller make that many calls, and prints how many seconds they took. */
 #include "side.h"

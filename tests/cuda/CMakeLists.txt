@@ -7,10 +7,14 @@ add_library(test_cuda_support STATIC
     support/findings.c support/gpu.c support/spin.cu support/stack.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
-add_library(test_cuda_old_code STATIC support/old_code.cu)
-target_link_libraries(test_cuda_old_code PUBLIC test_support CUDA::cudart_static)
-set_target_properties(test_cuda_old_code PROPERTIES CUDA_ARCHITECTURES 75-virtual)
-target_link_libraries(test_cuda_support PUBLIC test_cuda_old_code)
+function(add_support_for architecture stem)
+    add_library(test_cuda_${stem} STATIC support/${stem}.cu)
+    target_link_libraries(test_cuda_${stem} PUBLIC test_support CUDA::cudart_static)
+    set_target_properties(test_cuda_${stem} PROPERTIES CUDA_ARCHITECTURES ${architecture})
+    target_link_libraries(test_cuda_support PUBLIC test_cuda_${stem})
+endfunction()
+add_support_for(75-virtual old_code)
+add_support_for(75-real foreign_code)
 
 # Between them these have every branch on the architecture, whichever architectures are being built.
 add_library(test_cuda_oldest OBJECT

@@ -1,4 +1,5 @@
 /* Each kernel that starts early waits for its input; see Note [Early starts]. */
+#include "cuda/support/foreign_code.h"
 #include "cuda/support/gpu.h"
 #include "cuda/support/old_code.h"
 #include "cuda/support/spin.h"
@@ -73,6 +74,18 @@ RACE(code_that_cannot_wait_starts_in_order) {
         assert_ok(dp_graph_end(graph));
         assert_ok(dp_graph_replay(graph));
         assert_all(x, -7);
+    }
+}
+
+/* The runtime cannot say whether such a kernel waits. */
+TEST(code_that_the_chip_cannot_run_is_an_error) {
+    int major;
+    assert_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device.index));
+    if (major == 7) skip_because("this GPU can run the code");
+    for (int attempt = 0; attempt < 2; attempt++) {
+        assert_fails(DP_CUDA_CHECK(launch_foreign_kernel(device)), DP_ERROR_BACKEND,
+                     "cudaErrorNoKernelImageForDevice");
+        assert_all(dp_neg(ones(4)), -1);
     }
 }
 
