@@ -73,12 +73,12 @@ static dp_status add_on(engine *run, dp_stream *consumer, dp_tensor **sum, const
 }
 
 /* Takes a gradient along an edge. It stays valid in the caller's scope, to be sent again. */
-static dp_status send(engine *run, dp_edge edge, const dp_tensor *grad) {
-    dp_step *step = dp_step_of(run->plan, edge.node);
-    const dp_result_form *form = &edge.node->results[edge.output];
+static dp_status send(engine *run, const dp_edge *edge, const dp_tensor *grad) {
+    dp_step *step = dp_step_of(run->plan, edge->node);
+    const dp_result_form *form = &edge->node->results[edge->output];
     grad = conform(grad, form);
     DP_TRY(dp_status_of(grad));
-    dp_tensor **sum = &run->plan->grads[step->first_grad + edge.output];
+    dp_tensor **sum = &run->plan->grads[step->first_grad + edge->output];
     dp_stream *consumer = dp_stream_for(&run->visit, form);
     DP_TRY(consumer ? add_on(run, consumer, sum, grad) : add_to(run, sum, grad));
     dp_arrive(step, &run->ready);
@@ -151,13 +151,13 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     if (step->holds_saved) dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {
-        const dp_edge edge = node->edges[i];
-        if (!is_wanted(run, edge)) continue;
+        const dp_edge *edge = &node->edges[i];
+        if (!is_wanted(run, *edge)) continue;
         if (!input_grads[i] && dp_has_failed_since(error_count)) return dp_error_code();
         if (!input_grads[i])
             return DP_FAIL(DP_ERROR_AUTOGRAD, "it gave NULL as the gradient of input %d", i);
         DP_TRY(send(run, edge,
-                    input_grads[i] == DP_NONE ? zeros_in(&edge.node->results[edge.output])
+                    input_grads[i] == DP_NONE ? zeros_in(&edge->node->results[edge->output])
                                               : input_grads[i]));
     }
     return DP_OK;
@@ -189,7 +189,7 @@ static DP_COLD dp_status watch_step(engine *run) {
 
 static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *root_grads) {
     for (int i = 0; i < roots.count; i++)
-        if (is_wanted(run, roots.edges[i])) DP_TRY(send(run, roots.edges[i], root_grads[i]));
+        if (is_wanted(run, roots.edges[i])) DP_TRY(send(run, &roots.edges[i], root_grads[i]));
     while (run->ready) {
         const dp_step *step = run->running = run->ready;
         run->ready = step->next;

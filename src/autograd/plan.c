@@ -24,14 +24,15 @@ static DP_COLD dp_status grow(dp_plan *plan) {
 }
 
 DP_INLINE dp_status count_edge_into(dp_plan *plan, dp_node *node) {
-    if (plan->step_count == plan->capacity) DP_TRY(grow(plan));
-    dp_step **bucket = dp_bucket_of(plan, node);
-    if (*bucket) {
-        (*bucket)->waiting++;
+    dp_step *step = dp_step_of(plan, node);
+    if (step) {
+        step->waiting++;
         return DP_OK;
     }
-    *bucket = &plan->steps[plan->step_count++];
-    **bucket = (dp_step){.node = node, .waiting = 1, .first_grad = plan->grad_count, .runs = true};
+    if (plan->step_count == plan->capacity) DP_TRY(grow(plan));
+    step = &plan->steps[plan->step_count++];
+    *step = (dp_step){.node = node, .waiting = 1, .first_grad = plan->grad_count, .runs = true};
+    if (plan->buckets) *dp_bucket_of(plan, node) = step;
     plan->grad_count += node->type->result_count;
     return DP_OK;
 }
@@ -83,9 +84,7 @@ static void start(dp_plan *plan) {
     plan->steps = plan->few_steps;
     plan->step_count = plan->grad_count = 0;
     plan->capacity = DP_FEW_STEPS;
-    plan->buckets = plan->few_buckets;
-#pragma GCC unroll 32 /* gcc makes `rep stos` of a memset, which is slow to start */
-    for (int i = 0; i < DP_COUNT(plan->few_buckets); i++) plan->few_buckets[i] = NULL;
+    plan->buckets = NULL;
     plan->grads = NULL;
 }
 

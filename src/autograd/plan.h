@@ -26,12 +26,11 @@ enum { DP_FEW_STEPS = 16 };
 typedef struct dp_plan {
     dp_step *steps;
     int64_t step_count, capacity;
-    dp_step **buckets; /* twice the capacity: the steps by their nodes */
+    dp_step **buckets; /* twice the capacity: the steps by their nodes; NULL while they are few */
     dp_tensor **grads;
     int64_t grad_count;
 
     dp_step few_steps[DP_FEW_STEPS];
-    dp_step *few_buckets[2 * DP_FEW_STEPS];
     dp_tensor *few_grads[DP_FEW_STEPS];
 } dp_plan;
 
@@ -50,7 +49,10 @@ static inline dp_step **dp_bucket_of(const dp_plan *plan, const dp_node *node) {
 
 /* NULL for a node that the roots do not reach. */
 static inline dp_step *dp_step_of(const dp_plan *plan, const dp_node *node) {
-    return *dp_bucket_of(plan, node);
+    if (plan->buckets) return *dp_bucket_of(plan, node);
+    for (dp_step *step = plan->steps + plan->step_count; step > plan->steps;)
+        if ((--step)->node == node) return step;
+    return NULL;
 }
 
 /* Counts one edge into `step` as done. After the last, the step joins the list `ready`. */
