@@ -14,7 +14,7 @@ from common_rows import (
     sparse_rows,
 )
 from row import Job, Rivals, Row, rival, row
-from targets import Target, faster, gains_as_peer, within
+from targets import Target, as_fast_as, faster, gains_as_peer, within
 from times import OURS
 
 N = 1024
@@ -80,6 +80,26 @@ LARGE = [
 ]
 
 
+def rows_of(length: int) -> list[Row]:
+    """About 65,536 elements, which stay in the cache, so that the cost of starting a row shows."""
+    matrix = f"{2**16 // length}x{length}"
+    jobs = {
+        "sum": Job("row_sums", inputs(matrix)),
+        "amax": Job("row_maxima", inputs(matrix)),
+        "softmax": Job("softmax", inputs(matrix)),
+        "layer_norm": Job("layer_norm", inputs(matrix, length, length)),
+    }
+    return [
+        row(
+            f"size_{name}_rows_{length}",
+            f"{name.replace('_', ' ')} over rows of {length}",
+            job,
+            as_fast_as(),
+        )
+        for name, job in jobs.items()
+    ]
+
+
 def from_two_threads(alone: Row) -> Row:
     """Its time is that of one call in each thread, so the limit is the time of one thread alone."""
     job = replace(alone.jobs[OURS], callers=2)
@@ -118,4 +138,5 @@ def cpu_rows(is_check: bool) -> list[Row]:
         *(from_two_threads(each) for each in CALLS if each.name in called_at_once),
         *(with_two_threads(each) for each in LARGE if each.name in shared),
         *size_rows(range(0, 23 if is_check else 27, 2)),
+        *(each for length in (10, 16, 64, 256) for each in rows_of(length)),
     ]

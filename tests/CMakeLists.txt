@@ -118,6 +118,7 @@ endforeach()
 foreach(name allocator ownership streams)
     dispatch_add_test(${name})
 endforeach()
+dispatch_add_test(neighbouring_rows EVERY_ISA)
 dispatch_add_test(out_of_memory STATIC)
 target_link_options(test_out_of_memory PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)

@@ -86,7 +86,7 @@ TEST(norms_take_any_number_of_rows_of_any_length) {
     check_norms(DP_F32, DP_F32, 140000, 2, ROW_MAJOR);
 }
 
-/* The CPU sums a row in steps of 64, then of 16, and its first 16 overlap those. */
+/* The CPU sums part of 16 elements, then up to three lots of 16, and then steps of 64. */
 TEST(norms_count_each_element_of_a_row_once) {
     static const int64_t lengths[] = {15, 17, 48, 64, 65, 80, 81};
     FOR_EACH(length, lengths) {

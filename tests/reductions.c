@@ -221,7 +221,7 @@ TEST(nan_wins_every_extremum) {
 
 /* The CPU compares adjacent floats by their bits, along rows, and several rows at once across. */
 TEST(an_extremum_of_floats_is_found_at_any_place_among_any_signs) {
-    enum { SIDE = 43, COUNT = SIDE * SIDE };
+    static const int64_t sides[] = {7, 43}; /* less than a vector, and several */
     static const double cases[][4] = {
         /* the rest, the odd one, the maximum, the minimum */
         {1, 2, 2, 1},
@@ -236,14 +236,14 @@ TEST(an_extremum_of_floats_is_found_at_any_place_among_any_signs) {
         {-1, NAN, NAN, NAN},
         {-INFINITY, INFINITY, INFINITY, -INFINITY},
     };
-    FOR_EACH(each, cases) for (int dim = 0; dim < 2; dim++) {
+    FOR_EACH(each, cases) FOR_EACH(side, sides) for (int dim = 0; dim < 2; dim++) {
         DP_SCOPE;
-        checking("%g among %g, along %d", (*each)[1], (*each)[0], dim);
-        double *values = new_values(COUNT);
-        for (int i = 0; i < COUNT; i++) values[i] = (*each)[i / SIDE == i % SIDE];
-        const dp_tensor *x = from_values(values, DP_F32, DP_INTS(SIDE, SIDE));
-        assert_same(dp_amax(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(SIDE), (*each)[2]));
-        assert_same(dp_amin(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(SIDE), (*each)[3]));
+        checking("%g among %d of %g, along %d", (*each)[1], (int)*side, (*each)[0], dim);
+        double *values = new_values(*side * *side);
+        for (int i = 0; i < *side * *side; i++) values[i] = (*each)[i / *side == i % *side];
+        const dp_tensor *x = from_values(values, DP_F32, DP_INTS(*side, *side));
+        assert_same(dp_amax(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(*side), (*each)[2]));
+        assert_same(dp_amin(x, DP_INTS(dim)), filled(DP_F32, DP_INTS(*side), (*each)[3]));
     }
 }
 
@@ -251,6 +251,14 @@ TEST(the_first_zero_gives_an_extremum_its_sign) {
     if (device.type != DP_CPU) skip_because("the order of the CPU's comparisons is what is tested");
     assert_tensor(dp_reciprocal(dp_max(T("[-1, -0.0, 0]"))), "-inf");
     assert_tensor(dp_reciprocal(dp_min(T("[1, 0, -0.0]"))), "inf");
+    assert_tensor(dp_reciprocal(dp_max(T("[-1, -0.0, 0, 0, 0, 0, 0, 0, 0]"))), "-inf");
+    assert_tensor(dp_reciprocal(dp_min(T("[1, 0, -0.0, 1, 1, 1, 1, 1, -0.0]"))), "inf");
+}
+
+TEST(a_nan_outlasts_the_short_runs_after_it) {
+    const dp_tensor *x = dp_narrow(T("[[1, nan, 0], [2, 3, 0], [-4, 5, 0]]"), 1, 0, 2);
+    assert_tensor(dp_max(x), "nan");
+    assert_tensor(dp_min(x), "nan");
 }
 
 TEST(extrema_reach_the_ends_of_a_dtype) {

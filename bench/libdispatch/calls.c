@@ -81,6 +81,8 @@ static dp_tensor *chain_released(dp_tensor *const *t) {
     X(mish_backward, mish_backward(t))                                                             \
     X(sum, dp_sum(t[0]))                                                                           \
     X(sum_dim0, dp_sum_dim(t[0], DP_INTS(0)))                                                      \
+    X(row_sums, dp_sum_dim(t[0], DP_INTS(-1)))                                                     \
+    X(row_maxima, dp_amax(t[0], DP_INTS(-1)))                                                      \
     X(softmax, dp_softmax(t[0], -1))                                                               \
     X(layer_norm, dp_layer_norm(t[0], dp_sizes(t[1]), t[1], t[2]))                                 \
     X(backward, backward(t))                                                                       \

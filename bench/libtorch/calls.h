@@ -89,6 +89,8 @@ constexpr struct {
     {"mish_backward_in_three", [](job &t) { return gradient(t, mish_in_three(t[0])); }},
     {"sum", [](job &t) { return t[0].sum(); }},
     {"sum_dim0", [](job &t) { return t[0].sum(0); }},
+    {"row_sums", [](job &t) { return t[0].sum(-1); }},
+    {"row_maxima", [](job &t) { return t[0].amax(-1); }},
     {"softmax", [](job &t) { return t[0].softmax(-1); }},
     {"layer_norm", [](job &t) { return at::layer_norm(t[0], t[1].sizes(), t[1], t[2]); }},
     {"backward", backward},

@@ -8,7 +8,7 @@
 #include "cpu/rowwise.h"
 #include <math.h>
 
-enum { ROWS_AT_ONCE = 8 };
+enum { ROWS_AT_ONCE = 8, FEW = 8 };
 
 #define REAL float
 #define NAME(stem) stem##_f32
@@ -40,6 +40,18 @@ DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t cou
     return signbit(low) ? low : dp_float_of(least_in_size);
 }
 
+/* For less than a vector. The first of equals is kept. */
+DP_INLINE float extremum_of_few(dp_reducer reducer, float best, const float *values,
+                                int64_t count) {
+    bool has_nan = false;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; i++) {
+        best = (reducer == DP_REDUCE_MAX ? values[i] > best : values[i] < best) ? values[i] : best;
+        has_nan |= isnan(values[i]);
+    }
+    return has_nan ? NAN : best;
+}
+
 DP_INLINE bool beats(dp_reducer reducer, float next, float best) {
     return (reducer == DP_REDUCE_MAX ? next > best : next < best) | (isnan(next) != 0);
 }
@@ -47,6 +59,10 @@ DP_INLINE bool beats(dp_reducer reducer, float next, float best) {
 DP_INLINE void along(dp_reducer reducer, double *partial, const float *values, int64_t count) {
     if (reducer == DP_REDUCE_SUM) {
         *partial += sum_of(values, count);
+        return;
+    }
+    if (count < FEW) {
+        *partial = extremum_of_few(reducer, (float)*partial, values, count);
         return;
     }
     const float best = extremum_of(reducer, values, count);
@@ -108,14 +124,15 @@ DP_INLINE void across(dp_reducer reducer, double *partials, const char *rows, in
 }
 
 #define DEFINE_FOLDS(name, reducer)                                                                \
-    DP_INLINE void name##_along DP_ALONG {                                                         \
-        along(reducer, &into->value.f64, from, count);                                             \
+    DP_INLINE void name##_along DP_FOLD {                                                          \
+        for (int64_t i = 0; i < width; i++)                                                        \
+            along(reducer, &into.values[i].f64, (const float *)(rows + i * pitch), count);         \
     }                                                                                              \
-    DP_INLINE void name##_across DP_ACROSS {                                                       \
-        across(reducer, &into.values->f64, from, pitch, count, width);                             \
+    DP_INLINE void name##_across DP_FOLD {                                                         \
+        across(reducer, &into.values->f64, rows, pitch, count, width);                             \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
-    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
+    DP_FOLD_VARIANTS(name##_along);                                                                \
+    DP_FOLD_VARIANTS(name##_across);                                                               \
     static void use_##name(dp_folds *folds) {                                                      \
         folds->wide = DP_F32;                                                                      \
         folds->along = name##_along_variants[dp_cpu_isa()];                                        \

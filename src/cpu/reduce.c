@@ -57,33 +57,38 @@ static int64_t run_length(const plan *run, int64_t index, int64_t end) {
     return axes->ndim == 1 ? length : dp_lesser(length, axes->sizes[0] - index % axes->sizes[0]);
 }
 
+DP_INLINE void start_partials(const plan *run, dp_partials partials, int64_t width) {
+    const dp_partial identity = run->folds.identity;
+    for (int64_t i = 0; i < width; i++) {
+        partials.values[i] = identity.value;
+        partials.extras[i] = identity.extra;
+    }
+}
+
 /* The next three set `width` partials, from the reduced elements between `begin` and `end`. */
 
 static void fold_along(const plan *run, dp_partials into, const char *input, int64_t width,
                        int64_t begin, int64_t end) {
     const dp_axes *reduced = &run->job->reduced;
+    const int64_t pitch = run->job->kept.strides[0], rows_at_once = run->is_direct ? width : 1;
     buffer room;
-    for (int64_t i = 0; i < width; i++) {
-        dp_partial partial = run->folds.identity;
+    start_partials(run, into, width);
+    for (int64_t i = 0; i < width; i += rows_at_once) {
+        const dp_partials some = {into.values + i, into.extras + i};
         for (int64_t index = begin, count; index < end; index += count) {
             count = run_length(run, index, end);
-            const char *data =
-                input + i * run->job->kept.strides[0] + dp_axes_offset(reduced, index);
-            run->folds.along(&partial, index - begin,
-                             load(run, &room, data, reduced->strides[0], count), count);
+            const char *data = input + i * pitch + dp_axes_offset(reduced, index);
+            run->folds.along(some, index - begin,
+                             load(run, &room, data, reduced->strides[0], count), pitch, count,
+                             rows_at_once);
         }
-        into.values[i] = partial.value;
-        into.extras[i] = partial.extra;
     }
 }
 
 static void fold_block_across(const plan *run, dp_partials into, const char *input, int64_t width,
                               int64_t begin, int64_t end) {
     buffer room;
-    for (int64_t i = 0; i < width; i++) {
-        into.values[i] = run->folds.identity.value;
-        into.extras[i] = run->folds.identity.extra;
-    }
+    start_partials(run, into, width);
     /* Narrow rows that follow on from each other are loaded several at a time. */
     const dp_axes *reduced = &run->job->reduced;
     const int64_t stride = run->job->kept.strides[0];
@@ -164,9 +169,11 @@ static void start_plan(plan *run, const dp_reduction *job) {
                               !job->indices && dp_has_float_folds(job->reducer);
     run->job = job;
     run->folds = dp_folds_for(job->reducer, dp_is_floating(job->input_dtype));
-    /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided. */
-    const int64_t least =
-        takes_floats && reduced->strides[0] == size ? SHORT_RUN_OF_FLOATS : SHORT_RUN;
+    /* Starting a run costs as much as gathering dozens of elements, so short ones are avoided.
+     * Whole rows of floats share a start. */
+    int64_t least = SHORT_RUN;
+    if (takes_floats && reduced->strides[0] == size)
+        least = reduced->ndim == 1 ? 0 : SHORT_RUN_OF_FLOATS;
     const bool is_short = reduced->sizes[0] < dp_lesser(least, kept->sizes[0]);
     run->is_across =
         kept->sizes[0] >= NARROW && (kept->strides[0] < reduced->strides[0] || is_short);

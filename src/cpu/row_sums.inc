@@ -1,7 +1,7 @@
 /* Sums over a row, for each compute type in turn. The includer defines REAL and NAME(stem).
  *
- * Widening costs more than adding. So terms are added in fours, pairwise, in their own type, and
- * only those sums are widened: the error is that of two additions, however long the row. The
+ * Widening costs more than adding. So terms are added in fours, in their own type, and
+ * only those sums are widened: the error is that of three additions, however long the row. The
  * four come one from each quarter of the row, since memory serves several streams faster. */
 
 /* `y` is read only for a product. */
@@ -37,16 +37,32 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
         }
         return totals;
     }
-    /* The lanes start with the row's first vector, less the part that the loops will reach. */
+    /* The lanes start with as much of the row as leaves whole steps: part of a vector, and up to
+     * three more. */
     int64_t done = ((length - 1) & (LANES - 1)) + 1;
-    double terms[LANES], squares[LANES];
+    REAL first_terms[LANES], first_squares[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++) {
         const REAL term = NAME(term)(kind, x, y, centre, lane), a = lane < (int)done ? term : 0;
-        terms[lane] = a;
-        squares[lane] = a * a;
+        first_terms[lane] = a;
+        first_squares[lane] = a * a;
     }
-    const int64_t quarter = (length - done) / STEP * LANES, end = done + quarter;
+#pragma GCC unroll 1
+    for (; (length - done) & (STEP - 1); done += LANES) {
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++) {
+            const REAL a = NAME(term)(kind, x, y, centre, done + lane);
+            first_terms[lane] += a;
+            first_squares[lane] += a * a;
+        }
+    }
+    double terms[LANES], squares[LANES];
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) {
+        terms[lane] = 0.0 + first_terms[lane]; /* gcc copies in halves, on which the loads stall */
+        squares[lane] = 0.0 + first_squares[lane];
+    }
+    const int64_t quarter = (length - done) / 4, end = done + quarter;
     for (int64_t start = done; start < end; start += LANES, done += STEP) {
         if (ahead) dp_prefetch(x + done, ahead, STEP * sizeof(REAL));
 #pragma omp simd
@@ -58,15 +74,6 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
                        d = NAME(term)(kind, x, y, centre, third + quarter);
             terms[lane] += (a + b) + (c + d);
             squares[lane] += (a * a + b * b) + (c * c + d * d);
-        }
-    }
-#pragma GCC unroll 1
-    for (; done < length; done += LANES) {
-#pragma omp simd
-        for (int lane = 0; lane < LANES; lane++) {
-            const REAL a = NAME(term)(kind, x, y, centre, done + lane);
-            terms[lane] += a;
-            squares[lane] += a * a;
         }
     }
     return (dp_row_totals){NAME(total_of_lanes)(terms), NAME(total_of_lanes)(squares)};

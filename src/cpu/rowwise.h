@@ -1,18 +1,22 @@
-/* Kernels that work on one whole row at a time, in its compute type. */
+/* Kernels that work on whole rows, in their compute type.
+ *
+ * Each pass over a row waits for the last one's total, and over a short row that wait is most of
+ * the time. So a kernel is given several, and makes each pass over all of them before the next. */
 #ifndef DP_CPU_ROWWISE_H
 #define DP_CPU_ROWWISE_H
 
 #include "cpu/prefetch.h"
 #include <libdispatch/kernel/cpu.h>
 
-enum { DP_MOST_ROW_INPUTS = 2, DP_ROW_LANES = 16 };
+enum { DP_MOST_ROW_INPUTS = 2, DP_MOST_ROWS = 32, DP_BATCH_BYTES = 2048, DP_ROW_LANES = 16 };
 
-typedef struct dp_row {
+/* Adjacent rows: one, or as many as fit in DP_BATCH_BYTES, up to DP_MOST_ROWS. */
+typedef struct dp_rows {
     void *out; /* NULL if the output has no elements */
     const void *inputs[DP_MOST_ROW_INPUTS];
-    int64_t length, index;
+    int64_t length, first, count;
     int64_t group; /* one thread takes all the rows of a group, in order */
-} dp_row;
+} dp_rows;
 
 /* What row_sums.inc can sum. Four quarters cannot overflow. */
 typedef enum dp_row_term { DP_ELEMENTS, DP_QUARTERS, DP_DEVIATIONS, DP_PRODUCTS } dp_row_term;
@@ -21,17 +25,17 @@ typedef struct dp_row_totals {
     double terms, squares; /* of the same terms */
 } dp_row_totals;
 
-/* A kernel passes over its row several times, and only the first pass waits for memory. So it
- * prefetches the next row meanwhile, which is this many bytes ahead; see Note [Prefetching]. */
+/* A kernel passes over its rows several times, and only the first pass waits for memory. So it
+ * prefetches the next ones meanwhile, which are this many bytes ahead; see Note [Prefetching]. */
 DP_INLINE int64_t dp_row_lead(int64_t row_bytes) {
-    return dp_lesser(dp_greater(row_bytes, 2048), 65536);
+    return dp_lesser(dp_greater(row_bytes, DP_BATCH_BYTES), 65536);
 }
 
-typedef void dp_row_function(const dp_row *row, const void *context);
+typedef void dp_row_function(const dp_rows *rows, const void *context);
 
 /* Compiles a DP_INLINE dp_row_function for each instruction set. */
 #define DP_ROW_VARIANTS(name)                                                                      \
-    DP_CPU_VARIANTS(name, (const dp_row *row, const void *context), (row, context))
+    DP_CPU_VARIANTS(name, (const dp_rows *rows, const void *context), (rows, context))
 
 typedef struct dp_row_kernel {
     dp_row_function *const *f32, *const *f64; /* the variants */

@@ -1,4 +1,4 @@
-/* The softmaxes over one row, for each compute type in turn. The includer defines REAL, NAME(stem),
+/* The softmaxes over rows, for each compute type in turn. The includer defines REAL, NAME(stem),
  * EXP as the function for that type, and NAME(decay) as that for what is not positive. */
 #include "cpu/row_sums.inc"
 
@@ -14,9 +14,10 @@ DP_INLINE REAL NAME(maximum)(const REAL *x, int64_t length) {
         for (int64_t i = 0; i < length; i++) most = NAME(greater)(x[i], most);
         return most;
     }
-    REAL lanes[LANES]; /* they start from the row's end, so what the loop leaves has been seen */
-    memcpy(lanes, x + length - LANES, sizeof lanes);
-    int64_t done = 0;
+    REAL lanes[LANES]; /* they start from both ends, so what the loop leaves has been seen */
+#pragma omp simd
+    for (int i = 0; i < LANES; i++) lanes[i] = NAME(greater)(x[i], x[length - LANES + i]);
+    int64_t done = LANES;
     for (; done + LANES + LANES <= length; done += LANES + LANES) {
 #pragma omp simd
         for (int i = 0; i < LANES; i++)
@@ -43,28 +44,22 @@ DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL most, int64_t 
         for (int64_t i = 0; i < length; i++) out[i] = NAME(decay)(in[i] - most);
         return;
     }
-    for (int64_t done = 0; done < length; done += LANES) {
-        const int64_t first = dp_lesser(done, length - LANES);
-        dp_prefetch(in + first, lead, LANES * sizeof(REAL));
-        dp_prefetch(out + first, lead, LANES * sizeof(REAL));
+    for (int64_t left = length - LANES;;) {
+        dp_prefetch(in, lead, LANES * sizeof(REAL));
+        dp_prefetch(out, lead, LANES * sizeof(REAL));
 #pragma omp simd
-        for (int i = 0; i < LANES; i++) out[first + i] = NAME(decay)(in[first + i] - most);
+        for (int i = 0; i < LANES; i++) out[i] = NAME(decay)(in[i] - most);
+        if (left == 0) return;
+        const int64_t step = dp_lesser(left, LANES);
+        in += step;
+        out += step;
+        left -= step;
     }
 }
 
-DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {
-    const dp_softmax_kind *kind = context;
-    REAL *out = row->out;
-    const REAL *in = row->inputs[0];
-    const int64_t length = dp_visible_length(kind, row->index, row->length);
-    memset(out + length, 0, (size_t)(row->length - length) * sizeof(REAL));
-
-    REAL most = NAME(maximum)(in, length); /* a NaN that it misses still reaches the sum */
-    if (kind->allows_masked_rows && most == -INFINITY) most = 0;
-
-    NAME(exponentiate)(out, in, most, length, dp_row_lead(row->length * (int64_t)sizeof(REAL)));
-    const double total = NAME(row_sum)(DP_ELEMENTS, out, NULL, length);
-    if (kind->is_log) {
+DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL most, double total, int64_t length,
+                               bool is_log) {
+    if (is_log) {
         /* Not folded into `most`, where a large maximum would swallow it. */
         const REAL shift = (REAL)log(total);
 #pragma omp simd
@@ -75,21 +70,51 @@ DP_INLINE void NAME(forward)(const dp_row *row, const void *context) {
         for (int64_t i = 0; i < length; i++) out[i] *= scale;
     }
 }
+
+DP_INLINE void NAME(forward)(const dp_rows *rows, const void *context) {
+    const dp_softmax_kind kind = *(const dp_softmax_kind *)context;
+    REAL *out = rows->out;
+    const REAL *in = rows->inputs[0];
+    const int64_t count = rows->count, pitch = rows->length;
+    const int64_t lead = dp_row_lead(pitch * (int64_t)sizeof(REAL));
+    int64_t lengths[DP_MOST_ROWS];
+    REAL maxima[DP_MOST_ROWS];
+    double totals[DP_MOST_ROWS];
+    for (int64_t row = 0; row < count; row++) {
+        const int64_t length = lengths[row] = dp_visible_length(&kind, rows->first + row, pitch);
+        if (length < pitch)
+            memset(out + row * pitch + length, 0, (size_t)(pitch - length) * sizeof(REAL));
+        const REAL most = NAME(maximum)(in + row * pitch, length); /* a NaN still reaches the sum */
+        maxima[row] = kind.allows_masked_rows && most == -INFINITY ? 0 : most;
+    }
+    for (int64_t row = 0; row < count; row++)
+        NAME(exponentiate)(out + row * pitch, in + row * pitch, maxima[row], lengths[row], lead);
+    for (int64_t row = 0; row < count; row++)
+        totals[row] = NAME(row_sum)(DP_ELEMENTS, out + row * pitch, NULL, lengths[row]);
+    for (int64_t row = 0; row < count; row++, out += pitch, in += pitch)
+        NAME(normalize)(out, in, maxima[row], totals[row], lengths[row], kind.is_log);
+}
 DP_ROW_VARIANTS(NAME(forward));
 
-DP_INLINE void NAME(backward)(const dp_row *row, const void *context) {
-    const dp_softmax_kind *kind = context;
-    REAL *out = row->out;
-    const REAL *grad = row->inputs[0], *result = row->inputs[1];
-    const int64_t length = row->length;
-    if (kind->is_log) {
-        const double total = NAME(row_sum)(DP_ELEMENTS, grad, NULL, length);
+DP_INLINE void NAME(backward)(const dp_rows *rows, const void *context) {
+    const bool is_log = ((const dp_softmax_kind *)context)->is_log;
+    REAL *out = rows->out;
+    const REAL *grad = rows->inputs[0], *result = rows->inputs[1];
+    const int64_t count = rows->count, length = rows->length;
+    REAL totals[DP_MOST_ROWS];
+    for (int64_t row = 0, first = 0; row < count; row++, first += length)
+        totals[row] =
+            (REAL)(is_log ? NAME(row_sum)(DP_ELEMENTS, grad + first, NULL, length)
+                          : NAME(row_sum)(DP_PRODUCTS, grad + first, result + first, length));
+    for (int64_t row = 0; row < count; row++, out += length, grad += length, result += length) {
+        const REAL total = totals[row];
+        if (is_log) {
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] = grad[i] - EXP(result[i]) * (REAL)total;
-    } else {
-        const double total = NAME(row_sum)(DP_PRODUCTS, grad, result, length);
+            for (int64_t i = 0; i < length; i++) out[i] = grad[i] - EXP(result[i]) * total;
+        } else {
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] = (grad[i] - (REAL)total) * result[i];
+            for (int64_t i = 0; i < length; i++) out[i] = (grad[i] - total) * result[i];
+        }
     }
 }
 DP_ROW_VARIANTS(NAME(backward));
