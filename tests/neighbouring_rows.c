@@ -21,7 +21,7 @@ static dp_tensor *mixed_rows(dp_dtype dtype, int64_t length) {
 }
 
 static void check_rows(row_function *function, dp_dtype dtype) {
-    static const int64_t lengths[] = {1, 2, 7, 8, 16, 17, 40, 64, 100, 256, 257};
+    static const int64_t lengths[] = {1, 2, 7, 8, 16, 17, 40, 64, 100, 511, 512};
     FOR_EACH(length, lengths) {
         DP_SCOPE;
         const dp_tensor *x = mixed_rows(dtype, *length), *together = function(x);

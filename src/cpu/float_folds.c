@@ -124,18 +124,23 @@ DP_INLINE void across(dp_reducer reducer, double *partials, const char *rows, in
 }
 
 #define DEFINE_FOLDS(name, reducer)                                                                \
-    DP_INLINE void name##_along DP_FOLD {                                                          \
+    DP_INLINE void name##_along DP_ALONG {                                                         \
+        along(reducer, &into->value.f64, from, count);                                             \
+    }                                                                                              \
+    DP_INLINE void name##_rows DP_ROWS {                                                           \
         for (int64_t i = 0; i < width; i++)                                                        \
-            along(reducer, &into.values[i].f64, (const float *)(rows + i * pitch), count);         \
+            along(reducer, &into.values[i].f64, (const float *)(from + i * pitch), count);         \
     }                                                                                              \
-    DP_INLINE void name##_across DP_FOLD {                                                         \
-        across(reducer, &into.values->f64, rows, pitch, count, width);                             \
+    DP_INLINE void name##_across DP_ACROSS {                                                       \
+        across(reducer, &into.values->f64, from, pitch, count, width);                             \
     }                                                                                              \
-    DP_FOLD_VARIANTS(name##_along);                                                                \
-    DP_FOLD_VARIANTS(name##_across);                                                               \
+    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
+    DP_CPU_VARIANTS(name##_rows, DP_ROWS, (into, from, pitch, count, width));                      \
+    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
     static void use_##name(dp_folds *folds) {                                                      \
         folds->wide = DP_F32;                                                                      \
         folds->along = name##_along_variants[dp_cpu_isa()];                                        \
+        folds->rows = name##_rows_variants[dp_cpu_isa()];                                          \
         folds->across = name##_across_variants[dp_cpu_isa()];                                      \
     }
 

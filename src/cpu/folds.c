@@ -154,8 +154,8 @@ DP_INLINE dp_partial exponentials(const double *values, int64_t count) {
     return (dp_partial){{.f64 = most}, {.f64 = total}};
 }
 
-DP_INLINE void along(fold kind, dp_number *value, dp_number *extra, int64_t seen,
-                     const void *inputs, int64_t count) {
+DP_INLINE void along(fold kind, dp_partial *partial, int64_t seen, const void *inputs,
+                     int64_t count) {
     dp_partial run = {{.i64 = 0}, {.i64 = 0}};
     if (kind == REAL_SUM) run.value.f64 = total_of(ADDEND, inputs, count, 0);
     else if (kind == REAL_PRODUCT) run.value.f64 = total_of(FACTOR, inputs, count, 0);
@@ -167,12 +167,12 @@ DP_INLINE void along(fold kind, dp_number *value, dp_number *extra, int64_t seen
     else run.value.i64 = integer_total(kind, inputs, count);
 
     /* Few runs of a long row hold a new extremum, and only those are searched for it. */
-    if (is_extremum(kind) && beats(kind, run.value, *value)) {
+    if (is_extremum(kind) && beats(kind, run.value, partial->value)) {
         const dp_number *numbers = inputs;
         while (beats(kind, run.value, numbers[run.extra.i64])) run.extra.i64++;
         run.value = numbers[run.extra.i64];
     }
-    take(kind, value, extra, seen, &run.value, &run.extra, count);
+    take(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count);
 }
 
 DP_INLINE void take_truths(fold kind, dp_number *values, const uint8_t *row, int64_t width) {
@@ -210,23 +210,22 @@ DP_INLINE void merge(fold kind, dp_partials partials, int64_t seen, dp_partials 
 
 /* Defines `name()`, which gives the folds of one kind for this processor. */
 #define DEFINE_FOLDS(name, kind, wide, identity)                                                   \
-    DP_INLINE void name##_along DP_FOLD {                                                          \
-        for (int64_t i = 0; i < width; i++)                                                        \
-            along(kind, &into.values[i], &into.extras[i], seen, rows + i * pitch, count);          \
+    DP_INLINE void name##_along DP_ALONG {                                                         \
+        along(kind, into, seen, from, count);                                                      \
     }                                                                                              \
-    DP_INLINE void name##_across DP_FOLD {                                                         \
-        across(kind, into, seen, rows, pitch, count, width);                                       \
+    DP_INLINE void name##_across DP_ACROSS {                                                       \
+        across(kind, into, seen, from, pitch, count, width);                                       \
     }                                                                                              \
     static void name##_merge DP_MERGE {                                                            \
         merge(kind, into, seen, from, count, width);                                               \
     }                                                                                              \
-    DP_FOLD_VARIANTS(name##_along);                                                                \
-    DP_FOLD_VARIANTS(name##_across);                                                               \
+    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
+    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
     static dp_folds name(void) {                                                                   \
         const dp_partial start = {{identity}, {.i64 = 0}};                                         \
         const dp_isa isa = dp_cpu_isa();                                                           \
         return (dp_folds){wide, start, name##_along_variants[isa], name##_across_variants[isa],    \
-                          name##_merge};                                                           \
+                          .merge = name##_merge};                                                  \
     }
 
 DEFINE_FOLDS(real_sums, REAL_SUM, DP_F64, .f64 = 0)

@@ -24,24 +24,29 @@ typedef struct dp_partials {
 /* The most partials that a function takes at once. Memory is fastest in whole pages of floats. */
 enum { DP_MOST_PARTIALS = 1024 };
 
-/* In each function, the `width` partials have taken `seen` values so far. */
+/* In each function, the partials have taken `seen` values so far. */
 
-/* Takes `count` inputs, at least one, into each partial, from rows that are `pitch` bytes apart. */
-#define DP_FOLD                                                                                    \
-    (dp_partials into, DP_UNUSED int64_t seen, const char *rows, int64_t pitch, int64_t count,     \
+/* Takes `count` inputs, at least one, into one partial. */
+#define DP_ALONG (dp_partial * into, DP_UNUSED int64_t seen, const void *from, int64_t count)
+
+/* Likewise into each of `width` partials, from rows that are `pitch` bytes apart. */
+#define DP_ROWS (dp_partials into, const char *from, int64_t pitch, int64_t count, int64_t width)
+
+/* Takes `count` rows of `width` inputs, `pitch` bytes apart, a column into each partial. */
+#define DP_ACROSS                                                                                  \
+    (dp_partials into, DP_UNUSED int64_t seen, const void *from, int64_t pitch, int64_t count,     \
      int64_t width)
-#define DP_FOLD_VARIANTS(name)                                                                     \
-    DP_CPU_VARIANTS(name, DP_FOLD, (into, seen, rows, pitch, count, width))
 
-/* Takes into each partial one that is of the next `count` values. */
+/* Takes into each of `width` partials one that is of the next `count` values. */
 #define DP_MERGE (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
 
 typedef struct dp_folds {
     dp_dtype wide; /* of the inputs */
     dp_partial identity;
-    void(*along) DP_FOLD;  /* a row into each partial */
-    void(*across) DP_FOLD; /* a column into each */
+    void(*along) DP_ALONG;
+    void(*across) DP_ACROSS;
     void(*merge) DP_MERGE;
+    void(*rows) DP_ROWS; /* only the folds of float32 have it */
 } dp_folds;
 
 dp_folds dp_folds_for(dp_reducer reducer, bool is_floating);

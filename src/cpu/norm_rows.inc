@@ -134,8 +134,10 @@ DP_INLINE void NAME(backward)(const dp_rows *rows, const void *context) {
     const int64_t count = rows->count;
     NAME(moments) of[DP_MOST_ROWS];
     NAME(measure)(of, x, count, job->norm);
-    for (int64_t row = 0, first = 0; row < count; row++, first += rows->length) NAME(pull_back)
-    (out ? out + first : NULL, x + first, grad + first, job, rows->group, of[row]);
+    for (int64_t row = 0, first = 0; row < count; row++, first += rows->length) {
+        REAL *result = out ? out + first : NULL;
+        NAME(pull_back)(result, x + first, grad + first, job, rows->group, of[row]);
+    }
 }
 DP_ROW_VARIANTS(NAME(backward));
 

@@ -77,8 +77,8 @@ static dp_range_task *task_for_contiguous(const dp_iter *iter) {
     int64_t bytes = 0;
     for (int i = 0; i < iter->operand_count; i++)
         bytes += iter->numel * iter->operands[i].strides[0];
-    const bool is_late = dp_is_xeon() && bytes > (int64_t)SECOND_LEVEL_CACHE * dp_num_threads();
-    return is_late ? run_prefetched : run_contiguous;
+    const bool is_cached = bytes <= (int64_t)SECOND_LEVEL_CACHE * dp_num_threads();
+    return !is_cached && dp_is_xeon() ? run_prefetched : run_contiguous;
 }
 
 static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {

@@ -65,24 +65,32 @@ DP_INLINE void start_partials(const plan *run, dp_partials partials, int64_t wid
     }
 }
 
-/* The next three set `width` partials, from the reduced elements between `begin` and `end`. */
+/* The next four set `width` partials, from the reduced elements between `begin` and `end`. */
 
 static void fold_along(const plan *run, dp_partials into, const char *input, int64_t width,
                        int64_t begin, int64_t end) {
     const dp_axes *reduced = &run->job->reduced;
-    const int64_t pitch = run->job->kept.strides[0], rows_at_once = run->is_direct ? width : 1;
     buffer room;
-    start_partials(run, into, width);
-    for (int64_t i = 0; i < width; i += rows_at_once) {
-        const dp_partials some = {into.values + i, into.extras + i};
+    for (int64_t i = 0; i < width; i++) {
+        dp_partial partial = run->folds.identity;
         for (int64_t index = begin, count; index < end; index += count) {
             count = run_length(run, index, end);
-            const char *data = input + i * pitch + dp_axes_offset(reduced, index);
-            run->folds.along(some, index - begin,
-                             load(run, &room, data, reduced->strides[0], count), pitch, count,
-                             rows_at_once);
+            const char *data =
+                input + i * run->job->kept.strides[0] + dp_axes_offset(reduced, index);
+            run->folds.along(&partial, index - begin,
+                             load(run, &room, data, reduced->strides[0], count), count);
         }
+        into.values[i] = partial.value;
+        into.extras[i] = partial.extra;
     }
+}
+
+/* For rows that are one run each. */
+static void fold_rows(const plan *run, dp_partials into, const char *input, int64_t width,
+                      int64_t begin, int64_t end) {
+    start_partials(run, into, width);
+    run->folds.rows(into, input + begin * run->job->reduced.strides[0], run->job->kept.strides[0],
+                    end - begin, width);
 }
 
 static void fold_block_across(const plan *run, dp_partials into, const char *input, int64_t width,
@@ -143,9 +151,12 @@ static void fold_pieces(int64_t begin, int64_t end, void *context) {
         const dp_partials into = run->part_count > 1
                                      ? partials_of(run, part, outputs)
                                      : (dp_partials){values.numbers, extras.numbers};
-        (run->is_across ? fold_across : fold_along)(
-            run, into, job->input + dp_axes_offset(&job->kept, outputs.first), outputs.width, start,
-            dp_lesser(start + run->part_length, job->reduced.count));
+        const char *input = job->input + dp_axes_offset(&job->kept, outputs.first);
+        const int64_t stop = dp_lesser(start + run->part_length, job->reduced.count);
+        if (run->is_across) fold_across(run, into, input, outputs.width, start, stop);
+        else if (run->folds.rows && job->reduced.ndim == 1 && start < stop)
+            fold_rows(run, into, input, outputs.width, start, stop);
+        else fold_along(run, into, input, outputs.width, start, stop);
         if (run->part_count == 1) store(job, outputs, into);
     }
 }

@@ -1,8 +1,8 @@
 /* Sums over a row, for each compute type in turn. The includer defines REAL and NAME(stem).
  *
- * Widening costs more than adding. So terms are added in fours, in their own type, and
- * only those sums are widened: the error is that of three additions, however long the row. The
- * four come one from each quarter of the row, since memory serves several streams faster. */
+ * Widening costs more than adding. So terms are added in fours, in their own type, and only those
+ * sums are widened: the error is that of three additions, however long the row. After the row's
+ * start, the four come one from each quarter, since memory serves several streams faster. */
 
 /* `y` is read only for a product. */
 DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL centre, int64_t i) {
@@ -56,10 +56,11 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
             first_squares[lane] += a * a;
         }
     }
+    /* Without the zeros gcc copies doubles in half vectors, and loading whole ones then stalls. */
     double terms[LANES], squares[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++) {
-        terms[lane] = 0.0 + first_terms[lane]; /* gcc copies in halves, on which the loads stall */
+        terms[lane] = 0.0 + first_terms[lane];
         squares[lane] = 0.0 + first_squares[lane];
     }
     const int64_t quarter = (length - done) / 4, end = done + quarter;

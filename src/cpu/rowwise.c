@@ -72,8 +72,8 @@ dp_status dp_cpu_for_each_row(const dp_row_kernel *kernel, dp_tensor *out,
                    .length = length};
     job.function = (job.compute == DP_F32 ? kernel->f32 : kernel->f64)[dp_cpu_isa()];
     job.group_count = dp_row_group_count(job.row_count, length);
-    const int64_t fitting = DP_BATCH_BYTES / (length * dp_element_size(job.compute));
-    job.rows_at_once = dp_lesser(dp_greater(fitting, 1), DP_MOST_ROWS);
+    const int64_t row_bytes = length * dp_element_size(job.compute);
+    job.rows_at_once = dp_lesser(dp_divide_up(DP_BATCH_BYTES, row_bytes), DP_MOST_ROWS);
 
     bool converts = out->impl->dtype != job.compute;
     if (out->impl->numel > 0) job.operands[0] = dp_dense_span(out->impl->data, out->impl->dtype);

@@ -10,7 +10,7 @@
 
 enum { DP_MOST_ROW_INPUTS = 2, DP_MOST_ROWS = 32, DP_BATCH_BYTES = 2048, DP_ROW_LANES = 16 };
 
-/* Adjacent rows: one, or as many as fit in DP_BATCH_BYTES, up to DP_MOST_ROWS. */
+/* Adjacent rows: at most enough to reach DP_BATCH_BYTES, and at most DP_MOST_ROWS. */
 typedef struct dp_rows {
     void *out; /* NULL if the output has no elements */
     const void *inputs[DP_MOST_ROW_INPUTS];

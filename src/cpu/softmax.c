@@ -12,7 +12,7 @@
  * With x = n ln 2 + r it is 2^n e^r, and a minimax polynomial gives e^r. The two factors are scaled
  * by 2^64 and 2^-64, so that both are normal even if their product is not. */
 DP_INLINE float decay_f32(float x) {
-    const uint32_t kept = 0 - (uint32_t) !(x < -104); /* gcc would make three blends of a choice */
+    const uint32_t kept = 0 - (uint32_t) !(x < -104); /* a mask costs less than choosing */
     x = dp_float_of(dp_bits_of(x) & kept);
     const float shifted = x * 1.44269504f + 0x1.8p23f; /* which rounds n into its low bits */
     const float n = shifted - 0x1.8p23f;
@@ -24,7 +24,7 @@ DP_INLINE float decay_f32(float x) {
     sum = sum * r + 0.1666652f * unit;
     sum = sum * r + 0.49999994f * unit;
     sum = (sum * r + unit) * r + unit;
-    return sum * dp_float_of((dp_bits_of(shifted) + 127 + 64) << 23 & kept);
+    return sum * dp_float_of(((dp_bits_of(shifted) + 127 + 64) << 23) & kept);
 }
 
 /* The vector exp falls back on the scalar one for what vanishes, so that is kept from it. */
