@@ -24,20 +24,26 @@ DP_INLINE double sum_of(const float *values, int64_t count) {
 }
 
 /* Either zero may stand for the other. Floats of one sign are ordered as their bits are, and the
- * extrema of integers, unlike those of floats, may be taken in any order and so vectorise. */
+ * extrema of integers, unlike those of floats, may be taken in any order and so vectorise.
+ *
+ * The result is the largest value of the sign that is sought, or else the smallest of the other.
+ * For the second the bits are turned, so that the other sign's NaNs wrap round and come first. */
 DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t count) {
-    int32_t most_positive = INT32_MIN, least_in_size = INT32_MAX; /* the second, if signs agree */
-    uint32_t most_negative = 0;
+    const bool seeks_negative = reducer == DP_REDUCE_MIN;
+    const uint32_t turn = ~dp_bits_of(seeks_negative ? INFINITY : -INFINITY);
+    int32_t most_positive = INT32_MIN;
+    uint32_t most_negative = 0, least = UINT32_MAX;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         const uint32_t bits = dp_bits_of(values[i]);
         most_positive = (int32_t)bits > most_positive ? (int32_t)bits : most_positive;
-        least_in_size = (int32_t)bits < least_in_size ? (int32_t)bits : least_in_size;
         most_negative = bits > most_negative ? bits : most_negative;
+        least = bits + turn < least ? bits + turn : least;
     }
-    const float high = dp_float_of(most_positive), low = dp_float_of(most_negative);
-    if (isnan(high) || isnan(low)) return NAN;
-    if (reducer == DP_REDUCE_MAX) return signbit(high) ? dp_float_of(least_in_size) : high;
-    return signbit(low) ? low : dp_float_of(least_in_size);
+    const float largest = dp_float_of(seeks_negative ? most_negative : (uint32_t)most_positive);
+    const float smallest = dp_float_of(least - turn);
+    if (isnan(largest) || isnan(smallest)) return NAN;
+    return (signbit(largest) != 0) == seeks_negative ? largest : smallest;
 }
 
 /* For less than a vector. The first of equals is kept. */
