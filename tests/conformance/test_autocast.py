@@ -77,8 +77,8 @@ def mixed(call):
 
 @pytest.mark.parametrize("case", COMPARED, ids=lambda case: case.name)
 def test_dtypes(lib, device, case):
-    if device == "cuda" and case.operator == "rms_norm" and aten.RELEASE < (2, 14):
-        pytest.skip(f"PyTorch {torch.__version__} has no policy for it yet")
+    if case.operator == "rms_norm" and aten.RELEASE < (2, 14):  # meta follows CUDA
+        pytest.skip(f"PyTorch {torch.__version__} has no policy for it on CUDA yet")
     dtypes = [each for each in FLOATS if each in case.dtypes]
     wrong = []
     for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
