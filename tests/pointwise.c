@@ -130,13 +130,11 @@ TEST(every_length_is_covered_to_its_last_element) {
 
 /* Only a Xeon takes these in steps, to prefetch between them. Others run the plain loop here. */
 TEST(operands_beyond_the_cache_are_covered_to_their_last_element) {
-    enum { COUNT = 600001 };
+    enum { COUNT = 2000003 };
     static const dp_dtype dtypes[] = {DP_F32, DP_F64, DP_I64};
-    const int before = dp_num_threads();
-    FOR_EACH(dtype, dtypes) for (int threads = 1; threads <= 2; threads++) {
+    FOR_EACH(dtype, dtypes) {
         DP_SCOPE;
-        checking("%s, %d threads", dp_dtype_name(*dtype), threads);
-        assert_ok(dp_set_num_threads(threads));
+        checking("%s", dp_dtype_name(*dtype));
         dp_tensor *x = counting(*dtype, DP_INTS(COUNT));
         double *expected = new_values(COUNT);
         for (int i = 0; i < COUNT; i++) expected[i] = i == 0;
@@ -144,7 +142,6 @@ TEST(operands_beyond_the_cache_are_covered_to_their_last_element) {
         for (int i = 0; i < COUNT; i++) expected[i] = 2 * i;
         assert_values(dp_add_(x, x), expected, EXACTLY);
     }
-    assert_ok(dp_set_num_threads(before));
 }
 
 TEST(large_operands_that_disagree_on_the_order_are_covered) {

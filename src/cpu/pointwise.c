@@ -7,7 +7,6 @@
 #include "cpu/prefetch.h"
 #include "cpu/turn.h"
 
-#include <libdispatch/device.h>
 #include <libdispatch/kernel/pointwise.h>
 
 typedef struct feed {
@@ -73,12 +72,11 @@ static void run_prefetched(int64_t begin, int64_t end, void *context) {
 }
 
 static dp_range_task *task_for_contiguous(const dp_iter *iter) {
-    enum { SECOND_LEVEL_CACHE = 2 << 20 };
+    enum { LIKELY_CACHED = 16 << 20 };
     int64_t bytes = 0;
     for (int i = 0; i < iter->operand_count; i++)
         bytes += iter->numel * iter->operands[i].strides[0];
-    const bool is_cached = bytes <= (int64_t)SECOND_LEVEL_CACHE * dp_num_threads();
-    return !is_cached && dp_is_xeon() ? run_prefetched : run_contiguous;
+    return bytes > LIKELY_CACHED && dp_is_xeon() ? run_prefetched : run_contiguous;
 }
 
 static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {

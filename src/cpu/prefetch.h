@@ -3,8 +3,8 @@
  * the loop is reading them. So it is late for a short row, and idle while a kernel computes on what
  * is already in the cache. A kernel that knows which row comes next asks for it.
  *
- * A Xeon is late even for one long stream, above all for one that is written: asking ahead takes up
- * to 45% off a pointwise loop. An EPYC is not, and asking costs it up to 25%. */
+ * A Xeon is late even for one long stream from memory: asking ahead takes up to 30% off a pointwise
+ * loop. But it costs up to 15% for what is in the last cache, and up to 25% on an EPYC. */
 #ifndef DP_CPU_PREFETCH_H
 #define DP_CPU_PREFETCH_H
 
