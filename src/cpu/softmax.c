@@ -1,6 +1,7 @@
 /* softmax, log_softmax and their backwards. */
 #include "ops/softmax.h"
 
+#include "cpu/exp_polynomial.h"
 #include "cpu/rowwise.h"
 #include "ops_kernels.h"
 
@@ -18,12 +19,12 @@ DP_INLINE float decay_f32(float x) {
     const float n = shifted - 0x1.8p23f;
     const float r = x - n * 0x1.62ep-1f - n * 3.1946183e-5f; /* the first product is exact */
     const float unit = 0x1p-64f;
-    float sum = 0.0013814467f * unit;
-    sum = sum * r + 0.008368781f * unit;
-    sum = sum * r + 0.041668393f * unit;
-    sum = sum * r + 0.1666652f * unit;
-    sum = sum * r + 0.49999994f * unit;
-    sum = (sum * r + unit) * r + unit;
+    float sum = dp_exp_polynomial[6] * unit;
+    sum = sum * r + dp_exp_polynomial[5] * unit;
+    sum = sum * r + dp_exp_polynomial[4] * unit;
+    sum = sum * r + dp_exp_polynomial[3] * unit;
+    sum = sum * r + dp_exp_polynomial[2] * unit;
+    sum = (sum * r + dp_exp_polynomial[1] * unit) * r + dp_exp_polynomial[0] * unit;
     return sum * dp_float_of(((dp_bits_of(shifted) + 127 + 64) << 23) & kept);
 }
 

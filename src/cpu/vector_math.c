@@ -6,6 +6,7 @@
 
 #ifdef __x86_64__
 
+#include "cpu/exp_polynomial.h"
 #include <immintrin.h>
 
 #define VECTOR __attribute__((target("avx512f"))) __m512
@@ -21,12 +22,10 @@ VECTOR dp_expf_avx512(__m512 x) {
     const __m512 n = _mm512_fmadd_ps(x, ALL(1.44269504f), ALL(0x1.8p23f)) - 0x1.8p23f;
     const __m512 r =
         _mm512_fmadd_ps(n, ALL(1.9046542e-9f), _mm512_fmadd_ps(n, ALL(-0.6931472f), x));
-    __m512 sum = _mm512_fmadd_ps(ALL(0.0013814467f), r, ALL(0.008368781f));
-    sum = _mm512_fmadd_ps(sum, r, ALL(0.041668393f));
-    sum = _mm512_fmadd_ps(sum, r, ALL(0.1666652f));
-    sum = _mm512_fmadd_ps(sum, r, ALL(0.49999994f));
-    sum = _mm512_fmadd_ps(sum, r, ALL(1));
-    sum = _mm512_fmadd_ps(sum, r, ALL(1));
+    __m512 sum = ALL(dp_exp_polynomial[DP_EXP_DEGREE]);
+#pragma GCC unroll 6
+    for (int power = DP_EXP_DEGREE - 1; power >= 0; power--)
+        sum = _mm512_fmadd_ps(sum, r, ALL(dp_exp_polynomial[power]));
     return _mm512_maskz_scalef_ps(is_kept, sum, n);
 }
 
