@@ -77,8 +77,9 @@ def mixed(call):
 
 @pytest.mark.parametrize("case", COMPARED, ids=lambda case: case.name)
 def test_dtypes(lib, device, case):
-    if case.operator == "rms_norm" and aten.RELEASE < (2, 14):  # meta follows CUDA
-        pytest.skip(f"PyTorch {torch.__version__} has no policy for it on CUDA yet")
+    places = ("cpu", "meta") if device == "cpu" else (device,)
+    lacks_cuda_policy = case.operator == "rms_norm" and aten.RELEASE < (2, 14)  # meta uses it too
+    compared = [place for place in places if place == "cpu" or not lacks_cuda_policy]
     dtypes = [each for each in FLOATS if each in case.dtypes]
     wrong = []
     for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
@@ -88,7 +89,7 @@ def test_dtypes(lib, device, case):
             if case.values and not _is_unmoved(lib, device, drawn, lower):
                 wrong.append(f"{drawn.text()} changes under autocast")
             continue
-        for place in ("cpu", "meta") if device == "cpu" else (device,):
+        for place in compared:
             for call in (drawn, mixed(drawn)):
                 expected = their_dtypes(call, place, lower)
                 found = our_dtypes(lib, call, place, lower)
@@ -97,6 +98,8 @@ def test_dtypes(lib, device, case):
                 if found != expected:
                     wrong.append(f"on {place} in {lower}, {call.text(0)}: {found}, not {expected}")
     assert not wrong, "\n".join(wrong[:5])
+    if lacks_cuda_policy:
+        pytest.skip(f"not compared on {places[-1]}: PyTorch {torch.__version__} has no policy yet")
 
 
 def _is_refused(lib, call, place, expected):
