@@ -1,4 +1,4 @@
-/* The CPU takes short rows several at a time. Each must give what it gives alone, to the bit. */
+/* The CPU takes short rows several at a time. Each must give exactly what it gives alone. */
 #include "support/tensors.h"
 
 #include <math.h>

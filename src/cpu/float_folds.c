@@ -46,7 +46,7 @@ DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t cou
     return (signbit(largest) != 0) == seeks_negative ? largest : smallest;
 }
 
-/* For less than a vector. The first of equals is kept. */
+/* For less than a vector. The first of equals is kept. By `beats` it takes four times as long. */
 DP_INLINE float extremum_of_few(dp_reducer reducer, float best, const float *values,
                                 int64_t count) {
     bool has_nan = false;

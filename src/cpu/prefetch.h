@@ -3,7 +3,7 @@
  * the loop is reading them. So it is late for a short row, and idle while a kernel computes on what
  * is already in the cache. A kernel that knows which row comes next asks for it.
  *
- * A Xeon is late even for one long stream from memory: asking ahead takes up to 30% off a pointwise
+ * A Xeon is late even for one long stream from memory: asking ahead takes up to 33% off a pointwise
  * loop. But it costs up to 15% for what is in the last cache, and up to 25% on an EPYC. */
 #ifndef DP_CPU_PREFETCH_H
 #define DP_CPU_PREFETCH_H
