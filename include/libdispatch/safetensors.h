@@ -12,28 +12,33 @@
 
 DP_BEGIN_C
 
-/* What one file held. No scope owns it, and threads may read it at once. */
+/* What one file held, or one model's shards. No scope owns it, and threads may read it at once. */
 typedef struct dp_safetensors dp_safetensors;
 
-/* Flags of dp_safetensors_load. */
-enum { DP_SAFETENSORS_NO_MMAP = 1 /* read every tensor, so that none depends on the file */ };
+/* The ways to load, of which dp_safetensors_load takes one. */
+enum {
+    DP_SAFETENSORS_NO_MMAP = 1, /* reads the tensors, as flags of 0 do */
+    /* Maps those that it can, for a file that nothing will write in place. Such a write changes
+     * them, and using them once the file is cut short raises SIGBUS. The file may still be deleted,
+     * or replaced as dp_safetensors_save replaces it. */
+    DP_SAFETENSORS_MMAP = 2,
+};
 
 /* Checks a file, and makes a contiguous CPU tensor of each entry. Writing to one never changes the
- * file. A tensor that is aligned in the file is mapped, and the others are read.
- *
- * A mapped file may be deleted or replaced, as dp_safetensors_save replaces it. But if it is
- * written in place its tensors may change, and if it is cut short then using them raises SIGBUS. */
+ * file. `path` may also be an index of shards, such as model.safetensors.index.json. */
 DP_API DP_MUST_USE dp_safetensors *dp_safetensors_load(const char *path, unsigned flags);
 
 /* Ends the lists below. Tensors that have other handles live on. NULL is ignored. */
 DP_API void dp_safetensors_destroy(dp_safetensors *file);
 
-/* A new handle to the tensor of that name. DP_ERROR_NOT_FOUND where dp_safetensors_has is false. */
+/* A new handle to the tensor of that name. DP_ERROR_NOT_FOUND where dp_safetensors_has is false,
+ * and DP_ERROR_UNSUPPORTED for a dtype that libdispatch lacks, or too many dimensions. */
 DP_API DP_MUST_USE dp_tensor *dp_safetensors_get(const dp_safetensors *file, const char *name);
 DP_API bool dp_safetensors_has(const dp_safetensors *file, const char *name);
 
 /* Everything, borrowed from `file`, in the form that dp_safetensors_save takes. The names are in
- * strcmp's order and end with NULL, and the tensors are in the order of their names. */
+ * strcmp's order and end with NULL, and the tensors are in the order of their names. If any
+ * cannot be got, the names still include it, and dp_safetensors_tensors fails. */
 DP_API const char *const *dp_safetensors_names(const dp_safetensors *file);
 DP_API dp_tensors dp_safetensors_tensors(const dp_safetensors *file);
 DP_API const char *const *dp_safetensors_metadata(const dp_safetensors *file);

@@ -1,6 +1,7 @@
 #include "io/file.h"
 
 #include <errno.h>
+#include <libdispatch/kernel/cpu.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,15 +28,40 @@ dp_status dp_check_regular_file(unsigned mode) {
                                     : "device");
 }
 
-dp_status dp_read_at(int descriptor, int64_t offset, void *data, int64_t bytes) {
-    for (int64_t done = 0; done < bytes;) {
+enum {
+    CHUNK_BYTES = 2 << 20, /* a huge page, so that no two threads fault on the same one */
+    CUT_SHORT = -1,
+};
+
+typedef struct reading {
+    int descriptor;
+    int64_t offset, bytes;
+    char *data;
+    int failure; /* an errno, CUT_SHORT or 0 */
+} reading;
+
+static void read_chunks(int64_t first, int64_t last, void *context) {
+    reading *job = context;
+    const int64_t end = dp_lesser(last * CHUNK_BYTES, job->bytes);
+    for (int64_t at = first * CHUNK_BYTES; at < end;) {
+        if (__atomic_load_n(&job->failure, __ATOMIC_RELAXED)) return;
         const ssize_t count =
-            pread(descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
-        if (count == 0) return DP_FAIL(DP_ERROR_FILE, "the file was truncated as it was read");
-        if (count > 0) done += count;
-        else if (errno != EINTR) return dp_fail_to("read it");
+            pread(job->descriptor, job->data + at, (size_t)(end - at), job->offset + at);
+        if (count > 0) at += count;
+        else if (count == 0 || errno != EINTR)
+            __atomic_store_n(&job->failure, count == 0 ? CUT_SHORT : errno, __ATOMIC_RELAXED);
     }
-    return DP_OK;
+}
+
+/* In parallel, since a file in the page cache is read only as fast as a processor copies. */
+dp_status dp_read_at(int descriptor, int64_t offset, void *data, int64_t bytes) {
+    reading job = {descriptor, offset, bytes, data, 0};
+    dp_parallel_for(dp_divide_up(bytes, CHUNK_BYTES), 1, read_chunks, &job);
+    if (!job.failure) return DP_OK;
+    if (job.failure == CUT_SHORT)
+        return DP_FAIL(DP_ERROR_FILE, "the file was truncated as it was read");
+    errno = job.failure;
+    return dp_fail_to("read it");
 }
 
 dp_status dp_write_all(int descriptor, const void *data, int64_t bytes) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 WIDTHS = {"BOOL": 1, "U8": 1, "I8": 1, "I16": 2, "I32": 4, "I64": 8}
-WIDTHS |= {"F16": 2, "BF16": 2, "F32": 4, "F64": 8}
+WIDTHS |= {"F16": 2, "BF16": 2, "F32": 4, "F64": 8, "F8_E4M3": 1, "U32": 4}
 BUILT = r"func: (add|clone|neg|reciprocal|copy_)\b"  # by the preset
 FEATURES = """\
 - namespace: my
@@ -44,6 +44,11 @@ def tensor_files():
             "c": {"dtype": dtype, "shape": [0, 2**40], "data_offsets": [0, 0]},
         }
         yield json.dumps(header).encode() + bytes(2 + 2 * width)
+    yield b'{"a":{"dtype":"U8","shape":[1,1,1,1,1,1,1,1,1],"data_offsets":[0,1]}}\0\0'
+    for shard in ("absent", "a/../b"):
+        index = {"metadata": {"total_size": 1}, "weight_map": {"a": shard, "b": "other"}}
+        yield b" " + json.dumps(index).encode()
+    yield from (b"version https://git-lfs", b"PK\3\4\24\0\0\0", b"\xef\xbb\xbf<html>")
 
 
 for name, inputs in {"schema": schemas, "yaml": listings, "safetensors": tensor_files}.items():

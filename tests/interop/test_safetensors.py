@@ -17,7 +17,7 @@ DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.i
 DTYPES += [torch.float16, torch.bfloat16, torch.float32, torch.float64]  # in dp_dtype's order
 SHAPES = [(), (0,), (3,), (2, 0, 5), (3, 5), (1, 2, 1, 2, 1, 2, 1, 3)]
 METADATA = {"format": "pt", 'a "key"\\': "é😀\n\x01", "": ""}
-NO_MMAP, TAG_INTS, TAG_TENSORS = 1, 5, 7
+MMAP, TAG_INTS, TAG_TENSORS = 2, 5, 7
 
 
 class List(ctypes.Structure):
@@ -78,6 +78,9 @@ class Ours:
             raise OSError(self.c.dp_error_message().decode(errors="replace"))
         names = from_strings(self.c.dp_safetensors_names(file))
         handles = self.c.dp_safetensors_tensors(file)
+        if handles.count < 0:
+            self.c.dp_safetensors_destroy(file)
+            raise OSError(self.c.dp_error_message().decode())
         tensors = {name: self.describe(handles.items[i]) for i, name in enumerate(names)}
         pairs = from_strings(self.c.dp_safetensors_metadata(file))
         self.c.dp_safetensors_destroy(file)
@@ -128,7 +131,7 @@ def tensors(request):
     return {} if request.param == "no tensors" else made
 
 
-@pytest.mark.parametrize("flags", [0, NO_MMAP])
+@pytest.mark.parametrize("flags", [0, MMAP])
 def test_we_load_what_the_reference_saves(ours, path, tensors, flags):
     metadata = METADATA if tensors else None
     reference_torch.save_file(tensors, path, metadata)
@@ -146,6 +149,13 @@ def test_both_read_the_file_from_release_0_1_alike(ours):
     tensors, metadata = ours.load(fixture)
     assert len(tensors) == 11
     assert reference_load(fixture) == (tensors, metadata)
+
+
+@pytest.mark.parametrize(("is_zip", "kind"), [(True, "a zip archive"), (False, "a Python pickle")])
+def test_what_torch_saves_is_named(ours, path, is_zip, kind):
+    torch.save({"a": torch.ones(2)}, path, _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(OSError, match=kind):
+        ours.load(path)
 
 
 def entry(dtype, shape, begin, end, **more):

@@ -14,7 +14,7 @@
 
 static void assert_refused(const char *fault) {
     assert_fails(dp_safetensors_load(PATH, 0), DP_ERROR_FILE, PATH, fault);
-    assert_fails(dp_safetensors_load(PATH, DP_SAFETENSORS_NO_MMAP), DP_ERROR_FILE, PATH, fault);
+    assert_fails(dp_safetensors_load(PATH, DP_SAFETENSORS_MMAP), DP_ERROR_FILE, PATH, fault);
     assert_false(is_mapped());
 }
 
@@ -53,10 +53,8 @@ TEST(faults_in_the_header) {
         {"{'x':{'shape':[],'data_offsets':[0,1]}}", 1, "tensor 'x': dtype is missing"},
         {"{'x':{'dtype':'U8','data_offsets':[0,1]}}", 1, "tensor 'x': shape is missing"},
         {"{'x':{'dtype':'U8','shape':[],'offsets':[0,1]}}", 1, "data_offsets is missing"},
-        {X("F8_E4M3", "1", "0,1"), 1, "dtype is 'F8_E4M3', which libdispatch does not have"},
-        {X("U16", "1", "0,2"), 2, "dtype is 'U16'"},
-        {X("f32", "1", "0,4"), 4, "dtype is 'f32'"},
-        {X("U8", "1,1,1,1,1,1,1,1,1", "0,1"), 1, "shape has 9 dimensions; the most is 8"},
+        {X("F8_E4M3", "1", "0,1"), 0, "truncated"},
+        {X("U16", "-1", "0,2"), 2, "not a list of integers from 0 up"},
         {X("U8", "-1", "0,1"), 1, "not a list of integers from 0 up"},
         {X("U8", "1.0", "0,1"), 1, "not a list of integers from 0 up"},
         {X("U8", "4294967296,4294967296", "0,0"), 0, "more elements than can be counted"},
@@ -152,9 +150,11 @@ TEST(any_changed_byte_loads_or_is_refused) {
             write_file(header, "1234", 4);
             overwrite((off_t)at, byte, 1);
             dp_safetensors *file = dp_safetensors_load(PATH, 0);
-            if (file) assert_int_equal(dp_numel(dp_safetensors_tensors(file).tensors[0]), 2);
+            const dp_tensors all = dp_safetensors_tensors(file);
+            if (all.count > 0) assert_int_equal(dp_numel(all.tensors[0]), 2);
+            else if (file) assert_error(DP_ERROR_UNSUPPORTED, PATH, "dtype is");
             else assert_error(DP_ERROR_FILE, PATH);
-            refusals += !file;
+            refusals += all.count < 0;
             dp_safetensors_destroy(file);
         }
     assert_true(refusals > 500);

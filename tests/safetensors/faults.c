@@ -2,10 +2,12 @@
 #include "files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,8 +15,9 @@ static struct fault {
     const char *call; /* that is to fail, after `countdown` successes */
     int countdown, cause;
     bool kills, has_struck;
-    bool lacks_proc; /* which makes a save use a draft that has a name */
-    char order[64];  /* the first letter of each fsync and renameat */
+    bool lacks_proc;      /* which makes a save use a draft that has a name */
+    char order[64];       /* the first letter of each fsync and renameat */
+    void (*meddle)(void); /* runs just before the call, which then does not fail */
 } fault;
 
 static bool strikes(const char *call) {
@@ -23,8 +26,10 @@ static bool strikes(const char *call) {
     if (strcmp(call, "access") == 0) return fault.lacks_proc;
     if (!fault.call || strcmp(call, fault.call) != 0 || fault.countdown-- != 0) return false;
     if (fault.kills) raise(SIGKILL);
+    if (fault.meddle) fault.meddle();
     errno = fault.cause;
-    return fault.has_struck = true;
+    fault.has_struck = true;
+    return !fault.meddle;
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations
@@ -36,8 +41,9 @@ static bool strikes(const char *call) {
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* Each write is short too, as the system may make it. */
+/* Each write and read is short too, as the system may make it. */
 WRAP(ssize_t, write, -1, (int a, const void *b, size_t c), (a, b, c < 50 ? c : 50))
+WRAP(ssize_t, pread, -1, (int a, void *b, size_t c, off_t d), (a, b, c < 50 ? c : 50, d))
 WRAP(int, access, -1, (const char *a, int b), (a, b))
 WRAP(int, fsync, -1, (int a), (a))
 WRAP(int, linkat, -1, (int a, const char *b, int c, const char *d, int e), (a, b, c, d, e))
@@ -143,31 +149,95 @@ TEST(an_interrupted_write_goes_on_and_both_file_and_folder_are_flushed) {
 TEST(a_file_that_cannot_be_mapped_is_read) {
     start_with_old_file();
     fault = (struct fault){.call = "mmap", .cause = ENODEV};
-    assert_tensor(load_x(PATH), "[7]");
+    assert_tensor(map_x(PATH), "[7]");
     assert_true(fault.has_struck);
     assert_false(is_mapped());
 }
 
-static int fail_each_in_loading(const char *call) {
+#define INDEX "index.json"
+
+static void save_model(void) {
+    fault = (struct fault){0};
+    assert_ok(save_new());
+    write_text(INDEX, "{\"weight_map\": {\"x\": \"" PATH "\", \"y\": \"" PATH "\", \"z\": \"z\"}}");
+    assert_ok(dp_safetensors_save("z", WORDS("z"), DP_TENSORS(iota(2)), WORDS("a", "b"), 0));
+    /* Long ago, as a download would be, since the clock of a file system is coarse. */
+    assert_int_equal(utimensat(AT_FDCWD, PATH, (struct timespec[2]){{1, 0}, {1, 0}}, 0), 0);
+}
+
+static int fail_each_in(const char *path, unsigned flags, const char *call, int cause) {
     const int descriptor = lowest_free_descriptor();
     for (int count = 0;; count++) {
-        checking("%s %d", call, count);
-        fault = (struct fault){.call = call, .countdown = count, .cause = ENOMEM};
-        dp_safetensors *file = dp_safetensors_load(PATH, 0);
+        checking("%s %d in %s", call, count, path);
+        fault = (struct fault){.call = call, .countdown = count, .cause = cause};
+        dp_safetensors *file = dp_safetensors_load(path, flags);
         fault.call = NULL;
         assert_int_equal(!file, fault.has_struck);
         dp_safetensors_destroy(file);
         assert_false(is_mapped());
         assert_int_equal(lowest_free_descriptor(), descriptor);
         if (!fault.has_struck) return count;
-        assert_error(DP_ERROR_MEMORY, PATH, "memory");
+        if (cause == ENOMEM) assert_error(DP_ERROR_MEMORY, path, "memory");
+        else assert_error(DP_ERROR_FILE, path, strerror(cause));
     }
 }
 
-TEST(a_load_without_memory_leaves_nothing) {
-    fault = (struct fault){0};
-    assert_ok(save_new());
-    assert_true(fail_each_in_loading("calloc") > 8);
+/* Returns the fewest calls that it made fail, in any way of loading. */
+static int64_t fail_each_in_loading(const char *call, int cause) {
+    save_model();
+    const int read = fail_each_in(PATH, 0, call, cause);
+    const int mapped = fail_each_in(PATH, DP_SAFETENSORS_MMAP, call, cause);
+    return dp_lesser(dp_lesser(read, mapped), fail_each_in(INDEX, 0, call, cause));
+}
+
+TEST(a_load_without_memory_or_from_a_bad_disk_leaves_nothing) {
+    assert_true(fail_each_in_loading("calloc", ENOMEM) > 8);
+    assert_true(fail_each_in_loading("pread", EIO) > 4);
+}
+
+static void change_last_byte(void) {
+    const int descriptor = open(PATH, O_WRONLY);
+    assert_int_equal(pwrite(descriptor, "\1", 1, lseek(descriptor, -1, SEEK_END)), 1);
+    close(descriptor);
+}
+
+static void cut_short(void) {
+    assert_int_equal(truncate(PATH, 200), 0);
+}
+
+static void replace(void) {
+    assert_ok(save_x(PATH, iota(100)));
+}
+
+/* Has `meddle` run before each read in turn. Returns how many of the loads succeeded even so. */
+static int meddle_with_each_read(const char *path, void (*meddle)(void)) {
+    for (int count = 0, successes = 0;; count++) {
+        DP_SCOPE;
+        checking("read %d of %s", count, path);
+        save_model();
+        fault = (struct fault){.call = "pread", .countdown = count, .meddle = meddle};
+        dp_safetensors *file = dp_safetensors_load(path, 0);
+        fault.call = NULL;
+        const dp_tensor *x = dp_safetensors_get(file, "x");
+        dp_safetensors_destroy(file);
+        if (x) assert_same(x, iota(40));
+        else assert_error(DP_ERROR_FILE, path);
+        if (!fault.has_struck) return count > 8 ? successes : -1;
+        successes += x != NULL;
+    }
+}
+
+TEST(a_file_that_is_written_as_it_is_read_is_an_error) {
+    assert_int_equal(meddle_with_each_read(PATH, cut_short), 0);
+    assert_error(DP_ERROR_FILE, "as it was read");
+    assert_int_equal(meddle_with_each_read(PATH, change_last_byte), 0);
+    assert_error(DP_ERROR_FILE, "the file changed as it was read");
+}
+
+TEST(a_file_that_is_replaced_as_it_is_read_gives_no_mixture) {
+    assert_true(meddle_with_each_read(PATH, replace) > 8);
+    assert_true(meddle_with_each_read(INDEX, replace) > 0);
+    assert_error(DP_ERROR_FILE, "shard '" PATH "': the file changed");
 }
 
 TEST(janssons_allocator_is_the_hosts_and_may_fail) {
@@ -176,7 +246,7 @@ TEST(janssons_allocator_is_the_hosts_and_may_fail) {
         DP_SCOPE;
         assert_true(fail_each("json", ENOMEM, false) > 20);
     }
-    assert_true(fail_each_in_loading("json") > 20);
+    assert_true(fail_each_in_loading("json", ENOMEM) > 20);
     assert_int_equal(json_blocks, 0);
     json_set_alloc_funcs(malloc, free);
 }

@@ -55,15 +55,42 @@ void write_file(const char *header, const void *data, size_t bytes) {
     assert_int_equal(fclose(file), 0);
 }
 
+void write_text(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(text, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+void assert_strings(const char *const *actual, const char *const *expected) {
+    for (; *expected; actual++, expected++) {
+        assert_non_null(*actual);
+        assert_string_equal(*actual, *expected);
+    }
+    assert_null(*actual);
+}
+
+dp_status save_all(const char *path, const dp_safetensors *file) {
+    return dp_safetensors_save(path, dp_safetensors_names(file), dp_safetensors_tensors(file),
+                               dp_safetensors_metadata(file), 0);
+}
+
 dp_status save_x(const char *path, const dp_tensor *x) {
     return dp_safetensors_save(path, WORDS("x"), DP_TENSORS(x), NULL, 0);
 }
 
-dp_tensor *load_x(const char *path) {
-    dp_safetensors *file = dp_safetensors_load(path, 0);
+static dp_tensor *x_of(dp_safetensors *file) {
     dp_tensor *x = dp_safetensors_get(file, "x");
     dp_safetensors_destroy(file);
     return x;
+}
+
+dp_tensor *load_x(const char *path) {
+    return x_of(dp_safetensors_load(path, 0));
+}
+
+dp_tensor *map_x(const char *path) {
+    return x_of(dp_safetensors_load(path, DP_SAFETENSORS_MMAP));
 }
 
 bool is_mapped(void) {

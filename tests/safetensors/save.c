@@ -38,7 +38,7 @@ TEST(every_tensor_is_aligned_whatever_the_order_given) {
     const dp_tensor *tensors[] = {on_cpu("u8 [1, 2, 3]"), T("f16 [4]"), on_cpu("[5]"), T("f64 6")};
     assert_ok(
         dp_safetensors_save(PATH, WORDS("a", "b", "c", "d"), dp_tensor_list(tensors, 4), NULL, 0));
-    dp_safetensors *file = dp_safetensors_load(PATH, 0);
+    dp_safetensors *file = dp_safetensors_load(PATH, DP_SAFETENSORS_MMAP);
     const dp_tensor *const *loaded = dp_safetensors_tensors(file).tensors;
     const char *start = dp_data(loaded[3]);
     static const int offsets[] = {14, 12, 8, 0}; /* so all of them are mapped */
@@ -52,7 +52,7 @@ TEST(every_tensor_is_aligned_whatever_the_order_given) {
 TEST(a_file_may_be_saved_over_itself) {
     const dp_tensor *x = iota(5000);
     assert_ok(dp_safetensors_save(PATH, WORDS("x", "y"), DP_TENSORS(x, x), WORDS("é", "\"\n"), 0));
-    dp_safetensors *file = dp_safetensors_load(PATH, 0);
+    dp_safetensors *file = dp_safetensors_load(PATH, DP_SAFETENSORS_MMAP);
     assert_ok(dp_neg_(dp_safetensors_get(file, "x")));
     assert_ok(dp_safetensors_save(PATH, dp_safetensors_names(file), dp_safetensors_tensors(file),
                                   dp_safetensors_metadata(file), 0));

@@ -29,6 +29,8 @@ static inline const char *dp_stored_dtype_name(dp_dtype dtype) {
 
 typedef struct dp_stored_tensor {
     const char *name;
+    const char
+        *refusal; /* why libdispatch cannot hold it, or NULL; only then are the next two set */
     dp_dtype dtype;
     dp_geometry geometry;
     int64_t begin, end; /* bytes from the start of the data */

@@ -3,64 +3,76 @@
 
 #include "io/safetensors/json.h"
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-static dp_status parse_dtype(dp_stored_tensor *entry, const char *name) {
-    if (!name) return DP_FAIL(DP_ERROR_FILE, "dtype is missing, or is not a string");
-    for (entry->dtype = DP_BOOL; dp_stored_dtype_name(entry->dtype); entry->dtype++)
-        if (strcmp(name, dp_stored_dtype_name(entry->dtype)) == 0) return DP_OK;
-    return DP_FAIL(DP_ERROR_FILE, "dtype is " DP_QUOTED ", which libdispatch does not have", name);
+static bool find_dtype(dp_dtype *dtype, const char *name) {
+    for (*dtype = DP_BOOL; dp_stored_dtype_name(*dtype); ++*dtype)
+        if (strcmp(name, dp_stored_dtype_name(*dtype)) == 0) return true;
+    return false;
 }
 
-static bool read_counts(const json_t *list, int64_t *counts) {
+static bool is_list_of_counts(const json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        counts[i] = json_integer_value(item);
-        if (!json_is_integer(item) || counts[i] < 0) return false;
+        if (!json_is_integer(item) || json_integer_value(item) < 0) return false;
     }
     return json_is_array(list);
 }
 
-static dp_status parse_shape(dp_stored_tensor *entry, const json_t *shape, int64_t *numel) {
-    const int ndim = (int)json_array_size(shape);
-    if (ndim > DP_MAX_DIMS)
-        return DP_FAIL(DP_ERROR_FILE, "shape has %d dimensions; the most is %d", ndim, DP_MAX_DIMS);
-    int64_t sizes[DP_MAX_DIMS];
-    if (!read_counts(shape, sizes))
-        return DP_FAIL(DP_ERROR_FILE, "shape is missing, or is not a list of integers from 0 up");
-    DP_TRY(dp_check_sizes(dp_int_list(sizes, ndim), numel));
-    entry->geometry = dp_row_major(dp_int_list(sizes, ndim));
-    return DP_OK;
+static int64_t count_at(const json_t *list, int index) {
+    return json_integer_value(json_array_get(list, (size_t)index));
 }
 
-static dp_status parse_offsets(dp_stored_tensor *entry, const json_t *list, int64_t bytes) {
-    int64_t offsets[2] = {0};
-    if (json_array_size(list) != 2 || !read_counts(list, offsets))
+static dp_status parse_offsets(dp_stored_tensor *entry, const json_t *list) {
+    if (json_array_size(list) != 2 || !is_list_of_counts(list))
         return DP_FAIL(DP_ERROR_FILE, "data_offsets is missing, or is not two integers from 0 up");
-    entry->begin = offsets[0];
-    entry->end = offsets[1];
-    if (entry->end < entry->begin)
-        return DP_FAIL(DP_ERROR_FILE, "data_offsets is %s, which ends before it begins",
-                       dp_value_text(dp_int_list(offsets, 2)).text);
+    entry->begin = count_at(list, 0);
+    entry->end = count_at(list, 1);
+    if (entry->begin <= entry->end) return DP_OK;
+    return DP_FAIL(DP_ERROR_FILE, "data_offsets is %s, which ends before it begins",
+                   dp_value_text(DP_INTS(entry->begin, entry->end)).text);
+}
+
+static dp_status parse_shape(dp_stored_tensor *entry, const json_t *list, int ndim) {
+    int64_t sizes[DP_MAX_DIMS], numel;
+    for (int dim = 0; dim < ndim; dim++) sizes[dim] = count_at(list, dim);
+    const dp_ints shape = dp_int_list(sizes, ndim);
+    DP_TRY(dp_check_sizes(shape, &numel));
+    entry->geometry = dp_row_major(shape);
+    const int64_t bytes = numel * dp_element_size(entry->dtype);
     if (entry->end - entry->begin == bytes) return DP_OK;
     return DP_FAIL(DP_ERROR_FILE,
                    "shape %s of %s takes %" PRId64 " bytes, but data_offsets gives it %" PRId64,
-                   dp_shape_text(dp_int_list(entry->geometry.sizes, entry->geometry.ndim)).text,
-                   dp_stored_dtype_name(entry->dtype), bytes, entry->end - entry->begin);
-}
-
-/* Other fields are skipped, as the reference library skips them. */
-static dp_status parse_entry(dp_stored_tensor *entry, const json_t *fields) {
-    if (!json_is_object(fields)) return DP_FAIL(DP_ERROR_FILE, "its entry is not a JSON object");
-    int64_t numel;
-    DP_TRY(parse_dtype(entry, json_string_value(json_object_get(fields, "dtype"))));
-    DP_TRY(parse_shape(entry, json_object_get(fields, "shape"), &numel));
-    return parse_offsets(entry, json_object_get(fields, "data_offsets"),
-                         numel * dp_element_size(entry->dtype));
+                   dp_shape_text(shape).text, dp_stored_dtype_name(entry->dtype), bytes,
+                   entry->end - entry->begin);
 }
 
 static const char *copy_of(dp_arena *arena, const char *text) {
     return dp_arena_text(arena, text, strlen(text));
+}
+
+/* Other fields are skipped, as the reference library skips them. The format keeps gaining dtypes,
+ * so any name may be one. */
+static dp_status parse_entry(dp_stored_tensor *entry, dp_arena *arena, const json_t *fields) {
+    if (!json_is_object(fields)) return DP_FAIL(DP_ERROR_FILE, "its entry is not a JSON object");
+    const char *dtype = json_string_value(json_object_get(fields, "dtype"));
+    const json_t *shape = json_object_get(fields, "shape");
+    if (!dtype) return DP_FAIL(DP_ERROR_FILE, "dtype is missing, or is not a string");
+    if (!is_list_of_counts(shape))
+        return DP_FAIL(DP_ERROR_FILE, "shape is missing, or is not a list of integers from 0 up");
+    DP_TRY(parse_offsets(entry, json_object_get(fields, "data_offsets")));
+
+    const int ndim = (int)json_array_size(shape);
+    dp_text why;
+    if (!find_dtype(&entry->dtype, dtype))
+        snprintf(why.text, sizeof why.text,
+                 "dtype is " DP_QUOTED ", which libdispatch does not have", dtype);
+    else if (ndim > DP_MAX_DIMS)
+        snprintf(why.text, sizeof why.text, "shape has %d dimensions; the most is %d", ndim,
+                 DP_MAX_DIMS);
+    else return parse_shape(entry, shape, ndim);
+    return dp_status_of(entry->refusal = copy_of(arena, why.text));
 }
 
 static dp_status parse_entries(dp_header *header, dp_arena *arena, json_t *root) {
@@ -72,8 +84,10 @@ static dp_status parse_entries(dp_header *header, dp_arena *arena, json_t *root)
         if (strcmp(name, DP_METADATA_KEY) == 0) continue;
         dp_stored_tensor *entry = &header->entries[header->count++];
         DP_TRY(dp_status_of(entry->name = copy_of(arena, name)));
-        if (parse_entry(entry, fields) != DP_OK)
-            return DP_FAIL(DP_ERROR_FILE, "tensor " DP_QUOTED ": %s", name, dp_error_message());
+        const dp_status status = parse_entry(entry, arena, fields);
+        if (status != DP_OK)
+            return DP_FAIL(status == DP_ERROR_MEMORY ? status : DP_ERROR_FILE,
+                           "tensor " DP_QUOTED ": %s", name, dp_error_message());
     }
     return DP_OK;
 }
@@ -128,7 +142,7 @@ static dp_status check_coverage(const dp_header *header, int64_t data_bytes) {
 
 dp_status dp_parse_header(dp_header *header, dp_arena *arena, const char *text, size_t length,
                           int64_t data_bytes) {
-    json_auto_t *root = dp_parse_json(text, length);
+    json_auto_t *root = dp_parse_json("the header", text, length);
     DP_TRY(dp_status_of(root));
     *header = (dp_header){0};
     DP_TRY(parse_metadata(header, arena, json_object_get(root, DP_METADATA_KEY)));

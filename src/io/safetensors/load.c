@@ -1,128 +1,24 @@
-/* From a file to its tensors. Loading reads no byte through the mapping, so a file that shrinks
- * meanwhile is an error, and not a signal. */
+/* From a file, or an index and its shards, to their tensors. Every header is checked before any
+ * tensor is read. */
 #include <libdispatch/safetensors.h>
 
 #include "core/error.h"
 #include "core/guess.h"
-#include "core/memory.h"
-#include "core/tensor.h"
 #include "io/file.h"
-#include "io/safetensors/format.h"
-#include <fcntl.h>
-#include <inttypes.h>
+#include "io/safetensors/index.h"
+#include "io/safetensors/signature.h"
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
 struct dp_safetensors {
     dp_arena arena; /* holds this, and all but the tensors */
     const char *path;
     int count;
     const char **names, **metadata;
-    dp_tensor **tensors;
+    dp_tensor **tensors;   /* NULL for one that libdispatch cannot hold */
+    const char **refusals; /* and why not */
+    int first_refused;     /* `count` if none is */
 };
-
-/* Each tensor over it holds a reference. */
-typedef struct mapping {
-    int32_t refs;
-    char *start;
-    size_t bytes;
-} mapping;
-
-typedef struct source {
-    int descriptor;
-    int64_t bytes, data_start;
-    mapping *mapped; /* NULL if all is to be read */
-} source;
-
-static void release_mapping(void *context) {
-    mapping *mapped = context;
-    if (!dp_drop_reference(&mapped->refs)) return;
-    munmap(mapped->start, mapped->bytes);
-    free(mapped);
-}
-
-/* A private mapping copies each page at the first write to it. Few ever are, so no memory is set
- * aside for that, and the file may be larger than memory. A file that cannot be mapped is read. */
-static dp_status map_source(source *from) {
-    char *start = mmap(NULL, (size_t)from->bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_NORESERVE, from->descriptor, 0);
-    if (start == MAP_FAILED) return DP_OK;
-    from->mapped = dp_alloc_record(sizeof *from->mapped);
-    if (from->mapped) *from->mapped = (mapping){1, start, (size_t)from->bytes};
-    else munmap(start, (size_t)from->bytes);
-    return dp_status_of(from->mapped);
-}
-
-static dp_status open_source(source *from, const char *path) {
-    /* Without O_NONBLOCK, a pipe would wait for a writer before it could be refused. */
-    from->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (from->descriptor < 0 || fstat(from->descriptor, &status) != 0) return dp_fail_to("open it");
-    from->bytes = status.st_size;
-    return dp_check_regular_file(status.st_mode);
-}
-
-static void close_source(const source *from) {
-    if (from->mapped) release_mapping(from->mapped);
-    if (from->descriptor >= 0) close(from->descriptor);
-}
-
-static dp_status read_header(dp_header *header, dp_arena *arena, source *from) {
-    if (from->bytes < DP_LENGTH_BYTES)
-        return DP_FAIL(DP_ERROR_FILE, "the file has %" PRId64 " bytes, too few for a header",
-                       from->bytes);
-    uint64_t length;
-    DP_TRY(dp_read_at(from->descriptor, 0, &length, DP_LENGTH_BYTES));
-    if (length > DP_LONGEST_HEADER)
-        return DP_FAIL(DP_ERROR_FILE,
-                       "it is not in the safetensors format: it claims a header of %" PRIu64
-                       " bytes, and the most is %d",
-                       length, DP_LONGEST_HEADER);
-    from->data_start = DP_LENGTH_BYTES + (int64_t)length;
-    if (from->data_start > from->bytes)
-        return DP_FAIL(DP_ERROR_FILE,
-                       "the file is truncated: it has %" PRId64
-                       " bytes, but its header ends at %" PRId64,
-                       from->bytes, from->data_start);
-    DP_ARENA(scratch);
-    char *text = dp_arena_alloc(&scratch, length);
-    DP_TRY(dp_status_of(text));
-    DP_TRY(dp_read_at(from->descriptor, DP_LENGTH_BYTES, text, (int64_t)length));
-    return dp_parse_header(header, arena, text, length, from->bytes - from->data_start);
-}
-
-/* Kernels take it that a bool is 0 or 1. */
-static dp_status check_bools(const source *from, const dp_stored_tensor *entry) {
-    uint8_t chunk[8192];
-    for (int64_t at = entry->begin; at < entry->end; at += DP_COUNT(chunk)) {
-        const int64_t count = dp_lesser(entry->end - at, DP_COUNT(chunk));
-        DP_TRY(dp_read_at(from->descriptor, from->data_start + at, chunk, count));
-        for (int64_t i = 0; i < count; i++)
-            if (chunk[i] > 1)
-                return DP_FAIL(DP_ERROR_FILE,
-                               "tensor " DP_QUOTED ": element %" PRId64
-                               " is %d, but a BOOL is 0 or 1",
-                               entry->name, at - entry->begin + i, chunk[i]);
-    }
-    return DP_OK;
-}
-
-static dp_status load_tensor(dp_tensor **tensor, const source *from,
-                             const dp_stored_tensor *entry) {
-    if (entry->dtype == DP_BOOL) DP_TRY(check_bools(from, entry));
-    const int64_t offset = from->data_start + entry->begin, bytes = entry->end - entry->begin;
-    if (from->mapped && bytes && offset % dp_element_size(entry->dtype) == 0) {
-        *tensor = dp_keep(dp_new_borrowed(from->mapped->start + offset, &entry->geometry,
-                                          entry->dtype, dp_cpu(), release_mapping, from->mapped));
-        if (*tensor) dp_add_reference(&from->mapped->refs);
-        return dp_status_of(*tensor);
-    }
-    *tensor = dp_keep(dp_new_strided(&entry->geometry, entry->dtype, dp_cpu()));
-    DP_TRY(dp_status_of(*tensor));
-    return dp_read_at(from->descriptor, offset, (*tensor)->impl->data, bytes);
-}
 
 static int by_text(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -134,39 +30,97 @@ static int find(const dp_safetensors *file, const char *name) {
     return found ? (int)(found - file->names) : -1;
 }
 
-static dp_status list_names(dp_safetensors *file, const dp_header *header) {
-    const size_t bytes = ((size_t)header->count + 1) * sizeof(void *);
+static dp_status list_names(dp_safetensors *file, dp_shards shards) {
+    size_t count = 0; /* which fits an int, since one header or one index lists them all */
+    for (int i = 0; i < shards.count; i++) count += (size_t)shards.items[i].header.count;
+    const size_t bytes = (count + 1) * sizeof(void *);
     DP_TRY(dp_status_of(file->names = dp_arena_alloc(&file->arena, bytes)));
     DP_TRY(dp_status_of(file->tensors = dp_arena_alloc(&file->arena, bytes)));
-    file->count = header->count;
-    file->metadata = header->metadata;
-    for (int i = 0; i < file->count; i++) file->names[i] = header->entries[i].name;
-    qsort(file->names, (size_t)file->count, sizeof *file->names, by_text);
+    DP_TRY(dp_status_of(file->refusals = dp_arena_alloc(&file->arena, bytes)));
+    for (const dp_shard *shard = shards.items; shard < shards.items + shards.count; shard++)
+        for (int i = 0; i < shard->header.count; i++)
+            file->names[file->count++] = shard->header.entries[i].name;
+    qsort(file->names, count, sizeof *file->names, by_text);
+    file->first_refused = file->count;
     return DP_OK;
 }
 
-static dp_status load(dp_safetensors *file, const char *path, unsigned flags) {
+/* Linux would grant the tensors one by one, and then kill the process that fills them. */
+static dp_status check_memory(dp_shards shards) {
+    double wanted = 0;
+    for (const dp_shard *shard = shards.items; shard < shards.items + shards.count; shard++)
+        for (int i = 0; i < shard->header.count; i++) {
+            const dp_stored_tensor *entry = &shard->header.entries[i];
+            if (!entry->refusal) wanted += (double)(entry->end - entry->begin);
+        }
+    struct sysinfo machine;
+    if (sysinfo(&machine) != 0) return DP_OK;
+    const double memory = (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    if (wanted <= memory) return DP_OK;
+    return DP_FAIL(DP_ERROR_MEMORY,
+                   "its tensors take %.0f bytes, and this machine has %.0f of memory and swap; "
+                   "DP_SAFETENSORS_MMAP loads them without reading them",
+                   wanted, memory);
+}
+
+static dp_status load_tensors(dp_safetensors *file, dp_source *from, const dp_header *header,
+                              bool maps) {
+    if (maps) DP_TRY(dp_map_source(from));
+    for (int i = 0; i < header->count; i++) {
+        const dp_stored_tensor *entry = &header->entries[i];
+        const int place = find(file, entry->name);
+        file->refusals[place] = entry->refusal;
+        if (entry->refusal) file->first_refused = (int)dp_lesser(file->first_refused, place);
+        else DP_TRY(dp_load_tensor(&file->tensors[place], from, entry));
+    }
+    return dp_check_unchanged(from);
+}
+
+static dp_status load_shard(dp_safetensors *file, const dp_shard *shard, bool maps) {
+    __attribute__((cleanup(dp_close_source))) dp_source from = shard->source;
+    DP_TRY(dp_reopen_source(&from, shard->path));
+    return load_tensors(file, &from, &shard->header, maps);
+}
+
+static dp_status prepare(dp_safetensors *file, dp_shards shards, bool maps) {
+    if (!maps) DP_TRY(check_memory(shards));
+    DP_TRY(dp_status_of(file->metadata = dp_merge_metadata(shards, &file->arena)));
+    return list_names(file, shards);
+}
+
+static dp_status load(dp_safetensors *file, const char *path, bool maps) {
     DP_TRY(dp_status_of(file->path = dp_arena_text(&file->arena, path, strlen(path))));
-    __attribute__((cleanup(close_source))) source from = {.descriptor = -1};
-    dp_header header;
-    DP_TRY(open_source(&from, path));
-    DP_TRY(read_header(&header, &file->arena, &from));
-    DP_TRY(list_names(file, &header));
-    if (!(flags & DP_SAFETENSORS_NO_MMAP)) DP_TRY(map_source(&from));
-    for (const dp_stored_tensor *entry = header.entries; header.count--; entry++)
-        DP_TRY(load_tensor(&file->tensors[find(file, entry->name)], &from, entry));
+    __attribute__((cleanup(dp_close_source))) dp_source from = {.descriptor = -1};
+    dp_signature start;
+    DP_TRY(dp_open_source(&from, path));
+    DP_TRY(dp_read_signature(&start, from.descriptor, from.status.st_size));
+    const int json_start = dp_start_of_json(&start);
+    if (json_start < 0) {
+        dp_shard only = {0};
+        DP_TRY(dp_read_header(&only.header, &file->arena, &from));
+        DP_TRY(prepare(file, (dp_shards){1, &only}, maps));
+        return load_tensors(file, &from, &only.header, maps);
+    }
+    dp_shards shards;
+    DP_TRY(dp_read_index(&shards, &file->arena, path, &from, json_start));
+    DP_TRY(prepare(file, shards, maps));
+    for (int i = 0; i < shards.count; i++)
+        if (load_shard(file, &shards.items[i], maps) != DP_OK)
+            return dp_fail_in_shard(&shards.items[i]);
     return DP_OK;
 }
 
 dp_safetensors *dp_safetensors_load(const char *path, unsigned flags) {
     if (!path) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: path is NULL", __func__);
-    if (flags & ~(unsigned)DP_SAFETENSORS_NO_MMAP)
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: flags is %#x, which has unknown bits", __func__,
-                            flags);
+    if (flags && flags != DP_SAFETENSORS_NO_MMAP && flags != DP_SAFETENSORS_MMAP)
+        return DP_FAIL_NULL(
+            DP_ERROR_ARGUMENT,
+            "%s: flags is %#x, but must be 0, DP_SAFETENSORS_MMAP or DP_SAFETENSORS_NO_MMAP",
+            __func__, flags);
     dp_arena arena = {NULL};
     dp_safetensors *file = dp_arena_alloc(&arena, sizeof *file);
     if (file) file->arena = arena;
-    if (file && load(file, path, flags) == DP_OK) return file;
+    if (file && load(file, path, flags == DP_SAFETENSORS_MMAP) == DP_OK) return file;
     dp_safetensors_destroy(file);
     dp_fail_in_file(__func__, path);
     return NULL;
@@ -183,10 +137,18 @@ static bool expect_file(const char *caller, const dp_safetensors *file) {
     return file;
 }
 
+static DP_COLD void *refuse(const char *caller, const dp_safetensors *file, int place) {
+    dp_set_error(DP_ERROR_UNSUPPORTED, "tensor " DP_QUOTED ": %s", file->names[place],
+                 file->refusals[place]);
+    dp_fail_in_file(caller, file->path);
+    return NULL;
+}
+
 dp_tensor *dp_safetensors_get(const dp_safetensors *file, const char *name) {
     if (!expect_file(__func__, file)) return NULL;
     if (!name) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: name is NULL", __func__);
     const int place = find(file, name);
+    if (place >= 0 && file->refusals[place]) return refuse(__func__, file, place);
     if (place >= 0) return dp_result_from(__func__, dp_ref(file->tensors[place]));
 
     dp_guess guess = {.word = name, .length = strlen(name)};
@@ -207,6 +169,10 @@ const char *const *dp_safetensors_names(const dp_safetensors *file) {
 
 dp_tensors dp_safetensors_tensors(const dp_safetensors *file) {
     if (!expect_file(__func__, file)) return dp_failed_list();
+    if (file->first_refused < file->count) {
+        refuse(__func__, file, file->first_refused); /* a shorter list, once saved, would lose it */
+        return dp_failed_list();
+    }
     return dp_tensor_list((const dp_tensor *const *)file->tensors, file->count);
 }
 
