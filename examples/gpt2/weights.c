@@ -5,6 +5,7 @@
 #include <libdispatch/safetensors.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct reader {
     const char *path;
@@ -32,6 +33,10 @@ static dp_tensor *read_tensor(const reader *from, const char *module, const char
     const dp_tensor *stored = dp_safetensors_get(from->file, full_name);
     dp_tensor *tensor = dp_to(stored, from->options);
     if (!tensor) FAIL("%s", dp_error_message());
+    const dp_dtype dtype = dp_dtype_of(stored);
+    if (dtype != DP_F16 && dtype != DP_BF16 && dtype != DP_F32 && dtype != DP_F64)
+        FAIL("%s: '%s' is %s, but quantised weights are not supported", from->path, full_name,
+             dp_dtype_name(dtype));
     const words found = shape_in_words(dp_sizes(stored)), wanted = shape_in_words(sizes);
     if (strcmp(found.text, wanted.text) != 0)
         FAIL("%s: '%s' has shape %s, but config.json makes it %s", from->path, full_name,
@@ -64,8 +69,17 @@ static void check_no_more_blocks(const reader *from, int64_t count) {
         FAIL("%s: it has more layers than config.json's %" PRId64, from->path, count);
 }
 
+/* The one file, or else the index of the shards if there is one. For `free`. */
+static char *path_of_weights(const char *folder) {
+    char *whole = path_in(folder, "model.safetensors");
+    char *index = path_in(folder, "model.safetensors.index.json");
+    const bool is_sharded = access(whole, F_OK) != 0 && access(index, F_OK) == 0;
+    free(is_sharded ? whole : index);
+    return is_sharded ? index : whole;
+}
+
 model model_read(const char *folder, config shape, dp_options options) {
-    char *path = path_in(folder, "model.safetensors");
+    char *path = path_of_weights(folder);
     reader from = {.path = path, .file = dp_safetensors_load(path, 0), .options = options};
     /* The names start so if the model was saved with its language-modelling head. */
     if (dp_safetensors_has(from.file, "transformer.wte.weight"))

@@ -21,7 +21,7 @@ typedef struct model {
     layer final_norm;
 } model;
 
-/* Reads model.safetensors into tensors of the current scope, with the dtype and device given. */
+/* Reads the weights into tensors of the current scope, with the dtype and device given. */
 model model_read(const char *folder, config shape, dp_options options);
 
 #endif

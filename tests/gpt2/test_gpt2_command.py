@@ -170,6 +170,21 @@ def test_a_tokenizer_that_does_not_fit(attempt, folder, part, changes, words):
     assert_fails(attempt(folder, "a"), 1, words)
 
 
+def test_a_model_in_shards_gives_the_same_logits(gpt2, tiny, folder):
+    model = pytest.importorskip("transformers").GPT2Model.from_pretrained(tiny)
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="20KB")
+    assert len(list(folder.glob("model-*.safetensors"))) > 2
+    assert gpt2(folder, "abc")["logits"].equal(gpt2(tiny, "abc")["logits"])
+
+
+def test_quantised_weights_are_refused(attempt, folder):
+    weights = safetensors_torch.load((folder / "model.safetensors").read_bytes())
+    weights["h.0.mlp.c_fc.weight"] = weights["h.0.mlp.c_fc.weight"].mul(100).char()
+    safetensors_torch.save_file(weights, folder / "model.safetensors")
+    assert_fails(attempt(folder, "a"), 1, "'h.0.mlp.c_fc.weight' is int8")
+
+
 def test_weights_that_are_not_numbers(attempt, folder):
     weights = safetensors_torch.load((folder / "model.safetensors").read_bytes())
     weights["wte.weight"][200, 3] = float("nan")
