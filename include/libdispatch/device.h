@@ -53,7 +53,9 @@ DP_API dp_status dp_synchronize(dp_device device);
 DP_API dp_status dp_device_query(dp_device device, bool *done);
 
 /* The threads that one CPU operator may use, the caller's included. It starts as
- * DISPATCH_NUM_THREADS, or else as the number of processors that the process may run on. */
+ * DISPATCH_NUM_THREADS, or else as OMP_NUM_THREADS, or else as the number of the process's
+ * processors, within its cgroup's CPU quota. Pinning a thread changes neither that number nor where
+ * the library's threads run. They compute in the floating-point mode of each call's own thread. */
 DP_API dp_status dp_set_num_threads(int count);
 DP_API int dp_num_threads(void);
 
