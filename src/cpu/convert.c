@@ -12,8 +12,9 @@
             for (int64_t i = 0; i < count; i++) ((type *)target)[i] = value;                       \
             return;                                                                                \
         }                                                                                          \
-        for (int64_t i = 0; i < count; i++)                                                        \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {                              \
             *(type *)(target + i * to_stride) = *(const type *)(source + i * from_stride);         \
+        }                                                                                          \
     }
 
 typedef uint16_t __attribute__((may_alias)) bits16;
@@ -81,17 +82,23 @@ static bool is_dense(const dp_span *span) {
     return span->stride == dp_element_size(span->dtype);
 }
 
-/* At most DP_RUN_LENGTH elements, by as many of these steps as it takes: gather, widen to the
+static bool is_compute_type(const dp_span *span) {
+    return span->dtype == dp_compute_dtype(span->dtype);
+}
+
+enum { BUFFER_BYTES = 2048 }; /* this is beneath most kernels, so its buffers are small */
+
+/* No more elements than a buffer holds, by as many of these steps as it takes: gather, widen to the
  * source's compute type (which is exact), convert, scatter. */
 static void convert_run(const dp_span *to, dp_span from, int64_t count) {
     const dp_isa isa = dp_cpu_isa();
-    dp_number buffers[2][DP_RUN_LENGTH];
+    dp_number buffers[2][BUFFER_BYTES / sizeof(dp_number)];
     if (!is_dense(&from)) {
         const dp_span gathered = dp_dense_span(buffers[0], from.dtype);
         move_variants[isa](&gathered, &from, count);
         from = gathered;
     }
-    if (from.dtype != dp_compute_dtype(from.dtype) && to->dtype != dp_compute_dtype(to->dtype)) {
+    if (!is_compute_type(&from) && !is_compute_type(to)) {
         const dp_span widened = dp_dense_span(buffers[1], dp_compute_dtype(from.dtype));
         convert_variants[isa](&widened, &from, count);
         from = widened;
@@ -109,9 +116,17 @@ void dp_cpu_convert(const dp_span *to, const dp_span *from, int64_t count) {
         else move_variants[dp_cpu_isa()](to, from, count);
         return;
     }
-    for (int64_t done = 0; done < count; done += DP_RUN_LENGTH) {
+    if (is_dense(to) && is_dense(from) && (is_compute_type(to) || is_compute_type(from))) {
+        convert_variants[dp_cpu_isa()](to, from, count);
+        return;
+    }
+    const bool is_narrow =
+        dp_compute_dtype(from->dtype) == DP_F32 && dp_element_size(to->dtype) <= 4;
+    const int64_t step =
+        is_narrow ? BUFFER_BYTES / sizeof(float) : BUFFER_BYTES / sizeof(dp_number);
+    for (int64_t done = 0; done < count; done += step) {
         const dp_span to_run = {to->data + done * to->stride, to->stride, to->dtype};
         const dp_span from_run = {from->data + done * from->stride, from->stride, from->dtype};
-        convert_run(&to_run, from_run, dp_lesser(count - done, DP_RUN_LENGTH));
+        convert_run(&to_run, from_run, dp_lesser(count - done, step));
     }
 }

@@ -11,9 +11,7 @@ static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
 }
 
 dp_status dp_cpu_copy(const dp_iter *iter) {
-    if (!dp_cpu_for_each_turned_run(iter, copy_run, NULL))
-        dp_cpu_for_each_run(iter, copy_run, NULL);
-    return DP_OK;
+    return dp_cpu_for_each_turned_run(iter, copy_run, NULL);
 }
 
 dp_tensor *copy_cpu(dp_tensor *self, const dp_tensor *src, DP_UNUSED bool non_blocking) {

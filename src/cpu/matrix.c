@@ -24,17 +24,15 @@ DP_INLINE bool suits_panels(const dp_gemm *gemm) {
 
 static dp_status multiply(const dp_gemm *gemm) {
     if (!dp_is_floating(gemm->dtype)) return dp_gemm_with_blas(gemm);
-    if (suits_panels(gemm)) dp_gemm_by_panels(gemm, NULL);
-    else if (is_thin(gemm)) dp_gemm_thin(gemm);
-    else if (gemm->m * gemm->n <= SMALL_PRODUCT / gemm->k) return dp_gemm_small(gemm);
-    else return dp_gemm_with_blas(gemm);
-    return DP_OK;
+    if (suits_panels(gemm)) return dp_gemm_by_panels(gemm, NULL);
+    if (is_thin(gemm)) return dp_gemm_thin(gemm);
+    if (gemm->m * gemm->n <= SMALL_PRODUCT / gemm->k) return dp_gemm_small(gemm);
+    return dp_gemm_with_blas(gemm);
 }
 
 static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool *is_done) {
     *is_done = suits_panels(gemm);
-    if (*is_done) dp_gemm_by_panels(gemm, bias);
-    return DP_OK;
+    return *is_done ? dp_gemm_by_panels(gemm, bias) : DP_OK;
 }
 
 dp_status addmm_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,

@@ -2,6 +2,7 @@
 #ifndef DP_CPU_MATRIX_H
 #define DP_CPU_MATRIX_H
 
+#include "core/parallel.h"
 #include "ops/matrix.h"
 #include <libdispatch/kernel/cpu.h>
 
@@ -9,10 +10,13 @@
 enum { DP_THIN_ROWS = 4 };
 
 /* For floating dtypes, where m or n is at most DP_THIN_ROWS. */
-void dp_gemm_thin(const dp_gemm *gemm);
+dp_status dp_gemm_thin(const dp_gemm *gemm);
 
 /* For float32 and float64. Unless `bias` is NULL, its n elements stand in for each row of c. */
-void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias);
+dp_status dp_gemm_by_panels(const dp_gemm *gemm, const void *bias);
+
+/* The same with no bias, for a task: all on its thread, and in its workspace. */
+void dp_gemm_by_panels_in(void *workspace, const dp_gemm *gemm);
 
 /* For 16-bit floats, where each product is small enough to stay in the cache. */
 dp_status dp_gemm_small(const dp_gemm *gemm);

@@ -20,6 +20,7 @@ enum {
     STRIP_ROWS = 40 * PATCH_ROWS, /* enough to repay the packing of a panel */
     FEW_ROWS = 4 * PATCH_ROWS,    /* too few to share among threads */
     ROWS_AHEAD = 12,              /* see Note [Prefetching] */
+    SMALL_PANEL_BYTES = 8192,     /* which the stack has room for */
     GRAIN = 32 * DP_GRAIN,        /* in terms of a product */
 };
 
@@ -32,7 +33,7 @@ typedef struct strip {
 } strip;
 
 typedef struct strip_kernel {
-    void (*multiply)(const strip *part);
+    void (*multiply)(const strip *part, void *panel);
     int64_t columns, depth; /* the most that it takes */
 } strip_kernel;
 
@@ -97,7 +98,8 @@ typedef struct panel_job {
 } panel_job;
 
 /* Computes the strip of c that starts at `row` and `column`. */
-DP_INLINE void multiply_strip(const panel_job *job, int64_t index, int64_t row, int64_t column) {
+DP_INLINE void multiply_strip(const panel_job *job, void *panel, int64_t index, int64_t row,
+                              int64_t column) {
     const dp_gemm *gemm = job->gemm;
     const int64_t deepest = job->kernel->depth;
     const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->dtype), index, row, column);
@@ -112,44 +114,61 @@ DP_INLINE void multiply_strip(const panel_job *job, int64_t index, int64_t row, 
                   .beta = dp_as_double(gemm->beta)};
     if (job->bias) part.addend.data = (char *)job->bias + column * c.column_stride;
     else if (part.beta != 0) part.addend = part.c;
-    job->kernel->multiply(&part);
+    job->kernel->multiply(&part, panel);
     for (int64_t done = deepest; done < gemm->k; done += deepest) {
         part.a = dp_block_at(part.a, 0, 0, deepest);
         part.b = dp_block_at(part.b, 0, deepest, 0);
         part.depth = dp_lesser(gemm->k - done, deepest);
         part.addend = part.c;
         part.beta = 1;
-        job->kernel->multiply(&part);
+        job->kernel->multiply(&part, panel);
     }
 }
 
-static void multiply_strips(int64_t begin, int64_t end, void *context) {
+static void multiply_strips(int64_t begin, int64_t end, void *context, void *workspace) {
     const panel_job *job = context;
     for (int64_t number = begin; number < end; number++) {
         const int64_t band = number / job->across;
-        multiply_strip(job, band / job->down, band % job->down * job->strip_rows,
+        multiply_strip(job, workspace, band / job->down, band % job->down * job->strip_rows,
                        number % job->across * job->kernel->columns);
     }
 }
 
-void dp_gemm_by_panels(const dp_gemm *gemm, const void *bias) {
+/* Strips are of even height, and lower than they might be only to give each of `threads` one. No
+ * sum depends on the height, nor then on the number of threads. Returns how many there are. */
+static int64_t plan_strips(panel_job *job, int threads) {
+    const dp_gemm *gemm = job->gemm;
+    job->across = dp_divide_up(gemm->n, job->kernel->columns);
+    const int64_t shares = threads > 1 ? dp_divide_up(threads, gemm->batch * job->across) : 1;
+    const int64_t bands = dp_greater(dp_divide_up(gemm->m, STRIP_ROWS), shares);
+    job->strip_rows = dp_divide_up(gemm->m, bands * PATCH_ROWS) * PATCH_ROWS;
+    job->down = dp_divide_up(gemm->m, job->strip_rows);
+    return gemm->batch * job->down * job->across;
+}
+
+/* Planning would take as long as such a product does. */
+DP_INLINE bool is_one_strip(const panel_job *job) {
+    const dp_gemm *gemm = job->gemm;
+    return gemm->batch == 1 && gemm->n <= job->kernel->columns && gemm->m <= FEW_ROWS;
+}
+
+void dp_gemm_by_panels_in(void *workspace, const dp_gemm *gemm) {
+    panel_job job = {gemm, NULL, kernel_for(gemm), STRIP_ROWS, 1, 1};
+    if (is_one_strip(&job)) multiply_strip(&job, workspace, 0, 0, 0);
+    else multiply_strips(0, plan_strips(&job, 1), &job, workspace);
+}
+
+dp_status dp_gemm_by_panels(const dp_gemm *gemm, const void *bias) {
     panel_job job = {gemm, bias, kernel_for(gemm), STRIP_ROWS, 1, 1};
-    const int64_t m = gemm->m, n = gemm->n;
-    if (gemm->batch == 1 && n <= job.kernel->columns && m <= FEW_ROWS) {
-        multiply_strip(&job, 0, 0, 0); /* planning would take as long */
-        return;
+    if (is_one_strip(&job) &&
+        gemm->k * job.kernel->columns * dp_element_size(gemm->dtype) <= SMALL_PANEL_BYTES) {
+        _Alignas(DP_CACHE_LINE) char panel[SMALL_PANEL_BYTES];
+        multiply_strip(&job, panel, 0, 0, 0);
+        return DP_OK;
     }
-    /* Strips are of even height, and lower than they might be only to give each thread one. No sum
-     * depends on the height, nor then on the number of threads. */
-    job.across = dp_divide_up(n, job.kernel->columns);
-    const bool is_large = gemm->batch * m * n > GRAIN / gemm->k;
-    const int64_t shares = is_large ? dp_divide_up(dp_num_threads(), gemm->batch * job.across) : 1;
-    const int64_t bands = dp_greater(dp_divide_up(m, STRIP_ROWS), shares);
-    job.strip_rows = dp_divide_up(m, bands * PATCH_ROWS) * PATCH_ROWS;
-    job.down = dp_divide_up(m, job.strip_rows);
-    const int64_t strips = gemm->batch * job.down * job.across;
-    if (!is_large) multiply_strips(0, strips, &job);
-    else
-        dp_parallel_for(strips, GRAIN / gemm->k / (gemm->batch * m * n / strips), multiply_strips,
-                        &job);
+    const int64_t elements = gemm->batch * gemm->m * gemm->n;
+    const bool is_large = !is_one_strip(&job) && elements > GRAIN / gemm->k;
+    const int64_t strips = plan_strips(&job, is_large ? dp_num_threads() : 1);
+    const int64_t grain = is_large ? GRAIN / gemm->k / (elements / strips) : strips;
+    return dp_parallel_for_with_workspace(strips, grain, multiply_strips, &job);
 }

@@ -112,8 +112,9 @@ TARGET DP_INLINE void NAME(multiply_edge_patch)(const strip *part, dp_grid b, in
         NAME(store_row)(part, row, totals[row - first], part->columns);
 }
 
-TARGET static void NAME(multiply_strip)(const strip *restrict part) {
-    _Alignas(DP_CACHE_LINE) VECTOR panel[PANEL_DEPTH * PATCH_VECTORS];
+TARGET static void NAME(multiply_strip)(const strip *restrict part, void *restrict panel) {
+    _Static_assert(sizeof(VECTOR) * PATCH_VECTORS * PANEL_DEPTH <= DP_WORKSPACE_BYTES,
+                   "the panel is a workspace");
     const int64_t vectors = (part->columns + LANES - 1) / LANES;
     const dp_grid b = NAME(pack)(panel, part, vectors);
     for (int64_t first = 0, height; first < part->rows; first += height) {

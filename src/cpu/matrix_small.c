@@ -13,7 +13,7 @@ typedef struct small_job {
     int64_t group_bytes;
 } small_job;
 
-static void multiply_group(const small_job *job, int64_t group) {
+static void multiply_group(const small_job *job, int64_t group, void *workspace) {
     const dp_gemm *gemm = job->gemm;
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     const dp_dtype compute = dp_compute_dtype(gemm->dtype);
@@ -33,13 +33,13 @@ static void multiply_group(const small_job *job, int64_t group) {
         dp_convert_block(a, dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, 0, 0), m, k);
         dp_convert_block(b, dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, 0), k, n);
         if (dp_as_double(gemm->beta) != 0) dp_convert_block(c, out, m, n);
-        dp_gemm_by_panels(&wide, NULL);
+        dp_gemm_by_panels_in(workspace, &wide);
         dp_convert_block(out, c, m, n);
     }
 }
 
-static void multiply_groups(int64_t begin, int64_t end, void *context) {
-    for (int64_t group = begin; group < end; group++) multiply_group(context, group);
+static void multiply_groups(int64_t begin, int64_t end, void *context, void *workspace) {
+    for (int64_t group = begin; group < end; group++) multiply_group(context, group, workspace);
 }
 
 dp_status dp_gemm_small(const dp_gemm *gemm) {
@@ -52,6 +52,5 @@ dp_status dp_gemm_small(const dp_gemm *gemm) {
     const dp_tensor *buffers = dp_new_tensor(DP_INTS(groups, count), compute, gemm->device);
     DP_TRY(dp_status_of(buffers));
     small_job job = {gemm, groups, buffers->impl->data, count * dp_element_size(compute)};
-    dp_parallel_for(groups, 1, multiply_groups, &job);
-    return DP_OK;
+    return dp_parallel_for_with_workspace(groups, 1, multiply_groups, &job);
 }

@@ -13,6 +13,8 @@ enum {
     STREAMS = 4,          /* rows or columns of b that are read side by side */
 };
 
+_Static_assert(2 * BUFFER_BYTES <= DP_WORKSPACE_BYTES, "both are in a workspace");
+
 typedef struct tiling {
     dp_submatrix a, b, c;
     int64_t m, n, k;
@@ -24,6 +26,7 @@ typedef struct tiling {
 typedef struct tile {
     dp_submatrix a, b, c;
     int64_t rows, columns;
+    void *workspace;
 } tile;
 
 #define REAL float
@@ -44,14 +47,15 @@ DP_INLINE void multiply_tile(const tiling *job, const tile *part) {
 }
 DP_CPU_VARIANTS(multiply_tile, (const tiling *job, const tile *part), (job, part));
 
-static void multiply_tiles(int64_t begin, int64_t end, void *context) {
+static void multiply_tiles(int64_t begin, int64_t end, void *context, void *workspace) {
     const tiling *job = context;
     for (int64_t number = begin; number < end; number++) {
         const int64_t index = number / job->tile_count,
                       column = number % job->tile_count * job->width;
-        const tile part = {dp_block_at(job->a, index, 0, 0), dp_block_at(job->b, index, 0, column),
-                           dp_block_at(job->c, index, 0, column), job->m,
-                           dp_lesser(job->n - column, job->width)};
+        const tile part = {
+            dp_block_at(job->a, index, 0, 0),       dp_block_at(job->b, index, 0, column),
+            dp_block_at(job->c, index, 0, column),  job->m,
+            dp_lesser(job->n - column, job->width), workspace};
         multiply_tile_variants[dp_cpu_isa()](job, &part);
     }
 }
@@ -66,7 +70,7 @@ static void transpose(tiling *job) {
     job->n = old.m;
 }
 
-void dp_gemm_thin(const dp_gemm *gemm) {
+dp_status dp_gemm_thin(const dp_gemm *gemm) {
     tiling job = {.a = dp_submatrix_of(gemm->a, gemm->dtype),
                   .b = dp_submatrix_of(gemm->b, gemm->dtype),
                   .c = dp_submatrix_of(gemm->c, gemm->c_dtype),
@@ -87,5 +91,6 @@ void dp_gemm_thin(const dp_gemm *gemm) {
     const int64_t share = dp_greater(dp_divide_up(job.n, shares), grain);
     job.width = dp_lesser(dp_lesser(dp_divide_up(share, LANES) * LANES, widest), job.n);
     job.tile_count = dp_divide_up(job.n, job.width);
-    dp_parallel_for(gemm->batch * job.tile_count, grain / job.width, multiply_tiles, &job);
+    return dp_parallel_for_with_workspace(gemm->batch * job.tile_count, grain / job.width,
+                                          multiply_tiles, &job);
 }

@@ -96,9 +96,10 @@ static void NAME(finish)(const tiling *job, const tile *part, REAL *sums, REAL *
 }
 
 DP_INLINE void NAME(multiply_tile)(const tiling *job, const tile *part, dp_dtype dtype) {
-    _Alignas(64) REAL sums[BUFFER_BYTES / sizeof(REAL)], factors[BUFFER_BYTES / sizeof(REAL)];
+    const int64_t room = BUFFER_BYTES / sizeof(REAL);
+    REAL *sums = __builtin_assume_aligned(part->workspace, 64), *factors = sums + room;
     memset(sums, 0, (size_t)(part->rows * part->columns) * sizeof(REAL));
-    const int64_t deepest = DP_COUNT(factors) / part->rows / LANES * LANES;
+    const int64_t deepest = room / part->rows / LANES * LANES;
     for (int64_t done = 0; done < job->k; done += deepest) {
         const int64_t depth = dp_lesser(job->k - done, deepest);
         dp_convert_block(dp_dense_block(factors, dp_compute_dtype(dtype), depth),

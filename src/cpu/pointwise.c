@@ -21,25 +21,52 @@ static bool needs_buffer(const feed *plan, const dp_iter *iter, int index) {
            operand->strides[0] != dp_element_size(operand->dtype);
 }
 
+enum { BUFFER_BYTES = 3 * sizeof(dp_number) * DP_RUN_LENGTH }; /* what the stack can spare */
+
+static int64_t buffer_bytes(int64_t count, dp_dtype dtype) {
+    return (count * dp_element_size(dtype) + DP_CACHE_LINE - 1) & -(int64_t)DP_CACHE_LINE;
+}
+
 static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
                          const void *context) {
     const feed *plan = context;
-    _Alignas(64) dp_number buffers[DP_MAX_OPERANDS][DP_RUN_LENGTH];
-    char *operands[DP_MAX_OPERANDS];
+    _Alignas(DP_CACHE_LINE) char buffers[BUFFER_BYTES];
+    char *operands[DP_MAX_OPERANDS], *spare = buffers;
     for (int i = 0; i < iter->operand_count; i++) {
         const bool is_buffered = needs_buffer(plan, iter, i);
-        operands[i] = is_buffered ? (char *)buffers[i] : data[i];
+        operands[i] = is_buffered ? spare : data[i];
+        if (is_buffered) spare += buffer_bytes(count, plan->dtypes[i]);
         if (i == 0 || !is_buffered) continue;
-        const dp_span to = dp_dense_span(buffers[i], plan->dtypes[i]),
+        const dp_span to = dp_dense_span(operands[i], plan->dtypes[i]),
                       from = dp_run_span(iter, data, i);
         dp_cpu_convert(&to, &from, count);
     }
     plan->loop(count, operands, plan->call->scalars);
     if (needs_buffer(plan, iter, 0)) {
         const dp_span to = dp_run_span(iter, data, 0),
-                      from = dp_dense_span(buffers[0], plan->dtypes[0]);
+                      from = dp_dense_span(operands[0], plan->dtypes[0]);
         dp_cpu_convert(&to, &from, count);
     }
+}
+
+static void run_buffered_in_parts(const dp_iter *iter, char *const *data, int64_t count,
+                                  const void *context) {
+    enum { STEP = BUFFER_BYTES / DP_MAX_OPERANDS / sizeof(dp_number) };
+    for (int64_t done = 0; done < count; done += STEP) {
+        char *part[DP_MAX_OPERANDS];
+        for (int i = 0; i < iter->operand_count; i++)
+            part[i] = data[i] + done * iter->operands[i].strides[0];
+        run_buffered(iter, part, dp_lesser(count - done, STEP), context);
+    }
+}
+
+/* Whole runs of many wide operands do not fit in the buffers. */
+static dp_run_task *buffered_task(const feed *plan) {
+    const dp_iter *iter = &plan->call->iter;
+    int64_t bytes = 0;
+    for (int i = 0; i < iter->operand_count; i++)
+        if (needs_buffer(plan, iter, i)) bytes += buffer_bytes(DP_RUN_LENGTH, plan->dtypes[i]);
+    return bytes <= BUFFER_BYTES ? run_buffered : run_buffered_in_parts;
 }
 
 static void run_direct(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
@@ -97,7 +124,6 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     if (iter->ndim == 1 && !is_buffered)
         dp_parallel_for(iter->numel, DP_GRAIN, task_for_contiguous(iter), &plan);
     else if (!is_buffered) dp_cpu_for_each_run(iter, run_direct, &plan);
-    else if (!dp_cpu_for_each_turned_run(iter, run_buffered, &plan))
-        dp_cpu_for_each_run(iter, run_buffered, &plan);
+    else return dp_cpu_for_each_turned_run(iter, buffered_task(&plan), &plan);
     return DP_OK;
 }

@@ -91,16 +91,13 @@ static bool can_write(const dp_impl *target, const dp_geometry *shape, dp_dtype 
            dp_same_ints(dp_shape_of(target), dp_int_list(shape->sizes, shape->ndim));
 }
 
-static dp_tensor *run_as_matrices(const dp_pointwise *op, const dp_loops *loops, dp_target target,
-                                  const dp_tensor *const *tensors, const dp_scalar *scalars) {
+/* A function apart, so that its buffers are not on the stack beneath dp_run_pointwise's. */
+static __attribute__((noinline)) dp_tensor *
+run_gathered(const dp_pointwise *op, const dp_loops *loops, dp_target target,
+             const dp_tensor *const *tensors, const dp_scalar *scalars, const dp_geometry *shape,
+             const matrix *operands) {
     const dp_dtype dtype = tensors[0]->impl->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
-    dp_geometry shape;
-    matrix operands[DP_MAX_OPERANDS];
-    if (!find_shape(&shape, operands, op, tensors) ||
-        (target.tensor && !can_write(target.tensor->impl, &shape, result_dtype)))
-        return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
-
-    const int64_t rows = shape.ndim == 2 ? shape.sizes[0] : 1, columns = shape.sizes[1];
+    const int64_t rows = shape->ndim == 2 ? shape->sizes[0] : 1, columns = shape->sizes[1];
     _Alignas(64) char buffers[DP_MAX_OPERANDS][MOST_ELEMENTS * sizeof(double)];
     char *data[DP_MAX_OPERANDS];
     for (int i = 0; i < op->tensor_count; i++) {
@@ -110,9 +107,19 @@ static dp_tensor *run_as_matrices(const dp_pointwise *op, const dp_loops *loops,
         data[1 + i] = is_usable ? input->data : buffers[i];
         if (!is_usable) gather_floats(buffers[i], input, &operands[i], rows, columns);
     }
-    dp_tensor *result =
-        target.tensor ? target.tensor : dp_new_dense(&shape, result_dtype, dp_cpu());
+    dp_tensor *result = target.tensor ? target.tensor : dp_new_dense(shape, result_dtype, dp_cpu());
     return fill_result(result, op, loops, target, dtype, data, scalars);
+}
+
+static dp_tensor *run_as_matrices(const dp_pointwise *op, const dp_loops *loops, dp_target target,
+                                  const dp_tensor *const *tensors, const dp_scalar *scalars) {
+    const dp_dtype dtype = tensors[0]->impl->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
+    dp_geometry shape;
+    matrix operands[DP_MAX_OPERANDS];
+    if (!find_shape(&shape, operands, op, tensors) ||
+        (target.tensor && !can_write(target.tensor->impl, &shape, result_dtype)))
+        return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
+    return run_gathered(op, loops, target, tensors, scalars, &shape, operands);
 }
 
 /* Whether `tensor` has the dtype of `model`, and one element to stand for each of the model's. */

@@ -6,6 +6,7 @@
  * A thread takes a tile of neighbouring outputs. Where tiles are few, the reduced elements are cut
  * into parts too, which are merged at the end. Both depend on the shape alone, never on the number
  * of threads, and so does the result. */
+#include "core/parallel.h"
 #include "cpu/folds.h"
 #include "ops_kernels.h"
 
@@ -25,8 +26,15 @@ typedef struct tile {
 } tile;
 
 typedef struct buffer {
-    _Alignas(64) dp_number numbers[DP_MOST_PARTIALS];
+    _Alignas(64) dp_number numbers[DP_RUN_LENGTH];
 } buffer;
+
+/* A thread's workspace: the partials of a tile, and of one block of its rows. */
+typedef struct tile_partials {
+    dp_number values[DP_MOST_PARTIALS], extras[DP_MOST_PARTIALS];
+    dp_number block_values[DP_MOST_PARTIALS], block_extras[DP_MOST_PARTIALS];
+} tile_partials;
+_Static_assert(sizeof(tile_partials) <= DP_WORKSPACE_BYTES, "they are in a workspace");
 
 static tile tile_at(const plan *run, int64_t index) {
     const int64_t row_length = run->job->kept.sizes[0];
@@ -115,10 +123,8 @@ static void fold_block_across(const plan *run, dp_partials into, const char *inp
 }
 
 /* A block at a time, which keeps the rounding of float64 as small as runs do along a row. */
-static void fold_across(const plan *run, dp_partials into, const char *input, int64_t width,
-                        int64_t begin, int64_t end) {
-    buffer values, extras;
-    const dp_partials block = {values.numbers, extras.numbers};
+static void fold_across(const plan *run, dp_partials into, dp_partials block, const char *input,
+                        int64_t width, int64_t begin, int64_t end) {
     fold_block_across(run, into, input, width, begin, dp_lesser(begin + DP_RUN_LENGTH, end));
     for (int64_t index = begin + DP_RUN_LENGTH; index < end; index += DP_RUN_LENGTH) {
         const int64_t count = dp_lesser(end - index, DP_RUN_LENGTH);
@@ -141,19 +147,19 @@ static void store(const dp_reduction *job, tile outputs, dp_partials results) {
 }
 
 /* Each piece is one part of one tile. */
-static void fold_pieces(int64_t begin, int64_t end, void *context) {
+static void fold_pieces(int64_t begin, int64_t end, void *context, void *workspace) {
     const plan *run = context;
     const dp_reduction *job = run->job;
-    buffer values, extras;
+    tile_partials *own = workspace;
+    const dp_partials block = {own->block_values, own->block_extras};
     for (int64_t piece = begin; piece < end; piece++) {
         const tile outputs = tile_at(run, piece % run->tile_count);
         const int64_t part = piece / run->tile_count, start = part * run->part_length;
-        const dp_partials into = run->part_count > 1
-                                     ? partials_of(run, part, outputs)
-                                     : (dp_partials){values.numbers, extras.numbers};
+        const dp_partials into = run->part_count > 1 ? partials_of(run, part, outputs)
+                                                     : (dp_partials){own->values, own->extras};
         const char *input = job->input + dp_axes_offset(&job->kept, outputs.first);
         const int64_t stop = dp_lesser(start + run->part_length, job->reduced.count);
-        if (run->is_across) fold_across(run, into, input, outputs.width, start, stop);
+        if (run->is_across) fold_across(run, into, block, input, outputs.width, start, stop);
         else if (run->folds.rows && job->reduced.ndim == 1 && start < stop)
             fold_rows(run, into, input, outputs.width, start, stop);
         else fold_along(run, into, input, outputs.width, start, stop);
@@ -223,20 +229,19 @@ static dp_status engine(const dp_reduction *job) {
         return DP_OK;
     }
     share_out(&run);
-    if (run.part_count == 1) {
-        dp_parallel_for(run.tile_count, DP_GRAIN / run.tile_width / run.part_length, fold_pieces,
-                        &run);
-        return DP_OK;
-    }
+    if (run.part_count == 1)
+        return dp_parallel_for_with_workspace(
+            run.tile_count, DP_GRAIN / run.tile_width / run.part_length, fold_pieces, &run);
     const int64_t count = run.part_count * job->kept.count;
     const size_t bytes = count * sizeof(dp_partial);
     dp_number *scratch = dp_alloc(bytes);
     DP_TRY(dp_status_of(scratch));
     run.parts = (dp_partials){scratch, scratch + count};
-    dp_parallel_for(run.part_count * run.tile_count, 1, fold_pieces, &run);
-    merge_parts(&run);
+    const dp_status status =
+        dp_parallel_for_with_workspace(run.part_count * run.tile_count, 1, fold_pieces, &run);
+    if (status == DP_OK) merge_parts(&run);
     dp_free(scratch, bytes);
-    return DP_OK;
+    return status;
 }
 
 #define KERNEL(stem) stem##_cpu

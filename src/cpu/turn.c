@@ -5,6 +5,7 @@
  * then read or written in whole lines, and the task sees only adjacent elements. */
 #include "cpu/turn.h"
 
+#include "core/parallel.h"
 #include "cpu/prefetch.h"
 #include "cpu/transpose.h"
 
@@ -14,6 +15,9 @@ enum {
     ROWS_AHEAD = 2,
     LEAST_SIDE = 8,
 };
+
+enum { BUFFER_PITCH = BUFFER_LINES * DP_CACHE_LINE };
+_Static_assert(DP_WORKSPACE_BYTES >= TILE_ROWS * BUFFER_PITCH, "the buffer is a workspace");
 
 typedef struct turning {
     dp_iter iter; /* with the turned inputs adjacent along its second dimension */
@@ -41,12 +45,12 @@ static dp_grid tile_of(const dp_iter *iter, int index, int64_t column, int64_t r
     return (dp_grid){data, operand->strides[1]};
 }
 
-static void visit_tile(const turning *plan, int64_t column, int64_t first_row, int64_t outer) {
+static void visit_tile(const turning *plan, void *buffer, int64_t column, int64_t first_row,
+                       int64_t outer) {
     const dp_iter *iter = &plan->iter;
     const int64_t columns = dp_lesser(plan->tile_columns, iter->sizes[0] - column);
     const int64_t rows = dp_lesser(TILE_ROWS, iter->sizes[1] - first_row);
-    _Alignas(DP_CACHE_LINE) char buffer[TILE_ROWS][BUFFER_LINES * DP_CACHE_LINE];
-    dp_grid tiles[DP_MAX_OPERANDS], spare = {(char *)buffer, sizeof buffer[0]};
+    dp_grid tiles[DP_MAX_OPERANDS], spare = {buffer, BUFFER_PITCH};
     int64_t wanted[DP_MAX_OPERANDS]; /* the bytes of a row to ask for; see Note [Prefetching] */
     const int count = iter->operand_count;
     for (int i = 0; i < count; i++) {
@@ -70,12 +74,12 @@ static void visit_tile(const turning *plan, int64_t column, int64_t first_row, i
     }
 }
 
-static void visit_tiles(int64_t begin, int64_t end, void *context) {
+static void visit_tiles(int64_t begin, int64_t end, void *context, void *workspace) {
     const turning *plan = context;
     for (int64_t tile = begin; tile < end; tile++) {
         const int64_t band = tile / plan->across;
-        visit_tile(plan, tile % plan->across * plan->tile_columns, band % plan->down * TILE_ROWS,
-                   band / plan->down);
+        visit_tile(plan, workspace, tile % plan->across * plan->tile_columns,
+                   band % plan->down * TILE_ROWS, band / plan->down);
     }
 }
 
@@ -86,7 +90,7 @@ static void exchange(int64_t *values, int a, int b) {
 }
 
 /* Some input is adjacent along `dim`. */
-static void turn_along(const dp_iter *iter, int dim, dp_run_task *task, const void *context) {
+static dp_status turn_along(const dp_iter *iter, int dim, dp_run_task *task, const void *context) {
     turning plan = {.iter = *iter, .task = task, .context = context};
     exchange(plan.iter.sizes, 1, dim);
     for (int i = 0; i < iter->operand_count; i++) exchange(plan.iter.operands[i].strides, 1, dim);
@@ -106,17 +110,16 @@ static void turn_along(const dp_iter *iter, int dim, dp_run_task *task, const vo
     plan.down = dp_divide_up(rows, TILE_ROWS);
     const int64_t tiles = iter->numel / (columns * rows) * plan.across * plan.down;
     dp_note_path("tiled");
-    dp_parallel_for(tiles, DP_GRAIN / (iter->numel / tiles), visit_tiles, &plan);
+    return dp_parallel_for_with_workspace(tiles, DP_GRAIN / (iter->numel / tiles), visit_tiles,
+                                          &plan);
 }
 
-bool dp_cpu_for_each_turned_run(const dp_iter *iter, dp_run_task *task, const void *context) {
-    if (iter->numel == 0 || iter->sizes[0] < LEAST_SIDE) return false;
-    for (int dim = 1; dim < iter->ndim; dim++) {
-        for (int i = 1; i < iter->operand_count; i++) {
-            if (iter->sizes[dim] < LEAST_SIDE || !is_transposed(&iter->operands[i], dim)) continue;
-            turn_along(iter, dim, task, context);
-            return true;
-        }
-    }
-    return false;
+dp_status dp_cpu_for_each_turned_run(const dp_iter *iter, dp_run_task *task, const void *context) {
+    const bool may_turn = iter->numel > 0 && iter->sizes[0] >= LEAST_SIDE;
+    for (int dim = 1; may_turn && dim < iter->ndim; dim++)
+        for (int i = 1; i < iter->operand_count; i++)
+            if (iter->sizes[dim] >= LEAST_SIDE && is_transposed(&iter->operands[i], dim))
+                return turn_along(iter, dim, task, context);
+    dp_cpu_for_each_run(iter, task, context);
+    return DP_OK;
 }

@@ -3,9 +3,8 @@
 
 #include <libdispatch/kernel/cpu.h>
 
-/* Covers the iterator as dp_cpu_for_each_run does if an input is transposed, and otherwise returns
- * false. The task gets copies of such inputs' elements, and an iterator in which they are adjacent.
- */
-bool dp_cpu_for_each_turned_run(const dp_iter *iter, dp_run_task *task, const void *context);
+/* Covers the iterator as dp_cpu_for_each_run does. If inputs are transposed, the task gets copies
+ * of their elements, and an iterator in which they are adjacent. */
+dp_status dp_cpu_for_each_turned_run(const dp_iter *iter, dp_run_task *task, const void *context);
 
 #endif
