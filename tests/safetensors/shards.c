@@ -142,6 +142,7 @@ TEST(a_file_of_another_kind_is_named) {
         {"\xff\xfe{\1\n\1 \1", "UTF-16 text"},
         {"{\"model_type\": \"gpt2\"}", "it is JSON, and has no \"weight_map\""},
         {"[1, 2, 3]", "it is JSON"},
+        {"404\nNot Found", "it starts with the text '404'"},
         {"Entry not found\n", "it starts with the text 'Entry not found'"},
     };
     FOR_EACH(each, cases) {

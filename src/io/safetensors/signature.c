@@ -65,7 +65,7 @@ dp_status dp_fail_as_other_format(const dp_signature *start) {
                            formats[i].description);
     int printable = 0;
     while (word[printable] >= ' ' && word[printable] <= '~') printable++;
-    if (printable >= DP_LENGTH_BYTES)
+    if (printable > 0 && (int)strlen(start->bytes) == start->count)
         return DP_FAIL(DP_ERROR_FILE,
                        "it is not in the safetensors format: it starts with the text '%.*s'",
                        printable, word);
