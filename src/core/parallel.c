@@ -30,8 +30,7 @@ typedef struct shared_job {
     int64_t count, piece;
     int64_t next; /* the start of the first unclaimed piece */
     int worker_count;
-    femode_t
-        mode; /* the caller's rounding and flushing to zero, which each thread has its own of */
+    femode_t mode; /* how the caller rounds, and whether it flushes to zero */
 } shared_job;
 
 typedef struct worker {

@@ -96,7 +96,7 @@ static long sleeps_of(pid_t thread) {
 
 TEST(a_small_job_wakes_only_the_workers_that_it_needs) {
     need_plain_process("a sanitizer or an emulator has threads sleep for reasons of its own");
-    const dp_tensor *x = ones(2 * DP_GRAIN);
+    const dp_tensor *x = ones(2L * DP_GRAIN);
     ask_every_thread();
     long before[THREADS];
     for (int pass = 0; pass < 2; pass++) /* by the second, none is still waiting for another */
