@@ -87,6 +87,6 @@ need_python_tools() {
 
 # Configures a preset with everything in it. Further arguments are CMake's.
 configure_for_development() {
-    need_packages libcmocka-dev libpcre2-dev zlib1g-dev
+    need_packages libcmocka-dev libpcre2-dev zlib1g-dev locales
     configure --preset "$@" -DDISPATCH_BUILD_TESTS=ON -DDISPATCH_BUILD_EXAMPLES=ON
 }

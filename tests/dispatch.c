@@ -11,7 +11,8 @@ static char visits[256];
 static dp_registration *added[16];
 static int added_count;
 
-/* Notes its name and passes the call on. On a backend it returns its first argument. */
+/* Notes its name and passes the call on. On a backend it returns its target, or an unwritten
+ * tensor. */
 static dp_status visit(const dp_op *op, dp_context context, const dp_value *arguments,
                        dp_value *results) {
     const size_t length = strlen(visits);
@@ -20,7 +21,10 @@ static dp_status visit(const dp_op *op, dp_context context, const dp_value *argu
     if (dp_keys_below(context))
         return dp_redispatch(op, dp_keys_below(context), arguments, results);
     dp_tensor *self = arguments[0].tensor;
-    results[0] = dp_tensor_value(op->arguments[0].written ? self : dp_ref(self));
+    results[0] =
+        dp_tensor_value(op->arguments[0].written
+                            ? self
+                            : dp_new_tensor(dp_sizes(self), dp_dtype_of(self), dp_device_of(self)));
     return DP_OK;
 }
 

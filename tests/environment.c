@@ -92,10 +92,13 @@ TEST(later_calls_and_calls_by_name_are_traced_too) {
                            "[Dispatch] aten::add.Tensor -> DispatchKey::$ -> add_@\n");
 }
 
-TEST(a_failure_unwinds_the_indentation) {
-    assert_trace("failure", "[Dispatch] aten::mm -> DispatchKey::Autograd$ -> mm_autograd\n"
-                            "[Dispatch]   aten::mm -> DispatchKey::$ -> mm_@\n"
-                            "[Dispatch] aten::relu -> DispatchKey::$ -> relu_@\n");
+TEST(a_failure_is_shown_and_unwinds_the_indentation) {
+    assert_trace("failure",
+                 "[Dispatch] aten::mm -> DispatchKey::Autograd$ -> mm_autograd\n"
+                 "[Dispatch]   aten::mm -> DispatchKey::$ -> mm_@\n"
+                 "[Dispatch]   aten::mm failed: self has shape 0x0 and mat2 has shape 1; "
+                 "both must be matrices\n"
+                 "[Dispatch] aten::relu -> DispatchKey::$ -> relu_@\n");
 }
 
 TEST(without_the_trace_nothing_is_printed_even_on_a_failure) {

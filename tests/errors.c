@@ -1,6 +1,7 @@
 /* How failures are reported and passed on. Each operator's own refusals are with its tests. */
 #include "support/tensors.h"
 
+#include <math.h>
 #include <string.h>
 
 static dp_tensor *failure(void) {
@@ -9,9 +10,14 @@ static dp_tensor *failure(void) {
 
 #define FIRST_MESSAGE "aten::mm: self is 2x3 and mat2 is 4x5; their inner sizes must agree"
 
+static void assert_first_message_stands(void) {
+    static const char start[] = FIRST_MESSAGE " (after that, ";
+    assert_error(DP_ERROR_SHAPE, start);
+    assert_memory_equal(dp_error_message(), start, strlen(start));
+}
+
 #define assert_passes_on(call)                                                                     \
-    (assert_fails(call, DP_ERROR_SHAPE, "aten::mm"),                                               \
-     assert_string_equal(dp_error_message(), FIRST_MESSAGE))
+    (assert_fails(call, DP_ERROR_SHAPE, "aten::mm"), assert_first_message_stands())
 
 TEST(a_message_names_the_operator_the_arguments_and_the_values) {
     assert_null(dp_addmm(ones(1), ones(2, 3), ones(4, 5)));
@@ -57,6 +63,45 @@ TEST(a_null_argument_keeps_the_first_message) {
     assert_passes_on(dp_grad(failure()));
     assert_passes_on(dp_zero_grad(failure()));
     assert_same(x, ones(2, 2));
+}
+
+TEST(a_null_long_after_a_failure_is_named_too) {
+    const dp_tensor *x = ones(1, 2), *w = ones(3, 2);
+    assert_null(dp_sum(dp_relu(dp_neg(failure()))));
+    assert_string_equal(dp_error_message(), FIRST_MESSAGE
+                        " (after that, aten::neg: self is NULL or invalid, and lastly "
+                        "aten::sum: self is NULL or invalid)");
+    assert_ok(dp_linear(x, w, DP_NONE));
+    assert_null(dp_relu(dp_linear(x, w, NULL)));
+    assert_error(DP_ERROR_SHAPE, FIRST_MESSAGE " (after that, aten::linear: bias is NULL");
+}
+
+TEST(so_is_one_after_a_failure_that_nobody_read) {
+    assert_null(dp_sum(dp_relu(failure())));
+    assert_null(dp_linear(ones(1, 2), ones(3, 2), NULL));
+    assert_error(DP_ERROR_SHAPE, FIRST_MESSAGE, "aten::linear: bias is NULL");
+}
+
+TEST(a_failed_size_fails_the_call_that_it_is_passed_to) {
+    dp_tensor *x = ones(2, 3);
+#define assert_refused(call) assert_fails(call, DP_ERROR_INDEX, "dp_size: dim is 2")
+    assert_refused(dp_view(x, DP_INTS(dp_size(x, 2), 2)));
+    assert_refused(dp_reshape(x, DP_INTS(dp_size(x, 2))));
+    assert_refused(dp_expand(x, DP_INTS(dp_size(x, 2), 3)));
+    assert_refused(dp_slice(x, 0, DP_ABSENT, dp_int(dp_size(x, 2))));
+    assert_refused(dp_select(x, 0, dp_size(x, 2)));
+    assert_refused(dp_div_scalar(x, dp_int(dp_size(x, 2))));
+    assert_passes_on(dp_view(x, DP_INTS(dp_numel(failure()))));
+    assert_null(dp_view(x, DP_INTS((int)dp_size(x, 2), 2)));
+    assert_null(dp_view(x, DP_INTS(dp_size(x, 2) / 2, 2)));
+    assert_null(dp_sum_dim(x, DP_INTS(dp_dim(failure()) - 1)));
+    assert_shape(dp_view(x, DP_INTS(-1, 2)), 3, 2);
+}
+
+TEST(an_item_that_cannot_be_read_is_nan) {
+    double value = 1;
+    assert_fails(dp_item(failure(), &value), DP_ERROR_SHAPE, "dp_item");
+    assert_true(isnan(value));
 }
 
 TEST(a_null_argument_outranks_whatever_else_is_wrong) {
@@ -115,24 +160,24 @@ TEST(what_a_failed_accessor_gives_fails_the_next_call) {
     assert_null(dp_to(x, (dp_options){.device = dp_device_of(failed)}));
     assert_null(dp_sum_ex(x, dp_dtype_of(failed)));
     assert_null(dp_from_data((float[]){1}, dp_dtype_of(failed), DP_INTS(1)));
-    assert_string_equal(dp_error_message(), FIRST_MESSAGE);
+    assert_first_message_stands();
 }
 
 TEST(accessors_give_their_failure_value) {
     dp_tensor *failed = failure();
-    assert_int_equal(dp_dim(failed), -1);
-    assert_int_equal(dp_numel(failed), -1);
-    assert_int_equal(dp_size(failed, 0), -1);
-    assert_int_equal(dp_stride(failed, 0), -1);
+    assert_int_equal(dp_dim(failed), (int)DP_INVALID_SIZE);
+    assert_int_equal(dp_numel(failed), DP_INVALID_SIZE);
+    assert_int_equal(dp_size(failed, 0), DP_INVALID_SIZE);
+    assert_int_equal(dp_stride(failed, 0), DP_INVALID_SIZE);
     assert_int_equal(dp_dtype_of(failed), DP_INVALID_DTYPE);
     assert_int_equal(dp_device_of(failed).type, DP_INVALID_DEVICE);
     assert_null(dp_data(failed));
     assert_false(dp_is_contiguous(failed) || dp_requires_grad(failed) || dp_has_grad(failed));
-    assert_string_equal(dp_error_message(), FIRST_MESSAGE);
+    assert_first_message_stands();
 
-    assert_int_equal(dp_size(ones(2, 3), 2), -1);
+    assert_int_equal(dp_size(ones(2, 3), 2), DP_INVALID_SIZE);
     assert_error(DP_ERROR_INDEX, "dp_size", "dim is 2", "-2 to 1");
-    assert_int_equal(dp_stride(T("1"), 0), -1);
+    assert_int_equal(dp_stride(T("1"), 0), DP_INVALID_SIZE);
     assert_error(DP_ERROR_INDEX, "dp_stride", "no dimensions");
 }
 

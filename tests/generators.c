@@ -91,9 +91,9 @@ static void *add_up_draws(void *argument) {
     for (int round = 0; round < ROUNDS; round++) {
         DP_SCOPE;
         double number = 0;
-        dp_item(dp_randint_generator_ex(0, INT32_MAX, DP_INTS(), self->generator, as(DP_I64)),
-                &number);
-        self->total += (int64_t)number;
+        const dp_tensor *drawn =
+            dp_randint_generator_ex(0, INT32_MAX, DP_INTS(), self->generator, as(DP_I64));
+        if (dp_item(drawn, &number) == DP_OK) self->total += (int64_t)number;
     }
     return NULL;
 }

@@ -47,10 +47,21 @@ int wrap_memalign(void **memory, size_t alignment, size_t bytes) {
 /* Returns a tensor that depends on all that it did, or NULL. */
 typedef dp_tensor *program(void);
 
+/* Has each operator allocate a new table, by a new choice of the modes that fall through. None is
+ * on, and the choices follow a Gray code, so one changes at a time. */
+static void outdate_tables(void) {
+    static dp_registration *fallthroughs[DP_KEY_LAST_USER_MODE - DP_KEY_FIRST_USER_MODE + 1];
+    static unsigned count;
+    const int mode = __builtin_ctz(++count) % DP_COUNT(fallthroughs);
+    dp_registration *before = fallthroughs[mode];
+    dp_unregister(before);
+    fallthroughs[mode] =
+        before ? NULL : dp_register_fallback(DP_KEY_LAST_USER_MODE - mode, NULL, NULL, NULL);
+    assert_true(before || fallthroughs[mode]);
+}
+
 static dp_tensor *run_with_fault(program *run, shortage kind, int allocation) {
-    /* A new fallback, for a mode that is not on, has each operator allocate a new table. */
-    if (kind != ONCE_WITHOUT_CACHE)
-        assert_ok(dp_register_fallback(DP_KEY_LAST_USER_MODE, NULL, dp_call_beneath, NULL));
+    if (kind != ONCE_WITHOUT_CACHE) outdate_tables();
     assert_ok(dp_empty_cache(dp_cpu()));
     dp_error_clear();
     fault = (struct fault){true, false, kind, allocation};

@@ -10,7 +10,8 @@
 
 DP_BEGIN_C
 
-/* 0 is off, 1 gives a line for each kernel entered, and 2 adds what is known of the call. */
+/* 0 is off, 1 gives a line for each kernel entered and each failure, and 2 adds what is known of
+ * the call. */
 DP_API dp_status dp_set_trace(int level);
 DP_API int dp_trace_level(void);
 
@@ -22,18 +23,19 @@ DP_API dp_status dp_set_trace_file(const char *path);
 
 /* Later releases may add some. */
 typedef enum dp_check {
-    DP_CHECK_NAN = 1,   /* finds the operator that makes a NaN from inputs without one */
-    DP_CHECK_CPU = 2,   /* repeats each call of a device's kernel on the CPU, and compares */
-    DP_CHECK_SYNC = 4,  /* waits after each, so that a fault fails the call that caused it */
-    DP_CHECK_LEAKS = 8, /* follows the handles made from now on, and fails a use after release */
+    DP_CHECK_NAN = 1,     /* finds the operator that makes a NaN from inputs without one */
+    DP_CHECK_CPU = 2,     /* repeats each call of a device's kernel on the CPU, and compares */
+    DP_CHECK_SYNC = 4,    /* waits after each, so that a fault fails the call that caused it */
+    DP_CHECK_LEAKS = 8,   /* follows the handles made from now on, to where each is released */
+    DP_CHECK_ERRORS = 16, /* reports each call that fails, with its caller */
 } dp_check;
 
 /* Switches these checks on and the others off, and forgets what they have found. Each prints its
- * first finding on standard error. */
+ * first finding on standard error, and DP_CHECK_ERRORS prints every one. */
 DP_API dp_status dp_set_checks(unsigned checks);
 DP_API unsigned dp_checks(void);
 
-/* That finding, or NULL if there is none. It is valid until dp_set_checks. */
+/* The first finding, or NULL if there is none. It is valid until dp_set_checks. */
 DP_API const char *dp_finding(dp_check check);
 
 /* The handles that DP_CHECK_LEAKS has seen made and not released: how many, and a list of them. */

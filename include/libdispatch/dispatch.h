@@ -60,6 +60,8 @@ typedef enum dp_key {
     DP_KEY_CHECK_SYNC = 40,
     DP_KEY_CHECK_CPU,
     DP_KEY_CHECK_NAN,
+
+    /* Released handles carry it, and it fails the call before any kernel runs. */
     DP_KEY_CHECK_LEAKS,
 
     /* A thread's calls carry it during a capture, and the graph learns there what they use. */
@@ -92,7 +94,7 @@ DP_API const char *dp_key_name(dp_key key);
 
 /* Each call on this thread carries `(its arguments' keys | included) & ~excluded`. The setters
  * return the set that they replace. They ignore the keys that are the library's to set: the
- * backends', DP_KEY_CAPTURE and DP_KEY_READ_ONLY. */
+ * backends', DP_KEY_CHECK_LEAKS, DP_KEY_CAPTURE and DP_KEY_READ_ONLY. */
 DP_API dp_keys dp_included_keys(void);
 DP_API dp_keys dp_excluded_keys(void);
 DP_API dp_keys dp_set_included_keys(dp_keys keys);

@@ -1,9 +1,10 @@
 /* Errors.
  *
  * A call that returns a tensor returns NULL on failure, other calls that can fail return a
- * dp_status, and plain accessors return -1 or NULL. The library never aborts, exits or prints on an
- * error. A NULL tensor argument makes a call fail and keeps the message of the failure that made
- * the NULL, so calls nest and one check covers them all. */
+ * dp_status, and plain accessors return a negative number or NULL. The library never aborts, exits
+ * or prints on an error. A NULL tensor argument makes a call fail, so calls nest and one check
+ * covers them all. The code and the message stay those of the failure that made the NULL, and the
+ * message goes on to name the call that was given it. */
 #ifndef LIBDISPATCH_ERROR_H
 #define LIBDISPATCH_ERROR_H
 

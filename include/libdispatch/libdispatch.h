@@ -24,6 +24,7 @@
 #include <libdispatch/scope.h>
 #include <libdispatch/stream.h>
 #include <libdispatch/tensor.h>
+#include <libdispatch/thread_state.h>
 #include <libdispatch/value.h>
 
 #endif

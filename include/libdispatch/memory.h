@@ -7,7 +7,7 @@
 
 DP_BEGIN_C
 
-/* Later releases may add some. The CPU has the first three. */
+/* Later releases may add some. The CPU has all but the last two. */
 typedef enum dp_statistic {
     DP_BYTES_IN_USE,       /* by tensors and graphs, rounded up to the allocator's sizes */
     DP_BYTES_RESERVED,     /* those, and the ones cached for reuse */
@@ -19,7 +19,8 @@ typedef enum dp_statistic {
     DP_ALLOCATION_RETRIES, /* how often memory ran out, so that the cache was emptied */
 } dp_statistic;
 
-/* One figure about the device's memory, or about pinned memory; -1 on failure. */
+/* One figure about the device's memory, or about pinned memory; -1 on failure. The CPU's peak in
+ * use may be off by 64 KiB for each thread but the first. */
 DP_API int64_t dp_memory_statistic(dp_device device, dp_statistic statistic);
 DP_API int64_t dp_pinned_statistic(dp_statistic statistic);
 

@@ -48,6 +48,8 @@ typedef struct dp_profile_row {
     int64_t calls;
     int64_t cpu_total, cpu_self, device_total; /* in nanoseconds */
     int64_t cpu_bytes, device_bytes;           /* of new tensors, whether or not they lasted */
+    int64_t cpu_peak,
+        device_peak; /* no sums: the most bytes in use once a call had made a tensor */
 } dp_profile_row;
 
 /* Each row in turn, from 0, and then NULL. They last as long as the profile. */
@@ -63,6 +65,7 @@ typedef enum dp_row_order {
     DP_BY_DEVICE_TOTAL,
     DP_BY_CALLS,
     DP_BY_MEMORY,
+    DP_BY_PEAK,
 } dp_row_order;
 
 /* The largest rows; all of them if `row_limit` is 0. A NULL `path` is standard error. */

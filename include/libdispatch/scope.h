@@ -4,8 +4,11 @@
  * as an argument, and releasing it once is always right. A scope releases, at its end, the results
  * made inside it that are still held. In-place and out forms return their argument, borrowed.
  *
- * Scopes belong to a thread. Any thread may use a handle, but only its maker may release or keep
- * one that is still in a scope. */
+ * Using or releasing a handle that has been released is an error, until the thread that released it
+ * has made 2,048 more handles.
+ *
+ * Scopes belong to a thread. Any thread may use a handle, but while it is in a scope, it is an
+ * error for another thread to release or keep it. */
 #ifndef LIBDISPATCH_SCOPE_H
 #define LIBDISPATCH_SCOPE_H
 
@@ -27,6 +30,12 @@ DP_API DP_MUST_USE dp_tensor *dp_escape(const dp_tensor *tensor);
 
 /* Takes a handle out of all scopes: it lasts until dp_release, on any thread. */
 DP_API dp_tensor *dp_keep(dp_tensor *tensor);
+
+/* Releases `previous`, and returns a new handle to `next` that is owned as `previous` was. So
+ * `h = dp_carry(h, step(h));` passes a tensor from one step of a loop to the next, though each step
+ * has a scope. If `next` is NULL or DP_NONE, so is the result. If `previous` is, this is dp_escape
+ * of `next`. */
+DP_API DP_MUST_USE dp_tensor *dp_carry(dp_tensor *previous, const dp_tensor *next);
 
 /* A list of tensors that an operator returns is one result, and these do for it what their
  * namesakes do for a tensor. Its `count` is -1 after a failure, which they pass through. Its

@@ -29,8 +29,8 @@ DP_API DP_MUST_USE dp_tensor *dp_to(const dp_tensor *tensor, dp_options options)
 DP_API DP_MUST_USE dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype,
                                         int64_t count);
 
-/* The value of a tensor with one element. Waits for the tensor's device. */
-DP_API dp_status dp_item(const dp_tensor *tensor, double *value);
+/* The value of a tensor with one element; NaN on failure. Waits for the tensor's device. */
+DP_API DP_MUST_USE dp_status dp_item(const dp_tensor *tensor, double *value);
 
 /* Writes the tensor to standard output, for people to read. Long dimensions are abridged. */
 DP_API dp_status dp_print(const dp_tensor *tensor);
@@ -39,6 +39,8 @@ DP_API dp_status dp_print(const dp_tensor *tensor);
  * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements, and is
  * on the Meta device. A sparse tensor has no such address, nor strides, nor a storage offset. */
 DP_API void *dp_data(const dp_tensor *tensor);
+
+/* On failure the next five give DP_INVALID_SIZE, which dp_dim narrows to a negative int. */
 
 DP_API int dp_dim(const dp_tensor *tensor);
 DP_API int64_t dp_numel(const dp_tensor *tensor);

@@ -17,6 +17,10 @@ typedef struct dp_generator dp_generator;
 /* The device's own generator. Like DP_NONE, it is never NULL. */
 #define DP_DEFAULT_GENERATOR ((dp_generator *)1)
 
+/* What dp_size and the like give on failure. It fails the operator that it is passed to, where -1
+ * would have a meaning, and it stays far below 0 when it is scaled, offset or narrowed to int. */
+#define DP_INVALID_SIZE (-INT64_C(0x10040000001))
+
 /* In each enumeration zero means "unspecified", and later releases may add members. "Invalid" is
  * what an accessor gives on failure, and fails the call that it is passed to as a NULL tensor
  * would. */
@@ -227,33 +231,12 @@ static inline dp_value dp_generator_value(dp_generator *generator) {
 
 DP_END_C
 
-/* DP_INTS(3, 4), DP_TENSORS(a, b) and DP_SCALARS(dp_float(0.5), dp_int(2)) are lists that last for
- * the call in which they are written. Each may be empty: the spare first element keeps its array
- * legal. */
+/* DP_INTS(3, 4), DP_TENSORS(a, b) and DP_SCALARS(dp_float(0.5), dp_int(2)) are lists that last to
+ * the end of the block in which they are written. Each may be empty: the spare first element keeps
+ * its array legal. */
 #ifdef __cplusplus
 
-extern "C++" {
-namespace dp_detail {
-template <typename Item, int count> struct list { Item items[count + 1]; };
-template <typename Item, typename... Given> list<Item, sizeof...(Given)> list_of(Given... given) {
-    return {{Item(), static_cast<Item>(given)...}};
-}
-template <int count> dp_ints as_value(const list<int64_t, count> &ints) {
-    return dp_int_list(ints.items + 1, count);
-}
-template <int count> dp_tensors as_value(const list<const dp_tensor *, count> &tensors) {
-    return dp_tensor_list(tensors.items + 1, count);
-}
-template <int count> dp_scalars as_value(const list<dp_scalar, count> &scalars) {
-    return dp_scalar_list(scalars.items + 1, count);
-}
-} // namespace dp_detail
-}
-
-#define DP_INTS(...) (::dp_detail::as_value(::dp_detail::list_of<int64_t>(__VA_ARGS__)))
-#define DP_TENSORS(...)                                                                            \
-    (::dp_detail::as_value(::dp_detail::list_of<const dp_tensor *>(__VA_ARGS__)))
-#define DP_SCALARS(...) (::dp_detail::as_value(::dp_detail::list_of<dp_scalar>(__VA_ARGS__)))
+#include <libdispatch/cxx_lists.h>
 
 #else
 

@@ -196,6 +196,11 @@ void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
     dp_join_history(tensor, node, index);
 }
 
+/* A written kernel may attach the items of a list, which stay the list's. */
+static void release_result(dp_tensor *result) {
+    if (dp_may_release(result)) dp_release(result);
+}
+
 /* A kernel may return a tensor that it was given, whose own history has to stay. Or it may return a
  * view of a temporary, which as a base would have no history for later writes to build on. */
 static dp_tensor *make_distinct(dp_tensor *result) {
@@ -207,13 +212,15 @@ static dp_tensor *make_distinct(dp_tensor *result) {
     }
     const dp_geometry geometry = dp_geometry_of(impl);
     dp_tensor *view = dp_new_view(result, &geometry, 0);
-    dp_release(result);
+    release_result(result);
     return view;
 }
 
 dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
     if (!node) return NULL;
     if (!dp_is_tensor(result) || !dp_is_floating(result->impl->dtype)) return result;
+    if (dp_refuse_released(node->type->name, "a result", dp_tensor_value(result)) != DP_OK)
+        return NULL;
     if (index < 0 || index >= node->type->result_count) {
         dp_set_error(DP_ERROR_INDEX, "%s has no result %d", node->type->name, index);
         node->is_broken = true;
@@ -221,7 +228,7 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
     }
     if (!node->target) {
         if (node->is_broken) {
-            dp_release(result);
+            release_result(result);
             return NULL;
         }
         result = make_distinct(result);
@@ -239,7 +246,7 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
 dp_status dp_attach_list(dp_node *node, int first, dp_tensors list) {
     dp_tensor **items = (dp_tensor **)list.tensors;
     for (int i = 0; i < list.count; i++) {
-        items[i] = dp_keep(dp_node_attach(node, first + i, items[i]));
+        items[i] = dp_give_to_list(dp_node_attach(node, first + i, dp_take_from_list(items[i])));
         DP_TRY(dp_status_of(items[i]));
     }
     return DP_OK;

@@ -51,8 +51,8 @@ static dp_tensors detach_all(dp_tensors list) {
     list = dp_keep_list(dp_new_list(list));
     dp_tensor **items = (dp_tensor **)list.tensors; /* which nothing else sees yet */
     for (int i = 0; i < list.count; i++) {
-        dp_tensor *attached = items[i];
-        if (attached != DP_NONE) items[i] = dp_keep(dp_new_detached(attached));
+        dp_tensor *attached = dp_take_from_list(items[i]);
+        if (attached != DP_NONE) items[i] = dp_give_to_list(dp_new_detached(attached));
         dp_release(attached);
         if (items[i]) continue;
         dp_release_list(list);
@@ -95,7 +95,8 @@ DP_INLINE void put(dp_saved *slot, dp_value value, uint64_t version, int input) 
 }
 
 static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) {
-    dp_tensor *kept = tensor ? dp_new_detached(tensor) : NULL;
+    dp_tensor *kept =
+        tensor && dp_expect_tensor("dp_node_save", tensor) ? dp_new_detached(tensor) : NULL;
     if (!kept) return false;
     dp_leave_scopes(kept);
     put(slot, (dp_value){DP_TAG_TENSOR, 0, {.tensor = kept}}, version_of_tensor(kept),

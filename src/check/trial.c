@@ -67,7 +67,10 @@ static dp_status call_repeatably(const dp_op *op, const dp_value *arguments, dp_
         if (arguments[i].tag == DP_TAG_GENERATOR) generators[count++] = arguments[i].generator;
     for (int i = 0; i < count; i++) DP_TRY(dp_generator_get_state(generators[i], &states[i]));
     for (int i = 0; i < count; i++) dp_generator_seed(generators[i], (uint64_t)i);
+    const bool kept_aliases = dp_this_thread.keeps_aliases;
+    dp_this_thread.keeps_aliases = true;
     const dp_status status = dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS);
+    dp_this_thread.keeps_aliases = kept_aliases;
     for (int i = 0; i < count; i++) dp_generator_set_state(generators[i], states[i]);
     return status;
 }

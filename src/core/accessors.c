@@ -12,11 +12,11 @@ void *dp_data(const dp_tensor *tensor) {
 }
 
 int dp_dim(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) ? tensor->impl->ndim : -1;
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->ndim : (int)DP_INVALID_SIZE;
 }
 
 int64_t dp_numel(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) ? tensor->impl->numel : -1;
+    return dp_expect_tensor(__func__, tensor) ? tensor->impl->numel : DP_INVALID_SIZE;
 }
 
 static int64_t at_dim(const char *caller, dp_ints list, int64_t dim) {
@@ -24,21 +24,21 @@ static int64_t at_dim(const char *caller, dp_ints list, int64_t dim) {
     if (list.count == 0) dp_set_error(DP_ERROR_INDEX, "the tensor has no dimensions");
     else if (dp_wrap_dim("dim", dim, list.count, &index) == DP_OK) return list.ints[index];
     dp_blame(caller);
-    return -1;
+    return DP_INVALID_SIZE;
 }
 
 int64_t dp_size(const dp_tensor *tensor, int64_t dim) {
     return dp_expect_tensor(__func__, tensor) ? at_dim(__func__, dp_shape_of(tensor->impl), dim)
-                                              : -1;
+                                              : DP_INVALID_SIZE;
 }
 
 int64_t dp_stride(const dp_tensor *tensor, int64_t dim) {
-    if (!expect_strided(__func__, tensor)) return -1;
+    if (!expect_strided(__func__, tensor)) return DP_INVALID_SIZE;
     return at_dim(__func__, dp_int_list(tensor->impl->strides, tensor->impl->ndim), dim);
 }
 
 int64_t dp_storage_offset(const dp_tensor *tensor) {
-    if (!expect_strided(__func__, tensor)) return -1;
+    if (!expect_strided(__func__, tensor)) return DP_INVALID_SIZE;
     const dp_impl *impl = tensor->impl;
     return (impl->data - impl->storage->data) / dp_element_size(impl->dtype);
 }

@@ -26,14 +26,14 @@ static uint32_t dtypes_in_force(void) {
 
 static uint32_t with_dtype(uint32_t dtypes, dp_device_type type, dp_dtype dtype) {
     if (!is_device_type(type)) {
-        dp_set_error(DP_ERROR_DEVICE, "dp_autocast_begin: %d is no type of device", (int)type);
+        dp_fail_in("dp_autocast_begin", DP_ERROR_DEVICE, "%d is no type of device", (int)type);
         return UINT32_MAX;
     }
     const bool is_valid = dtype == DP_ANY_DTYPE || dtype == DP_BF16 || dtype == DP_F16;
     if (!is_valid)
-        dp_set_error(DP_ERROR_DTYPE,
-                     "dp_autocast_begin: dtype is %s; it must be bfloat16 or float16",
-                     dp_dtype_name(dtype) ? dp_dtype_name(dtype) : "no dtype");
+        dp_fail_in("dp_autocast_begin", DP_ERROR_DTYPE,
+                   "dtype is %s; it must be bfloat16 or float16",
+                   dp_dtype_name(dtype) ? dp_dtype_name(dtype) : "no dtype");
     const int shift = DTYPE_BITS * type;
     return (dtypes & ~((uint32_t)WRONG << shift)) | (is_valid ? (uint32_t)dtype : WRONG) << shift;
 }

@@ -26,7 +26,7 @@ static int64_t read_figure(dp_heap *heap, dp_statistic statistic) {
 
 int64_t dp_memory_statistic(dp_device device, dp_statistic statistic) {
     const bool is_cpu = device.type == DP_CPU;
-    if (expect_statistic(statistic, is_cpu ? DP_SYSTEM_ALLOCATIONS + 1 : DP_STATISTIC_COUNT) &&
+    if (expect_statistic(statistic, is_cpu ? DP_PEAK_BYTES_RESERVED + 1 : DP_STATISTIC_COUNT) &&
         dp_check_device(device) == DP_OK)
         return is_cpu ? dp_host_statistic(statistic) : read_figure(heap_of(device), statistic);
     dp_blame(__func__);
@@ -46,8 +46,12 @@ int64_t dp_pinned_statistic(dp_statistic statistic) {
 }
 
 dp_status dp_reset_peaks(dp_device device) {
+    DP_TRY(dp_status_from(__func__, dp_check_device(device)));
+    if (device.type == DP_CPU) {
+        dp_reset_host_peaks();
+        return DP_OK;
+    }
     dp_heap *heap = heap_of(device);
-    if (!heap) return dp_blame(__func__);
     DP_LOCK_HEAP(heap);
     heap->figures[DP_PEAK_BYTES_IN_USE] = heap->figures[DP_BYTES_IN_USE];
     heap->figures[DP_PEAK_BYTES_RESERVED] = heap->figures[DP_BYTES_RESERVED];
@@ -71,7 +75,7 @@ dp_status dp_empty_cache(dp_device device) {
 }
 
 dp_status dp_set_memory_limit(dp_device device, int64_t bytes) {
-    if (bytes < 0) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: bytes is %" PRId64, __func__, bytes);
+    if (bytes < 0) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "bytes is %" PRId64, bytes);
     dp_heap *heap = heap_of(device);
     if (!heap) return dp_blame(__func__);
     {
@@ -84,8 +88,7 @@ dp_status dp_set_memory_limit(dp_device device, int64_t bytes) {
 
 dp_status dp_set_allocator(dp_device device, const dp_allocator *allocator) {
     if (allocator && (!allocator->allocate || !allocator->free))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: the allocator needs both of its functions",
-                       __func__);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "the allocator needs both of its functions");
     dp_heap *heap = heap_of(device);
     if (!heap || dp_empty_heap(heap, false) != DP_OK) return dp_blame(__func__);
     DP_LOCK_HEAP(heap);

@@ -1,6 +1,7 @@
 #ifndef DP_CORE_ERROR_H
 #define DP_CORE_ERROR_H
 
+#include "core/handle.h"
 #include "core/watch.h"
 #include <libdispatch/kernel/tensor.h>
 #include <stdarg.h>
@@ -8,8 +9,11 @@
 DP_COLD __attribute__((format(printf, 2, 0))) void
 dp_set_error_v(dp_status code, const char *format, va_list arguments);
 
+/* dp_fail_in, for a pointer. */
+#define DP_FAIL_NULL_IN(...) (dp_fail_in(__VA_ARGS__), (void *)0)
+
 /* Fails `caller` over an argument that is NULL. That is how an earlier failure arrives, so its
- * message stands if there is one. */
+ * message stands if there is one, and goes on to name these two. They must outlive it. */
 DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
 
 /* Whether the value is what a failed call returns. */
@@ -18,11 +22,17 @@ static inline bool dp_is_failure(dp_value value) {
     if (value.tag == DP_TAG_GENERATOR) return !value.generator;
     if (value.tag == DP_TAG_DTYPE) return value.integer == DP_INVALID_DTYPE;
     if (value.tag == DP_TAG_DEVICE) return value.device.type == DP_INVALID_DEVICE;
-    if ((value.tag == DP_TAG_INTS || value.tag == DP_TAG_TENSORS) && value.count == -1)
-        return !value.ints;
-    if (value.tag == DP_TAG_TENSORS && value.tensors)
-        for (int i = 0; i < value.count; i++)
-            if (!value.tensors[i]) return true;
+    if (value.tag == DP_TAG_INT) return value.integer == DP_INVALID_SIZE;
+    if (value.tag != DP_TAG_INTS && value.tag != DP_TAG_TENSORS && value.tag != DP_TAG_SCALARS)
+        return false;
+    if (!value.ints) return value.count == -1;
+    for (int i = 0; i < value.count; i++) {
+        if (value.tag == DP_TAG_TENSORS && !value.tensors[i]) return true;
+        if (value.tag == DP_TAG_INTS && value.ints[i] == DP_INVALID_SIZE) return true;
+        if (value.tag == DP_TAG_SCALARS && value.scalars[i].tag == DP_TAG_INT &&
+            value.scalars[i].integer == DP_INVALID_SIZE)
+            return true;
+    }
     return false;
 }
 
@@ -31,7 +41,7 @@ static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor)
     if (DP_LIKELY(dp_is_tensor(tensor) && tensor->impl != &dp_released)) return true;
     if (dp_is_tensor(tensor)) dp_fail_on_released(caller, "the tensor", tensor);
     else if (tensor)
-        dp_set_error(DP_ERROR_ARGUMENT, "%s: the tensor is required, but is DP_NONE", caller);
+        dp_fail_in(caller, DP_ERROR_ARGUMENT, "the tensor is required, but is DP_NONE");
     else dp_fail_on_null(caller, "the tensor");
     return false;
 }
@@ -57,11 +67,29 @@ static inline void *dp_result_from(const char *caller, void *result) {
     return result;
 }
 
+/* Shows the failure of a public function to the debugging tools, as dp_blame does, but leaves its
+ * message without the function's name. Returns its code. */
+DP_COLD dp_status dp_trace_error(const char *caller);
+
+/* A call that was given NULL after a failure. */
+typedef struct dp_null_use {
+    const char *caller, *argument;
+} dp_null_use;
+
+/* What the message of a failure is made from. */
+typedef struct dp_cause {
+    const char *innermost, *outermost; /* the first and the latest that dp_blame named */
+    dp_null_use first_use, latest_use; /* since the message was last read */
+    bool is_read;
+    bool is_old; /* it had been read before those uses, so they may have nothing to do with it */
+    char detail[768];
+} dp_cause;
+
 /* A thread's error, set aside while a call that succeeds meets failures on its way. */
 typedef struct dp_kept_error {
     dp_status code;
     uint32_t count;
-    char message[1024];
+    dp_cause cause;
 } dp_kept_error;
 
 void dp_keep_error(dp_kept_error *kept);

@@ -3,24 +3,32 @@
  * A list's array is the memory of a tensor, whose deleter releases the items. That tensor's handle
  * stands just before the first item, so scopes own a list as they own any other result. */
 #include "core/error.h"
-#include "core/memory.h"
 #include "core/tensor.h"
+#include <stdlib.h>
 
 typedef struct owned_list {
+    dp_retired retired; /* it outlasts its release as its handles do, so that a use is an error */
     int count;
-    bool is_followed;     /* and so must outlast its release, for DP_CHECK_LEAKS to see a use */
+    bool is_followed;     /* by DP_CHECK_LEAKS */
     dp_tensor *handles[]; /* the owner's, and then the items */
 } owned_list;
 
-static size_t bytes_for(int count) {
-    return sizeof(owned_list) + (1 + (size_t)count) * sizeof(dp_tensor *);
+dp_tensor *dp_give_to_list(dp_tensor *item) {
+    item = dp_keep(item);
+    if (dp_is_tensor(item)) item->owner = DP_OWNED_BY_LIST;
+    return item;
+}
+
+dp_tensor *dp_take_from_list(dp_tensor *item) {
+    if (dp_is_tensor(item)) item->owner = 0;
+    return item;
 }
 
 static void delete_list(void *context) {
     owned_list *list = context;
-    for (int i = 1; i <= list->count; i++) dp_release(list->handles[i]);
+    for (int i = 1; i <= list->count; i++) dp_release(dp_take_from_list(list->handles[i]));
     if (list->is_followed) dp_free_later(list);
-    else dp_free(list, bytes_for(list->count));
+    else dp_free_after_quarantine(&list->retired);
 }
 
 dp_tensors dp_new_list(dp_tensors items) {
@@ -28,14 +36,16 @@ dp_tensors dp_new_list(dp_tensors items) {
         dp_fail_on_null(__func__, "an item");
         return dp_failed_list();
     }
-    const bool is_followed = dp_is_watching(DP_WATCH_LEAKS);
-    owned_list *list = (is_followed ? dp_alloc_record : dp_alloc)(bytes_for(items.count));
-    if (!list) return dp_failed_list();
-    list->is_followed = is_followed;
+    owned_list *list = malloc(sizeof *list + (1 + (size_t)items.count) * sizeof(dp_tensor *));
+    if (!list) {
+        dp_set_error(DP_ERROR_MEMORY, "out of host memory: cannot allocate a list");
+        return dp_failed_list();
+    }
+    list->is_followed = dp_is_watching(DP_WATCH_LEAKS);
     list->count = items.count;
     bool is_whole = true;
     for (int i = 0; i < items.count; i++) {
-        list->handles[1 + i] = dp_keep(dp_ref(items.tensors[i]));
+        list->handles[1 + i] = dp_give_to_list(dp_ref(items.tensors[i]));
         is_whole = is_whole && list->handles[1 + i];
     }
     const dp_geometry geometry = dp_row_major(DP_INTS(0));
@@ -60,12 +70,12 @@ void dp_release_list(dp_tensors list) {
 dp_tensors dp_escape_list(dp_tensors list) {
     const dp_tensor *owner = owner_of(list);
     if (!owner && (list.tag != DP_TAG_TENSORS || list.count < 0)) return list;
+    if (owner && !dp_expect_tensor(__func__, owner)) return dp_failed_list();
     if (!owner || !dp_innermost_scope_holds(owner)) list = dp_new_list(list);
     if (dp_this_thread.scope_depth == 0) return list;
     return dp_escape(owner_of(list)) ? list : dp_failed_list();
 }
 
 dp_tensors dp_keep_list(dp_tensors list) {
-    dp_keep(owner_of(list));
-    return list;
+    return !owner_of(list) || dp_keep(owner_of(list)) ? list : dp_failed_list();
 }

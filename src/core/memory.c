@@ -9,8 +9,10 @@
 
 static const size_t HUGE_PAGE_BYTES = (size_t)2 << 20;
 
-static int64_t reserved_bytes, system_allocations;
-static dp_cache *all_caches; /* under DP_LOCK_CACHES */
+enum { HALF_WINDOW = 64 << 10 };
+
+static int64_t figures[DP_PEAK_BYTES_RESERVED + 1]; /* the bytes in use are as published */
+static dp_cache *all_caches;                        /* under DP_LOCK_CACHES */
 
 typedef struct size_class {
     size_t index; /* DP_SIZE_CLASS_COUNT for what is too large to keep */
@@ -29,21 +31,45 @@ static size_class class_of(size_t bytes) {
     return (size_class){index, quarters << (power - 2)};
 }
 
-static void free_to_system(void *memory, size_t bytes) {
-    free(memory);
-    __atomic_fetch_sub(&reserved_bytes, (int64_t)bytes, __ATOMIC_RELAXED);
+static int64_t add(dp_statistic statistic, int64_t amount) {
+    return __atomic_add_fetch(&figures[statistic], amount, __ATOMIC_RELAXED);
+}
+
+/* Returns the peak. */
+static int64_t raise_peak(dp_statistic statistic, int64_t bytes) {
+    int64_t peak = __atomic_load_n(&figures[statistic], __ATOMIC_RELAXED);
+    while (bytes > peak && !__atomic_compare_exchange_n(&figures[statistic], &peak, bytes, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+    return dp_greater(peak, bytes);
+}
+
+/* Counts a change in what is reserved, and what has passed through `cache`, which may be NULL; see
+ * Note [The CPU's peak]. */
+static void publish(dp_cache *cache, int64_t newly_reserved) {
+    if (newly_reserved) raise_peak(DP_PEAK_BYTES_RESERVED, add(DP_BYTES_RESERVED, newly_reserved));
+    const int64_t newly_cached = cache ? cache->bytes - cache->published : 0;
+    const int64_t in_use = add(DP_BYTES_IN_USE, newly_reserved - newly_cached);
+    const int64_t headroom = raise_peak(DP_PEAK_BYTES_IN_USE, in_use) - in_use;
+    if (!cache) return;
+    cache->published = cache->bytes;
+    __atomic_store_n(&cache->floor, cache->bytes - dp_lesser(headroom, HALF_WINDOW),
+                     __ATOMIC_RELAXED);
+    cache->ceiling = dp_lesser(cache->bytes + HALF_WINDOW, DP_CACHE_LIMIT);
 }
 
 static void empty(dp_cache *cache) {
+    int64_t count = 0;
     for (int index = 0; index < DP_SIZE_CLASS_COUNT; index++) {
         while (cache->lists[index]) {
             dp_free_block *block = cache->lists[index];
             cache->lists[index] = block->next;
             free(block);
+            count++;
         }
     }
-    __atomic_fetch_sub(&reserved_bytes, (int64_t)cache->bytes, __ATOMIC_RELAXED);
-    __atomic_store_n(&cache->bytes, 0, __ATOMIC_RELAXED);
+    add(DP_SYSTEM_FREES, count);
+    publish(cache, -__atomic_exchange_n(&cache->bytes, 0, __ATOMIC_RELAXED));
 }
 
 /* NULL if there is no memory for one, and then the thread goes without. */
@@ -99,12 +125,17 @@ void *dp_alloc(size_t bytes) {
     if (memory) return memory;
 
     dp_cache *cache = this_threads_cache();
+    if (cache && size.index < DP_SIZE_CLASS_COUNT &&
+        (memory = dp_cache_pop(cache, size.index, size.bytes))) {
+        publish(cache, 0);
+        return memory;
+    }
     while (!(memory = allocate_from_system(DP_CACHE_LIMIT ? size.bytes : bytes))) {
         if (!cache || !cache->bytes) return fail_to_allocate(bytes);
         empty(cache);
     }
-    __atomic_fetch_add(&reserved_bytes, (int64_t)size.bytes, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&system_allocations, 1, __ATOMIC_RELAXED);
+    add(DP_SYSTEM_ALLOCATIONS, 1);
+    publish(cache, (int64_t)size.bytes);
     return memory;
 }
 
@@ -113,9 +144,16 @@ void dp_free(void *memory, size_t bytes) {
     const size_class size = class_of(bytes);
     dp_cache *cache = size.index < DP_SIZE_CLASS_COUNT ? this_threads_cache() : NULL;
     if (cache && dp_cache_put(cache, size.index, size.bytes, memory)) return;
+    if (cache && cache->bytes + (int64_t)size.bytes <= DP_CACHE_LIMIT) {
+        dp_cache_push(cache, size.index, size.bytes, memory);
+        publish(cache, 0);
+        return;
+    }
     /* A full cache starts afresh, so that sizes no longer in use do not keep their place. */
     if (cache && cache->bytes) empty(cache);
-    free_to_system(memory, size.bytes);
+    free(memory);
+    add(DP_SYSTEM_FREES, 1);
+    publish(dp_this_thread.cache, -(int64_t)size.bytes);
 }
 
 void *dp_alloc_record(size_t bytes) {
@@ -123,13 +161,26 @@ void *dp_alloc_record(size_t bytes) {
     return record ? record : fail_to_allocate(bytes);
 }
 
-int64_t dp_host_statistic(dp_statistic statistic) {
-    if (statistic == DP_SYSTEM_ALLOCATIONS)
-        return __atomic_load_n(&system_allocations, __ATOMIC_RELAXED);
-    DP_LOCKED(DP_LOCK_CACHES);
-    int64_t bytes = __atomic_load_n(&reserved_bytes, __ATOMIC_RELAXED);
-    if (statistic == DP_BYTES_IN_USE)
-        for (const dp_cache *cache = all_caches; cache; cache = cache->next)
-            bytes -= (int64_t)__atomic_load_n(&cache->bytes, __ATOMIC_RELAXED);
+/* Needs DP_LOCK_CACHES. */
+static int64_t bytes_in_use(void) {
+    int64_t bytes = __atomic_load_n(&figures[DP_BYTES_RESERVED], __ATOMIC_RELAXED);
+    for (const dp_cache *cache = all_caches; cache; cache = cache->next)
+        bytes -= __atomic_load_n(&cache->bytes, __ATOMIC_RELAXED);
     return bytes;
+}
+
+int64_t dp_host_statistic(dp_statistic statistic) {
+    if (statistic != DP_BYTES_IN_USE && statistic != DP_PEAK_BYTES_IN_USE)
+        return __atomic_load_n(&figures[statistic], __ATOMIC_RELAXED);
+    DP_LOCKED(DP_LOCK_CACHES);
+    return statistic == DP_BYTES_IN_USE ? bytes_in_use() : raise_peak(statistic, bytes_in_use());
+}
+
+void dp_reset_host_peaks(void) {
+    DP_LOCKED(DP_LOCK_CACHES);
+    __atomic_store_n(&figures[DP_PEAK_BYTES_IN_USE], bytes_in_use(), __ATOMIC_RELAXED);
+    __atomic_store_n(&figures[DP_PEAK_BYTES_RESERVED], dp_host_statistic(DP_BYTES_RESERVED),
+                     __ATOMIC_RELAXED);
+    for (dp_cache *cache = all_caches; cache; cache = cache->next)
+        __atomic_store_n(&cache->floor, INT64_MAX, __ATOMIC_RELAXED);
 }

@@ -1,5 +1,10 @@
 /* Host memory. An aligned allocation from the C library costs several times a whole small operator,
- * so each thread keeps what it frees, in lists by size. The common case is inline. */
+ * so each thread keeps what it frees, in lists by size. The common case is inline.
+ *
+ * Note [The CPU's peak]
+ * The bytes in use are those reserved less those in the caches. A shared count of them would cost
+ * every small call two atomic updates. So a cache publishes its size only when that leaves a window
+ * around what it last published. The window ends where the process would pass its peak. */
 #ifndef DP_CORE_MEMORY_H
 #define DP_CORE_MEMORY_H
 
@@ -17,7 +22,9 @@ typedef struct dp_free_block {
 } dp_free_block;
 
 typedef struct dp_cache {
-    size_t bytes; /* in the lists; other threads read it for statistics */
+    int64_t bytes;          /* in the lists; other threads read it for statistics */
+    int64_t floor, ceiling; /* of the window */
+    int64_t published;
     dp_free_block *lists[DP_SIZE_CLASS_COUNT];
     struct dp_cache *next; /* among all threads' */
 } dp_cache;
@@ -25,30 +32,43 @@ typedef struct dp_cache {
 /* What one thread may keep. AddressSanitizer has to see every free. */
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
-#define DP_CACHE_LIMIT ((size_t)0)
+#define DP_CACHE_LIMIT 0
 #endif
 #endif
 #if defined(__SANITIZE_ADDRESS__) && !defined(DP_CACHE_LIMIT)
-#define DP_CACHE_LIMIT ((size_t)0)
+#define DP_CACHE_LIMIT 0
 #endif
 #ifndef DP_CACHE_LIMIT
-#define DP_CACHE_LIMIT ((size_t)64 << 20)
+#define DP_CACHE_LIMIT (64 << 20)
 #endif
 
-static inline void *dp_cache_take(dp_cache *cache, size_t size_class, size_t bytes) {
-    dp_free_block *block = cache ? cache->lists[size_class] : NULL;
+static inline void *dp_cache_pop(dp_cache *cache, size_t size_class, size_t bytes) {
+    dp_free_block *block = cache->lists[size_class];
     if (DP_UNLIKELY(!block)) return NULL;
     cache->lists[size_class] = block->next;
-    __atomic_store_n(&cache->bytes, cache->bytes - bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&cache->bytes, cache->bytes - (int64_t)bytes, __ATOMIC_RELAXED);
     return block;
 }
 
-static inline bool dp_cache_put(dp_cache *cache, size_t size_class, size_t bytes, void *memory) {
-    if (DP_UNLIKELY(!cache || cache->bytes + bytes > DP_CACHE_LIMIT)) return false;
+static inline void dp_cache_push(dp_cache *cache, size_t size_class, size_t bytes, void *memory) {
     dp_free_block *block = memory;
     block->next = cache->lists[size_class];
     cache->lists[size_class] = block;
-    __atomic_store_n(&cache->bytes, cache->bytes + bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&cache->bytes, cache->bytes + (int64_t)bytes, __ATOMIC_RELAXED);
+}
+
+/* The same, but only within the window. */
+
+static inline void *dp_cache_take(dp_cache *cache, size_t size_class, size_t bytes) {
+    if (DP_UNLIKELY(!cache || cache->bytes - (int64_t)bytes <
+                                  __atomic_load_n(&cache->floor, __ATOMIC_RELAXED)))
+        return NULL;
+    return dp_cache_pop(cache, size_class, bytes);
+}
+
+static inline bool dp_cache_put(dp_cache *cache, size_t size_class, size_t bytes, void *memory) {
+    if (DP_UNLIKELY(!cache || cache->bytes + (int64_t)bytes > cache->ceiling)) return false;
+    dp_cache_push(cache, size_class, bytes, memory);
     return true;
 }
 
@@ -76,5 +96,6 @@ void *dp_alloc_record(size_t bytes);
 void dp_drop_cache(void);
 
 int64_t dp_host_statistic(dp_statistic statistic);
+void dp_reset_host_peaks(void);
 
 #endif

@@ -44,19 +44,39 @@ static void delete_shared_impl(dp_impl *impl) {
     delete_impl(impl);
 }
 
-static void release_impl(dp_impl *impl) {
+void dp_release_impl(dp_impl *impl) {
     if (dp_drop_reference(&impl->refs)) delete_shared_impl(impl);
+}
+
+DP_INLINE void release_handle(dp_tensor *tensor, void (*free_handle)(dp_tensor *)) {
+    dp_impl *impl = tensor->impl;
+    dp_leave_scopes(tensor);
+    dp_mark_released(tensor);
+    if (DP_UNLIKELY(tensor->is_followed)) dp_retire_handle(tensor);
+    else free_handle(tensor);
+    if (dp_drop_reference(&impl->refs)) delete_impl(impl);
 }
 
 void dp_release(dp_tensor *tensor) {
     if (!dp_is_tensor(tensor)) return;
-    dp_impl *impl = tensor->impl;
-    dp_leave_scopes(tensor);
-    if (tensor != &impl->first_handle) {
-        if (!tensor->is_followed) dp_free_small(tensor, sizeof *tensor);
-        else if (!dp_retire_handle(tensor)) return;
-    }
-    if (dp_drop_reference(&impl->refs)) delete_impl(impl);
+    if (DP_LIKELY(dp_may_release(tensor))) release_handle(tensor, dp_free_handle);
+    else dp_fail_on_owner(__func__, tensor);
+}
+
+void dp_release_abandoned(dp_tensor *tensor) {
+    release_handle(tensor, dp_free_abandoned_handle);
+}
+
+/* Memory that was lent for a tensor that could not be made is still the lender's. */
+static DP_COLD dp_tensor *discard(dp_impl *impl) {
+    if (impl->home.kind == DP_STORAGE_BORROWED) impl->home.deleter = NULL;
+    dp_release_impl(impl);
+    return NULL;
+}
+
+DP_INLINE dp_tensor *first_handle_of(dp_impl *impl) {
+    dp_tensor *handle = dp_open_handle(impl);
+    return DP_LIKELY(handle) ? handle : discard(impl);
 }
 
 /* All but the geometry, the elements and their storage. Its own only keeps the block alive. */
@@ -152,11 +172,8 @@ static dp_status allocate_elements(dp_impl *impl) {
 DP_INLINE dp_tensor *with_elements(dp_impl *impl, int64_t extent) {
     impl->home.bytes = (size_t)(extent * dp_element_size(impl->dtype));
     const bool embedded = impl->device.type == DP_CPU && impl->home.bytes <= EMBEDDED_BYTES;
-    if (!embedded && allocate_elements(impl) != DP_OK) {
-        release_impl(impl);
-        return NULL;
-    }
-    return dp_open_handle(&impl->first_handle, impl);
+    if (!embedded && allocate_elements(impl) != DP_OK) return discard(impl);
+    return first_handle_of(impl);
 }
 
 dp_tensor *dp_new_like_contiguous(const dp_impl *model, dp_dtype dtype) {
@@ -244,9 +261,8 @@ dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) 
     set_geometry(impl, geometry);
     impl->home.bytes = (size_t)(extent * dp_element_size(options.dtype));
     if (take_block(impl, dp_pinned_pool(), DP_STORAGE_PINNED) == DP_OK)
-        return dp_open_handle(&impl->first_handle, impl);
-    release_impl(impl);
-    return NULL;
+        return first_handle_of(impl);
+    return discard(impl);
 }
 
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
@@ -267,7 +283,7 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
                               .bytes = (size_t)(extent * dp_element_size(dtype)),
                               .deleter = deleter,
                               .context = context};
-    return dp_open_handle(&impl->first_handle, impl);
+    return first_handle_of(impl);
 }
 
 dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,
@@ -282,7 +298,7 @@ dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *
     impl->keys |= DP_KEY_BIT(DP_KEY_SPARSE_CPU - DP_KEY_CPU + values->device.type);
     impl->home = (dp_storage){
         .refs = 1, .kind = DP_STORAGE_BORROWED, .deleter = deleter, .context = entries};
-    return dp_open_handle(&impl->first_handle, impl);
+    return first_handle_of(impl);
 }
 
 static void share_storage(dp_impl *impl, const dp_impl *source) {
@@ -310,7 +326,7 @@ DP_INLINE dp_tensor *as_view_of(dp_impl *impl, dp_impl *source) {
         if (!base->history && (source == base || source->base_keys == &base->keys))
             impl->base_keys = &base->keys;
     }
-    return dp_open_handle(&impl->first_handle, impl);
+    return first_handle_of(impl);
 }
 
 dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry, int64_t offset) {
@@ -348,13 +364,13 @@ dp_tensor *dp_new_detached(const dp_tensor *self) {
     dp_impl *impl = new_bare_impl(self->impl->dtype, self->impl->device);
     if (!impl) return NULL;
     share_elements(impl, self->impl);
-    return dp_open_handle(&impl->first_handle, impl);
+    return first_handle_of(impl);
 }
 
 void dp_forget_base(dp_impl *impl) {
     if (!impl->base) return;
     dp_add_reference(&impl->storage->refs);
-    release_impl(impl->base);
+    dp_release_impl(impl->base);
     impl->base = NULL;
     impl->base_keys = &impl->keys;
     impl->is_piece = false;

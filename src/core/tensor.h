@@ -3,6 +3,7 @@
 #define DP_CORE_TENSOR_H
 
 #include "core/count.h"
+#include "core/handle.h"
 #include "core/watch.h"
 #include <libdispatch/kernel/scope.h>
 
@@ -10,14 +11,21 @@ static inline void dp_release_history(dp_history *history) {
     if (history && dp_drop_reference(&history->refs)) history->destroy(history);
 }
 
-/* Starts a handle off in the innermost scope, if there is one. It takes over a reference. */
-static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
-    dp_thread *thread = &dp_this_thread;
-    if (dp_is_watching(DP_WATCH_HANDLES)) handle = dp_watch_handle(handle, impl);
+/* A handle that no scope holds. It takes over a reference, unless it fails. */
+static inline dp_tensor *dp_new_handle(dp_impl *impl) {
+    dp_tensor *handle = dp_is_watching(DP_WATCH_HANDLES) ? dp_watch_handle(impl) : NULL;
+    if (DP_LIKELY(!handle) && DP_UNLIKELY(!(handle = dp_alloc_handle()))) return NULL;
     handle->impl = impl;
-    handle->thread = NULL;
-    if (thread->scope_depth == 0) return handle;
-    handle->thread = thread;
+    handle->owner = 0;
+    return handle;
+}
+
+/* The same, in the innermost scope if there is one. */
+static inline dp_tensor *dp_open_handle(dp_impl *impl) {
+    dp_thread *thread = &dp_this_thread;
+    dp_tensor *handle = dp_new_handle(impl);
+    if (!handle || thread->scope_depth == 0) return handle;
+    handle->owner = thread->scopes;
     handle->older = thread->newest_handle;
     handle->newer = NULL;
     handle->depth = thread->scope_depth;
@@ -27,20 +35,38 @@ static inline dp_tensor *dp_open_handle(dp_tensor *handle, dp_impl *impl) {
     return handle;
 }
 
+/* Whether the handle is kept, or is in one of this thread's scopes. */
+static inline bool dp_may_release(const dp_tensor *handle) {
+    return !handle->owner || handle->owner == dp_this_thread.scopes;
+}
+
+/* Says why not. */
+DP_COLD dp_status dp_fail_on_owner(const char *caller, const dp_tensor *handle);
+
+/* For a handle that this thread may release. */
 static inline void dp_leave_scopes(dp_tensor *handle) {
-    if (!handle->thread) return;
+    if (!handle->owner) return;
     if (handle->older) handle->older->newer = handle->newer;
     if (handle->newer) handle->newer->older = handle->older;
-    else handle->thread->newest_handle = handle->older;
-    handle->thread = NULL;
+    else dp_this_thread.newest_handle = handle->older;
+    handle->owner = 0;
 }
+
+/* These change who owns an item of a list, and pass NULL and DP_NONE through. */
+dp_tensor *dp_give_to_list(dp_tensor *item);
+dp_tensor *dp_take_from_list(dp_tensor *item);
+
+/* dp_release, but by dp_free_abandoned_handle. */
+void dp_release_abandoned(dp_tensor *tensor);
+
+void dp_release_impl(dp_impl *impl);
 
 /* dp_keep of dp_ref, for a tensor that is known to be one. */
 dp_tensor *dp_kept_ref(const dp_tensor *tensor);
 
 static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
-    return handle->thread == &dp_this_thread && handle->depth == dp_this_thread.scope_depth &&
-           !handle->escapes;
+    return handle->owner && handle->owner == dp_this_thread.scopes &&
+           handle->depth == dp_this_thread.scope_depth && !handle->escapes;
 }
 
 /* dp_new_strided, for sizes that have been checked and strides that leave no gap. */

@@ -1,11 +1,13 @@
 /* Values as words, for messages. */
 #include "core/error.h"
 
+#include "core/locale.h"
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 void dp_append(char *text, size_t size, const char *format, ...) {
+    DP_IN_C_LOCALE;
     const size_t length = strlen(text);
     va_list arguments;
     va_start(arguments, format);

@@ -1,27 +1,35 @@
 /* The state of one thread, and its end. */
 #include "core/thread.h"
 
+#include "core/error.h"
 #include "core/memory.h"
 #include "core/stream.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/scope.h>
+#include <libdispatch/thread_state.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(dp_thread) <= 64, "more initial-exec storage than dlopen is sure to find");
+_Static_assert(sizeof(dp_thread) <= 88, "more initial-exec storage than dlopen is sure to find");
 
 __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-static void end_thread(void *unused) {
-    (void)unused;
+/* Leaves what belongs to the system's thread, whichever state is swapped in: its memory. */
+static void end_state(void) {
     dp_scope_end(0);
     dp_drop_own_streams();
-    dp_drop_cache();
     free(dp_this_thread.failure);
     dp_this_thread.failure = NULL;
+}
+
+static void end_thread(void *unused) {
+    (void)unused;
+    end_state();
+    dp_drop_cache();
+    dp_leave_quarantine();
 }
 
 static void create_exit_key(void) {
@@ -34,7 +42,42 @@ bool dp_clean_up_at_thread_exit(void) {
     return has_exit_key && pthread_setspecific(exit_key, &dp_this_thread) == 0;
 }
 
-#define OWN_KEYS (DP_BACKEND_KEYS | DP_KEY_BIT(DP_KEY_CAPTURE) | DP_KEY_BIT(DP_KEY_READ_ONLY))
+void dp_number_scopes(dp_thread *thread) {
+    static uint32_t latest;
+    while (!thread->scopes || thread->scopes >= DP_OWNED_BY_LIST)
+        thread->scopes = __atomic_add_fetch(&latest, 1, __ATOMIC_RELAXED);
+}
+
+struct dp_thread_state {
+    dp_thread thread;
+};
+
+dp_thread_state *dp_thread_state_create(void) {
+    return dp_result_from(__func__, dp_alloc_record(sizeof(dp_thread_state)));
+}
+
+dp_status dp_thread_state_swap(dp_thread_state *state) {
+    if (!state) return dp_fail_on_null(__func__, "state");
+    dp_thread incoming = state->thread;
+    incoming.cache = dp_this_thread.cache;
+    incoming.quarantine = dp_this_thread.quarantine;
+    dp_number_scopes(&incoming);
+    state->thread = dp_this_thread;
+    dp_this_thread = incoming;
+    return DP_OK;
+}
+
+void dp_thread_state_destroy(dp_thread_state *state) {
+    if (!state) return;
+    state->thread.frame = NULL; /* its stack may have gone */
+    dp_thread_state_swap(state);
+    end_state();
+    dp_thread_state_swap(state);
+    free(state);
+}
+
+#define OWN_KEYS                                                                                   \
+    (DP_BACKEND_KEYS | DP_RELEASED_KEY | DP_KEY_BIT(DP_KEY_CAPTURE) | DP_KEY_BIT(DP_KEY_READ_ONLY))
 
 dp_keys dp_included_keys(void) {
     return dp_this_thread.included & ~OWN_KEYS;

@@ -24,10 +24,13 @@ enum {
     DP_WATCH_CPU = DP_CHECK_CPU << DP_WATCH_CHECK_SHIFT,
     DP_WATCH_SYNC = DP_CHECK_SYNC << DP_WATCH_CHECK_SHIFT,
     DP_WATCH_LEAKS = DP_CHECK_LEAKS << DP_WATCH_CHECK_SHIFT,
-    DP_WATCH_CHECKS = DP_WATCH_NAN | DP_WATCH_CPU | DP_WATCH_SYNC | DP_WATCH_LEAKS,
+    DP_WATCH_ERRORS = DP_CHECK_ERRORS << DP_WATCH_CHECK_SHIFT,
+    DP_WATCH_CHECKS =
+        DP_WATCH_NAN | DP_WATCH_CPU | DP_WATCH_SYNC | DP_WATCH_LEAKS | DP_WATCH_ERRORS,
 
     DP_WATCH_CALLS = DP_WATCH_TRACE | DP_WATCH_PROFILE | DP_WATCH_NVTX | DP_WATCH_CHECKS,
     DP_WATCH_HANDLES = DP_WATCH_UNREAD | DP_WATCH_PROFILE | DP_WATCH_LEAKS,
+    DP_WATCH_FAILURES = DP_WATCH_UNREAD | DP_WATCH_TRACE | DP_WATCH_ERRORS,
 };
 
 /* Switches on the tools that the environment asks for, if that has not been done. Called with no
@@ -38,7 +41,9 @@ void dp_read_debug_settings(void);
 void dp_watch(unsigned mask, unsigned tools);
 
 /* Whether this thread is in a tool's own calls, which no tool is to see. */
-bool dp_is_quiet(void);
+static inline bool dp_is_quiet(void) {
+    return dp_this_thread.is_quiet;
+}
 
 /* Some work that a thread is in: a kernel, a node of backward, or a replay. */
 typedef struct dp_work {
@@ -58,27 +63,26 @@ dp_status dp_watch_work(const dp_work *work, dp_status (*run)(void *), void *con
 /* dp_enter_kernel, in a frame. */
 dp_boxed_kernel dp_watch_kernel;
 
-/* The kernel for one of DP_CHECK_KEYS; NULL while its check is off. */
+/* The kernel for one of DP_CHECK_KEYS; NULL while its check is off, or if it has none. */
 const dp_kernel *dp_check_kernel(dp_key key);
 
-/* Told of each new handle, under DP_WATCH_HANDLES. Returns the one to use in its place. */
-dp_tensor *dp_watch_handle(dp_tensor *handle, dp_impl *impl);
+/* Told of each handle that is about to be made, under DP_WATCH_HANDLES. Returns a followed one to
+ * use, or NULL. */
+dp_tensor *dp_watch_handle(const dp_impl *impl);
 
 /* Under DP_WATCH_PROFILE: adds to the memory of the work that this thread is in. */
 void dp_count_bytes(dp_device device, int64_t bytes);
 
-/* What a followed handle refers to once it is released. It is a valid tensor without elements. */
-extern DP_HIDDEN dp_impl dp_released;
+/* Takes a followed handle over from dp_release. */
+void dp_retire_handle(dp_tensor *handle);
 
-/* Takes a followed handle over from dp_release. Returns whether it still held its tensor. */
-bool dp_retire_handle(dp_tensor *handle);
-
-/* Fails over a handle to dp_released. */
-DP_COLD dp_status dp_fail_on_released(const char *caller, const char *name,
+/* dp_fail_on_released, with where the handle was made and released. */
+DP_COLD dp_status dp_fail_on_followed(const char *caller, const char *name,
                                       const dp_tensor *handle);
 
-/* The same, if any tensor of a value is one. A list must be valid, though its items may be NULL. */
-dp_status dp_refuse_released(const char *caller, const char *name, dp_value value);
+/* Under DP_WATCH_FAILURES: the operator or function `name` has failed. If `is_passed_on`, it was
+ * only given what an earlier failure returned. Called with no lock but DP_LOCK_PLUGINS. */
+void dp_watch_failure(const char *name, const char *cause, bool is_passed_on);
 
 /* Frees memory from malloc, but only as late as a followed handle. */
 void dp_free_later(void *memory);

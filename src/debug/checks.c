@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "core/lock.h"
 #include "debug/glob.h"
+#include "dispatch/retire.h"
 #include "dispatch/table.h"
 #include <stdio.h>
 
@@ -18,8 +19,8 @@ static struct check {
     {.word = "nan", .kernel = {"check_nan", DP_KEY_CHECK_NAN, .boxed = dp_check_for_nan}},
     {.word = "cpu", .kernel = {"check_cpu", DP_KEY_CHECK_CPU, .boxed = dp_check_against_cpu}},
     {.word = "sync", .kernel = {"check_sync", DP_KEY_CHECK_SYNC, .boxed = dp_check_for_faults}},
-    {.word = "leaks",
-     .kernel = {"check_leaks", DP_KEY_CHECK_LEAKS, .boxed = dp_check_for_released}},
+    {.word = "leaks"},
+    {.word = "errors"},
 };
 
 const dp_kernel *dp_check_kernel(dp_key key) {
@@ -31,8 +32,8 @@ const dp_kernel *dp_check_kernel(dp_key key) {
 
 dp_status dp_set_checks(unsigned chosen) {
     if (chosen >> DP_COUNT(checks))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: checks is %u, which has an unknown bit", __func__,
-                       chosen);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "checks is %u, which has an unknown bit",
+                          chosen);
     dp_read_debug_settings();
     for (int i = 0; i < DP_COUNT(checks); i++) checks[i].has_found = checks[i].has_skipped = false;
     dp_watch(DP_WATCH_CHECKS, chosen << DP_WATCH_CHECK_SHIFT);
@@ -70,7 +71,7 @@ static bool keep_if_first(struct check *finder, const dp_report *finding) {
 
 void dp_report_finding(dp_check check, const dp_report *finding) {
     struct check *finder = &checks[__builtin_ctz(check)];
-    if (keep_if_first(finder, finding))
+    if (keep_if_first(finder, finding) || check == DP_CHECK_ERRORS)
         fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
 }
 
@@ -84,9 +85,9 @@ dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *befor
     return DP_OK;
 }
 
-void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
-    for (; frame && frame->parent; frame = frame->parent) {
-        const dp_work *outer = &frame->parent->work;
+void dp_say_calls(dp_report *report, const dp_frame *frame) {
+    for (; frame; frame = frame->parent) {
+        const dp_work *outer = &frame->work;
         if (frame->is_continued) continue;
         DP_SAY(report, "\n  in ");
         if (outer->op) dp_say_call(report, outer->op, outer->arguments);
@@ -99,6 +100,11 @@ void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
     dp_say_address(report, caller);
 }
 
+void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
+    while (frame && frame->is_continued) frame = frame->parent;
+    dp_say_calls(report, frame ? frame->parent : NULL);
+}
+
 bool dp_uncovers_memory(const dp_op *op) {
     return dp_name_matches(op->name, "aten::empty*, aten::new_empty*, aten::as_strided*");
 }
@@ -109,6 +115,7 @@ bool dp_has_no_values(dp_device device) {
 }
 
 dp_device dp_device_to_check(const dp_op *op, dp_context context, const dp_value *arguments) {
+    DP_READING_KERNELS;
     const dp_kernel *kernel =
         dp_slot_beneath(op, dp_highest_key(context.keys & DP_BACKEND_KEYS), NULL);
     if (!kernel || kernel->key >= DP_KEY_AUTOGRAD_CPU) return dp_cpu();

@@ -1,4 +1,5 @@
-/* The checks. Each is a boxed kernel on its own key, above autograd's and beneath the modes'. */
+/* The checks. Those of values are boxed kernels, each on its own key, above autograd's and beneath
+ * the modes'. */
 #ifndef DP_DEBUG_CHECKS_H
 #define DP_DEBUG_CHECKS_H
 
@@ -6,20 +7,24 @@
 #include "debug/describe.h"
 #include "debug/frames.h"
 
-dp_boxed_kernel dp_check_for_nan, dp_check_against_cpu, dp_check_for_faults, dp_check_for_released;
+dp_boxed_kernel dp_check_for_nan, dp_check_against_cpu, dp_check_for_faults;
 
 /* The node of `frame` has made these gradients from those that it was given. */
 dp_status dp_check_node_for_nan(dp_frame *frame, const dp_tensor *const *given,
                                 const dp_tensor *const *made);
 
-/* Prints and keeps a finding, if it is the check's first. */
+/* Prints and keeps a finding, if it is the check's first. DP_CHECK_ERRORS prints the others too. */
 void dp_report_finding(dp_check check, const dp_report *finding);
 
 /* Passes on the status of a check's own work if that met a fault of the device. A want of kernels
  * or of memory is not the host's concern: the first is printed, and the error is put back. */
 dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *before);
 
-/* A line for each of the calls and nodes that a frame is within, and for the host's call. */
+/* A line for the call or node of a frame and for each that it is within, and for the host's call.
+ */
+void dp_say_calls(dp_report *report, const dp_frame *frame);
+
+/* The same, without the frame's own. */
 void dp_say_whereabouts(dp_report *report, const dp_frame *frame);
 
 /* The device whose own kernel a call is bound for; the CPU if it is bound for a composite, whose

@@ -1,7 +1,6 @@
 #include "debug/describe.h"
 
 #include "core/escape.h"
-#include "core/watch.h"
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <libdispatch/kernel/glue.h>

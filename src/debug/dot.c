@@ -124,8 +124,8 @@ static dp_status print_graph(FILE *file, const void *subject) {
 dp_status dp_write_dot(const dp_tensor *tensor, const char *path) {
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
     if (!dp_needs_grad(tensor))
-        return DP_FAIL(DP_ERROR_AUTOGRAD,
-                       "%s: the tensor does not depend on any that requires gradients", __func__);
+        return dp_fail_in(__func__, DP_ERROR_AUTOGRAD,
+                          "the tensor does not depend on any that requires gradients");
     const dp_tensors roots = dp_tensor_list(&tensor, 1);
     return dp_status_from(__func__, dp_print_to(path, print_graph, &roots));
 }

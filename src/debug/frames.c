@@ -3,6 +3,7 @@
 #include "core/autocast.h"
 #include "core/error.h"
 #include "core/lock.h"
+#include "core/thread.h"
 #include "debug/nan.h"
 #include "debug/trace.h"
 #include "dispatch/enter.h"
@@ -12,9 +13,6 @@
 #include <libdispatch/kernel/glue.h>
 
 unsigned dp_watching = DP_WATCH_UNREAD;
-
-static __thread dp_frame *innermost;
-static __thread bool is_quiet;
 
 void dp_watch(unsigned mask, unsigned tools) {
     DP_LOCKED(DP_LOCK_REGISTRY);
@@ -26,23 +24,19 @@ void dp_watch(unsigned mask, unsigned tools) {
 }
 
 dp_frame *dp_current_frame(void) {
-    return is_quiet ? NULL : innermost;
-}
-
-bool dp_is_quiet(void) {
-    return is_quiet;
+    return dp_is_quiet() ? NULL : dp_this_thread.frame;
 }
 
 dp_quiet dp_begin_quiet(void) {
-    const dp_quiet before = {is_quiet, dp_this_thread.excluded};
-    const dp_keys modes = ~(DP_KEY_BIT(DP_KEY_FIRST_USER_MODE) - 1);
-    is_quiet = true;
-    dp_this_thread.excluded |= DP_AUTOGRAD_KEYS | DP_CHECK_KEYS | modes | dp_autocast_keys();
+    const dp_quiet before = {dp_is_quiet(), dp_this_thread.excluded};
+    dp_this_thread.is_quiet = true;
+    dp_this_thread.excluded |=
+        DP_AUTOGRAD_KEYS | (DP_CHECK_KEYS & ~DP_RELEASED_KEY) | DP_MODE_KEYS | dp_autocast_keys();
     return before;
 }
 
 void dp_end_quiet(const dp_quiet *before) {
-    is_quiet = before->was_quiet;
+    dp_this_thread.is_quiet = before->was_quiet;
     dp_this_thread.excluded = before->excluded;
 }
 
@@ -69,11 +63,11 @@ static bool continues(const dp_work *work, const dp_work *outer) {
 }
 
 static void enter(dp_frame *frame) {
-    const dp_frame *parent = frame->parent = innermost;
+    const dp_frame *parent = frame->parent = dp_this_thread.frame;
     frame->tools = __atomic_load_n(&dp_watching, __ATOMIC_RELAXED);
     frame->depth = parent ? parent->depth + (parent->work.op != NULL) : 0;
     frame->is_continued = parent && continues(&frame->work, &parent->work);
-    innermost = frame;
+    dp_this_thread.frame = frame;
     if (frame->tools & DP_WATCH_TRACE && frame->work.op) dp_trace_entry(frame);
     if (frame->tools & DP_WATCH_NVTX && !frame->is_continued) dp_nvtx_push(frame->work.name);
     if (frame->tools & DP_WATCH_PROFILE)
@@ -85,11 +79,11 @@ static void leave(dp_frame *frame) {
     if (frame->tools & DP_WATCH_NVTX && !frame->is_continued) dp_nvtx_pop();
     if (*frame->path) dp_trace_path(frame);
     if (frame->suspect) dp_pass_suspect_on(frame);
-    innermost = frame->parent;
+    dp_this_thread.frame = frame->parent;
 }
 
 dp_status dp_watch_work(const dp_work *work, dp_status (*run)(void *), void *context) {
-    if (is_quiet) return run(context);
+    if (dp_is_quiet()) return run(context);
     __attribute__((cleanup(leave))) dp_frame frame = {.work = *work};
     enter(&frame);
     return run(context);
@@ -97,7 +91,7 @@ dp_status dp_watch_work(const dp_work *work, dp_status (*run)(void *), void *con
 
 dp_status dp_watch_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
                           dp_value *results) {
-    if (is_quiet) return dp_enter_kernel(op, context, arguments, results);
+    if (dp_is_quiet()) return dp_enter_kernel(op, context, arguments, results);
     __attribute__((cleanup(leave))) dp_frame frame = {
         .work = {.name = op->name, .op = op, .context = context, .arguments = arguments}};
     if (dp_is_device_kernel(context))

@@ -1,12 +1,13 @@
 /* DP_CHECK_LEAKS. Each new handle is a record here, which is kept for a while after its release. */
 #include "debug/checks.h"
 
+#include "core/count.h"
 #include "core/lock.h"
 #include "core/memory.h"
 #include "core/output.h"
+#include "core/thread.h"
 #include <dlfcn.h>
 #include <inttypes.h>
-#include <libdispatch/kernel/glue.h>
 #include <stdlib.h>
 
 enum { MOST_RETIRED = 1 << 16, MOST_GROUPS_SHOWN = 30 };
@@ -28,27 +29,16 @@ typedef struct record {
     struct record *older, *newer; /* among the live */
 } record;
 
-dp_impl dp_released = {
-    .device = {DP_CPU, 0},
-    .dtype = DP_F32,
-    .ndim = 1,
-    .contiguous = true,
-    .keys = DP_KEY_BIT(DP_KEY_CPU),
-    .base_keys = &dp_released.keys,
-    .storage = &dp_released.home,
-    .refs = INT32_MAX / 2,
-    .home = {.refs = INT32_MAX / 2},
-};
-
 /* Under DP_LOCK_HANDLES. */
 static record *newest;
 static void *retired[MOST_RETIRED];
 static int64_t live_count, retired_count;
 
-static dp_tensor *follow(dp_tensor *handle, dp_impl *impl) {
+static dp_tensor *follow(const dp_impl *impl) {
     record *made = calloc(1, sizeof *made);
-    if (!made) return handle;
-    if (handle != &impl->first_handle) dp_free_small(handle, sizeof *handle);
+    if (!made) return NULL;
+    dp_clean_up_at_thread_exit();
+    dp_number_scopes(&dp_this_thread);
     made->handle.is_followed = true;
     made->made = (birth){NULL, dp_find_call_site(), {0}, impl->device, impl->dtype, impl->ndim};
     memcpy(made->made.sizes, impl->sizes, (size_t)impl->ndim * sizeof *impl->sizes);
@@ -62,13 +52,13 @@ static dp_tensor *follow(dp_tensor *handle, dp_impl *impl) {
     return &made->handle;
 }
 
-dp_tensor *dp_watch_handle(dp_tensor *handle, dp_impl *impl) {
+dp_tensor *dp_watch_handle(const dp_impl *impl) {
     dp_read_debug_settings();
-    if (dp_is_quiet()) return handle;
-    if (dp_is_watching(DP_WATCH_PROFILE) && handle == &impl->first_handle &&
+    if (dp_is_quiet()) return NULL;
+    if (dp_is_watching(DP_WATCH_PROFILE) && dp_is_only_reference(&impl->refs) &&
         impl->storage == &impl->home && impl->home.kind != DP_STORAGE_BORROWED)
         dp_count_bytes(impl->device, (int64_t)impl->home.bytes);
-    return dp_is_watching(DP_WATCH_LEAKS) ? follow(handle, impl) : handle;
+    return dp_is_watching(DP_WATCH_LEAKS) ? follow(impl) : NULL;
 }
 
 static void retire(void *memory) {
@@ -82,22 +72,15 @@ void dp_free_later(void *memory) {
     retire(memory);
 }
 
-bool dp_retire_handle(dp_tensor *handle) {
-    if (handle->impl == &dp_released) {
-        DP_KEEP_ERROR;
-        dp_fail_on_released("dp_release", "the tensor", handle);
-        return false;
-    }
+void dp_retire_handle(dp_tensor *handle) {
     record *self = (record *)handle;
     self->released_at = dp_find_call_site().caller;
-    handle->impl = &dp_released;
     DP_LOCKED(DP_LOCK_HANDLES);
     if (self->older) self->older->newer = self->newer;
     if (self->newer) self->newer->older = self->older;
     else newest = self->older;
     live_count--;
     retire(self);
-    return true;
 }
 
 static void say_birth(dp_report *report, const birth *made) {
@@ -112,35 +95,19 @@ static void say_birth(dp_report *report, const birth *made) {
     if (!maker && !made->site.caller) DP_SAY(report, " by no operator");
 }
 
-dp_status dp_fail_on_released(const char *caller, const char *name, const dp_tensor *handle) {
-    dp_report cause = {""}, finding = {""};
-    DP_SAY(&cause, "%s has been released", name);
-    if (handle->is_followed) {
-        const record *self = (const record *)handle;
-        dp_say_address(&cause, self->released_at);
-        DP_SAY(&cause, "; it was a ");
-        say_birth(&cause, &self->made);
-    }
-    DP_SAY(&finding, "%s: %s", caller, cause.text);
-    dp_say_whereabouts(&finding, dp_current_frame());
-    dp_report_finding(DP_CHECK_LEAKS, &finding);
-    dp_set_error(DP_ERROR_ARGUMENT, "%s", cause.text);
+dp_status dp_fail_on_followed(const char *caller, const char *name, const dp_tensor *handle) {
+    const record *self = (const record *)handle;
+    dp_report report = {""};
+    DP_SAY(&report, "%s: ", caller);
+    const char *cause = strchr(report.text, '\0');
+    DP_SAY(&report, "%s has been released", name);
+    dp_say_address(&report, self->released_at);
+    DP_SAY(&report, "; it was a ");
+    say_birth(&report, &self->made);
+    dp_set_error(DP_ERROR_ARGUMENT, "%s; see dp_escape, dp_carry and dp_keep", cause);
+    dp_say_whereabouts(&report, dp_current_frame());
+    dp_report_finding(DP_CHECK_LEAKS, &report);
     return dp_blame(caller);
-}
-
-dp_status dp_refuse_released(const char *caller, const char *name, dp_value value) {
-    const dp_tensors tensors = dp_tensors_in(&value);
-    for (int i = 0; i < tensors.count; i++)
-        if (dp_is_tensor(tensors.tensors[i]) && tensors.tensors[i]->impl == &dp_released)
-            return dp_fail_on_released(caller, name, tensors.tensors[i]);
-    return DP_OK;
-}
-
-dp_status dp_check_for_released(const dp_op *op, dp_context context, const dp_value *arguments,
-                                dp_value *results) {
-    for (int i = 0; i < op->argument_count; i++)
-        DP_TRY(dp_refuse_released(op->name, op->arguments[i].name, arguments[i]));
-    return dp_pass_on(op, context, arguments, results);
 }
 
 int64_t dp_live_tensor_count(void) {

@@ -42,7 +42,7 @@ static bool read_profile_item(const char *item, size_t length) {
     if (take_prefix(&item, &length, "rows=")) return read_row_limit(item, length);
     if (take_prefix(&item, &length, "sort=")) {
         const int order =
-            DP_INDEX_AMONG(item, length, "time", "cpu", "self", "cuda", "calls", "memory");
+            DP_INDEX_AMONG(item, length, "time", "cpu", "self", "cuda", "calls", "memory", "peak");
         profiling.order = (dp_row_order)order;
         return order >= 0;
     }
@@ -78,7 +78,7 @@ void dp_read_profile_variable(void) {
         if (read_profile_item(item, length)) continue;
         dp_refuse_setting("DISPATCH_PROFILE", value,
                           "any of 1, FILE.json, nvtx, events, rows=N and "
-                          "sort=time|cpu|self|cuda|calls|memory, with commas between");
+                          "sort=time|cpu|self|cuda|calls|memory|peak, with commas between");
         return;
     }
     if (profiling.wants_nvtx && dp_set_nvtx(true) != DP_OK) dp_complain("DISPATCH_PROFILE");

@@ -4,6 +4,7 @@
 #include "core/stream.h"
 #include "debug/difference.h"
 #include "dispatch/guards.h"
+#include "dispatch/retire.h"
 #include "dispatch/table.h"
 #include "ops/autocast.h"
 #include "ops/sparse.h"
@@ -50,6 +51,7 @@ static bool involves_meta(const dp_op *op, const dp_value *arguments) {
 
 /* NULL if the operator has none in force. */
 static const dp_cast_policies *policies_of(const dp_op *op) {
+    DP_READING_KERNELS;
     const dp_kernel *kernel = dp_kernel_in_slot(op, DP_KEY_AUTOCAST, NULL);
     return kernel->boxed == dp_cast_by_policy ? kernel->user : NULL;
 }

@@ -30,10 +30,10 @@ static void read_checks(void) {
     const char *value = dp_setting("DISPATCH_CHECK"), *item = value;
     unsigned checks = 0;
     for (size_t length = 0; item && (length = dp_next_item(&item, length));) {
-        const int index = DP_INDEX_AMONG(item, length, "nan", "cpu", "sync", "leaks");
+        const int index = DP_INDEX_AMONG(item, length, "nan", "cpu", "sync", "leaks", "errors");
         if (index < 0) {
             dp_refuse_setting("DISPATCH_CHECK", value,
-                              "any of nan, cpu, sync and leaks, with commas between");
+                              "any of nan, cpu, sync, leaks and errors, with commas between");
             return;
         }
         checks |= 1U << index;

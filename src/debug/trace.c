@@ -17,9 +17,9 @@
 static int file = -1; /* for standard error */
 static char *filter;
 
-static bool is_wanted(const dp_op *op) {
+static bool is_wanted(const char *name) {
     DP_LOCKED(DP_LOCK_TRACE);
-    return !filter || dp_name_matches(op->name, filter);
+    return !filter || dp_name_matches(name, filter);
 }
 
 /* In one write, so that not even the lines of several processes mix; and past stdio, whose lock the
@@ -63,7 +63,7 @@ static void say_details(dp_report *line, const dp_frame *frame) {
 
 void dp_trace_entry(const dp_frame *frame) {
     const dp_work *call = &frame->work;
-    if (!is_wanted(call->op)) return;
+    if (!is_wanted(call->name)) return;
     dp_report line = {""};
     DP_SAY(&line, "[Dispatch] %*s%s -> DispatchKey::%s -> %s", 2 * frame->depth, "", call->name,
            dp_key_name(dp_highest_key(call->context.keys)), call->context.kernel->name);
@@ -72,17 +72,26 @@ void dp_trace_entry(const dp_frame *frame) {
 }
 
 void dp_trace_path(const dp_frame *frame) {
-    if (!(frame->tools & DP_WATCH_PATHS) || !is_wanted(frame->work.op)) return;
+    if (!(frame->tools & DP_WATCH_PATHS) || !is_wanted(frame->work.name)) return;
     dp_report line = {""};
     DP_SAY(&line, "[Dispatch] %*spath of %s: %s | thread %d", 2 * frame->depth + 2, "",
            frame->work.context.kernel->name, frame->path, gettid());
     put(&line);
 }
 
+void dp_trace_failure(const dp_frame *frame, const char *name, const char *text) {
+    if (!is_wanted(name)) return;
+    dp_report line = {""};
+    DP_SAY(&line, "[Dispatch] %*s%s", frame ? 2 * (frame->depth + (frame->work.op != NULL)) : 0, "",
+           text);
+    if (dp_is_watching(DP_WATCH_PATHS)) DP_SAY(&line, " | thread %d", gettid());
+    put(&line);
+}
+
 dp_status dp_set_trace(int level) {
     static const unsigned tools[] = {0, DP_WATCH_TRACE, DP_WATCH_TRACE | DP_WATCH_PATHS};
     if (level < 0 || level >= DP_COUNT(tools))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: level is %d; it must be 0, 1 or 2", __func__, level);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "level is %d; it must be 0, 1 or 2", level);
     dp_read_debug_settings();
     dp_watch(tools[2], tools[level]);
     return DP_OK;
@@ -96,7 +105,7 @@ int dp_trace_level(void) {
 dp_status dp_set_trace_filter(const char *globs) {
     dp_read_debug_settings();
     char *copy = globs ? strdup(globs) : NULL;
-    if (globs && !copy) return DP_FAIL(DP_ERROR_MEMORY, "%s: out of host memory", __func__);
+    if (globs && !copy) return dp_fail_in(__func__, DP_ERROR_MEMORY, "out of host memory");
     DP_LOCKED(DP_LOCK_TRACE);
     free(filter);
     filter = copy;

@@ -7,4 +7,7 @@
 void dp_trace_entry(const dp_frame *frame);
 void dp_trace_path(const dp_frame *frame);
 
+/* `name` has failed, within the work of `frame` unless that is NULL. */
+void dp_trace_failure(const dp_frame *frame, const char *name, const char *text);
+
 #endif

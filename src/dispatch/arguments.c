@@ -65,8 +65,9 @@ static dp_status check(const dp_parameter *parameter, dp_value value, dp_argumen
 dp_status dp_check_arguments(const dp_op *op, const dp_value *given, int count,
                              dp_arguments *checked) {
     if (count < 0 || count > op->argument_count || (count && !given))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: %d arguments were given%s, and its schema is %s",
-                       op->name, count, given ? "" : " at NULL", op->schema);
+        return dp_fail_in(op->name, DP_ERROR_ARGUMENT,
+                          "%d arguments were given%s, and its schema is %s", count,
+                          given ? "" : " at NULL", op->schema);
     /* An earlier failure among the arguments outranks whatever else is wrong with them. */
     for (int i = 0; i < count; i++)
         if (dp_is_failure(given[i])) return dp_fail_on_null(op->name, op->arguments[i].name);
@@ -74,6 +75,8 @@ dp_status dp_check_arguments(const dp_op *op, const dp_value *given, int count,
     for (int i = 0; i < op->argument_count; i++)
         if (check(&op->arguments[i], i < count ? given[i] : DP_DEFAULT, checked, i) != DP_OK)
             return dp_blame(op->name);
+    for (int i = 0; DP_UNLIKELY(checked->keys & DP_RELEASED_KEY) && i < op->argument_count; i++)
+        DP_TRY(dp_refuse_released(op->name, op->arguments[i].name, checked->values[i]));
     return DP_OK;
 }
 

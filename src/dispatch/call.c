@@ -3,6 +3,7 @@
 #include "dispatch/arguments.h"
 #include "dispatch/enter.h"
 #include "dispatch/results.h"
+#include "dispatch/retire.h"
 #include "dispatch/table.h"
 
 static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -12,21 +13,36 @@ static dp_status run(const dp_op *op, dp_context context, const dp_value *argume
     return dp_enter_kernel(op, context, arguments, results);
 }
 
+/* Searches for the kernel of a slot that the table leaves open, and holds it while it runs; see
+ * Note [Retired kernels]. Sets `falls_through` if it has been unregistered in favour of a
+ * fallthrough. */
+static dp_status run_registered(const dp_op *op, dp_keys keys, const dp_value *arguments,
+                                dp_value *results, bool *falls_through) {
+    DP_READING_KERNELS;
+    const dp_context context = {dp_find_kernel(op, dp_highest_key(keys), NULL), keys};
+    *falls_through = context.kernel && !dp_is_callable(context.kernel);
+    return *falls_through ? DP_OK : run(op, context, arguments, results);
+}
+
 static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
                           dp_value *results) {
     const dp_table *table = dp_table_of(op);
     DP_TRY(dp_status_of(table));
-    keys &= table->mask;
-    if (!keys) return DP_FAIL(DP_ERROR_UNSUPPORTED, "there is no key left to redispatch to");
-    const dp_key key = dp_highest_key(keys);
-    const dp_context context = {table->slots[key], keys};
-    if (DP_LIKELY(table->direct[key])) return op->unbox(context, arguments, results);
-    return run(op, context, arguments, results);
+    for (keys &= table->mask; keys; keys &= ~DP_KEY_BIT(dp_highest_key(keys))) {
+        const dp_key key = dp_highest_key(keys);
+        const dp_context context = {table->slots[key], keys};
+        if (DP_LIKELY(table->direct[key])) return op->unbox(context, arguments, results);
+        if (context.kernel) return run(op, context, arguments, results);
+        bool falls_through;
+        const dp_status status = run_registered(op, keys, arguments, results, &falls_through);
+        if (!falls_through) return status;
+    }
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "there is no key left to redispatch to");
 }
 
 dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
                         dp_value *results) {
-    if (keys == DP_UNCHECKED)
+    if (keys & (DP_UNCHECKED | DP_RELEASED_KEY))
         return dp_call(op, arguments, op->argument_count, results, op->result_count);
     if (dispatch(op, keys, arguments, results) == DP_OK) return DP_OK;
     return dp_clear_results(dp_blame(op->name), results, op->result_count);
@@ -36,8 +52,8 @@ static dp_status check_room(const dp_op *op, const dp_value *results, int count)
     if (!op) return dp_fail_on_null("dp_call", "op");
     if (!results) count = 0;
     if (count >= op->result_count) return DP_OK;
-    return DP_FAIL(DP_ERROR_ARGUMENT, "%s: there is room for %d results, but it has %d", op->name,
-                   count, op->result_count);
+    return dp_fail_in(op->name, DP_ERROR_ARGUMENT, "there is room for %d results, but it has %d",
+                      count, op->result_count);
 }
 
 dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count, dp_value *results,
@@ -59,6 +75,7 @@ static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_
                            (key > DP_KEY_READ_ONLY ? DP_KEY_BIT(DP_KEY_READ_ONLY) : 0);
     const dp_keys keys = (context.keys & ~theirs) | (dp_keys_on_thread(checked->keys) & theirs);
     if (dp_highest_key(keys) != key) return dispatch(op, keys, checked->values, results);
+    DP_READING_KERNELS;
     context = (dp_context){dp_slot_beneath(op, key, context.kernel), keys};
     if (dp_is_callable(context.kernel) || DP_KEY_BIT(key) & DP_BACKEND_KEYS)
         return run(op, context, checked->values, results);

@@ -52,10 +52,9 @@ static void note_writes(const dp_op *op, dp_context context, const dp_value *arg
 }
 
 enum { MOST_NESTING = 100 };
-static __thread int nesting;
 
 bool dp_nest(dp_context context) {
-    if (DP_LIKELY(nesting++ < MOST_NESTING)) return true;
+    if (DP_LIKELY(dp_this_thread.nesting++ < MOST_NESTING)) return true;
     const bool is_autograd = context.kernel->key == DP_KEY_AUTOGRAD ||
                              dp_key_is_in(context.kernel->key, DP_AUTOGRAD_KEYS);
     dp_set_error(
@@ -65,7 +64,7 @@ bool dp_nest(dp_context context) {
 }
 
 void dp_unnest(DP_UNUSED const bool *has_nested) {
-    nesting--;
+    dp_this_thread.nesting--;
 }
 
 static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -88,6 +87,7 @@ static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value
                                 kernel->name);
     note_writes(op, context, arguments, results);
     DP_TRY(dp_check_results(op, results, error_count));
+    if (kernel->serial) dp_copy_aliases(op, arguments, results);
     return dp_escape_results(op, results);
 }
 

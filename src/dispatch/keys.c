@@ -77,7 +77,7 @@ static dp_status claim_mode(const char *name, dp_key *key) {
 
 dp_status dp_claim_mode(const char *name, dp_key *key) {
     if (!name || !*name || !key)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: it takes a name, and a place for the key", __func__);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "it takes a name, and a place for the key");
     dp_key found;
     DP_TRY(dp_status_from(__func__, claim_mode(name, &found)));
     *key = found;

@@ -95,11 +95,13 @@ void dp_fail_to_find_op(const char *name) {
 }
 
 const dp_op *dp_find(const char *name) {
-    if (!name) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: name is NULL", __func__);
+    if (!name) return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT, "name is NULL");
     dp_apply_environment();
     const dp_op *op = dp_op_named(name);
-    if (!op) dp_fail_to_find_op(name);
-    return op;
+    if (op) return op;
+    dp_fail_to_find_op(name);
+    dp_trace_error(__func__);
+    return NULL;
 }
 
 dp_status dp_register_library(dp_library *library) {

@@ -98,7 +98,7 @@ dp_boxed_kernel *dp_plugin_kernel(const char *name) {
 
 dp_status dp_load_plugin(const char *path) {
     if (!path || !*path)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "path is %s", path ? "empty" : "NULL");
     dp_apply_environment(); /* first, so that a failure here does not undo it */
     DP_LOCKED(DP_LOCK_PLUGINS);
     return dp_start_plugin(path) ? DP_OK : dp_blame(__func__);

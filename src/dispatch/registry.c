@@ -5,6 +5,7 @@
 #include "core/lock.h"
 #include "core/memory.h"
 #include "dispatch/library.h"
+#include "dispatch/retire.h"
 #include "dispatch/table.h"
 
 static dp_registration *latest;
@@ -94,29 +95,33 @@ dp_registration *dp_register_fallback(dp_key key, const char *name, dp_boxed_ker
         __func__, add(NULL, (dp_kernel){.name = name, .key = key, .boxed = kernel, .user = user}));
 }
 
-/* It keeps its own link, for a reader that has reached it. */
-static void unlink_registration(const dp_registration *registration) {
+/* Takes the one that `place` points to, among all that are in force. It keeps its link to the older
+ * ones, for a reader that has reached it. */
+static void withdraw(dp_registration **place) {
+    dp_registration *registration = *place;
+    *place = registration->previous;
     dp_registration **link = dp_registrations_of(registration->op, registration->kernel.key);
-    while (*link && *link != registration) link = &(*link)->older;
-    if (!*link) return;
+    while (*link != registration) link = &(*link)->older;
     __atomic_store_n(link, registration->older, __ATOMIC_RELEASE);
     dp_invalidate(registration->op);
+    dp_retire_registration(registration);
 }
 
 void dp_unregister(dp_registration *registration) {
     if (!registration) return;
     DP_LOCKED(DP_LOCK_REGISTRY);
-    unlink_registration(registration);
+    dp_registration **place = &latest;
+    while (*place && *place != registration) place = &(*place)->previous;
+    if (*place) withdraw(place);
 }
 
 void dp_roll_back(uint64_t mark) {
     DP_LOCKED(DP_LOCK_REGISTRY);
-    for (const dp_registration *each = latest; each && each->kernel.serial > mark;
-         each = each->previous) {
+    for (dp_registration **place = &latest, *each; (each = *place) && each->kernel.serial > mark;) {
         const bool is_fallthrough_of_mode =
             !dp_is_callable(&each->kernel) && each->kernel.key >= DP_KEY_FIRST_USER_MODE;
-        if (each->registrar == &dp_this_thread && !is_fallthrough_of_mode)
-            unlink_registration(each);
+        if (each->registrar == &dp_this_thread && !is_fallthrough_of_mode) withdraw(place);
+        else place = &each->previous;
     }
     dp_withdraw_libraries(mark);
 }

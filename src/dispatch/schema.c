@@ -184,7 +184,7 @@ dp_status dp_register_definition(dp_definition *definition) {
 }
 
 const dp_op *dp_define(const char *schema) {
-    if (!schema) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: schema is NULL", __func__);
+    if (!schema) return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT, "schema is NULL");
     int column;
     dp_definition *made = dp_parse_schema(schema, NULL, &column);
     if (!made && dp_error_code() == DP_ERROR_ARGUMENT)

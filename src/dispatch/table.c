@@ -7,9 +7,8 @@
 #include "core/lock.h"
 #include "core/memory.h"
 #include "dispatch/guards.h"
+#include "dispatch/retire.h"
 #include <libdispatch/kernel/inspect.h>
-
-enum { MOST_TABLES_REUSED = 32 };
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};
 
@@ -39,6 +38,7 @@ const dp_kernel *dp_newest_kernel(const dp_op *op, dp_key key) {
 }
 
 const dp_kernel *dp_built_in_kernel(const dp_op *op, dp_key key) {
+    DP_READING_KERNELS;
     return kernel_on(op, key, BUILT_IN);
 }
 
@@ -80,7 +80,7 @@ const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *k
     return slot_for(op, key, kernel);
 }
 
-const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above) {
+const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *above) {
     static const dp_kernel passing = {.name = "fallthrough", .rank = DP_RANK_FALLBACK};
     if (!op || (unsigned)key >= DP_KEY_COUNT || !dp_key_name(key) || above == &passing) return NULL;
     /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
@@ -89,27 +89,34 @@ const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel 
     return slot_for(op, key, above);
 }
 
+const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above) {
+    DP_READING_KERNELS;
+    return dp_find_kernel(op, key, above);
+}
+
 bool dp_runs_implicit_composite(const dp_op *op, dp_keys keys) {
+    DP_READING_KERNELS;
     const dp_kernel *kernel = slot_for(op, dp_highest_key(keys & DP_BACKEND_KEYS), NULL);
     return kernel && kernel->key == DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD;
 }
 
 static void fill(dp_table *table, const dp_op *op) {
+    table->mask = DP_RELEASED_KEY;
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
-        const dp_kernel *kernel = dp_kernel_in_slot(op, key, NULL);
+        const dp_kernel *kernel = dp_find_kernel(op, key, NULL);
         if (!dp_key_name(key) || (kernel && !dp_is_callable(kernel))) continue; /* falls through */
         table->mask |= DP_KEY_BIT(key);
+        if (!kernel || kernel->serial) continue;
         table->slots[key] = kernel;
         /* Only a generated kernel does for itself what dp_enter_kernel does for the others. */
-        if (kernel && kernel->typed && !kernel->serial && !dp_is_watching(DP_WATCH_CALLS))
-            table->direct[key] = kernel;
+        if (kernel->typed && !dp_is_watching(DP_WATCH_CALLS)) table->direct[key] = kernel;
     }
 }
 
-/* Tables are never freed, so a tool that is switched on and off must not make more and more. */
+/* Tables are never freed, so kernels and tools that come and go must not make more and more. */
 static const dp_table *publish(dp_op *op, const dp_table *wanted) {
-    dp_table *table = op->newest_table;
-    for (int age = 0; table && age < MOST_TABLES_REUSED; age++, table = table->previous)
+    dp_table *table;
+    for (table = op->newest_table; table; table = table->previous)
         if (memcmp(table, wanted, offsetof(dp_table, previous)) == 0) return table;
     if (!(table = dp_alloc_record(sizeof *table))) return NULL;
     if (!op->newest_table) {
@@ -138,6 +145,7 @@ const dp_table *dp_table_of(const dp_op *op) {
 }
 
 dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
+    DP_READING_KERNELS;
     char served[256] = "";
     for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++) {
         const dp_kernel *kernel = kernel_on(op, each, ANY_AGE);

@@ -4,17 +4,22 @@
 
 #include <libdispatch/kernel/registry.h>
 
-/* Never freed, since a call may still be reading it, or a table that points to its kernel. */
+/* See Note [Retired kernels]. */
 struct dp_registration {
     dp_kernel kernel;
     dp_op *op;                 /* NULL for a fallback */
     dp_registration *older;    /* among those in force on its operator, or on a fallback's key */
-    dp_registration *previous; /* among all that have been made */
+    dp_registration *previous; /* among all that are in force, or in a retired batch */
     const dp_thread *registrar;
 };
 
 /* The operator's table, computed if need be. NULL if there is no memory for it. */
 const dp_table *dp_table_of(const dp_op *op);
+
+/* The next two, and dp_newest_kernel, need DP_READING_KERNELS or DP_LOCK_REGISTRY. */
+
+/* dp_kernel_in_slot. */
+const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *above);
 
 /* What the slot would hold without `kernel` and those that outrank it; NULL for nothing. */
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel);

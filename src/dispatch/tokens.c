@@ -1,8 +1,8 @@
 #include "dispatch/tokens.h"
 
 #include "core/error.h"
+#include "core/locale.h"
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -147,13 +147,9 @@ bool dp_has_item(dp_tokens *tokens, int count, const char *closer) {
     return !tokens->fault;
 }
 
-/* A host may have chosen a locale that writes 0,5. */
 static double read_real(const char *text) {
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    if (!plain) return INFINITY;
-    const double real = strtod_l(text, NULL, plain);
-    freelocale(plain);
-    return real;
+    DP_IN_C_LOCALE;
+    return strtod(text, NULL);
 }
 
 dp_scalar dp_take_number(dp_tokens *tokens) {

@@ -5,6 +5,7 @@
 #include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/glue.h>
 #include <libdispatch/libdispatch.h>
+#include <math.h>
 
 static dp_status check_dtype_argument(dp_dtype dtype) {
     return dp_is_dtype(dtype) ? DP_OK : DP_FAIL(DP_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
@@ -101,8 +102,9 @@ dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, int64_
 }
 
 dp_status dp_item(const dp_tensor *tensor, double *value) {
+    if (value) *value = NAN;
     if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
-    if (!value) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: value is NULL", __func__);
+    if (!value) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "value is NULL");
     dp_scalar scalar;
     DP_TRY(dp_status_from(__func__, dp_local_scalar_dense(tensor, &scalar)));
     *value = dp_as_double(scalar);

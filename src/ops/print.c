@@ -18,12 +18,11 @@ typedef struct printer {
 
 static void print_element(printer *page, const char *element) {
     const dp_scalar value = dp_load_scalar(element, page->tensor->dtype);
-    char text[ELEMENT_SIZE];
-    int length;
-    if (value.tag == DP_TAG_FLOAT) length = snprintf(text, sizeof text, "%g", value.real);
-    else length = snprintf(text, sizeof text, "%.31s", dp_value_text(value).text);
+    char text[ELEMENT_SIZE] = "";
+    if (value.tag == DP_TAG_FLOAT) dp_append(text, sizeof text, "%g", value.real);
+    else dp_append(text, sizeof text, "%s", dp_value_text(value).text);
     if (page->stream) fprintf(page->stream, "%*s", page->tensor->ndim > 1 ? page->width : 0, text);
-    else page->width = (int)dp_greater(page->width, length);
+    else page->width = (int)dp_greater(page->width, (int64_t)strlen(text));
 }
 
 static void print_text(const printer *page, const char *text, int indent) {

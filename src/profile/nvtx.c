@@ -26,9 +26,8 @@ void dp_nvtx_pop(void) {
 
 dp_status dp_set_nvtx(bool enabled) {
     if (!enabled) return DP_OK;
-    return DP_FAIL(DP_ERROR_UNSUPPORTED,
-                   "%s: this library was built without NVTX's headers, which come with CUDA",
-                   __func__);
+    return dp_fail_in(__func__, DP_ERROR_UNSUPPORTED,
+                      "this library was built without NVTX's headers, which come with CUDA");
 }
 
 void dp_nvtx_push(DP_UNUSED const char *name) {}

@@ -40,7 +40,8 @@ struct dp_profile {
     unsigned flags;
     int64_t start, end;
     int64_t losses[DP_LOSS_COUNT];
-    dp_text method; /* by which devices were timed; empty if none was */
+    int64_t cpu_peak, device_peak; /* as a row's, but of all work; the latter of any one device */
+    dp_text method;                /* by which devices were timed; empty if none was */
 
     int row_count, range_count;
     dp_profile_row rows[DP_MOST_ROWS];

@@ -98,8 +98,8 @@ dp_status dp_start_recording(unsigned flags, void (*finish)(void)) {
 
 dp_status dp_profile_start(unsigned flags) {
     if (flags & ~(unsigned)(DP_PROFILE_TIMELINE | DP_PROFILE_EVENTS))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: flags is %u, which has an unknown bit", __func__,
-                       flags);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "flags is %u, which has an unknown bit",
+                          flags);
     dp_read_debug_settings();
     void (*const finish)(void) = finisher;
     if (finish) finish();

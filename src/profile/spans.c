@@ -12,7 +12,7 @@ enum { MOST_DEPTH = 128 };
 
 typedef struct span {
     int64_t start, in_children;
-    int64_t cpu_bytes, device_bytes;
+    int64_t cpu_bytes, device_bytes, cpu_peak, device_peak;
     int pops_owed; /* by ranges within it that were left out, or have been ended for the host */
     dp_row_index row;
     bool is_range;
@@ -69,6 +69,10 @@ static span *push(dp_row_kind kind, const char *name) {
     return pushed;
 }
 
+static void raise_to(int64_t *peak, int64_t bytes) {
+    *peak = dp_greater(*peak, bytes);
+}
+
 static void tally(const span_stack *stack, const span *ended, int64_t end) {
     DP_LOCKED(DP_LOCK_PROFILE);
     dp_profile *profile = dp_profile_of(stack->serial);
@@ -82,6 +86,8 @@ static void tally(const span_stack *stack, const span *ended, int64_t end) {
     row->cpu_total += end - ended->start;
     row->cpu_bytes += ended->cpu_bytes;
     row->device_bytes += ended->device_bytes;
+    raise_to(&row->cpu_peak, ended->cpu_peak);
+    raise_to(&row->device_peak, ended->device_peak);
 }
 
 /* Ends the spans from `index` inward, since a kernel may have left a range open. */
@@ -96,6 +102,8 @@ static void pop_to(span_stack *stack, int index) {
         outer->in_children += end - ended->start;
         outer->cpu_bytes += ended->cpu_bytes;
         outer->device_bytes += ended->device_bytes;
+        raise_to(&outer->cpu_peak, ended->cpu_peak);
+        raise_to(&outer->device_peak, ended->device_peak);
     }
 }
 
@@ -157,10 +165,18 @@ void dp_end_all_spans(void) {
 }
 
 void dp_count_bytes(dp_device device, int64_t bytes) {
+    if (device.type == DP_META || dp_is_quiet()) return;
+    const bool is_cpu = device.type == DP_CPU;
+    const int64_t in_use = dp_memory_statistic(device, DP_BYTES_IN_USE);
     span_stack *stack = this_stack();
-    if (!stack || stack->depth == 0 || device.type == DP_META || dp_is_quiet()) return;
-    span *innermost = &stack->spans[stack->depth - 1];
-    *(device.type == DP_CPU ? &innermost->cpu_bytes : &innermost->device_bytes) += bytes;
+    if (stack && stack->depth > 0) {
+        span *innermost = &stack->spans[stack->depth - 1];
+        *(is_cpu ? &innermost->cpu_bytes : &innermost->device_bytes) += bytes;
+        raise_to(is_cpu ? &innermost->cpu_peak : &innermost->device_peak, in_use);
+    }
+    DP_LOCKED(DP_LOCK_PROFILE);
+    dp_profile *profile = dp_the_recording.profile;
+    if (profile) raise_to(is_cpu ? &profile->cpu_peak : &profile->device_peak, in_use);
 }
 
 dp_owners dp_owners_from(int floor) {

@@ -28,6 +28,7 @@ static int64_t weight_of(const dp_profile_row *row, dp_row_order order) {
         [DP_BY_DEVICE_TOTAL] = row->device_total,
         [DP_BY_CALLS] = row->calls,
         [DP_BY_MEMORY] = row->cpu_bytes + row->device_bytes,
+        [DP_BY_PEAK] = dp_greater(row->cpu_peak, row->device_peak),
     };
     return weights[order];
 }
@@ -66,6 +67,8 @@ static void put_row(FILE *file, const dp_profile_row *row) {
     fprintf(file, " %9" PRId64, row->calls);
     put_cell(file, row->cpu_bytes, dp_bytes_text);
     put_cell(file, row->device_bytes, dp_bytes_text);
+    put_cell(file, row->cpu_peak, dp_bytes_text);
+    put_cell(file, row->device_peak, dp_bytes_text);
     fputc('\n', file);
 }
 
@@ -73,6 +76,9 @@ static void put_footer(FILE *file, const dp_profile *profile, int shown, int cou
     fprintf(file, "%d of %d rows, over %s", shown, count,
             dp_time_text(profile->end - profile->start).text);
     if (*profile->method.text) fprintf(file, "; devices were timed by %s", profile->method.text);
+    fprintf(file, "\npeak memory in use: %s on the CPU", dp_bytes_text(profile->cpu_peak).text);
+    if (profile->device_peak)
+        fprintf(file, ", %s on a device", dp_bytes_text(profile->device_peak).text);
     fputc('\n', file);
     for (dp_loss loss = 0; loss < DP_LOSS_COUNT; loss++)
         if (profile->losses[loss]) fprintf(file, "%s\n", dp_loss_text(profile, loss).text);
@@ -89,8 +95,9 @@ static dp_status print_table(FILE *file, const void *subject) {
 
     const int shown = table->row_limit && table->row_limit < count ? table->row_limit : count;
     flockfile(file);
-    fprintf(file, "%-*s %11s %11s %11s %9s %11s %11s\n", WIDEST_NAME, "Name", "CPU total",
-            "Self CPU", "CUDA total", "Calls", "CPU memory", "CUDA memory");
+    fprintf(file, "%-*s %11s %11s %11s %9s %11s %11s %11s %11s\n", WIDEST_NAME, "Name", "CPU total",
+            "Self CPU", "CUDA total", "Calls", "CPU memory", "CUDA memory", "CPU peak",
+            "CUDA peak");
     for (int i = 0; i < shown; i++) put_row(file, ranks[i].row);
     put_footer(file, table->profile, shown, count);
     funlockfile(file);
@@ -101,11 +108,11 @@ static dp_status print_table(FILE *file, const void *subject) {
 dp_status dp_profile_write_table(const dp_profile *profile, const char *path, dp_row_order order,
                                  int row_limit) {
     if (!profile) return dp_fail_on_null(__func__, "profile");
-    if ((unsigned)order > DP_BY_MEMORY)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: %d is not a dp_row_order", __func__, (int)order);
+    if ((unsigned)order > DP_BY_PEAK)
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "%d is not a dp_row_order", (int)order);
     if (row_limit < 0)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: row_limit is %d; it must be positive, or 0 for none",
-                       __func__, row_limit);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT,
+                          "row_limit is %d; it must be positive, or 0 for none", row_limit);
     return dp_status_from(__func__,
                           dp_print_to(path, print_table, &(request){profile, order, row_limit}));
 }

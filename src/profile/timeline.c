@@ -84,7 +84,7 @@ static dp_status print_timeline(FILE *file, const void *subject) {
 dp_status dp_profile_write_timeline(const dp_profile *profile, const char *path) {
     if (!profile) return dp_fail_on_null(__func__, "profile");
     if (!(profile->flags & DP_PROFILE_TIMELINE))
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: the profile was started without DP_PROFILE_TIMELINE",
-                       __func__);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT,
+                          "the profile was started without DP_PROFILE_TIMELINE");
     return dp_status_from(__func__, dp_print_to(path, print_timeline, profile));
 }

@@ -196,9 +196,7 @@ static dp_status apply(loader *file) {
     return DP_OK;
 }
 
-dp_status dp_load_ops(const char *path) {
-    if (!path || !*path)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is %s", __func__, path ? "empty" : "NULL");
+static dp_status load(const char *path) {
     DP_ARENA(arena);
     const dp_listing *listing = dp_read_listing(&arena, path);
     loader *file = listing ? dp_arena_alloc(&arena, sizeof *file) : NULL;
@@ -212,4 +210,10 @@ dp_status dp_load_ops(const char *path) {
     const dp_status status = apply(file);
     if (status != DP_OK) dp_undo_loading(mark);
     return status;
+}
+
+dp_status dp_load_ops(const char *path) {
+    if (!path || !*path)
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "path is %s", path ? "empty" : "NULL");
+    return load(path) == DP_OK ? DP_OK : dp_trace_error(__func__);
 }

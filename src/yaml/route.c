@@ -6,6 +6,7 @@
 #include "dispatch/keys.h"
 #include "dispatch/library.h"
 #include "dispatch/plugin.h"
+#include "dispatch/retire.h"
 #include "dispatch/table.h"
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +92,7 @@ static dp_status forward(DP_UNUSED const dp_op *op, dp_context context, const dp
 }
 
 static bool is_in_force(const dp_route *route) {
+    DP_READING_KERNELS;
     const dp_kernel *newest = dp_newest_kernel(route->op, route->key);
     if (!newest || !newest->serial)
         return route->owner == route->op && route->owner_key == route->key;

@@ -35,7 +35,6 @@ TEST(figures_and_peaks_follow_each_device) {
     assert_ok(dp_reset_peaks(device));
     assert_int_equal(figure(DP_PEAK_BYTES_IN_USE), 512);
     assert_int_equal(figure(DP_PEAK_BYTES_RESERVED), 2 * MIB);
-    assert_fails(dp_reset_peaks(dp_cpu()), DP_ERROR_UNSUPPORTED, "dp_reset_peaks", "CPU");
 }
 
 TEST(a_cap_empties_the_cache_and_then_refuses_and_work_goes_on) {

@@ -1,6 +1,6 @@
 # The trace, the checks, the profiler and the drawing of graphs, from C. ../package has their
 # environment variables, and dispatchctl.
-foreach(name device_checks device_times leaks)
+foreach(name device_checks device_times failures leaks)
     dispatch_add_test(debug_${name} SOURCES ${name}.c)
 endforeach()
 foreach(name dot nan profile trace)

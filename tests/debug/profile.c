@@ -145,8 +145,8 @@ TEST(the_table_is_sorted_and_limited) {
     }
     stop_profile();
     assert_has(table_text(DP_BY_CALLS, 2), "Name", "CPU total", "Self CPU", "CUDA total", "Calls",
-               "memory", "\nthrice ", "\ntwice ", "\n2 of ");
-    assert_int_equal(count_in(table_text(DP_BY_CALLS, 2), "\n"), 4);
+               "memory", "\nthrice ", "\ntwice ", "\n2 of ", "\npeak memory");
+    assert_int_equal(count_in(table_text(DP_BY_CALLS, 2), "\n"), 5);
     assert_has(table_text(DP_BY_MEMORY, 0), "\nonce ", "2.00 KiB", "\nthrice ");
 }
 

@@ -153,8 +153,8 @@ static void *train(DP_UNUSED void *nothing) {
         DP_RANGE("step");
         dp_tensor *w = dp_require_grad(dp_full(DP_INTS(1), dp_float(3)));
         double slope = 0;
-        if (dp_backward(dp_sum(dp_mul(w, w))) == DP_OK) dp_item(dp_grad(w), &slope);
-        wrong_results += slope != 6;
+        wrong_results += dp_backward(dp_sum(dp_mul(w, w))) != DP_OK ||
+                         dp_item(dp_grad(w), &slope) != DP_OK || slope != 6;
     }
     running--;
     return NULL;
@@ -184,7 +184,7 @@ TEST(bad_settings_are_refused_and_the_trace_goes_on) {
     start(1);
     assert_fails(dp_set_trace(3), DP_ERROR_ARGUMENT, "0, 1 or 2");
     assert_fails(dp_set_trace_file("absent/trace"), DP_ERROR_FILE, "absent/trace", "No such");
-    assert_fails(dp_set_checks(16), DP_ERROR_ARGUMENT, "unknown bit");
+    assert_fails(dp_set_checks(32), DP_ERROR_ARGUMENT, "unknown bit");
     assert_ok(dp_neg(x));
     assert_has(scratch_text(), "aten::neg");
 }

@@ -30,6 +30,65 @@ TEST(a_million_training_steps_take_no_more_than_ten) {
     assert_values(dp_tanh(dp_linear(x, weight, bias)), values_of(y), ((tolerance){0, 1e-5}));
 }
 
+static dp_status count_call(const dp_op *op, dp_context context, const dp_value *arguments,
+                            dp_value *results) {
+    ++*(int *)context.kernel->user;
+    return dp_call_beneath(op, context, arguments, results);
+}
+
+TEST(kernels_that_come_and_go_take_no_more_than_a_few_hundred) {
+    enum { COUNT = 10000 };
+    static int calls[COUNT];
+    dp_key mode;
+    assert_ok(dp_claim_mode("Counting", &mode));
+    const dp_tensor *x = ones(2, 2);
+    DP_INCLUDE_KEYS(DP_KEY_BIT(mode));
+    int64_t taken = 0;
+    for (int i = 0; i < COUNT; i++) {
+        if (i == 500) taken = bytes_taken();
+        DP_SCOPE;
+        WITH(dp_register_fallback(mode, "count_call", count_call, &calls[i]));
+        WITH(dp_register_boxed(dp_find("aten::t"), DP_KEY_CPU, "again", count_call, &calls[i]));
+        assert_ok(dp_neg(dp_t(x)));
+        assert_int_equal(calls[i], 3);
+    }
+    assert_true(bytes_taken() - taken < 64 << 10);
+}
+
+static void make_handles(dp_tensor **handles, int count) {
+    const dp_tensor *x = ones(1);
+    for (int i = 0; i < count; i++) handles[i] = dp_keep(dp_ref(x));
+}
+
+enum { BATCH_SIZE = 20000 };
+
+static void *release_batch(void *handles) {
+    for (int i = 0; i < BATCH_SIZE; i++) dp_release(((dp_tensor **)handles)[i]);
+    return NULL;
+}
+
+TEST(a_thread_that_only_releases_does_not_gather_handles) {
+    static dp_tensor *handles[BATCH_SIZE];
+    int64_t taken = 0;
+    for (int round = 0; round < 20; round++) {
+        if (round == 2) taken = bytes_taken();
+        make_handles(handles, BATCH_SIZE);
+        run_on_thread(release_batch, handles, 0);
+    }
+    assert_true(bytes_taken() - taken < 64 << 10);
+}
+
+TEST(the_handles_of_a_large_scope_are_given_back) {
+    const dp_tensor *x = ones(1);
+    const int64_t taken = bytes_taken();
+    {
+        DP_SCOPE;
+        for (int i = 0; i < 500000; i++) assert_non_null(dp_ref(x));
+    }
+    for (int i = 0; i < 10000; i++) dp_release_list(dp_split(x, 1, 0));
+    assert_true(bytes_taken() - taken < 1 << 20);
+}
+
 static int64_t bytes_cached(void) {
     return dp_memory_statistic(dp_cpu(), DP_BYTES_RESERVED) - bytes_in_use(dp_cpu());
 }

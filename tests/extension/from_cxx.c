@@ -14,3 +14,11 @@ TEST(a_lambda_is_an_override) {
     assert_tensor(call_from_cxx(T("[1, 2]"), T("[3, 4]")).sum, "[[3], [8]]");
     dp_unregister(override);
 }
+
+TEST(a_list_lasts_to_the_end_of_its_block_as_in_c) {
+    for (int rows = 1; rows < 40; rows += 19) {
+        assert_shape(ones_of_named_shape(rows), rows, 3);
+        assert_shape(ones_after_recursion(rows), rows, 3);
+    }
+    assert_tensor(join_and_sum_by_name(T("[1, 2, 3]"), T("[10, 20, 30]")), "[66, 66]");
+}

@@ -28,6 +28,10 @@ my_mixed_result mixed(const dp_tensor *self) {
     return (my_mixed_result){twice(self), dp_numel(self), rows(dp_clone(self))};
 }
 
+dp_tensor *unchanged(const dp_tensor *self) {
+    return dp_contiguous(self);
+}
+
 dp_tensor *twice(const dp_tensor *self) {
     return dp_add(self, self);
 }
@@ -224,4 +228,13 @@ TEST(a_declared_out_comes_first_in_c_and_last_by_name) {
     assert_ok(dp_call(dp_find("my::total.out"), arguments, 2, &result, 1));
     assert_ptr_equal(result.tensor, out);
     assert_tensor(out, "7");
+}
+
+TEST(a_result_is_not_its_argument_unless_the_schema_says_so) {
+    dp_tensor *x = T("[[1, 2], [3, 4]]"), *w = leaf("[1, 2]");
+    assert_ok(dp_zero_(my_unchanged(x)));
+    assert_ok(dp_zero_(my_first_row(x)));
+    assert_tensor(x, "[[0, 0], [3, 4]]");
+    assert_ok(dp_backward(dp_sum(dp_neg_(my_unchanged(w)))));
+    assert_tensor(dp_grad(w), "[-1, -1]");
 }

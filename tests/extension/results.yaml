@@ -10,6 +10,8 @@
   dispatch:
     CompositeExplicitAutograd: mixed
 
+- func: unchanged(Tensor self) -> Tensor
+
 - func: twice(Tensor self) -> Tensor
   autogen: twice_, twice.out
 

@@ -209,7 +209,7 @@ static void *call_until_stopped(void *argument) {
     while (!*self->should_stop) {
         DP_SCOPE;
         double value = 0;
-        dp_item(dp_relu(self->x), &value);
+        self->wrong_results += dp_item(dp_relu(self->x), &value) != DP_OK;
         self->wrong_results += value != 1 && value != 12 && value != 13 && value != 123;
         self->wrong_results += !dp_find("aten::relu") || dp_find("busy::never");
         self->calls++;
@@ -247,4 +247,70 @@ TEST(modes_run_out) {
     for (char name[] = "A"; *name < 'R' && status == DP_OK; ++*name)
         status = dp_claim_mode(name, &(dp_key){0});
     assert_error(DP_ERROR_UNSUPPORTED, "all 16 modes are taken");
+}
+
+static dp_tensor *same_again(DP_UNUSED dp_context context, const dp_tensor *self) {
+    return (dp_tensor *)self;
+}
+
+static dp_tensor *view_of_it(DP_UNUSED dp_context context, const dp_tensor *self) {
+    return dp_view(self, dp_sizes(self));
+}
+
+static dp_tensor *over_its_memory(DP_UNUSED dp_context context, const dp_tensor *self) {
+    return dp_wrap(dp_data(self), DP_F32, dp_sizes(self), DP_ABSENT, device, NULL, NULL);
+}
+
+TEST(a_result_that_is_an_undeclared_alias_is_copied) {
+    static dp_kernel_of_relu *const kernels[] = {same_again, view_of_it, over_its_memory};
+    FOR_EACH(kernel, kernels) {
+        checking("kernel %d", (int)(kernel - kernels));
+        WITH(dp_override_relu(backend_key(), "aliasing", *kernel, NULL));
+        const dp_tensor *x = T("[1, 2]");
+        assert_tensor(dp_neg_(dp_relu(x)), "[-1, -2]");
+        assert_tensor(x, "[1, 2]");
+
+        dp_tensor *w = leaf("[1, 2]");
+        assert_ok(dp_backward(dp_sum(dp_relu(w))));
+        assert_null(dp_grad_fn_name(w));
+        assert_tensor(dp_grad(w), "[1, 1]");
+    }
+}
+
+static dp_status give_it_thrice(DP_UNUSED const dp_op *op, DP_UNUSED dp_context context,
+                                const dp_value *arguments, dp_value *results) {
+    const dp_tensor *twin = dp_clone(arguments[0].tensor);
+    results[0] = results[1] = dp_tensor_value(twin);
+    results[2] = dp_new_list(DP_TENSORS(arguments[0].tensor));
+    results[3] = arguments[0];
+    return DP_OK;
+}
+
+TEST(so_are_twin_results_and_items_of_a_list_but_not_a_declared_view) {
+    const dp_op *op =
+        dp_define("aliases::of(Tensor(a) x) -> (Tensor, Tensor, Tensor[], Tensor(a))");
+    WITH(dp_register_boxed(op, backend_key(), "give_it_thrice", give_it_thrice, NULL));
+    const dp_tensor *x = T("[1]");
+    dp_value results[4];
+    assert_ok(dp_call(op, (dp_value[]){dp_tensor_value(x)}, 1, results, 4));
+    assert_ok(dp_zero_(results[0].tensor));
+    assert_ok(dp_zero_((dp_tensor *)results[2].tensors[0]));
+    assert_tensor(results[1].tensor, "[1]");
+    assert_tensor(x, "[1]");
+    assert_ptr_equal(dp_data(results[3].tensor), dp_data(x));
+}
+
+/* Goes on to read its own kernel, after many others have come and gone. */
+static dp_status outlive_registration(const dp_op *op, dp_context context,
+                                      const dp_value *arguments, dp_value *results) {
+    dp_unregister(*(dp_registration **)context.kernel->user);
+    for (int i = 0; i < 2000; i++) dp_unregister(digit_on("aten::neg", backend_key(), "1"));
+    return append_digit(op, context, arguments, results);
+}
+
+TEST(a_kernel_lasts_for_as_long_as_a_call_is_in_it) {
+    static dp_registration *own;
+    own = dp_register_boxed(dp_find("aten::relu"), backend_key(), "5", outlive_registration, &own);
+    assert_tensor(dp_relu(T("[1]")), "[15]");
+    assert_tensor(dp_relu(T("[1]")), "[1]");
 }

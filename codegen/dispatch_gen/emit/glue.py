@@ -53,10 +53,13 @@ def _nest(form: Form) -> list[str]:
     return [] if form.unit.is_builtin else [f"DP_NEST({has_room}, {form.local('context')});", check]
 
 
-def _escape_all(form: Form, values: list[str]) -> list[str]:
-    results = form.local("results")
+def _escape_all(form: Form, values: list[str], copies_aliases: bool = False) -> list[str]:
+    arguments, results = form.local("arguments"), form.local("results")
+    boxing, boxed = signature.box_arguments(form, arguments)
+    copying = [*boxing, f"dp_copy_aliases(&{form.symbol}, {boxed}, {results});"]
     return [
         f"dp_value {results}[] = {{{', '.join(signature.box_results(form, values))}}};",
+        *(copying if copies_aliases else []),
         f"dp_escape_results(&{form.symbol}, {results});",
         *signature.return_unboxed(form, results),
     ]
@@ -82,13 +85,17 @@ def plain(operator: Operator) -> list[list[str]]:
     targets = {each.argument.type.alias: each.name for each in written}
     fields = zip(form.schema.results, signature.fields_of(form, result), strict=True)
     values = [targets.get(each.type.alias, field) for each, field in fields]
+    # The built-in kernels alias what PyTorch's do, and the conformance suite holds them to that.
+    copies_aliases = not form.unit.is_builtin and any(
+        not each.type.alias for each in form.schema.results
+    )
     if form.returns is Returns.STATUS:
         lines.append(f"return {result};")
-    elif form.returns is Returns.TENSOR:
+    elif form.returns is Returns.TENSOR and not copies_aliases:
         escaped = call("dp_escape_result", result)
         lines.append(f"return {escaped if values == [result] else values[0]};")
     else:
-        lines += _escape_all(form, values)
+        lines += _escape_all(form, values, copies_aliases)
     return [
         [f"typedef {signature.prototype(form, body_type)};"],
         block(f"static {signature.kernel_prototype(form, form.static('plain'))}", lines),

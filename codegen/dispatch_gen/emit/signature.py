@@ -108,16 +108,21 @@ def return_unboxed(form: Form, results: str) -> list[str]:
     return [f"return {values[0]};"]
 
 
+def box_arguments(form: Form, name: str) -> tuple[list[str], str]:
+    """Declares an array of the parameters in the schema's order, and gives a pointer to it."""
+    values = [boxed(each) for each in sorted(form.parameters, key=lambda each: each.index)]
+    if not values:
+        return [], "NULL"
+    return [f"const dp_value {name}[] = {{{', '.join(values)}}};"], name
+
+
 def call_boxed(form: Form, function: str, *leading: str) -> list[str]:
     """A body that boxes its parameters, passes them after `leading`, and returns the results."""
-    arguments, results = form.local("arguments"), form.local("results")
-    values = [boxed(each) for each in sorted(form.parameters, key=lambda each: each.index)]
-    count = len(form.schema.results)
-    invocation = call(
-        function, *leading, arguments if values else "NULL", results if count else "NULL"
-    )
+    boxing, arguments = box_arguments(form, form.local("arguments"))
+    results, count = form.local("results"), len(form.schema.results)
+    invocation = call(function, *leading, arguments, results if count else "NULL")
     return [
-        *[f"const dp_value {arguments}[] = {{{', '.join(values)}}};"] * bool(values),
+        *boxing,
         *[f"dp_value {results}[{count}];"] * bool(count),
         f"DP_TRY({invocation});" if form.returns is Returns.STATUS else f"{invocation};",
         *return_unboxed(form, results),

@@ -79,7 +79,7 @@ CARRIERS = {
     "Tensor[]": _TENSORS,
     "Tensor?[]": replace(_TENSORS, check="dp_is_optional_tensors($)"),
     "Scalar": Carrier("dp_scalar", "BOOL INT FLOAT", check="dp_is_scalar($)"),
-    "int": Carrier("int64_t", "INT", "dp_int($)", "$.integer"),
+    "int": Carrier("int64_t", "INT", "dp_int($)", "$.integer", "dp_is_int($)"),
     "float": Carrier("double", "FLOAT", "dp_float($)", "$.real"),
     "bool": Carrier("bool", "BOOL", "dp_bool($)", "$.integer != 0"),
     "int[]": _INTS,
@@ -98,8 +98,8 @@ def _optional(kind: str) -> Carrier:
     required = CARRIERS[kind]
     tags = f"{required.tags} ABSENT"
     if kind in ("int", "float", "bool"):
-        check = f"(dp_is_absent($) || $.tag == DP_TAG_{required.tags})"
-        return Carrier("dp_scalar", tags, check=check)
+        is_given = f"($.tag == DP_TAG_{required.tags} && dp_is_scalar($))"
+        return Carrier("dp_scalar", tags, check=f"(dp_is_absent($) || {is_given})")
     if kind == "Tensor":
         unbox, keys = "dp_unbox_tensor($)", "dp_keys_of_optional($)"
         return Carrier(required.c_type, tags, required.box, unbox, "$", keys, "DP_NONE")

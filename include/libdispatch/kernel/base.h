@@ -5,7 +5,7 @@
 #include <libdispatch/dispatch.h>
 
 /* Raised whenever a structure under <libdispatch/kernel/> changes. */
-#define DP_ABI_VERSION 3
+#define DP_ABI_VERSION 4
 
 #define DP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define DP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -41,18 +41,24 @@ DP_INLINE int64_t dp_divide_up(int64_t count, int64_t divisor) {
 /* Private to the library, and shown only so that dispatch can be inlined.
  *
  * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
- * little of it. So this stays within 64 bytes, and anything larger hangs off it. All zeros is a
+ * little of it. So this stays within 88 bytes, and anything larger hangs off it. All zeros is a
  * valid state, which is how a new thread starts. */
 typedef struct dp_thread {
     dp_keys included, excluded;
     dp_tensor *newest_handle; /* of those that this thread's scopes hold */
     struct dp_cache *cache;
+    struct dp_quarantine *quarantine;
     struct dp_failure *failure;
     struct dp_current_streams *streams;
+    struct dp_frame *frame; /* the innermost, while a debugging tool is on */
     int32_t scope_depth;
+    uint32_t scopes; /* names these scopes as a handle's owner; 0 until there is need */
     dp_status error;
     uint32_t error_count; /* tells a new failure from one that is left over */
     uint32_t autocast;    /* four bits of dtype for each type of device */
+    int16_t nesting;      /* of kernels from outside the library */
+    bool is_quiet;        /* in a debugging tool's own calls */
+    bool keeps_aliases;   /* for dp_opcheck to find, where dp_copy_aliases would mend them */
 } dp_thread;
 
 /* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader

@@ -15,6 +15,10 @@ DP_API DP_COLD __attribute__((format(printf, 2, 3))) void dp_set_error(dp_status
  * shows the outermost and the innermost of these. Returns the failure's code. */
 DP_API DP_COLD dp_status dp_blame(const char *name);
 
+/* dp_set_error and dp_blame, for a function that the host calls. */
+DP_API DP_COLD __attribute__((format(printf, 3, 4))) dp_status
+dp_fail_in(const char *name, dp_status code, const char *format, ...);
+
 /* `return DP_FAIL(code, format, ...)` for a status, and DP_FAIL_NULL for a pointer. */
 #define DP_FAIL(code, ...) (dp_set_error(code, __VA_ARGS__), code)
 #ifdef __cplusplus

@@ -15,12 +15,20 @@ static inline bool dp_has_tag(dp_value value, uint32_t tags) {
     return (uint32_t)value.tag < 32 && (DP_TAG_BIT(value.tag) & tags);
 }
 
+static inline bool dp_is_int(int64_t integer) {
+    return integer != DP_INVALID_SIZE;
+}
+
 static inline bool dp_is_scalar(dp_value value) {
-    return dp_has_tag(value, DP_SCALAR_TAGS);
+    return dp_has_tag(value, DP_SCALAR_TAGS) &&
+           (value.tag != DP_TAG_INT || dp_is_int(value.integer));
 }
 
 static inline bool dp_is_ints(dp_value value) {
-    return value.tag == DP_TAG_INTS && value.count >= 0 && (value.ints || !value.count);
+    if (value.tag != DP_TAG_INTS || value.count < 0 || (value.count && !value.ints)) return false;
+    for (int i = 0; i < value.count; i++)
+        if (!dp_is_int(value.ints[i])) return false;
+    return true;
 }
 
 static inline bool dp_is_scalars(dp_value value) {
@@ -197,6 +205,10 @@ DP_API dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *output
 static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
     return target.tensor ? dp_deliver(target, output) : dp_escape_result(output);
 }
+
+/* Puts a copy in the place of each result that shares memory with an argument or with an earlier
+ * result, unless the schema declares an alias. A result that cannot be copied becomes a failure. */
+DP_API void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results);
 
 /* dp_escape for each new tensor or list among an operator's results. If one of them is a failure,
  * all become NULL tensors. */

@@ -49,6 +49,7 @@ typedef struct dp_table {
     dp_keys mask; /* the keys that do not fall through */
     /* NULL where a call must take the boxed route; see Note [Two routes]. */
     const dp_kernel *direct[DP_KEY_COUNT];
+    /* NULL too for a kernel that can be unregistered; see Note [Retired kernels]. */
     const dp_kernel *slots[DP_KEY_COUNT];
     struct dp_table *previous; /* kept, because a call may still be reading it */
 } dp_table;
@@ -126,10 +127,13 @@ static inline dp_keys dp_keys_below(dp_context context) {
     return highest & DP_BACKEND_KEYS ? 0 : context.keys & (highest - 1);
 }
 
+/* What a released handle carries; see Note [Quarantine]. */
+#define DP_RELEASED_KEY DP_KEY_BIT(DP_KEY_CHECK_LEAKS)
+
 /* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
  * only to a call that names no device. */
 static inline dp_keys dp_keys_on_thread(dp_keys keys) {
-    keys |= DP_KEY_BIT(DP_KEY_CPU) | DP_CHECK_KEYS;
+    keys |= DP_KEY_BIT(DP_KEY_CPU) | (DP_CHECK_KEYS & ~DP_RELEASED_KEY);
     return (keys | dp_this_thread.included) & ~dp_this_thread.excluded;
 }
 

@@ -29,8 +29,10 @@ typedef struct dp_registration dp_registration;
 /* Puts a kernel on one key of one operator, over any that is there. The kernel finds `user` in
  * `context.kernel->user`. `name`, for the trace, is copied.
  *
- * The kernel runs in a scope of its own, from which its results escape. On a device's key, its
- * tensors are on one device, which is current, unless the operator's entry says NoCheck. */
+ * The kernel runs in a scope of its own, from which its results escape. A result that shares memory
+ * with an argument or another result is copied, unless the schema declares an alias. On a device's
+ * key, its tensors are on one device, which is current, unless the operator's entry says NoCheck.
+ */
 DP_API DP_MUST_USE dp_registration *dp_register_boxed(const dp_op *op, dp_key key, const char *name,
                                                       dp_boxed_kernel *kernel, void *user);
 
@@ -44,7 +46,8 @@ DP_API DP_MUST_USE dp_registration *dp_register_typed(const dp_op *op, dp_key ke
 DP_API DP_MUST_USE dp_registration *dp_register_fallback(dp_key key, const char *name,
                                                          dp_boxed_kernel *kernel, void *user);
 
-/* Removes a kernel, which uncovers the one before it. Calls already in it run to their end. */
+/* Removes a kernel, which uncovers the one before it. Calls already in it run to their end. NULL is
+ * ignored. */
 DP_API void dp_unregister(dp_registration *registration);
 
 /* Finds a mode key that is free, and gives it `name`. Operators with no kernel there fall through.

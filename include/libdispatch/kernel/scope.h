@@ -25,7 +25,7 @@ static inline dp_tensor *dp_escape_result(const dp_tensor *result) {
         (newest->older && newest->older->depth == depth))
         return dp_escape(result);
     if (--newest->depth == 0) {
-        newest->thread = NULL;
+        newest->owner = 0;
         thread->newest_handle = NULL;
     }
     return newest;

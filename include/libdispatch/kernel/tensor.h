@@ -6,8 +6,8 @@
  *
  * Note [One block]
  * A small operator costs what its allocations cost, so a new tensor takes just one. The impl embeds
- * its first handle and a storage of its own, and small CPU data follows in the same block. The
- * block is freed with that storage, in which the impl holds one reference. */
+ * a storage of its own, and small CPU data follows in the same block. The block is freed with that
+ * storage, in which the impl holds one reference. Handles are apart; see Note [Quarantine]. */
 #ifndef LIBDISPATCH_KERNEL_TENSOR_H
 #define LIBDISPATCH_KERNEL_TENSOR_H
 
@@ -22,11 +22,11 @@ typedef struct dp_impl dp_impl;
 
 struct dp_tensor {
     dp_impl *impl;
-    dp_thread *thread;        /* whose scope holds it; NULL if none does */
-    dp_tensor *older, *newer; /* among the handles that the thread's scopes hold */
+    dp_tensor *older, *newer; /* among the handles that a thread's scopes hold */
+    uint32_t owner;           /* the thread's `scopes` if one of those holds it; 0 if it is kept */
     int32_t depth;            /* of the scope that holds it */
     bool escapes;             /* passes to the enclosing scope when its own ends */
-    bool is_followed;         /* by DP_CHECK_LEAKS; not set in an impl's first handle */
+    bool is_followed;         /* by DP_CHECK_LEAKS */
 };
 
 typedef enum dp_storage_kind {
@@ -74,7 +74,6 @@ struct dp_impl {
     int32_t output;                 /* which of its node's results this is */
     int32_t refs;
 
-    dp_tensor first_handle;
     dp_storage home;
 };
 
