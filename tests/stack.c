@@ -1,11 +1,11 @@
-/* No call takes more than 32 KiB of stack, or 128 KiB under the checks. Each runs on a painted one,
+/* No call takes more than 32 KiB of stack. Each runs on a painted one,
  * and the paint that is gone afterwards says how deep it went. */
 #include "support/tools.h"
 
 #include <stdio.h>
 #include <ucontext.h>
 
-enum { MOST_BYTES = 32 << 10, MOST_WITH_CHECKS = 128 << 10, STACK_BYTES = 192 << 10, PAINT = 0xa5 };
+enum { MOST_BYTES = 32 << 10, STACK_BYTES = 192 << 10, PAINT = 0xa5 };
 
 /* What a BLAS takes is its own affair, so here it takes nothing. */
 void cblas_sgemm(void);
@@ -43,9 +43,9 @@ static void measure(void (*body)(void), const char *call) {
     snprintf(deepest.call, sizeof deepest.call, "%s", call);
 }
 
-static void end(int most_bytes) {
+static void end(void) {
     print_message("%d bytes at the most, in %s\n", (int)deepest.bytes, deepest.call);
-    assert_in_range(deepest.bytes, 1024, most_bytes);
+    assert_in_range(deepest.bytes, 1024, MOST_BYTES);
 }
 
 /* What the tensors of a call are like. */
@@ -161,7 +161,7 @@ static void measure_every_operator(void) {
 TEST(every_operator_and_its_backward) {
     begin();
     measure_every_operator();
-    end(MOST_BYTES);
+    end();
 }
 
 static void trace_and_profile(void) {
@@ -175,7 +175,7 @@ TEST(the_same_under_the_trace_and_the_profiler) {
     begin();
     trace_and_profile();
     measure_every_operator();
-    end(MOST_BYTES);
+    end();
 }
 
 /* Each check is a kernel above every operator that is under way. */
@@ -184,7 +184,7 @@ TEST(the_same_under_every_check_too) {
     trace_and_profile();
     assert_ok(dp_set_checks(DP_CHECK_NAN | DP_CHECK_CPU | DP_CHECK_SYNC | DP_CHECK_LEAKS));
     measure_every_operator();
-    end(MOST_WITH_CHECKS);
+    end();
 }
 
 static void check_an_operator(void) {
@@ -196,7 +196,7 @@ static void check_an_operator(void) {
 TEST(the_check_of_an_operator) {
     begin();
     measure(check_an_operator, "dp_opcheck");
-    end(MOST_WITH_CHECKS);
+    end();
 }
 
 static const dp_tensor *a, *b;
@@ -215,7 +215,7 @@ TEST(products_of_every_kind) {
         b = dp_require_grad(arranged(filled(*dtype, DP_INTS((*shape)[1], (*shape)[2]), 1), *how));
         measure(multiply_both_ways, dp_dtype_name(*dtype));
     }
-    end(MOST_BYTES);
+    end();
 }
 
 static void run_a_model(void) {
@@ -232,7 +232,7 @@ TEST(composites_under_autocast_and_their_second_derivatives) {
     a = ones(96, 96);
     b = dp_require_grad(ones(96, 96));
     measure(run_a_model, "a model");
-    end(MOST_BYTES);
+    end();
 }
 
 static void write_and_read_files(void) {
@@ -262,5 +262,5 @@ TEST(files) {
     fputs("- {func: 'deep::f(Tensor x, int[] y=[1]) -> Tensor', dispatch: {Cuda: f}}\n", file);
     assert_int_equal(fclose(file), 0);
     measure(load_operators, "dp_load_ops");
-    end(MOST_BYTES);
+    end();
 }

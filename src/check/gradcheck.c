@@ -46,10 +46,11 @@ static dp_status record(jacobian *found, dp_dtype dtype) {
         found->leaves[i] = varies ? dp_require_grad(value) : NULL;
         found->inputs.members[i].tensor = value;
     }
-    dp_batch copies = found->inputs; /* which the operator may write */
-    for (int i = 0; i < copies.count; i++)
-        copies.members[i].tensor = dp_clone(copies.members[i].tensor);
-    return dp_run_trial(trial, &copies, trial->device, &found->outputs);
+    DP_SCRATCH(dp_batch, copies);
+    *copies = found->inputs; /* which the operator may write */
+    for (int i = 0; i < copies->count; i++)
+        copies->members[i].tensor = dp_clone(copies->members[i].tensor);
+    return dp_run_trial(trial, copies, trial->device, &found->outputs);
 }
 
 /* An output that needs no gradient has been declared constant, as an index is. But if all are, that
@@ -120,17 +121,19 @@ static dp_status evaluate(const jacobian *found, int input, int64_t element, dou
     DP_TRY(dp_to_data(leaf, values, DP_F64, dp_numel(leaf)));
     values[element] += step;
 
-    dp_batch inputs = found->inputs, outputs;
-    for (int i = 0; i < inputs.count; i++)
-        inputs.members[i].tensor =
-            i == input ? new_like(leaf, values) : dp_clone(inputs.members[i].tensor);
-    DP_TRY(dp_run_trial(found->trial, &inputs, found->trial->device, &outputs));
-    if (outputs.count != found->outputs.count)
+    DP_SCRATCH(dp_batch, inputs);
+    DP_SCRATCH(dp_batch, outputs);
+    *inputs = found->inputs;
+    for (int i = 0; i < inputs->count; i++)
+        inputs->members[i].tensor =
+            i == input ? new_like(leaf, values) : dp_clone(inputs->members[i].tensor);
+    DP_TRY(dp_run_trial(found->trial, inputs, found->trial->device, outputs));
+    if (outputs->count != found->outputs.count)
         return DP_FAIL(DP_ERROR_CHECK, "a small step changes the number of results");
-    for (int i = 0; i < outputs.count; i++) {
+    for (int i = 0; i < outputs->count; i++) {
         if (!found->has_rows[i]) continue;
         const int64_t count = dp_numel(found->outputs.members[i].tensor);
-        DP_TRY(dp_to_data(outputs.members[i].tensor, column, DP_F64, count));
+        DP_TRY(dp_to_data(outputs->members[i].tensor, column, DP_F64, count));
         column += count;
     }
     return DP_OK;
@@ -164,20 +167,22 @@ static dp_status check_column(const jacobian *found, int input, int64_t element,
 }
 
 dp_status dp_check_gradients(const dp_trial *trial) {
-    jacobian found = {.trial = trial, .allowed = IN_FLOAT64};
-    const dp_status status = record(&found, DP_F64);
+    DP_SCRATCH(jacobian, found);
+    *found = (jacobian){.trial = trial, .allowed = IN_FLOAT64};
+    const dp_status status = record(found, DP_F64);
     if (status == DP_ERROR_DTYPE || status == DP_ERROR_UNSUPPORTED) {
-        found.allowed = IN_FLOAT32;
-        DP_TRY(record(&found, DP_F32));
+        found->allowed = IN_FLOAT32;
+        DP_TRY(record(found, DP_F32));
     } else {
         DP_TRY(status);
     }
-    DP_TRY(measure(&found));
-    DP_TRY(find_rows(&found));
+    DP_TRY(measure(found));
+    DP_TRY(find_rows(found));
     int64_t column = 0;
-    for (int i = 0; i < found.inputs.count; i++)
-        for (int64_t element = 0; found.leaves[i] && element < dp_numel(found.leaves[i]); element++)
-            DP_TRY(check_column(&found, i, element, column++));
+    for (int i = 0; i < found->inputs.count; i++)
+        for (int64_t element = 0; found->leaves[i] && element < dp_numel(found->leaves[i]);
+             element++)
+            DP_TRY(check_column(found, i, element, column++));
     return DP_OK;
 }
 

@@ -114,10 +114,10 @@ static dp_status check_repeats(const dp_trial *trial, dp_setting setting,
     static const char when[] = "on a second call (is every element set?)";
     for (int other = 0; other < 2; other++) {
         DP_SCOPE;
-        dp_observation seen;
+        DP_SCRATCH(dp_observation, seen);
         DP_TRY(poison_free_memory(&first->outputs, other));
-        DP_TRY(dp_observe(trial, setting, &seen) == DP_OK ? compare_all(&seen, first, when)
-                                                          : report_failure(when));
+        DP_TRY(dp_observe(trial, setting, seen) == DP_OK ? compare_all(seen, first, when)
+                                                         : report_failure(when));
     }
     return DP_OK;
 }
@@ -130,12 +130,12 @@ static dp_status check_arranged(const dp_trial *trial, dp_setting setting,
     char when[128];
     snprintf(when, sizeof when, "with %s tensors on %.64s", names[setting.arrangement],
              dp_device_text(setting.device).text);
-    dp_observation seen;
-    if (dp_observe(trial, setting, &seen) == DP_OK) return compare_all(&seen, expected, when);
+    DP_SCRATCH(dp_observation, seen);
+    if (dp_observe(trial, setting, seen) == DP_OK) return compare_all(seen, expected, when);
     /* A view exists for some strides only. */
     const dp_parameter *result = trial->op->result_count ? trial->op->results : NULL;
     const bool is_view = result && !result->written && may_alias(result, result);
-    return is_view && !seen.has_run ? DP_OK : report_failure(when);
+    return is_view && !seen->has_run ? DP_OK : report_failure(when);
 }
 
 static dp_status check_strides(const dp_trial *trial, dp_device device,
@@ -145,11 +145,12 @@ static dp_status check_strides(const dp_trial *trial, dp_device device,
     DP_TRY(check_arranged(trial, (dp_setting){.device = device, .arrangement = DP_WITH_GAPS},
                           expected));
     DP_SCOPE;
-    dp_observation repeated; /* other values than the sample's, which the operator may refuse */
+    /* These are other values than the sample's, which the operator may refuse. */
+    DP_SCRATCH(dp_observation, repeated);
     dp_setting setting = {.device = device, .repeats_rows = true};
-    if (dp_observe(trial, setting, &repeated) != DP_OK) return DP_OK;
+    if (dp_observe(trial, setting, repeated) != DP_OK) return DP_OK;
     setting.arrangement = DP_EXPANDED;
-    return check_arranged(trial, setting, &repeated);
+    return check_arranged(trial, setting, repeated);
 }
 
 /* An operator may refuse tensors that are empty, but on purpose, and alike on every device. */
@@ -158,13 +159,14 @@ static dp_status check_emptied(const dp_trial *trial, dp_setting setting) {
     char when[128];
     snprintf(when, sizeof when, "with size %" PRId64 " cut to 0 on %.64s", setting.emptied,
              dp_device_text(setting.device).text);
-    dp_observation expected, seen;
+    DP_SCRATCH(dp_observation, expected);
+    DP_SCRATCH(dp_observation, seen);
     const dp_status at_home = dp_observe(
-        trial, (dp_setting){.device = trial->device, .emptied = setting.emptied}, &expected);
-    const dp_status status = dp_observe(trial, setting, &seen);
-    if (status == DP_OK) return at_home == DP_OK ? compare_all(&seen, &expected, when) : DP_OK;
-    return seen.has_run || status == DP_ERROR_BACKEND || at_home == DP_OK ? report_failure(when)
-                                                                          : DP_OK;
+        trial, (dp_setting){.device = trial->device, .emptied = setting.emptied}, expected);
+    const dp_status status = dp_observe(trial, setting, seen);
+    if (status == DP_OK) return at_home == DP_OK ? compare_all(seen, expected, when) : DP_OK;
+    return seen->has_run || status == DP_ERROR_BACKEND || at_home == DP_OK ? report_failure(when)
+                                                                           : DP_OK;
 }
 
 static dp_status check_empty(const dp_trial *trial, dp_setting setting) {
@@ -183,17 +185,17 @@ static dp_status check_on(const dp_trial *trial, dp_device device, const dp_obse
     const dp_setting setting = {.device = device};
     char when[128];
     snprintf(when, sizeof when, "on %.64s", dp_device_text(device).text);
-    dp_observation seen;
-    const dp_status status = dp_observe(trial, setting, &seen);
+    DP_SCRATCH(dp_observation, seen);
+    const dp_status status = dp_observe(trial, setting, seen);
     const bool needs_data = status == DP_ERROR_DEVICE && device.type == DP_META;
-    if (!seen.has_run && (status == DP_ERROR_UNSUPPORTED || needs_data)) return DP_OK;
+    if (!seen->has_run && (status == DP_ERROR_UNSUPPORTED || needs_data)) return DP_OK;
     if (status != DP_OK) return report_failure(when);
-    DP_TRY(check_devices(trial, &seen, device));
+    DP_TRY(check_devices(trial, seen, device));
     if (device.type != DP_META) {
-        DP_TRY(check_schema(trial, &seen));
-        DP_TRY(check_repeats(trial, setting, &seen));
+        DP_TRY(check_schema(trial, seen));
+        DP_TRY(check_repeats(trial, setting, seen));
     }
-    DP_TRY(compare_all(&seen, expected, when));
+    DP_TRY(compare_all(seen, expected, when));
     DP_TRY(check_strides(trial, device, expected));
     return check_empty(trial, setting);
 }
@@ -213,14 +215,14 @@ static dp_status check_derivatives(const dp_trial *trial, const dp_observation *
 }
 
 static dp_status check_all(const dp_trial *trial) {
-    dp_observation expected;
-    DP_TRY(dp_observe(trial, (dp_setting){.device = trial->device}, &expected));
-    DP_TRY(check_on(trial, trial->device, &expected));
+    DP_SCRATCH(dp_observation, expected);
+    DP_TRY(dp_observe(trial, (dp_setting){.device = trial->device}, expected));
+    DP_TRY(check_on(trial, trial->device, expected));
     for (dp_device_type type = DP_CPU; type <= DP_PRIVATE_USE_1; type++)
         if (type != trial->device.type && dp_device_count(type) > 0)
-            DP_TRY(check_on(trial, (dp_device){type, 0}, &expected));
+            DP_TRY(check_on(trial, (dp_device){type, 0}, expected));
 
-    return check_derivatives(trial, &expected);
+    return check_derivatives(trial, expected);
 }
 
 dp_status dp_opcheck(const dp_op *op, const dp_value *arguments, int argument_count) {

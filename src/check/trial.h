@@ -8,6 +8,11 @@
 
 enum { DP_MOST_IN_BATCH = 64 };
 
+/* Declares a pointer to memory of the scope's, for what is too large for a small stack. */
+#define DP_SCRATCH(type, name)                                                                     \
+    __typeof__(type) *const name = dp_scratch(1, sizeof(type));                                    \
+    DP_TRY(dp_status_of(name))
+
 typedef struct dp_member {
     dp_tensor *tensor;
     const dp_parameter *parameter; /* that it belongs to */

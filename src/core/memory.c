@@ -3,6 +3,7 @@
 #include "core/lock.h"
 #include "core/thread.h"
 #include <libdispatch/kernel/error.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
@@ -99,18 +100,17 @@ static void *fail_to_allocate(size_t bytes) {
     return DP_FAIL_NULL(DP_ERROR_MEMORY, "out of host memory: cannot allocate %zu bytes", bytes);
 }
 
-/* Linux may grant more than that, and then kill the process that writes to it. */
-static bool fits_the_machine(size_t bytes) {
+double dp_machine_bytes(void) {
     struct sysinfo machine;
-    return sysinfo(&machine) != 0 ||
-           bytes / machine.mem_unit <= machine.totalram + machine.totalswap;
+    if (sysinfo(&machine) != 0) return INFINITY;
+    return (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
 }
 
 /* Touching fresh memory costs a fault for each page, which is most of a large operator's time
  * unless the pages are huge. Linux may give those only to whoever asks. */
 static void *allocate_from_system(size_t bytes) {
     const bool is_huge = bytes >= 2 * HUGE_PAGE_BYTES;
-    if (is_huge && !fits_the_machine(bytes)) return NULL;
+    if (is_huge && (double)bytes > dp_machine_bytes()) return NULL;
     void *memory;
     if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : DP_ALIGNMENT, bytes) != 0) return NULL;
     if (is_huge) madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);

@@ -92,6 +92,10 @@ static inline void dp_free_small(void *memory, size_t bytes) {
  * nor counted. Sets the error on failure. */
 void *dp_alloc_record(size_t bytes);
 
+/* The machine's memory with its swap. Linux may grant more, and then kill the process that writes
+ * to it. */
+double dp_machine_bytes(void);
+
 /* Gives this thread's cache back to the C library. */
 void dp_drop_cache(void);
 

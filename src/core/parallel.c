@@ -211,8 +211,8 @@ int dp_num_threads(void) {
 
 dp_status dp_set_num_threads(int count) {
     if (count < 1 || count > MOST_THREADS)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: count is %d; it must be from 1 to %d", __func__,
-                       count, MOST_THREADS);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "count is %d; it must be from 1 to %d",
+                          count, MOST_THREADS);
     __atomic_store_n(&count_from_host, count, __ATOMIC_RELAXED);
     return DP_OK;
 }

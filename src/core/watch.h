@@ -11,6 +11,10 @@
 #include <libdispatch/kernel/op.h>
 #include <libdispatch/kernel/tensor.h>
 
+/* Keeps a function's large variables out of its caller's frame, which is on the stack for as long
+ * as the calls beneath it run; see Note [Workspaces]. */
+#define DP_NOINLINE __attribute__((noinline))
+
 /* The bits of dp_watching, after DP_WATCH_PATHS. */
 enum {
     DP_WATCH_TRACE = 1 << 1,

@@ -13,7 +13,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
+static DP_NOINLINE dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
     if (!dp_is_tensor(tensor)) return DP_OK;
     if (dp_is_sparse(tensor->impl)) tensor = dp_values_in(tensor);
     const dp_impl *impl = tensor->impl;
@@ -68,7 +68,7 @@ static void clear_suspect(dp_frame *frame) {
     frame->suspect = NULL;
 }
 
-static void accuse(dp_frame *frame) {
+static DP_NOINLINE void accuse(dp_frame *frame) {
     const dp_work *work = &frame->work;
     dp_report finding = {""};
     if (work->op) dp_say_call(&finding, work->op, work->arguments);

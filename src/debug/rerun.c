@@ -190,8 +190,8 @@ static dp_status save_inputs(const rerun *again, const char *path, const char *c
                                0);
 }
 
-static void report(const rerun *again, const dp_frame *frame, const dp_report *call,
-                   const dp_report *difference) {
+static DP_NOINLINE void report(const rerun *again, const dp_frame *frame, const dp_report *call,
+                               const dp_report *difference) {
     DP_KEEP_ERROR;
     char path[64];
     snprintf(path, sizeof path, "dispatch-check-%d.safetensors", getpid());
@@ -204,12 +204,9 @@ static void report(const rerun *again, const dp_frame *frame, const dp_report *c
     dp_report_finding(DP_CHECK_CPU, &finding);
 }
 
-dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
-                               dp_value *results) {
-    rerun again = {.op = op, .device = dp_device_to_check(op, context, arguments)};
-    if (again.device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_uncovers_memory(op) ||
-        involves_meta(op, arguments) || may_cast_within(op, again.device))
-        return dp_pass_on(op, context, arguments, results);
+static DP_NOINLINE dp_status run_twice(const dp_op *op, dp_context context, dp_device device,
+                                       const dp_value *arguments, dp_value *results) {
+    rerun again = {.op = op, .device = device};
     const dp_frame *frame = dp_current_frame();
     dp_report call = {""}, difference = {""};
     dp_say_call(&call, op, arguments);
@@ -227,4 +224,13 @@ dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_val
     DP_TRY(dp_excuse(DP_CHECK_CPU, compare(&again, arguments, results, &difference), &before));
     if (*difference.text && !dp_finding(DP_CHECK_CPU)) report(&again, frame, &call, &difference);
     return DP_OK;
+}
+
+dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
+                               dp_value *results) {
+    const dp_device device = dp_device_to_check(op, context, arguments);
+    if (device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_uncovers_memory(op) ||
+        involves_meta(op, arguments) || may_cast_within(op, device))
+        return dp_pass_on(op, context, arguments, results);
+    return run_twice(op, context, device, arguments, results);
 }

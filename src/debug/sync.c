@@ -3,8 +3,8 @@
 
 #include "core/stream.h"
 
-static dp_status wait_and_blame(dp_device device, const char *when, const dp_op *op,
-                                const dp_value *arguments) {
+static DP_NOINLINE dp_status wait_and_blame(dp_device device, const char *when, const dp_op *op,
+                                            const dp_value *arguments) {
     dp_stream *stream = dp_current_stream(device);
     const dp_status status = dp_wait_for_stream(stream);
     if (status == DP_OK) return DP_OK;

@@ -56,8 +56,8 @@ static dp_status check_room(const dp_op *op, const dp_value *results, int count)
                       count, op->result_count);
 }
 
-dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count, dp_value *results,
-                  int result_count) {
+DP_NOINLINE dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count,
+                              dp_value *results, int result_count) {
     dp_arguments checked;
     dp_status status = check_room(op, results, result_count);
     if (status == DP_OK) status = dp_check_arguments(op, arguments, argument_count, &checked);

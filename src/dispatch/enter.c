@@ -67,17 +67,9 @@ void dp_unnest(DP_UNUSED const bool *has_nested) {
     dp_this_thread.nesting--;
 }
 
-static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value *arguments,
-                             dp_value *results) {
+static dp_status run_in_scope(const dp_op *op, dp_context context, const dp_value *arguments,
+                              dp_value *results) {
     const dp_kernel *kernel = context.kernel;
-    DP_DEVICE_GUARD(guard);
-    DP_SCOPE;
-    dp_value moved[DP_MAX_ARGUMENTS];
-    if (dp_is_device_kernel(context)) {
-        for (int i = 0; i < op->argument_count; i++) moved[i] = arguments[i];
-        DP_TRY(enter_device(&guard, op, dp_highest_key(context.keys), moved));
-        arguments = moved;
-    }
     for (int i = 0; i < op->result_count; i++) results[i] = DP_ABSENT;
     const uint32_t error_count = dp_this_thread.error_count;
     const dp_status status = kernel->typed ? op->unbox(context, arguments, results)
@@ -89,6 +81,23 @@ static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value
     DP_TRY(dp_check_results(op, results, error_count));
     if (kernel->serial) dp_copy_aliases(op, arguments, results);
     return dp_escape_results(op, results);
+}
+
+static DP_NOINLINE dp_status run_on_device(const dp_op *op, dp_context context,
+                                           const dp_value *arguments, dp_value *results) {
+    DP_DEVICE_GUARD(guard);
+    DP_SCOPE;
+    dp_value moved[DP_MAX_ARGUMENTS];
+    for (int i = 0; i < op->argument_count; i++) moved[i] = arguments[i];
+    DP_TRY(enter_device(&guard, op, dp_highest_key(context.keys), moved));
+    return run_in_scope(op, context, moved, results);
+}
+
+static dp_status run_guarded(const dp_op *op, dp_context context, const dp_value *arguments,
+                             dp_value *results) {
+    if (dp_is_device_kernel(context)) return run_on_device(op, context, arguments, results);
+    DP_SCOPE;
+    return run_in_scope(op, context, arguments, results);
 }
 
 dp_status dp_enter_kernel(const dp_op *op, dp_context context, const dp_value *arguments,

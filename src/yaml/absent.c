@@ -2,6 +2,5 @@
 #include <libdispatch/kernel/error.h>
 
 dp_status dp_load_ops(DP_UNUSED const char *path) {
-    return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s: this libdispatch was built without libyaml",
-                   __func__);
+    return dp_fail_in(__func__, DP_ERROR_UNSUPPORTED, "this libdispatch was built without libyaml");
 }

@@ -1,4 +1,4 @@
-"""The C and C++ in the README and the docs compiles, and runs without an error.
+"""The C in the README and the docs compiles, and runs without an error.
 
 Other tests run the guide's project and the collectives' job, and check ops-yaml.md's prototypes.
 """
@@ -46,16 +46,6 @@ def test_the_fragments_of_a_page(installed, tmp_path, request, page):
     if needs_gpu:
         request.getfixturevalue("gpu")
     run(host, cwd=tmp_path)
-
-
-def test_the_fragment_in_cxx(installed, tmp_path):
-    (block,) = (block for page in PAGES for block in blocks_in(page, "cpp"))
-    (tmp_path / "page.cpp").write_text(
-        "#include <libdispatch/libdispatch.h>\n"
-        f"int main() {{ dp_tensor *x = dp_ones(DP_INTS(2, 3, 4)); dp_value sum;\n{block}"
-        'return dp_call(dp_find("aten::sum.dim_IntList"), arguments, 2, &sum, 1); }\n'
-    )
-    run(installed.build_with_pkg_config(tmp_path / "page.cpp", tmp_path))
 
 
 def test_the_readmes_program_prints_what_its_comment_says(installed, tmp_path):

@@ -4,11 +4,11 @@
 
 #include "core/error.h"
 #include "core/guess.h"
+#include "core/memory.h"
 #include "io/file.h"
 #include "io/safetensors/index.h"
 #include "io/safetensors/signature.h"
 #include <stdlib.h>
-#include <sys/sysinfo.h>
 
 struct dp_safetensors {
     dp_arena arena; /* holds this, and all but the tensors */
@@ -53,9 +53,7 @@ static dp_status check_memory(dp_shards shards) {
             const dp_stored_tensor *entry = &shard->header.entries[i];
             if (!entry->refusal) wanted += (double)(entry->end - entry->begin);
         }
-    struct sysinfo machine;
-    if (sysinfo(&machine) != 0) return DP_OK;
-    const double memory = (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    const double memory = dp_machine_bytes();
     if (wanted <= memory) return DP_OK;
     return DP_FAIL(DP_ERROR_MEMORY,
                    "its tensors take %.0f bytes, and this machine has %.0f of memory and swap; "
@@ -111,12 +109,11 @@ static dp_status load(dp_safetensors *file, const char *path, bool maps) {
 }
 
 dp_safetensors *dp_safetensors_load(const char *path, unsigned flags) {
-    if (!path) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: path is NULL", __func__);
+    if (!path) return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT, "path is NULL");
     if (flags && flags != DP_SAFETENSORS_NO_MMAP && flags != DP_SAFETENSORS_MMAP)
-        return DP_FAIL_NULL(
-            DP_ERROR_ARGUMENT,
-            "%s: flags is %#x, but must be 0, DP_SAFETENSORS_MMAP or DP_SAFETENSORS_NO_MMAP",
-            __func__, flags);
+        return DP_FAIL_NULL_IN(
+            __func__, DP_ERROR_ARGUMENT,
+            "flags is %#x, but must be 0, DP_SAFETENSORS_MMAP or DP_SAFETENSORS_NO_MMAP", flags);
     dp_arena arena = {NULL};
     dp_safetensors *file = dp_arena_alloc(&arena, sizeof *file);
     if (file) file->arena = arena;
@@ -146,7 +143,7 @@ static DP_COLD void *refuse(const char *caller, const dp_safetensors *file, int 
 
 dp_tensor *dp_safetensors_get(const dp_safetensors *file, const char *name) {
     if (!expect_file(__func__, file)) return NULL;
-    if (!name) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "%s: name is NULL", __func__);
+    if (!name) return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT, "name is NULL");
     const int place = find(file, name);
     if (place >= 0 && file->refusals[place]) return refuse(__func__, file, place);
     if (place >= 0) return dp_result_from(__func__, dp_ref(file->tensors[place]));

@@ -200,7 +200,7 @@ static dp_status save(const char *path, const char *const *names, dp_tensors ten
 dp_status dp_safetensors_save(const char *path, const char *const *names, dp_tensors tensors,
                               const char *const *metadata, unsigned flags) {
     if (dp_is_failure(tensors)) return dp_fail_on_null(__func__, "a tensor");
-    if (!path) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: path is NULL", __func__);
+    if (!path) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "path is NULL");
     if (save(path, names, tensors, metadata, flags) == DP_OK) return DP_OK;
     return dp_fail_in_file(__func__, path);
 }
