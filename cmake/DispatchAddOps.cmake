@@ -97,6 +97,8 @@ function(dispatch_use_generated target step folder)
     target_sources(${target} PRIVATE ${ARGN})
     target_include_directories(${target} PRIVATE ${folder}/private
         PUBLIC $<BUILD_INTERFACE:${folder}/include>)
+    # So that scopes and guards end when a C++ exception passes through a kernel, written or not.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-fexceptions>)
     # A host's build may have no type, and a kernel that is not optimised is many times slower.
     set(options ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
     foreach(source IN LISTS ARGN)

@@ -34,7 +34,8 @@ function(dispatch_configure_objects target)
     set(flags -fno-semantic-interposition -fno-plt -ffunction-sections -fdata-sections
         -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
     list(JOIN flags , joined)
-    target_compile_options(${target} PRIVATE
+    # With -fexceptions, cleanups run when a C++ exception leaves a hook or a kernel of the host's.
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:-fexceptions>"
         "$<$<COMPILE_LANGUAGE:C>:${flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${joined}>")
 endfunction()
 
