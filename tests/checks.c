@@ -237,3 +237,30 @@ TEST(a_random_operator_is_compared_with_itself_and_draws_nothing) {
     assert_ok(dp_generator_get_state(dp_default_generator(device), &after));
     assert_memory_equal(&before, &after, sizeof before);
 }
+
+static void *draw_from_default_generator(void *drawn) {
+    DP_SCOPE;
+    double value;
+    if (dp_item(dp_rand(DP_INTS()), &value) == DP_OK) *(double *)drawn = value;
+    return NULL;
+}
+
+static dp_status let_another_thread_draw(const dp_op *op, dp_context context,
+                                         const dp_value *arguments, dp_value *results) {
+    double *drawn = context.kernel->user;
+    if (*drawn < 0) run_on_thread(draw_from_default_generator, drawn, 0);
+    return dp_call_beneath(op, context, arguments, results);
+}
+
+TEST(a_check_neither_changes_nor_repeats_what_another_thread_draws) {
+    double first = -1, second = -1, during = -1, after = -1;
+    dp_manual_seed(7);
+    draw_from_default_generator(&first);
+    draw_from_default_generator(&second);
+    dp_manual_seed(7);
+    WITH(dp_register_boxed(dp_find("aten::neg"), (dp_key)device.type, "drawing",
+                           let_another_thread_draw, &during));
+    assert_ok(opcheck("aten::neg", fixed(2)));
+    draw_from_default_generator(&after);
+    assert_true(during == first && after == second);
+}

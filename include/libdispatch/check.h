@@ -1,8 +1,8 @@
 /* Testing an operator, on one sample of its arguments. They are given as to dp_call, and are not
  * changed. Samples should be small, with elements near 1 in size and away from any kink. So that a
- * random operator can be compared with itself, each call reseeds the generators and then puts them
- * back: no other thread should draw from them meanwhile. Autocast is off for these calls, and
- * sparse samples and results are refused.
+ * random operator can be compared with itself, each call draws the same numbers, from a state of
+ * its own: no generator is touched. Autocast is off for these calls, and sparse samples and results
+ * are refused.
  *
  * A fault in the operator is DP_ERROR_CHECK, with a message that says where it shows. Any other
  * failure, such as the operator's refusal of the sample itself, keeps its own code. */

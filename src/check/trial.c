@@ -2,6 +2,7 @@
 
 #include "core/autocast.h"
 #include "core/error.h"
+#include "core/generator.h"
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -55,24 +56,22 @@ static dp_value substitute(dp_value value, const dp_member **next) {
     return dp_new_list(dp_tensor_list(items, value.count));
 }
 
-/* Each call draws the same random numbers, on any device, and leaves the generators as they were.
- */
-static dp_status call_repeatably(const dp_op *op, const dp_value *arguments, dp_device device,
-                                 dp_value *results) {
-    dp_generator *generators[1 + DP_MAX_ARGUMENTS] = {dp_default_generator(device)};
-    dp_random_state states[1 + DP_MAX_ARGUMENTS];
-    int count = 1;
-    DP_TRY(dp_status_of(generators[0]));
-    for (int i = 0; i < op->argument_count; i++)
-        if (arguments[i].tag == DP_TAG_GENERATOR) generators[count++] = arguments[i].generator;
-    for (int i = 0; i < count; i++) DP_TRY(dp_generator_get_state(generators[i], &states[i]));
-    for (int i = 0; i < count; i++) dp_generator_seed(generators[i], (uint64_t)i);
-    const bool kept_aliases = dp_this_thread.keeps_aliases;
+static void restore_private_state(dp_random_state *const *state) {
+    dp_exchange_private_state(*state);
+}
+
+static void restore_keeps_aliases(const bool *before) {
+    dp_this_thread.keeps_aliases = *before;
+}
+
+/* Each call draws the same random numbers, on any device, and touches no generator. */
+static dp_status call_repeatably(const dp_op *op, const dp_value *arguments, dp_value *results) {
+    dp_random_state state = {0, 0};
+    __attribute__((cleanup(restore_private_state), unused)) dp_random_state *const outer =
+        dp_exchange_private_state(&state);
+    DP_GUARD(bool, dp_this_thread.keeps_aliases, restore_keeps_aliases);
     dp_this_thread.keeps_aliases = true;
-    const dp_status status = dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS);
-    dp_this_thread.keeps_aliases = kept_aliases;
-    for (int i = 0; i < count; i++) dp_generator_set_state(generators[i], states[i]);
-    return status;
+    return dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS);
 }
 
 dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device device,
@@ -86,7 +85,7 @@ dp_status dp_run_trial(const dp_trial *trial, const dp_batch *inputs, dp_device 
             !dp_same_device(device, trial->device))
             arguments[i] = dp_device_value(device);
     }
-    DP_TRY(call_repeatably(op, arguments, device, results));
+    DP_TRY(call_repeatably(op, arguments, results));
 
     outputs->count = 0;
     for (int i = 0; i < op->result_count; i++)

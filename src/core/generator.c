@@ -14,11 +14,23 @@ struct dp_generator {
 
 static dp_generator defaults[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
 
+static __thread dp_random_state *private_state;
+
+dp_random_state *dp_exchange_private_state(dp_random_state *state) {
+    dp_random_state *previous = private_state;
+    private_state = state;
+    return previous;
+}
+
+static dp_random_state *state_of(dp_generator *generator) {
+    return private_state ? private_state : &generator->state;
+}
+
 void dp_manual_seed(uint64_t seed) {
     DP_LOCKED(DP_LOCK_GENERATORS);
     for (int type = 0; type < DP_DEVICE_TYPE_COUNT; type++)
         for (int index = 0; index < DP_MAX_DEVICES; index++)
-            defaults[type][index].state = (dp_random_state){seed, 0};
+            *state_of(&defaults[type][index]) = (dp_random_state){seed, 0};
 }
 
 dp_generator *dp_default_generator(dp_device device) {
@@ -56,7 +68,7 @@ static bool expect_generator(const char *caller, const dp_generator *generator) 
 static dp_status set_state(const char *caller, dp_generator *generator, dp_random_state state) {
     if (!expect_generator(caller, generator)) return dp_error_code();
     DP_LOCKED(DP_LOCK_GENERATORS);
-    generator->state = state;
+    *state_of(generator) = state;
     return DP_OK;
 }
 
@@ -72,14 +84,15 @@ dp_status dp_generator_get_state(const dp_generator *generator, dp_random_state 
     if (!expect_generator(__func__, generator)) return dp_error_code();
     if (!state) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: state is NULL", __func__);
     DP_LOCKED(DP_LOCK_GENERATORS);
-    *state = generator->state;
+    *state = *state_of((dp_generator *)generator);
     return DP_OK;
 }
 
 dp_random_state dp_advance_generator(dp_generator *generator, uint64_t blocks) {
     DP_LOCKED(DP_LOCK_GENERATORS);
-    const dp_random_state start = generator->state;
-    generator->state.offset += blocks;
+    dp_random_state *state = state_of(generator);
+    const dp_random_state start = *state;
+    state->offset += blocks;
     return start;
 }
 
