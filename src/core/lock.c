@@ -6,6 +6,8 @@ static pthread_mutex_t mutexes[DP_LOCK_COUNT];
 
 static __thread int plugin_depth;
 
+uint32_t dp_fork_generation = 1;
+
 static void take_all(void) {
     for (dp_lock lock = 0; lock < DP_LOCK_COUNT; lock++) dp_take_lock(lock);
 }
@@ -14,10 +16,15 @@ static void drop_all(void) {
     for (dp_lock lock = 0; lock < DP_LOCK_COUNT; lock++) dp_drop_lock(&lock);
 }
 
+static void start_child(void) {
+    dp_fork_generation++;
+    drop_all();
+}
+
 static void prepare(void) {
     for (int lock = 0; lock < DP_LOCK_COUNT; lock++) pthread_mutex_init(&mutexes[lock], NULL);
     /* A forked child would wait for ever on a lock that some other thread of its parent held. */
-    pthread_atfork(take_all, drop_all, drop_all);
+    pthread_atfork(take_all, drop_all, start_child);
 }
 
 dp_lock dp_take_lock(dp_lock lock) {

@@ -4,6 +4,7 @@
 #define DP_CORE_LOCK_H
 
 #include <libdispatch/base.h>
+#include <stdint.h>
 
 /* A thread that holds one may take only those after it. */
 typedef enum dp_lock {
@@ -23,6 +24,10 @@ typedef enum dp_lock {
 
 dp_lock dp_take_lock(dp_lock lock);
 void dp_drop_lock(const dp_lock *lock);
+
+/* From 1, and one more in a forked child than in its parent once that has taken any lock. By it, a
+ * mutex that is not among the above can tell that its holder may be gone. */
+extern __attribute__((visibility("hidden"))) uint32_t dp_fork_generation;
 
 /* Holds a lock to the end of the block. */
 #define DP_LOCKED(lock) DP_GUARD(dp_lock, dp_take_lock(lock), dp_drop_lock)
