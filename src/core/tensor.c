@@ -90,7 +90,7 @@ DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     impl->base_keys = &impl->keys;
     impl->base = NULL;
     impl->history = NULL;
-    impl->base_history = NULL;
+    impl->history_count = 0;
     impl->is_piece = false;
     impl->output = 0;
     impl->refs = 1;
@@ -323,8 +323,8 @@ DP_INLINE dp_tensor *as_view_of(dp_impl *impl, dp_impl *source) {
         impl->base = base;
         impl->is_piece = source->is_piece;
         /* If there is a history already, only an Autograd kernel can make the view follow it. */
-        if (!base->history && (source == base || source->base_keys == &base->keys))
-            impl->base_keys = &base->keys;
+        const bool follows = !base->history && (source == base || source->base_keys == &base->keys);
+        impl->base_keys = follows ? &base->keys : &base->unrecorded_keys;
     }
     return first_handle_of(impl);
 }

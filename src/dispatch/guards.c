@@ -4,15 +4,34 @@
 #include "core/graph.h"
 #include "core/watch.h"
 #include "dispatch/table.h"
+#include <libdispatch/autograd.h>
 #include <libdispatch/kernel/glue.h>
+
+/* A view that has the key only through its base is not read-only, but a write to it while recording
+ * would leave the base with a false history; see Note [Views and their base]. */
+static dp_status check_target(const dp_op *op, dp_context context, const char *name,
+                              const dp_impl *target) {
+    if (target->keys & DP_KEY_BIT(DP_KEY_READ_ONLY))
+        return DP_FAIL(DP_ERROR_ARGUMENT, "%s is read-only; write to a clone of it", name);
+    /* An implicit composite writes by other calls, or, like t_, to no element at all. */
+    if (!dp_grad_enabled() || !(*target->base_keys & DP_KEY_BIT(DP_KEY_READ_ONLY)) ||
+        dp_runs_implicit_composite(op, context.keys))
+        return DP_OK;
+    return DP_FAIL(DP_ERROR_AUTOGRAD,
+                   "%s is a view that was made under DP_NO_GRAD, so a write to it cannot be "
+                   "recorded; make the view while recording, or write under DP_NO_GRAD too",
+                   name);
+}
 
 static dp_status check_targets(const dp_op *op, dp_context context, const dp_value *arguments,
                                dp_value *results) {
-    for (int i = 0; i < op->argument_count; i++)
-        if (op->arguments[i].written &&
-            dp_keys_of_list(dp_tensors_in(&arguments[i])) & DP_KEY_BIT(DP_KEY_READ_ONLY))
-            return DP_FAIL(DP_ERROR_ARGUMENT, "%s is read-only; write to a clone of it",
-                           op->arguments[i].name);
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_tensors targets = dp_tensors_in(&arguments[i]);
+        for (int each = 0; op->arguments[i].written && each < targets.count; each++)
+            if (targets.tensors[each] != DP_NONE)
+                DP_TRY(
+                    check_target(op, context, op->arguments[i].name, targets.tensors[each]->impl));
+    }
     return dp_redispatch(op, dp_keys_below(context), arguments, results);
 }
 

@@ -66,12 +66,14 @@ struct dp_impl {
     int64_t strides[DP_MAX_DIMS]; /* in elements, never negative */
 
     dp_keys keys;
-    const dp_keys *base_keys; /* the base's if this view follows its history, or else `keys` */
+    const dp_keys *base_keys; /* `keys`, but for a view; see Note [Views and their base] */
+    dp_keys unrecorded_keys;  /* the `base_keys` of views that do not follow its history */
     dp_storage *storage;      /* held through `base` if there is one */
     dp_impl *base;            /* what this is a view of; never a view itself */
     dp_history *history;
-    const dp_history *base_history; /* the base's, when this view got its own */
-    int32_t output;                 /* which of its node's results this is */
+    uint64_t history_count;    /* how many it has had; in a view, the base's when it got its own */
+    uint64_t detached_version; /* the storage's, when detach_ last dropped its history */
+    int32_t output;            /* which of its node's results this is */
     int32_t refs;
 
     dp_storage home;
