@@ -108,3 +108,17 @@ TEST(a_result_that_is_a_view_of_a_temporary_can_be_written_wholly_or_in_part) {
         assert_tensor(dp_grad(x), length == 1 ? "[5, 1]" : "[5, 5]");
     }
 }
+
+static void times_saved_item(const dp_node *node, const dp_tensor *const *grads,
+                             const dp_tensor **input_grads) {
+    input_grads[0] = dp_mul(grads[0], dp_node_saved(node, 0).tensors[0]);
+}
+
+TEST(a_saved_list_rules_out_a_second_derivative_whenever_that_is_allowed) {
+    static const dp_node_type type = {"HalfSquareBackward0", times_saved_item, 1, 1, 1};
+    dp_tensor *x = leaf("3");
+    dp_node *node = node_over(&type, x);
+    dp_node_save(node, 0, DP_TENSORS(x));
+    dp_tensor *slope = dp_gradient_of(finish(dp_node_allow_create_graph(node)), x, DP_CREATE_GRAPH);
+    assert_fails(dp_backward(dp_add(slope, x)), DP_ERROR_AUTOGRAD, "HalfSquareBackward0");
+}

@@ -37,7 +37,7 @@ DP_API DP_MUST_USE dp_status dp_backward_ex(const dp_tensor *root, const dp_tens
 /* Sets `gradients[i]` to the gradient of the outputs' sum for `inputs[i]`, which need not be a
  * leaf. Nothing is accumulated, and only what leads to an input runs. `output_grads` is DP_ABSENT,
  * or has a gradient for each output, as for dp_backward_ex. The gradients are results like any
- * other, and may share elements; after a failure each is NULL. */
+ * other, and each has elements of its own; after a failure each is NULL. */
 DP_API DP_MUST_USE dp_status dp_gradients(dp_tensors outputs, dp_tensors output_grads,
                                           dp_tensors inputs, unsigned flags, dp_tensor **gradients);
 
@@ -47,7 +47,8 @@ DP_API DP_MUST_USE dp_tensor *dp_gradient_of(const dp_tensor *output, const dp_t
 
 /* Gets a tensor's whole gradient in each backward, before it is passed on or accumulated. Returns
  * it, or one of the same shape, dtype and device to use instead, or NULL to fail. It runs in a
- * scope of its own, on the thread of that backward, and must not write to `grad`. */
+ * scope of its own, on the thread of that backward. Nothing else sees the elements of `grad`, since
+ * a gradient that is shared is copied first, and so is one that the hook returns. */
 typedef const dp_tensor *dp_hook(const dp_tensor *grad, void *context);
 
 /* Hooks run in the order in which they were added. One belongs to the value that the tensor has

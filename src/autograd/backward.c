@@ -28,6 +28,10 @@ static dp_status check_flags(unsigned flags, unsigned known) {
     return DP_FAIL(DP_ERROR_ARGUMENT, "flags is %u, which has an unknown bit", flags);
 }
 
+static void release_edge(const dp_edge *edge) {
+    dp_node_release(edge->node);
+}
+
 static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsigned flags) {
     if (flags == DP_CREATE_GRAPH || flags == (DP_CREATE_GRAPH | DP_RETAIN_GRAPH))
         return DP_FAIL(DP_ERROR_ARGUMENT,
@@ -38,12 +42,9 @@ static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsi
     gradient = seed_for("the root", root, gradient);
     DP_TRY(dp_status_of(gradient));
     if (dp_is_watching(DP_WATCH_DOT)) dp_watch_backward(dp_tensor_list(&root, 1));
-    dp_edge edge;
+    __attribute__((cleanup(release_edge))) dp_edge edge = {0};
     DP_TRY(dp_edge_of(root->impl, &edge));
-    const dp_status status =
-        dp_run_backward((dp_edges){&edge, 1}, &gradient, (dp_edges){0}, flags, NULL);
-    dp_node_release(edge.node);
-    return status;
+    return dp_run_backward((dp_edges){&edge, 1}, &gradient, (dp_edges){0}, flags, NULL);
 }
 
 dp_status dp_backward_ex(const dp_tensor *root, const dp_tensor *gradient, unsigned flags) {

@@ -3,6 +3,7 @@
 
 #include "autograd/hooks.h"
 #include "autograd/leaf.h"
+#include "autograd/own.h"
 #include "autograd/streams.h"
 #include "core/autocast.h"
 #include "core/error.h"
@@ -53,14 +54,9 @@ static const dp_tensor *conform(const dp_tensor *grad, const dp_result_form *for
 
 static dp_status add_to(const engine *run, dp_tensor **sum, const dp_tensor *grad) {
     if (!*sum) return dp_status_of(*sum = dp_kept_ref(grad));
-    if (!run->creates_graph && !run->spans_streams && (*sum)->impl->contiguous &&
-        dp_is_unshared(*sum))
+    if (!run->creates_graph && !run->spans_streams && (*sum)->impl->contiguous && dp_is_own(*sum))
         return dp_status_of(dp_add_(*sum, grad));
-    dp_tensor *total = dp_keep(dp_add(*sum, grad));
-    DP_TRY(dp_status_of(total));
-    dp_release(*sum);
-    *sum = total;
-    return DP_OK;
+    return dp_replace_kept(sum, dp_add(*sum, grad));
 }
 
 static dp_status add_on(engine *run, dp_stream *consumer, dp_tensor **sum, const dp_tensor *grad) {
@@ -100,7 +96,7 @@ static dp_status mark_unrecorded(const dp_node *node, dp_tensors grads,
     dp_node *end = dp_new_dead_end(node->type->name, grads, node->edge_count, node->edge_count);
     DP_TRY(dp_status_of(end));
     for (int i = 0; i < node->edge_count; i++) {
-        end->edges[grads.count + i] = node->edges[i];
+        dp_set_edge(end, grads.count + i, node->edges[i]);
         if (node->edges[i].node) dp_add_reference(&node->edges[i].node->history.refs);
         if (dp_is_tensor(input_grads[i]))
             input_grads[i] = dp_node_attach(end, i, dp_new_detached(input_grads[i]));
@@ -118,13 +114,20 @@ static dp_status call_backward(const engine *run, dp_node *node, const dp_tensor
     bool *wanted = dp_scratch(node->edge_count, sizeof *wanted);
     DP_TRY(dp_status_of(wanted));
     for (int i = 0; i < node->edge_count; i++) wanted[i] = is_wanted(run, node->edges[i]);
-    const dp_pass pass = {node, wanted, run->creates_graph && node->allows_create_graph};
+    const bool is_recordable = node->allows_create_graph && !node->has_lists;
+    const dp_pass pass = {node, wanted, run->creates_graph && is_recordable};
     const dp_node stand_in = dp_node_in_pass(&pass);
     dp_set_grad_enabled(pass.creates_graph);
     node->type->backward(&stand_in, grads, input_grads);
     dp_set_grad_enabled(run->creates_graph);
     if (run->creates_graph == pass.creates_graph) return DP_OK;
     return mark_unrecorded(node, dp_tensor_list(grads, node->type->result_count), input_grads);
+}
+
+/* See Note [Shared gradients]. A goal's gradient is the caller's too. */
+static const dp_tensor *gradient_for(const engine *run, const dp_step *step, const dp_tensor *sum) {
+    if (DP_LIKELY(step->node->allows_shared_grads)) return sum;
+    return !step->is_goal && !run->spans_streams && dp_is_own(sum) ? sum : dp_clone(sum);
 }
 
 static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sums) {
@@ -136,8 +139,8 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     DP_TRY(dp_status_of(grads));
     for (int i = 0; i < node->type->result_count; i++) {
         const dp_result_form *form = &node->results[i];
-        if (sums[i] || !form->dtype) grads[i] = sums[i] ? sums[i] : DP_NONE;
-        else grads[i] = zeros_in(form);
+        if (sums[i]) grads[i] = gradient_for(run, step, sums[i]);
+        else grads[i] = form->dtype ? zeros_in(form) : DP_NONE;
         DP_TRY(dp_status_of(grads[i]));
     }
     /* Again: it may have saved a gradient that has since grown. */
@@ -171,7 +174,7 @@ static dp_status run_step(void *context) {
     dp_stream *stream = dp_stream_of(node);
     if (stream) DP_TRY(dp_begin_visit(&run->visit, stream));
     if (stream && step->holds_saved) DP_TRY(dp_record_saved(node, stream));
-    if (DP_UNLIKELY(dp_has_hooks(node))) DP_TRY(dp_run_hooks(node, sums));
+    if (DP_UNLIKELY(dp_has_hooks(node))) DP_TRY(dp_run_hooks(node, sums, run->spans_streams));
     if (step->runs)
         DP_TRY(dp_is_leaf_node(node) ? dp_leaf_accumulate(node, sums[0], !run->spans_streams)
                                      : differentiate(run, step, sums));
@@ -187,9 +190,21 @@ static DP_COLD dp_status watch_step(engine *run) {
     return dp_watch_work(&(dp_work){.name = node->type->name, .node = node}, run_step, run);
 }
 
+/* A gradient from dp_grad would grow while it was still on its way to other leaves. */
+static const dp_tensor *apart_from_leaves(const engine *run, const dp_tensor *grad) {
+    const dp_storage *storage = grad->impl->storage;
+    if (run->has_goals || dp_is_only_reference(&storage->refs)) return grad;
+    for (int64_t i = 0; i < run->plan->step_count; i++) {
+        dp_node *node = run->plan->steps[i].node;
+        if (dp_is_leaf_node(node) && dp_leaf_accumulates_in(node, storage)) return dp_clone(grad);
+    }
+    return grad;
+}
+
 static dp_status run_plan(engine *run, dp_edges roots, const dp_tensor *const *root_grads) {
     for (int i = 0; i < roots.count; i++)
-        if (is_wanted(run, roots.edges[i])) DP_TRY(send(run, &roots.edges[i], root_grads[i]));
+        if (is_wanted(run, roots.edges[i]))
+            DP_TRY(send(run, &roots.edges[i], apart_from_leaves(run, root_grads[i])));
     while (run->ready) {
         const dp_step *step = run->running = run->ready;
         run->ready = step->next;
@@ -217,31 +232,40 @@ static dp_status join_streams(const dp_plan *plan) {
 static dp_status collect(const dp_plan *plan, dp_edges goals, dp_tensor **found) {
     for (int i = 0; i < goals.count; i++) {
         const dp_step *step = dp_step_of(plan, goals.edges[i].node);
-        const dp_tensor *sum = step ? plan->grads[step->first_grad + goals.edges[i].output] : NULL;
-        found[i] = dp_ref(sum);
-        if (sum) DP_TRY(dp_status_of(found[i]));
-        if (sum && sum->impl->device.type != DP_CPU)
-            DP_TRY(dp_record_stream(sum, dp_current_stream(sum->impl->device)));
+        dp_tensor **sum = step ? &plan->grads[step->first_grad + goals.edges[i].output] : NULL;
+        found[i] = NULL;
+        if (!sum || !*sum) continue;
+        const dp_device device = (*sum)->impl->device;
+        if (device.type != DP_CPU) DP_TRY(dp_record_stream(*sum, dp_current_stream(device)));
+        DP_TRY(dp_make_own(sum));
+        DP_TRY(dp_status_of(found[i] = dp_ref(*sum)));
     }
     return DP_OK;
 }
 
+/* Has more to do than free the plan only when a C++ exception is leaving a step. */
+static void end_run(engine *run) {
+    if (DP_UNLIKELY(run->visit.callers)) dp_end_visit(&run->visit);
+    if (DP_UNLIKELY(run->spans_streams)) join_streams(run->plan);
+    dp_free_plan(run->plan);
+}
+
 dp_status dp_run_backward(dp_edges roots, const dp_tensor *const *root_grads, dp_edges goals,
                           unsigned flags, dp_tensor **found) {
+    DP_BELOW_AUTOGRAD;                             /* whose end restores the caller's settings */
+    dp_this_thread.excluded |= dp_autocast_keys(); /* gradients have the forward calls' dtypes */
     dp_plan plan;
+    __attribute__((cleanup(end_run)))
     engine run = {.plan = &plan,
                   .retains_graph = flags & (DP_RETAIN_GRAPH | DP_CREATE_GRAPH),
                   .creates_graph = flags & DP_CREATE_GRAPH,
                   .has_goals = goals.count > 0};
-    DP_BELOW_AUTOGRAD;                             /* whose end restores the caller's settings */
-    dp_this_thread.excluded |= dp_autocast_keys(); /* gradients have the forward calls' dtypes */
     if (run.creates_graph) dp_set_grad_enabled(true);
     dp_status status = dp_make_plan(&plan, roots, goals);
     if (status == DP_OK) status = run_plan(&run, roots, root_grads);
     const dp_status joining =
         run.spans_streams ? join_streams(&plan) : DP_OK; /* after a failure too */
+    run.spans_streams = false;
     if (status == DP_OK) status = joining;
-    if (status == DP_OK) status = collect(&plan, goals, found);
-    dp_free_plan(&plan);
-    return status;
+    return status == DP_OK ? collect(&plan, goals, found) : status;
 }

@@ -1,6 +1,7 @@
 /* No lock is held while a hook or its deleter runs, so either may call anything. */
 #include "autograd/hooks.h"
 
+#include "autograd/own.h"
 #include "core/error.h"
 #include "core/lock.h"
 #include <libdispatch/autograd.h>
@@ -40,6 +41,7 @@ static hook_link *hold_next(const dp_node *node, uint64_t after) {
 
 static dp_status run_hook(const hook_link *hook, dp_tensor **grad) {
     DP_SCOPE;
+    DP_GUARD(bool, dp_grad_enabled(), dp_set_grad_enabled_at);
     const uint32_t error_count = dp_this_thread.error_count;
     const dp_tensor *given = hook->function(*grad, hook->context);
     if (!dp_is_tensor(given)) return dp_failure_since(error_count, DP_ERROR_AUTOGRAD, "a hook");
@@ -53,21 +55,25 @@ static dp_status run_hook(const hook_link *hook, dp_tensor **grad) {
             "a hook gave %s of shape %s on %s, for a gradient that is %s of shape %s on %s",
             dp_dtype_name(now->dtype), DP_SHAPE(given), dp_device_text(now->device).text,
             dp_dtype_name(was->dtype), DP_SHAPE(*grad), dp_device_text(was->device).text);
-    dp_tensor *kept = dp_keep(dp_is_sparse(now) ? dp_to_dense(given) : dp_ref(given));
-    DP_TRY(dp_status_of(kept));
-    dp_release(*grad);
-    *grad = kept;
-    return DP_OK;
+    return dp_replace_kept(grad, dp_is_sparse(now) ? dp_to_dense(given) : dp_ref(given));
 }
 
-dp_status dp_run_hooks(dp_node *node, dp_tensor **grads) {
-    dp_status status = DP_OK;
-    uint64_t serial = 0;
-    for (hook_link *hook; status == DP_OK && (hook = hold_next(node, serial)); release_hook(hook)) {
+static void let_go_of_hook(hook_link *const *hook) {
+    if (*hook) release_hook(*hook);
+}
+
+/* See Note [Shared gradients]. What a hook gives may be the host's, to write to again. */
+dp_status dp_run_hooks(dp_node *node, dp_tensor **grads, bool spans_streams) {
+    for (uint64_t serial = 0;;) {
+        __attribute__((cleanup(let_go_of_hook))) hook_link *const hook = hold_next(node, serial);
+        if (!hook) return DP_OK;
         serial = hook->serial;
-        if (grads[hook->output]) status = run_hook(hook, &grads[hook->output]);
+        dp_tensor **grad = &grads[hook->output];
+        if (!*grad) continue;
+        DP_TRY(spans_streams ? dp_replace_kept(grad, dp_clone(*grad)) : dp_make_own(grad));
+        DP_TRY(run_hook(hook, grad));
+        DP_TRY(dp_make_own(grad));
     }
-    return status;
 }
 
 /* The tensor holds the node, so the edge needs no reference of its own. */

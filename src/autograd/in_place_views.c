@@ -55,8 +55,13 @@ dp_tensor *detach_inplace(dp_tensor *self) {
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self is a view, whose history is its base's; use detach");
     dp_history *history = impl->history;
+    /* Unless an autograd key has brought it here, this call is about to be counted as a write. */
+    const uint64_t version = dp_version_of(impl);
+    if (history || (impl->history_count && impl->detached_version == version))
+        impl->detached_version = version + !(history && dp_grad_enabled());
     impl->history = NULL;
     impl->keys &= ~DP_AUTOGRAD_KEYS;
+    impl->unrecorded_keys = 0;
     dp_release_history(history);
     return self;
 }

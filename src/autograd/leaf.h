@@ -19,6 +19,9 @@ static inline bool dp_is_leaf(const dp_impl *tensor) {
  * to reach it. */
 dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep);
 
+/* Whether its gradient lies there. */
+bool dp_leaf_accumulates_in(dp_node *node, const dp_storage *storage);
+
 void dp_leaf_destroy(dp_node *node);
 
 #endif

@@ -39,7 +39,7 @@ dp_tensor *cat_autograd(dp_tensors tensors, int64_t dim) {
             dp_joins_anything(tensors.tensors[i]) ? LEFT_OUT : dp_size(tensors.tensors[i], dim);
 
     const dp_node_type type = {"CatBackward0", cat_backward, tensors.count, 1, 2};
-    dp_node *node = dp_node_allow_create_graph(dp_node_new(&type, tensors.tensors));
+    dp_node *node = dp_as_built_in(dp_node_new(&type, tensors.tensors));
     dp_node_save(node, DIM, dp_int(dim));
     dp_node_save(node, LENGTHS, dp_int_list(lengths, tensors.count));
     return dp_node_finish(node, result.tensor);
@@ -59,7 +59,7 @@ dp_tensors split_with_sizes_autograd(const dp_tensor *self, dp_ints split_sizes,
     if (pieces.count == 0) return pieces;
 
     const dp_node_type type = {"SplitWithSizesBackward0", split_backward, 1, pieces.count, 1};
-    dp_node *node = dp_node_allow_create_graph(dp_node_new(&type, &self));
+    dp_node *node = dp_as_built_in(dp_node_new(&type, &self));
     dp_node_save(node, DIM, dp_int(dim));
     const bool is_attached = dp_node_is_ready(node) && dp_attach_list(node, 0, pieces) == DP_OK;
     dp_node_release(node);

@@ -8,6 +8,8 @@
 #include "core/memory.h"
 #include <stdlib.h>
 
+static __thread uint64_t latest_number __attribute__((tls_model("initial-exec")));
+
 static void add_if_dying(dp_node **dying, dp_node *node) {
     if (!node || !dp_drop_reference(&node->history.refs)) return;
     node->next_dying = *dying;
@@ -42,8 +44,10 @@ DP_INLINE dp_node *allocate(const dp_node_type *type, int edge_count, size_t ext
     node->history = (dp_history){1, destroy};
     node->type = type;
     node->edge_count = edge_count;
-    node->is_broken = node->has_tensors = node->allows_create_graph = false;
+    node->is_broken = node->has_tensors = node->has_lists = false;
+    node->allows_create_graph = node->allows_shared_grads = false;
     node->holds = 0;
+    node->number = ++latest_number;
     node->bytes = bytes;
     node->edges = (dp_edge *)((char *)node + edges_at);
     node->results = (dp_result_form *)((char *)node + results_at);
@@ -80,6 +84,16 @@ dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
     return DP_OK;
 }
 
+DP_INLINE void number_after(dp_node *node, const dp_node *behind) {
+    if (DP_UNLIKELY(behind->number >= node->number))
+        node->number = latest_number = behind->number + 1;
+}
+
+void dp_set_edge(dp_node *node, int index, dp_edge edge) {
+    node->edges[index] = edge;
+    if (edge.node) number_after(node, edge.node);
+}
+
 /* A node that has its own copy of the type, and edges for `inputs`, which may be fewer than its. */
 DP_INLINE dp_node *new_node(const dp_node_type *type, const dp_tensor *const *inputs, int count) {
     dp_node *node = allocate(type, type->input_count, sizeof *type);
@@ -88,8 +102,9 @@ DP_INLINE dp_node *new_node(const dp_node_type *type, const dp_tensor *const *in
     bool has_failed = false;
     for (int i = 0; i < node->edge_count; i++) {
         node->edges[i].node = NULL;
-        if (i < count && dp_needs_grad(inputs[i]))
-            has_failed |= dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK;
+        if (i >= count || !dp_needs_grad(inputs[i])) continue;
+        if (dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) has_failed = true;
+        else number_after(node, node->edges[i].node);
     }
     if (!has_failed) return node;
     dp_node_release(node);
@@ -119,6 +134,11 @@ dp_node *dp_node_allow_create_graph(dp_node *node) {
     return node;
 }
 
+dp_node *dp_node_allow_shared_grads(dp_node *node) {
+    if (node) node->allows_shared_grads = true;
+    return node;
+}
+
 dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
     const dp_impl *base = target->base;
     if (dp_is_leaf(base ? base : target))
@@ -133,7 +153,7 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
                        "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
-    for (int i = 0; target->base_history && !base->history && i < node->edge_count; i++) {
+    for (int i = 0; target->history_count && !base->history && i < node->edge_count; i++) {
         if (node->edges[i].node &&
             node->edges[i].tensor == target) { /* from before a detach_ of the base */
             dp_release_history(&node->edges[i].node->history);
@@ -176,6 +196,8 @@ void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
 /* The tensor takes over a reference. */
 static void give_history(dp_impl *tensor, dp_node *node, int index) {
     tensor->history = &node->history;
+    tensor->history_count++;
+    tensor->unrecorded_keys = dp_is_leaf_node(node) ? 0 : DP_KEY_BIT(DP_KEY_READ_ONLY);
     tensor->output = index;
     tensor->keys |= DP_KEY_BIT(DP_KEY_AUTOGRAD_CPU - DP_KEY_CPU + tensor->device.type);
 }
@@ -186,7 +208,7 @@ void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
     give_history(tensor, node, index);
     if (tensor->base) {
         tensor->base_keys = &tensor->base->keys;
-        tensor->base_history = tensor->base->history;
+        tensor->history_count = tensor->base->history_count;
     }
     dp_release_history(previous);
 }
@@ -206,8 +228,7 @@ static void release_result(dp_tensor *result) {
 static dp_tensor *make_distinct(dp_tensor *result) {
     dp_impl *impl = result->impl;
     if (dp_is_only_reference(&impl->refs) && !impl->history) {
-        if (impl->base && !impl->base->history && dp_is_only_reference(&impl->base->refs))
-            dp_forget_base(impl);
+        if (impl->base && !impl->base->history_count) dp_forget_base(impl);
         return result;
     }
     const dp_geometry geometry = dp_geometry_of(impl);
@@ -232,13 +253,17 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
             return NULL;
         }
         result = make_distinct(result);
-    } else if (node->base_update) {
-        dp_set_history(result->impl->base, node->base_update, 0);
     }
     if (!result) return NULL;
     if (node->has_tensors) dp_find_saved_result(node, index, result->impl);
     /* After a write even a broken node is attached, so that backward fails and is not wrong. */
-    dp_set_history(result->impl, node, index);
+    if (node->base_update) {
+        dp_describe_result(node, index, result->impl);
+        dp_set_history(result->impl->base, node->base_update, 0);
+        if (dp_rebase(result->impl) != DP_OK) return NULL;
+    } else {
+        dp_set_history(result->impl, node, index);
+    }
     return node->is_broken ? NULL : result;
 }
 

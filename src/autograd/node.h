@@ -45,8 +45,10 @@ struct dp_node {
     int edge_count;
     bool is_broken;   /* something could not be saved */
     bool has_tensors; /* among the saved */
-    bool allows_create_graph;
-    uint32_t holds; /* on them; see dp_hold_saved */
+    bool has_lists;   /* of tensors, whose items cannot be given their history back */
+    bool allows_create_graph, allows_shared_grads;
+    uint32_t holds;  /* on the saved tensors; see dp_hold_saved */
+    uint64_t number; /* see Note [Topological numbers] */
     size_t bytes;
     dp_edge *edges;
     dp_result_form *results;
@@ -64,9 +66,22 @@ static inline dp_node *dp_node_of(const dp_impl *tensor) {
     return (dp_node *)tensor->history;
 }
 
+static inline uint64_t dp_version_of(const dp_impl *tensor) {
+    return __atomic_load_n(&tensor->storage->version, __ATOMIC_RELAXED);
+}
+
 static inline bool dp_needs_grad(const dp_tensor *tensor) {
     return dp_is_tensor(tensor) && (dp_keys_of(tensor) & DP_AUTOGRAD_KEYS);
 }
+
+/* Note [Topological numbers]
+ * A node's number is greater than that of any node behind it, so a search for one node need not
+ * look at those with lesser numbers. Each thread numbers its nodes as it makes them, and skips
+ * ahead at an edge to another thread's. So a search leaves out whatever was made before its goal,
+ * even where the goal is a leaf. */
+
+/* Gives a new node an edge, whose reference it takes over. */
+void dp_set_edge(dp_node *node, int index, dp_edge edge);
 
 /* A node without edges yet, and with `extra` bytes for its type at dp_node_extra. */
 dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra);
@@ -84,6 +99,11 @@ static inline dp_node dp_node_in_pass(const dp_pass *pass) {
                      .edges = node->edges,
                      .saved = node->saved,
                      .pass = pass};
+}
+
+/* Makes both promises of <libdispatch/kernel/node.h>, which hold for all of the library's nodes. */
+static inline dp_node *dp_as_built_in(dp_node *node) {
+    return dp_node_allow_shared_grads(dp_node_allow_create_graph(node));
 }
 
 /* A node through which backward is an error, since `culprit` has no derivative. It has edges all

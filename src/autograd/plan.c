@@ -24,6 +24,7 @@ static DP_COLD dp_status grow(dp_plan *plan) {
 }
 
 DP_INLINE dp_status count_edge_into(dp_plan *plan, dp_node *node) {
+    if (node->number < plan->least_number) return DP_OK;
     dp_step *step = dp_step_of(plan, node);
     if (step) {
         step->waiting++;
@@ -37,18 +38,43 @@ DP_INLINE dp_status count_edge_into(dp_plan *plan, dp_node *node) {
     return DP_OK;
 }
 
+/* NULL for an edge that leaves the plan, or is none. */
+static dp_step *step_along(const dp_plan *plan, dp_edge edge) {
+    return edge.node ? dp_step_of(plan, edge.node) : NULL;
+}
+
+static void arrive_along(const dp_plan *plan, dp_edges list, dp_step **ready) {
+    for (int i = 0; i < list.count; i++) {
+        dp_step *step = step_along(plan, list.edges[i]);
+        if (step) dp_arrive(step, ready);
+    }
+}
+
+/* Counts the edges as waiting again, and says whether any leads to a goal. */
+static bool recount(const dp_plan *plan, dp_edges list) {
+    bool is_needed = false;
+    for (int i = 0; i < list.count; i++) {
+        dp_step *step = step_along(plan, list.edges[i]);
+        if (step) step->waiting++;
+        is_needed |= dp_needs_gradients(step);
+    }
+    return is_needed;
+}
+
+static dp_edges edges_out_of(const dp_step *step) {
+    return (dp_edges){step->node->edges, step->node->edge_count};
+}
+
 /* Links the steps so that each comes before those that send it gradients. Leaves none waiting. */
 static dp_step *sort_from_leaves(const dp_plan *plan, dp_edges roots) {
     dp_step *ready = NULL, *sorted = NULL;
-    for (int i = 0; i < roots.count; i++) dp_arrive(dp_step_of(plan, roots.edges[i].node), &ready);
+    arrive_along(plan, roots, &ready);
     while (ready) {
         dp_step *step = ready;
         ready = step->next;
         step->next = sorted;
         sorted = step;
-        for (int i = 0; i < step->node->edge_count; i++)
-            if (step->node->edges[i].node)
-                dp_arrive(dp_step_of(plan, step->node->edges[i].node), &ready);
+        arrive_along(plan, edges_out_of(step), &ready);
     }
     return sorted;
 }
@@ -59,16 +85,9 @@ static void prune(const dp_plan *plan, dp_edges roots, dp_edges goals) {
         dp_step *step = dp_step_of(plan, goals.edges[i].node);
         if (step) step->is_goal = true;
     }
-    for (dp_step *step = sort_from_leaves(plan, roots); step; step = step->next) {
-        step->runs = false;
-        for (int i = 0; i < step->node->edge_count; i++) {
-            if (!step->node->edges[i].node) continue;
-            dp_step *next = dp_step_of(plan, step->node->edges[i].node);
-            next->waiting++;
-            step->runs |= dp_needs_gradients(next);
-        }
-    }
-    for (int i = 0; i < roots.count; i++) dp_step_of(plan, roots.edges[i].node)->waiting++;
+    for (dp_step *step = sort_from_leaves(plan, roots); step; step = step->next)
+        step->runs = recount(plan, edges_out_of(step));
+    recount(plan, roots);
 }
 
 static dp_status check_and_hold(dp_step *step) {
@@ -80,7 +99,11 @@ static dp_status check_and_hold(dp_step *step) {
     return step->holds_saved && dp_check_saved(node) == DP_OK ? DP_OK : dp_blame(node->type->name);
 }
 
-static void start(dp_plan *plan) {
+static void start(dp_plan *plan, dp_edges goals) {
+    plan->least_number = goals.count ? UINT64_MAX : 0;
+    for (int i = 0; i < goals.count; i++)
+        if (goals.edges[i].node->number < plan->least_number)
+            plan->least_number = goals.edges[i].node->number;
     plan->steps = plan->few_steps;
     plan->step_count = plan->grad_count = 0;
     plan->capacity = DP_FEW_STEPS;
@@ -96,7 +119,7 @@ static dp_status make_room_for_grads(dp_plan *plan) {
 }
 
 dp_status dp_make_plan(dp_plan *plan, dp_edges roots, dp_edges goals) {
-    start(plan);
+    start(plan, goals);
     for (int i = 0; i < roots.count; i++) DP_TRY(count_edge_into(plan, roots.edges[i].node));
     for (int64_t visited = 0; visited < plan->step_count; visited++) {
         const dp_node *node = plan->steps[visited].node;

@@ -29,6 +29,7 @@ typedef struct dp_plan {
     dp_step **buckets; /* twice the capacity: the steps by their nodes; NULL while they are few */
     dp_tensor **grads;
     int64_t grad_count;
+    uint64_t least_number; /* among the goals' nodes; see Note [Topological numbers] */
 
     dp_step few_steps[DP_FEW_STEPS];
     dp_tensor *few_grads[DP_FEW_STEPS];
@@ -47,7 +48,7 @@ static inline dp_step **dp_bucket_of(const dp_plan *plan, const dp_node *node) {
     }
 }
 
-/* NULL for a node that the roots do not reach. */
+/* NULL for a node that the roots do not reach, or that is too old to lead to a goal. */
 static inline dp_step *dp_step_of(const dp_plan *plan, const dp_node *node) {
     if (plan->buckets) return *dp_bucket_of(plan, node);
     for (dp_step *step = plan->steps + plan->step_count; step > plan->steps;)
@@ -63,7 +64,7 @@ static inline void dp_arrive(dp_step *step, dp_step **ready) {
 }
 
 static inline bool dp_needs_gradients(const dp_step *step) {
-    return step->runs || step->is_goal;
+    return step && (step->runs || step->is_goal);
 }
 
 #endif

@@ -25,17 +25,13 @@ static bool holds_tensors(dp_value value) {
     return value.tag == DP_TAG_TENSOR || dp_is_list(value);
 }
 
-static uint64_t version_of_tensor(const dp_tensor *tensor) {
-    return __atomic_load_n(&tensor->impl->storage->version, __ATOMIC_RELAXED);
-}
-
 /* Versions only grow, so their sum changes if any does. */
 static uint64_t version_of(dp_value value) {
-    if (value.tag == DP_TAG_TENSOR) return version_of_tensor(value.tensor);
+    if (value.tag == DP_TAG_TENSOR) return dp_version_of(value.tensor->impl);
     const dp_tensors tensors = dp_tensors_in(&value);
     uint64_t sum = 0;
     for (int i = 0; i < tensors.count; i++)
-        if (tensors.tensors[i] != DP_NONE) sum += version_of_tensor(tensors.tensors[i]);
+        if (tensors.tensors[i] != DP_NONE) sum += dp_version_of(tensors.tensors[i]->impl);
     return sum;
 }
 
@@ -99,18 +95,17 @@ static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) 
         tensor && dp_expect_tensor("dp_node_save", tensor) ? dp_new_detached(tensor) : NULL;
     if (!kept) return false;
     dp_leave_scopes(kept);
-    put(slot, (dp_value){DP_TAG_TENSOR, 0, {.tensor = kept}}, version_of_tensor(kept),
+    put(slot, (dp_value){DP_TAG_TENSOR, 0, {.tensor = kept}}, dp_version_of(kept->impl),
         input_among(node, tensor));
     node->has_tensors = true;
     return true;
 }
 
 static bool save_other(dp_node *node, dp_saved *slot, dp_value value) {
-    if (dp_is_list(value)) node->allows_create_graph = false; /* its items keep no such note */
     value = lasting(value);
     if (dp_is_failure(value)) return false;
     put(slot, value, version_of(value), -1);
-    node->has_tensors |= dp_is_list(value);
+    if (dp_is_list(value)) node->has_tensors = node->has_lists = true;
     return true;
 }
 

@@ -66,8 +66,10 @@ static dp_node *new_window_node(const dp_node_type *type, const dp_impl *view) {
     dp_node *node = dp_node_allocate(type, type->input_count, sizeof(window));
     if (!node) return NULL;
     *(window *)dp_node_extra(node) = window_of(view);
-    if (base->history) dp_edge_of(base, &node->edges[OLD_BASE]); /* no view, so it cannot fail */
-    return dp_node_allow_create_graph(node);
+    dp_edge edge = {0};
+    if (base->history) dp_edge_of(base, &edge); /* no view, so it cannot fail */
+    dp_set_edge(node, OLD_BASE, edge);
+    return dp_as_built_in(node);
 }
 
 /* Returns the history that is left over: the view's old one, or `fresh` if it came too late. */
@@ -77,7 +79,9 @@ static dp_history *exchange_history(dp_impl *view, dp_history *fresh) {
     dp_history *stale = view->history;
     view->history = fresh;
     view->output = 0;
-    __atomic_store_n(&view->base_history, view->base->history, __ATOMIC_RELEASE);
+    const dp_impl *base = view->base;
+    __atomic_store_n(&view->history_count, base->history ? base->history_count : 0,
+                     __ATOMIC_RELEASE);
     return stale;
 }
 
@@ -89,6 +93,14 @@ dp_status dp_catch_up(dp_impl *view) {
     return DP_OK;
 }
 
+dp_status dp_rebase(dp_impl *view) {
+    dp_node *node = new_window_node(&dp_view_node_type, view);
+    DP_TRY(dp_status_of(node));
+    dp_set_history(view, node, 0);
+    dp_node_release(node);
+    return DP_OK;
+}
+
 dp_node *dp_new_base_update(const dp_impl *view, dp_node *write) {
     const window place = window_of(view);
     if (place.offset < 0 || place.offset + extent_of(&place.view) > extent_of(&place.base))
@@ -97,6 +109,6 @@ dp_node *dp_new_base_update(const dp_impl *view, dp_node *write) {
     dp_node *node = new_window_node(&update_node_type, view);
     if (!node) return NULL;
     dp_add_reference(&write->history.refs);
-    node->edges[WRITE] = (dp_edge){write, 0, NULL};
+    dp_set_edge(node, WRITE, (dp_edge){write, 0, NULL});
     return node;
 }

@@ -45,17 +45,16 @@ static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bo
     return DP_OK;
 }
 
-/* Calls the kernel beneath, makes `node` the history of the tensor that it writes, and releases it.
+/* Calls the kernel beneath, makes `made` the history of the tensor that it writes, and releases it.
  */
-static dp_status write_under(dp_node *node, const dp_op *op, dp_context context,
+static dp_status write_under(dp_node *made, const dp_op *op, dp_context context,
                              const dp_value *arguments, dp_value *results) {
+    DP_HELD_NODE(node) = made;
     DP_TRY(dp_status_of(node));
     dp_tensor *target = (dp_tensor *)written_tensor(op, arguments);
-    dp_status status = dp_prepare_in_place(node, target->impl);
-    if (status == DP_OK) status = call_below(op, context, arguments, results);
-    if (status == DP_OK) status = dp_status_of(dp_node_attach(node, 0, target));
-    dp_node_release(node);
-    return status;
+    DP_TRY(dp_prepare_in_place(node, target->impl));
+    DP_TRY(call_below(op, context, arguments, results));
+    return dp_status_of(dp_node_attach(node, 0, target));
 }
 
 static void zero_backward(const dp_node *node, const dp_tensor *const *grads,
@@ -72,8 +71,8 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true, UNRECORDED_WRITES));
     const dp_tensor *target = written_tensor(op, arguments);
     if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
-    return write_under(dp_node_allow_create_graph(dp_node_new(&overwritten, &target)), op, context,
-                       arguments, results);
+    return write_under(dp_as_built_in(dp_node_new(&overwritten, &target)), op, context, arguments,
+                       results);
 }
 
 static int count_tensors(const dp_value *values, int count) {

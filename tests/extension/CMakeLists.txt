@@ -15,3 +15,6 @@ endforeach()
 
 dispatch_add_test(extension_from_cxx EVERY_DEVICE SOURCES from_cxx.c from_cxx.cpp)
 dispatch_add_ops(test_extension_from_cxx YAML from_cxx.yaml NAMESPACE my)
+
+dispatch_add_test(extension_exceptions EVERY_DEVICE SOURCES exceptions.c exceptions.cpp)
+dispatch_add_ops(test_extension_exceptions YAML exceptions.yaml NAMESPACE my)

@@ -92,7 +92,8 @@ def recording(operator: Operator, derivative: Derivative, form: Form) -> list[st
         else call("dp_node_new", its_type, inputs)
     )
     lines += [
-        f"dp_node *{node} = dp_node_allow_create_graph({new});",
+        f"DP_HELD_NODE({node}) = dp_node_allow_create_graph({new});",
+        f"dp_node_allow_shared_grads({node});",
         *_saving(derivative, form, after_call=False),
         f"{declare(signature.return_type(form), result)} = {signature.failure(form)};",
         *block(f"if (dp_node_is_ready({node}))", ["DP_BELOW_AUTOGRAD;", f"{result} = {below};"]),
@@ -141,14 +142,13 @@ def _value_of(form: Form, argument: str) -> str:
 def _attaching(derivative: Derivative, form: Form) -> list[str]:
     node, result = form.local("node"), form.local("result")
     if form.returns is Returns.TENSOR:
-        return [f"return dp_node_finish({node}, {result});"]
+        return [f"return dp_node_finish(dp_node_take(&{node}), {result});"]
     fields = signature.fields_of(form, result)
     tensors = [
         f for f, r in zip(fields, form.schema.results, strict=True) if r.type.kind == "Tensor"
     ]
     return [
         *(f"{fields[i]} = dp_node_attach({node}, {i}, {fields[i]});" for i in derivative.results),
-        f"dp_node_release({node});",
         f"if ({' && '.join(tensors)}) return {result};",
         *(f"dp_release({each});" for each in tensors),
         f"return {signature.failure(form)};",

@@ -1,9 +1,9 @@
 /* Autograd nodes, as an Autograd kernel builds them:
  *
- *     dp_node *node = dp_node_new(&type, inputs);
+ *     DP_HELD_NODE(node) = dp_node_new(&type, inputs);
  *     dp_node_save(node, 0, dp_tensor_value(other));
  *     ...call the kernel beneath, if dp_node_is_ready(node)...
- *     return dp_node_finish(node, result);
+ *     return dp_node_finish(dp_node_take(&node), result);
  */
 #ifndef LIBDISPATCH_KERNEL_NODE_H
 #define LIBDISPATCH_KERNEL_NODE_H
@@ -17,8 +17,9 @@ typedef struct dp_node dp_node;
 
 /* Given a gradient for each result, or DP_NONE for one that can have none, sets `input_grads[i]`
  * for each input that dp_node_wants: DP_NONE for zeros, or NULL on failure. It runs in a scope of
- * its own and may pass on what it was given. The engine sums broadcast dimensions away, and
- * converts to each input's dtype and device. */
+ * its own and may pass on what it was given. Nothing else sees those gradients: any that is shared
+ * is copied first. The engine sums broadcast dimensions away, and converts to each input's dtype
+ * and device. */
 typedef void dp_backward_function(const dp_node *node, const dp_tensor *const *grads,
                                   const dp_tensor **input_grads);
 
@@ -45,8 +46,12 @@ DP_API dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *
 
 /* Says that the node's backward computes only by calling operators, on its gradients and on the
  * inputs and results that it saved, so that DP_CREATE_GRAPH can record it. For any other node, a
- * second derivative is an error. It comes before anything is saved, and returns its argument. */
+ * second derivative is an error. Returns its argument. */
 DP_API dp_node *dp_node_allow_create_graph(dp_node *node);
+
+/* Says that the node's backward writes to none of the gradients that it is given, which then need
+ * no copy, and may have a stride of 0. Returns its argument. */
+DP_API dp_node *dp_node_allow_shared_grads(dp_node *node);
 
 DP_API bool dp_node_wants(const dp_node *node, int input);
 
@@ -63,6 +68,21 @@ DP_API dp_value dp_node_saved(const dp_node *node, int slot);
 DP_API dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result);
 
 DP_API void dp_node_release(dp_node *node);
+
+static inline void dp_node_release_at(dp_node *const *node) {
+    if (*node) dp_node_release(*node);
+}
+
+/* Declares a node that is released at the end of the block, even by a C++ exception, unless
+ * dp_node_take has passed it on. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is a name to declare
+#define DP_HELD_NODE(name) __attribute__((cleanup(dp_node_release_at))) dp_node *name
+
+static inline dp_node *dp_node_take(dp_node **held) {
+    dp_node *node = *held;
+    *held = NULL;
+    return node;
+}
 
 /* Attaches a node's only result, which may be the target of an in-place call, and releases it. */
 DP_API dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result);
