@@ -67,7 +67,8 @@ typedef enum dp_key {
     /* A thread's calls carry it during a capture, and the graph learns there what they use. */
     DP_KEY_CAPTURE = 46,
 
-    /* Tensors over read-only memory carry it, and operators that write refuse them there. */
+    /* Tensors over read-only memory carry it, and operators that write refuse them there. So do
+     * views that autograd did not record, to which a write cannot be recorded either. */
     DP_KEY_READ_ONLY = 47,
 
     /* Modes, which dp_claim_mode hands out. The library uses none of them itself. */

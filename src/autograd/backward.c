@@ -121,7 +121,7 @@ static dp_status find_gradients(dp_tensors outputs, dp_tensors output_grads, dp_
 
 dp_status dp_gradients(dp_tensors outputs, dp_tensors output_grads, dp_tensors inputs,
                        unsigned flags, dp_tensor **gradients) {
-    if (!gradients) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: gradients is NULL", __func__);
+    if (!gradients) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "gradients is NULL");
     const dp_status status =
         dp_is_failure(outputs) || dp_is_failure(output_grads) || dp_is_failure(inputs)
             ? dp_fail_on_null(__func__, "a tensor")

@@ -98,7 +98,7 @@ static dp_status mark_unrecorded(const dp_node *node, dp_tensors grads,
     for (int i = 0; i < node->edge_count; i++) {
         dp_set_edge(end, grads.count + i, node->edges[i]);
         if (node->edges[i].node) dp_add_reference(&node->edges[i].node->history.refs);
-        if (dp_is_tensor(input_grads[i]))
+        if (dp_is_tensor(input_grads[i]) && !dp_is_released(input_grads[i]))
             input_grads[i] = dp_node_attach(end, i, dp_new_detached(input_grads[i]));
     }
     dp_node_release(end);
@@ -150,7 +150,10 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     for (int i = 0; i < node->edge_count; i++) input_grads[i] = NULL;
     const uint32_t error_count = dp_this_thread.error_count;
     DP_TRY(call_backward(run, node, grads, input_grads));
-    if (dp_is_watching(DP_WATCH_CHECKS)) DP_TRY(dp_watch_gradients(grads, input_grads));
+    for (int i = 0; i < node->edge_count; i++)
+        if (dp_is_released(input_grads[i]))
+            return dp_fail_on_released(node->type->name, "a gradient", input_grads[i]);
+    if (dp_is_watching(DP_WATCH_NAN)) DP_TRY(dp_watch_gradients(grads, input_grads));
     if (step->holds_saved) dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {

@@ -123,7 +123,7 @@ dp_status dp_remove_hook(const dp_tensor *tensor, dp_hook *hook, void *context) 
     dp_edge edge;
     DP_TRY(dp_status_from(__func__, find_edge(tensor, &edge)));
     hook_link *found = unlink_hook(edge, hook, context);
-    if (!found) return DP_FAIL(DP_ERROR_NOT_FOUND, "%s: the tensor has no such hook", __func__);
+    if (!found) return dp_fail_in(__func__, DP_ERROR_NOT_FOUND, "the tensor has no such hook");
     release_hook(found);
     return DP_OK;
 }

@@ -240,8 +240,10 @@ static dp_tensor *make_distinct(dp_tensor *result) {
 dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
     if (!node) return NULL;
     if (!dp_is_tensor(result) || !dp_is_floating(result->impl->dtype)) return result;
-    if (dp_refuse_released(node->type->name, "a result", dp_tensor_value(result)) != DP_OK)
+    if (dp_is_released(result)) {
+        dp_fail_on_released(node->type->name, "a result", result);
         return NULL;
+    }
     if (index < 0 || index >= node->type->result_count) {
         dp_set_error(DP_ERROR_INDEX, "%s has no result %d", node->type->name, index);
         node->is_broken = true;

@@ -2,7 +2,6 @@
 
 #include "core/autocast.h"
 #include "core/error.h"
-#include "core/generator.h"
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -56,21 +55,16 @@ static dp_value substitute(dp_value value, const dp_member **next) {
     return dp_new_list(dp_tensor_list(items, value.count));
 }
 
-static void restore_private_state(dp_random_state *const *state) {
-    dp_exchange_private_state(*state);
-}
-
-static void restore_keeps_aliases(const bool *before) {
-    dp_this_thread.keeps_aliases = *before;
+static void restore_check_state(dp_random_state *const *outer) {
+    dp_this_thread.check_state = *outer;
 }
 
 /* Each call draws the same random numbers, on any device, and touches no generator. */
 static dp_status call_repeatably(const dp_op *op, const dp_value *arguments, dp_value *results) {
     dp_random_state state = {0, 0};
-    __attribute__((cleanup(restore_private_state), unused)) dp_random_state *const outer =
-        dp_exchange_private_state(&state);
-    DP_GUARD(bool, dp_this_thread.keeps_aliases, restore_keeps_aliases);
-    dp_this_thread.keeps_aliases = true;
+    __attribute__((cleanup(restore_check_state), unused)) dp_random_state *const outer =
+        dp_this_thread.check_state;
+    dp_this_thread.check_state = &state;
     return dp_call(op, arguments, op->argument_count, results, DP_MAX_RESULTS);
 }
 

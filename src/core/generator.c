@@ -14,16 +14,8 @@ struct dp_generator {
 
 static dp_generator defaults[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
 
-static __thread dp_random_state *private_state;
-
-dp_random_state *dp_exchange_private_state(dp_random_state *state) {
-    dp_random_state *previous = private_state;
-    private_state = state;
-    return previous;
-}
-
 static dp_random_state *state_of(dp_generator *generator) {
-    return private_state ? private_state : &generator->state;
+    return dp_this_thread.check_state ? dp_this_thread.check_state : &generator->state;
 }
 
 void dp_manual_seed(uint64_t seed) {
@@ -40,7 +32,7 @@ dp_generator *dp_default_generator(dp_device device) {
 
 dp_generator *dp_generator_create(uint64_t seed) {
     dp_generator *generator = malloc(sizeof *generator);
-    if (!generator) return DP_FAIL_NULL(DP_ERROR_MEMORY, "%s: out of memory", __func__);
+    if (!generator) return DP_FAIL_NULL_IN(__func__, DP_ERROR_MEMORY, "out of memory");
     *generator = (dp_generator){{seed, 0}, 1};
     return generator;
 }
@@ -60,8 +52,8 @@ dp_generator *dp_hold_generator(dp_generator *generator) {
 static bool expect_generator(const char *caller, const dp_generator *generator) {
     if (!generator) dp_fail_on_null(caller, "generator");
     else if (generator == DP_DEFAULT_GENERATOR)
-        dp_set_error(DP_ERROR_ARGUMENT,
-                     "%s: DP_DEFAULT_GENERATOR names no device; use dp_default_generator", caller);
+        dp_fail_in(caller, DP_ERROR_ARGUMENT,
+                   "DP_DEFAULT_GENERATOR names no device; use dp_default_generator");
     return generator && generator != DP_DEFAULT_GENERATOR;
 }
 
@@ -82,7 +74,7 @@ dp_status dp_generator_set_state(dp_generator *generator, dp_random_state state)
 
 dp_status dp_generator_get_state(const dp_generator *generator, dp_random_state *state) {
     if (!expect_generator(__func__, generator)) return dp_error_code();
-    if (!state) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: state is NULL", __func__);
+    if (!state) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "state is NULL");
     DP_LOCKED(DP_LOCK_GENERATORS);
     *state = *state_of((dp_generator *)generator);
     return DP_OK;

@@ -12,10 +12,6 @@ dp_random_state dp_advance_generator(dp_generator *generator, uint64_t blocks);
 dp_status dp_take_blocks(dp_generator *generator, dp_device device, uint64_t blocks,
                          dp_random_state *start, const dp_random_state **origin);
 
-/* Makes `state` stand in for every generator's on this thread; NULL ends that. Returns the one that
- * did so before, or NULL. */
-dp_random_state *dp_exchange_private_state(dp_random_state *state);
-
 /* Puts off its end until one more dp_generator_destroy. Returns it. */
 dp_generator *dp_hold_generator(dp_generator *generator);
 

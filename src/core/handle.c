@@ -163,7 +163,7 @@ dp_status dp_fail_on_released(const char *caller, const char *name, const dp_ten
 dp_status dp_refuse_released(const char *caller, const char *name, dp_value value) {
     const dp_tensors tensors = dp_tensors_in(&value);
     for (int i = 0; i < tensors.count; i++)
-        if (dp_is_tensor(tensors.tensors[i]) && tensors.tensors[i]->impl == &dp_released)
+        if (dp_is_released(tensors.tensors[i]))
             return dp_fail_on_released(caller, name, tensors.tensors[i]);
     return DP_OK;
 }

@@ -64,6 +64,10 @@ static inline void dp_push_handle(dp_handle_queue *queue, dp_tensor *handle) {
     queue->pushed++;
 }
 
+static inline bool dp_is_released(const dp_tensor *tensor) {
+    return DP_UNLIKELY(dp_is_tensor(tensor) && tensor->impl == &dp_released);
+}
+
 static inline void dp_mark_released(dp_tensor *handle) {
     handle->impl = &dp_released;
     handle->owner = DP_OWNED_BY_QUARANTINE;

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(dp_thread) <= 88, "more initial-exec storage than dlopen is sure to find");
+_Static_assert(sizeof(dp_thread) <= 96, "more initial-exec storage than dlopen is sure to find");
 
 __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
 
@@ -69,7 +69,9 @@ dp_status dp_thread_state_swap(dp_thread_state *state) {
 
 void dp_thread_state_destroy(dp_thread_state *state) {
     if (!state) return;
-    state->thread.frame = NULL; /* its stack may have gone */
+    /* These point into a stack that may have gone. */
+    state->thread.frame = NULL;
+    state->thread.check_state = NULL;
     dp_thread_state_swap(state);
     end_state();
     dp_thread_state_swap(state);

@@ -96,7 +96,7 @@ void dp_free_later(void *memory);
 /* Under DP_WATCH_NAN: words for the call that is making a node, from malloc. May be NULL. */
 char *dp_describe_forward_call(void);
 
-/* Under DP_WATCH_CHECKS: the running node has given these gradients for those. */
+/* Under DP_WATCH_NAN: the running node has given these gradients for those. */
 dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made);
 
 /* Under DP_WATCH_DOT: backward is about to start from these. */

@@ -48,11 +48,7 @@ unsigned dp_checks(void) {
 
 dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made) {
     dp_frame *frame = dp_current_frame();
-    const dp_node *node = frame ? frame->work.node : NULL;
-    if (!node) return DP_OK;
-    DP_TRY(
-        dp_refuse_released(frame->work.name, "a gradient", dp_tensor_list(made, node->edge_count)));
-    return dp_is_watching(DP_WATCH_NAN) ? dp_check_node_for_nan(frame, given, made) : DP_OK;
+    return frame && frame->work.node ? dp_check_node_for_nan(frame, given, made) : DP_OK;
 }
 
 const char *dp_finding(dp_check check) {

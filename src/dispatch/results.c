@@ -81,7 +81,8 @@ static dp_tensors copy_aliases_in_list(const dp_op *op, const dp_value *argument
 }
 
 void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results) {
-    for (int i = 0; i < op->result_count && !dp_this_thread.keeps_aliases; i++) {
+    if (dp_this_thread.check_state) return; /* dp_opcheck is to find them */
+    for (int i = 0; i < op->result_count; i++) {
         if (strchr(op->results[i].type, '(')) continue;
         if (results[i].tag == DP_TAG_OWNED_TENSORS)
             results[i] = copy_aliases_in_list(op, arguments, results, i);

@@ -3,8 +3,8 @@
 #include <libdispatch/safetensors.h>
 
 static void *refuse(const char *caller) {
-    return DP_FAIL_NULL_IN(caller, DP_ERROR_UNSUPPORTED,
-                           "this libdispatch was built without Jansson");
+    dp_fail_in(caller, DP_ERROR_UNSUPPORTED, "this libdispatch was built without Jansson");
+    return NULL;
 }
 
 dp_safetensors *dp_safetensors_load(DP_UNUSED const char *path, DP_UNUSED unsigned flags) {
