@@ -29,11 +29,12 @@ def play(program, tmp_path):
 
 
 def rows_of(table):
-    header, *rows, footer = table.splitlines()
+    header, *rows, footer, peak = table.splitlines()
     assert re.split(r"\s\s+| (?=CUDA)", header)[:5] == [
         *("Name", "CPU total", "Self CPU", "CUDA total", "Calls")
     ]
     assert footer.startswith(f"{len(rows)} of ")
+    assert peak.startswith("peak memory in use: ")
     return {row[:48].strip(): int(row[84:94]) for row in rows}
 
 
@@ -57,7 +58,7 @@ def test_switched_off_they_print_and_write_nothing(play, tmp_path, off):
     [
         ("DISPATCH_TRACE", "3", "0, 1 or 2"),
         ("DISPATCH_TRACE", "a\nb", "0, 1 or 2"),
-        ("DISPATCH_CHECK", "nan,nans", "nan, cpu, sync and leaks"),
+        ("DISPATCH_CHECK", "nan,nans", "nan, cpu, sync, leaks and errors"),
         ("DISPATCH_PROFILE", "out.txt", "1, FILE.json, nvtx"),
         ("DISPATCH_PROFILE", "rows=-1", "rows=N"),
         ("DISPATCH_PROFILE", "sort=name", "sort=time|cpu"),
@@ -139,6 +140,24 @@ def test_a_nan_is_reported(play):
     )
 
 
+@pytest.mark.parametrize(
+    ("variable", "value", "start"),
+    [
+        ("DISPATCH_TRACE", 1, "[Dispatch]"),
+        ("DISPATCH_CHECK", "errors", "libdispatch: check errors:"),
+    ],
+)
+def test_each_failure_is_printed(play, variable, value, start):
+    assert play("fail") == ""
+    assert [
+        line for line in play("fail", **{variable: value}).splitlines() if "failed" in line
+    ] == [
+        f"{start} dp_numel failed: the tensor is required, but is DP_NONE",
+        f"{start} aten::mm failed: self is 1x1 and mat2 is 2x2; their inner sizes must agree",
+        f"{start} aten::relu failed: self is NULL or invalid, after an earlier failure",
+    ]
+
+
 def test_leaks_are_listed_after_the_hosts_own_handlers(play):
     assert play("tidy", DISPATCH_CHECK="leaks") == "libdispatch: check leaks: 0 tensors are alive\n"
     report = play("leak", DISPATCH_CHECK="leaks")
@@ -146,10 +165,14 @@ def test_leaks_are_listed_after_the_hosts_own_handlers(play):
 
 
 @pytest.mark.parametrize("program", ["shared"], indirect=True)
-def test_addr2line_finds_the_hosts_line(play):
-    file, address = re.search(r" at (\S+)\+(0x\w+)", play("leak", DISPATCH_CHECK="leaks")).groups()
+@pytest.mark.parametrize(
+    ("scene", "check", "call"),
+    [("leak", "leaks", "dp_keep(dp_exp("), ("fail", "errors", "dp_numel(")],
+)
+def test_addr2line_finds_the_hosts_line(play, scene, check, call):
+    file, address = re.search(r" at (\S+)\+(0x\w+)", play(scene, DISPATCH_CHECK=check)).groups()
     number = int(re.search(r"scenes\.c:(\d+)", run("addr2line", "-e", file, address))[1])
-    assert "dp_keep(dp_exp(" in (HOSTS / "scenes.c").read_text().splitlines()[number - 1]
+    assert call in (HOSTS / "scenes.c").read_text().splitlines()[number - 1]
 
 
 def test_a_forked_child_reports_nothing(play):

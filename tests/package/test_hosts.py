@@ -123,7 +123,11 @@ def test_a_host_opens_the_library_and_calls_by_name(installed, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "call", ["dp_add(t, t)", "dp_add_(t, t)", "dp_add_out(t, t, t)", "dp_backward(t)"]
+    "call",
+    [
+        *("dp_add(t, t)", "dp_add_(t, t)", "dp_add_out(t, t, t)", "dp_backward(t)"),
+        *("dp_item(t, 0)", "dp_carry(t, t)", "dp_synchronize(dp_cpu())", "dp_stream_query(0, 0)"),
+    ],
 )
 def test_an_unused_result_warns(installed, tmp_path, call):
     (tmp_path / "host.c").write_text(

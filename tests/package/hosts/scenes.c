@@ -28,6 +28,13 @@ static bool make_nan(void) {
     return dp_exp(dp_log(number(-1)));
 }
 
+/* The first is the process's first call, before the variables have been read. */
+static bool ignore_failures(void) {
+    DP_SCOPE;
+    const bool has_failed = dp_numel(DP_NONE) < 0;
+    return has_failed && !dp_relu(dp_mm(number(1), dp_ones(DP_INTS(2, 2))));
+}
+
 static dp_tensor *held;
 
 static bool leak(void) {
@@ -68,9 +75,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         bool (*play)(void);
-    } scenes[] = {{"train", train},       {"names", name_ranges}, {"nan", make_nan},
-                  {"leak", leak},         {"move", move_away},    {"tidy", release_at_exit},
-                  {"fork", fork_a_child}, {"own", profile_itself}};
+    } scenes[] = {{"train", train},       {"names", name_ranges},  {"nan", make_nan},
+                  {"leak", leak},         {"move", move_away},     {"tidy", release_at_exit},
+                  {"fork", fork_a_child}, {"own", profile_itself}, {"fail", ignore_failures}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0 && scenes[i].play())
             return printf("%d", getpid()) < 0;
