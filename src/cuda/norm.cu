@@ -11,52 +11,95 @@ namespace {
 
 using namespace dp_gpu;
 
-template <typename Number> struct moments {
-    Number pivot, drift, scale;
+/* What a row's deviations are measured from. */
+template <typename Number> struct origin {
+    Number shrink, pivot;
 
-    __device__ static moments of(const dp_norm &norm, Number pivot, Number deviations,
-                                 Number squares) {
-        const auto length = static_cast<Number>(norm.length);
-        const Number drift = norm.centers ? deviations / length : 0;
-        const Number variance = squares / length - drift * drift;
-        return {pivot, drift,
-                1 / sqrt((variance < 0 ? 0 : variance) + static_cast<Number>(norm.eps))};
-    }
-
-    __device__ Number unit(Number x) const {
-        return (x - pivot - drift) * scale;
+    __device__ Number deviation(Number x) const {
+        return x * shrink - pivot;
     }
 };
 
-template <typename Element, int width>
-__device__ number_of<Element> pivot_of(const share<width> &mine, const Element *input,
-                                       const dp_norm &norm) {
-    using Number = number_of<Element>;
-    if (!norm.centers) return 0;
-    const auto total = mine.template sum<Number, 1>([&](auto each) {
-        return [x = each.load(input)](int lane) { return sums<Number, 1>{x.lanes[lane]}; };
-    });
-    return total.of[0] / static_cast<Number>(norm.length);
+template <typename Number> struct moments {
+    origin<Number> from;
+    Number drift, scale; /* of the shrunk row */
+
+    __device__ Number unit(Number x) const {
+        return (from.deviation(x) - drift) * scale;
+    }
+
+    __device__ void store(Number *mean, Number *rstd) const {
+        *mean = (from.pivot + drift) / from.shrink;
+        *rstd = scale * from.shrink;
+    }
+};
+
+/* Says whether the row needs no further shrink. */
+template <bool shrinks, typename Number>
+__device__ bool complete(moments<Number> &row, const dp_norm &norm, origin<Number> from,
+                         Number deviations, Number squares) {
+    using Spread = std::conditional_t<shrinks, double, Number>; /* eps may be too small a float */
+    const auto length = static_cast<Number>(norm.length);
+    const Number drift = norm.centers ? deviations / length : 0;
+    const Number variance = squares / length - drift * drift;
+    const Spread spread =
+        (variance < 0 ? 0 : variance) + static_cast<Spread>(norm.eps) * from.shrink * from.shrink;
+    row = {from, drift, static_cast<Number>(1 / sqrt(spread))};
+    return dp_is_safe_spread(spread, sizeof(Number));
 }
 
-template <typename Element, typename Parameter, typename Number = number_of<Element>>
-__global__ void __launch_bounds__(teams::block_size)
-    forward(Element *output, Number *mean, Number *rstd, const Element *input,
-            const Parameter *weight, const Parameter *bias, const dp_norm norm, const dp_lines rows,
-            const teams team) {
+template <bool shrinks, typename Element, int width, typename Number = number_of<Element>>
+__device__ origin<Number> origin_of(const share<width> &mine, const teams &team,
+                                    const Element *input, const dp_norm &norm) {
+    struct extremes {
+        Number least, most;
+    };
+    extremes ends = {INFINITY, -INFINITY};
+    Number shrink = 1;
+    if constexpr (shrinks) {
+        const auto widen = [](extremes a, extremes b) {
+            return extremes{fmin(a.least, b.least), fmax(a.most, b.most)};
+        };
+        mine.for_each([&](auto each) {
+            const auto x = each.load(input);
+            for (const Number value : x.lanes) ends = widen(ends, {value, value});
+        });
+        ends = team.reduce(ends, widen);
+        shrink = static_cast<Number>(dp_shrink_for(&norm, ends.least, ends.most, sizeof(Number)));
+    }
+    if (!norm.centers) return {shrink, 0};
+    const auto total = mine.template sum<Number, 1>([&](auto each) {
+        return
+            [=, x = each.load(input)](int lane) { return sums<Number, 1>{x.lanes[lane] * shrink}; };
+    });
+    if (shrinks && dp_is_flat_row(&norm, ends.least, ends.most)) return {shrink, ends.most};
+    return {shrink, total.of[0] / static_cast<Number>(norm.length)};
+}
+
+/* Each kernel goes over its rows unshrunk. If any in the block turns out to need a shrink, all its
+ * threads go over them again, since teams meet at the block's barriers; but only those with such a
+ * row are `wanted`, and write. */
+__device__ bool any_in_block(bool needs_shrink) {
+    return __syncthreads_or(needs_shrink) != 0;
+}
+
+/* Says whether the row needs a shrink. */
+template <bool shrinks, typename Element, typename Parameter, typename Number>
+__device__ bool normalize_row(Element *output, Number *mean, Number *rstd, const Element *input,
+                              const Parameter *weight, const Parameter *bias, const dp_norm &norm,
+                              const dp_lines &rows, const teams &team, bool is_wanted) {
     const share<pack_width<Parameter>> mine(rows, team);
-    const Number pivot = pivot_of(mine, input, norm);
+    const origin<Number> from = origin_of<shrinks>(mine, team, input, norm);
     const auto total = mine.template sum<Number, 2>([&](auto each) {
         return [=, x = each.load(input)](int lane) {
-            const Number deviation = x.lanes[lane] - pivot;
+            const Number deviation = from.deviation(x.lanes[lane]);
             return sums<Number, 2>{deviation, deviation * deviation};
         };
     });
-    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
-    if (mean && mine.leads()) {
-        mean[team.row()] = row.pivot + row.drift;
-        rstd[team.row()] = row.scale;
-    }
+    moments<Number> row;
+    const bool is_safe = complete<shrinks>(row, norm, from, total.of[0], total.of[1]);
+    if (!is_wanted) return false;
+    if (mean && mine.leads()) row.store(mean + team.row(), rstd + team.row());
     mine.for_each([&](auto each) {
         const auto x = each.load(input);
         const auto weights = each.load_shared(weight, 1), biases = each.load_shared(bias, -0.0F);
@@ -64,6 +107,27 @@ __global__ void __launch_bounds__(teams::block_size)
             return row.unit(x.lanes[lane]) * weights.lanes[lane] + biases.lanes[lane];
         });
     });
+    return !is_safe;
+}
+
+/* Out of line, so that it takes no registers from the rows that do not need it. */
+template <typename Element, typename Parameter, typename Number>
+__device__ __noinline__ void
+normalize_shrunk(Element *output, Number *mean, Number *rstd, const Element *input,
+                 const Parameter *weight, const Parameter *bias, const dp_norm norm,
+                 const dp_lines rows, const teams team, bool is_wanted) {
+    normalize_row<true>(output, mean, rstd, input, weight, bias, norm, rows, team, is_wanted);
+}
+
+template <typename Element, typename Parameter, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size, sizeof(Parameter) == 2 ? 2 : 3)
+    forward(Element *output, Number *mean, Number *rstd, const Element *input,
+            const Parameter *weight, const Parameter *bias, const dp_norm norm, const dp_lines rows,
+            const teams team) {
+    const bool needs_shrink =
+        normalize_row<false>(output, mean, rstd, input, weight, bias, norm, rows, team, true);
+    if (any_in_block(needs_shrink))
+        normalize_shrunk(output, mean, rstd, input, weight, bias, norm, rows, team, needs_shrink);
 }
 
 /* The same, with the row in registers between its three passes. */
@@ -90,11 +154,10 @@ __global__ void __launch_bounds__(teams::block_size, 2)
         total = total + part;
     });
     total = team.reduce(total, plus());
-    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
-    if (mean && mine.leads()) {
-        mean[team.row()] = row.pivot + row.drift;
-        rstd[team.row()] = row.scale;
-    }
+    moments<Number> row;
+    const bool needs_shrink =
+        !complete<false>(row, norm, origin<Number>{1, pivot}, total.of[0], total.of[1]);
+    if (mean && mine.leads()) row.store(mean + team.row(), rstd + team.row());
     mine.for_each([&](auto &deviations, int64_t column) {
         auto raw_weights = raw_pack<Parameter>::of(pack_of<Parameter>(1));
         auto raw_biases = raw_pack<Parameter>::of(pack_of<Parameter>(-0.0F));
@@ -106,31 +169,34 @@ __global__ void __launch_bounds__(teams::block_size, 2)
                    biases.lanes[lane];
         });
     });
+    if (any_in_block(needs_shrink))
+        normalize_shrunk(output, mean, rstd, input, weight, bias, norm, rows, team, needs_shrink);
 }
 
 /* The input's gradient is the pull on the unit row, less what of it would only shift or scale x.
- * Either output may be NULL. */
-template <typename Element, typename Parameter, typename Number = number_of<Element>>
-__global__ void __launch_bounds__(teams::block_size)
-    backward(Element *grad_input, moments<Number> *measured, const Element *grad,
-             const Element *input, const Parameter *weight, const dp_norm norm, const dp_lines rows,
-             const teams team) {
+ * Either output may be NULL. Says whether the row needs a shrink. */
+template <bool shrinks, typename Element, typename Parameter, typename Number>
+__device__ bool pull_back(Element *grad_input, moments<Number> *measured, const Element *grad,
+                          const Element *input, const Parameter *weight, const dp_norm &norm,
+                          const dp_lines &rows, const teams &team, bool is_wanted) {
     const share<pack_width<Parameter>> mine(rows, team);
     const auto pulls_of = [&](auto each) {
         return [grads = each.load(grad), weights = each.load_shared(weight, 1)](int lane) {
             return static_cast<Number>(grads.lanes[lane]) * weights.lanes[lane];
         };
     };
-    const Number pivot = pivot_of(mine, input, norm);
+    const origin<Number> from = origin_of<shrinks>(mine, team, input, norm);
     const auto total = mine.template sum<Number, 4>([&](auto each) {
         return [=, x = each.load(input), pulls = pulls_of(each)](int lane) {
-            const Number deviation = x.lanes[lane] - pivot, pull = pulls(lane);
+            const Number deviation = from.deviation(x.lanes[lane]), pull = pulls(lane);
             return sums<Number, 4>{deviation, deviation * deviation, pull, pull * deviation};
         };
     });
-    const auto row = moments<Number>::of(norm, pivot, total.of[0], total.of[1]);
+    moments<Number> row;
+    const bool is_safe = complete<shrinks>(row, norm, from, total.of[0], total.of[1]);
+    if (!is_wanted) return false;
     if (measured && mine.leads()) measured[team.row()] = row;
-    if (!grad_input) return;
+    if (!grad_input) return !is_safe;
 
     const auto length = static_cast<Number>(norm.length);
     const Number shift = norm.centers ? total.of[2] / length : 0;
@@ -139,9 +205,22 @@ __global__ void __launch_bounds__(teams::block_size)
         const auto x = each.load(input);
         const auto pulls = pulls_of(each);
         each.store(grad_input, [&](int lane) {
-            return (pulls(lane) - shift - row.unit(x.lanes[lane]) * stretch) * row.scale;
+            return (pulls(lane) - shift - row.unit(x.lanes[lane]) * stretch) * row.scale *
+                   from.shrink;
         });
     });
+    return !is_safe || !isfinite(stretch);
+}
+
+template <typename Element, typename Parameter, typename Number = number_of<Element>>
+__global__ void __launch_bounds__(teams::block_size)
+    backward(Element *grad_input, moments<Number> *measured, const Element *grad,
+             const Element *input, const Parameter *weight, const dp_norm norm, const dp_lines rows,
+             const teams team) {
+    const bool needs_shrink =
+        pull_back<false>(grad_input, measured, grad, input, weight, norm, rows, team, true);
+    if (any_in_block(needs_shrink))
+        pull_back<true>(grad_input, measured, grad, input, weight, norm, rows, team, needs_shrink);
 }
 
 /* A team takes a pack of columns, through the rows that fall to its layer of the grid. `parts` is
@@ -261,7 +340,7 @@ dp_status norm_backward_cuda(dp_tensor *grad_input, dp_tensor *grad_weight, dp_t
     const dp_device device = input->impl->device;
     const bool sums_columns = output_mask.ints[1] || output_mask.ints[2];
     const dp_tensor *measured =
-        sums_columns ? dp_new_tensor(DP_INTS(norm.rows, 3), dp_compute_dtype(dtype), device)
+        sums_columns ? dp_new_tensor(DP_INTS(norm.rows, 4), dp_compute_dtype(dtype), device)
                      : DP_NONE;
     DP_TRY(dp_status_of(measured));
 

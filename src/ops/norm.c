@@ -100,6 +100,15 @@ static const dp_tensor *centered(const dp_tensor *rows, bool centers) {
     return centers ? dp_sub(rows, row_means(rows)) : rows;
 }
 
+/* For each row, a constant that brings its elements, and `root`, to about 1; see Note [Moments].
+ */
+static dp_tensor *shrinks_for(const dp_tensor *rows, double root) {
+    if (dp_numel(rows) <= 0) return dp_ones_like(row_means(rows));
+    const double limit = dp_greatest_shrink(dp_element_size(rows->impl->dtype));
+    const dp_tensor *largest = dp_amax_ex(dp_abs(dp_detach(rows)), DP_INTS(1), true);
+    return dp_reciprocal(dp_clamp(largest, dp_float(fmax(root, 1 / limit)), dp_float(limit)));
+}
+
 /* The fused kernels' mathematics in operators, for when a graph is being made of backward. */
 dp_norm_backward_result norm_backward_autograd(const dp_tensor *grad, const dp_tensor *input,
                                                dp_ints normalized_shape, const dp_tensor *weight,
@@ -110,17 +119,23 @@ dp_norm_backward_result norm_backward_autograd(const dp_tensor *grad, const dp_t
     const dp_norm norm = dp_norm_of(input, normalized_shape, eps, centers);
     const dp_options wide = {.dtype = dp_compute_dtype(spec.dtype)};
     const dp_tensor *g = dp_reshape(dp_to(grad, wide), DP_INTS(norm.rows, norm.length));
-    const dp_tensor *x =
-        centered(dp_reshape(dp_to(input, wide), DP_INTS(norm.rows, norm.length)), centers);
-    const dp_tensor *deviation = dp_sqrt(dp_add_scalar(row_means(dp_mul(x, x)), dp_float(eps)));
+    /* Halves, since two elements may be further apart than the dtype can say. */
+    const dp_tensor *rows = dp_reshape(dp_to(input, wide), DP_INTS(norm.rows, norm.length));
+    const dp_tensor *halves = centered(dp_mul_scalar(rows, dp_float(0.5)), centers);
+    const double root = sqrt(fabs(eps)) / 2;
+    const dp_tensor *shrinks = shrinks_for(halves, root), *x = dp_mul(halves, shrinks);
+    const dp_tensor *roots = dp_mul_scalar(shrinks, dp_float(root));
+    const dp_tensor *deviation =
+        dp_sqrt(dp_addcmul_ex(row_means(dp_mul(x, x)), roots, roots, dp_int(eps < 0 ? -1 : 1)));
     const dp_tensor *unit = dp_div(x, deviation);
     const dp_tensor *pull =
         weight == DP_NONE ? g : dp_mul(g, dp_reshape(weight, DP_INTS(norm.length)));
     const dp_tensor *across =
         dp_sub(centered(pull, centers), dp_mul(unit, row_means(dp_mul(pull, unit))));
+    const dp_tensor *pulled =
+        dp_mul(dp_div(across, deviation), dp_mul_scalar(shrinks, dp_float(0.5)));
     return (dp_norm_backward_result){
-        dp_to(dp_reshape(dp_div(across, deviation), dp_shape_of(input->impl)),
-              (dp_options){.dtype = spec.dtype}),
+        dp_to(dp_reshape(pulled, dp_shape_of(input->impl)), (dp_options){.dtype = spec.dtype}),
         dp_reshape(dp_sum_dim(dp_mul(g, unit), DP_INTS(0)), normalized_shape),
         dp_reshape(dp_sum_dim(g, DP_INTS(0)), normalized_shape)};
 }

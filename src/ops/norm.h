@@ -5,11 +5,16 @@
  * over a row finds a rough mean, the pivot, and a second sums the deviations from it and their
  * squares. The mean deviation, the drift, is what the pivot lost to rounding. Backward finds all
  * this again from a row that it has to read anyway, and so does not depend on the statistics that
- * native_layer_norm returns, which may have been rounded to 16 bits. */
+ * native_layer_norm returns, which may have been rounded to 16 bits.
+ *
+ * Squares overflow, or underflow, long before the elements do. Where the variance shows that they
+ * may have, the row is measured again, with each element multiplied by a power of two, the shrink.
+ * That rounds nothing, and other rows pay only for the test. */
 #ifndef DP_OPS_NORM_H
 #define DP_OPS_NORM_H
 
 #include <libdispatch/kernel/tensor.h>
+#include <math.h>
 
 DP_BEGIN_C
 
@@ -28,6 +33,33 @@ static inline dp_norm dp_norm_of(const dp_tensor *input, dp_ints normalized_shap
         else norm.length *= impl->sizes[dim];
     }
     return norm;
+}
+
+/* The greatest power of two that a compute type of this size holds along with its reciprocal. */
+DP_INLINE double dp_greatest_shrink(size_t size) {
+    return size == sizeof(float) ? 0x1p126 : 0x1p1022;
+}
+
+/* Whether a variance plus eps, summed in a compute type of this size, has kept all its digits. */
+DP_INLINE bool dp_is_safe_spread(double spread, size_t size) {
+    return spread >= 0x1p26 / dp_greatest_shrink(size) && spread < INFINITY;
+}
+
+/* Whether a row with these extremes is its own mean. Shrunk, it would have only eps for a spread,
+ * and that might vanish; so it is not, and has an element for its pivot. */
+DP_INLINE bool dp_is_flat_row(const dp_norm *norm, double least, double most) {
+    return norm->centers && least == most;
+}
+
+/* What brings the elements of a row with these extremes, and the root of eps, to at most about 1.
+ */
+DP_INLINE double dp_shrink_for(const dp_norm *norm, double least, double most, size_t size) {
+    const double largest = fmax(fmax(-least, most), sqrt(fabs(norm->eps)));
+    if (dp_is_flat_row(norm, least, most) || !(largest < INFINITY)) return 1;
+    int exponent = 0;
+    (void)frexp(largest, &exponent);
+    const double limit = dp_greatest_shrink(size);
+    return fmin(fmax(ldexp(1.0, -exponent), 1 / limit), limit);
 }
 
 /* NULL for an operand that is absent, or a result that is not wanted. */
