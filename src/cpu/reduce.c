@@ -8,6 +8,7 @@
  * of threads, and so does the result. */
 #include "core/parallel.h"
 #include "cpu/folds.h"
+#include "cpu/rescale.h"
 #include "ops_kernels.h"
 
 typedef struct plan {
@@ -144,6 +145,7 @@ static void store(const dp_reduction *job, tile outputs, dp_partials results) {
     if (outputs.width == 1 && to.dtype == DP_F32 && from.dtype == DP_F64)
         *(float *)first = (float)results.values->f64;
     else dp_cpu_convert(&to, &from, outputs.width);
+    if (job->input_dtype == DP_F64) dp_redo_overflowed(job, outputs.first, outputs.width);
 }
 
 /* Each piece is one part of one tile. */

@@ -10,16 +10,16 @@
 namespace dp_gpu {
 namespace detail {
 
-/* As reduce_rows. The rows that are read together are summed in the compute type. */
-template <typename Element, int width = pack_width<Element>>
+/* As reduce_rows. The rows that are read together are summed as a pack's lanes are. */
+template <typename Element, typename Total = sum_of<Element>, int width = pack_width<Element>>
 __global__ void __launch_bounds__(teams::block_size, 1)
     sum_column_packs(const char *input, const int64_t rows, const int64_t row_stride,
                      const __grid_constant__ walk<1, width> columns, const teams team,
-                     const summation<double> reducer, double *partials) {
+                     const summation<Total> reducer, Total *partials) {
     constexpr int ahead = 8;
     const bool has_columns = team.row() < columns.pack_count;
     await_earlier_kernel();
-    sums<double, width> total = {};
+    sums<Total, width> total = {};
     if (has_columns) {
         input += columns.find(team.row()).offsets[0];
         const int64_t step = gridDim.y * team.size();
@@ -31,10 +31,8 @@ __global__ void __launch_bounds__(teams::block_size, 1)
                 if (row < rows) raw[i] = raw[i].load(input + row * row_stride);
 #pragma unroll
             for (int lane = 0; lane < width; lane++) {
-                number_of<Element> part = raw[0].unpack().lanes[lane];
-#pragma unroll
-                for (int i = 1; i < ahead; i++) part += raw[i].unpack().lanes[lane];
-                total.of[lane] += part;
+                const auto term = [&](int i) { return raw[i].unpack().lanes[lane]; };
+                total.of[lane] = total.of[lane] + sum_of_few<Total, ahead>(ahead, false, term);
             }
         }
     }
@@ -63,7 +61,7 @@ template <typename Element> bool has_column_packs(const dp_reduction *job) {
 }
 
 template <typename Element>
-dp_status sum_column_packs(const dp_reduction *job, summation<double> reducer) {
+dp_status sum_column_packs(const dp_reduction *job, summation<sum_of<Element>> reducer) {
     const dp_axes &kept = job->kept;
     const auto columns = walk<1, pack_width<Element>>::over(
         kept.ndim, kept.sizes, [&](int, int dim) { return kept.strides[dim]; });
@@ -75,7 +73,7 @@ dp_status sum_column_packs(const dp_reduction *job, summation<double> reducer) {
     const teams team = teams::across(packs, rows, is_split ? 1 : enough_strips);
     const int layers = detail::layers_for(team.blocks_for(packs), rows / team.size(), least_packs,
                                           is_split ? enough_strips : 1);
-    return detail::reduce_in_layers(job, layers, reducer, [&](double *partials) {
+    return detail::reduce_in_layers(job, layers, reducer, [&](sum_of<Element> *partials) {
         return launch(detail::sum_column_packs<Element>,
                       team.grid_for(job->device, packs, layers).starting(kernel_start::early),
                       job->input, rows, job->reduced.strides[0], columns, team, reducer, partials);

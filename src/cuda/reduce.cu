@@ -7,6 +7,7 @@
 #include "ops_kernels.h"
 
 template <> inline constexpr int dp_gpu::read_ahead<dp_gpu::summation<double>> = 4;
+template <> inline constexpr int dp_gpu::read_ahead<dp_gpu::summation<dp_gpu::guarded>> = 4;
 
 namespace {
 
@@ -25,7 +26,7 @@ template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
     const results output = {job->output, job->output_dtype};
     if constexpr (!std::is_integral_v<Element>) {
         if (job->reducer == DP_REDUCE_VAR)
-            return reduce<Element>(job, variance{output, job->divisor});
+            return reduce<Element>(job, variance<sum_of<Element>>{output, job->divisor});
         if (job->reducer == DP_REDUCE_LOGSUMEXP)
             return reduce<Element>(job, log_sum<number_of<Element>>{output});
     }
@@ -34,7 +35,7 @@ template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
                                                                     job->reducer == DP_REDUCE_MIN});
     if (job->reducer == DP_REDUCE_PROD)
         return reduce<Element>(job, product<total_of<Element>>{output});
-    const summation<total_of<Element>> sum = {output, job->divisor};
+    const summation<sum_of<Element>> sum = {output, job->divisor};
     if constexpr (!std::is_integral_v<Element>) {
         if (has_column_packs<Element>(job)) return sum_column_packs<Element>(job, sum);
     }

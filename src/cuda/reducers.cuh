@@ -26,8 +26,62 @@ struct results {
 template <typename Element>
 using total_of = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
 
-/* A pack is summed in its compute type, unless the result is float64; one wide addition for each
- * hides behind the read. */
+/* A total of float64, which has no wider type. Its terms are also summed scaled down, and that sum
+ * stands in for the plain one if it overflows on the way. */
+struct guarded {
+    static constexpr double half_shrink = 0x1p-32, shrink = half_shrink * half_shrink;
+
+    double plain, shrunk;
+
+    __device__ guarded operator+(guarded other) const {
+        return {plain + other.plain, shrunk + other.shrunk};
+    }
+
+    __device__ double operator/(double divisor) const {
+        return isfinite(plain) ? plain / divisor : shrunk / divisor / shrink;
+    }
+};
+
+template <typename Element>
+using sum_of = std::conditional_t<std::is_same_v<Element, double>, guarded, total_of<Element>>;
+
+template <typename Total, typename Element> __device__ Total as_term(Element element) {
+    if constexpr (std::is_same_v<Total, guarded>) return {element, element * guarded::shrink};
+    else return static_cast<Total>(element);
+}
+
+template <typename Total> __device__ Total as_product(double a, double b) {
+    if constexpr (std::is_same_v<Total, guarded>)
+        return {a * b, (a * guarded::half_shrink) * (b * guarded::half_shrink)};
+    else return a * b;
+}
+
+/* The sum of `term(i)` for i below `count`, which is from 1 to `most`. */
+template <typename Total, int most, typename Terms> __device__ Total sum_as(int count, Terms term) {
+    Total part = as_term<Total>(term(0));
+#pragma unroll
+    for (int i = 1; i < most; i++)
+        if (i < count) part = part + as_term<Total>(term(i));
+    return part;
+}
+
+/* Likewise, but up to eight floats are summed as floats, unless that overflows or they
+ * `need_doubles`. One wide addition for each such sum hides behind the read. */
+template <typename Total, int most, typename Terms>
+__device__ Total sum_of_few(int count, bool need_doubles, Terms term) {
+    if constexpr (std::is_same_v<Total, double>) {
+        static_assert(most <= 8);
+        using Element = decltype(term(0));
+        if (!need_doubles) {
+            /* An eighth of any bfloat16 is a float, and float16 is too small to overflow. */
+            constexpr float share = std::is_same_v<Element, bf16> ? 0.125F : 1;
+            const float part = sum_as<float, most>(count, [&](int i) { return term(i) * share; });
+            if (!std::is_same_v<Element, float> || isfinite(part)) return double{part} / share;
+        }
+    }
+    return sum_as<Total, most>(count, term);
+}
+
 template <typename Total> struct summation {
     using state = Total;
 
@@ -35,23 +89,13 @@ template <typename Total> struct summation {
     double divisor;
 
     __device__ state start() const {
-        return 0;
+        return {};
     }
 
     template <typename Element>
     __device__ state add(state total, pack<Element> values, int count, int64_t) const {
-        using Part = std::conditional_t<std::is_integral_v<Total>, Total, number_of<Element>>;
-        return total + (output.dtype == DP_F64 ? sum_as<Total>(values, count)
-                                               : sum_as<Part>(values, count));
-    }
-
-    template <typename Part, typename Element>
-    __device__ static Part sum_as(pack<Element> values, int count) {
-        Part part = 0;
-#pragma unroll
-        for (int lane = 0; lane < pack_width<Element>; lane++)
-            if (lane < count) part += static_cast<Part>(values.lanes[lane]);
-        return part;
+        return total + sum_of_few<Total, pack_width<Element>>(
+                           count, output.dtype == DP_F64, [&](int i) { return values.lanes[i]; });
     }
 
     __device__ state merge(state a, state b) const {
@@ -92,16 +136,17 @@ template <typename Total> struct product {
 
 /* Welford's method, a pack at a time. Only differences are multiplied, so a large mean cancels
  * nothing. */
-struct variance {
+template <typename Total> struct variance {
     struct state {
-        double count, mean, squares; /* of the deviations from the mean, summed */
+        double count, mean;
+        Total squares; /* of the deviations from the mean */
     };
 
     results output;
     double divisor;
 
     __device__ state start() const {
-        return {0, 0, 0};
+        return {};
     }
 
     template <typename Element>
@@ -117,14 +162,16 @@ struct variance {
         shift /= so_far.count;
         so_far.mean = centre + shift;
 #pragma unroll
-        for (const double gap : gaps) so_far.squares += gap * (gap - shift);
+        for (const double gap : gaps)
+            so_far.squares = so_far.squares + as_product<Total>(gap, gap - shift);
         return so_far;
     }
 
     __device__ state merge(state a, state b) const {
         if (b.count == 0) return a;
         const double count = a.count + b.count, gap = b.mean - a.mean, share = b.count / count;
-        return {count, a.mean + gap * share, a.squares + b.squares + gap * (share * a.count) * gap};
+        return {count, a.mean + gap * share,
+                a.squares + b.squares + as_product<Total>(gap * (share * a.count), gap)};
     }
 
     __device__ void finish(state all, int64_t index) const {
