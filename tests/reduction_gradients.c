@@ -51,11 +51,15 @@ TEST(more_may_tie_than_a_half_can_count) {
 }
 
 TEST(nan_has_pytorchs_gradients) {
-    dp_tensor *x = leaf("[1, nan, nan]"), *y = leaf("[2, inf, 3]");
+    dp_tensor *x = leaf("[1, nan, nan]");
     assert_tensor(gradient(dp_max(x), x), "[0, 0.5, 0.5]");
     assert_tensor(gradient(dp_amax(x, DP_INTS()), x), "[nan, nan, nan]");
     assert_tensor(gradient(dp_max_dim(x, 0).values, x), "[0, 1, 0]");
-    assert_tensor(gradient(dp_prod(y), y), "[inf, nan, inf]");
+}
+
+TEST(a_products_gradient_is_right_with_infinities) {
+    dp_tensor *x = leaf("[2, inf, 3]");
+    assert_tensor(gradient(dp_prod(x), x), "[inf, 6, inf]");
 }
 
 TEST(a_products_gradient_is_right_with_zeros) {

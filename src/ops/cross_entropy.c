@@ -36,7 +36,7 @@ static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *targe
     const dp_nll_loss_forward_result nll =
         dp_nll_loss_forward(log_p, target, weight, reduction, ignore_index);
     if (smoothing <= 0 || !nll.output) return nll.output;
-    /* Until they are divided by the number of classes, these sums are too large for float16. */
+    /* In the compute type, as the total weight is. */
     dp_tensor *losses = row_losses(weighted(log_p, weight), nll.total_weight->impl->dtype);
     const dp_tensor *counts =
         dp_ne_scalar(dp_to(target, (dp_options){.dtype = DP_I64}), dp_int(ignore_index));
@@ -46,6 +46,38 @@ static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *targe
     const dp_tensor *loss = dp_add_ex(dp_mul_scalar(nll.output, dp_float(1 - smoothing)), uniform,
                                       dp_float(smoothing / (double)dp_size(log_p, 1)));
     return dp_to(loss, (dp_options){.dtype = log_p->impl->dtype});
+}
+
+typedef struct loss_options {
+    const dp_tensor *weight;
+    int64_t reduction, ignore_index;
+    double smoothing;
+    bool has_probabilities;
+} loss_options;
+
+static dp_tensor *loss_of(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+    const dp_tensor *log_p = dp_log_softmax(rows, 1);
+    if (its.has_probabilities)
+        return against_probabilities(log_p, target, its.weight, its.reduction, its.smoothing);
+    return against_indices(log_p, target, its.weight, its.reduction, its.ignore_index,
+                           its.smoothing);
+}
+
+/* For float16 logits, with a target that is spread over the classes. Each class's share of the
+ * gradient may be too small for float16, though the softmax's backward needs their sum. */
+static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+    if (!rows || !target) return NULL;
+    dp_dtype dtype = its.has_probabilities ? dp_promote(DP_F16, target->impl->dtype) : DP_F16;
+    if (its.weight != DP_NONE) {
+        if (!its.has_probabilities &&
+            dp_check_same_dtype("weight", its.weight, "self", rows) != DP_OK)
+            return NULL;
+        dtype = dp_promote(dtype, its.weight->impl->dtype);
+    }
+    const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
+    if (its.weight != DP_NONE) its.weight = dp_to(its.weight, wide);
+    if (its.has_probabilities) target = dp_to(target, wide);
+    return dp_to(loss_of(dp_to(rows, wide), target, its), (dp_options){.dtype = dtype});
 }
 
 dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
@@ -79,13 +111,13 @@ dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "ignore_index cannot be used with probabilities as the target");
 
-    const dp_tensor *log_p = dp_log_softmax(as_rows(self, row_count, classes), 1);
-    dp_tensor *loss =
-        has_probabilities
-            ? against_probabilities(log_p, as_rows(target, row_count, classes), weight, reduction,
-                                    label_smoothing)
-            : against_indices(log_p,
-                              logits->ndim == 2 ? target : dp_reshape(target, DP_INTS(row_count)),
-                              weight, reduction, ignore_index, label_smoothing);
+    const dp_tensor *rows = as_rows(self, row_count, classes);
+    if (has_probabilities) target = as_rows(target, row_count, classes);
+    else if (logits->ndim != 2) target = dp_reshape(target, DP_INTS(row_count));
+    const loss_options options = {weight, reduction, ignore_index, label_smoothing,
+                                  has_probabilities};
+    const bool is_spread = has_probabilities || label_smoothing > 0;
+    dp_tensor *loss = logits->dtype == DP_F16 && is_spread ? widened_loss(rows, target, options)
+                                                           : loss_of(rows, target, options);
     return reduction == DP_REDUCTION_NONE && logits->ndim != 2 ? dp_view(loss, sample_sizes) : loss;
 }

@@ -1,7 +1,6 @@
 /* The gradients of reductions. They are composites, and so can be differentiated in turn. */
 #include "ops/reduce.h"
 #include "ops_kernels.h"
-#include <math.h>
 
 /* The result of a reduction over a tensor with `sizes`, as keepdim would have shaped it. */
 static dp_tensor *with_dims_kept(const dp_tensor *result, dp_ints sizes, dp_ints dim) {
@@ -58,16 +57,17 @@ dp_tensor *prod_backward(const dp_tensor *grad, const dp_tensor *self, int64_t d
     if (input->ndim == 0 || input->numel == 0) return dp_expand(scale, dp_shape_of(input));
 
     const dp_dtype wide = dp_compute_dtype(dp_promote(input->dtype, grad->impl->dtype));
-    const dp_tensor *gradient = product_of_others(dp_to_dtype(scale, wide), dp_to_dtype(self, wide),
-                                                  dim, input->sizes[index]);
-    /* PyTorch divides the product by each element unless one is 0, which makes NaN of these. */
-    const dp_tensor *not_finite = dp_logical_or(dp_isnan(self), dp_isinf(self));
-    return dp_masked_fill(gradient, dp_logical_and(not_finite, dp_all(self)), dp_float(NAN));
+    return product_of_others(dp_to_dtype(scale, wide), dp_to_dtype(self, wide), dim,
+                             input->sizes[index]);
 }
 
 dp_tensor *var_backward(const dp_tensor *grad, const dp_tensor *self, dp_ints dim,
                         dp_scalar correction, bool keepdim) {
     const int64_t count = self->impl->numel / dp_greater(grad->impl->numel, 1);
+    /* In 16 bits the slope may vanish, and the mean be off by more than the deviations are. */
+    const dp_dtype wide = dp_compute_dtype(self->impl->dtype);
+    self = dp_to_dtype(self, wide);
+    grad = dp_to_dtype(grad, wide);
     const dp_tensor *mean = dp_mean_dim_ex(self, dim, true, DP_ANY_DTYPE);
     const dp_tensor *slope =
         dp_mul_scalar(grad, dp_float(2 / dp_degrees_of_freedom(count, correction)));

@@ -1,8 +1,10 @@
 """Reductions, scans, sort and topk."""
 
+import math
+
 import torch
 
-from .. import EXACT, FLOATS, INTEGERS, SUMMED, call, case, differs, tested_through
+from .. import EXACT, FLOATS, INTEGERS, SUMMED, call, case, differs, plain, tested_through
 
 # Shapes at which the engines split rows, merge parts, or run out of one tile or one grid.
 LARGE = ([70001], [3, 40001], [40001, 3], [70000, 2], [300, 700], [2, 2100, 9], [5, 3, 1030])
@@ -55,17 +57,17 @@ def product(s):
     return call(factors(s), dtype=a_dtype(s))
 
 
-@case("prod.dim_int", accuracy=SUMMED, second=True)
-def product_along(s):
-    x = factors(s)
-    return call(x, s.dim(x), **s.some(keepdim=s.flip(), dtype=a_dtype(s)))
-
-
 # With infinities, whether a second derivative is NaN depends on how its terms are grouped.
 @case("prod.dim_int", accuracy=SUMMED, dtypes=FLOATS, samples=2, nan_gradients=True)
 def product_of_infinities(s):
     x = factors(s, finite=False)
     return call(x, s.dim(x))
+
+
+@case("prod.dim_int", accuracy=SUMMED, second=True)
+def product_along(s):
+    x = factors(s)
+    return call(x, s.dim(x), **s.some(keepdim=s.flip(), dtype=a_dtype(s)))
 
 
 @case("var.correction", accuracy=SUMMED, second=True)
@@ -208,3 +210,18 @@ tested_through("sort", "_unselect")
 tested_through("amax", "_share_evenly")
 tested_through("prod", "_prod_backward")
 tested_through("var.correction", "_var_backward")
+
+
+def product_by_steps(c):
+    factors = c.self.double().unsqueeze(0).unbind(c.dim + (c.dim >= 0))
+    like = plain(c)
+    return math.prod(factors).reshape(like.shape).to(like.dtype)
+
+
+differs(
+    "the gradient of an infinite factor is the product of the others, and not NaN",
+    "prod.dim_int",
+    when=lambda c: c.self.ndim > 0 and c.dtype is None and not c.self.isfinite().all(),
+    ours=product_by_steps,
+    example=call(torch.tensor([2, math.inf, 3]), 0),
+)
