@@ -4,6 +4,7 @@
  * vectorise. An operand that is strided, broadcast or of another dtype passes through a buffer that
  * stays in the first-level cache. */
 #include "cpu/copy.h"
+#include "cpu/pointwise_mixed.h"
 #include "cpu/prefetch.h"
 #include "cpu/turn.h"
 
@@ -41,7 +42,7 @@ static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
                       from = dp_run_span(iter, data, i);
         dp_cpu_convert(&to, &from, count);
     }
-    plan->loop(count, operands, plan->call->scalars);
+    plan->loop(count, operands, &plan->call->uniforms);
     if (needs_buffer(plan, iter, 0)) {
         const dp_span to = dp_run_span(iter, data, 0),
                       from = dp_dense_span(operands[0], plan->dtypes[0]);
@@ -72,7 +73,7 @@ static dp_run_task *buffered_task(const feed *plan) {
 static void run_direct(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
                        const void *context) {
     const feed *plan = context;
-    plan->loop(count, data, plan->call->scalars);
+    plan->loop(count, data, &plan->call->uniforms);
 }
 
 static void run_contiguous(int64_t begin, int64_t end, void *context) {
@@ -81,7 +82,7 @@ static void run_contiguous(int64_t begin, int64_t end, void *context) {
     char *data[DP_MAX_OPERANDS];
     for (int i = 0; i < iter->operand_count; i++)
         data[i] = iter->operands[i].data + begin * iter->operands[i].strides[0];
-    plan->loop(end - begin, data, plan->call->scalars);
+    plan->loop(end - begin, data, &plan->call->uniforms);
 }
 
 /* In steps, since a loop that prefetched for itself would not vectorise; see Note [Prefetching]. */
@@ -112,6 +113,7 @@ static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {
 }
 
 dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
+    if (call->is_mixed) return dp_cpu_mixed_pointwise(call);
     const dp_iter *iter = &call->iter;
     const dp_loops *loops = call->loops;
     feed plan = {call, loop_for(loops, call->compute), {0}};

@@ -138,7 +138,7 @@ dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops
                                    const dp_tensor *const *tensors, const dp_scalar *scalars) {
     const dp_impl *first = tensors[0]->impl, *last = tensors[op->tensor_count - 1]->impl;
     const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
-    if (op->conditions || !(DP_DTYPE_BIT(dtype) & op->accepted & DP_LOOP_DTYPES))
+    if (!dp_suits_loop(op, dtype))
         return dp_run_pointwise(op, dp_cpu_pointwise, loops, target, tensors, scalars);
 
     const bool first_leads = first->contiguous && first->ndim > 0;

@@ -235,6 +235,7 @@ static const dp_backend backend = {
     .destroy_graph = destroy_graph,
     .start_observing = start_observing,
     .stop_observing = dp_cuda_stop_observing,
+    .find_fault_record = dp_cuda_find_fault_record,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

@@ -1,4 +1,5 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
+#include "core/device.h"
 #include "core/tensor.h"
 #include "ops/factor.h"
 #include "ops/target.h"
@@ -78,7 +79,9 @@ static bool keeps_precision(const dp_pointwise *op, dp_dtype common) {
 
 static dp_number to_number(const dp_pointwise *op, dp_scalar scalar, dp_dtype common) {
     dp_number number;
-    if (!keeps_precision(op, common)) {
+    const bool stays =
+        !op->promotes_first && (scalar.tag != DP_TAG_FLOAT || !dp_is_floating(common));
+    if (!stays && !keeps_precision(op, common)) {
         dp_store_scalar(&number, common, scalar);
         scalar = dp_load_scalar(&number, common);
     }
@@ -86,15 +89,23 @@ static dp_number to_number(const dp_pointwise *op, dp_scalar scalar, dp_dtype co
     return number;
 }
 
-/* Kernels load each operand straight into the compute type. Where going by the common dtype would
- * round or wrap it, or where it is on another device, they get a copy. */
-static const dp_tensor *to_operand(const dp_pointwise *op, const dp_tensor *tensor, dp_dtype common,
-                                   dp_device device) {
+/* Whether a tensor takes the common dtype first, and that would round or wrap it. */
+static bool needs_narrowing(const dp_pointwise *op, int index, const dp_impl *tensor,
+                            dp_dtype common) {
+    const dp_dtype dtype = tensor->dtype;
+    if (dtype == common || dtype == DP_BOOL || common == dp_compute_dtype(common)) return false;
+    if (!dp_is_floating(dtype) && !op->promotes_first) return false;
+    if (!dp_is_floating(common)) return dp_promote(dtype, common) != common;
+    if (!dp_is_floating(dtype) && op->exact_tensors >> index & 1) return false;
+    return tensor->ndim > 0 || !keeps_precision(op, common);
+}
+
+/* Kernels load each operand straight into the compute type. Where it needs narrowing, or is on
+ * another device, they get a copy. */
+static const dp_tensor *to_operand(const dp_pointwise *op, int index, const dp_tensor *tensor,
+                                   dp_dtype common, dp_device device) {
     const dp_impl *impl = tensor->impl;
-    const dp_dtype compute = dp_compute_dtype(common);
-    const bool is_exact = impl->dtype == common || impl->dtype == DP_BOOL || common == compute ||
-                          (!dp_is_floating(common) && dp_promote(impl->dtype, common) == common);
-    if (!is_exact && !(impl->ndim == 0 && keeps_precision(op, common))) {
+    if (needs_narrowing(op, index, impl, common)) {
         tensor = dp_to(tensor, (dp_options){.dtype = common});
         if (!tensor) return NULL;
         impl = tensor->impl;
@@ -104,14 +115,53 @@ static const dp_tensor *to_operand(const dp_pointwise *op, const dp_tensor *tens
                     dp_load_scalar(impl->data, impl->dtype));
 }
 
-/* The target if the loop can write straight to it, or else a new tensor. */
+static void set_numbers(dp_pointwise_call *call, const dp_pointwise *op, dp_dtype common,
+                        const dp_tensor *const *tensors, const dp_scalar *scalars) {
+    uint32_t integer_tensors = 0;
+    for (int i = 0; op->exact_tensors >> i; i++)
+        integer_tensors |= (uint32_t)!dp_is_floating(tensors[i]->impl->dtype) << i;
+    call->compute = dp_compute_dtype(common);
+    call->is_mixed = dp_is_floating(common) && integer_tensors & op->exact_tensors;
+    for (int i = 0; i < op->scalar_count; i++)
+        call->uniforms.scalars[i] = to_number(op, scalars[i], common);
+    dp_set_exact_scalars(&call->uniforms, op, scalars);
+    call->uniforms.are_integers |= integer_tensors;
+}
+
+static bool may_divide_by_zero(const dp_pointwise_call *call) {
+    const bool has_integers = call->compute == DP_I64 || call->is_mixed;
+    return has_integers ? call->op->divides : call->op->divides_among_floats;
+}
+
+/* On the CPU a division by 0 fails this call, and on a device the next wait. */
+static dp_status run_kernel(dp_pointwise_kernel *kernel, dp_pointwise_call *call) {
+    call->uniforms.fault = NULL;
+    if (!may_divide_by_zero(call)) return kernel(call);
+    const dp_device device = call->iter.device;
+    if (device.type != DP_CPU) {
+        const dp_backend *backend = dp_state_of(device)->backend;
+        if (backend->find_fault_record)
+            DP_TRY(backend->find_fault_record(device.index, &call->uniforms.fault));
+        return kernel(call);
+    }
+    bool has_divided_by_zero = false;
+    call->uniforms.fault = &has_divided_by_zero;
+    const dp_status status = kernel(call);
+    call->uniforms.fault = NULL;
+    if (status != DP_OK || !has_divided_by_zero) return status;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "an integer is divided by 0");
+}
+
+/* The target if the loop can write straight to it, or else a new tensor. A call that may fail
+ * midway must leave its target alone. */
 static dp_tensor *output_for(dp_target target, const dp_geometry *geometry, dp_dtype dtype,
-                             dp_device device, const dp_tensor *const *inputs, int input_count) {
+                             dp_device device, const dp_tensor *const *inputs, int input_count,
+                             bool may_fail) {
     if (target.tensor) {
         const dp_impl *impl = target.tensor->impl;
         const dp_ints sizes = dp_int_list(geometry->sizes, geometry->ndim);
         if (dp_check_target(target, sizes, dtype, device) != DP_OK) return NULL;
-        bool is_safe = impl->dtype == dtype && dp_same_ints(dp_shape_of(impl), sizes);
+        bool is_safe = !may_fail && impl->dtype == dtype && dp_same_ints(dp_shape_of(impl), sizes);
         for (int i = 0; i < input_count && is_safe; i++)
             is_safe = !dp_may_clobber(impl, inputs[i]->impl);
         if (is_safe) return target.tensor;
@@ -136,19 +186,20 @@ dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
     DP_SCOPE;
     const dp_tensor *inputs[DP_MAX_OPERANDS];
     for (int i = 0; i < op->tensor_count; i++) {
-        inputs[i] = to_operand(op, tensors[i], common, device);
+        inputs[i] = to_operand(op, i, tensors[i], common, device);
         if (!inputs[i]) return NULL;
     }
-    dp_tensor *output = output_for(target, &geometry, op->gives_bool ? DP_BOOL : common, device,
-                                   inputs, op->tensor_count);
-    if (!output) return NULL;
-
     dp_pointwise_call call;
-    dp_iter_init(&call.iter, output, inputs, op->tensor_count);
-    call.compute = dp_compute_dtype(common);
+    call.op = op;
     call.loops = loops;
     call.case_index = op->case_index;
-    for (int i = 0; i < op->scalar_count; i++) call.scalars[i] = to_number(op, scalars[i], common);
-    if (kernel && call.iter.numel > 0 && kernel(&call) != DP_OK) return NULL;
+    set_numbers(&call, op, common, tensors, scalars);
+    dp_tensor *output =
+        output_for(target, &geometry, op->gives_bool ? DP_BOOL : common, device, inputs,
+                   op->tensor_count, device.type == DP_CPU && may_divide_by_zero(&call));
+    if (!output) return NULL;
+
+    dp_iter_init(&call.iter, output, inputs, op->tensor_count);
+    if (kernel && call.iter.numel > 0 && run_kernel(kernel, &call) != DP_OK) return NULL;
     return dp_finish(target, output);
 }

@@ -6,20 +6,9 @@ static dp_status refuse_bool(dp_dtype dtype) {
     return dp_check_dtype("one of the operands", dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES);
 }
 
-/* Elsewhere than on the CPU, finding out would mean waiting; there the result is 0. */
-dp_status division_check(dp_dtype dtype, const dp_tensor *self, const dp_tensor *other) {
-    DP_TRY(refuse_bool(dtype));
-    if (dp_is_floating(dtype) || self->impl->numel == 0 || self->impl->device.type != DP_CPU ||
-        other->impl->device.type != DP_CPU)
-        return DP_OK;
-    DP_SCOPE;
-    const dp_tensor *divisors = dp_dense(other, dtype);
-    DP_TRY(dp_status_of(divisors));
-    for (int64_t i = 0; i < divisors->impl->numel; i++)
-        if (dp_load_integer(divisors->impl->data + i * dp_element_size(dtype), dtype) == 0)
-            return DP_FAIL(DP_ERROR_ARGUMENT, "other holds 0, and %s cannot be divided by that",
-                           dp_dtype_name(dtype));
-    return DP_OK;
+dp_status division_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                         DP_UNUSED const dp_tensor *other) {
+    return refuse_bool(dtype);
 }
 
 dp_status div_mode_check(dp_dtype dtype, const dp_tensor *self, const dp_tensor *other,

@@ -127,7 +127,8 @@ def test_gradients_where_differences_cannot_say(tmp_path, expression, x, y, grad
     [
         ("x + y", "grad"),
         ("y - x", "dp_neg(grad)"),
-        ("x * y", "dp_mul(grad, y)"),
+        ("x * y\n  dtypes: floating", "dp_mul(grad, y)"),
+        ("x * y", "my_f_grad_x(grad, y)"),  # mul would round integers to the dtype of grad
         ("x / 4 + y", "dp_div_scalar(grad, dp_int(4))"),
         ("math.floor(x) + y", "dp_zeros_like(grad)"),
         ("math.sin(x) + y", "my_f_grad_x(grad, x)"),

@@ -52,7 +52,7 @@ class Fuser:
         inlined = terms.inline_calls(term)
         if inlined is terms.constant(0):
             return formula.call_builtin("zeros_like", [formula.grad()], self._where)
-        if _is_one_operator(inlined, case):
+        if _is_one_operator(inlined, case, tensor):
             return self._spell(formula, inlined)
         helper, operands = self._fuse(case, tensor, term)
         self.helpers.append(helper)
@@ -86,15 +86,26 @@ class Fuser:
         scalars = arguments[len(tensors) :]
         dtypes, coefficients = frozenset(DTYPE_SETS["all"]), frozenset(a.name for a in scalars)
         value = terms.inline_calls(term)
-        fused = Pointwise(value, None, tensors, scalars, dtypes, case.conditions, coefficients)
+        floats = case.floats | {tensor.name, operands[GRAD].name, self._result}
+        fused = Pointwise(
+            value,
+            None,
+            tensors,
+            scalars,
+            dtypes,
+            case.conditions,
+            coefficients,
+            floats,
+            case.promotes_first,
+        )
         stem = f"{self._declared.form.stem}_grad{case.suffix}_{tensor.name}"
         schema = replace(self._schema, name=f"_{stem}", overload="", arguments=arguments)
         form = Form(self._declared.form.unit, schema, Role.DECLARED, stem)
-        unfused = Unfuser(form, self._compiler, self._catalog).unfuse(term)
+        unfused = Unfuser(form, fused, term, self._compiler, self._catalog).unfuse()
         return Operator(Entry(schema, internal=True), (form,), (), (fused,), unfused), [*operands]
 
 
-def _is_one_operator(term: Term, case: Pointwise) -> bool:
+def _is_one_operator(term: Term, case: Pointwise, tensor: Argument) -> bool:
     # A coefficient is 1 as a rule, and then scaling by it is free.
     if term.symbol == "*" and term.parts[1] in map(terms.operand, case.coefficients):
         term = term.parts[0]
@@ -102,4 +113,6 @@ def _is_one_operator(term: Term, case: Pointwise) -> bool:
         return term is GRAD
     other = term.parts[-1]
     is_finite = other.symbol == "constant" and abs(float(other.label)) < float("inf")
-    return is_finite or other.symbol == "operand"
+    # A built-in operator would round a tensor of integers to the dtype of `grad`.
+    integers = {each.name for each in case.tensors if each != tensor} & case.typing.sometimes
+    return is_finite or (other.symbol == "operand" and other.label not in integers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ..diagnostics import FollowOnError, InputError, Report, unknown
 from ..model import calculus, terms
@@ -66,11 +67,7 @@ class PointwiseCompiler:
         if integer.is_truth != (floating or integer).is_truth:
             raise InputError(where, "one expression is a test, so the other must be too")
         dtypes = entry.dtypes if floating else entry.dtypes - set(FLOATS)
-        needs_floats = (
-            dtypes <= set(FLOATS)
-            or any(scalar.type.kind == "float" for scalar in scalars)
-            or any(map(_is_inexact, terms.walk(integer)))
-        )
+        needs_floats = _needs_floats(cases[0], dtypes, integer)
         if needs_floats and not floating:
             raise InputError(where, "this needs floats, and so a 'floating' expression")
         coefficients = {word.value for word in entry.coefficients}
@@ -83,6 +80,8 @@ class PointwiseCompiler:
             dtypes,
             frozenset.intersection(*map(self._conditions, cases)),
             frozenset(coefficients),
+            frozenset(each.name for each in tensors if dtypes <= set(FLOATS)),
+            declared.form.unit.is_builtin,
             settings,
             index,
         )
@@ -142,7 +141,7 @@ class PointwiseCompiler:
 
     def _conditions(self, case: Case) -> frozenset[str]:
         """The tensors that are used as truths and never as numbers."""
-        value = terms.inline_calls(self._value_of(case))
+        value = terms.as_written(self._value_of(case))
         truths, numbers = set[Term](), {value}
         for term in terms.walk(value):
             (truths if term.symbol == "truth" else numbers).update(term.parts)
@@ -176,13 +175,32 @@ class PointwiseCompiler:
                 raise InputError(call.span, f"{name} would be defined in terms of itself")
             if len(self._inlining) == MOST_INLINING:
                 raise terms.TooDeepError
-            values = {term: terms.as_number(given[each]) for each, term in case.operands.items()}
-            self._callees[case.name] = case
-            parts = (terms.substitute(self._value_of(case), values), *values.values())
-            return terms.make("call", case.name, parts)
+            return self._call(case, given)
         if reasons:
             raise no_overload(call.span, reasons)
         raise InputError(call.callee.span, f"{name} is not pointwise, so it cannot be called here")
+
+    def _call(self, case: Case, given: dict[str, Term]) -> Term:
+        """Each argument gets the kind that a real call would give it."""
+        entry = case.declared.entry
+        assert entry.pointwise
+        floats = {each.name for each in case.scalars if each.type.kind == "float"}
+        if entry.dtypes <= set(FLOATS):
+            floats |= {each.name for each in case.tensors} - self._conditions(case)
+        values = {
+            term: (terms.as_float if name in floats else terms.as_number)(given[name])
+            for name, term in case.operands.items()
+        }
+        self._callees[case.name] = case
+        value = terms.substitute(self._value_of(case), values)
+        if case.kind == "floating" and "integer" in entry.pointwise:
+            integer = self._value_of(replace(case, kind="integer"))
+            if integer.is_truth == value.is_truth and not _needs_floats(
+                case, entry.dtypes, integer
+            ):
+                integer = terms.inline_calls(terms.substitute(terms.without_casts(integer), values))
+                value = terms.make("either", parts=(value, integer, *values.values()))
+        return terms.make("call", case.name, (value, *values.values()))
 
 
 def _case_for(callee: Declared, given: dict[str, Term], kind: str) -> Case:
@@ -230,6 +248,15 @@ def _default(argument: Argument) -> Term:
     if value is not None and not isinstance(value, int | float):
         raise InputError(argument.default.span, "a pointwise operator's default must be a number")
     return terms.ABSENT if value is None else terms.constant(value)
+
+
+def _needs_floats(case: Case, dtypes: frozenset[str], value: Term) -> bool:
+    """`value` is the expression that integers would get."""
+    return (
+        dtypes <= set(FLOATS)
+        or any(scalar.type.kind == "float" for scalar in case.scalars)
+        or any(map(_is_inexact, terms.walk(terms.as_written(value))))
+    )
 
 
 def _is_inexact(term: Term) -> bool:

@@ -2,58 +2,118 @@
 
 from ..model import calculus, terms
 from ..model.form import Form
-from ..model.operator import Unfused
+from ..model.kinds import Kind, Kinds
+from ..model.operator import Pointwise, Unfused
 from ..model.terms import Term
+from ..read.expression import COMPARISONS
 from .catalog import Catalog
 from .formulas import Formula, Scope
 from .pointwise import PointwiseCompiler
 from .values import Code, literal, require
 
 MOST_GUARDED_TERMS = 2000  # a term is spelt again under each guard
+BITWISE_OPERATORS = {"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"}
 
 
 class Unfuser:
-    """Makes every operand and number a tensor of the compute type, and each term one call.
+    """Makes every operand and number a tensor of the compute type, and each term one call. Where
+    integers may meet, they are int64 tensors instead, and the calls promote as Note [Kinds] says.
 
     Backward sends zeros through an alternative that was not taken, and those may meet an infinity
     and become NaN. So each alternative reads its tensors through a guard, which lets gradients back
     only where it was taken."""
 
-    def __init__(self, form: Form, compiler: PointwiseCompiler, catalog: Catalog) -> None:
+    def __init__(
+        self,
+        form: Form,
+        fused: Pointwise,
+        term: Term,
+        compiler: PointwiseCompiler,
+        catalog: Catalog,
+    ) -> None:
+        """`term` is the value of `fused`, before its calls are inlined."""
         self._form = form
+        self._fused = fused
         self._compiler = compiler
         self._formula = Formula(Scope(form, (0,)), catalog)
         self._grad = form.parameters[0]
         self._where = form.schema.span
         self._steps: dict[str, Code] = {}  # the variable that holds each value
-        self._done: dict[tuple[Term, Code | None], Code] = {}
-        self._has_guards = True
+        self._done: dict[tuple[Term, Code | None, bool, Kind], Code] = {}
+        self._kinds = Kinds(term, fused.typing)
+        self._root = terms.inline_calls(term, self._keep)
+        self._kinds = Kinds(self._root, fused.typing)
+        self._has_guards = self._root.size <= MOST_GUARDED_TERMS
+        self._only_for: Kind = None  # the steps being made run only if these operands are integers
 
-    def unfuse(self, root: Term) -> Unfused:
-        root = terms.inline_calls(root, keeping=self._is_kept)
-        self._has_guards = root.size <= MOST_GUARDED_TERMS
-        result = self._visit(root, None)
-        if terms.operand(self._grad.argument.name) not in terms.walk(root):
+    def unfuse(self) -> Unfused:
+        result = self._visit(self._root, None)
+        if terms.operand(self._grad.argument.name) not in terms.walk(self._root):
             result = self._call("expand", result, Code(f"dp_sizes({self._grad.name})", "int[]"))
         steps = tuple((variable.text, value) for value, variable in self._steps.items())
-        return Unfused(steps, result.text, self._formula.calls)
+        may_fail = any(
+            each and each.fault for each in (self._fused.on_floats, self._fused.on_mixed)
+        )
+        return Unfused(steps, result.text, self._formula.calls, may_fail)
 
-    def _is_kept(self, call: Term) -> bool:
+    def _keep(self, call: Term, arguments: tuple[Term, ...]) -> Term | None:
         """A function of one tensor stays a call, since its own derivative may be the stabler."""
-        if len(self._compiler.callee_of(call).entry.func.arguments) > 1:
-            return False
-        value = list(terms.walk(terms.inline_calls(call)))
+        callee = self._compiler.callee_of(call)
+        if len(callee.entry.func.arguments) > 1:
+            return None
+        value = list(terms.walk(terms.as_written(call)))
         has_truths = call.is_truth or any(each.symbol == "truth" for each in value)
-        return not has_truths and terms.inline_calls(call.parts[1]) in value
+        if has_truths or terms.as_written(call.parts[1]) not in value:
+            return None
+        if self._kinds.of(call.parts[1]) is None:
+            return terms.make("call", call.label, arguments)
+        if self._kinds.of(call) is not None and "int64" in callee.entry.dtypes:
+            return terms.make("call", call.label, arguments)
+        # It gets a float. Without a derivative to lose, it had better be inlined and stay exact.
+        if callee.form.unit.is_builtin or callee.entry.derivative is not None:
+            return terms.make("call", call.label, (terms.as_float(arguments[0]),))
+        return None
 
-    def _visit(self, term: Term, guard: Code | None) -> Code:
+    def _visit(self, term: Term, guard: Code | None, is_exact: bool = False) -> Code:
+        """With `is_exact`, an integer stays one."""
         guard = guard if self._has_guards and not term.is_truth else None
-        if (term, guard) not in self._done:
+        if (key := (term, guard, is_exact, self._only_for)) in self._done:
+            return self._done[key]
+        if term.parts and not is_exact and self._kinds.needs_integers(term):
+            code = self._widen(self._visit(term, guard, is_exact=True))
+        elif term.symbol == "either":
+            code = self._either(term, guard)
+        else:
             parts: list[Code] = []
             for part in term.parts:
-                parts.append(self._visit(part, self._guard_for(term, parts, guard)))
-            self._done[term, guard] = self._spell(term, parts, guard)
-        return self._done[term, guard]
+                its_guard = self._guard_for(term, parts, guard)
+                parts.append(
+                    self._visit(part, its_guard, self._takes_integer(term, len(parts), is_exact))
+                )
+            code = self._spell(term, parts, guard, is_exact)
+        self._done[key] = code
+        return code
+
+    def _takes_integer(self, term: Term, index: int, is_exact: bool) -> bool:
+        if term.symbol in COMPARISONS:
+            return self._kinds.compares_integers(term)
+        if term.symbol == "math" and term.label == "pow":
+            return index == 1 and self._kinds.needs_integers(term.parts[1])
+        return is_exact and not term.parts[index].is_truth
+
+    def _either(self, term: Term, guard: Code | None) -> Code:
+        kind, outer = self._kinds.of(*term.parts[2:]), self._only_for
+        if kind is None:
+            return self._visit(term.parts[0], guard)
+        self._only_for = kind | (outer or frozenset())
+        integer = self._visit(term.parts[1], None, is_exact=not term.is_truth)
+        self._only_for = outer
+        floating = self._visit(term.parts[0], guard)
+        return self._hold(Code(self._by_kind(kind, integer.text, floating.text), "Tensor"))
+
+    def _by_kind(self, kind: Kind, for_integers: str, otherwise: str) -> str:
+        tests = [f"dp_is_integral({self._boxed(self._operand(n))})" for n in sorted(kind or ())]
+        return f"({' && '.join(tests)} ? {for_integers} : {otherwise})" if tests else for_integers
 
     def _guard_for(self, term: Term, earlier: list[Code], guard: Code | None) -> Code | None:
         """Where gradients may pass back through the next part of `term`."""
@@ -71,33 +131,55 @@ class Unfuser:
         tensors = {each.name for each in self._form.schema.arguments if each.type.kind == "Tensor"}
         return any(each.symbol == "operand" and each.label in tensors for each in terms.walk(term))
 
-    def _spell(self, term: Term, parts: list[Code], guard: Code | None) -> Code:
+    def _spell(self, term: Term, parts: list[Code], guard: Code | None, is_exact: bool) -> Code:
         if term.symbol == "operand":
-            parameter = self._form.parameter_for(str(term.label))
-            wide = self._widen(Code(parameter.name, parameter.argument.type.kind))
+            wide = self._widen(self._operand(str(term.label)), is_exact)
             return self._call("where", guard, wide, self._call("detach", wide)) if guard else wide
         if term.symbol == "constant":
-            number = self._widen(literal(term.label))
+            number = self._widen(literal(term.label), is_exact)
             return self._call("ne", number, literal(0)) if term.is_truth else number
+        if term.symbol == "cast":
+            return parts[0]
         if term.symbol == "number":
-            return self._widen(parts[0])
+            return self._widen(parts[0], is_exact)
         if term.symbol == "truth":
             return self._call("ne", parts[0], literal(0))
+        if is_exact and terms.is_division(term):
+            parts = [parts[0], self._divisor(term, parts[1])]
         if term.symbol == "math":
             return self._call(str(term.label), *parts)
+        if term.symbol in BITWISE_OPERATORS:
+            return self._call(BITWISE_OPERATORS[term.symbol], *parts)
         if term.symbol == "call":
             callee = self._compiler.callee_of(term)
             return self._hold(self._formula.call([callee], parts, {}, self._where))
         return self._hold(self._formula.operate(term.symbol, parts, self._where))
 
-    def _widen(self, code: Code) -> Code:
-        is_tensor, where = code.is_tensor, self._where
-        value = f"dp_tensor_value({code.text})" if is_tensor else require(code, "Scalar", where)
-        return self._hold(Code(f"dp_widened({value}, {self._grad.name})", "Tensor"))
+    def _divisor(self, division: Term, divisor: Code) -> Code:
+        """Each call covers every element, so an integer 0 may be in an alternative not taken."""
+        if division.parts[1].symbol == "constant" and division.parts[1].label:
+            return divisor
+        is_zero = self._formula.call_builtin("logical_not", [divisor], self._where)
+        harmless = self._formula.call_builtin("add", [divisor, is_zero], self._where)
+        text = self._by_kind(self._kinds.of(division), harmless.text, divisor.text)
+        return self._hold(Code(text, "Tensor"))
+
+    def _operand(self, name: str) -> Code:
+        parameter = self._form.parameter_for(name)
+        return Code(parameter.name, parameter.argument.type.kind)
+
+    def _boxed(self, code: Code) -> str:
+        if code.is_tensor:
+            return f"dp_tensor_value({code.text})"
+        return require(code, "Scalar", self._where)
+
+    def _widen(self, code: Code, is_exact: bool = False) -> Code:
+        function = "dp_widened_in_kind" if is_exact else "dp_widened"
+        return self._hold(Code(f"{function}({self._boxed(code)}, {self._grad.name})", "Tensor"))
 
     def _call(self, name: str, *arguments: Code) -> Code:
         return self._hold(self._formula.call_builtin(name, list(arguments), self._where))
 
     def _hold(self, code: Code) -> Code:
         variable = Code(self._form.local(f"t{len(self._steps)}"), "Tensor")
-        return self._steps.setdefault(code.text, variable)
+        return self._steps.setdefault(self._by_kind(self._only_for, code.text, "NULL"), variable)

@@ -1,10 +1,12 @@
 """Typed C expressions, of which formulas are made, and the operations on plain values."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from ..diagnostics import InputError
 from ..model.carriers import CARRIERS, fill
+from ..model.operator import ZERO_DIVISOR
 from ..model.spelling import c_string
 from ..read.expression import COMPARISONS
 from ..source import Span
@@ -79,6 +81,8 @@ def compute(symbol: str, operands: list[Code], where: Span) -> Code:
     texts = [each.text if is_exact else require(each, "float", where) for each in operands]
     if is_exact and all(text.lstrip("-").isdigit() for text in texts):
         texts[0] = f"(int64_t){texts[0]}"
+    if is_exact and symbol in ("//", "%") and not re.fullmatch(r"-?[1-9]\d*", texts[1]):
+        texts[1] = f"dp_divisor({texts[1]}, &{ZERO_DIVISOR})"
     kind = "bool" if symbol in COMPARISONS else "int" if is_exact else "float"
     if function := FUNCTIONS.get(symbol):
         return Code(f"{function}{'_i64' * is_exact}({', '.join(texts)})", kind)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ..model.carriers import CARRIERS, fill
 from ..model.form import Form, Returns
-from ..model.operator import Derivative, Operator, Saved, Unfused
+from ..model.operator import ZERO_DIVISOR, Derivative, Operator, Saved, Unfused
 from ..model.spelling import c_string
 from . import signature
 from .text import block, call, constant, declare
@@ -29,6 +29,14 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
         missing = f"{form.name} has no derivative for {gradient.argument.name}"
         code = gradient.code or call("DP_FAIL_NULL", "DP_ERROR_AUTOGRAD", c_string(missing))
         lines.append(f"if (dp_node_wants(node, {index})) input_grads[{index}] = {code};")
+    if any(ZERO_DIVISOR in (gradient.code or "") for gradient in derivative.gradients):
+        message = c_string(f"in the derivative of {form.name}, an integer is divided by 0")
+        failure = call("DP_FAIL_NULL", "DP_ERROR_ARGUMENT", message)
+        fails = [
+            f"if (dp_node_wants(node, {index})) input_grads[{index}] = {failure};"
+            for index in range(len(derivative.gradients))
+        ]
+        lines = [f"bool {ZERO_DIVISOR} = false;", *lines, *block(f"if ({ZERO_DIVISOR})", fails)]
 
     name = form.static("backward")
     unused = "" if grads else "DP_UNUSED "
@@ -68,6 +76,10 @@ def _joint_gradients(derivative: Derivative) -> list[str]:
 def unfused(form: Form, steps: Unfused) -> list[str]:
     """The Autograd kernel of a fused gradient, which only DP_CREATE_GRAPH reaches."""
     lines = [f"const dp_tensor *{name} = {value};" for name, value in steps.steps]
+    if steps.may_fail:
+        keys = call("dp_keys_below_autograd", form.local("context"))
+        fused = call(form.static("route"), keys, *signature.forwarded(form))
+        lines[:0] = ["{", "    DP_BELOW_AUTOGRAD;", f"    if (!{fused}) return NULL;", "}"]
     context = f"DP_UNUSED dp_context {form.local('context')}"
     opening = f"static DP_COLD {signature.prototype(form, form.static('unfused'), context)}"
     return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.result});"])

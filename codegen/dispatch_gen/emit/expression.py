@@ -1,4 +1,4 @@
-"""A term as C statements, in one compute type."""
+"""A lowered term as C statements."""
 
 import math
 from collections import Counter
@@ -32,7 +32,7 @@ class Compute:
 F32, F64, I64 = Compute("f32", "float"), Compute("f64", "double"), Compute("i64", "int64_t")
 
 
-def statements(root: Term, compute: Compute, operands: Mapping[str, str]) -> list[str]:
+def statements(root: Term, compute: Compute, leaves: Mapping[Term, str]) -> list[str]:
     """Returns the term's value. What is shared gets a variable, and so does a function under a
     choice: a loop vectorises only if it calls its functions unconditionally."""
     order = list(terms.walk(root))
@@ -41,15 +41,17 @@ def statements(root: Term, compute: Compute, operands: Mapping[str, str]) -> lis
     spelt: dict[Term, tuple[str, int]] = {}
     lines: list[str] = []
     for term in order:
-        if term.symbol == "operand":
-            spelt[term] = operands[str(term.label)], ATOM
+        if term in leaves:
+            spelt[term] = leaves[term], ATOM
             continue
-        spelt[term] = _spell(term, [spelt[part] for part in term.parts], compute)
-        is_hoisted = term.symbol == "math" and has_choice
+        is_integer = (term.parts[0] if term.symbol == "truth" else term).is_integer
+        its = I64 if is_integer else compute
+        spelt[term] = _spell(term, [spelt[part] for part in term.parts], its)
+        is_hoisted = term.symbol == "math" and has_choice and not term.is_integer
         if term.parts and term is not root and (uses[term] > 1 or is_hoisted):
-            name = free_name(f"t{len(lines)}", list(operands.values()))
+            name = free_name(f"t{len(lines)}", list(leaves.values()))
             lines.append(
-                f"const {'bool' if term.is_truth else compute.c_type} {name} = {spelt[term][0]};"
+                f"const {'bool' if term.is_truth else its.c_type} {name} = {spelt[term][0]};"
             )
             spelt[term] = name, ATOM
     return [*lines, f"return {spelt[root][0]};"]
@@ -77,7 +79,8 @@ def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[
         return f"{part(0, LOGIC)} ? {part(1, LOGIC)} : {part(2, CHOICE)}", CHOICE
     if term.symbol == "truth":
         return f"{part(0, SUM)} != {_number(0, compute)}", COMPARISON
-    if prefix := {"neg": "-", "not": "!", "number": f"({compute.c_type})"}.get(term.symbol):
+    cast = f"({compute.c_type})"
+    if prefix := {"neg": "-", "not": "!", "number": cast, "cast": cast}.get(term.symbol):
         return prefix + part(0, ATOM), PREFIX
     symbol, precedence = BINARY[term.symbol]
     left = precedence if precedence >= SUM else precedence + 1

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..model.form import Form
 from ..model.operator import Derivative, Library, Operator, Unfused
-from . import autograd, calls, glue, headers, pointwise, tables
+from . import autograd, calls, glue, headers, loops, pointwise, tables
 from .slots import Cuda, roles_of, slots_of
 from .text import comment, source_file
 
@@ -65,7 +65,7 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         yield comment(f"The elements of {declared.name}")
         for case in operator.pointwise:
             if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):
-                yield from pointwise.cpu_loops(declared, case)
+                yield from loops.cpu_loops(declared, case)
             yield pointwise.description(declared, case, bool(operator.entry.check))
         yield [pointwise.cuda_declaration(declared)] * (cuda is Cuda.LINKED)
     if operator.entry.meta:

@@ -4,7 +4,7 @@ import math as constants
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from .terms import Term, apply, choose, constant, logic, math
+from .terms import Term, apply, as_float, choose, constant, logic, math
 
 # From the gradient of a result, that result and its parts: the gradient of each part.
 Rule = Callable[..., Sequence[Term]]
@@ -20,25 +20,42 @@ ARITHMETIC: dict[str, Rule] = {
 }
 
 
+def _is_infinite(x: Term) -> Term:
+    return apply("==", math("abs", as_float(x)), constants.inf)
+
+
 def _erf(grad: Term, _: Term, x: Term) -> list[Term]:
     return [grad * (math("exp", -(x * x)) * (2 / constants.sqrt(constants.pi)))]
 
 
 def _pow(grad: Term, power: Term, x: Term, y: Term) -> list[Term]:
     if y.symbol == "constant":
-        exponent = float(y.label)
+        assert not isinstance(y.label, str)
+        exponent = y.label
         slope = x * 2 if exponent == 2 else y * math("pow", x, exponent - 1)
         return [grad * slope if exponent else constant(0), constant(0)]
-    is_flat = logic("and", apply("==", x, 0), apply(">=", y, 0))
+    # A power that has reached 0 outweighs the infinity that it is multiplied by.
+    lower = math("pow", x, y - 1)
+    has_vanished = logic("and", apply("==", lower, 0), _is_infinite(y))
+    at_zero = logic("and", apply("==", x, 0), apply(">=", y, 0))
+    at_infinity = logic("and", apply("==", x, constants.inf), apply("<", y, 0))
     return [
-        choose(apply("==", y, 0), 0, grad * (y * math("pow", x, y - 1))),
-        choose(is_flat, 0, grad * (power * math("log", x))),
+        choose(logic("or", apply("==", y, 0), has_vanished), 0, grad * (y * lower)),
+        choose(logic("or", at_zero, at_infinity), 0, grad * (power * math("log", x))),
     ]
 
 
 def _atan2(grad: Term, _: Term, y: Term, x: Term) -> list[Term]:
-    square = x * x + y * y
-    return [grad * x / square, -grad * y / square]
+    """Scaled by the longer side, so that no square overflows or underflows."""
+    width, height = math("abs", as_float(x)), math("abs", as_float(y))
+    side = choose(apply(">", width, height), width, height)
+    square = (x / side) * (x / side) + (y / side) * (y / side)
+    sides = width + height  # which is NaN if either is
+    is_far = logic("and", apply("==", side, constants.inf), apply("==", sides, sides))
+    is_flat = logic("or", apply("==", sides, 0), is_far)
+    return [
+        choose(is_flat, 0, grad * (each / side) / (square * side)) for each in (x, -as_float(y))
+    ]
 
 
 def _step(*_: Term) -> list[Term]:
@@ -91,6 +108,8 @@ def differentiate(
             # Choosing last keeps a NaN in the other alternative out of the gradient.
             condition, then, otherwise = term.parts
             return choose(condition, pull_back(then, seed), pull_back(otherwise, seed))
+        if term.symbol in ("either", "cast"):  # what varies is a float
+            return pull_back(term.parts[0], seed)
         if term.symbol == "call":
             parts, rule = term.parts[1:], rule_of(str(term.label))
             if not rule:

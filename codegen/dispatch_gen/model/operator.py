@@ -1,18 +1,25 @@
 """An entry, checked."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from ..read.entries import Entry
 from ..read.schema import Argument, Schema
+from . import lowering, terms
 from .form import Form, Unit
+from .kinds import Typing
+from .lowering import Lowered
 from .spelling import c_string
 from .terms import Term
 
 EXPLICIT, IMPLICIT = "CompositeExplicitAutograd", "CompositeImplicitAutograd"
 BACKEND_KEYS = ("CPU", "CUDA", "Meta", "PrivateUse1", "SparseCPU", "SparseCUDA")
 CUDA_KEYS = ("CUDA", "SparseCUDA")
+
+# A variable of a backward function, which a formula sets if it divides a plain integer by 0.
+ZERO_DIVISOR = "has__zero_divisor"
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,41 @@ class Pointwise:
     dtypes: frozenset[str]
     conditions: frozenset[str]
     coefficients: frozenset[str]
+    floats: frozenset[str]  # the tensors that are never integers
+    promotes_first: bool  # as ATen's operators do: only an exponent stays an integer
     settings: Settings = ()
     index: int = 0
+
+    @cached_property
+    def typing(self) -> Typing:
+        """Of the calls that are computed in floats."""
+        tensors = frozenset(each.name for each in self.tensors) - self.conditions
+        numbers = frozenset(each.name for each in self.scalars if each.type.kind == "Scalar")
+        always = frozenset(each.name for each in self.scalars if each.type.kind in ("int", "bool"))
+        sometimes = (tensors - self.floats) | numbers
+        if self.promotes_first:
+            powers = (t for t in terms.walk(self.value) if (t.symbol, t.label) == ("math", "pow"))
+            exponents = {each.label for power in powers for each in terms.walk(power.parts[1])}
+            always, sometimes = always & exponents, sometimes & exponents
+        promoted = tensors | (numbers - self.coefficients)
+        return Typing(always, sometimes, promoted if self.integer else None)
+
+    @cached_property
+    def on_floats(self) -> Lowered | None:
+        """For tensors that are floats, or that would give the same if they were."""
+        numbers = self.typing.sometimes - {each.name for each in self.tensors}
+        typing = replace(self.typing, sometimes=numbers)
+        return lowering.for_floats(self.floating, typing) if self.floating else None
+
+    @cached_property
+    def on_mixed(self) -> Lowered | None:
+        """For the other calls that are computed in floats, if there can be any."""
+        mixed = lowering.for_floats(self.floating, self.typing) if self.floating else None
+        return mixed if mixed and any(t.name in mixed.integers for t in self.tensors) else None
+
+    @cached_property
+    def on_integers(self) -> Lowered | None:
+        return lowering.for_integers(self.integer) if self.integer else None
 
     @property
     def value(self) -> Term:
@@ -101,6 +141,7 @@ class Unfused:
     steps: tuple[tuple[str, str], ...]  # each variable and its value
     result: str
     calls: tuple[Form, ...]
+    may_fail: bool  # the fused kernel may divide an integer by 0, which the steps never do
 
 
 class NoDerivative(Enum):

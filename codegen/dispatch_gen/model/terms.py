@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 MOST_DEPTH = 400
-TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth")
+TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth", "is integer")
+KEEPING_INTEGERS = ("+", "-", "*", "//", "%", "**", "neg", "&", "|", "^", "if")
 
 
 class TooDeepError(Exception):
@@ -26,12 +27,21 @@ class Term:
     absent    an optional argument that is None
     settled   a test of those two, whose truth is `label`
     call      of the operator named by `label`: its inlined value, and then its arguments
+    either    of an operator with two expressions: the floating one, the integer one, and then the
+              arguments, whose kinds choose between them
+    cast      a number as a float
+
+    Only lowering makes these, after which an `operand` is a float:
+
+    integer     the operand named by `label`, as one
+    is integer  whether that operand is one
     """
 
     symbol: str
     label: str | bool | int | float
     parts: tuple["Term", ...]
     is_truth: bool
+    is_integer: bool  # whatever its operands are
     depth: int
     size: int  # as a tree
 
@@ -51,22 +61,48 @@ class Term:
         return apply("neg", self)
 
 
+def keeps_integers(symbol: str, label: str | bool | int | float) -> bool:
+    """Whether it gives an integer, when the numbers among its parts are integers."""
+    return symbol in KEEPING_INTEGERS or (symbol == "math" and label in ("abs", "fmod"))
+
+
+def is_division(term: Term) -> bool:
+    """Of those that keep integers."""
+    return term.symbol in ("//", "%") or (term.symbol == "math" and term.label == "fmod")
+
+
+def numbers_in(term: Term) -> list[Term]:
+    return [part for part in term.parts if not part.is_truth]
+
+
 @lru_cache(maxsize=None, typed=True)
 def _intern(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...], _: str) -> Term:
     depth = 1 + max((part.depth for part in parts), default=0)
-    if depth > MOST_DEPTH:
-        raise TooDeepError
     # A call has the type of its value, and a choice that of its alternatives.
-    typed_like = parts[0] if symbol == "call" else parts[1] if symbol == "if" else None
+    is_call = symbol in ("call", "either")
+    typed_like = parts[0] if is_call else parts[1] if symbol == "if" else None
     is_truth = typed_like.is_truth if typed_like else symbol in TESTS or isinstance(label, bool)
+    if keeps_integers(symbol, label):
+        is_integer = all(part.is_integer or part.is_truth for part in parts)
+    else:
+        is_integer = symbol in ("integer", "number") or isinstance(label, int)
     sizes = [part.size for part in parts]
     # Differentiation goes through either a call's value or its arguments, which that may not use.
     size = 1 + (max(sizes[0], sum(sizes[1:])) if symbol == "call" else sum(sizes))
-    return Term(symbol, label, parts, is_truth, depth, size)
+    size = sizes[0] if symbol in ("either", "cast") else size
+    return Term(symbol, label, parts, is_truth, is_integer and not is_truth, depth, size)
+
+
+def unbounded(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...]) -> Term:
+    """For a term that nothing will recurse into."""
+    return _intern(symbol, label, parts, repr(label))  # which tells 0.0 from -0.0
 
 
 def make(symbol: str, label: str | bool | int | float = "", parts: tuple[Term, ...] = ()) -> Term:
-    return _intern(symbol, label, parts, repr(label))  # which tells 0.0 from -0.0
+    term = unbounded(symbol, label, parts)
+    if term.depth > MOST_DEPTH:
+        raise TooDeepError
+    return term
 
 
 def operand(name: str) -> Term:
@@ -98,6 +134,10 @@ def as_number(value: Term | float) -> Term:
     if value.is_truth and value.symbol in ("constant", "settled"):
         return constant(int(value.label))
     return make("number", parts=(value,)) if value.is_truth else value
+
+
+def as_float(value: Term) -> Term:
+    return value if value.symbol == "cast" else make("cast", parts=(as_number(value),))
 
 
 def as_truth(term: Term) -> Term:
@@ -147,12 +187,14 @@ def substitute(root: Term, values: Mapping[Term, Term]) -> Term:
     return _rebuild(root, lambda term, _: values.get(term))
 
 
-def inline_calls(root: Term, keeping: Callable[[Term], bool] = lambda _: False) -> Term:
-    """A call that is kept has only its arguments left as parts."""
+def inline_calls(
+    root: Term, keeping: Callable[[Term, tuple[Term, ...]], Term | None] = lambda *_: None
+) -> Term:
+    """`keeping` gets each call and its inlined arguments, and may give a term to stand for it."""
 
     def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
         if term.symbol == "call":
-            return make("call", term.label, parts[1:]) if keeping(term) else parts[0]
+            return keeping(term, parts[1:]) or parts[0]
         if term.symbol == "truth" and parts[0].symbol == "number":
             return parts[0].parts[0]
         return None
@@ -160,15 +202,16 @@ def inline_calls(root: Term, keeping: Callable[[Term], bool] = lambda _: False) 
     return _rebuild(root, simplify)
 
 
-def without_nan(root: Term) -> Term:
-    """For integers, where `x != x` is false, and draws a compiler's warning."""
+def without_casts(root: Term) -> Term:
+    return _rebuild(root, lambda term, parts: parts[0] if term.symbol == "cast" else None)
 
-    def simplify(term: Term, parts: tuple[Term, ...]) -> Term | None:
-        if term.symbol in ("<", "<=", ">", ">=", "==", "!=") and parts[0] is parts[1]:
-            return constant(term.symbol in ("<=", ">=", "=="))
-        return None
 
-    return _rebuild(root, simplify)
+def as_written(root: Term) -> Term:
+    """With its calls inlined, and nothing of the kinds that those give their arguments."""
+    stripped = ("call", "either", "cast")
+    return inline_calls(
+        _rebuild(root, lambda term, parts: parts[0] if term.symbol in stripped else None)
+    )
 
 
 def walk(root: Term) -> Iterator[Term]:

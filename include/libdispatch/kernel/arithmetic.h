@@ -1,9 +1,15 @@
-/* Python's `//`, `%` and `**`, on any device. None of them traps: an integer over 0 gives 0, with a
- * remainder of 0, and what overflows wraps. */
+/* Python's `//`, `%` and `**`, on any device. None of them traps: what overflows wraps, and an
+ * integer over 0 gives 0, with a remainder of 0, which it is for the caller to report. */
 #ifndef LIBDISPATCH_KERNEL_ARITHMETIC_H
 #define LIBDISPATCH_KERNEL_ARITHMETIC_H
 
 #include <libdispatch/kernel/base.h>
+
+/* Passes a divisor on, and notes whether it is 0. */
+DP_INLINE int64_t dp_divisor(int64_t divisor, bool *has_met_zero) {
+    if (divisor == 0) *has_met_zero = true;
+    return divisor;
+}
 
 /* With the sign of the dividend. */
 DP_INLINE int64_t dp_fmod_i64(int64_t dividend, int64_t divisor) {

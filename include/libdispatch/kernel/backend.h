@@ -104,6 +104,10 @@ typedef struct dp_backend {
      * of all that have run. No device is current. Without them the profiler uses timed events. */
     dp_status (*start_observing)(const dp_observer *observer);
     void (*stop_observing)(void);
+
+    /* Where kernels on the device with this index note a fault, for the next wait to report.
+     * Pointwise kernels get it if they may divide an integer by 0; without this they get NULL. */
+    dp_status (*find_fault_record)(int index, void **record);
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */

@@ -55,6 +55,42 @@ static inline bool dp_cuda_made_room(dp_device gpu, cudaError_t error) {
                        cublasGetStatusString(dp_cublas_status), __FILE__, __LINE__);               \
     })
 
+/* Note [Deferred faults]
+ * A kernel that meets an index out of range, or divides an integer by 0, cannot return an error,
+ * and a trap would end CUDA for the whole process. So it skips the access or gives 0, and writes
+ * what it met to a record in host memory that the device has mapped. The next synchronisation with
+ * that device, on any of its streams, reports the record and clears it. A kernel that meets no
+ * fault never touches it. */
+
+/* The strings are the host's, and last as long as the process. The device only passes them on. */
+typedef struct dp_cuda_fault {
+    const char *op_name;
+    const char *argument; /* that holds the index; NULL for a division */
+    int64_t index, size;
+} dp_cuda_fault;
+
+enum { DP_FAULT_NONE, DP_FAULT_CLAIMED, DP_FAULT_WRITTEN };
+
+typedef struct dp_cuda_fault_record {
+    int state;
+    dp_cuda_fault fault;
+} dp_cuda_fault_record;
+
 DP_END_C
+
+#ifdef __CUDACC__
+
+/* Does nothing if an earlier fault is still there. */
+__device__ inline void dp_cuda_record_fault(dp_cuda_fault_record *record, dp_cuda_fault fault) {
+    volatile int &state = record->state;
+    if (state == DP_FAULT_NONE &&
+        atomicCAS(&record->state, DP_FAULT_NONE, DP_FAULT_CLAIMED) == DP_FAULT_NONE) {
+        record->fault = fault;
+        __threadfence_system();
+        state = DP_FAULT_WRITTEN;
+    }
+}
+
+#endif
 
 #endif

@@ -11,6 +11,13 @@
 #include <libdispatch/kernel/walk.cuh>
 
 namespace dp_gpu {
+
+/* An element in a floating compute type, and also as it is if it is an integer. */
+template <typename Real> struct mixed {
+    Real real;
+    int64_t integer;
+};
+
 namespace detail {
 
 constexpr int map_block_size = 256;
@@ -214,6 +221,21 @@ template <> inline constexpr dp_dtype dtype_of<bool> = DP_BOOL;
 template <> inline constexpr dp_dtype dtype_of<float> = DP_F32;
 template <> inline constexpr dp_dtype dtype_of<double> = DP_F64;
 
+template <typename Number> __device__ void load_into(Number &to, const char *at, dp_dtype dtype) {
+    to = dtype == dtype_of<Number> ? *reinterpret_cast<const Number *>(at)
+                                   : load_any<Number>(at, dtype);
+}
+
+template <typename Real>
+__device__ void load_into(mixed<Real> &to, const char *at, dp_dtype dtype) {
+    if (dp_is_floating(dtype)) {
+        load_into(to.real, at, dtype);
+        return;
+    }
+    load_into(to.integer, at, dtype);
+    to.real = static_cast<Real>(to.integer);
+}
+
 template <typename Number, int input_count, typename Function>
 __global__ void __launch_bounds__(map_block_size)
     map_elements(const __grid_constant__ operands<1 + input_count, 1> all,
@@ -224,11 +246,8 @@ __global__ void __launch_bounds__(map_block_size)
 
     Number values[1 + input_count] = {};
 #pragma unroll
-    for (int i = 1; i <= input_count; i++) {
-        const char *at = all.data[i] + place.offsets[i];
-        values[i] = all.dtypes[i] == dtype_of<Number> ? *reinterpret_cast<const Number *>(at)
-                                                      : load_any<Number>(at, all.dtypes[i]);
-    }
+    for (int i = 1; i <= input_count; i++)
+        load_into(values[i], all.data[i] + place.offsets[i], all.dtypes[i]);
 
     auto result = function(values + 1);
     using Result = decltype(result);
@@ -254,8 +273,8 @@ dp_status map_packed(const dp_iter *iter, Function function) {
         &function);
 }
 
-/* For operands of any dtypes. Inputs are converted to `Number`, a compute type; the function gives
- * a compute type or a bool, which is converted to the output's dtype. */
+/* For operands of any dtypes. Inputs are converted to `Number`, a compute type or a `mixed` one;
+ * the function gives a compute type or a bool, which is converted to the output's dtype. */
 template <typename Number, int input_count, typename Function>
 dp_status map_converted(const dp_iter *iter, Function function) {
     const detail::operands<1 + input_count, 1> all(iter);

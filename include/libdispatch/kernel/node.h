@@ -101,6 +101,15 @@ static inline int64_t dp_int_at(dp_ints list, int64_t index) {
 /* A tensor or a number, as a tensor of the type that `grad` is computed in. */
 DP_API dp_tensor *dp_widened(dp_value value, const dp_tensor *grad);
 
+/* Likewise, but integers and bools give int64. */
+DP_API dp_tensor *dp_widened_in_kind(dp_value value, const dp_tensor *grad);
+
+/* Whether a tensor or a number is of integers or bools. */
+static inline bool dp_is_integral(dp_value value) {
+    if (value.tag == DP_TAG_TENSOR) return !dp_is_floating(value.tensor->impl->dtype);
+    return value.tag != DP_TAG_FLOAT;
+}
+
 /* A recorded copy of what an in-place form is about to overwrite, for the plain form to save. */
 DP_API dp_tensor *dp_before_write(const dp_tensor *target);
 
