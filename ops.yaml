@@ -564,7 +564,7 @@
   autogen: div_.Scalar, div.Scalar_out
 
 - func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
-  doc: The quotient, rounded by "floor" or "trunc" and so of the operands' dtype; with NULL, as `div`.
+  doc: The quotient, rounded by "floor" or "trunc" and so of the operands' dtype; with NULL, as `div`. To round an integer over 0 is an error.
   c_name: div_mode
   pointwise:
     floating: >-
@@ -577,13 +577,13 @@
   autogen: div_.Tensor_mode, div.out_mode
 
 - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: What is left after a division that rounds down. It has the sign of other.
+  doc: What is left after a division that rounds down. It has the sign of other. An integer over 0 is an error.
   pointwise: self % other
   check: division_check
   autogen: remainder_.Tensor, remainder.Tensor_out
 
 - func: fmod.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: What is left after a division that rounds toward zero. It has the sign of self.
+  doc: What is left after a division that rounds toward zero. It has the sign of self. An integer over 0 is an error.
   pointwise: math.fmod(self, other)
   check: division_check
   autogen: fmod_.Tensor, fmod.Tensor_out
@@ -611,8 +611,9 @@
   autocast: {CUDA: float32}
   derivative:
     self: >-
-      0 if exponent == 0 else grad * (exponent * (
-      self if exponent == 2 else rsqrt(self) if exponent == 0.5 else self ** (exponent - 1)))
+      0 if exponent == 0 else grad * (
+      2 * self if exponent == 2 else 0.5 * rsqrt(self) if exponent == 0.5 else
+      0 if isinf(exponent) and self ** (exponent - 1) == 0 else exponent * self ** (exponent - 1))
 
 - func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   doc: "`self + value * tensor1 * tensor2`."
@@ -785,9 +786,6 @@
   pointwise: math.atan2(self, other)
   autogen: atan2_, atan2.out
   autocast: {CUDA: widest}
-  derivative:
-    self: grad * other * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
-    other: grad * -self * (0 if self * self + other * other == 0 else 1 / (self * self + other * other))
 
 - func: tanh(Tensor self) -> Tensor
   doc: The hyperbolic tangent.
@@ -861,21 +859,23 @@
 
 - func: silu(Tensor self) -> Tensor
   doc: Each element times its sigmoid.
-  pointwise: self / (1 + exp(-self))
+  pointwise: -0.0 if self == -math.inf else self / (1 + exp(-self))
   dtypes: floating
   autogen: silu_, silu.out
   derivative:
-    self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))
+    self: grad * sigmoid(self) * (1 if isinf(self) else 1 + self * (1 - sigmoid(self)))
 
 - func: gelu(Tensor self, *, str approximate='none') -> Tensor
   doc: Each element times the normal distribution's mass below it; with "tanh", as GPT-2 estimates that.
   pointwise: >-
+    -0.0 if self == -math.inf else
     self * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) if approximate == "tanh"
     else 0.5 * self * (1 + erf(self * 0.7071067811865476))
   dtypes: floating
   autogen: gelu_, gelu.out
-  derivative:  # with sigmoid(-u) where 1 - sigmoid(u) would cancel
+  derivative:  # with sigmoid(-u) where 1 - sigmoid(u) would cancel; past 40 it is flat
     self: >-
+      grad * (self > 0) if abs(self) > 40 else
       grad * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) * (
         1 + self * 1.5957691216057308 * (1 + 0.134145 * self ** 2)
           * sigmoid(-(1.5957691216057308 * (self + 0.044715 * self ** 3))))
@@ -884,20 +884,24 @@
 
 - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
   doc: A smooth relu, which is linear past the threshold.
-  pointwise: self if self * beta > threshold else log1p(exp(self * beta)) / beta
+  pointwise: self if self * beta > minimum(threshold, 40) else log1p(exp(self * beta)) / beta
   dtypes: floating
   autogen: softplus.out
   autocast: {CUDA: float32}
   derivative:  # the sigmoid, by the exp that a caller's gradient needs anyway; past 40 it is 1
     self: >-
-      grad if self * beta > threshold or self * beta > 40
+      grad if self * beta > minimum(threshold, 40)
       else grad * (exp(self * beta) / (1 + exp(self * beta)))
 
 - func: mish(Tensor self) -> Tensor
   doc: Each element times the tanh of its softplus.
-  pointwise: self * tanh(softplus(self))
+  pointwise: -0.0 if self == -math.inf else self * tanh(softplus(self))
   dtypes: floating
   autogen: mish_, mish.out
+  derivative:  # past 20 the tanh is 1
+    self: >-
+      grad * (tanh(softplus(self)) + (0 if self > 20 or self == -math.inf else
+      self * (1 - tanh(softplus(self)) ** 2) * (exp(self) / (1 + exp(self)))))
 
 # Comparisons and logic
 

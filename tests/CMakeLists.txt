@@ -58,7 +58,7 @@ function(dispatch_add_sanitized_runs name program)
         list(APPEND tools initcheck)
     endif()
     # Where threads meet in shared memory.
-    if(name MATCHES "^(attention|cumsum|losses|nonzero|norms|reductions|softmax|sort)$")
+    if(name MATCHES "^(attention|cumsum|extremes|losses|nonzero|norms|reductions|softmax|sort)$")
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)
@@ -108,11 +108,11 @@ function(dispatch_add_test name)
     endif()
 endfunction()
 
-foreach(name batches cumsum dtypes factories losses matrices norms pointwise pointwise_corners random
-        reductions softmax sort sparse vector_math)
+foreach(name batches cumsum dtypes extremes factories losses matrices norms pointwise
+        pointwise_corners random reductions softmax sort sparse vector_math)
     dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
 endforeach()
-foreach(name deep_graphs large_indexing large_reductions threads)
+foreach(name deep_graphs large_indexing large_losses large_reductions threads)
     dispatch_add_test(${name} EVERY_DEVICE MANY_LAUNCHES)
 endforeach()
 foreach(name allocator ownership streams)

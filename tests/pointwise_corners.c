@@ -38,20 +38,22 @@ TEST(the_least_integer_over_minus_one_wraps) {
     }
 }
 
-TEST(integer_division_by_zero_is_an_error_on_the_cpu_and_harmless_elsewhere) {
-    dp_tensor *x = T("u8 [5, 6]");
+/* On the CPU the call fails, and on a device the next wait. */
+static dp_status outcome_of(const dp_tensor *result) {
+    return result ? dp_synchronize(device) : dp_error_code();
+}
+
+TEST(integer_division_by_zero_is_an_error) {
     const dp_tensor *const divisors[] = {T("u8 [1, 0]"), T("i64 256")};
     FOR_EACH(zero, divisors) {
-        if (device.type != DP_CPU) {
-            assert_tensor(dp_select(dp_div_mode(x, *zero, "floor"), 0, 1), "u8 0");
-            assert_tensor(dp_remainder(x, *zero), "u8 [0, 0]");
-            continue;
-        }
-        assert_fails(dp_div_mode_(x, *zero, "floor"), DP_ERROR_ARGUMENT, "other holds 0");
-        assert_fails(dp_remainder(x, *zero), DP_ERROR_ARGUMENT, "other holds 0");
-        assert_fails(dp_fmod(x, *zero), DP_ERROR_ARGUMENT, "other holds 0");
+        dp_tensor *x = T("u8 [5, 6]");
+        assert_fails(outcome_of(dp_remainder(x, *zero)), DP_ERROR_ARGUMENT, "aten::remainder",
+                     "divided by 0");
+        assert_fails(outcome_of(dp_fmod(x, *zero)), DP_ERROR_ARGUMENT, "aten::fmod", "by 0");
+        assert_fails(outcome_of(dp_div_mode(x, *zero, "trunc")), DP_ERROR_ARGUMENT, "by 0");
+        assert_fails(outcome_of(dp_div_mode_(x, *zero, "floor")), DP_ERROR_ARGUMENT, "by 0");
+        assert_tensor(dp_select(x, 0, 1), device.type == DP_CPU ? "u8 6" : "u8 0");
     }
-    assert_tensor(x, "u8 [5, 6]");
     assert_tensor(dp_div(T("i64 [1, 0]"), T("i64 [0, 0]")), "[inf, nan]");
 }
 
@@ -84,7 +86,7 @@ TEST(bounds_and_extremes_keep_nan) {
 
 TEST(activations_saturate) {
     assert_tensor(dp_gelu_ex(T("[-30, 12, 30, inf]"), "tanh"), "[-0, 12, 30, inf]");
-    assert_tensor(dp_gelu(T("[-inf, inf]")), "[nan, inf]");
+    assert_tensor(dp_gelu(T("[-inf, inf]")), "[-0, inf]");
     assert_tensor(gradient_at(dp_silu, "[-200, 200]"), "[-0, 1]");
     assert_fails(dp_gelu_ex(ones(1), "erf"), DP_ERROR_ARGUMENT, "approximate is 'erf'",
                  "'none' or 'tanh'");

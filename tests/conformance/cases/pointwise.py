@@ -186,6 +186,66 @@ differs(
 )
 
 
+def rectified_at_infinity(c):
+    is_infinite = c.self.isinf()
+    return torch.where(
+        is_infinite, c.self.relu(), plain(c, self=c.self.masked_fill(is_infinite, 0))
+    )
+
+
+differs(
+    "at either infinity, an activation and its gradient have their limits, and are not NaN",
+    *("gelu", "silu", "mish"),
+    when=lambda c: c.self.isinf().any(),
+    ours=rectified_at_infinity,
+    example=call(torch.tensor([-math.inf, math.inf])),
+)
+
+
+def held_where(condition, tensor, dtype):
+    """With no gradient where the condition holds."""
+    return torch.where(condition, tensor.detach(), tensor).to(dtype)
+
+
+def flat_angle_at_infinity(c):
+    dtype = plain(c).dtype
+    is_far = (c.self.isinf() | c.other.isinf()) & ~(c.self.isnan() | c.other.isnan())
+    return torch.atan2(*(held_where(is_far, each, dtype) for each in (c.self, c.other)))
+
+
+differs(
+    "the angle of a point at infinity has a gradient of 0, and not NaN",
+    "atan2",
+    when=lambda c: c.self.isinf().any() or c.other.isinf().any(),
+    ours=flat_angle_at_infinity,
+    example=call(torch.ones(2), torch.full([2], math.inf)),
+)
+
+
+def flat_where_vanished(c):
+    power = plain(c)
+    if not isinstance(c.exponent, torch.Tensor):
+        return plain(c, self=torch.where(power == 0, c.self.detach(), c.self))
+    base = held_where((power == 0) & c.exponent.isinf(), c.self, power.dtype)
+    exponent = held_where((power == 0) & c.self.isposinf(), c.exponent, power.dtype)
+    return base.pow(exponent)
+
+
+def has_infinite_power(c):
+    if not isinstance(c.exponent, torch.Tensor):
+        return math.isinf(c.exponent)
+    return c.exponent.isinf().any() or c.self.isposinf().any()
+
+
+differs(
+    "a power that an infinity has brought to 0 has a gradient of 0, and not NaN",
+    *("pow.Tensor_Tensor", "pow.Tensor_Scalar"),
+    when=has_infinite_power,
+    ours=flat_where_vanished,
+    example=call(torch.tensor([0.5, math.inf]), torch.tensor([math.inf, -1])),
+)
+
+
 def with_integers_promoted(c):
     dtype = plain(c).dtype
     tensors = {name: getattr(c, name) for name in c.given - {"out", "value"}}
@@ -304,34 +364,16 @@ differs(
     unsafe=True,
 )
 
-differs(
-    "gelu of infinity is infinity",
-    "gelu",
-    when=lambda c: (
-        c.approximate == "none" and c.self.is_floating_point() and c.self.isposinf().any()
-    ),
-    ours=lambda c: plain(c, self=c.self.double()).to(c.self.dtype),
-    example=call(torch.full([2], math.inf)),
-    unsafe=True,
-)
 
-
-def is_integer_division_by_zero(c):
-    is_rounded = getattr(c, "rounding_mode", "trunc") is not None
-    dtype = torch.result_type(c.self, c.other)
-    return is_rounded and not dtype.is_floating_point and (c.other.to(dtype) == 0).any()
-
-
-def zero_for_zero(c):
-    is_zero = c.other.to(torch.result_type(c.self, c.other)) == 0
-    return plain(c, other=c.other.masked_fill(is_zero, 1)).masked_fill(is_zero, 0)
+def power_by_parity(c):
+    magnitude = plain(c, self=c.self.abs())
+    return magnitude.copysign(c.self.to(magnitude.dtype)) if c.exponent % 2 else magnitude
 
 
 differs(
-    "on CUDA, an integer divided by 0 is 0, and so is its remainder",
-    *("remainder.Tensor", "fmod.Tensor", "div.Tensor_mode"),
-    when=is_integer_division_by_zero,
-    ours=zero_for_zero,
-    example=call(torch.tensor([7, 7]), torch.tensor([0, 2])),
-    on="cuda",
+    "an integer exponent keeps its parity, though no float holds it",
+    "pow.Tensor_Scalar",
+    when=lambda c: isinstance(c.exponent, int) and abs(c.exponent) > 2**53,
+    ours=power_by_parity,
+    example=call(constant(-torch.ones(2)), 2**53 + 1),
 )
