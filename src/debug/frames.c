@@ -100,8 +100,11 @@ dp_status dp_watch_kernel(const dp_op *op, dp_context context, const dp_value *a
     return dp_enter_kernel(op, context, arguments, results);
 }
 
+/* It is called at the bottom of the stack, so it does without printf's kilobytes. */
 void dp_note_watched_path(const char *words) {
     dp_frame *frame = dp_current_frame();
-    if (frame && frame->work.op && !strstr(frame->path, words))
-        dp_append(frame->path, sizeof frame->path, "%s%s", *frame->path ? ", " : "", words);
+    if (!frame || !frame->work.op || strstr(frame->path, words)) return;
+    char *path = frame->path;
+    if (*path) strncat(path, ", ", sizeof frame->path - 1 - strlen(path));
+    strncat(path, words, sizeof frame->path - 1 - strlen(path));
 }

@@ -5,6 +5,10 @@
 #include "dispatch/results.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"
+#include <libdispatch/kernel/glue.h>
+
+/* These have nothing to do in a call on the CPU, but take its time and its stack. */
+#define DEVICE_CHECK_KEYS (DP_KEY_BIT(DP_KEY_CHECK_SYNC) | DP_KEY_BIT(DP_KEY_CHECK_CPU))
 
 static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
                      dp_value *results) {
@@ -28,6 +32,7 @@ static dp_status dispatch(const dp_op *op, dp_keys keys, const dp_value *argumen
                           dp_value *results) {
     const dp_table *table = dp_table_of(op);
     DP_TRY(dp_status_of(table));
+    if (dp_is_cpu_call((dp_context){NULL, keys})) keys &= ~DEVICE_CHECK_KEYS;
     for (keys &= table->mask; keys; keys &= ~DP_KEY_BIT(dp_highest_key(keys))) {
         const dp_key key = dp_highest_key(keys);
         const dp_context context = {table->slots[key], keys};
