@@ -198,8 +198,17 @@ static void wait_for_watcher(dp_comm_link *link) {
     pthread_join(link->watcher, NULL);
 }
 
-static void *destroy_communicator(void *communicator) {
-    dp_nccl_destroy(communicator);
+typedef struct farewell {
+    dp_nccl_communicator *communicator;
+    dp_device device;
+} farewell;
+
+/* NCCL restores its caller's device, which would make a context on the first. */
+static void *destroy_communicator(void *context) {
+    farewell *own = context;
+    dp_set_current_device(own->device);
+    dp_nccl_destroy(own->communicator);
+    free(own);
     return NULL;
 }
 
@@ -207,7 +216,12 @@ static void *destroy_communicator(void *communicator) {
  * is no failure if another never lets the communicator go. */
 static void disconnect(const dp_comm_link *link) {
     pthread_t thread;
-    if (dp_comm_start_thread(&thread, destroy_communicator, link->communicator) != DP_OK) return;
+    farewell *errand = malloc(sizeof *errand); /* the thread may outlast the link */
+    if (errand) *errand = (farewell){link->communicator, link->device};
+    if (!errand || dp_comm_start_thread(&thread, destroy_communicator, errand) != DP_OK) {
+        free(errand);
+        return;
+    }
     for (const double start = dp_comm_now(); pthread_tryjoin_np(thread, NULL) != 0;) {
         const double waited = dp_comm_now() - start;
         if (waited > link->timeout) {

@@ -141,7 +141,7 @@ static void empty_cache(dp_heap *heap, bool only_orphans) {
 
 dp_status dp_empty_heap(dp_heap *heap, bool only_orphans) {
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, heap->state->device));
+    DP_TRY(dp_enter_device(&guard, dp_device_of_heap(heap)));
     DP_LOCK_HEAP(heap);
     if (!heap->is_abandoned) empty_cache(heap, only_orphans);
     return DP_OK;
@@ -214,7 +214,7 @@ static size_t segment_size_for(size_t bytes) {
 static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
     dp_heap *heap = pool->heap;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, heap->state->device) != DP_OK) return NULL;
+    if (dp_enter_device(&guard, dp_device_of_heap(heap)) != DP_OK) return NULL;
     const bool is_uncached = !pool->graph && is_cache_off();
     const size_t rounded = round_up(requested, GRANULE), bytes = is_uncached ? requested : rounded;
     collect_waiting(heap, false);
@@ -266,7 +266,7 @@ void dp_release_block(dp_block *block) {
     }
     if (DP_LIKELY(!is_uncached)) return;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, heap->state->device) == DP_OK) empty_cache(heap, false);
+    if (dp_enter_device(&guard, dp_device_of_heap(heap)) == DP_OK) empty_cache(heap, false);
 }
 
 dp_status dp_record_use(dp_block *block, dp_stream *stream) {

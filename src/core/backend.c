@@ -20,10 +20,12 @@ dp_status dp_check_backend(const dp_backend *backend) {
         !backend->free_pinned == has_pinned || !backend->copy_pinned == has_pinned ||
         !backend->end_capture == has_graphs || !backend->launch_graph == has_graphs ||
         !backend->destroy_graph == has_graphs || (has_graphs && !given[0]) ||
-        !backend->start_observing != !backend->stop_observing)
+        !backend->start_observing != !backend->stop_observing ||
+        !backend->has_context != !backend->unset_device ||
+        (backend->has_context && !backend->current_device))
         return DP_FAIL(DP_ERROR_ARGUMENT, "the backend has only some of the functions for timed "
-                                          "events, for pinned memory, for graphs and streams, or "
-                                          "for observing");
+                                          "events, for pinned memory, for graphs and streams, for "
+                                          "observing, or for contexts and the current device");
     return DP_OK;
 }
 

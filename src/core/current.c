@@ -45,8 +45,15 @@ static dp_status set_current_device(dp_device device) {
     DP_TRY(dp_check_device(device));
     if (device.type == DP_CPU) return DP_OK;
     DP_TRY(dp_status_of(dp_own_streams()));
+    const dp_backend *backend = dp_state_of(device)->backend;
+    bool *had_none = &dp_this_thread.streams->had_none[device.type];
     int previous;
-    DP_TRY(dp_state_of(device)->backend->exchange_device(device.index, &previous));
+    if (*had_none) { /* so this may be the end of DP_ON_DEVICE */
+        DP_TRY(dp_restore_device(backend, device.index));
+    } else {
+        DP_TRY(backend->exchange_device(device.index, &previous));
+        *had_none = previous != device.index && !dp_has_context(backend, previous);
+    }
     dp_this_thread.streams->device[device.type] = device.index;
     return DP_OK;
 }

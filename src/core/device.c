@@ -113,6 +113,26 @@ dp_status dp_enter_device(dp_device_guard *guard, dp_device device) {
     return DP_OK;
 }
 
+dp_status dp_restore_device(const dp_backend *backend, int index) {
+    int current;
+    if (!dp_has_context(backend, index)) {
+        backend->unset_device();
+        if (backend->current_device(&current) == DP_OK && current == index) return DP_OK;
+    }
+    return backend->exchange_device(index, &current);
+}
+
+dp_device dp_device_of_heap(const dp_heap *heap) {
+    const dp_backend *backend = heap->state->backend;
+    dp_device device = heap->state->device;
+    if (!heap->is_pinned || !backend->has_context) return device;
+    const int count = dp_device_count(device.type);
+    for (int index = 0; index < count; index++)
+        if (backend->has_context(index)) return (dp_device){device.type, index};
+    backend->current_device(&device.index); /* a failure recurs when the device is entered */
+    return device;
+}
+
 int dp_device_count(dp_device_type type) {
     if (type == DP_CPU) return 1;
     const device_family *family = family_of((dp_device){type, 0});

@@ -29,6 +29,15 @@ dp_device_state *dp_state_of(dp_device device);
 /* NULL, with no error, unless a device of that type has been used. */
 const dp_backend *dp_loaded_backend(dp_device_type type);
 
+/* Whether making the device current would create nothing there. */
+static inline bool dp_has_context(const dp_backend *backend, int index) {
+    return !backend->has_context || backend->has_context(index);
+}
+
+/* The device on which to ask for a heap's memory. Any serves for pinned memory, so that is one
+ * which has a context, or else the thread's own. */
+dp_device dp_device_of_heap(const dp_heap *heap);
+
 /* Where pinned memory comes from: a backend of the host's own if that has any, or else CUDA. */
 dp_pool *dp_pinned_pool(void);
 

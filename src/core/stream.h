@@ -36,7 +36,8 @@ struct dp_stream {
 struct dp_current_streams {
     dp_stream *of[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES]; /* NULL for the default */
     dp_stream *per_thread[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
-    int device[DP_DEVICE_TYPE_COUNT]; /* where the backend does not know */
+    int device[DP_DEVICE_TYPE_COUNT];    /* where the backend does not know */
+    bool had_none[DP_DEVICE_TYPE_COUNT]; /* it chose a device when its own had no context */
     dp_graph *capture;
 };
 

@@ -1,6 +1,7 @@
 /* The device interface, on the CUDA runtime. Nothing is torn down at exit, when the runtime may
  * already be gone. */
 #include "cuda/blas.h"
+#include "cuda/context.h"
 #include "cuda/cupti.h"
 #include "cuda/fault.h"
 #include "cuda/properties.h"
@@ -31,7 +32,7 @@ static dp_status count_devices(int *count) {
     DP_TRY(check_not_forked());
     DP_TRY(DP_CUDA_CHECK(cudaGetDeviceCount(count)));
     pthread_once(&once, watch_for_forks);
-    return DP_OK;
+    return dp_cuda_load_driver();
 }
 
 static dp_status current_device(int *index) {
@@ -41,7 +42,7 @@ static dp_status current_device(int *index) {
 
 static dp_status exchange_device(int index, int *previous) {
     DP_TRY(current_device(previous));
-    return *previous == index ? DP_OK : DP_CUDA_CHECK(cudaSetDevice(index));
+    return *previous == index ? DP_OK : dp_cuda_set_device(index);
 }
 
 /* For a call whose failure nobody can act on. It must not be taken for a later call's. */
@@ -236,6 +237,8 @@ static const dp_backend backend = {
     .start_observing = start_observing,
     .stop_observing = dp_cuda_stop_observing,
     .find_fault_record = dp_cuda_find_fault_record,
+    .has_context = dp_cuda_has_context,
+    .unset_device = dp_cuda_unset_device,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

@@ -70,3 +70,40 @@ TEST(a_device_is_done_once_all_its_streams_are) {
     assert_ok(dp_device_query(device, &done));
     assert_true(done);
 }
+
+static dp_tensor *on_second(void) {
+    return dp_ones_ex(DP_INTS(1), (dp_options){.device = second_device});
+}
+
+TEST(work_on_the_second_device_makes_no_context_on_the_first) {
+    use_host_kernels();
+    host_backend.has_context[0] = false;
+    dp_tensor *w = dp_require_grad(on_second());
+    assert_ok(dp_backward(dp_sum(times(w, 3))));
+    assert_ok(
+        dp_stream_wait_stream(dp_copy_stream(second_device), dp_current_stream(second_device)));
+    dp_tensor *host = dp_zeros_ex(DP_INTS(1), PINNED);
+    assert_ok(dp_copy_ex_(host, dp_grad(w), true));
+    assert_ok(dp_synchronize(second_device));
+    assert_true(value_of(host) == 3);
+    dp_release(host);
+    assert_ok(dp_empty_cache(dp_cpu()));
+    assert_int_equal(dp_current_device(device.type).index, 0);
+    assert_false(host_backend.has_context[0]);
+}
+
+TEST(a_guard_on_the_second_device_makes_no_context_on_the_first) {
+    use_host_kernels();
+    host_backend.has_context[0] = host_backend.has_context[1] = false;
+    for (int round = 0; round < 2; round++) {
+        {
+            DP_ON_DEVICE(second_device);
+            assert_int_equal(dp_current_device(device.type).index, 1);
+            assert_ok(dp_zeros_ex(DP_INTS(1), PINNED));
+        }
+        assert_int_equal(dp_current_device(device.type).index, 0);
+    }
+    assert_false(host_backend.has_context[0]);
+    assert_true(value_of(number(2)) == 2);
+    assert_true(host_backend.has_context[0]);
+}

@@ -56,3 +56,6 @@ foreach(source IN LISTS sources)
         dispatch_add_sanitized_run(${name}.synccheck ${program} synccheck ${uncached})
     endif()
 endforeach()
+
+target_sources(test_cuda_contexts PRIVATE ${PROJECT_SOURCE_DIR}/src/cuda/context.c)
+target_include_directories(test_cuda_contexts PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -27,8 +27,17 @@ static dp_status current_device(int *index) {
 
 static dp_status exchange_device(int index, int *previous) {
     DP_TRY(current_device(previous));
+    if (*previous != index) host_backend.has_context[index] = true;
     current_host_device = index;
     return DP_OK;
+}
+
+static bool has_context(int index) {
+    return host_backend.has_context[index];
+}
+
+static void unset_device(void) {
+    current_host_device = 0;
 }
 
 static dp_status get_name(char *name, size_t size) {
@@ -87,6 +96,8 @@ const dp_backend host_backend_functions = {
     .destroy_graph = host_destroy_graph,
     .start_observing = start_observing,
     .stop_observing = stop_observing,
+    .has_context = has_context,
+    .unset_device = unset_device,
 };
 
 static void drain(void) {

@@ -108,6 +108,11 @@ typedef struct dp_backend {
     /* Where kernels on the device with this index note a fault, for the next wait to report.
      * Pointwise kernels get it if they may divide an integer by 0; without this they get NULL. */
     dp_status (*find_fault_record)(int index, void **record);
+
+    /* For a backend on which making a device current creates a context there, which takes memory.
+     * The second returns the thread to its state before it chose a device, and creates none. */
+    bool (*has_context)(int index);
+    void (*unset_device)(void);
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */
@@ -136,9 +141,12 @@ typedef struct dp_device_guard {
 
 DP_API dp_status dp_enter_device(dp_device_guard *guard, dp_device device);
 
+/* Makes the device current again that a thread had. If that has no context, then the thread never
+ * chose it, and none is made. */
+DP_API dp_status dp_restore_device(const dp_backend *backend, int index);
+
 static inline void dp_leave_device(const dp_device_guard *guard) {
-    int current;
-    if (DP_UNLIKELY(guard->backend)) guard->backend->exchange_device(guard->previous, &current);
+    if (DP_UNLIKELY(guard->backend)) dp_restore_device(guard->backend, guard->previous);
 }
 
 #define DP_DEVICE_GUARD(name)                                                                      \

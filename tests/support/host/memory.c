@@ -9,6 +9,7 @@ enum { ALIGNMENT = 256, POISONED_BYTES = 1 << 16 };
 static void *obtain(size_t bytes, _Atomic int64_t *total) {
     char *start = aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 2) * ALIGNMENT);
     if (!start) abort();
+    host_backend.has_context[current_host_device] = true;
     *total += *(int64_t *)start = (int64_t)bytes;
     return memset(start + ALIGNMENT, 0xff, (size_t)dp_lesser((int64_t)bytes, POISONED_BYTES));
 }
