@@ -20,7 +20,8 @@ enum {
 DP_API DP_MUST_USE dp_stream *dp_stream_create(dp_device device, unsigned flags);
 
 /* A stream over the host's own, such as a cudaStream_t of that device. The host's must last until
- * dp_stream_destroy, and no longer than that. */
+ * dp_stream_destroy, and no longer than that. While the host captures a stream by itself, and not
+ * with dp_graph_begin, calls that would use it fail with DP_ERROR_UNSUPPORTED. */
 DP_API DP_MUST_USE dp_stream *dp_stream_wrap(dp_device device, void *native);
 
 /* Gives up a stream from those two; work already on it still runs. Any other, and NULL, is ignored.

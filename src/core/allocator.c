@@ -1,7 +1,9 @@
 #include "core/allocator.h"
 
 #include "core/device.h"
+#include "core/host_capture.h"
 #include "core/memory.h"
+#include "core/uses.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/error.h>
 #include <stdio.h>
@@ -12,14 +14,6 @@
 #define GRANULE ((size_t)512)
 #define SMALL_SEGMENT (2 * MIB)
 #define LEAST_LARGE_SEGMENT (16 * MIB)
-
-/* Another stream's use of a block. */
-typedef struct dp_use {
-    dp_stream *stream;
-    void *event;
-    bool is_recorded; /* when the block is freed or, if the stream is capturing then, later */
-    struct dp_use *next;
-} use;
 
 static dp_heap *all_heaps;
 
@@ -65,47 +59,28 @@ static void count_bytes(dp_heap *heap, dp_statistic figure, int64_t change) {
     *peak = dp_greater(*peak, heap->figures[figure]);
 }
 
-/* Says whether the use has an event that can be asked. A failure leaves the block waiting. */
-static bool record(use *each) {
-    if (!each->is_recorded)
-        dp_record_unless_capturing(each->stream, each->event, &each->is_recorded);
-    return each->is_recorded;
-}
-
-/* Whether the other streams are done with a freed block. Forgets those that are. */
-static bool is_unused(dp_block *block, bool wait) {
-    for (use *first; (first = block->uses); free(first)) {
-        const dp_backend *backend = first->stream->state->backend;
-        bool done = true;
-        DP_DEVICE_GUARD(guard);
-        if (!record(first) || dp_enter_device(&guard, first->stream->state->device) != DP_OK)
-            return false;
-        const dp_status status = wait ? backend->synchronize_event(first->event)
-                                      : backend->query_event(first->event, &done);
-        if (status != DP_OK || !done) return false;
-        backend->destroy_event(first->event);
-        block->uses = first->next;
-    }
-    return true;
-}
-
-static void collect_waiting(dp_heap *heap, bool wait) {
+/* Returns the bytes that still wait for a drain. */
+static size_t collect_waiting(dp_heap *heap, bool wait) {
+    size_t undrained = 0;
     for (dp_block **link = &heap->waiting; *link;) {
         dp_block *block = *link;
-        if (is_unused(block, wait)) {
+        if (dp_are_over(&block->uses, wait)) {
             *link = block->next;
             dp_return_block(block);
         } else {
+            if (dp_awaits_drain(block->uses)) undrained += block->bytes;
             link = &block->next;
         }
     }
+    return undrained;
 }
 
 static void free_segment(dp_heap *heap, dp_block *segment) {
     const dp_backend *backend = heap->state->backend;
     if (segment->source.free) {
-        /* Waiting for the device would take the report of a fault from the host. */
-        if (dp_wait_for_streams(heap->state) != DP_OK) backend->synchronize();
+        /* `synchronize` would take the report of a fault from the host. */
+        if ((backend->drain ? backend->drain() : dp_wait_for_streams(heap->state)) != DP_OK)
+            backend->synchronize();
         segment->source.free(segment->data, segment->bytes, heap->state->device,
                              segment->source.context);
     } else {
@@ -120,8 +95,7 @@ static void free_segment(dp_heap *heap, dp_block *segment) {
 /* The heap's device is current. */
 static void empty_cache(dp_heap *heap, bool only_orphans) {
     collect_waiting(heap, true);
-    dp_gate *gate = heap->is_pinned ? &dp_gate_of_process : &heap->state->gate;
-    if (!dp_enter_to_wait(gate)) return;
+    if (!dp_enter_to_wait_for(heap)) return;
     for (dp_pool **link = &heap->pools, *pool; (pool = *link);) {
         const bool keeps = only_orphans && !pool->is_orphan;
         for (dp_block *each = keeps ? NULL : dp_take_free_segments(pool), *next; each;
@@ -136,12 +110,12 @@ static void empty_cache(dp_heap *heap, bool only_orphans) {
             link = &pool->next;
         }
     }
-    dp_leave_waiting(gate);
+    dp_leave_waiting_for(heap);
 }
 
 dp_status dp_empty_heap(dp_heap *heap, bool only_orphans) {
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, dp_device_of_heap(heap)));
+    DP_TRY(dp_switch_device(&guard, dp_device_of_heap(heap)));
     DP_LOCK_HEAP(heap);
     if (!heap->is_abandoned) empty_cache(heap, only_orphans);
     return DP_OK;
@@ -214,10 +188,13 @@ static size_t segment_size_for(size_t bytes) {
 static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
     dp_heap *heap = pool->heap;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, dp_device_of_heap(heap)) != DP_OK) return NULL;
+    if (dp_switch_device(&guard, dp_device_of_heap(heap)) != DP_OK) return NULL;
     const bool is_uncached = !pool->graph && is_cache_off();
     const size_t rounded = round_up(requested, GRANULE), bytes = is_uncached ? requested : rounded;
-    collect_waiting(heap, false);
+    if (collect_waiting(heap, false) >= DP_MOST_BYTES_AWAITED) {
+        if (dp_drain(heap->state) != DP_OK) return NULL;
+        collect_waiting(heap, false);
+    }
     dp_block *block = dp_take_best_fit(pool, rounded);
     if (block) return block;
     if (new_segment(pool, bytes, is_uncached ? bytes : segment_size_for(bytes), &block) != DP_OK)
@@ -258,7 +235,7 @@ void dp_release_block(dp_block *block) {
     const bool is_uncached = block->is_uncached;
     count_bytes(heap, DP_BYTES_IN_USE, -(int64_t)block->bytes);
     if (block->uses) {
-        for (use *each = block->uses; each; each = each->next) record(each);
+        dp_end_uses(block->uses);
         block->next = heap->waiting;
         heap->waiting = block;
     } else {
@@ -266,25 +243,11 @@ void dp_release_block(dp_block *block) {
     }
     if (DP_LIKELY(!is_uncached)) return;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, dp_device_of_heap(heap)) == DP_OK) empty_cache(heap, false);
+    if (dp_switch_device(&guard, dp_device_of_heap(heap)) == DP_OK) empty_cache(heap, false);
 }
 
 dp_status dp_record_use(dp_block *block, dp_stream *stream) {
     if (dp_pool_of(stream) == block->pool) return DP_OK;
-    DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, stream->state->device));
     DP_LOCK_HEAP(block->pool->heap);
-    for (const use *each = block->uses; each; each = each->next)
-        if (each->stream == stream) return DP_OK;
-
-    /* The event is made now, because freeing has no way to fail. */
-    use *added = dp_alloc_record(sizeof *added);
-    if (!added || stream->state->backend->create_event(&added->event) != DP_OK) {
-        free(added);
-        return dp_error_code();
-    }
-    added->stream = stream;
-    added->next = block->uses;
-    block->uses = added;
-    return DP_OK;
+    return dp_add_use(&block->uses, stream);
 }

@@ -3,6 +3,7 @@
 
 #include "core/environment.h"
 #include "core/error.h"
+#include "core/host_capture.h"
 #include "core/load.h"
 #include "core/lock.h"
 #include "core/memory.h"
@@ -104,13 +105,31 @@ dp_status dp_check_device(dp_device device) {
                    dp_device_text(device).text);
 }
 
-dp_status dp_enter_device(dp_device_guard *guard, dp_device device) {
+static dp_status switch_to(dp_device_guard *guard, const dp_device_state *state) {
+    DP_TRY(state->backend->exchange_device(state->device.index, &guard->previous));
+    if (guard->previous != state->device.index) guard->backend = state->backend;
+    return DP_OK;
+}
+
+dp_status dp_switch_device(dp_device_guard *guard, dp_device device) {
     if (device.type == DP_CPU) return DP_OK;
     const dp_device_state *state = dp_state_of(device);
     DP_TRY(dp_status_of(state));
-    DP_TRY(state->backend->exchange_device(device.index, &guard->previous));
-    if (guard->previous != device.index) guard->backend = state->backend;
-    return DP_OK;
+    return switch_to(guard, state);
+}
+
+dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream) {
+    DP_TRY(switch_to(guard, stream->state));
+    return dp_refuse_host_capture(stream);
+}
+
+dp_status dp_enter_device(dp_device_guard *guard, dp_device device) {
+    if (device.type == DP_CPU) return DP_OK;
+    dp_device_state *state = dp_state_of(device);
+    DP_TRY(dp_status_of(state));
+    const dp_stream *stream = dp_current_stream_on(state);
+    return stream == &state->default_stream ? switch_to(guard, state)
+                                            : dp_enter_stream(guard, stream);
 }
 
 dp_status dp_restore_device(const dp_backend *backend, int index) {

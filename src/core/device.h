@@ -18,6 +18,7 @@ struct dp_device_state {
     atomic_uint turns[2];                      /* of the two pools among those */
 
     dp_gate gate;
+    atomic_uint_least64_t drains_begun, drains_ended; /* see Note [Streams out of reach] */
     /* Held while a stream joins or leaves a capture, and from a test of that to the work that
      * relies on it. It may be taken under a heap's. */
     pthread_mutex_t capture_mutex;
@@ -25,6 +26,15 @@ struct dp_device_state {
 
 /* NULL, with the error set, unless the device is there and has a backend, which the CPU has not. */
 dp_device_state *dp_state_of(dp_device device);
+
+/* dp_enter_device, for a caller that enqueues nothing on the current stream. */
+dp_status dp_switch_device(dp_device_guard *guard, dp_device device);
+
+/* The same for a stream's device. Fails if the host is capturing the stream. */
+dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
+
+/* Waits for all work on the current device, the host's too, unless that would ruin a capture. */
+dp_status dp_drain(dp_device_state *state);
 
 /* NULL, with no error, unless a device of that type has been used. */
 const dp_backend *dp_loaded_backend(dp_device_type type);

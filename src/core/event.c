@@ -2,6 +2,7 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/graph.h"
+#include "core/host_capture.h"
 #include "core/memory.h"
 #include <stdlib.h>
 
@@ -18,7 +19,7 @@ static dp_event *create_event(dp_device device, unsigned flags) {
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "flags is %u, which has an unknown bit", flags);
     DP_DEVICE_GUARD(guard);
     dp_device_state *state = dp_state_of(device);
-    if (!state || dp_enter_device(&guard, device) != DP_OK) return NULL;
+    if (!state || dp_switch_device(&guard, device) != DP_OK) return NULL;
     dp_status (*create)(void **) =
         flags ? state->backend->create_timed_event : state->backend->create_event;
     if (!create) dp_fail_without(state, "create_timed_event");
@@ -37,7 +38,7 @@ dp_event *dp_event_create(dp_device device, unsigned flags) {
 void dp_event_destroy(dp_event *event) {
     if (!event) return;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, event->state->device) == DP_OK)
+    if (dp_switch_device(&guard, event->state->device) == DP_OK)
         event->state->backend->destroy_event(event->native);
     free(event);
 }
@@ -46,7 +47,7 @@ static dp_status record(dp_event *event, dp_stream *stream) {
     if (event->state != stream->state)
         return dp_fail_beside_stream("event", event->state->device, stream);
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, event->state->device));
+    DP_TRY(dp_enter_stream(&guard, stream));
     DP_HOLD_CAPTURES(event->state);
     DP_TRY(event->state->backend->record_event(event->native, dp_handle_of(stream)));
     event->stream = stream;
@@ -61,11 +62,11 @@ dp_status dp_event_record(dp_event *event, dp_stream *stream) {
 
 dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_recorded) {
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, stream->state->device));
+    DP_TRY(dp_switch_device(&guard, stream->state->device));
     DP_HOLD_CAPTURES(stream->state);
-    if (dp_stream_is_capturing(stream)) return DP_OK;
+    if (dp_stream_is_capturing(stream) || dp_host_is_capturing(stream)) return DP_OK;
     DP_TRY(stream->state->backend->record_event(event, dp_handle_of(stream)));
-    *is_recorded = true;
+    *is_recorded = !dp_host_is_capturing(stream); /* another thread of the host's takes no lock */
     return DP_OK;
 }
 
@@ -75,7 +76,7 @@ static dp_status enter_device_of(dp_device_guard *guard, const dp_event *event) 
         return DP_FAIL(
             DP_ERROR_UNSUPPORTED,
             "the event was recorded in a capture, so it only orders that capture's streams");
-    return dp_enter_device(guard, event->state->device);
+    return dp_switch_device(guard, event->state->device);
 }
 
 dp_status dp_event_query(const dp_event *event, bool *done) {
@@ -139,7 +140,7 @@ static dp_status wait_for(dp_stream *stream, const dp_event *event) {
     if (event->state->backend != stream->state->backend)
         return dp_fail_beside_stream("event", event->state->device, stream);
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, stream->state->device));
+    DP_TRY(dp_enter_stream(&guard, stream));
     if (event->capture) return wait_in_capture(stream, event);
     /* A graph cannot wait for work outside it. The host does, once, and so before any replay. */
     if (dp_stream_is_capturing(stream)) return synchronize(event);

@@ -224,7 +224,7 @@ dp_graph *dp_graph_begin(dp_device device) {
 static dp_status finish_recording(dp_graph *graph) {
     const dp_backend *backend = graph->state->backend;
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, graph->state->device));
+    DP_TRY(dp_switch_device(&guard, graph->state->device));
     for (const member *each = graph->members; each; each = each->next)
         dp_order_handles(backend, graph->origin->native,
                          each->stream->native); /* or else the end fails */
@@ -291,7 +291,7 @@ dp_status dp_graph_replay(dp_graph *graph) {
 
 static void destroy_native(const dp_graph *graph) {
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, graph->state->device) != DP_OK) return;
+    if (dp_switch_device(&guard, graph->state->device) != DP_OK) return;
     dp_event_synchronize(graph->done);
     graph->state->backend->destroy_graph(graph->native);
 }

@@ -7,7 +7,7 @@
 static const char *name_of(dp_device device) {
     if (device.type == DP_CPU) return dp_check_device(device) == DP_OK ? "cpu" : NULL;
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, device) != DP_OK) return NULL;
+    if (dp_switch_device(&guard, device) != DP_OK) return NULL;
     dp_device_state *state = dp_state_of(device);
     DP_LOCKED(DP_LOCK_DEVICES);
     if (*state->name) return state->name;
@@ -35,7 +35,7 @@ static int64_t property_of_cpu(dp_property property) {
 static dp_status find_property(dp_device device, dp_property property, int64_t *value) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_check_device(device));
-    DP_TRY(dp_enter_device(&guard, device));
+    DP_TRY(dp_switch_device(&guard, device));
     const dp_backend *backend = device.type == DP_CPU ? NULL : dp_state_of(device)->backend;
     if (!backend) *value = property_of_cpu(property);
     else if (backend->get_property) DP_TRY(backend->get_property(property, value));

@@ -16,11 +16,15 @@ static dp_status create_handle(const dp_device_state *state, dp_stream *stream) 
     return backend->create_stream_with(stream->flags, &stream->own);
 }
 
+bool dp_is_out_of_reach(const dp_stream *stream) {
+    return stream->awaited_drain > stream->state->drains_ended;
+}
+
 static dp_stream *find_retired(dp_device_state *state, dp_stream_kind kind, unsigned flags) {
     DP_LOCKED(DP_LOCK_DEVICES);
     for (dp_stream *each = &state->default_stream; each; each = each->next) {
         if (!each->is_retired || each->kind != kind || each->flags != flags ||
-            dp_stream_is_capturing(each))
+            dp_stream_is_capturing(each) || dp_is_out_of_reach(each))
             continue;
         each->is_retired = false;
         return each;
@@ -28,12 +32,9 @@ static dp_stream *find_retired(dp_device_state *state, dp_stream_kind kind, unsi
     return NULL;
 }
 
-dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned flags) {
-    DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, state->device) != DP_OK) return NULL;
-    dp_stream *stream = find_retired(state, kind, flags);
-    if (stream) return stream;
-    stream = dp_alloc_record(sizeof *stream);
+/* The device is current. */
+static dp_stream *new_stream(dp_device_state *state, dp_stream_kind kind, unsigned flags) {
+    dp_stream *stream = dp_alloc_record(sizeof *stream);
     if (!stream) return NULL;
     stream->state = state;
     stream->kind = kind;
@@ -49,6 +50,13 @@ dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned
     stream->next = state->default_stream.next;
     state->default_stream.next = stream;
     return stream;
+}
+
+dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned flags) {
+    DP_DEVICE_GUARD(guard);
+    if (dp_switch_device(&guard, state->device) != DP_OK) return NULL;
+    dp_stream *stream = find_retired(state, kind, flags);
+    return stream ? stream : new_stream(state, kind, flags);
 }
 
 void dp_retire_stream(dp_stream *stream) {
@@ -86,28 +94,35 @@ dp_stream *dp_default_stream(dp_device device) {
 }
 
 /* The stream's cached blocks may still be in use on `previous`, so its new handle waits for that.
- */
+ * The device is current. */
 static dp_status move_to(dp_stream *stream, void *handle, void *previous) {
-    DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, stream->state->device));
     DP_HOLD_CAPTURES(stream->state); /* under which other threads record events on it */
     DP_TRY(dp_order_handles(stream->state->backend, handle, previous));
     stream->native = handle;
     return DP_OK;
 }
 
+/* A stream over the host's `native`, or with NULL this thread's own, which another thread may have
+ * had. No wait can be enqueued in a capture of the host's, and a new stream needs none. */
+static dp_stream *claim_over(dp_device_state *state, void *native) {
+    const dp_stream_kind kind = native ? DP_STREAM_CREATED : DP_STREAM_PER_THREAD;
+    const unsigned flags = native ? 0 : DP_BLOCKING_STREAM;
+    DP_DEVICE_GUARD(guard);
+    if (dp_switch_device(&guard, state->device) != DP_OK) return NULL;
+    const bool is_captured = state->backend->is_capturing && state->backend->is_capturing(native);
+    dp_stream *stream = (is_captured ? new_stream : dp_claim_stream)(state, kind, flags);
+    if (!stream) return NULL;
+    void *handle = native ? native : stream->own, *previous = native ? stream->own : NULL;
+    if (move_to(stream, handle, is_captured ? handle : previous) == DP_OK) return stream;
+    dp_retire_stream(stream);
+    return NULL;
+}
+
 static dp_stream *per_thread_stream(dp_device_state *state) {
     if (!state || !dp_own_streams()) return NULL;
     dp_stream **slot = &dp_this_thread.streams->per_thread[state->device.type][state->device.index];
-    if (*slot) return *slot;
-    dp_stream *stream = dp_claim_stream(state, DP_STREAM_PER_THREAD, DP_BLOCKING_STREAM);
-    if (!stream) return NULL;
-    if (move_to(stream, stream->own, NULL) != DP_OK) { /* another thread may have had it */
-        dp_retire_stream(stream);
-        return NULL;
-    }
-    stream->owner = &dp_this_thread;
-    return *slot = stream;
+    if (!*slot && (*slot = claim_over(state, NULL))) (*slot)->owner = &dp_this_thread;
+    return *slot;
 }
 
 dp_stream *dp_per_thread_stream(dp_device device) {
@@ -119,24 +134,28 @@ static dp_stream *wrap(dp_device_state *state, void *native) {
     if (!state) return NULL;
     if (!native || native == state->backend->default_stream) return &state->default_stream;
     if (native == state->backend->per_thread_stream) return per_thread_stream(state);
-    dp_stream *stream = dp_claim_stream(state, DP_STREAM_CREATED, 0);
-    if (!stream || move_to(stream, native, stream->own) == DP_OK) return stream;
-    dp_retire_stream(stream);
-    return NULL;
+    return claim_over(state, native);
 }
 
 dp_stream *dp_stream_wrap(dp_device device, void *native) {
     return dp_result_from(__func__, wrap(dp_state_of(device), native));
 }
 
+static void unwrap(dp_stream *stream) {
+    DP_DEVICE_GUARD(guard);
+    if (dp_enter_stream(&guard, stream) == DP_OK &&
+        move_to(stream, stream->own, stream->native) == DP_OK)
+        return;
+    DP_HOLD_CAPTURES(stream->state);
+    stream->awaited_drain = stream->state->drains_begun + 1;
+    stream->native = stream->own;
+}
+
 void dp_stream_destroy(dp_stream *stream) {
     if (!stream || stream->kind != DP_STREAM_CREATED) return;
     if (dp_current_stream_on(stream->state) == stream)
         dp_set_current_stream(&stream->state->default_stream);
-    if (stream->native != stream->own && move_to(stream, stream->own, stream->native) != DP_OK) {
-        dp_stream_synchronize(stream);
-        stream->native = stream->own;
-    }
+    if (stream->native != stream->own) unwrap(stream);
     dp_retire_stream(stream);
 }
 

@@ -6,6 +6,7 @@
 #include <libdispatch/graph.h>
 #include <libdispatch/kernel/backend.h>
 #include <libdispatch/kernel/tensor.h>
+#include <stdatomic.h>
 
 enum { DP_POOLED_STREAM_COUNT = 32, DP_SHARED_STREAM_COUNT = 2 * DP_POOLED_STREAM_COUNT + 2 };
 
@@ -28,8 +29,9 @@ struct dp_stream {
     void *_Atomic native;           /* that, or the host's that it wraps */
     const dp_thread *_Atomic owner; /* of a per-thread stream */
     dp_pool own_pool;
-    dp_pool *_Atomic graph_pool; /* in place of that, while it is capturing */
-    dp_stream *_Atomic next;     /* among the device's */
+    dp_pool *_Atomic graph_pool;         /* in place of that, while it is capturing */
+    atomic_uint_least64_t awaited_drain; /* for work that it left on the host's stream */
+    dp_stream *_Atomic next;             /* among the device's */
     bool is_retired;
 };
 
@@ -52,6 +54,9 @@ dp_stream *dp_current_stream_on(dp_device_state *state);
 /* A stream that nothing else has, until dp_retire_stream. NULL on failure. */
 dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned flags);
 void dp_retire_stream(dp_stream *stream);
+
+/* Whether it has work that no event can follow; see Note [Streams out of reach]. */
+bool dp_is_out_of_reach(const dp_stream *stream);
 
 /* The handle by which the calling thread reaches the stream. */
 void *dp_handle_of(const dp_stream *stream);

@@ -2,6 +2,7 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/graph.h"
+#include "core/host_capture.h"
 
 dp_gate dp_gate_of_process;
 
@@ -13,7 +14,7 @@ dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
 dp_status dp_wait_for_stream(dp_stream *stream) {
     DP_TRY(dp_refuse_capture(stream, "waiting for a stream"));
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, stream->state->device));
+    DP_TRY(dp_enter_stream(&guard, stream));
     return stream->state->backend->synchronize_stream(dp_handle_of(stream));
 }
 
@@ -36,6 +37,24 @@ dp_status dp_wait_for_streams(dp_device_state *state) {
     return status;
 }
 
+/* The caller has passed the device's gate. */
+static dp_status wait_for_all(dp_device_state *state, dp_status (*wait)(void)) {
+    const uint64_t number = ++state->drains_begun;
+    const dp_status status = wait();
+    dp_leave_waiting_for(&state->heap);
+    uint64_t ended = state->drains_ended;
+    while (status == DP_OK && ended < number &&
+           !atomic_compare_exchange_weak(&state->drains_ended, &ended, number)) {
+    }
+    return status;
+}
+
+dp_status dp_drain(dp_device_state *state) {
+    const dp_backend *backend = state->backend;
+    if (!dp_enter_to_wait_for(&state->heap)) return DP_OK;
+    return wait_for_all(state, backend->drain ? backend->drain : backend->synchronize);
+}
+
 static dp_status synchronize(dp_device device) {
     DP_TRY(dp_check_device(device));
     if (device.type == DP_CPU) return DP_OK;
@@ -45,13 +64,9 @@ static dp_status synchronize(dp_device device) {
     if (dp_is_capturing_on(state))
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "waiting for the device cannot be captured in a graph");
-    if (!dp_enter_to_wait(&state->gate)) { /* see Note [Captures and waiting] */
-        DP_TRY(dp_wait_for_streams(state));
-        return state->backend->synchronize_stream(NULL); /* which reports the faults */
-    }
-    const dp_status status = state->backend->synchronize();
-    dp_leave_waiting(&state->gate);
-    return status;
+    if (dp_enter_to_wait_for(&state->heap)) return wait_for_all(state, state->backend->synchronize);
+    DP_TRY(dp_wait_for_streams(state));                /* see Note [Captures and waiting] */
+    return dp_wait_for_stream(&state->default_stream); /* which reports the faults */
 }
 
 dp_status dp_synchronize(dp_device device) {
@@ -63,12 +78,13 @@ static dp_status query(const dp_stream *first, bool is_alone, bool *done) {
     dp_device_state *state = first->state;
     if (!state->backend->query_stream) return dp_fail_without(state, "query_stream");
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, state->device));
+    DP_TRY(dp_switch_device(&guard, state->device));
     DP_HOLD_CAPTURES(state);
     if (is_alone) DP_TRY(dp_refuse_capture(first, "asking about a stream"));
+    DP_TRY(dp_refuse_host_capture(first));
     *done = true;
     for (const dp_stream *each = first; each && *done; each = is_alone ? NULL : each->next)
-        if (!dp_stream_is_capturing(each))
+        if (!dp_stream_is_capturing(each) && !dp_host_is_capturing(each))
             DP_TRY(state->backend->query_stream(dp_handle_of(each), done));
     return DP_OK;
 }

@@ -50,7 +50,22 @@ static void disregard(cudaError_t error) {
     if (error != cudaSuccess) (void)cudaGetLastError();
 }
 
+static enum cudaStreamCaptureMode exchange_mode(enum cudaStreamCaptureMode mode) {
+    disregard(cudaThreadExchangeStreamCaptureMode(&mode));
+    return mode;
+}
+
+static void restore_mode(const enum cudaStreamCaptureMode *mode) {
+    exchange_mode(*mode);
+}
+
+/* By default a capture of the host's is ruined if any thread allocates, or waits or asks about any
+ * work. To the end of the block, only what does conflict with it would ruin it. */
+#define BESIDE_CAPTURES                                                                            \
+    DP_GUARD(enum cudaStreamCaptureMode, exchange_mode(cudaStreamCaptureModeRelaxed), restore_mode)
+
 static dp_status allocate(size_t bytes, void **memory) {
+    BESIDE_CAPTURES;
     return DP_CUDA_CHECK(cudaMalloc(memory, bytes));
 }
 
@@ -63,6 +78,7 @@ static void free_memory(void *memory) {
 static dp_status allocate_pinned(size_t bytes, void **memory) {
     if (bytes / (size_t)getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES))
         return DP_FAIL(DP_ERROR_MEMORY, "%zu bytes are more than the machine's memory", bytes);
+    BESIDE_CAPTURES;
     return DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocPortable));
 }
 
@@ -77,6 +93,7 @@ static dp_status copy_pinned(void *to, const void *from, size_t bytes,
 
 static dp_status copy(void *to, const void *from, size_t bytes, dp_direction direction,
                       void *stream) {
+    BESIDE_CAPTURES;
     DP_TRY(copy_pinned(to, from, bytes, direction, stream));
     if (direction != DP_HOST_TO_DEVICE) return DP_OK;
 
@@ -87,8 +104,12 @@ static dp_status copy(void *to, const void *from, size_t bytes, dp_direction dir
     return DP_CUDA_CHECK(cudaStreamSynchronize(stream));
 }
 
+static dp_status drain(void) {
+    return DP_CUDA_CHECK(cudaDeviceSynchronize());
+}
+
 static dp_status synchronize(void) {
-    DP_TRY(DP_CUDA_CHECK(cudaDeviceSynchronize()));
+    DP_TRY(drain());
     return dp_cuda_report_fault();
 }
 
@@ -120,10 +141,12 @@ static dp_status answer(cudaError_t state, bool *done) {
 }
 
 static dp_status query_stream(void *stream, bool *done) {
+    BESIDE_CAPTURES;
     return answer(cudaStreamQuery(stream), done);
 }
 
 static dp_status synchronize_stream(void *stream) {
+    BESIDE_CAPTURES;
     DP_TRY(DP_CUDA_CHECK(cudaStreamSynchronize(stream)));
     return dp_cuda_report_fault();
 }
@@ -148,6 +171,7 @@ static dp_status create_timed_event(void **event) {
 }
 
 static dp_status time_between(void *start, void *end, double *milliseconds) {
+    BESIDE_CAPTURES;
     float elapsed = 0;
     DP_TRY(DP_CUDA_CHECK(cudaEventElapsedTime(&elapsed, start, end)));
     *milliseconds = elapsed;
@@ -163,10 +187,12 @@ static dp_status record_event(void *event, void *stream) {
 }
 
 static dp_status query_event(void *event, bool *done) {
+    BESIDE_CAPTURES;
     return answer(cudaEventQuery(event), done);
 }
 
 static dp_status synchronize_event(void *event) {
+    BESIDE_CAPTURES;
     return DP_CUDA_CHECK(cudaEventSynchronize(event));
 }
 
@@ -176,6 +202,14 @@ static dp_status begin_capture(void *stream) {
     DP_TRY(current_device(&index));
     DP_TRY(dp_cuda_prepare_blas(dp_cuda(index)));
     return DP_CUDA_CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+}
+
+static bool is_capturing(void *stream) {
+    enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    const cudaError_t error = cudaStreamIsCapturing(stream, &status);
+    disregard(error);
+    return error == cudaSuccess ? status != cudaStreamCaptureStatusNone
+                                : error == cudaErrorStreamCaptureImplicit;
 }
 
 static dp_status end_capture(void *stream, void **graph) {
@@ -239,6 +273,8 @@ static const dp_backend backend = {
     .find_fault_record = dp_cuda_find_fault_record,
     .has_context = dp_cuda_has_context,
     .unset_device = dp_cuda_unset_device,
+    .is_capturing = is_capturing,
+    .drain = drain,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

@@ -136,8 +136,12 @@ static dp_status order(dp_device device, void *consumer) {
     if (consumer == dp_handle_of(producer)) return DP_OK;
     DP_TRY(dp_refuse_capture(producer, "lending a tensor to another stream"));
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, device));
-    return dp_order_handles(producer->state->backend, consumer, dp_handle_of(producer));
+    DP_TRY(dp_enter_stream(&guard, producer));
+    const dp_backend *backend = producer->state->backend;
+    if (backend->is_capturing && backend->is_capturing(consumer))
+        return DP_FAIL(DP_ERROR_UNSUPPORTED, "the consumer's stream is in a capture, which cannot "
+                                             "wait for other work; export the tensor before that");
+    return dp_order_handles(backend, consumer, dp_handle_of(producer));
 }
 
 typedef struct loan {

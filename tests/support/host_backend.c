@@ -98,6 +98,8 @@ const dp_backend host_backend_functions = {
     .stop_observing = stop_observing,
     .has_context = has_context,
     .unset_device = unset_device,
+    .is_capturing = host_is_capturing,
+    .drain = host_drain,
 };
 
 static void drain(void) {

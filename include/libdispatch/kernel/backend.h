@@ -113,6 +113,12 @@ typedef struct dp_backend {
      * The second returns the thread to its state before it chose a device, and creates none. */
     bool (*has_context)(int index);
     void (*unset_device)(void);
+
+    /* For a backend whose streams a host can capture by itself. Whether work on the stream would be
+     * captured, or would ruin a capture. */
+    bool (*is_capturing)(void *stream);
+    /* As `synchronize`, but it leaves a kernel's fault for that to report. */
+    dp_status (*drain)(void);
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */
@@ -129,7 +135,8 @@ DP_API void *dp_native_stream(dp_device device);
 DP_API dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from,
                                dp_device from_device, size_t bytes);
 
-/* Makes a device current to the end of the block:
+/* Makes a device current to the end of the block, for work on its current stream. Fails if the host
+ * is capturing that by itself.
  *
  *     DP_DEVICE_GUARD(guard);
  *     DP_TRY(dp_enter_device(&guard, device));

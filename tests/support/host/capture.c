@@ -26,7 +26,8 @@ static int lane_of(const queue *stream) {
 }
 
 static dp_status add_lane(capture *open, queue *stream, int serial) {
-    if (stream->flags & DP_BLOCKING_STREAM) return forbid("capturing a blocking stream");
+    if (stream < queues + DEVICE_COUNT || (open->lane_count && stream->flags & DP_BLOCKING_STREAM))
+        return forbid("capturing a default stream, or a blocking one by a wait");
     if (stream->capture) return forbid("a stream's being in two captures");
     if (open->lane_count == MOST_LANES) abort();
     open->reached[open->lane_count].serial = serial;
@@ -111,6 +112,10 @@ void free_capture(void *graph) {
     capture *closed = graph;
     for (int i = 1; i <= closed->step_count; i++) free((void *)closed->steps[i].work.arguments);
     free(closed);
+}
+
+int count_steps(const void *graph) {
+    return ((const capture *)graph)->step_count - 1;
 }
 
 bool has_capture(int index) {

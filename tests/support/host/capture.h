@@ -17,6 +17,9 @@ dp_status finish_capture(queue *origin, void **graph);
 void replay_capture(const void *graph, queue *stream);
 void free_capture(void *graph);
 
+/* The tasks and waits that were captured. */
+int count_steps(const void *graph);
+
 /* These two are for a stream that is capturing. */
 void capture_task(queue *stream, task work);
 frontier frontier_of(const queue *stream);

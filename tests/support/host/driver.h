@@ -14,11 +14,13 @@ dp_status find_queue(void *stream, queue **found);
 dp_status host_launch(void *stream, task work);
 
 dp_status host_synchronize(void);
+dp_status host_drain(void);
 dp_status host_create_stream(void **stream);
 dp_status host_create_stream_with(unsigned flags, void **stream);
 dp_status host_synchronize_stream(void *stream);
 dp_status host_query_stream(void *stream, bool *done);
 
+bool host_is_capturing(void *stream);
 dp_status host_begin_capture(void *stream);
 dp_status host_end_capture(void *stream, void **graph);
 dp_status host_launch_graph(void *graph, void *stream);

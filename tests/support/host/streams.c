@@ -11,8 +11,25 @@ static queue *queue_on(int index, void *stream) {
     return own[index];
 }
 
+/* Whether it is a default stream, which would wait for a blocking one that is capturing. */
+static bool would_wait_for_capture(const queue *stream) {
+    for (const queue *each = queues; each < queues + queue_count; each++)
+        if (each->capture && each->flags & DP_BLOCKING_STREAM && stream == &queues[each->device])
+            return true;
+    return false;
+}
+
+bool host_is_capturing(void *stream) {
+    LOCK_BACKEND;
+    const queue *found = queue_on(current_host_device, stream);
+    if (found->is_destroyed) forbid("asking about a stream that has been destroyed");
+    return found->capture || would_wait_for_capture(found);
+}
+
 dp_status find_queue(void *stream, queue **found) {
     *found = queue_on(current_host_device, stream);
+    if (would_wait_for_capture(*found))
+        return forbid("using the default stream while a blocking one is capturing");
     if ((*found)->is_destroyed) return forbid("using a stream that has been destroyed");
     if ((*found)->device == current_host_device) return DP_OK;
     return forbid("using a stream while another device is current");
@@ -41,18 +58,23 @@ dp_status host_create_stream(void **stream) {
     return host_create_stream_with(0, stream);
 }
 
-static dp_status end_wait(void) {
-    host_backend.waits++;
+static dp_status report_fault(void) {
     if (!host_backend.has_fault) return DP_OK;
     host_backend.has_fault = false;
     return DP_FAIL(DP_ERROR_BACKEND, "a kernel found a fault");
 }
 
-dp_status host_synchronize(void) {
+dp_status host_drain(void) {
     LOCK_BACKEND;
     if (has_capture(current_host_device)) return forbid("waiting for a device during a capture");
     wait_for_device(current_host_device);
-    return end_wait();
+    host_backend.waits++;
+    return DP_OK;
+}
+
+dp_status host_synchronize(void) {
+    DP_TRY(host_drain());
+    return report_fault();
 }
 
 static dp_status find_real_queue(void *stream, queue **found) {
@@ -65,7 +87,8 @@ dp_status host_synchronize_stream(void *stream) {
     queue *found;
     DP_TRY(find_real_queue(stream, &found));
     wait_until(tail_of(found));
-    return end_wait();
+    host_backend.waits++;
+    return report_fault();
 }
 
 dp_status host_query_stream(void *stream, bool *done) {
