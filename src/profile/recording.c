@@ -109,7 +109,7 @@ dp_status dp_profile_start(unsigned flags) {
 /* A fault stays for the host's own wait to report. */
 static void wait_for(dp_device device) {
     DP_DEVICE_GUARD(guard);
-    if (dp_enter_device(&guard, device) == DP_OK) dp_wait_for_streams(dp_state_of(device));
+    if (dp_switch_device(&guard, device) == DP_OK) dp_wait_for_streams(dp_state_of(device));
 }
 
 static void collect_device_times(void) {

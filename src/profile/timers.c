@@ -35,7 +35,7 @@ static struct timers {
 
 static void destroy_event(const dp_device_state *state, void *event) {
     DP_DEVICE_GUARD(guard);
-    if (event && dp_enter_device(&guard, state->device) == DP_OK)
+    if (event && dp_switch_device(&guard, state->device) == DP_OK)
         state->backend->destroy_event(event);
 }
 
@@ -44,7 +44,7 @@ static void *record_event(dp_stream *stream) {
     DP_DEVICE_GUARD(guard);
     void *event = NULL;
     bool is_recorded = false;
-    if (dp_enter_device(&guard, stream->state->device) != DP_OK ||
+    if (dp_switch_device(&guard, stream->state->device) != DP_OK ||
         stream->state->backend->create_timed_event(&event) != DP_OK)
         return NULL;
     if (dp_record_unless_capturing(stream, event, &is_recorded) == DP_OK && is_recorded)
@@ -64,7 +64,7 @@ static dp_status set_reference(reference origin) {
 dp_status dp_start_timers(dp_device_state *state) {
     if (!state->backend->create_timed_event) return dp_fail_without(state, "create_timed_event");
     DP_DEVICE_GUARD(guard);
-    DP_TRY(dp_enter_device(&guard, state->device));
+    DP_TRY(dp_switch_device(&guard, state->device));
     dp_stream *idle = dp_claim_stream(state, DP_STREAM_CLOCK, 0);
     DP_TRY(dp_status_of(idle));
     void *event = record_event(idle);
@@ -99,7 +99,7 @@ static bool take_oldest(dp_profile *profile, bool must) {
     const dp_device_state *state = oldest->stream->state;
     DP_DEVICE_GUARD(guard);
     bool has_run = false;
-    dp_status status = dp_enter_device(&guard, state->device);
+    dp_status status = dp_switch_device(&guard, state->device);
     if (status == DP_OK) status = state->backend->query_event(oldest->end, &has_run);
     if (status == DP_OK && !has_run && !must) return false;
     if (!has_run || read_timer(profile, oldest) != DP_OK) profile->losses[DP_LOST_TIMES]++;
