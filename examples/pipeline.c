@@ -88,7 +88,6 @@ static void run_pipelined(const pipeline *line, int chunks) {
             check(dp_event_record(place->downloaded, line->downloads));
         }
     }
-    /* The slots were made on this stream. Since it waits, they need no dp_record_stream. */
     check(dp_stream_wait_stream(line->home, line->downloads));
 }
 

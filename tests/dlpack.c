@@ -216,5 +216,4 @@ TEST(an_export_makes_the_consumers_stream_wait_and_not_the_host) {
     const dp_device where = use_host_backend();
     assert_true(is_ordered_by_export(where, true));
     assert_false(is_ordered_by_export(where, false));
-    assert_int_equal(host_backend.live_events, 0);
 }

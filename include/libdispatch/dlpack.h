@@ -15,23 +15,24 @@ struct DLManagedTensorVersioned;
 struct DLManagedTensor;
 
 /* A tensor over the producer's memory, read-only if the struct says so. Takes `managed` over even
- * on failure: its deleter runs once, as soon as no tensor uses the memory. The producer has ordered
- * its own work before that of dp_dlpack_stream. */
+ * on failure: its deleter runs once, when dp_wrap's would. The producer has ordered its own work
+ * before that of dp_dlpack_stream. */
 DP_API DP_MUST_USE dp_tensor *dp_from_dlpack(struct DLManagedTensorVersioned *managed);
 
 /* The stream to name to a producer: the native handle of this thread's current stream, such as a
  * cudaStream_t. NULL for a default stream, for the CPU, and for a device that is not there. */
 DP_API void *dp_dlpack_stream(dp_device device);
 
-/* In place of a consumer's stream: it orders its work itself. */
+/* In place of a consumer's stream: it orders its work itself, and calls the deleter only once that
+ * has run. */
 #define DP_NO_STREAM ((void *)-1) /* NOLINT(performance-no-int-to-ptr) */
 
 /* Lends the tensor's memory until the struct's deleter is called, on any thread; no scope owns it.
  * A tensor that needs gradients is refused: export dp_detach of it.
  *
  * `stream` is the consumer's native stream, NULL being the default one, and is ignored on the CPU.
- * It is made to wait for the work now on this thread's current stream; the host is not. After the
- * deleter, the memory may be reused in the order of the stream on which the tensor was made. */
+ * It is made to wait for the work now on this thread's current stream; the host is not. The memory
+ * is not reused before the work that is on it at the time of the deleter has run. */
 DP_API DP_MUST_USE struct DLManagedTensorVersioned *dp_to_dlpack(const dp_tensor *tensor,
                                                                  void *stream);
 

@@ -74,7 +74,8 @@ DP_API dp_status dp_stream_query(const dp_stream *stream, bool *done);
 DP_API dp_status dp_stream_wait_stream(dp_stream *stream, dp_stream *other);
 
 /* A tensor's memory is reused in the order of the stream on which it was made. This says that
- * `stream` uses the tensor too, so that reuse also waits for it. */
+ * `stream` uses the tensor too, so that reuse also waits for it. Operators say so themselves; it is
+ * for the host's own work on dp_data. */
 DP_API dp_status dp_record_stream(const dp_tensor *tensor, dp_stream *stream);
 
 /* A point in a stream's work. */

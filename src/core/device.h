@@ -3,6 +3,7 @@
 #define DP_CORE_DEVICE_H
 
 #include "core/gate.h"
+#include "core/loan.h"
 #include "core/stream.h"
 #include <libdispatch/kernel/backend.h>
 
@@ -11,8 +12,10 @@ struct dp_device_state {
     const dp_backend *backend;
     char name[256]; /* once it has been asked for */
     dp_heap heap;
+    dp_loans loans;
 
-    dp_stream default_stream;                  /* the first of its streams */
+    dp_stream default_stream; /* the first of its streams */
+    dp_stream unknown_stream; /* stands for any of the host's that it has not wrapped */
     dp_stream *shared[DP_SHARED_STREAM_COUNT]; /* each made on first use */
     int stream_count;                          /* that have been made; under DP_LOCK_DEVICES */
     atomic_uint turns[2];                      /* of the two pools among those */
@@ -32,6 +35,10 @@ dp_status dp_switch_device(dp_device_guard *guard, dp_device device);
 
 /* The same for a stream's device. Fails if the host is capturing the stream. */
 dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
+
+/* Takes the status of the host's wait for a device or for one of its streams, and adds what is due
+ * then: the deleters of loans. */
+dp_status dp_finish_wait(dp_device_state *state, dp_status status);
 
 /* Waits for all work on the current device, the host's too, unless that would ruin a capture. */
 dp_status dp_drain(dp_device_state *state);

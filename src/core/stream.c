@@ -137,6 +137,16 @@ static dp_stream *wrap(dp_device_state *state, void *native) {
     return claim_over(state, native);
 }
 
+/* The default stream stands in for a per-thread one; see Note [Per-thread streams]. */
+dp_stream *dp_stream_behind(dp_device_state *state, void *native) {
+    const dp_backend *backend = state->backend;
+    if (!native || native == backend->default_stream || native == backend->per_thread_stream)
+        return &state->default_stream;
+    for (dp_stream *each = &state->default_stream; each; each = each->next)
+        if (each->native == native) return each;
+    return &state->unknown_stream;
+}
+
 dp_stream *dp_stream_wrap(dp_device device, void *native) {
     return dp_result_from(__func__, wrap(dp_state_of(device), native));
 }

@@ -55,6 +55,9 @@ dp_stream *dp_current_stream_on(dp_device_state *state);
 dp_stream *dp_claim_stream(dp_device_state *state, dp_stream_kind kind, unsigned flags);
 void dp_retire_stream(dp_stream *stream);
 
+/* The stream that has a backend's handle now, or else the device's unknown stream. */
+dp_stream *dp_stream_behind(dp_device_state *state, void *native);
+
 /* Whether it has work that no event can follow; see Note [Streams out of reach]. */
 bool dp_is_out_of_reach(const dp_stream *stream);
 

@@ -30,7 +30,7 @@ dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from, dp_devi
     if (from_host) return backend->copy(to, from, bytes, DP_HOST_TO_DEVICE, handle);
     if (to_host) {
         DP_TRY(backend->copy(to, from, bytes, DP_DEVICE_TO_HOST, handle));
-        return backend->synchronize_stream(handle);
+        return dp_finish_wait(stream->state, backend->synchronize_stream(handle));
     }
     /* Between devices it runs at the source, fenced on both sides by the destination's stream. */
     dp_stream *destination = dp_current_stream(to_device);

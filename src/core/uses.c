@@ -1,6 +1,7 @@
 #include "core/uses.h"
 
 #include "core/device.h"
+#include "core/host_capture.h"
 #include "core/memory.h"
 #include <stdlib.h>
 
@@ -28,6 +29,26 @@ dp_status dp_add_use(dp_use **uses, dp_stream *stream) {
     added->next = *uses;
     *uses = added;
     return DP_OK;
+}
+
+/* Its device is current. */
+static bool is_idle(const dp_stream *stream) {
+    const dp_backend *backend = stream->state->backend;
+    bool done = false;
+    DP_HOLD_CAPTURES(stream->state);
+    return backend->query_stream && !dp_is_out_of_reach(stream) &&
+           !dp_stream_is_capturing(stream) && !dp_host_is_capturing(stream) &&
+           backend->query_stream(dp_handle_of(stream), &done) == DP_OK && done;
+}
+
+void dp_forget_idle_uses(dp_use **uses) {
+    for (dp_use *first; (first = *uses); free(first)) {
+        const dp_device_state *state = first->stream->state;
+        DP_DEVICE_GUARD(guard);
+        if (dp_switch_device(&guard, state->device) != DP_OK || !is_idle(first->stream)) return;
+        state->backend->destroy_event(first->event);
+        *uses = first->next;
+    }
 }
 
 /* Says whether the use has an end that can be asked about. */

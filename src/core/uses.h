@@ -18,6 +18,9 @@ typedef struct dp_use dp_use;
 
 dp_status dp_add_use(dp_use **uses, dp_stream *stream);
 
+/* Forgets uses whose streams have no work at all. An event would take a moment to say so. */
+void dp_forget_idle_uses(dp_use **uses);
+
 /* For memory that is being released: each use ends with the work that is now on its stream. */
 void dp_end_uses(dp_use *uses);
 

@@ -11,11 +11,17 @@ dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be captured in a graph", what);
 }
 
+dp_status dp_finish_wait(dp_device_state *state, dp_status status) {
+    if (status == DP_OK) dp_collect_loans(state, false);
+    return status;
+}
+
 dp_status dp_wait_for_stream(dp_stream *stream) {
     DP_TRY(dp_refuse_capture(stream, "waiting for a stream"));
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_stream(&guard, stream));
-    return stream->state->backend->synchronize_stream(dp_handle_of(stream));
+    dp_device_state *state = stream->state;
+    return dp_finish_wait(state, state->backend->synchronize_stream(dp_handle_of(stream)));
 }
 
 dp_status dp_stream_synchronize(dp_stream *stream) {
@@ -64,7 +70,8 @@ static dp_status synchronize(dp_device device) {
     if (dp_is_capturing_on(state))
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "waiting for the device cannot be captured in a graph");
-    if (dp_enter_to_wait_for(&state->heap)) return wait_for_all(state, state->backend->synchronize);
+    if (dp_enter_to_wait_for(&state->heap))
+        return dp_finish_wait(state, wait_for_all(state, state->backend->synchronize));
     DP_TRY(dp_wait_for_streams(state));                /* see Note [Captures and waiting] */
     return dp_wait_for_stream(&state->default_stream); /* which reports the faults */
 }

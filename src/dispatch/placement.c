@@ -1,6 +1,8 @@
 /* Where a call runs. */
 #include "dispatch/placement.h"
 
+#include "core/record.h"
+
 dp_status dp_fail_on_devices(const char *name, dp_device device, const char *other_name,
                              dp_device other) {
     return DP_FAIL(DP_ERROR_DEVICE, "%s is on %s but %s is on %s; move one with dp_to", name,
@@ -23,5 +25,10 @@ dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_placed *argume
             *device = its;
         }
     }
-    return dp_enter_device(guard, *device);
+    DP_TRY(dp_enter_device(guard, *device));
+    for (const dp_placed *each = arguments; each < arguments + count; each++) {
+        const dp_tensors tensors = dp_tensors_in(&each->value);
+        if (tensors.count) DP_TRY(dp_record_operands(*device, tensors.tensors, tensors.count));
+    }
+    return DP_OK;
 }

@@ -1,6 +1,7 @@
 /* DLPack, in and out. */
 #include "core/device.h"
 #include "core/error.h"
+#include "core/record.h"
 #include "core/tensor.h"
 #include "io/dlpack_abi.h"
 #include <inttypes.h>
@@ -76,7 +77,7 @@ static dp_tensor *borrow(const dl_tensor *from, dp_deleter *deleter, void *manag
                             "byte_offset is %" PRIu64 ", which is past all memory",
                             from->byte_offset);
     char *data = numel && from->data ? (char *)from->data + from->byte_offset : NULL;
-    return dp_new_borrowed(data, &geometry, dtype, device, deleter, managed);
+    return dp_new_lent(data, &geometry, dtype, device, deleter, managed);
 }
 
 static void give_back(void *context) {
@@ -130,9 +131,7 @@ void *dp_dlpack_stream(dp_device device) {
 }
 
 /* Orders a consumer's native stream after the work now on this thread's current one. */
-static dp_status order(dp_device device, void *consumer) {
-    if (device.type == DP_CPU || consumer == DP_NO_STREAM) return DP_OK;
-    dp_stream *producer = dp_current_stream(device);
+static dp_status order(dp_stream *producer, void *consumer) {
     if (consumer == dp_handle_of(producer)) return DP_OK;
     DP_TRY(dp_refuse_capture(producer, "lending a tensor to another stream"));
     DP_DEVICE_GUARD(guard);
@@ -142,6 +141,15 @@ static dp_status order(dp_device device, void *consumer) {
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "the consumer's stream is in a capture, which cannot "
                                              "wait for other work; export the tensor before that");
     return dp_order_handles(backend, consumer, dp_handle_of(producer));
+}
+
+/* The consumer may call the deleter with its work still queued. Where its stream is not one that
+ * the library has, see Note [Streams out of reach]. */
+static dp_status hand_over(const dp_impl *tensor, void *consumer) {
+    if (tensor->device.type == DP_CPU || consumer == DP_NO_STREAM) return DP_OK;
+    dp_stream *producer = dp_current_stream(tensor->device);
+    DP_TRY(order(producer, consumer));
+    return dp_record_on(tensor, dp_stream_behind(producer->state, consumer));
 }
 
 typedef struct loan {
@@ -181,7 +189,7 @@ static loan *lend(const dp_tensor *tensor, void *stream) {
     if (dp_requires_grad(tensor))
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD, "the tensor needs gradients, which its consumer "
                                                "would not record; detach it first");
-    loan *lent = order(device, stream) == DP_OK ? dp_alloc(sizeof *lent) : NULL;
+    loan *lent = hand_over(tensor->impl, stream) == DP_OK ? dp_alloc(sizeof *lent) : NULL;
     if (!lent) return NULL;
     lent->alias = dp_keep(dp_new_detached(tensor));
     if (lent->alias) return lent;

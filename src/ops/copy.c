@@ -1,6 +1,7 @@
 /* Copies and conversions. */
 #include <libdispatch/kernel/copy.h>
 
+#include "core/record.h"
 #include "core/transfer.h"
 #include "ops/target.h"
 #include "ops_kernels.h"
@@ -21,6 +22,8 @@ static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src, bool
     const bool fits = to->contiguous && to->dtype == from->dtype && to->numel == from->numel;
     dp_tensor *landing = fits ? self : dp_new_tensor(dp_shape_of(from), from->dtype, to->device);
     DP_TRY(dp_status_of(landing));
+    DP_TRY(dp_record_operands(from->device, &src, 1));
+    DP_TRY(dp_record_target(dp_target_of(landing, false), to->device));
     DP_TRY(dp_transfer(landing->impl, from, non_blocking));
     return fits ? DP_OK : dp_status_of(dp_copy_(self, landing));
 }
@@ -44,6 +47,8 @@ static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, bool non_b
     }
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, to->device));
+    if (to->device.type != DP_CPU)
+        DP_TRY(dp_record_operands(to->device, (const dp_tensor *[]){self, src}, 2));
     dp_iter iter;
     dp_iter_init(&iter, self, &src, 1);
     return kernel(&iter);

@@ -1,5 +1,6 @@
 /* Data on its way in from the host, and back out. */
 #include "core/error.h"
+#include "core/loan.h"
 #include "core/tensor.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/copy.h>
@@ -63,8 +64,7 @@ dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides, d
     const bool is_valid = find_geometry(&geometry, dtype, sizes, strides) == DP_OK &&
                           dp_check_device(device) == DP_OK;
     return dp_result_from(
-        __func__,
-        is_valid ? dp_new_borrowed(data, &geometry, dtype, device, deleter, context) : NULL);
+        __func__, is_valid ? dp_new_lent(data, &geometry, dtype, device, deleter, context) : NULL);
 }
 
 dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {

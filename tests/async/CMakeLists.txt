@@ -1,5 +1,5 @@
 # Streams, memory, backward and graphs, on the test backend's asynchronous streams.
-foreach(name backward caches devices graphs host_captures pinned stream_kinds threads)
+foreach(name backward caches devices graphs host_captures loans pinned stream_kinds threads)
     dispatch_add_test(async_${name} SOURCES ${name}.c)
 endforeach()
 dispatch_add_test(async_shortage STATIC SOURCES shortage.c)

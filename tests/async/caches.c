@@ -3,21 +3,51 @@
 
 #include <stdlib.h>
 
+static dp_tensor *read_by(int call, const dp_tensor *x) {
+    switch (call) {
+    case 0: return dp_add_scalar(x, dp_int(0));
+    case 1: return dp_clone(x);
+    case 2: return moved(x, second_device);
+    default: return dp_copy_ex_(dp_zeros_ex(DP_INTS(1), PINNED), x, true);
+    }
+}
+
 TEST(a_block_that_another_stream_has_yet_to_read_is_not_overwritten) {
     use_host_kernels();
     dp_stream *side = side_stream();
-    dp_tensor *x = number(1), *y;
-    assert_ok(dp_stream_wait_stream(side, dp_current_stream(device)));
-    {
-        DP_ON_STREAM(side);
-        hold(side);
-        y = dp_add_scalar(x, dp_int(1));
+    for (int call = 0; call < 4; call++) {
+        checking("call %d", call);
+        dp_tensor *x = number(1), *y;
+        assert_ok(dp_stream_wait_stream(side, dp_current_stream(device)));
+        {
+            DP_ON_STREAM(side);
+            hold(side);
+            y = read_by(call, x);
+        }
+        dp_release(x);
+        assert_true(value_of(number(9)) == 9);
+        assert_ok(dp_stream_synchronize(side));
+        assert_true(value_of(y) == 1);
     }
-    assert_ok(dp_record_stream(x, side));
-    dp_release(x);
-    assert_true(value_of(number(9)) == 9);
-    assert_ok(dp_stream_synchronize(side));
-    assert_true(value_of(y) == 2);
+}
+
+TEST(a_block_that_another_stream_has_yet_to_write_is_not_reused) {
+    use_host_kernels();
+    dp_stream *side = side_stream();
+    const dp_tensor *sources[] = {NULL, number(1), on_cpu("[1]")};
+    FOR_EACH(source, sources) {
+        dp_tensor *x = number(0);
+        assert_ok(dp_synchronize(device));
+        {
+            DP_ON_STREAM(side);
+            hold(side);
+            assert_ok(*source ? dp_copy_(x, *source) : dp_fill_(x, dp_int(1)));
+        }
+        dp_release(x);
+        const dp_tensor *next = number(9);
+        assert_ok(dp_synchronize(device));
+        assert_true(value_of(next) == 9);
+    }
 }
 
 TEST(figures_and_peaks_follow_each_device) {

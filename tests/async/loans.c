@@ -1,0 +1,152 @@
+/* Memory that the host or DLPack lends, either way, while work on it is still queued. */
+#include "async/common.h"
+
+#include "../src/io/dlpack_abi.h"
+#include <libdispatch/dlpack.h>
+
+typedef struct lender {
+    float value;
+    int deletions;
+} lender;
+
+static void take_back(void *context) {
+    lender *own = context;
+    own->value = -1;
+    own->deletions++;
+}
+
+static void take_back_struct(dl_versioned *managed) {
+    take_back(managed->context);
+}
+
+static dp_tensor *wrap(lender *own, int64_t count) {
+    return dp_wrap(&own->value, DP_F32, DP_INTS(count), DP_ABSENT, device, take_back, own);
+}
+
+static dp_tensor *import(lender *own) {
+    static dl_versioned managed;
+    managed = (dl_versioned){.major = 1, .context = own, .deleter = take_back_struct};
+    managed.tensor = (dl_tensor){
+        .data = &own->value, .device_type = DL_EXTENSION, .code = DL_FLOAT, .bits = 32, .lanes = 1};
+    return dp_from_dlpack(&managed);
+}
+
+static dp_status wait_by(int call, const dp_tensor *result) {
+    double value;
+    switch (call) {
+    case 0: return dp_synchronize(device);
+    case 1: return dp_stream_synchronize(dp_current_stream(device));
+    case 2: return dp_item(result, &value);
+    default: return dp_empty_cache(device);
+    }
+}
+
+TEST(a_deleter_waits_for_the_operators_and_the_host_does_not) {
+    use_host_kernels();
+    DP_ON_STREAM(side_stream());
+    for (int call = 0; call < 8; call++) {
+        checking("call %d", call);
+        lender own = {.value = 3};
+        dp_tensor *x = call < 4 ? wrap(&own, 1) : import(&own);
+        enqueue_work(device);
+        const dp_tensor *y = times(x, 2);
+        const int waits = host_backend.waits;
+        dp_release(x);
+        assert_int_equal(own.deletions, 0);
+        assert_int_equal(host_backend.waits, waits);
+        assert_ok(wait_by(call % 4, y));
+        assert_int_equal(own.deletions, 1);
+        assert_true(value_of(y) == 6);
+    }
+}
+
+TEST(a_deleter_runs_at_once_if_no_work_is_left) {
+    use_host_kernels();
+    lender used = {.value = 3}, unused = {0};
+    dp_tensor *x = wrap(&used, 1);
+    assert_true(value_of(times(x, 2)) == 6);
+    dp_release(x);
+    enqueue_work(device);
+    dp_release(wrap(&unused, 1));
+    assert_int_equal(used.deletions + unused.deletions, 2);
+}
+
+/* No kernel reads these, so they may claim more memory than they have. */
+static void lend_to_pending_work(lender *own, int64_t bytes) {
+    dp_tensor *x = wrap(own, bytes / 4);
+    enqueue_work(device);
+    assert_ok(dp_record_stream(x, dp_current_stream(device)));
+    dp_release(x);
+}
+
+TEST(a_host_that_never_waits_has_little_memory_pending) {
+    use_host_kernels();
+    lender own = {0};
+    for (int step = 1; step <= 10; step++) {
+        lend_to_pending_work(&own, 100 * MIB);
+        assert_int_equal(own.deletions, dp_greater(step - 3, 0));
+    }
+    assert_ok(dp_synchronize(device));
+    assert_int_equal(own.deletions, 10);
+}
+
+TEST(a_graph_keeps_a_loan_until_it_is_destroyed) {
+    use_host_kernels();
+    lender own = {.value = 3};
+    dp_tensor *x = wrap(&own, 1);
+    dp_graph *graph = dp_graph_begin(device);
+    const dp_tensor *y = times(x, 2);
+    dp_release(x);
+    assert_ok(dp_graph_end(graph));
+    enqueue_work(device);
+    assert_ok(dp_graph_replay(graph));
+    dp_graph_destroy(graph);
+    assert_int_equal(own.deletions, 1);
+    assert_true(value_of(y) == 6);
+}
+
+/* Returns the address. The consumer's stream is gone by the time of the deleter. */
+static const void *export_to_pending_work(int64_t bytes, void *consumer, bool is_hosts) {
+    dp_tensor *x = new_bytes(device, bytes);
+    dl_versioned *managed = dp_to_dlpack(x, consumer);
+    assert_ok(managed);
+    const void *address = dp_data(x);
+    dp_release(x);
+    if (is_hosts) destroy_native_stream(consumer);
+    managed->deleter(managed);
+    return address;
+}
+
+TEST(an_export_is_not_reused_before_the_consumers_stream_is_done) {
+    use_host_kernels();
+    DP_ON_STREAM(side_stream());
+    dp_stream *const known[] = {side_stream(), dp_default_stream(device),
+                                dp_per_thread_stream(device)};
+    FOR_EACH(consumer, known) {
+        hold(*consumer);
+        const void *address = export_to_pending_work(20 * MIB, dp_stream_native(*consumer), false);
+        settle();
+        assert_ptr_not_equal(dp_data(new_bytes(device, 20 * MIB)), address);
+        assert_ok(dp_stream_synchronize(*consumer));
+        settle();
+        assert_ptr_equal(dp_data(new_bytes(device, 20 * MIB)), address);
+    }
+}
+
+TEST(an_export_to_a_stream_of_the_hosts_waits_for_the_device) {
+    use_host_kernels();
+    const void *address = export_to_pending_work(20 * MIB, new_native_stream(device), true);
+    assert_ptr_not_equal(dp_data(new_bytes(device, 20 * MIB)), address);
+    assert_ok(dp_synchronize(device));
+    assert_ptr_equal(dp_data(new_bytes(device, 20 * MIB)), address);
+}
+
+TEST(such_exports_do_not_pile_up_or_hide_a_fault) {
+    use_host_kernels();
+    void *consumer = new_native_stream(device);
+    host_backend.has_fault = true;
+    for (int step = 0; step < 12; step++) export_to_pending_work(64 * MIB, consumer, false);
+    assert_int_equal(figure(DP_BYTES_RESERVED), 256 * MIB);
+    assert_int_equal(host_backend.waits, 2);
+    assert_fails(dp_synchronize(device), DP_ERROR_BACKEND, "fault");
+}
