@@ -17,7 +17,9 @@ typedef void dp_deleter(void *context);
 
 /* A tensor over the host's own memory on `device`, with no copy. `data` is aligned to its dtype.
  * `strides` count elements and are not negative; DP_ABSENT means row-major. `deleter(context)`,
- * unless NULL, runs once no tensor uses the memory; on failure it does not run at all. */
+ * unless NULL, runs once no tensor uses the memory; on failure it does not run at all. If operators
+ * on it are still queued then, a later call runs it, on any thread: dp_synchronize at the latest.
+ */
 DP_API DP_MUST_USE dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides,
                                       dp_device device, dp_deleter *deleter, void *context);
 

@@ -1,8 +1,8 @@
 /* What a host may ask of the caches of memory. */
 #include "core/device.h"
-#include "core/entries.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/record.h"
 #include <inttypes.h>
 
 static dp_heap *heap_of(dp_device device) {
@@ -108,10 +108,5 @@ dp_status dp_record_stream(const dp_tensor *tensor, dp_stream *stream) {
         !dp_same_device(tensor->impl->device, stream->state->device))
         return dp_status_from(__func__,
                               dp_fail_beside_stream("tensor", tensor->impl->device, stream));
-    if (dp_is_sparse(tensor->impl)) {
-        DP_TRY(dp_record_stream(dp_entries_of(tensor)->indices, stream));
-        return dp_record_stream(dp_entries_of(tensor)->values, stream);
-    }
-    if (storage->kind != DP_STORAGE_DEVICE && storage->kind != DP_STORAGE_PINNED) return DP_OK;
-    return dp_status_from(__func__, dp_record_use(storage->context, stream));
+    return dp_status_from(__func__, dp_record_on(tensor->impl, stream));
 }

@@ -1,5 +1,6 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
 #include "core/device.h"
+#include "core/record.h"
 #include "core/tensor.h"
 #include "ops/factor.h"
 #include "ops/target.h"
@@ -177,7 +178,9 @@ dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
     dp_dtype common;
     dp_geometry geometry;
     if (!loops && (find_device(op, tensors, target, &device) != DP_OK ||
-                   dp_enter_device(&guard, device) != DP_OK))
+                   dp_enter_device(&guard, device) != DP_OK ||
+                   dp_record_operands(device, tensors, op->tensor_count) != DP_OK ||
+                   dp_record_target(target, device) != DP_OK))
         return NULL;
     if (dp_pointwise_dtype(op, tensors, scalars, &common) != DP_OK ||
         dp_broadcast(&geometry, tensors, op->names, op->tensor_count) != DP_OK)

@@ -1,6 +1,7 @@
 /* Where a result goes; see Note [Kernels get a safe output]. */
 #include "ops/target.h"
 
+#include "core/record.h"
 #include "core/tensor.h"
 #include "ops/overlap.h"
 #include <libdispatch/kernel/iter.h>
@@ -57,7 +58,7 @@ dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device
             return NULL;
         if (impl->contiguous && dp_same_ints(dp_shape_of(impl), sizes) &&
             !overlaps_any(impl, inputs, input_count))
-            return target.tensor;
+            return dp_record_target(target, device) == DP_OK ? target.tensor : NULL;
     }
     return dp_new_tensor(sizes, spec->dtype, device);
 }

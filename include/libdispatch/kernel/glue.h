@@ -135,7 +135,7 @@ typedef struct dp_placed {
     dp_value value;
 } dp_placed;
 
-/* Finds the one device that the arguments share, and enters it. */
+/* Finds the one device that the arguments share, enters it, and records its stream on them. */
 DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_placed *arguments,
                                         int count, dp_device *device);
 
