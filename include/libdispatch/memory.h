@@ -51,8 +51,7 @@ DP_API dp_status dp_set_allocator(dp_device device, const dp_allocator *allocato
 
 /* Whether the tensor was made with `pin_memory`: on the CPU, in memory that a GPU reaches directly.
  * Only a copy to or from such a tensor can be `non_blocking`. Its memory is not reused while one is
- * pending, but the host must wait for the stream before it touches the elements. A forked child
- * shares them with its parent. */
+ * pending, but the host must wait for the stream before it touches the elements. */
 DP_API bool dp_is_pinned(const dp_tensor *tensor);
 
 DP_END_C

@@ -89,6 +89,9 @@ static void free_segment(dp_heap *heap, dp_block *segment) {
     count_bytes(heap, DP_BYTES_RESERVED, -(int64_t)segment->bytes);
     heap->figures[DP_SYSTEM_FREES]++;
     segment->pool->segment_count--;
+    dp_block **link = &heap->segments;
+    while (*link && *link != segment) link = &(*link)->next_segment;
+    if (*link) *link = segment->next_segment;
     free(segment);
 }
 
@@ -176,6 +179,10 @@ static dp_status new_segment(dp_pool *pool, size_t bytes, size_t reserved, dp_bl
     count_bytes(heap, DP_BYTES_RESERVED, (int64_t)reserved);
     heap->figures[DP_SYSTEM_ALLOCATIONS]++;
     pool->segment_count++;
+    if (heap->is_pinned) {
+        block->next_segment = heap->segments;
+        heap->segments = block;
+    }
     *segment = block;
     return DP_OK;
 }

@@ -7,6 +7,7 @@
 #include "core/load.h"
 #include "core/lock.h"
 #include "core/memory.h"
+#include "core/pinned_fork.h"
 
 typedef struct device_family {
     dp_backend backend;
@@ -183,6 +184,7 @@ dp_pool *dp_pinned_pool(void) {
         return NULL;
     dp_pool *pool = dp_loaded_pinned_pool(first.type);
     if (!pool) dp_fail_without(state, "allocate_pinned");
+    else if (state->backend->is_pinned_shared) dp_copy_pinned_at_forks();
     return pool;
 }
 

@@ -16,6 +16,7 @@ typedef struct dp_block {
     bool is_small, is_free, is_uncached;
     struct dp_block *before, *after;  /* in its segment */
     struct dp_block *previous, *next; /* in its bin, or among the waiting */
+    struct dp_block *next_segment;    /* in the first block of a segment: among the heap's */
     struct dp_use *uses;
     dp_allocator source; /* of its segment; zeroed for the backend */
 } dp_block;

@@ -275,6 +275,7 @@ static const dp_backend backend = {
     .unset_device = dp_cuda_unset_device,
     .is_capturing = is_capturing,
     .drain = drain,
+    .is_pinned_shared = true,
 };
 
 /* The backend's one entry point, which the core calls when CUDA is first asked for. Calling it

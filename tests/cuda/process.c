@@ -111,12 +111,29 @@ TEST(a_forked_child_gets_errors_and_keeps_the_cpu) {
     give_up(&own);
 }
 
-TEST(a_forked_child_shares_the_elements_of_pinned_tensors) {
-    dp_tensor *host = pinned(1024, 1), *x = filled(DP_F32, DP_INTS(1024), 0);
+/* Neither sees what the other writes after the fork. */
+TEST(a_forked_child_has_its_own_pinned_tensors) {
+    dp_tensor *const hosts[] = {pinned(1, 1), pinned(1024, 1), pinned(1 << 20, 1)};
+    int has_written[2], status = -1;
+    assert_int_equal(pipe(has_written), 0);
     const pid_t child = fork();
-    if (child == 0) _exit(dp_add_(host, host) ? EXIT_SUCCESS : EXIT_FAILURE);
-    check_child(child);
-    assert_all(dp_copy_ex_(x, host, true), 2);
+    if (child == 0) {
+        char byte;
+        bool is_right = read(has_written[0], &byte, 1) == 1;
+        FOR_EACH(each, hosts) {
+            float *last = (float *)dp_data(*each) + dp_numel(*each) - 1;
+            is_right &= *last == 1;
+            *last = 3;
+        }
+        _exit(is_right ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    FOR_EACH(each, hosts) assert_ok(dp_fill_(*each, dp_int(2)));
+    assert_int_equal(write(has_written[1], "", 1), 1);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    FOR_EACH(end, has_written) close(*end);
+    assert_int_equal(status, 0);
+    FOR_EACH(each, hosts)
+    assert_all(dp_copy_ex_(filled(DP_F32, dp_sizes(*each), 0), *each, true), 2);
 }
 
 /* Row 49 of the semantics. */

@@ -100,6 +100,7 @@ const dp_backend host_backend_functions = {
     .unset_device = unset_device,
     .is_capturing = host_is_capturing,
     .drain = host_drain,
+    .is_pinned_shared = true,
 };
 
 static void drain(void) {

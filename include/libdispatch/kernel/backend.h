@@ -119,6 +119,10 @@ typedef struct dp_backend {
     bool (*is_capturing)(void *stream);
     /* As `synchronize`, but it leaves a kernel's fault for that to report. */
     dp_status (*drain)(void);
+
+    /* Whether pinned memory lies in shared mappings that hold nothing else. The library then gives
+     * a forked child a copy. */
+    bool is_pinned_shared;
 } dp_backend;
 
 /* `backend` lasts as long as the process. A type has one backend; a second is an error. */

@@ -2,28 +2,27 @@
 #include "support/host/driver.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum { ALIGNMENT = 256, POISONED_BYTES = 1 << 16 };
 
 /* The size is kept in front of the memory. Floats that nothing has written yet are NaN. */
-static void *obtain(size_t bytes, _Atomic int64_t *total) {
-    char *start = aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 2) * ALIGNMENT);
-    if (!start) abort();
+static void *hand_out(char *start, size_t bytes, _Atomic int64_t *total) {
+    if (!start || start == MAP_FAILED) abort();
     host_backend.has_context[current_host_device] = true;
     *total += *(int64_t *)start = (int64_t)bytes;
     return memset(start + ALIGNMENT, 0xff, (size_t)dp_lesser((int64_t)bytes, POISONED_BYTES));
 }
 
-static void give_back(void *memory, _Atomic int64_t *total) {
-    void *start = (char *)memory - ALIGNMENT;
-    *total -= *(int64_t *)start;
-    free(start);
+static int64_t size_of(void *memory) {
+    return *(int64_t *)((char *)memory - ALIGNMENT);
 }
 
 dp_status host_allocate(size_t bytes, void **memory) {
     if ((int64_t)bytes > host_backend.capacity - host_backend.allocated)
         return DP_FAIL(DP_ERROR_MEMORY, "the test device is full");
-    *memory = obtain(bytes, &host_backend.allocated);
+    char *start = aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 2) * ALIGNMENT);
+    *memory = hand_out(start, bytes, &host_backend.allocated);
     return DP_OK;
 }
 
@@ -31,21 +30,24 @@ void host_free(void *memory) {
     LOCK_BACKEND;
     if (has_capture(current_host_device)) forbid("freeing memory during a capture");
     wait_for_device(current_host_device);
-    give_back(memory, &host_backend.allocated);
+    host_backend.allocated -= size_of(memory);
+    free((char *)memory - ALIGNMENT);
 }
 
 dp_status host_allocate_pinned(size_t bytes, void **memory) {
-    *memory = obtain(bytes, &host_backend.pinned);
+    char *start =
+        mmap(NULL, ALIGNMENT + bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    *memory = hand_out(start, bytes, &host_backend.pinned);
     return DP_OK;
 }
 
-/* It waits for nothing, and a copy that runs later reads no plausible numbers. */
+/* It waits for nothing, and a copy that runs later crashes. */
 void host_free_pinned(void *memory) {
     LOCK_BACKEND;
     if (has_capture(0) || has_capture(1)) forbid("freeing pinned memory during a capture");
-    const int64_t bytes = *(int64_t *)((char *)memory - ALIGNMENT);
-    explicit_bzero(memory, (size_t)dp_lesser(bytes, POISONED_BYTES));
-    give_back(memory, &host_backend.pinned);
+    const int64_t bytes = size_of(memory);
+    host_backend.pinned -= bytes;
+    munmap((char *)memory - ALIGNMENT, (size_t)(ALIGNMENT + bytes));
 }
 
 typedef struct transfer {
