@@ -74,9 +74,16 @@ static cudaDataType type_of(const dp_tensor *tensor) {
     return tensor->impl->dtype == DP_F32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
-static dp_status describe_dense(cusparseDnMatDescr_t *descriptor, const dp_tensor *matrix) {
+/* cuSPARSE spreads columns along an axis of its grid that ends at 65535, and past that it computes
+ * nothing and succeeds. A panel of this many fits, however few columns a block takes. */
+enum { PANEL_COLUMNS = 65280 };
+
+static dp_status describe_panel(cusparseDnMatDescr_t *descriptor, const dp_tensor *matrix,
+                                int64_t first) {
     const int64_t *sizes = matrix->impl->sizes;
-    return CHECK(cusparse.CreateDnMat(descriptor, sizes[0], sizes[1], sizes[1], matrix->impl->data,
+    char *data = matrix->impl->data + first * dp_element_size(matrix->impl->dtype);
+    return CHECK(cusparse.CreateDnMat(descriptor, sizes[0],
+                                      dp_lesser(sizes[1] - first, PANEL_COLUMNS), sizes[1], data,
                                       type_of(matrix), CUSPARSE_ORDER_ROW));
 }
 
@@ -90,19 +97,14 @@ static dp_status describe_rows(cusparseSpMatDescr_t *descriptor, const dp_rows *
                                     index, CUSPARSE_INDEX_BASE_ZERO, type_of(rows->values)));
 }
 
-dp_status dp_cusparse_multiply(dp_tensor *out, const dp_rows *rows, const dp_tensor *dense,
-                               dp_scalar beta, dp_scalar alpha) {
-    const dp_device device = out->impl->device;
-    __attribute__((cleanup(dp_unlock_mutex))) pthread_mutex_t *const held = &mutex;
-    pthread_mutex_lock(held);
-    if (!handles[device.index]) DP_TRY(create_handle(device));
-    cusparseHandle_t handle = handles[device.index];
-    DP_TRY(CHECK(cusparse.SetStream(handle, dp_cuda_stream(device))));
-
+static dp_status multiply_panel(cusparseHandle_t handle, int64_t first, dp_tensor *out,
+                                const dp_rows *rows, const dp_tensor *dense, dp_scalar beta,
+                                dp_scalar alpha) {
+    DP_SCOPE;
     __attribute__((cleanup(destroy_descriptors))) descriptors made = {0};
     DP_TRY(describe_rows(&made.sparse, rows, dense->impl->sizes[0]));
-    DP_TRY(describe_dense(&made.dense, dense));
-    DP_TRY(describe_dense(&made.out, out));
+    DP_TRY(describe_panel(&made.dense, dense, first));
+    DP_TRY(describe_panel(&made.out, out, first));
     dp_number own_alpha, own_beta;
     dp_store_scalar(&own_alpha, out->impl->dtype, alpha);
     dp_store_scalar(&own_beta, out->impl->dtype, beta);
@@ -113,8 +115,21 @@ dp_status dp_cusparse_multiply(dp_tensor *out, const dp_rows *rows, const dp_ten
     DP_TRY(
         CHECK(cusparse.SpMM_bufferSize(handle, as_is, as_is, &own_alpha, made.sparse, made.dense,
                                        &own_beta, made.out, type_of(out), for_row_major, &bytes)));
-    const dp_tensor *workspace = dp_new_workspace((int64_t)bytes, device);
+    const dp_tensor *workspace = dp_new_workspace((int64_t)bytes, out->impl->device);
     DP_TRY(dp_status_of(workspace));
     return CHECK(cusparse.SpMM(handle, as_is, as_is, &own_alpha, made.sparse, made.dense, &own_beta,
                                made.out, type_of(out), for_row_major, workspace->impl->data));
+}
+
+dp_status dp_cusparse_multiply(dp_tensor *out, const dp_rows *rows, const dp_tensor *dense,
+                               dp_scalar beta, dp_scalar alpha) {
+    const dp_device device = out->impl->device;
+    __attribute__((cleanup(dp_unlock_mutex))) pthread_mutex_t *const held = &mutex;
+    pthread_mutex_lock(held);
+    if (!handles[device.index]) DP_TRY(create_handle(device));
+    cusparseHandle_t handle = handles[device.index];
+    DP_TRY(CHECK(cusparse.SetStream(handle, dp_cuda_stream(device))));
+    for (int64_t first = 0; first < out->impl->sizes[1]; first += PANEL_COLUMNS)
+        DP_TRY(multiply_panel(handle, first, out, rows, dense, beta, alpha));
+    return DP_OK;
 }

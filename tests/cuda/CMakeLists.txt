@@ -31,7 +31,7 @@ foreach(source IN LISTS sources)
     get_filename_component(stem ${source} NAME_WE)
     set(name cuda_${stem})
     dispatch_add_test(${name} CUDA_ONLY SOURCES ${source} LIBRARIES test_cuda_support)
-    if(stem MATCHES "^(full_device|profile)$") # they need all of the memory, or all of the time
+    if(stem MATCHES "^(full_device|long_products|profile)$") # they need all of the memory, or all of the time
         set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON)
         continue()
     elseif(NOT COMPUTE_SANITIZER)
