@@ -60,13 +60,16 @@ dp_status dp_nccl_join(dp_nccl_communicator **communicator, const dp_nccl_addres
     return check(nccl.CommInitRankConfig(communicator, size, id, rank, &config));
 }
 
+/* Before 2.24, NCCL's header names it only beside CUDA's own bfloat16, which is C++. */
+enum { NCCL_BFLOAT16 = 9 };
+
 static ncclDataType_t type_of(dp_dtype dtype) {
     switch (dtype) {
     case DP_I8: return ncclInt8;
     case DP_I32: return ncclInt32;
     case DP_I64: return ncclInt64;
     case DP_F16: return ncclFloat16;
-    case DP_BF16: return ncclBfloat16;
+    case DP_BF16: return (ncclDataType_t)NCCL_BFLOAT16;
     case DP_F32: return ncclFloat32;
     case DP_F64: return ncclFloat64;
     default: return ncclUint8;

@@ -40,6 +40,13 @@ endif()
 
 if(DISPATCH_HAS_NCCL)
     target_compile_definitions(test_collectives PRIVATE HAS_NCCL)
+    set(objects dispatch_collectives_objects)
+    add_library(test_older_nccl OBJECT ${PROJECT_SOURCE_DIR}/collectives/src/nccl_calls.c)
+    target_include_directories(test_older_nccl
+        PRIVATE older $<TARGET_PROPERTY:${objects},INCLUDE_DIRECTORIES>)
+    target_compile_definitions(test_older_nccl PRIVATE _GNU_SOURCE DP_NCCL_LIBRARY="")
+    add_dependencies(test_older_nccl ${objects})
+
     add_executable(test_nccl nccl.c)
     target_link_libraries(test_nccl PRIVATE test_cuda_support libdispatch::collectives MPI::MPI_C)
     add_dependencies(test_nccl dispatch_cuda)
