@@ -15,7 +15,7 @@ static void print_usage(FILE *stream) {
             "           [--timeout S]\n"
             "\n"
             "Trains a two-layer perceptron on Fashion-MNIST, and prints its test accuracy.\n"
-            "Under mpirun, the ranks share each batch.\n"
+            "Under mpirun or srun, the ranks share each batch.\n"
             "\n"
             "  --device NAME  cpu, cuda, or privateuseone for a plugin's backend\n"
             "                 (default: the GPU, if there is one; under mpirun, cpu)\n"
@@ -42,10 +42,19 @@ static dp_device choose_device(const char *name) {
     return dp_cpu();
 }
 
-/* Among the ranks of this machine, each of which takes a GPU of its own. */
+/* A batch script alone is no job: srun sets that count, for the tasks that it starts. */
+static bool is_in_job(void) {
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE") ||
+           (tasks && strtol(tasks, NULL, 10) > 1);
+}
+
+/* Among the ranks of this machine, each of which takes a GPU of its own. Slurm's comes last: under
+ * mpirun it is that of the daemon which has started all of them. */
 static int rank_here(void) {
     const char *text = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
     if (!text) text = getenv("MPI_LOCALRANKID");
+    if (!text) text = getenv("SLURM_LOCALID");
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
@@ -78,7 +87,7 @@ settings settings_parse(int argc, char **argv) {
     };
     settings chosen = {
         .folder = DEFAULT_FOLDER, .epochs = DEFAULT_EPOCHS, .timeout = DEFAULT_TIMEOUT};
-    chosen.is_in_job = getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE");
+    chosen.is_in_job = is_in_job();
     const char *device = chosen.is_in_job ? "cpu" : NULL;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {

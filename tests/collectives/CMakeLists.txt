@@ -1,5 +1,7 @@
 # The collectives. Every rank runs every case. tests/package has the jobs that are to fail.
 
+dispatch_add_test(launchers SOURCES launchers.c ${PROJECT_SOURCE_DIR}/examples/mlp/settings.c)
+
 if(NOT TARGET libdispatch::collectives)
     add_test(NAME collectives COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this build has no MPI")
     set_tests_properties(collectives PROPERTIES LABELS cpu SKIP_REGULAR_EXPRESSION Skipped)
