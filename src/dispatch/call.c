@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "dispatch/arguments.h"
 #include "dispatch/enter.h"
+#include "dispatch/observer.h"
 #include "dispatch/results.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"
@@ -49,6 +50,7 @@ dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments
                         dp_value *results) {
     if (keys & (DP_UNCHECKED | DP_RELEASED_KEY))
         return dp_call(op, arguments, op->argument_count, results, op->result_count);
+    DP_OBSERVED(op, arguments, op->argument_count, results);
     if (dispatch(op, keys, arguments, results) == DP_OK) return DP_OK;
     return dp_clear_results(dp_blame(op->name), results, op->result_count);
 }
@@ -63,6 +65,7 @@ static dp_status check_room(const dp_op *op, const dp_value *results, int count)
 
 DP_NOINLINE dp_status dp_call(const dp_op *op, const dp_value *arguments, int argument_count,
                               dp_value *results, int result_count) {
+    DP_OBSERVED(op, arguments, argument_count, result_count > 0 ? results : NULL);
     dp_arguments checked;
     dp_status status = check_room(op, results, result_count);
     if (status == DP_OK) status = dp_check_arguments(op, arguments, argument_count, &checked);

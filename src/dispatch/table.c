@@ -108,6 +108,7 @@ static void fill(dp_table *table, const dp_op *op) {
         table->mask |= DP_KEY_BIT(key);
         if (!kernel || kernel->serial) continue;
         table->slots[key] = kernel;
+        if (op->observer) continue;
         /* Only a generated kernel does for itself what dp_enter_kernel does for the others. */
         if (kernel->typed && !dp_is_watching(DP_WATCH_CALLS)) table->direct[key] = kernel;
     }

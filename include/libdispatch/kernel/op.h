@@ -83,6 +83,17 @@ typedef enum dp_device_rule {
     DP_MIXED_DEVICES,
 } dp_device_rule;
 
+/* Told of each call of an operator, even one whose arguments are refused, and again of each
+ * redispatch within it. The arguments may be too few, or unchecked. `result` is the first, and
+ * NULL after a failure. */
+typedef struct dp_call_observer {
+    void (*begin)(const dp_op *op);
+    void (*end)(const dp_op *op, const dp_value *arguments, int count, const dp_value *result);
+} dp_call_observer;
+
+/* For good, and for an operator that has results. Its calls then take the boxed route. */
+DP_API void dp_observe_calls(dp_op *op, const dp_call_observer *observer);
+
 struct dp_op {
     const dp_table *table;
     const struct dp_library *library;
@@ -99,6 +110,7 @@ struct dp_op {
     dp_function *glue, *plain_glue;
 
     struct dp_registration *registrations; /* newest first */
+    const dp_call_observer *observer;
     dp_table *newest_table;
     dp_op *next_resolved; /* among the operators that have had a table */
 };
