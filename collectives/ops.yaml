@@ -32,7 +32,7 @@
     CUDA: all_gather_nccl
     Meta: all_gather_meta
   derivative:
-    self: reduce_scatter(grad, "sum", group)
+    self: all_gather_backward(grad, group)
 
 - func: reduce_scatter(Tensor self, str op, int group) -> Tensor
   doc: >
@@ -49,6 +49,9 @@
   internal: true
 
 - func: broadcast_backward(Tensor grad, int root, int group) -> Tensor
+  internal: true
+
+- func: all_gather_backward(Tensor grad, int group) -> Tensor
   internal: true
 
 - func: reduce_scatter_backward(Tensor grad, str op, int group) -> Tensor

@@ -1,10 +1,14 @@
 #include "agreement.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+__thread dp_comm_call dp_comm_this_call;
+
 typedef struct intent {
-    char call[128];
+    int64_t gradient_of;
+    char call[128]; /* empty in an excuse */
     dp_text shape;
     dp_dtype dtype; /* 0 without a tensor */
     bool is_on_gpu;
@@ -34,6 +38,11 @@ static dp_status compare_digests(dp_comm_channel *channel, const intent *mine, b
 }
 
 static dp_status compare(const intent *first, const intent *other, int rank) {
+    if (first->gradient_of != other->gradient_of)
+        return DP_FAIL(DP_ERROR_AUTOGRAD,
+                       "the ranks disagree: rank 0 differentiates the group's call %" PRId64
+                       ", and rank %d its call %" PRId64 "; has a backward failed on one?",
+                       first->gradient_of, rank, other->gradient_of);
     if (strcmp(first->call, other->call) != 0)
         return DP_FAIL(DP_ERROR_ARGUMENT,
                        "the ranks disagree: rank 0 calls %s, and rank %d calls %s", first->call,
@@ -52,17 +61,59 @@ static dp_status compare(const intent *first, const intent *other, int rank) {
     return DP_OK;
 }
 
-/* Every rank gives the same reason. */
-static dp_status explain(dp_comm_channel *channel, const intent *mine) {
+static dp_status gather(dp_comm_channel *channel, const intent *mine) {
     intent *all = (intent *)channel->stage;
     all[channel->rank] = *mine;
-    DP_TRY(
-        dp_comm_wait(channel, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all, sizeof *all, MPI_BYTE,
-                                             channel->communicator, &channel->request)));
-    for (int rank = 1; rank < channel->size; rank++) DP_TRY(compare(all, &all[rank], rank));
-    int rank = 0;
-    while (rank < channel->size - 1 && all[rank].readiness == DP_OK) rank++;
+    return dp_comm_wait(channel,
+                        MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all, sizeof *all, MPI_BYTE,
+                                       channel->communicator, &channel->request));
+}
+
+static dp_status fail_as(const intent *all, int rank) {
     return DP_FAIL(all[rank].readiness, "on rank %d: %s", rank, all[rank].problem);
+}
+
+/* Every rank gives the same reason. */
+static dp_status explain(const intent *all, int size) {
+    for (int rank = 0; rank < size; rank++)
+        if (!*all[rank].call) return fail_as(all, rank);
+    for (int rank = 1; rank < size; rank++) DP_TRY(compare(all, &all[rank], rank));
+    int rank = 0;
+    while (rank < size - 1 && all[rank].readiness == DP_OK) rank++;
+    return fail_as(all, rank);
+}
+
+/* The first that is in a backward if this rank is not, or the other way round; -1 if none is. */
+static int find_other_kind(const intent *all, int size, const intent *mine) {
+    for (int rank = 0; rank < size; rank++)
+        if (!all[rank].gradient_of != !mine->gradient_of) return rank;
+    return -1;
+}
+
+static dp_status meet(dp_comm_channel *channel, intent *mine, dp_status readiness) {
+    mine->gradient_of = dp_comm_this_call.gradient_of;
+    mine->readiness = readiness;
+    if (readiness != DP_OK) snprintf(mine->problem, sizeof mine->problem, "%s", dp_error_message());
+    dp_comm_this_call.has_met = true;
+    for (const intent *all = (const intent *)channel->stage;;) {
+        bool are_equal;
+        DP_TRY(compare_digests(channel, mine, &are_equal));
+        if (are_equal) return readiness;
+        DP_TRY(gather(channel, mine));
+        const int other = find_other_kind(all, channel->size, mine);
+        if (other < 0) return explain(all, channel->size);
+        if (mine->gradient_of)
+            return DP_FAIL(DP_ERROR_AUTOGRAD,
+                           "rank %d has gone on to its next call; its backward has failed, or does "
+                           "not reach this one",
+                           other);
+    }
+}
+
+void dp_comm_excuse(dp_comm_channel *channel, dp_status code) {
+    intent mine;
+    memset(&mine, 0, sizeof mine);
+    meet(channel, &mine, code);
 }
 
 dp_status dp_comm_agree(dp_comm_channel *channel, dp_status readiness, const dp_tensor *tensor,
@@ -78,10 +129,7 @@ dp_status dp_comm_agree(dp_comm_channel *channel, dp_status readiness, const dp_
         mine.dtype = tensor->impl->dtype;
         mine.is_on_gpu = tensor->impl->device.type == DP_CUDA;
     }
-    mine.readiness = readiness;
-    if (readiness != DP_OK) snprintf(mine.problem, sizeof mine.problem, "%s", dp_error_message());
-
-    bool are_equal;
-    DP_TRY(compare_digests(channel, &mine, &are_equal));
-    return are_equal ? readiness : explain(channel, &mine);
+    DP_TRY(meet(channel, &mine, readiness));
+    dp_comm_this_call.number = ++channel->agreements;
+    return DP_OK;
 }

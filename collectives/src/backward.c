@@ -108,10 +108,17 @@ static dp_status set_gradients(const dp_comm_replica *replica, dp_tensors means)
     return DP_OK;
 }
 
+static dp_status refuse_capture(void) {
+    if (!dp_is_capturing()) return DP_OK;
+    dp_set_error(DP_ERROR_UNSUPPORTED, "it cannot be captured in a graph");
+    return dp_blame("dp_comm_backward");
+}
+
 static dp_status run(dp_comm_replica *replica, const dp_tensor *root, const dp_tensor *gradient,
                      unsigned flags) {
     DP_SCOPE;
     dp_status status = add_hooks(replica);
+    if (status == DP_OK) status = refuse_capture();
     if (status == DP_OK) status = dp_backward_ex(root, gradient, flags);
     remove_hooks(replica);
     if (status == DP_OK) status = take_unreached(replica);
@@ -129,10 +136,6 @@ static dp_status run(dp_comm_replica *replica, const dp_tensor *root, const dp_t
 dp_status dp_comm_backward_ex(dp_comm_replica *replica, const dp_tensor *root,
                               const dp_tensor *gradient, unsigned flags) {
     if (!replica && dp_error_code() != DP_OK) return dp_error_code();
-    if (dp_is_capturing()) {
-        dp_set_error(DP_ERROR_UNSUPPORTED, "it cannot be captured in a graph");
-        return dp_blame("dp_comm_backward");
-    }
     if (!replica || __atomic_exchange_n(&replica->is_running, true, __ATOMIC_ACQUIRE)) {
         dp_set_error(DP_ERROR_ARGUMENT, replica ? "the replica is in use" : "replica is NULL");
         return dp_blame("dp_comm_backward");

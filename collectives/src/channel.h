@@ -19,6 +19,7 @@ typedef struct dp_comm_channel {
     MPI_Request request;
     int rank, size;
     double timeout;
+    int64_t agreements; /* that have let a call go on; the same on every rank */
     char *stage;
     int64_t stage_bytes;
     char breakage[256]; /* why it has broken; empty if it has not */

@@ -24,7 +24,7 @@ struct dp_comm_courier {
 static const dp_tensor *average(dp_comm_courier *courier, parcel sent, dp_comm_group group) {
     if (courier->status != DP_OK) return NULL;
     const bool is_ready = !sent.stream || dp_set_current_stream(sent.stream) == DP_OK;
-    const dp_tensor *mean = is_ready ? dp_comm_all_reduce(sent.tensor, "avg", group) : NULL;
+    const dp_tensor *mean = dp_comm_all_reduce(is_ready ? sent.tensor : NULL, "avg", group);
     courier->status = dp_status_of(mean);
     if (!mean) snprintf(courier->message, sizeof courier->message, "%s", dp_error_message());
     return mean;

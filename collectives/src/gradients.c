@@ -21,6 +21,10 @@ dp_tensor *broadcast_backward(const dp_tensor *grad, int64_t root, int64_t group
     return dp_where(dp_zeros_ex(DP_INTS(), as_mask), sum, dp_zeros_like(sum));
 }
 
+dp_tensor *all_gather_backward(const dp_tensor *grad, int64_t group) {
+    return dp_comm_reduce_scatter(grad, "sum", group);
+}
+
 dp_tensor *reduce_scatter_backward(const dp_tensor *grad, const char *op, int64_t group) {
     if (check_is_linear(op) != DP_OK) return NULL;
     dp_tensor *whole = dp_comm_all_gather(grad, group);

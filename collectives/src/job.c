@@ -1,4 +1,5 @@
 /* Joining a job and leaving it. Whoever starts MPI ends it. */
+#include "calls.h"
 #include "group.h"
 #include "keeper.h"
 
@@ -10,6 +11,7 @@ static dp_status prepare(MPI_Comm communicator, double timeout, bool may_start_m
                        timeout);
     if (communicator == MPI_COMM_NULL || !communicator)
         return DP_FAIL(DP_ERROR_ARGUMENT, "the communicator is null");
+    dp_comm_observe_calls();
     if (may_start_mpi) DP_TRY(dp_comm_start_mpi(timeout));
     return dp_comm_check_may_call();
 }

@@ -1,6 +1,7 @@
 /* Bad calls fail on every rank, and leave the group in step. */
 #include "job.h"
 
+#include "support/host_backend.h"
 #include <libdispatch/kernel.h>
 #include <stdlib.h>
 
@@ -56,6 +57,124 @@ TEST(a_want_of_memory_fails_on_all) {
     const dp_tensor *vast = dp_expand(T("u8 1"), DP_INTS(1LL << 56));
     assert_fails(dp_comm_all_reduce(vast, "sum", world), DP_ERROR_MEMORY, "all_reduce");
     assert_in_step();
+}
+
+static dp_status call_by_name(dp_value op) {
+    dp_value result;
+    const dp_value arguments[] = {dp_tensor_value(ones(2)), op, dp_int(world)};
+    assert_ok(dp_comm_register());
+    return dp_call(dp_find("dp_comm::all_reduce"), arguments, 3, &result, 1);
+}
+
+static dp_tensor *read_only(void) {
+    return dp_values(dp_to_sparse(ones(2)));
+}
+
+static dp_status make_call(int call, bool is_bad) {
+    dp_tensor *x = ones(2);
+    switch (call) {
+    case 0: return dp_status_of(dp_comm_all_reduce(is_bad ? NULL : x, "sum", world));
+    case 1: return dp_status_of(dp_comm_all_gather(is_bad ? dp_mm(x, x) : x, world));
+    case 2: return dp_status_of(dp_comm_reduce_scatter(ones(ranks), is_bad ? NULL : "sum", world));
+    case 3: return dp_status_of(dp_comm_broadcast(is_bad ? dp_to_sparse(x) : x, 0, world));
+    case 4: return dp_status_of(dp_comm_broadcast_(is_bad ? read_only() : x, 0, world));
+    case 5: return dp_status_of(dp_comm_all_reduce_(is_bad ? dp_require_grad(x) : x, "sum", world));
+    default: return call_by_name(is_bad ? dp_int(1) : dp_string_value("sum"));
+    }
+}
+
+TEST(a_call_that_one_rank_refuses_before_its_kernel_fails_on_all) {
+    static const struct {
+        dp_status code;
+        const char *reason;
+    } refusals[] = {{DP_ERROR_ARGUMENT, "self is NULL"},  {DP_ERROR_SHAPE, "aten::mm"},
+                    {DP_ERROR_ARGUMENT, "op is"},         {DP_ERROR_UNSUPPORTED, "Sparse"},
+                    {DP_ERROR_ARGUMENT, "read-only"},     {DP_ERROR_AUTOGRAD, "leaf"},
+                    {DP_ERROR_ARGUMENT, "op must be str"}};
+    for (int odd = 0; odd < 2; odd++) FOR_EACH(each, refusals) {
+            const int call = (int)(each - refusals);
+            checking("call %d, refused on rank %d", call, odd);
+            const char *whose = odd ? "on rank 1: " : "on rank 0: ";
+            assert_fails(make_call(call, rank == odd), each->code, each->reason);
+            assert_int_equal(strstr(dp_error_message(), whose) != NULL, rank != odd);
+            assert_ok(make_call(call, false));
+            assert_in_step();
+        }
+}
+
+TEST(a_bad_op_or_root_on_one_rank_fails_on_all) {
+    assert_fails(dp_comm_all_reduce(ones(1), rank == 1 ? "" : "sum", world), DP_ERROR_ARGUMENT,
+                 "rank 1 calls all_reduce with op ''");
+    assert_fails(dp_comm_broadcast(ones(1), rank == 1 ? -1 : 0, world), DP_ERROR_ARGUMENT,
+                 "rank 1 calls broadcast with root -1");
+    assert_in_step();
+}
+
+TEST(a_meta_call_that_fails_concerns_no_other_rank) {
+    const dp_tensor *x = dp_empty_ex(DP_INTS(1), (dp_options){.device = dp_meta()}, DP_ANY_FORMAT);
+    if (rank == 1) assert_fails(dp_comm_all_reduce(x, "mean", world), DP_ERROR_ARGUMENT, "mean");
+    assert_in_step();
+}
+
+static const dp_tensor *fail_on_rank_1(const dp_tensor *grad, DP_UNUSED void *context) {
+    return rank == 1 ? DP_FAIL_NULL(DP_ERROR_ARGUMENT, "the hook refuses") : grad;
+}
+
+/* Each has a gradient that is a collective on a tensor of `ranks` elements. */
+static dp_tensor *collective_of(int call, const dp_tensor *x) {
+    switch (call) {
+    case 0: return dp_comm_all_reduce(x, "sum", world);
+    case 1: return dp_comm_all_reduce_(dp_clone(x), "sum", world);
+    case 2: return dp_comm_broadcast(x, 0, world);
+    default: return dp_comm_all_gather(dp_narrow(x, 0, 0, 1), world);
+    }
+}
+
+static dp_tensor *failing_loss(const dp_tensor *result) {
+    dp_tensor *loss = dp_sum(result);
+    assert_ok(dp_add_hook(loss, fail_on_rank_1, NULL, NULL));
+    return loss;
+}
+
+TEST(a_backward_that_fails_on_one_rank_is_not_paired_with_its_next_call) {
+    for (int call = 0; call < 4; call++) {
+        checking("call %d", call);
+        const dp_tensor *loss = failing_loss(collective_of(call, dp_require_grad(ones(ranks))));
+        if (rank == 1) assert_fails(dp_backward(loss), DP_ERROR_ARGUMENT, "the hook refuses");
+        else assert_fails(dp_backward(loss), DP_ERROR_AUTOGRAD, "rank 1 has gone on");
+        const dp_tensor *next = filled(DP_F32, DP_INTS(ranks), rank + 1);
+        assert_same(dp_comm_all_reduce(next, "sum", world),
+                    filled(DP_F32, DP_INTS(ranks), triangle()));
+    }
+}
+
+TEST(nor_is_it_paired_with_the_gradient_of_another_call) {
+    for (int call = 0; call < 4; call++) {
+        checking("call %d", call);
+        const dp_tensor *x = dp_require_grad(ones(ranks));
+        const dp_tensor *first = failing_loss(collective_of(call, x));
+        const dp_tensor *second = dp_sum(collective_of(call, x));
+        if (rank == 1) assert_fails(dp_backward(first), DP_ERROR_ARGUMENT, "the hook refuses");
+        else assert_fails(dp_backward(first), DP_ERROR_AUTOGRAD, "disagree", "differentiates");
+        assert_fails(dp_backward(second), DP_ERROR_AUTOGRAD,
+                     rank == 1 ? "disagree" : "has gone on");
+        assert_in_step();
+    }
+}
+
+TEST(a_replicas_backward_that_one_rank_is_capturing_fails_on_all) {
+    const dp_device capturable = device.type == DP_CUDA ? device : use_host_backend();
+    dp_tensor *w = leaf("1"), *loss = dp_mul_scalar(w, dp_int(2LL * (rank + 1)));
+    dp_comm_replica *replica = dp_comm_replica_create(DP_TENSORS(w), 0, world);
+    dp_graph *graph = rank == 1 ? dp_graph_begin(capturable) : NULL;
+    if (rank == 1) assert_fails(dp_comm_backward(replica, loss), DP_ERROR_UNSUPPORTED, "captured");
+    else assert_fails(dp_comm_backward(replica, loss), DP_ERROR_AUTOGRAD, "failed on rank 1");
+    if (graph) assert_ok(dp_graph_end(graph));
+    dp_graph_destroy(graph);
+    assert_ok(dp_zero_grad(w));
+    assert_ok(dp_comm_backward(replica, dp_mul_scalar(w, dp_int(2LL * (rank + 1)))));
+    assert_same(dp_grad(w), number(ranks + 1));
+    dp_comm_replica_destroy(replica);
 }
 
 #ifndef HAS_NCCL
