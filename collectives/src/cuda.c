@@ -5,6 +5,8 @@
 #include "routes.h"
 
 #include <inttypes.h>
+#include <libdispatch/ops.h>
+#include <math.h>
 #include <stdio.h>
 
 /* All that a rank does alone. NCCL has no arithmetic in int16. */
@@ -20,18 +22,34 @@ static dp_status prepare(dp_comm_transfer *transfer, const dp_tensor *out, const
     return transfer->from && transfer->to ? DP_OK : dp_error_code();
 }
 
+/* NCCL's min and max may drop a NaN, so where there is one travels too. Leaves `nans` alone if no
+ * NaN can be lost. */
+static dp_status prepare_nans(dp_comm_transfer *nans, const dp_comm_transfer *transfer) {
+    const bool is_extreme =
+        transfer->reduction == DP_COMM_MIN || transfer->reduction == DP_COMM_MAX;
+    if (!is_extreme || !dp_is_floating(transfer->from->impl->dtype)) return DP_OK;
+    *nans = (dp_comm_transfer){transfer->pattern, DP_COMM_MAX,
+                               .from = dp_dense(dp_isnan(transfer->from), DP_BOOL),
+                               .to = dp_new_like_contiguous(transfer->to->impl, DP_BOOL)};
+    return nans->from && nans->to ? DP_OK : dp_error_code();
+}
+
 /* `out` is NULL if making it has failed. */
 static dp_tensor *run(dp_comm_transfer transfer, dp_tensor *out, const dp_tensor *self,
                       int64_t group, const char *call) {
     DP_COMM_HOLD(channel, group);
     if (!channel) return NULL;
-    const dp_status readiness = prepare(&transfer, out, self);
+    dp_comm_transfer nans = {.to = NULL};
+    dp_status readiness = prepare(&transfer, out, self);
+    if (readiness == DP_OK) readiness = prepare_nans(&nans, &transfer);
     if (dp_comm_agree(channel, readiness, self, "%s", call) != DP_OK) return NULL;
     if (self->impl->numel == 0) return out;
     dp_comm_link *link = dp_comm_link_from(channel, self->impl->device);
     if (!link || dp_comm_break_on_failure(channel, dp_comm_enqueue(link, &transfer)) != DP_OK)
         return NULL;
-    return transfer.to == out ? out : dp_copy_(out, transfer.to);
+    if (!nans.to) return transfer.to == out ? out : dp_copy_(out, transfer.to);
+    if (dp_comm_break_on_failure(channel, dp_comm_enqueue(link, &nans)) != DP_OK) return NULL;
+    return dp_masked_fill_(out, nans.to, dp_float(NAN));
 }
 
 static dp_tensor *reduce(const char *name, dp_comm_pattern pattern, dp_tensor *out,

@@ -118,14 +118,17 @@ TEST(a_mean_of_halves_does_not_overflow) {
 }
 
 TEST(extremes_do_not_depend_on_which_rank_has_what) {
-    if (device.type == DP_CUDA) skip_because("NCCL has rules of its own for NaN and -0");
     FOR_EACH(dtype, floating_dtypes) for (int odd = 0; odd < ranks; odd++) {
         checking("%s, with rank %d apart", dp_dtype_name(*dtype), odd);
         const dp_tensor *mine = dp_to(T(rank == odd ? "[nan, -0.0]" : "[1, 0]"), as(*dtype));
         const double *least = values_of(dp_comm_all_reduce(mine, "min", world));
         const double *greatest = values_of(dp_comm_all_reduce(mine, "max", world));
         assert_true(isnan(least[0]) && isnan(greatest[0]));
-        assert_true(signbit(least[1]) && !signbit(greatest[1]));
+        assert_true(least[1] == 0 && greatest[1] == 0);
+        if (device.type == DP_CPU) assert_true(signbit(least[1]) && !signbit(greatest[1]));
+        const dp_tensor *rows = dp_expand(mine, DP_INTS(ranks, 2));
+        const double *part = values_of(dp_comm_reduce_scatter(rows, "max", world));
+        assert_true(isnan(part[0]) && part[1] == 0);
     }
 }
 
