@@ -43,10 +43,12 @@ static dp_status check_is_whole(const dp_comm_link *link) {
     return *link->breakage ? DP_FAIL(DP_ERROR_BACKEND, "%s", link->breakage) : DP_OK;
 }
 
-/* Passes the status on. The link is locked. */
+/* Passes the status on. The link is locked. An abort lets streams go on without their results, so
+ * the failure is made known first. */
 static dp_status break_on_failure(dp_comm_link *link, dp_status status) {
     if (status == DP_OK || *link->breakage) return status;
     snprintf(link->breakage, sizeof link->breakage, "%s", dp_error_message());
+    if (link->oldest) dp_fail_next_wait(link->device);
     if (link->communicator) dp_nccl_abort(link->communicator);
     link->communicator = NULL;
     return status;
@@ -176,13 +178,14 @@ dp_status dp_comm_enqueue(dp_comm_link *link, const dp_comm_transfer *transfer) 
     pending *watched = calloc(1, sizeof *watched);
     const dp_status status = enqueue(link, transfer, watched);
     LOCK(link);
+    break_on_failure(link, status);
     if (watched) {
         *link->end = watched;
         link->end = &watched->next;
         link->pending_count++;
         pthread_cond_signal(&link->has_changed);
     }
-    return break_on_failure(link, status);
+    return status;
 }
 
 dp_status dp_comm_check_link(dp_comm_link *link) {

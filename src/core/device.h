@@ -20,6 +20,9 @@ struct dp_device_state {
     int stream_count;                          /* that have been made; under DP_LOCK_DEVICES */
     atomic_uint turns[2];                      /* of the two pools among those */
 
+    _Atomic dp_status failure; /* that the next wait is to report; set under DP_LOCK_DEVICES */
+    char failure_message[256];
+
     dp_gate gate;
     atomic_uint_least64_t drains_begun, drains_ended; /* see Note [Streams out of reach] */
     /* Held while a stream joins or leaves a capture, and from a test of that to the work that
@@ -37,8 +40,11 @@ dp_status dp_switch_device(dp_device_guard *guard, dp_device device);
 dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
 
 /* Takes the status of the host's wait for a device or for one of its streams, and adds what is due
- * then: the deleters of loans. */
+ * then: the deleters of loans, and a failure from dp_fail_next_wait. */
 dp_status dp_finish_wait(dp_device_state *state, dp_status status);
+
+/* That failure, which stays unless it is taken. */
+dp_status dp_report_failure(dp_device_state *state, bool is_taken);
 
 /* Waits for all work on the current device, the host's too, unless that would ruin a capture. */
 dp_status dp_drain(dp_device_state *state);

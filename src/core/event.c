@@ -90,7 +90,8 @@ dp_status dp_event_query(const dp_event *event, bool *done) {
 static dp_status synchronize(const dp_event *event) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(enter_device_of(&guard, event));
-    return event->state->backend->synchronize_event(event->native);
+    DP_TRY(event->state->backend->synchronize_event(event->native));
+    return dp_report_failure(event->state, false);
 }
 
 dp_status dp_event_synchronize(const dp_event *event) {

@@ -3,6 +3,8 @@
 #include "core/error.h"
 #include "core/graph.h"
 #include "core/host_capture.h"
+#include "core/lock.h"
+#include <stdio.h>
 
 dp_gate dp_gate_of_process;
 
@@ -11,9 +13,28 @@ dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be captured in a graph", what);
 }
 
+void dp_fail_next_wait(dp_device device) {
+    dp_device_state *state = dp_state_of(device);
+    DP_LOCKED(DP_LOCK_DEVICES);
+    if (!state || state->failure != DP_OK) return;
+    snprintf(state->failure_message, sizeof state->failure_message, "%s", dp_error_message());
+    state->failure = dp_error_code();
+}
+
+dp_status dp_report_failure(dp_device_state *state, bool is_taken) {
+    if (DP_LIKELY(state->failure == DP_OK)) return DP_OK;
+    DP_LOCKED(DP_LOCK_DEVICES);
+    const dp_status code = state->failure;
+    if (code == DP_OK) return DP_OK;
+    if (is_taken) state->failure = DP_OK;
+    return DP_FAIL(code, "%s (in earlier work on %s)", state->failure_message,
+                   dp_device_text(state->device).text);
+}
+
 dp_status dp_finish_wait(dp_device_state *state, dp_status status) {
-    if (status == DP_OK) dp_collect_loans(state, false);
-    return status;
+    DP_TRY(status);
+    dp_collect_loans(state, false);
+    return dp_report_failure(state, true);
 }
 
 dp_status dp_wait_for_stream(dp_stream *stream) {

@@ -107,3 +107,29 @@ TEST(a_guard_on_the_second_device_makes_no_context_on_the_first) {
     assert_true(value_of(number(2)) == 2);
     assert_true(host_backend.has_context[0]);
 }
+
+static void *fail_in_the_background(DP_UNUSED void *context) {
+    dp_set_error(DP_ERROR_BACKEND, "a transfer was aborted");
+    dp_fail_next_wait(device);
+    return NULL;
+}
+
+TEST(work_that_fails_after_its_call_fails_the_next_wait) {
+    use_host_kernels();
+    const dp_tensor *x = number(1);
+    dp_event *event = dp_event_create(device, 0);
+    for (int call = 0; call < 3; call++) {
+        checking("call %d", call);
+        run_on_thread(fail_in_the_background, NULL, 0);
+        assert_ok(dp_synchronize(second_device));
+        assert_fails(dp_event_synchronize(event), DP_ERROR_BACKEND, "aborted");
+        double value;
+        assert_fails(call == 0   ? dp_item(x, &value)
+                     : call == 1 ? dp_stream_synchronize(side_stream())
+                                 : dp_synchronize(device),
+                     DP_ERROR_BACKEND,
+                     "a transfer was aborted (in earlier work on privateuseone:0)");
+        assert_true(value_of(x) == 1);
+    }
+    dp_event_destroy(event);
+}

@@ -127,7 +127,10 @@ TEST(a_gpu_that_hangs_fails_the_job_and_frees_the_others) {
     if (rank == 1)
         assert_cuda(launch_spin(native(dp_current_stream(device)), 1500 * (int)SHORT_TIMEOUT));
     assert_ok(dp_comm_backward(replica, dp_sum(x)));
-    assert_ok(dp_synchronize(device));
+    double mean; /* the late rank may yet get all that it needs */
+    const dp_status status = dp_item(dp_mean(dp_grad(x)), &mean);
+    if (rank == 0) assert_error(DP_ERROR_BACKEND, "timed out after 6 s", "earlier work on cuda:0");
+    assert_true(status == DP_ERROR_BACKEND || (rank == 1 && mean == 2));
     dp_comm_replica_destroy(replica);
     assert_all(dp_comm_all_reduce(all_of(1), "sum", world), ranks);
     if (rank == 0)

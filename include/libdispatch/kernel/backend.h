@@ -139,6 +139,11 @@ DP_API void *dp_native_stream(dp_device device);
 DP_API dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from,
                                dp_device from_device, size_t bytes);
 
+/* For work that was enqueued on a device with success, and has since failed. Any thread may say so.
+ * The next wait for the device or for one of its streams fails with this thread's error, and waits
+ * for its events do until then. */
+DP_API void dp_fail_next_wait(dp_device device);
+
 /* Makes a device current to the end of the block, for work on its current stream. Fails if the host
  * is capturing that by itself.
  *
