@@ -16,7 +16,7 @@ static dp_tensor *read_by(int call, const dp_tensor *x) {
     switch (call) {
     case 0: return dp_abs(x);
     case 1: return dp_max(x);
-    case 2: return dp_cat(DP_TENSORS(x, x));
+    case 2: return dp_cat(DP_TENSORS(x, x), 0);
     default: return dp_clone(x);
     }
 }
