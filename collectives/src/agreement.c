@@ -7,18 +7,19 @@
 __thread dp_comm_call dp_comm_this_call;
 
 typedef struct intent {
-    int64_t gradient_of;
+    bool is_gradient;
     char call[128]; /* empty in an excuse */
     dp_text shape;
     dp_dtype dtype; /* 0 without a tensor */
     bool is_on_gpu;
     dp_status readiness;
     char problem[256];
+    int64_t gradient_of;
 } intent;
 
 _Static_assert(sizeof(intent) <= DP_COMM_LEAST_BYTES_PER_RANK, "the stage holds every rank's");
 
-/* FNV-1a, of all but the problem. */
+/* FNV-1a, of all before the problem. */
 static int64_t digest_of(const intent *mine) {
     uint64_t hash = 0xcbf29ce484222325;
     for (size_t i = 0; i < offsetof(intent, problem); i++)
@@ -26,23 +27,21 @@ static int64_t digest_of(const intent *mine) {
     return (int64_t)hash;
 }
 
-/* The greatest of the digests and of their complements tell whether all are equal. */
+/* The greatest of the digests and of their complements tell whether all are equal. So it is for
+ * the calls that are differentiated, among the ranks that know theirs. */
 static dp_status compare_digests(dp_comm_channel *channel, const intent *mine, bool *are_equal) {
     int64_t *greatest = (int64_t *)channel->stage;
     greatest[0] = digest_of(mine);
     greatest[1] = ~greatest[0];
-    DP_TRY(dp_comm_wait(channel, MPI_Iallreduce(MPI_IN_PLACE, greatest, 2, MPI_INT64_T, MPI_MAX,
+    greatest[2] = mine->gradient_of;
+    greatest[3] = mine->gradient_of ? ~mine->gradient_of : INT64_MIN;
+    DP_TRY(dp_comm_wait(channel, MPI_Iallreduce(MPI_IN_PLACE, greatest, 4, MPI_INT64_T, MPI_MAX,
                                                 channel->communicator, &channel->request)));
-    *are_equal = greatest[0] == ~greatest[1];
+    *are_equal = greatest[0] == ~greatest[1] && (!greatest[2] || greatest[2] == ~greatest[3]);
     return DP_OK;
 }
 
 static dp_status compare(const intent *first, const intent *other, int rank) {
-    if (first->gradient_of != other->gradient_of)
-        return DP_FAIL(DP_ERROR_AUTOGRAD,
-                       "the ranks disagree: rank 0 differentiates the group's call %" PRId64
-                       ", and rank %d its call %" PRId64 "; has a backward failed on one?",
-                       first->gradient_of, rank, other->gradient_of);
     if (strcmp(first->call, other->call) != 0)
         return DP_FAIL(DP_ERROR_ARGUMENT,
                        "the ranks disagree: rank 0 calls %s, and rank %d calls %s", first->call,
@@ -58,6 +57,18 @@ static dp_status compare(const intent *first, const intent *other, int rank) {
         return DP_FAIL(DP_ERROR_SHAPE,
                        "the ranks disagree: rank 0 has shape %s, and rank %d has shape %s",
                        first->shape.text, rank, other->shape.text);
+    return DP_OK;
+}
+
+static dp_status compare_gradients(const intent *all, int size) {
+    int first = 0;
+    while (first < size && !all[first].gradient_of) first++;
+    for (int rank = first + 1; rank < size; rank++)
+        if (all[rank].gradient_of && all[rank].gradient_of != all[first].gradient_of)
+            return DP_FAIL(DP_ERROR_AUTOGRAD,
+                           "the ranks disagree: rank %d differentiates the group's call %" PRId64
+                           ", and rank %d its call %" PRId64 "; has a backward failed on one?",
+                           first, all[first].gradient_of, rank, all[rank].gradient_of);
     return DP_OK;
 }
 
@@ -77,6 +88,7 @@ static dp_status fail_as(const intent *all, int rank) {
 static dp_status explain(const intent *all, int size) {
     for (int rank = 0; rank < size; rank++)
         if (!*all[rank].call) return fail_as(all, rank);
+    DP_TRY(compare_gradients(all, size));
     for (int rank = 1; rank < size; rank++) DP_TRY(compare(all, &all[rank], rank));
     int rank = 0;
     while (rank < size - 1 && all[rank].readiness == DP_OK) rank++;
@@ -86,11 +98,12 @@ static dp_status explain(const intent *all, int size) {
 /* The first that is in a backward if this rank is not, or the other way round; -1 if none is. */
 static int find_other_kind(const intent *all, int size, const intent *mine) {
     for (int rank = 0; rank < size; rank++)
-        if (!all[rank].gradient_of != !mine->gradient_of) return rank;
+        if (all[rank].is_gradient != mine->is_gradient) return rank;
     return -1;
 }
 
 static dp_status meet(dp_comm_channel *channel, intent *mine, dp_status readiness) {
+    mine->is_gradient = dp_comm_this_call.is_gradient;
     mine->gradient_of = dp_comm_this_call.gradient_of;
     mine->readiness = readiness;
     if (readiness != DP_OK) snprintf(mine->problem, sizeof mine->problem, "%s", dp_error_message());
@@ -102,7 +115,7 @@ static dp_status meet(dp_comm_channel *channel, intent *mine, dp_status readines
         DP_TRY(gather(channel, mine));
         const int other = find_other_kind(all, channel->size, mine);
         if (other < 0) return explain(all, channel->size);
-        if (mine->gradient_of)
+        if (mine->is_gradient)
             return DP_FAIL(DP_ERROR_AUTOGRAD,
                            "rank %d has gone on to its next call; its backward has failed, or does "
                            "not reach this one",

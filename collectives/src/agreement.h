@@ -10,7 +10,8 @@
 
 /* The operator that a thread is in. */
 typedef struct dp_comm_call {
-    int64_t gradient_of; /* the number of the call that it differentiates; 0 for none */
+    bool is_gradient;
+    int64_t gradient_of; /* the number of the call that it differentiates; 0 if that is not known */
     bool has_met;        /* the other ranks, or has tried to */
     int64_t number;      /* among its channel's, from 1, once they have agreed */
 } dp_comm_call;

@@ -16,8 +16,10 @@ static bool is_gradient(const dp_op *op) {
 }
 
 static void begin(const dp_op *op) {
-    if (depth++ == 0)
-        dp_comm_this_call = (dp_comm_call){.gradient_of = is_gradient(op) ? differentiated : 0};
+    if (depth++ > 0) return;
+    dp_comm_this_call = (dp_comm_call){.is_gradient = is_gradient(op)};
+    if (dp_comm_this_call.is_gradient) dp_comm_this_call.gradient_of = differentiated;
+    differentiated = 0;
 }
 
 static const dp_tensor *name_the_call(const dp_tensor *grad, void *number) {
@@ -25,11 +27,11 @@ static const dp_tensor *name_the_call(const dp_tensor *grad, void *number) {
     return grad;
 }
 
-/* If the hook cannot be added, the ranks will disagree on the gradient, and say so. */
+/* A write through a view has its node in the history of the base, where no hook can be put. */
 static void mark_node(const dp_tensor *result) {
     void *number = (void *)(intptr_t)dp_comm_this_call.number; // NOLINT(performance-no-int-to-ptr)
-    if (dp_requires_grad(result) && dp_add_hook(result, name_the_call, NULL, number) != DP_OK)
-        dp_error_clear();
+    if (!dp_requires_grad(result) || !dp_grad_fn_name(result) || result->impl->base) return;
+    if (dp_add_hook(result, name_the_call, NULL, number) != DP_OK) dp_error_clear();
 }
 
 /* The rank keeps its own error, whatever becomes of the meeting. */
@@ -50,7 +52,7 @@ static bool is_meta(dp_value self) {
 
 /* Each operator's first argument is its tensor, and its last is the group. */
 static void end(const dp_op *op, const dp_value *arguments, int count, const dp_value *result) {
-    if (result && dp_comm_this_call.has_met && !op->arguments->written && !is_gradient(op))
+    if (result && dp_comm_this_call.has_met && dp_grad_enabled() && !is_gradient(op))
         mark_node(result->tensor);
     if (--depth > 0) return;
     const int last = op->argument_count - 1;

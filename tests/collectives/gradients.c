@@ -18,6 +18,13 @@ TEST(all_reduce_reduces_the_gradients) {
                 times(iota(3), triangle() / ranks));
 }
 
+TEST(one_rank_may_reduce_in_a_view_and_another_not) {
+    const dp_tensor *x = dp_require_grad(ones(3));
+    dp_tensor *whole = dp_clone(x);
+    assert_ok(dp_comm_all_reduce_(rank ? whole : dp_view(whole, DP_INTS(3)), "sum", world));
+    assert_same(dp_gradient_of(weighted_loss(whole), x, 0), times(iota(3), triangle()));
+}
+
 TEST(broadcast_gives_the_root_all_of_the_gradient) {
     const dp_tensor *x = dp_require_grad(ones(3));
     assert_same(dp_gradient_of(weighted_loss(dp_comm_broadcast(x, 1, world)), x, 0),
