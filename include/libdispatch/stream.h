@@ -92,6 +92,8 @@ DP_API dp_status dp_event_record(dp_event *event, dp_stream *stream);
 
 /* Whether that work has run, without waiting. An event that was never recorded is done. */
 DP_API dp_status dp_event_query(const dp_event *event, bool *done);
+
+/* Waits for it, and reports a fault as dp_synchronize does. */
 DP_API dp_status dp_event_synchronize(const dp_event *event);
 
 /* Waits for two timed events of one device, and gives the time from the first to the second. */

@@ -39,12 +39,9 @@ dp_status dp_switch_device(dp_device_guard *guard, dp_device device);
 /* The same for a stream's device. Fails if the host is capturing the stream. */
 dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
 
-/* Takes the status of the host's wait for a device or for one of its streams, and adds what is due
+/* Takes the status of the host's wait for a device or for a part of its work, and adds what is due
  * then: the deleters of loans, and a failure from dp_fail_next_wait. */
 dp_status dp_finish_wait(dp_device_state *state, dp_status status);
-
-/* That failure, which stays unless it is taken. */
-dp_status dp_report_failure(dp_device_state *state, bool is_taken);
 
 /* Waits for all work on the current device, the host's too, unless that would ruin a capture. */
 dp_status dp_drain(dp_device_state *state);

@@ -87,15 +87,23 @@ dp_status dp_event_query(const dp_event *event, bool *done) {
     return dp_status_from(__func__, event->state->backend->query_event(event->native, done));
 }
 
-static dp_status synchronize(const dp_event *event) {
+dp_status dp_wait_for_event(const dp_event *event) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(enter_device_of(&guard, event));
-    DP_TRY(event->state->backend->synchronize_event(event->native));
-    return dp_report_failure(event->state, false);
+    return event->state->backend->synchronize_event(event->native);
+}
+
+/* The host goes on to read results, so it must learn that they are bad. */
+static dp_status wait_and_report(const dp_event *event) {
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(enter_device_of(&guard, event));
+    const dp_backend *backend = event->state->backend;
+    DP_TRY(backend->synchronize_event(event->native));
+    return dp_finish_wait(event->state, backend->report_fault ? backend->report_fault() : DP_OK);
 }
 
 dp_status dp_event_synchronize(const dp_event *event) {
-    return event ? dp_status_from(__func__, synchronize(event))
+    return event ? dp_status_from(__func__, wait_and_report(event))
                  : dp_fail_on_null(__func__, "event");
 }
 
@@ -103,7 +111,7 @@ static dp_status wait_for_time(const char *name, const dp_event *event) {
     if (!event->is_timed)
         return DP_FAIL(DP_ERROR_ARGUMENT, "%s was not made with DP_TIMED_EVENT", name);
     if (!event->stream) return DP_FAIL(DP_ERROR_ARGUMENT, "%s has never been recorded", name);
-    return synchronize(event);
+    return dp_wait_for_event(event);
 }
 
 static dp_status time_between(const dp_event *start, const dp_event *end, double *milliseconds) {
@@ -144,7 +152,7 @@ static dp_status wait_for(dp_stream *stream, const dp_event *event) {
     DP_TRY(dp_enter_stream(&guard, stream));
     if (event->capture) return wait_in_capture(stream, event);
     /* A graph cannot wait for work outside it. The host does, once, and so before any replay. */
-    if (dp_stream_is_capturing(stream)) return synchronize(event);
+    if (dp_stream_is_capturing(stream)) return dp_wait_for_event(event);
     return stream->state->backend->wait_event(dp_handle_of(stream), event->native);
 }
 

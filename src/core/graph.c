@@ -292,7 +292,7 @@ dp_status dp_graph_replay(dp_graph *graph) {
 static void destroy_native(const dp_graph *graph) {
     DP_DEVICE_GUARD(guard);
     if (dp_switch_device(&guard, graph->state->device) != DP_OK) return;
-    dp_event_synchronize(graph->done);
+    dp_wait_for_event(graph->done);
     graph->state->backend->destroy_graph(graph->native);
 }
 

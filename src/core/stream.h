@@ -89,6 +89,9 @@ dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_re
 /* dp_stream_synchronize, without its name on a failure. */
 dp_status dp_wait_for_stream(dp_stream *stream);
 
+/* dp_event_synchronize, but it reports no fault. */
+dp_status dp_wait_for_event(const dp_event *event);
+
 /* Waits for each stream of the current device that is not capturing, and reports no fault. */
 dp_status dp_wait_for_streams(dp_device_state *state);
 

@@ -21,12 +21,12 @@ void dp_fail_next_wait(dp_device device) {
     state->failure = dp_error_code();
 }
 
-dp_status dp_report_failure(dp_device_state *state, bool is_taken) {
+static dp_status report_failure(dp_device_state *state) {
     if (DP_LIKELY(state->failure == DP_OK)) return DP_OK;
     DP_LOCKED(DP_LOCK_DEVICES);
     const dp_status code = state->failure;
     if (code == DP_OK) return DP_OK;
-    if (is_taken) state->failure = DP_OK;
+    state->failure = DP_OK;
     return DP_FAIL(code, "%s (in earlier work on %s)", state->failure_message,
                    dp_device_text(state->device).text);
 }
@@ -34,7 +34,7 @@ dp_status dp_report_failure(dp_device_state *state, bool is_taken) {
 dp_status dp_finish_wait(dp_device_state *state, dp_status status) {
     DP_TRY(status);
     dp_collect_loans(state, false);
-    return dp_report_failure(state, true);
+    return report_failure(state);
 }
 
 dp_status dp_wait_for_stream(dp_stream *stream) {

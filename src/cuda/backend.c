@@ -275,6 +275,7 @@ static const dp_backend backend = {
     .unset_device = dp_cuda_unset_device,
     .is_capturing = is_capturing,
     .drain = drain,
+    .report_fault = dp_cuda_report_fault,
     .is_pinned_shared = true,
 };
 

@@ -114,22 +114,28 @@ static void *fail_in_the_background(DP_UNUSED void *context) {
     return NULL;
 }
 
+static dp_status wait_by(int call, const dp_event *event) {
+    double value;
+    switch (call) {
+    case 0: return dp_item(number(1), &value);
+    case 1: return dp_stream_synchronize(side_stream());
+    case 2: return dp_event_synchronize(event);
+    default: return dp_synchronize(device);
+    }
+}
+
 TEST(work_that_fails_after_its_call_fails_the_next_wait) {
     use_host_kernels();
-    const dp_tensor *x = number(1);
     dp_event *event = dp_event_create(device, 0);
-    for (int call = 0; call < 3; call++) {
+    for (int call = 0; call < 4; call++) {
         checking("call %d", call);
         run_on_thread(fail_in_the_background, NULL, 0);
         assert_ok(dp_synchronize(second_device));
-        assert_fails(dp_event_synchronize(event), DP_ERROR_BACKEND, "aborted");
-        double value;
-        assert_fails(call == 0   ? dp_item(x, &value)
-                     : call == 1 ? dp_stream_synchronize(side_stream())
-                                 : dp_synchronize(device),
-                     DP_ERROR_BACKEND,
+        assert_fails(wait_by(call, event), DP_ERROR_BACKEND,
                      "a transfer was aborted (in earlier work on privateuseone:0)");
-        assert_true(value_of(x) == 1);
+        host_backend.has_fault = true;
+        assert_fails(wait_by(call, event), DP_ERROR_BACKEND, "a kernel found a fault");
+        assert_ok(wait_by(call, event));
     }
     dp_event_destroy(event);
 }

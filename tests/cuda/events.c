@@ -103,3 +103,11 @@ TEST(elapsed_time_needs_two_timed_events_that_were_recorded) {
     assert_ok(dp_event_elapsed(timed, timed, &time));
     assert_true(time == 0);
 }
+
+TEST(a_wait_for_an_event_reports_a_fault) {
+    dp_event *event = new_event(0);
+    assert_ok(dp_index_select(ones(3), 0, T("i64 [5]")));
+    assert_ok(dp_event_record(event, dp_current_stream(device)));
+    assert_fails(dp_event_synchronize(event), DP_ERROR_INDEX, "holds 5");
+    assert_ok(dp_synchronize(device));
+}

@@ -100,6 +100,7 @@ const dp_backend host_backend_functions = {
     .unset_device = unset_device,
     .is_capturing = host_is_capturing,
     .drain = host_drain,
+    .report_fault = host_report_fault,
     .is_pinned_shared = true,
 };
 

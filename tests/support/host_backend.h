@@ -21,7 +21,7 @@ typedef struct host_backend_state {
     _Atomic int live_events, live_graphs;
     _Atomic int waits; /* of the host, for a device, a stream or an event */
     _Atomic bool refuses_to_begin, refuses_to_end; /* a capture */
-    _Atomic bool has_fault;      /* until a wait for a device or a stream has reported it */
+    _Atomic bool has_fault;                        /* until a wait has reported it */
     _Atomic bool has_context[2]; /* since a device was made current, or gave memory */
 
     /* If it is observable, a profile leaves its observer here, for the case to tell. */

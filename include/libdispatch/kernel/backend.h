@@ -119,6 +119,8 @@ typedef struct dp_backend {
     bool (*is_capturing)(void *stream);
     /* As `synchronize`, but it leaves a kernel's fault for that to report. */
     dp_status (*drain)(void);
+    /* Reports such a fault, once, without waiting. */
+    dp_status (*report_fault)(void);
 
     /* Whether pinned memory lies in shared mappings that hold nothing else. The library then gives
      * a forked child a copy. */
@@ -140,8 +142,8 @@ DP_API dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from,
                                dp_device from_device, size_t bytes);
 
 /* For work that was enqueued on a device with success, and has since failed. Any thread may say so.
- * The next wait for the device or for one of its streams fails with this thread's error, and waits
- * for its events do until then. */
+ * The next wait for the device, or for a stream or an event of it, fails with this thread's error.
+ */
 DP_API void dp_fail_next_wait(dp_device device);
 
 /* Makes a device current to the end of the block, for work on its current stream. Fails if the host

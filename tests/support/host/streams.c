@@ -58,7 +58,7 @@ dp_status host_create_stream(void **stream) {
     return host_create_stream_with(0, stream);
 }
 
-static dp_status report_fault(void) {
+dp_status host_report_fault(void) {
     if (!host_backend.has_fault) return DP_OK;
     host_backend.has_fault = false;
     return DP_FAIL(DP_ERROR_BACKEND, "a kernel found a fault");
@@ -74,7 +74,7 @@ dp_status host_drain(void) {
 
 dp_status host_synchronize(void) {
     DP_TRY(host_drain());
-    return report_fault();
+    return host_report_fault();
 }
 
 static dp_status find_real_queue(void *stream, queue **found) {
@@ -88,7 +88,7 @@ dp_status host_synchronize_stream(void *stream) {
     DP_TRY(find_real_queue(stream, &found));
     wait_until(tail_of(found));
     host_backend.waits++;
-    return report_fault();
+    return host_report_fault();
 }
 
 dp_status host_query_stream(void *stream, bool *done) {
