@@ -59,20 +59,22 @@ static void count_bytes(dp_heap *heap, dp_statistic figure, int64_t change) {
     *peak = dp_greater(*peak, heap->figures[figure]);
 }
 
-/* Returns the bytes that still wait for a drain. */
-static size_t collect_waiting(dp_heap *heap, bool wait) {
-    size_t undrained = 0;
+/* A host that runs ahead of its streams would fill the device with blocks that wait for them. So
+ * past a limit it waits for the older ones, and leaves the newer to keep the streams busy. */
+static void collect_waiting(dp_heap *heap, bool wait) {
+    const int64_t limit = dp_greater(DP_MOST_BYTES_AWAITED, heap->figures[DP_BYTES_IN_USE]);
+    int64_t bytes = 0, count = 0; /* of the newer ones that are still waiting */
     for (dp_block **link = &heap->waiting; *link;) {
         dp_block *block = *link;
-        if (dp_are_over(&block->uses, wait)) {
+        if (dp_are_over(&block->uses, wait || (bytes >= limit && count >= 2))) {
             *link = block->next;
             dp_return_block(block);
         } else {
-            if (dp_awaits_drain(block->uses)) undrained += block->bytes;
+            bytes += (int64_t)block->bytes;
+            count++;
             link = &block->next;
         }
     }
-    return undrained;
 }
 
 static void free_segment(dp_heap *heap, dp_block *segment) {
@@ -199,10 +201,7 @@ static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
     if (dp_switch_device(&guard, dp_device_of_heap(heap)) != DP_OK) return NULL;
     const bool is_uncached = !pool->graph && is_cache_off();
     const size_t rounded = round_up(requested, GRANULE), bytes = is_uncached ? requested : rounded;
-    if (collect_waiting(heap, false) >= DP_MOST_BYTES_AWAITED) {
-        if (dp_drain(heap->state) != DP_OK) return NULL;
-        collect_waiting(heap, false);
-    }
+    collect_waiting(heap, false);
     dp_block *block = dp_take_best_fit(pool, rounded);
     if (block) return block;
     if (new_segment(pool, bytes, is_uncached ? bytes : segment_size_for(bytes), &block) != DP_OK)

@@ -23,7 +23,7 @@ typedef struct dp_heap {
     bool is_abandoned; /* in a forked child: some thread of the parent was halfway through it */
     dp_pool *pools;
     dp_block *segments; /* the first block of each, if it is pinned */
-    dp_block *waiting;  /* freed, but still in use on another stream */
+    dp_block *waiting;  /* freed, but still in use on another stream; newest first */
     dp_allocator source;
     int64_t limit, figures[DP_STATISTIC_COUNT];
     struct dp_heap *next; /* among all */

@@ -43,8 +43,9 @@ dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
  * then: the deleters of loans, and a failure from dp_fail_next_wait. */
 dp_status dp_finish_wait(dp_device_state *state, dp_status status);
 
-/* Waits for all work on the current device, the host's too, unless that would ruin a capture. */
-dp_status dp_drain(dp_device_state *state);
+/* Waits for all work on the current device, the host's too, unless that would ruin a capture.
+ * A failure is left for the host's next wait. */
+void dp_drain(dp_device_state *state);
 
 /* NULL, with no error, unless a device of that type has been used. */
 const dp_backend *dp_loaded_backend(dp_device_type type);

@@ -88,7 +88,3 @@ bool dp_are_over(dp_use **uses, bool wait) {
     }
     return true;
 }
-
-bool dp_awaits_drain(const dp_use *uses) {
-    return uses && uses->drain;
-}

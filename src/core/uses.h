@@ -28,7 +28,4 @@ void dp_end_uses(dp_use *uses);
  * not be, after a failure or during a capture. */
 bool dp_are_over(dp_use **uses, bool wait);
 
-/* Whether the first that is not over waits for a drain. */
-bool dp_awaits_drain(const dp_use *uses);
-
 #endif

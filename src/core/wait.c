@@ -76,10 +76,11 @@ static dp_status wait_for_all(dp_device_state *state, dp_status (*wait)(void)) {
     return status;
 }
 
-dp_status dp_drain(dp_device_state *state) {
+void dp_drain(dp_device_state *state) {
     const dp_backend *backend = state->backend;
-    if (!dp_enter_to_wait_for(&state->heap)) return DP_OK;
-    return wait_for_all(state, backend->drain ? backend->drain : backend->synchronize);
+    if (!dp_enter_to_wait_for(&state->heap)) return;
+    if (wait_for_all(state, backend->drain ? backend->drain : backend->synchronize) != DP_OK)
+        dp_fail_next_wait(state->device);
 }
 
 static dp_status synchronize(dp_device device) {

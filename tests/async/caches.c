@@ -50,6 +50,18 @@ TEST(a_block_that_another_stream_has_yet_to_write_is_not_reused) {
     }
 }
 
+TEST(a_host_that_runs_ahead_of_another_stream_does_not_fill_the_device) {
+    use_host_kernels();
+    dp_stream *side = side_stream();
+    for (int step = 0; step < 12; step++) {
+        DP_SCOPE;
+        hold(side);
+        assert_ok(dp_record_stream(new_bytes(device, 64 * MIB), side));
+    }
+    assert_int_equal(figure(DP_BYTES_RESERVED), 320 * MIB);
+    assert_false(is_idle(side));
+}
+
 TEST(figures_and_peaks_follow_each_device) {
     use_host_kernels();
     assert_ok(dp_reset_peaks(device));

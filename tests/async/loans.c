@@ -146,7 +146,7 @@ TEST(such_exports_do_not_pile_up_or_hide_a_fault) {
     void *consumer = new_native_stream(device);
     host_backend.has_fault = true;
     for (int step = 0; step < 12; step++) export_to_pending_work(64 * MIB, consumer, false);
-    assert_int_equal(figure(DP_BYTES_RESERVED), 256 * MIB);
+    assert_int_equal(figure(DP_BYTES_RESERVED), 320 * MIB);
     assert_int_equal(host_backend.waits, 2);
     assert_fails(dp_synchronize(device), DP_ERROR_BACKEND, "fault");
 }
