@@ -27,7 +27,7 @@ TEST(calls_are_refused_and_leave_the_capture_empty) {
     dp_event *event = dp_event_create(device, 0);
     for (int kind = 0; kind < 3; kind++) {
         checking("kind %d", kind);
-        dp_stream *stream = stream_of_kind(kind), *other = dp_copy_stream(device);
+        dp_stream *stream = stream_of_kind(kind), *idle = dp_copy_stream(device);
         assert_ok(dp_set_current_stream(stream));
         dp_tensor *x = number(1), *y = number(0), *host = dp_ones_ex(DP_INTS(1), PINNED);
         dp_tensor *far = moved(x, second_device), *loss = dp_sum(dp_require_grad(number(1)));
@@ -50,9 +50,9 @@ TEST(calls_are_refused_and_leave_the_capture_empty) {
         assert_refused(dp_stream_synchronize(stream));
         assert_refused(dp_stream_query(stream, &done));
         assert_refused(dp_event_record(event, stream));
-        assert_refused(dp_stream_wait_stream(stream, other));
-        assert_refused(dp_stream_wait_stream(other, stream));
-        assert_refused(dp_to_dlpack(x, dp_stream_native(other)));
+        assert_refused(dp_stream_wait_stream(stream, idle));
+        assert_refused(dp_stream_wait_stream(dp_copy_stream(device), stream));
+        assert_refused(dp_to_dlpack(x, dp_stream_native(idle)));
         assert_ok(dp_unsqueeze(x, 0));
         end_empty_capture(dp_stream_native(stream));
 
