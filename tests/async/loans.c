@@ -3,6 +3,7 @@
 
 #include "../src/io/dlpack_abi.h"
 #include <libdispatch/dlpack.h>
+#include <pthread.h>
 
 typedef struct lender {
     float value;
@@ -88,6 +89,30 @@ TEST(a_host_that_never_waits_has_little_memory_pending) {
     }
     assert_ok(dp_synchronize(device));
     assert_int_equal(own.deletions, 10);
+}
+
+enum { LOANS_PER_THREAD = 50 };
+
+static void *lend_repeatedly(void *lenders) {
+    DP_ON_STREAM(side_stream());
+    for (int i = 0; i < LOANS_PER_THREAD; i++) {
+        DP_SCOPE;
+        if (i % 5 == 0) enqueue_work(device);
+        const dp_tensor *y = times(wrap((lender *)lenders + i, 1), 2);
+        if (i % 10 == 9) value_of(y);
+    }
+    return NULL;
+}
+
+TEST(each_deleter_runs_once_among_threads) {
+    use_host_kernels();
+    lender lenders[4][LOANS_PER_THREAD] = {0};
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, lend_repeatedly, lenders[i]), 0);
+    FOR_EACH(thread, threads) pthread_join(*thread, NULL);
+    assert_ok(dp_synchronize(device));
+    for (int i = 0; i < 4; i++) FOR_EACH(each, lenders[i]) assert_int_equal(each->deletions, 1);
 }
 
 TEST(a_graph_keeps_a_loan_until_it_is_destroyed) {
