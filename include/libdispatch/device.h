@@ -45,12 +45,12 @@ static inline void dp_set_current_device_at(const dp_device *device) {
     DP_GUARD(dp_device, dp_exchange_device(__VA_ARGS__), dp_set_current_device_at)
 
 /* Waits for all work on the device, and reports a fault that its kernels found, such as an index
- * out of range. While another thread is capturing there, it waits for the library's streams alone.
- */
-DP_API dp_status dp_synchronize(dp_device device);
+ * out of range or an integer divided by 0. While another thread is capturing there, it waits for
+ * the library's streams alone. */
+DP_API DP_MUST_USE dp_status dp_synchronize(dp_device device);
 
 /* Whether all work on the library's streams of the device has run, without waiting. */
-DP_API dp_status dp_device_query(dp_device device, bool *done);
+DP_API DP_MUST_USE dp_status dp_device_query(dp_device device, bool *done);
 
 /* The threads that one CPU operator may use, the caller's included. It starts as
  * DISPATCH_NUM_THREADS, or else as OMP_NUM_THREADS, or else as the number of the process's

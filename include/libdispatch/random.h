@@ -34,7 +34,8 @@ typedef struct dp_random_state {
 
 /* These take a generator itself, and not DP_DEFAULT_GENERATOR. Seeding sets the offset to 0. */
 DP_API dp_status dp_generator_seed(dp_generator *generator, uint64_t seed);
-DP_API dp_status dp_generator_get_state(const dp_generator *generator, dp_random_state *state);
+DP_API DP_MUST_USE dp_status dp_generator_get_state(const dp_generator *generator,
+                                                    dp_random_state *state);
 DP_API dp_status dp_generator_set_state(dp_generator *generator, dp_random_state state);
 
 DP_END_C

@@ -66,8 +66,8 @@ static inline void dp_set_current_stream_at(dp_stream *const *stream) {
         dp_guard_, __COUNTER__) = dp_exchange_stream(__VA_ARGS__)
 
 /* As dp_synchronize and dp_device_query, for one stream. */
-DP_API dp_status dp_stream_synchronize(dp_stream *stream);
-DP_API dp_status dp_stream_query(const dp_stream *stream, bool *done);
+DP_API DP_MUST_USE dp_status dp_stream_synchronize(dp_stream *stream);
+DP_API DP_MUST_USE dp_status dp_stream_query(const dp_stream *stream, bool *done);
 
 /* Makes `stream` wait for the work now on `other`, which may be of another device of its type. Does
  * not block the host. */
@@ -91,13 +91,14 @@ DP_API void dp_event_destroy(dp_event *event);
 DP_API dp_status dp_event_record(dp_event *event, dp_stream *stream);
 
 /* Whether that work has run, without waiting. An event that was never recorded is done. */
-DP_API dp_status dp_event_query(const dp_event *event, bool *done);
+DP_API DP_MUST_USE dp_status dp_event_query(const dp_event *event, bool *done);
 
 /* Waits for it, and reports a fault as dp_synchronize does. */
-DP_API dp_status dp_event_synchronize(const dp_event *event);
+DP_API DP_MUST_USE dp_status dp_event_synchronize(const dp_event *event);
 
 /* Waits for two timed events of one device, and gives the time from the first to the second. */
-DP_API dp_status dp_event_elapsed(const dp_event *start, const dp_event *end, double *milliseconds);
+DP_API DP_MUST_USE dp_status dp_event_elapsed(const dp_event *start, const dp_event *end,
+                                              double *milliseconds);
 
 /* Makes `stream` wait for the work that `event` last recorded. Does not block the host.
  * An event that was never recorded orders nothing. */

@@ -92,10 +92,9 @@ static dp_stream *exchange_stream(const char *caller, dp_stream *stream) {
     }
     /* As by a guard that outlasts the capture. The next capture there would swallow its work. */
     if (stream->kind == DP_STREAM_CAPTURE && !dp_is_own_origin(stream))
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
-                            "%s: the stream is that of a capture which has ended, or is another "
-                            "thread's",
-                            caller);
+        return DP_FAIL_NULL_IN(caller, DP_ERROR_ARGUMENT,
+                               "the stream is that of a capture which has ended, or is another "
+                               "thread's");
     if (!dp_own_streams()) return dp_result_from(caller, NULL);
     dp_stream *previous = dp_current_stream_on(stream->state);
     const dp_device device = stream->state->device;

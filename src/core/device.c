@@ -27,19 +27,20 @@ static bool can_have_backend(dp_device_type type) {
 dp_status dp_register_backend(const dp_backend *backend) {
     if (!backend) return dp_fail_on_null(__func__, "backend");
     if (backend->abi_version != DP_ABI_VERSION)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "%s: the backend was built for ABI version %d, not %d",
-                       __func__, backend->abi_version, DP_ABI_VERSION);
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT,
+                          "the backend was built for ABI version %d, not %d", backend->abi_version,
+                          DP_ABI_VERSION);
     if (!can_have_backend(backend->type))
-        return DP_FAIL(DP_ERROR_DEVICE, "%s: device type %d cannot have a backend", __func__,
-                       (int)backend->type);
+        return dp_fail_in(__func__, DP_ERROR_DEVICE, "device type %d cannot have a backend",
+                          (int)backend->type);
     DP_TRY(dp_status_from(__func__, dp_check_backend(backend)));
     const dp_backend *present = NULL;
     if (__atomic_compare_exchange_n(&backends[backend->type], &present, backend, false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
         present == backend)
         return DP_OK;
-    return DP_FAIL(DP_ERROR_DEVICE, "%s: %s has a backend already", __func__,
-                   dp_device_text((dp_device){backend->type, 0}).text);
+    return dp_fail_in(__func__, DP_ERROR_DEVICE, "%s has a backend already",
+                      dp_device_text((dp_device){backend->type, 0}).text);
 }
 
 static DP_COLD device_family *discover(dp_device_type type) {

@@ -80,7 +80,7 @@ static dp_status enter_device_of(dp_device_guard *guard, const dp_event *event) 
 }
 
 dp_status dp_event_query(const dp_event *event, bool *done) {
-    if (!done) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: done is NULL", __func__);
+    if (!done) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "done is NULL");
     if (!event) return dp_fail_on_null(__func__, "event");
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_status_from(__func__, enter_device_of(&guard, event)));

@@ -119,13 +119,13 @@ static dp_status query(const dp_stream *first, bool is_alone, bool *done) {
 }
 
 dp_status dp_stream_query(const dp_stream *stream, bool *done) {
-    if (!done) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: done is NULL", __func__);
+    if (!done) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "done is NULL");
     return stream ? dp_status_from(__func__, query(stream, true, done))
                   : dp_fail_on_null(__func__, "stream");
 }
 
 dp_status dp_device_query(dp_device device, bool *done) {
-    if (!done) return DP_FAIL(DP_ERROR_ARGUMENT, "%s: done is NULL", __func__);
+    if (!done) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "done is NULL");
     DP_TRY(dp_status_from(__func__, dp_check_device(device)));
     *done = true;
     if (device.type == DP_CPU) return DP_OK;

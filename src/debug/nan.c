@@ -23,8 +23,12 @@ static DP_NOINLINE dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
     DP_SCOPE;
     dp_kept_error before;
     dp_keep_error(&before);
-    /* Another backend may have little more than a copy. */
-    if (impl->device.type != DP_CUDA) tensor = dp_to(tensor, (dp_options){.device = dp_cpu()});
+    /* Another backend may have little more than a copy. On the CPU, a plain layout spares isnan its
+     * buffers, on a stack that is at its deepest here. */
+    if (impl->device.type != DP_CUDA) {
+        tensor = dp_contiguous(dp_to(tensor, (dp_options){.device = dp_cpu()}));
+        tensor = dp_to(tensor, (dp_options){.dtype = dp_compute_dtype(impl->dtype)});
+    }
     double any = 0;
     DP_TRY(dp_excuse(DP_CHECK_NAN, dp_item(dp_any(dp_isnan(tensor)), &any), &before));
     *found = any != 0;

@@ -225,8 +225,8 @@ dl_versioned *dp_to_dlpack(const dp_tensor *tensor, void *stream) {
 dl_legacy *dp_to_dlpack_legacy(const dp_tensor *tensor, void *stream) {
     if (!dp_expect_tensor(__func__, tensor)) return NULL;
     if (dp_is_read_only(tensor))
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
-                            "%s: the tensor is read-only, which only DLPack 1.x can say", __func__);
+        return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT,
+                               "the tensor is read-only, which only DLPack 1.x can say");
     loan *lent = dp_result_from(__func__, lend(tensor, stream));
     if (!lent) return NULL;
     lent->legacy = (dl_legacy){describe(lent->alias->impl), lent, delete_legacy};

@@ -22,8 +22,8 @@ static void *multiply_on_own_stream(void *argument) {
         dp_tensor *product = dp_mm(dp_full_ex(DP_INTS(SIDE, DEPTH), dp_int(value), as(DP_F32)),
                                    dp_ones_ex(DP_INTS(DEPTH, SIDE), as(DP_F32)));
         double wrong = 1;
-        dp_item(dp_sum(dp_ne_scalar(product, dp_int((int64_t)value * DEPTH))), &wrong);
-        self->right_rounds += wrong == 0;
+        const dp_tensor *count = dp_sum(dp_ne_scalar(product, dp_int((int64_t)value * DEPTH)));
+        self->right_rounds += dp_item(count, &wrong) == DP_OK && wrong == 0;
     }
     dp_stream_destroy(stream);
     return NULL;

@@ -11,11 +11,15 @@ static int setting(const char *name, int otherwise) {
     return text ? (int)strtol(text, NULL, 10) : otherwise;
 }
 
-/* Under a sanitizer, this finds elements that lie outside their storage. A device may report an
- * index from the call before. */
+/* A device reports a bad index at the next wait, which would be another call's. */
+static void drop_faults(void) {
+    if (dp_synchronize(device) != DP_OK) dp_error_clear();
+}
+
+/* Under a sanitizer, this finds elements that lie outside their storage. */
 static void read_elements(const dp_tensor *tensor) {
     DP_NO_GRAD;
-    (void)dp_synchronize(device);
+    drop_faults();
     if (dp_numel(tensor) <= MOST_READ) assert_ok(dp_clone(tensor));
 }
 
@@ -73,7 +77,7 @@ static bool call_at_random(const dp_op *op) {
         assert_error(status, op->name);
         for (int i = 0; i < target_count; i++) check_is_as_before(&targets[i]);
     }
-    (void)dp_synchronize(device);
+    drop_faults();
     return status == DP_OK;
 }
 
