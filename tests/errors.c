@@ -92,10 +92,19 @@ TEST(a_failed_size_fails_the_call_that_it_is_passed_to) {
     assert_refused(dp_select(x, 0, dp_size(x, 2)));
     assert_refused(dp_div_scalar(x, dp_int(dp_size(x, 2))));
     assert_passes_on(dp_view(x, DP_INTS(dp_numel(failure()))));
-    assert_null(dp_view(x, DP_INTS((int)dp_size(x, 2), 2)));
-    assert_null(dp_view(x, DP_INTS(dp_size(x, 2) / 2, 2)));
-    assert_null(dp_sum_dim(x, DP_INTS(dp_dim(failure()) - 1)));
+    assert_refused(dp_div_scalar(x, dp_float((double)dp_size(x, 2))));
+    assert_refused(dp_div_scalar(x, dp_int((int)dp_size(x, 2))));
+    assert_refused(dp_slice(x, 0, dp_int(dp_size(x, 2) / 2), DP_ABSENT));
+    assert_refused(dp_slice(x, 0, DP_ABSENT, dp_int(dp_size(x, 2) - 1)));
+    assert_passes_on(dp_sum_dim(x, DP_INTS(dp_dim(failure()) - 1)));
     assert_shape(dp_view(x, DP_INTS(-1, 2)), 3, 2);
+    assert_shape(dp_slice(x, 0, dp_int(INT64_MIN), DP_ABSENT), 2, 3);
+}
+
+TEST(after_any_other_failure_a_large_negative_integer_is_just_a_number) {
+    assert_null(failure());
+    assert_tensor(dp_full_ex(DP_INTS(), dp_int(-2000000000), as(DP_I64)), "i64 -2000000000");
+    assert_shape(dp_slice(ones(3), 0, dp_int(-2000000000), DP_ABSENT), 3);
 }
 
 TEST(an_item_that_cannot_be_read_is_nan) {

@@ -57,6 +57,33 @@ TEST(so_does_one_that_is_released_while_a_long_queue_is_shortened) {
     }
 }
 
+enum { CROWD = 30000 };
+
+static void *make_crowd(void *handles) {
+    for (int i = 0; i < CROWD; i++) ((dp_tensor **)handles)[i] = dp_ones(DP_INTS(1));
+    return NULL;
+}
+
+TEST(so_does_each_of_a_crowd_that_another_thread_made) {
+    static dp_tensor *handles[CROWD];
+    run_on_thread(make_crowd, handles, 0);
+    for (int i = 0; i < CROWD; i++) dp_release(handles[i]);
+    for (int i = 0; i < CROWD; i += 100) assert_released(dp_neg(handles[i]));
+}
+
+TEST(sizes_and_strides_outlast_their_tensor) {
+    need_plain_process("a sanitizer reports this use");
+    dp_tensor *h = ones(2, 3);
+    const dp_ints sizes = dp_sizes(h), strides = dp_strides(h);
+    for (int step = 0; step < 1000; step++) {
+        DP_SCOPE;
+        assert_ok(dp_sizes(h).ints);
+        h = dp_carry(h, dp_clone(dp_reshape(h, DP_INTS(3, 2))));
+    }
+    assert_shape(dp_reshape(h, sizes), 2, 3);
+    assert_true(dp_same_ints(strides, DP_INTS(3, 1)));
+}
+
 TEST(a_loop_that_overwrites_its_variable_fails_at_its_second_step) {
     dp_tensor *h = T("[1]");
     for (int step = 0; step < 3; step++) {
@@ -121,6 +148,8 @@ TEST(so_does_every_other_function) {
     assert_released(dp_print(gone));
     assert_released(dp_to(gone, as(DP_F32)));
     assert_released(dp_data(gone));
+    assert_released(dp_dense(gone, DP_F32));
+    assert_released(dp_new_detached(gone));
     assert_released(dp_ref(gone));
     assert_released(dp_escape(gone));
     assert_released(dp_keep(gone));

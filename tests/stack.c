@@ -195,6 +195,7 @@ static void check_an_operator(void) {
 
 TEST(the_check_of_an_operator) {
     begin();
+    if (dp_device_count(DP_CUDA) > 0) skip_because("it would call the GPU's driver too");
     measure(check_an_operator, "dp_opcheck");
     end();
 }

@@ -1,5 +1,5 @@
 /* Fibers that share a thread, and longjmp. */
-#include "support/tensors.h"
+#include "support/tools.h"
 
 #include <stdlib.h>
 #include <ucontext.h>
@@ -100,6 +100,25 @@ TEST(destroying_a_suspended_fibers_state_releases_its_tensors) {
     assert_true(bytes_in_use(dp_cpu()) > in_use);
     finish(&cancelled);
     assert_int_equal(bytes_in_use(dp_cpu()), in_use);
+}
+
+TEST(each_state_has_its_own_ranges) {
+    use_tools();
+    dp_thread_state *state = dp_thread_state_create();
+    assert_ok(dp_profile_start(0));
+    dp_range_push("suspended");
+    assert_ok(dp_thread_state_swap(state));
+    dp_range_push("running");
+    dp_release(dp_ones(DP_INTS(1000)));
+    assert_ok(dp_thread_state_swap(state));
+    dp_range_pop();
+    assert_ok(dp_thread_state_swap(state));
+    dp_range_pop();
+    assert_ok(dp_thread_state_swap(state));
+    dp_thread_state_destroy(state);
+    stop_profile();
+    assert_int_equal(row("suspended")->cpu_bytes, 0);
+    assert_int_equal(row("running")->cpu_bytes, 4000);
 }
 
 static jmp_buf escape;

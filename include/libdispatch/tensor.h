@@ -54,7 +54,8 @@ DP_API int64_t dp_stride(const dp_tensor *tensor, int64_t dim);
 /* How many elements of the storage come before the first, as dp_as_strided counts. */
 DP_API int64_t dp_storage_offset(const dp_tensor *tensor);
 
-/* All sizes or strides, borrowed from the tensor. On failure, a list with a count of -1, which
+/* All sizes or strides, borrowed from the tensor. They outlast it until the thread has freed 1,024
+ * more tensors whose sizes or strides were asked for. On failure, a list with a count of -1, which
  * fails the call that it is passed to as a NULL tensor would. */
 DP_API dp_ints dp_sizes(const dp_tensor *tensor);
 DP_API dp_ints dp_strides(const dp_tensor *tensor);

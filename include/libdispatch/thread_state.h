@@ -1,7 +1,8 @@
 /* The library's state for one thread, as a value: for fibers, coroutines and longjmp.
  *
  * The state is the open scopes, the latest error, whether gradients are recorded, autocast, the
- * included and excluded keys, the current streams, and a graph's capture. */
+ * included and excluded keys, the current streams, a graph's capture, and the profiler's open
+ * ranges. */
 #ifndef LIBDISPATCH_THREAD_STATE_H
 #define LIBDISPATCH_THREAD_STATE_H
 

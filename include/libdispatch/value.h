@@ -18,7 +18,8 @@ typedef struct dp_generator dp_generator;
 #define DP_DEFAULT_GENERATOR ((dp_generator *)1)
 
 /* What dp_size and the like give on failure. It fails the operator that it is passed to, where -1
- * would have a meaning, and it stays far below 0 when it is scaled, offset or narrowed to int. */
+ * would have a meaning. It stays far below 0 when it is scaled, offset or narrowed to int, and
+ * while that failure is the thread's latest, any integer below -65,535 fails an operator too. */
 #define DP_INVALID_SIZE (-INT64_C(0x10040000001))
 
 /* In each enumeration zero means "unspecified", and later releases may add members. "Invalid" is

@@ -98,7 +98,7 @@ static dp_status mark_unrecorded(const dp_node *node, dp_tensors grads,
     for (int i = 0; i < node->edge_count; i++) {
         dp_set_edge(end, grads.count + i, node->edges[i]);
         if (node->edges[i].node) dp_add_reference(&node->edges[i].node->history.refs);
-        if (dp_is_tensor(input_grads[i]) && !dp_is_released(input_grads[i]))
+        if (dp_is_tensor(input_grads[i]))
             input_grads[i] = dp_node_attach(end, i, dp_new_detached(input_grads[i]));
     }
     dp_node_release(end);

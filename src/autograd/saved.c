@@ -91,8 +91,7 @@ DP_INLINE void put(dp_saved *slot, dp_value value, uint64_t version, int input) 
 }
 
 static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) {
-    dp_tensor *kept =
-        tensor && dp_expect_tensor("dp_node_save", tensor) ? dp_new_detached(tensor) : NULL;
+    dp_tensor *kept = tensor ? dp_new_detached(tensor) : NULL;
     if (!kept) return false;
     dp_leave_scopes(kept);
     put(slot, (dp_value){DP_TAG_TENSOR, 0, {.tensor = kept}}, dp_version_of(kept->impl),

@@ -31,7 +31,7 @@ static double *new_doubles(int64_t count) {
 }
 
 static dp_tensor *new_like(const dp_tensor *model, const double *values) {
-    return dp_to(dp_from_data(values, DP_F64, dp_sizes(model)), dp_options_of(model));
+    return dp_to(dp_from_data(values, DP_F64, dp_peek_sizes(model)), dp_options_of(model));
 }
 
 static dp_status record(jacobian *found, dp_dtype dtype) {

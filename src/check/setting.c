@@ -11,7 +11,7 @@ dp_scalar dp_poison(dp_dtype dtype, bool other) {
 /* A view with a stride of 0. */
 static dp_tensor *first_row_repeated(const dp_tensor *tensor) {
     if (!tensor || tensor->impl->ndim == 0 || tensor->impl->numel == 0) return dp_ref(tensor);
-    return dp_expand(dp_narrow(tensor, 0, 0, 1), dp_sizes(tensor));
+    return dp_expand(dp_narrow(tensor, 0, 0, 1), dp_peek_sizes(tensor));
 }
 
 /* A copy of `values`, in memory that also has room for as many elements in a row: a kernel that
@@ -44,7 +44,7 @@ static dp_tensor *emptied(dp_tensor *tensor, int64_t size) {
 
 /* Unequal values, so that a backward which mixes up their places shows it. */
 static dp_tensor *gradient_for(const dp_tensor *output, dp_setting setting) {
-    dp_tensor *values = dp_new_tensor(dp_sizes(output), DP_F32, dp_cpu());
+    dp_tensor *values = dp_new_tensor(dp_peek_sizes(output), DP_F32, dp_cpu());
     for (int64_t i = 0; values && i < values->impl->numel; i++)
         ((float *)values->impl->data)[i] = (float)(i * 7 % 23 - 10) / 16;
     return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), setting,

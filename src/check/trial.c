@@ -109,6 +109,20 @@ static dp_status describe_sample(dp_trial *trial) {
     return DP_FAIL(DP_ERROR_ARGUMENT, "the sample is on the meta device, and so has no values");
 }
 
+static void restore_expectation(const bool *before) {
+    dp_this_thread.expects_failures = *before;
+}
+
+/* A check makes calls that an operator may refuse, so only its verdict is a failure of the host's.
+ */
+static dp_status run_expecting_failures(dp_status (*check)(const dp_trial *trial),
+                                        dp_trial *trial) {
+    DP_GUARD(bool, dp_this_thread.expects_failures, restore_expectation);
+    dp_this_thread.expects_failures = true;
+    return describe_sample(trial) == DP_OK && check(trial) == DP_OK ? DP_OK
+                                                                    : dp_blame(trial->op->name);
+}
+
 dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *trial),
                        const dp_op *op, const dp_value *arguments, int count) {
     if (!op) return dp_fail_on_null(caller, "op");
@@ -120,8 +134,8 @@ dp_status dp_run_check(const char *caller, dp_status (*check)(const dp_trial *tr
     DP_EXCLUDE_KEYS(dp_autocast_keys());
     dp_kept_error callers;
     dp_keep_error(&callers);
-    if (describe_sample(&trial) != DP_OK || check(&trial) != DP_OK) {
-        dp_blame(op->name);
+    if (run_expecting_failures(check, &trial) != DP_OK) {
+        dp_trace_error(caller);
         return dp_blame(caller);
     }
     dp_restore_error(&callers);

@@ -62,6 +62,7 @@ static dp_status empty_cache(dp_device device) {
     DP_TRY(dp_check_device(device));
     if (device.type != DP_CPU) return dp_empty_heap(heap_of(device), false);
     dp_drop_cache();
+    dp_free_surplus_handles();
     for (dp_device_type type = DP_CUDA; type <= DP_PRIVATE_USE_1; type++) {
         const dp_pool *pool = dp_loaded_pinned_pool(type);
         if (pool && read_figure(pool->heap, DP_BYTES_RESERVED))

@@ -3,6 +3,7 @@
 
 #include "core/locale.h"
 #include "core/thread.h"
+#include <libdispatch/kernel/glue.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,6 +108,43 @@ dp_status dp_fail_on_null(const char *caller, const char *argument) {
     compose(failure);
     if (dp_is_watching(DP_WATCH_FAILURES)) dp_watch_failure(caller, argument, true);
     return dp_this_thread.error;
+}
+
+int64_t dp_invalid_size(void) {
+    if (dp_this_thread.failure) dp_this_thread.failure->cause.is_of_size = true;
+    return DP_INVALID_SIZE;
+}
+
+static bool is_failed_number(dp_value value) {
+    if (value.tag == DP_TAG_FLOAT) return value.real == (double)DP_INVALID_SIZE;
+    if (value.tag != DP_TAG_INT || dp_is_plain_int(value.integer)) return false;
+    const struct dp_failure *failure = dp_this_thread.error ? dp_this_thread.failure : NULL;
+    /* The least int64, and its neighbour, are how a slice says "from the start". */
+    return value.integer == DP_INVALID_SIZE ||
+           (failure && failure->cause.is_of_size && value.integer > -INT64_MAX);
+}
+
+static bool has_failed_item(dp_value list) {
+    if (!list.ints) return list.count == -1;
+    for (int i = 0; i < list.count; i++)
+        if (list.tag == DP_TAG_TENSORS
+                ? !list.tensors[i]
+                : is_failed_number(list.tag == DP_TAG_INTS ? dp_int(list.ints[i])
+                                                           : list.scalars[i]))
+            return true;
+    return false;
+}
+
+bool dp_is_other_failure(dp_value value) {
+    switch (value.tag) {
+    case DP_TAG_GENERATOR: return !value.generator;
+    case DP_TAG_DTYPE: return value.integer == DP_INVALID_DTYPE;
+    case DP_TAG_DEVICE: return value.device.type == DP_INVALID_DEVICE;
+    case DP_TAG_INTS:
+    case DP_TAG_TENSORS:
+    case DP_TAG_SCALARS: return has_failed_item(value);
+    default: return is_failed_number(value);
+    }
 }
 
 void dp_keep_error(dp_kept_error *kept) {

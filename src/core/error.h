@@ -16,24 +16,16 @@ dp_set_error_v(dp_status code, const char *format, va_list arguments);
  * message stands if there is one, and goes on to name these two. They must outlive it. */
 DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
 
-/* Whether the value is what a failed call returns. */
+/* Makes the latest failure one of dp_size or the like, and returns DP_INVALID_SIZE. */
+DP_COLD int64_t dp_invalid_size(void);
+
+/* dp_is_failure, for what is not a tensor. */
+bool dp_is_other_failure(dp_value value);
+
+/* Whether the value is what a failed call returns. While the latest failure is of a size, so is any
+ * integer that could have been computed from that. */
 static inline bool dp_is_failure(dp_value value) {
-    if (value.tag == DP_TAG_TENSOR) return !value.tensor;
-    if (value.tag == DP_TAG_GENERATOR) return !value.generator;
-    if (value.tag == DP_TAG_DTYPE) return value.integer == DP_INVALID_DTYPE;
-    if (value.tag == DP_TAG_DEVICE) return value.device.type == DP_INVALID_DEVICE;
-    if (value.tag == DP_TAG_INT) return value.integer == DP_INVALID_SIZE;
-    if (value.tag != DP_TAG_INTS && value.tag != DP_TAG_TENSORS && value.tag != DP_TAG_SCALARS)
-        return false;
-    if (!value.ints) return value.count == -1;
-    for (int i = 0; i < value.count; i++) {
-        if (value.tag == DP_TAG_TENSORS && !value.tensors[i]) return true;
-        if (value.tag == DP_TAG_INTS && value.ints[i] == DP_INVALID_SIZE) return true;
-        if (value.tag == DP_TAG_SCALARS && value.scalars[i].tag == DP_TAG_INT &&
-            value.scalars[i].integer == DP_INVALID_SIZE)
-            return true;
-    }
-    return false;
+    return value.tag == DP_TAG_TENSOR ? !value.tensor : dp_is_other_failure(value);
 }
 
 /* Whether a public function was given a tensor. Sets the error if not. */
@@ -80,6 +72,7 @@ typedef struct dp_null_use {
 typedef struct dp_cause {
     const char *innermost, *outermost; /* the first and the latest that dp_blame named */
     dp_null_use first_use, latest_use; /* since the message was last read */
+    bool is_of_size;                   /* dp_size or the like has given DP_INVALID_SIZE for it */
     bool is_read;
     bool is_old; /* it had been read before those uses, so they may have nothing to do with it */
     char detail[768];

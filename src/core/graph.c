@@ -28,7 +28,7 @@ typedef struct held_tensor {
 struct dp_graph {
     dp_device_state *state;
     uint64_t serial;
-    const dp_thread *_Atomic capturer; /* until the end */
+    const struct dp_current_streams *_Atomic capturer; /* of its thread or fiber, until the end */
     dp_stream *origin, *displaced;
     member *members; /* the origin, and the streams that have joined it */
     held_tensor *held;
@@ -190,7 +190,7 @@ static dp_status begin(dp_graph *graph) {
         open_gates(state);
         return dp_error_code();
     }
-    graph->capturer = &dp_this_thread;
+    graph->capturer = dp_this_thread.streams;
     dp_this_thread.streams->capture = graph;
     graph->displaced = dp_exchange_stream(graph->origin);
     dp_this_thread.included |= DP_KEY_BIT(DP_KEY_CAPTURE);
@@ -232,10 +232,11 @@ static dp_status finish_recording(dp_graph *graph) {
 }
 
 static dp_status end(dp_graph *graph) {
-    if (graph->capturer != &dp_this_thread)
-        return DP_FAIL(DP_ERROR_ARGUMENT, graph->capturer
-                                              ? "another thread began the capture, and must end it"
-                                              : "the capture has ended already");
+    if (graph != own_capture())
+        return DP_FAIL(DP_ERROR_ARGUMENT,
+                       graph->capturer
+                           ? "another thread or fiber began the capture, and must end it"
+                           : "the capture has ended already");
     const dp_status status = finish_recording(graph);
     stop_recording(graph);
     open_gates(graph->state);
@@ -297,7 +298,7 @@ static void destroy_native(const dp_graph *graph) {
 }
 
 void dp_graph_destroy(dp_graph *graph) {
-    if (graph && graph->capturer == &dp_this_thread) end(graph);
+    if (graph && graph == own_capture()) end(graph);
     if (!graph || graph->capturer) return;
     if (graph->native) destroy_native(graph);
     if (graph->origin) dp_retire_stream(graph->origin);

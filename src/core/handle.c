@@ -3,12 +3,16 @@
 
 #include "core/error.h"
 #include "core/lock.h"
-#include "core/memory.h"
 #include "core/thread.h"
 #include <libdispatch/kernel/glue.h>
 #include <stdlib.h>
 
-enum { MOST_ABANDONED = 1 << 16 };
+enum {
+    BATCH_SIZE = 2048,      /* that a thread gives to the surplus, or takes from it */
+    MOST_SURPLUS = 1 << 20, /* beyond these two, the oldest are freed */
+    MOST_ABANDONED = 1 << 16,
+    MOST_RETIRED = 1 << 16,
+};
 
 dp_impl dp_released = {
     .device = {DP_CPU, 0},
@@ -24,19 +28,19 @@ dp_impl dp_released = {
 
 /* Under DP_LOCK_HANDLES. */
 static dp_quarantine *unused_quarantines;
-static dp_handle_queue abandoned;
+static dp_handle_queue surplus, abandoned;
 
 static void push_to_any(dp_handle_queue *queue, dp_tensor *handle) {
-    if (dp_queue_length(queue) > 0) dp_push_handle(queue, handle);
-    else *queue = (dp_handle_queue){handle, handle, queue->pushed + 1, queue->popped};
+    if (queue->length > 0) dp_push_handle(queue, handle);
+    else *queue = (dp_handle_queue){handle, handle, 1};
 }
 
-/* It does not count as popped, since that tells how many handles the thread has made. */
-static void free_front(dp_handle_queue *queue) {
-    dp_tensor *handle = queue->front;
-    queue->front = handle->newer;
-    queue->pushed--;
-    free(handle);
+static void move(dp_handle_queue *to, dp_handle_queue *from, int count) {
+    while (count-- > 0 && from->length > 0) push_to_any(to, dp_pop_handle(from));
+}
+
+static void shorten(dp_handle_queue *queue, int64_t length) {
+    while (queue->length > length) free(dp_pop_handle(queue));
 }
 
 static dp_tensor *new_released_handle(void) {
@@ -49,13 +53,12 @@ static dp_quarantine *new_quarantine(void) {
     dp_quarantine *made = calloc(1, sizeof *made);
     if (!made) return NULL;
     dp_handle_queue *queue = &made->handles;
-    for (dp_tensor *handle; queue->pushed < DP_QUARANTINE_LENGTH; push_to_any(queue, handle)) {
+    for (dp_tensor *handle; queue->length < DP_QUARANTINE_LENGTH; push_to_any(queue, handle)) {
         if ((handle = new_released_handle())) continue;
-        while (queue->pushed > 0) free_front(queue);
+        shorten(queue, 0);
         free(made);
         return NULL;
     }
-    made->capacity = DP_QUARANTINE_LENGTH + DP_MOST_SPARE_HANDLES;
     return made;
 }
 
@@ -84,30 +87,22 @@ void dp_leave_quarantine(void) {
     unused_quarantines = own;
 }
 
-/* Shortens a queue that a large scope has filled. What it held at the mark has served its time, and
- * enough of that stays to shield what was released since. */
-static void trim(dp_quarantine *own) {
-    dp_handle_queue *queue = &own->handles;
-    if (queue->popped - own->marked_popped < DP_QUARANTINE_LENGTH) return;
-    for (int64_t old = own->marked_pushed - queue->popped; old > DP_QUARANTINE_LENGTH; old--) {
-        free_front(queue);
-        own->capacity -= own->capacity > DP_QUARANTINE_LENGTH + DP_MOST_SPARE_HANDLES;
-    }
-    own->marked_pushed = queue->pushed;
-    own->marked_popped = queue->popped;
+/* They join the back of the queue, so they serve this thread's quarantine too. */
+static void take_surplus(dp_quarantine *own) {
+    DP_LOCKED(DP_LOCK_HANDLES);
+    move(&own->handles, &surplus, BATCH_SIZE);
 }
 
 dp_tensor *dp_alloc_handle_slowly(void) {
     dp_quarantine *own = own_quarantine();
-    if (own) trim(own);
-    if (own && dp_queue_length(&own->handles) > DP_QUARANTINE_LENGTH)
-        return dp_pop_handle(&own->handles);
-    dp_tensor *handle = own ? new_released_handle() : NULL;
+    if (own && own->handles.length <= DP_QUARANTINE_LENGTH) take_surplus(own);
+    const bool has_spare = own && own->handles.length > DP_QUARANTINE_LENGTH;
+    dp_tensor *handle = has_spare ? dp_pop_handle(&own->handles)
+                        : own     ? new_released_handle()
+                                  : NULL;
     if (!handle)
         return DP_FAIL_NULL(DP_ERROR_MEMORY, "out of host memory: cannot allocate a handle");
-    own->capacity++;
-    own->handles.pushed++;
-    own->handles.popped++;
+    own->made++;
     return handle;
 }
 
@@ -118,16 +113,21 @@ void dp_free_handle_slowly(dp_tensor *handle) {
         return;
     }
     dp_push_handle(&own->handles, handle);
-    /* A thread that releases what others make must not gather handles for ever. */
-    if (dp_queue_length(&own->handles) <= own->capacity) return;
-    free_front(&own->handles);
-    own->marked_pushed--;
+    if (own->handles.length <= DP_LONGEST_QUARANTINE) return;
+    DP_LOCKED(DP_LOCK_HANDLES);
+    move(&surplus, &own->handles, BATCH_SIZE);
+    shorten(&surplus, MOST_SURPLUS);
 }
 
 void dp_free_abandoned_handle(dp_tensor *handle) {
     DP_LOCKED(DP_LOCK_HANDLES);
     push_to_any(&abandoned, handle);
-    if (dp_queue_length(&abandoned) > MOST_ABANDONED) free_front(&abandoned);
+    shorten(&abandoned, MOST_ABANDONED);
+}
+
+void dp_free_surplus_handles(void) {
+    DP_LOCKED(DP_LOCK_HANDLES);
+    shorten(&surplus, 0);
 }
 
 void dp_free_after_quarantine(dp_retired *memory) {
@@ -136,16 +136,14 @@ void dp_free_after_quarantine(dp_retired *memory) {
         free(memory);
         return;
     }
-    /* Each of these went with a handle, so no more are needed than the queue has. */
-    const int64_t now = own->handles.popped;
-    while (own->oldest && (now - own->oldest->popped > DP_QUARANTINE_LENGTH ||
-                           own->retired_count > dp_queue_length(&own->handles))) {
+    while (own->oldest && (own->made - own->oldest->made > DP_QUARANTINE_LENGTH ||
+                           own->retired_count == MOST_RETIRED)) {
         dp_retired *expired = own->oldest;
         own->oldest = expired->newer;
         own->retired_count--;
         free(expired);
     }
-    *memory = (dp_retired){NULL, now};
+    *memory = (dp_retired){NULL, own->made};
     *(own->oldest ? &own->newest->newer : &own->oldest) = memory;
     own->newest = memory;
     own->retired_count++;

@@ -5,16 +5,14 @@
  * released handle points to dp_released, and joins the back of its thread's queue. New handles come
  * from the front, and the queue is never shorter than DP_QUARANTINE_LENGTH, so the thread makes at
  * least that many before it reuses one. dp_released carries a key that no table serves directly,
- * which is why operators need no test for it. */
+ * which is why operators need no test for it. A queue that grows long gives its front to a surplus
+ * that all threads share, and one that runs short takes from there. */
 #ifndef DP_CORE_HANDLE_H
 #define DP_CORE_HANDLE_H
 
 #include <libdispatch/kernel/tensor.h>
 
-enum {
-    DP_QUARANTINE_LENGTH = 2048,
-    DP_MOST_SPARE_HANDLES = 8192, /* beyond those; more are freed once they are old enough */
-};
+enum { DP_QUARANTINE_LENGTH = 2048, DP_LONGEST_QUARANTINE = 4 * DP_QUARANTINE_LENGTH };
 
 /* The owners of handles, other than scopes. A handle that the host must release has 0. */
 #define DP_OWNED_BY_LIST (UINT32_MAX - 1)
@@ -23,37 +21,32 @@ enum {
 /* A valid tensor without elements. */
 extern DP_HIDDEN dp_impl dp_released;
 
-/* Handles from malloc, linked by `newer`. Its length is `pushed - popped`. */
+/* Handles from malloc, linked by `newer`. */
 typedef struct dp_handle_queue {
     dp_tensor *front, *back;
-    int64_t pushed, popped;
+    int64_t length;
 } dp_handle_queue;
 
 /* The head of any other memory that is in quarantine. */
 typedef struct dp_retired {
     struct dp_retired *newer;
-    int64_t popped; /* the queue's, at its release */
+    int64_t made; /* the quarantine's, at its release */
 } dp_retired;
 
 typedef struct dp_quarantine {
     dp_handle_queue handles;
-    int64_t capacity; /* beyond this length, it holds handles that other threads allocated */
-    int64_t marked_pushed, marked_popped; /* at the last look for handles to free */
+    int64_t made; /* how many handles it has given out */
     dp_retired *oldest, *newest;
     int64_t retired_count;
     struct dp_quarantine *next; /* among those whose threads have ended */
 } dp_quarantine;
 
-static inline int64_t dp_queue_length(const dp_handle_queue *queue) {
-    return queue->pushed - queue->popped;
-}
-
-/* These two are for a queue that has other handles. */
+/* These two are for a queue that is not empty. */
 
 static inline dp_tensor *dp_pop_handle(dp_handle_queue *queue) {
     dp_tensor *handle = queue->front;
     queue->front = handle->newer;
-    queue->popped++;
+    queue->length--;
     __builtin_prefetch(queue->front, 1);
     return handle;
 }
@@ -61,7 +54,7 @@ static inline dp_tensor *dp_pop_handle(dp_handle_queue *queue) {
 static inline void dp_push_handle(dp_handle_queue *queue, dp_tensor *handle) {
     queue->back->newer = handle;
     queue->back = handle;
-    queue->pushed++;
+    queue->length++;
 }
 
 static inline bool dp_is_released(const dp_tensor *tensor) {
@@ -79,15 +72,16 @@ void dp_free_handle_slowly(dp_tensor *handle);
 /* Sets the error and returns NULL on failure. */
 static inline dp_tensor *dp_alloc_handle(void) {
     dp_quarantine *own = dp_this_thread.quarantine;
-    const int64_t spare = own ? dp_queue_length(&own->handles) - DP_QUARANTINE_LENGTH : 0;
-    if (DP_UNLIKELY(spare < 1 || spare > DP_MOST_SPARE_HANDLES)) return dp_alloc_handle_slowly();
+    if (DP_UNLIKELY(!own || own->handles.length <= DP_QUARANTINE_LENGTH))
+        return dp_alloc_handle_slowly();
+    own->made++;
     return dp_pop_handle(&own->handles);
 }
 
 /* Takes a handle that dp_mark_released has marked. */
 static inline void dp_free_handle(dp_tensor *handle) {
     dp_quarantine *own = dp_this_thread.quarantine;
-    if (DP_LIKELY(own && dp_queue_length(&own->handles) < own->capacity))
+    if (DP_LIKELY(own && own->handles.length < DP_LONGEST_QUARANTINE))
         dp_push_handle(&own->handles, handle);
     else dp_free_handle_slowly(handle);
 }
@@ -95,6 +89,9 @@ static inline void dp_free_handle(dp_tensor *handle) {
 /* The same, for a handle whose scope was ended from outside. That scope may be a suspended fiber's,
  * so only tens of thousands of other such handles displace this one. */
 void dp_free_abandoned_handle(dp_tensor *handle);
+
+/* For dp_empty_cache. */
+void dp_free_surplus_handles(void);
 
 /* Frees memory from malloc, but no sooner than a handle that is released now. */
 void dp_free_after_quarantine(dp_retired *memory);

@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/tensor.h"
 #include "core/uses.h"
+#include <sched.h>
 #include <stdlib.h>
 
 /* What a small loan counts as, so that few events are pending too. */
@@ -51,10 +52,26 @@ static loan *next_after(dp_device_state *state, const loan *previous, bool *is_t
 
 typedef enum effort { UNTIL_ONE_IS_BUSY, ASKING_OF_ALL, WAITING_FOR_ALL } effort;
 
+/* A release leaves the work to a thread that is at it already. A wait has to see it done, unless it
+ * comes from one of that thread's deleters. */
+static bool start_collecting(dp_loans *loans, bool insists) {
+    for (const dp_thread *collector;; sched_yield()) {
+        collector = NULL;
+        if (atomic_compare_exchange_strong(&loans->collector, &collector, &dp_this_thread))
+            return true;
+        if (!insists || collector == &dp_this_thread) return false;
+    }
+}
+
+static void stop_collecting(dp_loans *const *loans) {
+    (*loans)->collector = NULL;
+}
+
 static void collect(dp_device_state *state, effort how) {
-    if (DP_LIKELY(!state->loans.oldest) || state->heap.is_abandoned ||
-        atomic_flag_test_and_set(&state->loans.is_collecting))
+    if (DP_LIKELY(!state->loans.oldest && !state->loans.collector) || state->heap.is_abandoned ||
+        !start_collecting(&state->loans, how != UNTIL_ONE_IS_BUSY))
         return;
+    __attribute__((cleanup(stop_collecting), unused)) dp_loans *const collected = &state->loans;
     bool is_too_much;
     for (loan *previous = NULL, *each; (each = next_after(state, previous, &is_too_much));) {
         if (dp_are_over(&each->uses, is_too_much || how == WAITING_FOR_ALL)) {
@@ -66,7 +83,6 @@ static void collect(dp_device_state *state, effort how) {
             previous = each;
         }
     }
-    atomic_flag_clear(&state->loans.is_collecting);
 }
 
 void dp_collect_loans(dp_device_state *state, bool wait) {

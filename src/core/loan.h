@@ -11,7 +11,7 @@
 typedef struct dp_loans {
     struct dp_loan *_Atomic oldest, *newest;
     size_t bytes;
-    atomic_flag is_collecting; /* only that thread takes any out */
+    const dp_thread *_Atomic collector; /* the one thread that may take any out, or NULL */
 } dp_loans;
 
 /* dp_new_borrowed, for memory on any device that is there. */

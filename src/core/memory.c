@@ -10,7 +10,7 @@
 
 static const size_t HUGE_PAGE_BYTES = (size_t)2 << 20;
 
-enum { HALF_WINDOW = 64 << 10 };
+enum { HALF_WINDOW = 64 << 10, MOST_DELAYED = 1024 };
 
 static int64_t figures[DP_PEAK_BYTES_RESERVED + 1]; /* the bytes in use are as published */
 static dp_cache *all_caches;                        /* under DP_LOCK_CACHES */
@@ -59,16 +59,21 @@ static void publish(dp_cache *cache, int64_t newly_reserved) {
     cache->ceiling = dp_lesser(cache->bytes + HALF_WINDOW, DP_CACHE_LIMIT);
 }
 
-static void empty(dp_cache *cache) {
+/* Returns how many there were. */
+static int64_t free_all(dp_free_block **list) {
     int64_t count = 0;
-    for (int index = 0; index < DP_SIZE_CLASS_COUNT; index++) {
-        while (cache->lists[index]) {
-            dp_free_block *block = cache->lists[index];
-            cache->lists[index] = block->next;
-            free(block);
-            count++;
-        }
+    for (dp_free_block *block; (block = *list); count++) {
+        *list = block->next;
+        free(block);
     }
+    return count;
+}
+
+static void empty(dp_cache *cache) {
+    int64_t count = free_all(&cache->oldest_delayed);
+    cache->delayed_count = 0;
+    for (int index = 0; index < DP_SIZE_CLASS_COUNT; index++)
+        count += free_all(&cache->lists[index]);
     add(DP_SYSTEM_FREES, count);
     publish(cache, -__atomic_exchange_n(&cache->bytes, 0, __ATOMIC_RELAXED));
 }
@@ -130,7 +135,7 @@ void *dp_alloc(size_t bytes) {
         publish(cache, 0);
         return memory;
     }
-    while (!(memory = allocate_from_system(DP_CACHE_LIMIT ? size.bytes : bytes))) {
+    while (!(memory = allocate_from_system(DP_CACHE_LIMIT > 0 ? size.bytes : bytes))) {
         if (!cache || !cache->bytes) return fail_to_allocate(bytes);
         empty(cache);
     }
@@ -154,6 +159,28 @@ void dp_free(void *memory, size_t bytes) {
     free(memory);
     add(DP_SYSTEM_FREES, 1);
     publish(dp_this_thread.cache, -(int64_t)size.bytes);
+}
+
+void dp_free_after_delay(void *memory, size_t bytes) {
+    const size_class size = class_of(bytes);
+    dp_cache *cache = DP_CACHE_LIMIT > 0 ? this_threads_cache() : NULL;
+    if (cache && cache->delayed_count == MOST_DELAYED) {
+        dp_free_block *expired = cache->oldest_delayed;
+        cache->oldest_delayed = expired->next;
+        cache->delayed_count--;
+        __atomic_store_n(&cache->bytes, cache->bytes - (int64_t)size.bytes, __ATOMIC_RELAXED);
+        dp_free(expired, bytes);
+    }
+    if (!cache) {
+        dp_free(memory, bytes);
+        return;
+    }
+    dp_free_block *block = memory;
+    block->next = NULL;
+    *(cache->delayed_count++ ? &cache->newest_delayed->next : &cache->oldest_delayed) = block;
+    cache->newest_delayed = block;
+    __atomic_store_n(&cache->bytes, cache->bytes + (int64_t)size.bytes, __ATOMIC_RELAXED);
+    if (cache->bytes > cache->ceiling) publish(cache, 0);
 }
 
 void *dp_alloc_record(size_t bytes) {

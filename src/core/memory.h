@@ -26,6 +26,8 @@ typedef struct dp_cache {
     int64_t floor, ceiling; /* of the window */
     int64_t published;
     dp_free_block *lists[DP_SIZE_CLASS_COUNT];
+    dp_free_block *oldest_delayed, *newest_delayed; /* these count among the bytes too */
+    int delayed_count;
     struct dp_cache *next; /* among all threads' */
 } dp_cache;
 
@@ -87,6 +89,10 @@ static inline void dp_free_small(void *memory, size_t bytes) {
         !dp_cache_put(dp_this_thread.cache, size_class, size_class * DP_ALIGNMENT, memory))
         dp_free(memory, bytes);
 }
+
+/* As dp_free, but only the first pointer in the memory changes until this thread has freed 1,024
+ * more in this way, or its cache is emptied. `bytes` is the same in every call. */
+void dp_free_after_delay(void *memory, size_t bytes);
 
 /* Zeroed memory for records that mostly last as long as the process, and so are neither recycled
  * nor counted. Sets the error on failure. */

@@ -132,6 +132,17 @@ static void offer(shared_job *job) {
     pthread_mutex_unlock(&pool.mutex);
 }
 
+/* It also runs when a C++ exception leaves the caller's piece. No further piece starts then. */
+static void withdraw(shared_job *job) {
+    __atomic_store_n(&job->next, job->count, __ATOMIC_RELAXED);
+    offer(NULL);
+    for (int64_t spin = 0; __atomic_load_n(&pool.working, __ATOMIC_ACQUIRE) > 0; spin++) {
+        if (spin < SPINS_BEFORE_SLEEP) relax();
+        else sched_yield();
+    }
+    __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
+}
+
 /* False, with nothing done, if the caller is to do it all alone. */
 static bool share(int64_t count, int64_t grain, dp_workspace_task *task, void *context,
                   void *workspace) {
@@ -139,6 +150,7 @@ static bool share(int64_t count, int64_t grain, dp_workspace_task *task, void *c
     if (threads == 1 || __atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) return false;
     dp_note_path("threaded");
     if (pool.worker_count < threads - 1) start_workers(threads - 1);
+    __attribute__((cleanup(withdraw)))
     shared_job job = {.task = task,
                       .context = context,
                       .count = count,
@@ -148,12 +160,6 @@ static bool share(int64_t count, int64_t grain, dp_workspace_task *task, void *c
     offer(&job);
     for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->called);
     run_pieces(&job, workspace);
-    offer(NULL);
-    for (int64_t spin = 0; __atomic_load_n(&pool.working, __ATOMIC_ACQUIRE) > 0; spin++) {
-        if (spin < SPINS_BEFORE_SLEEP) relax();
-        else sched_yield();
-    }
-    __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
     return true;
 }
 

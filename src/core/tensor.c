@@ -23,7 +23,9 @@ static void free_elements(dp_storage *storage) {
 DP_INLINE void release_storage(dp_storage *storage) {
     if (!dp_drop_reference(&storage->refs)) return;
     if (storage->kind != DP_STORAGE_EMBEDDED) free_elements(storage);
-    dp_free_small((char *)storage - offsetof(block, impl.home), sizeof(block));
+    block *whole = (block *)((char *)storage - offsetof(block, impl.home));
+    if (DP_UNLIKELY(whole->impl.has_lent_sizes)) dp_free_after_delay(whole, sizeof *whole);
+    else dp_free_small(whole, sizeof *whole);
 }
 
 static void delete_shared_impl(dp_impl *impl);
@@ -92,6 +94,7 @@ DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     impl->history = NULL;
     impl->history_count = 0;
     impl->is_piece = false;
+    impl->has_lent_sizes = false;
     impl->output = 0;
     impl->refs = 1;
     impl->home.refs = 1;
@@ -361,6 +364,7 @@ DP_INLINE void share_elements(dp_impl *impl, const dp_impl *source) {
 }
 
 dp_tensor *dp_new_detached(const dp_tensor *self) {
+    if (!dp_expect_tensor(__func__, self)) return NULL;
     dp_impl *impl = new_bare_impl(self->impl->dtype, self->impl->device);
     if (!impl) return NULL;
     share_elements(impl, self->impl);

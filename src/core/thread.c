@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(dp_thread) <= 96, "more initial-exec storage than dlopen is sure to find");
+_Static_assert(sizeof(dp_thread) <= 104, "more initial-exec storage than dlopen is sure to find");
 
 __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
 
@@ -23,6 +23,8 @@ static void end_state(void) {
     dp_drop_own_streams();
     free(dp_this_thread.failure);
     dp_this_thread.failure = NULL;
+    free(dp_this_thread.spans);
+    dp_this_thread.spans = NULL;
 }
 
 static void end_thread(void *unused) {

@@ -4,6 +4,7 @@
 
 #include "core/parallel.h"
 #include <cblas.h>
+#include <fenv.h>
 #include <inttypes.h>
 #include <libdispatch/kernel/inspect.h>
 
@@ -38,12 +39,20 @@ const char *dp_blas_core(void) {
 #endif
 }
 
+static void restore_mode(const femode_t *mode) {
+    fesetmode(mode);
+}
+
 static dp_status blas_gemm(const dp_gemm *gemm) {
     if (dp_greater(dp_greater(gemm->m, gemm->n), gemm->k) > INT32_MAX)
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "a product of %" PRId64 "x%" PRId64 " and %" PRId64 "x%" PRId64
                        " is beyond the 32-bit sizes of BLAS",
                        gemm->m, gemm->k, gemm->k, gemm->n);
+    /* A thread that the BLAS starts here would keep this caller's floating-point mode for ever. */
+    __attribute__((cleanup(restore_mode))) femode_t mode;
+    fegetmode(&mode);
+    fesetmode(FE_DFL_MODE);
     share_thread_count();
     dp_note_path("BLAS");
     const int m = (int)gemm->m, n = (int)gemm->n, k = (int)gemm->k;

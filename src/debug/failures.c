@@ -4,7 +4,7 @@
 #include "debug/trace.h"
 
 void dp_watch_failure(const char *name, const char *cause, bool is_passed_on) {
-    if (dp_is_quiet()) return;
+    if (dp_is_quiet() || dp_this_thread.expects_failures) return;
     dp_read_debug_settings();
     if (!dp_is_watching(DP_WATCH_TRACE | DP_WATCH_ERRORS)) return;
     dp_report report = {""};

@@ -1,12 +1,14 @@
 /* Copies and conversions. */
 #include <libdispatch/kernel/copy.h>
 
+#include "core/error.h"
 #include "core/record.h"
 #include "core/transfer.h"
 #include "ops/target.h"
 #include "ops_kernels.h"
 
 const dp_tensor *dp_dense(const dp_tensor *tensor, dp_dtype dtype) {
+    if (dp_is_released(tensor) && !dp_expect_tensor(__func__, tensor)) return NULL;
     if (!dp_is_tensor(tensor) || (tensor->impl->contiguous && tensor->impl->dtype == dtype))
         return tensor;
     return dp_copy_(dp_new_tensor(dp_shape_of(tensor->impl), dtype, tensor->impl->device), tensor);

@@ -10,11 +10,11 @@ dp_native_dropout_result native_dropout(const dp_tensor *input, double p, dp_sca
     const dp_options bools = {.dtype = DP_BOOL, .device = dp_device_of(input)};
     dp_tensor *output = NULL, *mask = NULL;
     if (!dp_is_absent(train) && !train.integer) {
-        mask = dp_ones_ex(dp_sizes(input), bools);
+        mask = dp_ones_ex(dp_peek_sizes(input), bools);
         output = dp_clone(input);
     } else if (check_probability(p) == DP_OK &&
                dp_check_dtype("input", input->impl->dtype, DP_FLOATING_DTYPES) == DP_OK) {
-        mask = dp_empty_ex(dp_sizes(input), bools, DP_ANY_FORMAT);
+        mask = dp_empty_ex(dp_peek_sizes(input), bools, DP_ANY_FORMAT);
         mask = dp_bernoulli_mask_(mask, 1 - p, DP_DEFAULT_GENERATOR);
         output = dp_scale_kept(input, mask, p == 1 ? 0 : 1 / (1 - p));
     }

@@ -92,7 +92,7 @@ static dp_tensor *scale_by_frequency(const dp_tensor *rows, const dp_tensor *ind
                                      int64_t num_weights) {
     const dp_options options = {.dtype = DP_I64, .device = dp_device_of(index)};
     dp_tensor *counts = dp_zeros_ex(DP_INTS(num_weights), options);
-    counts = dp_index_add_(counts, 0, index, dp_ones_ex(dp_sizes(index), options));
+    counts = dp_index_add_(counts, 0, index, dp_ones_ex(dp_peek_sizes(index), options));
     counts = dp_unsqueeze(dp_index_select(counts, 0, index), 1);
     /* A count can be too large for a half. */
     return dp_div(rows, dp_to(counts, (dp_options){.dtype = dp_compute_dtype(rows->impl->dtype)}));

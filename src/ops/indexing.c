@@ -153,7 +153,7 @@ dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tens
     if (adds && dp_as_double(alpha) == 0) {
         /* The values are not read, but a device checks the indices only in its kernel. */
         const dp_tensor *nothing = dp_full_ex(DP_INTS(), dp_float(-0.0), dp_options_of(values));
-        DP_TRY(dp_status_of(values = dp_expand(nothing, dp_sizes(values))));
+        DP_TRY(dp_status_of(values = dp_expand(nothing, dp_peek_sizes(values))));
         alpha = dp_int(1);
     }
     DP_TRY(dp_status_of(index = apart_from(table, index)));

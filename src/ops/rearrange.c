@@ -57,7 +57,7 @@ dp_tensor *constant_pad_nd(const dp_tensor *self, dp_ints pad, dp_scalar value) 
             DP_ERROR_SHAPE,
             "pad is %s; it must have a pair for each of the last dimensions of shape %s",
             dp_value_text(pad).text, DP_SHAPE(self));
-    dp_spec padded = dp_spec_of(dp_sizes(self), self->impl->dtype);
+    dp_spec padded = dp_spec_of(dp_peek_sizes(self), self->impl->dtype);
     const dp_tensor *kept = self;
     bool grows = false;
     for (int i = 0; i < pad.count; i += 2) {
@@ -82,6 +82,6 @@ dp_tensor *constant_pad_nd(const dp_tensor *self, dp_ints pad, dp_scalar value) 
         middle = dp_narrow(middle, last - i / 2, dp_greater(pad.ints[i], 0),
                            dp_size(kept, last - i / 2));
     if (whole && whole->impl->numel == 0)
-        return dp_copy_(whole, dp_view(dp_narrow(dp_flatten(kept), 0, 0, 0), dp_sizes(whole)));
+        return dp_copy_(whole, dp_view(dp_narrow(dp_flatten(kept), 0, 0, 0), dp_peek_sizes(whole)));
     return dp_copy_(middle, kept) ? whole : NULL;
 }

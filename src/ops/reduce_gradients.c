@@ -30,7 +30,7 @@ dp_tensor *share_evenly(const dp_tensor *self, const dp_tensor *mask, dp_ints di
     const dp_dtype dtype = self->impl->dtype;
     const dp_tensor *counts = dp_sum_dim_ex(mask, dim, keepdim, DP_ANY_DTYPE);
     const dp_tensor *shares = dp_div(dp_to_dtype(self, dp_compute_dtype(dtype)), counts);
-    return dp_mul(dp_unreduce(dp_to_dtype(shares, dtype), dp_sizes(mask), dim, keepdim), mask);
+    return dp_mul(dp_unreduce(dp_to_dtype(shares, dtype), dp_peek_sizes(mask), dim, keepdim), mask);
 }
 
 /* For each of the `length` factors along `dim`, `scale` times the product of the others. Those are
@@ -71,5 +71,5 @@ dp_tensor *var_backward(const dp_tensor *grad, const dp_tensor *self, dp_ints di
     const dp_tensor *mean = dp_mean_dim_ex(self, dim, true, DP_ANY_DTYPE);
     const dp_tensor *slope =
         dp_mul_scalar(grad, dp_float(2 / dp_degrees_of_freedom(count, correction)));
-    return dp_mul(dp_unreduce(slope, dp_sizes(self), dim, keepdim), dp_sub(self, mean));
+    return dp_mul(dp_unreduce(slope, dp_peek_sizes(self), dim, keepdim), dp_sub(self, mean));
 }

@@ -61,7 +61,7 @@ dp_tensor *reshaped_view(const dp_tensor *self, dp_ints size) {
     return DP_FAIL_NULL(
         DP_ERROR_SHAPE,
         "self has shape %s and strides %s, which allow no view of shape %s; use reshape",
-        DP_SHAPE(self), dp_value_text(dp_strides(self)).text, dp_value_text(size).text);
+        DP_SHAPE(self), dp_value_text(dp_peek_strides(self)).text, dp_value_text(size).text);
 }
 
 dp_tensor *reshape(const dp_tensor *self, dp_ints shape) {

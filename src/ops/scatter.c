@@ -96,5 +96,5 @@ dp_tensor *scatter_backward(const dp_tensor *grad, dp_ints sizes, int64_t dim,
     const dp_ints used = dp_indexed_shape(index);
     for (int each = 0; each < used.count && each < sizes.count; each++)
         corner = dp_narrow(corner, each, 0, used.ints[each]);
-    return dp_copy_(corner, dp_reshape(covered, dp_sizes(corner))) ? whole : NULL;
+    return dp_copy_(corner, dp_reshape(covered, dp_peek_sizes(corner))) ? whole : NULL;
 }

@@ -50,12 +50,12 @@ static dp_tensor *spread(const dp_tensor *values, dp_ints strides, int64_t offse
         if (strides.ints[dim] == 0 && values->impl->sizes[dim] > 1)
             values = dp_sum_dim_ex(values, DP_INTS(dim), true, DP_ANY_DTYPE);
     dp_tensor *flat = dp_zeros_ex(DP_INTS(extent), dp_options_of(values));
-    dp_tensor *view = dp_as_strided_ex(flat, dp_sizes(values), strides, dp_int(offset));
+    dp_tensor *view = dp_as_strided_ex(flat, dp_peek_sizes(values), strides, dp_int(offset));
     if (!view) return NULL;
     if (!dp_may_overlap_itself(view->impl)) return dp_copy_(view, values) ? flat : NULL;
     const dp_tensor *places =
         dp_arange_ex(dp_int(extent), (dp_options){.device = dp_device_of(flat)});
-    places = dp_as_strided_ex(places, dp_sizes(values), strides, dp_int(offset));
+    places = dp_as_strided_ex(places, dp_peek_sizes(values), strides, dp_int(offset));
     return dp_scatter_add(flat, 0, dp_flatten(places), dp_flatten(values));
 }
 
@@ -65,7 +65,7 @@ dp_tensor *as_strided_backward(const dp_tensor *grad, dp_ints input_sizes, dp_in
     dp_geometry input, view;
     int64_t input_extent, view_extent, end;
     if (find_geometry(&input, input_sizes, input_strides, &input_extent) != DP_OK ||
-        find_geometry(&view, dp_sizes(grad), strides, &view_extent) != DP_OK)
+        find_geometry(&view, dp_peek_sizes(grad), strides, &view_extent) != DP_OK)
         return NULL;
     if (!input_extent || !view_extent) return dp_zeros_ex(input_sizes, dp_options_of(grad));
     if (__builtin_add_overflow(dp_magnitude(offset), input_extent + view_extent, &end) || end < 0)

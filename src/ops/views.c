@@ -41,8 +41,8 @@ dp_tensor *permute_view(const dp_tensor *self, dp_ints dims) {
     if (dp_mask_of_dims("dims", dims, impl->ndim, &named) != DP_OK) return NULL;
     dp_geometry geometry = {.ndim = impl->ndim};
     for (int dim = 0; dim < impl->ndim; dim++) {
-        geometry.sizes[dim] = dp_int_at(dp_sizes(self), dims.ints[dim]);
-        geometry.strides[dim] = dp_int_at(dp_strides(self), dims.ints[dim]);
+        geometry.sizes[dim] = dp_int_at(dp_peek_sizes(self), dims.ints[dim]);
+        geometry.strides[dim] = dp_int_at(dp_peek_strides(self), dims.ints[dim]);
     }
     return dp_new_view(self, &geometry, 0);
 }

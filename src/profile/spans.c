@@ -2,6 +2,7 @@
 
 #include "core/device.h"
 #include "core/lock.h"
+#include "core/thread.h"
 #include "core/watch.h"
 #include "profile/recording.h"
 #include "profile/timers.h"
@@ -19,34 +20,17 @@ typedef struct span {
     bool is_repeat; /* a span around it has the same row, and so the totals have it already */
 } span;
 
-typedef struct span_stack {
+typedef struct dp_span_stack {
     uint64_t serial; /* of the recording that they belong to */
     int thread, depth;
     int floor; /* the first span that no running timer covers */
     span spans[MOST_DEPTH];
 } span_stack;
 
-static pthread_key_t own_stack;
-static bool has_key;
-
-static void create_key(void) {
-    has_key = pthread_key_create(&own_stack, free) == 0;
-}
-
-/* NULL if it has none. */
-static span_stack *this_stack(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_key);
-    return has_key ? pthread_getspecific(own_stack) : NULL;
-}
-
 static span_stack *stack_for(uint64_t serial) {
-    span_stack *stack = this_stack();
-    if (!stack && has_key && (stack = calloc(1, sizeof *stack)) &&
-        pthread_setspecific(own_stack, stack) != 0) {
-        free(stack);
-        return NULL;
-    }
+    if (!dp_this_thread.spans && dp_clean_up_at_thread_exit())
+        dp_this_thread.spans = calloc(1, sizeof(span_stack));
+    span_stack *stack = dp_this_thread.spans;
     if (stack && stack->serial != serial)
         *stack = (span_stack){.serial = serial, .thread = gettid()};
     return stack;
@@ -119,7 +103,7 @@ void dp_begin_work_span(dp_span_mark *mark, const dp_work *work, bool is_continu
     dp_stream *stream = stream_to_time(work->device);
     const dp_row_kind kind = work->node ? DP_ROW_NODE : DP_ROW_RANGE;
     span *pushed = is_continued ? NULL : push(work->op ? DP_ROW_OPERATOR : kind, work->name);
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     *mark = (dp_span_mark){.serial = stack ? stack->serial : 0,
                            .index = pushed && stack ? stack->depth - 1 : -1};
     if (stack && stream && stack->depth > stack->floor && dp_start_timer(stream, &mark->event)) {
@@ -131,7 +115,7 @@ void dp_begin_work_span(dp_span_mark *mark, const dp_work *work, bool is_continu
 }
 
 void dp_end_work_span(const dp_span_mark *mark) {
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     const bool is_current = stack && stack->serial == mark->serial;
     if (mark->stream) {
         dp_owners owners = {0};
@@ -143,7 +127,7 @@ void dp_end_work_span(const dp_span_mark *mark) {
 
 void dp_begin_range_span(const char *name) {
     span *pushed = push(DP_ROW_RANGE, name);
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     if (!pushed && stack && stack->depth > 0) stack->spans[stack->depth - 1].pops_owed++;
     if (!pushed) return;
     pushed->is_range = true;
@@ -151,7 +135,7 @@ void dp_begin_range_span(const char *name) {
 }
 
 void dp_end_range_span(void) {
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     if (!stack || stack->depth == 0) return;
     span *innermost = &stack->spans[stack->depth - 1], *owner = innermost;
     while (owner > stack->spans && !owner->is_range && !owner->pops_owed) owner--;
@@ -160,7 +144,7 @@ void dp_end_range_span(void) {
 }
 
 void dp_end_all_spans(void) {
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     if (stack) pop_to(stack, 0);
 }
 
@@ -168,7 +152,7 @@ void dp_count_bytes(dp_device device, int64_t bytes) {
     if (device.type == DP_META || dp_is_quiet()) return;
     const bool is_cpu = device.type == DP_CPU;
     const int64_t in_use = dp_memory_statistic(device, DP_BYTES_IN_USE);
-    span_stack *stack = this_stack();
+    span_stack *stack = dp_this_thread.spans;
     if (stack && stack->depth > 0) {
         span *innermost = &stack->spans[stack->depth - 1];
         *(is_cpu ? &innermost->cpu_bytes : &innermost->device_bytes) += bytes;
@@ -180,7 +164,7 @@ void dp_count_bytes(dp_device device, int64_t bytes) {
 }
 
 dp_owners dp_owners_from(int floor) {
-    const span_stack *stack = this_stack();
+    const span_stack *stack = dp_this_thread.spans;
     dp_owners owners = {.serial = stack ? stack->serial : 0};
     if (!stack || stack->depth == 0) return owners;
     owners.cause = stack->spans[stack->depth - 1].row;

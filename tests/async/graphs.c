@@ -198,3 +198,17 @@ TEST(the_threads_stream_comes_back_however_the_capture_ends) {
     assert_ptr_equal(dp_current_stream(device), own);
     assert_tensor(number(1), "[1]");
 }
+
+TEST(a_capture_belongs_to_the_state_that_began_it) {
+    use_host_kernels();
+    dp_thread_state *state = dp_thread_state_create();
+    assert_ok(dp_thread_state_swap(state));
+    dp_graph *graph = dp_graph_begin(device);
+    assert_ok(dp_thread_state_swap(state));
+    assert_ok(graph);
+    assert_false(dp_is_capturing());
+    assert_fails(dp_graph_end(graph), DP_ERROR_ARGUMENT, "another thread or fiber");
+    dp_thread_state_destroy(state);
+    assert_fails(dp_graph_end(graph), DP_ERROR_ARGUMENT, "ended already");
+    dp_graph_destroy(graph);
+}

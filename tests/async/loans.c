@@ -4,6 +4,8 @@
 #include "../src/io/dlpack_abi.h"
 #include <libdispatch/dlpack.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 typedef struct lender {
     float value;
@@ -59,6 +61,38 @@ TEST(a_deleter_waits_for_the_operators_and_the_host_does_not) {
         assert_int_equal(own.deletions, 1);
         assert_true(value_of(y) == 6);
     }
+}
+
+static atomic_int slow_deleter_stage;
+
+static void take_back_slowly(DP_UNUSED void *context) {
+    slow_deleter_stage = 1;
+    usleep(50000);
+    slow_deleter_stage = 2;
+}
+
+static void *synchronize(void *status) {
+    *(dp_status *)status = dp_synchronize(device);
+    return NULL;
+}
+
+TEST(a_wait_returns_only_once_a_deleter_on_another_thread_has) {
+    use_host_kernels();
+    static float value;
+    dp_tensor *x = dp_wrap(&value, DP_F32, DP_INTS(1), DP_ABSENT, device, take_back_slowly, NULL);
+    enqueue_work(device);
+    assert_ok(times(x, 2));
+    dp_release(x);
+    assert_int_equal(slow_deleter_stage, 0);
+    pthread_t other;
+    dp_status theirs;
+    assert_int_equal(pthread_create(&other, NULL, synchronize, &theirs), 0);
+    while (!slow_deleter_stage) usleep(100);
+    const dp_status ours = dp_synchronize(device);
+    const int stage = slow_deleter_stage;
+    pthread_join(other, NULL);
+    assert_true(ours == DP_OK && theirs == DP_OK);
+    assert_int_equal(stage, 2);
 }
 
 TEST(a_deleter_runs_at_once_if_no_work_is_left) {

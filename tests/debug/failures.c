@@ -83,3 +83,13 @@ TEST(it_names_the_calls_that_a_failure_was_within) {
                "in aten::linear(input=float32[1, 2]", "called at ");
     assert_error(DP_ERROR_SHAPE, "aten::linear: aten::addmm: ");
 }
+
+TEST(of_the_check_of_an_operator_it_finds_only_the_verdict) {
+    use_tools();
+    const dp_value sample[] = {dp_tensor_value(T("[1, 2]"))};
+    assert_ok(dp_set_checks(DP_CHECK_ERRORS));
+    assert_ok(dp_opcheck(dp_find("aten::argmax"), sample, 1));
+    assert_null(dp_finding(DP_CHECK_ERRORS));
+    assert_fails(dp_opcheck(dp_find("aten::bitwise_not"), sample, 1), DP_ERROR_DTYPE, "dp_opcheck");
+    assert_has(dp_finding(DP_CHECK_ERRORS), "dp_opcheck failed: aten::bitwise_not");
+}

@@ -78,15 +78,29 @@ TEST(a_thread_that_only_releases_does_not_gather_handles) {
     assert_true(bytes_taken() - taken < 64 << 10);
 }
 
-TEST(the_handles_of_a_large_scope_are_given_back) {
+TEST(the_handles_of_a_large_scope_serve_again_until_the_cache_is_emptied) {
     const dp_tensor *x = ones(1);
-    const int64_t taken = bytes_taken();
-    {
+    const int64_t at_first = bytes_taken();
+    int64_t taken = 0;
+    for (int round = 0; round < 4; round++) {
+        if (round == 1) taken = bytes_taken();
         DP_SCOPE;
         for (int i = 0; i < 500000; i++) assert_non_null(dp_ref(x));
     }
-    for (int i = 0; i < 10000; i++) dp_release_list(dp_split(x, 1, 0));
-    assert_true(bytes_taken() - taken < 1 << 20);
+    assert_int_equal(bytes_taken(), taken);
+    assert_ok(dp_empty_cache(dp_cpu()));
+    assert_true(bytes_taken() - at_first < 1 << 20);
+}
+
+TEST(released_lists_and_lent_sizes_are_kept_only_for_a_while) {
+    const dp_tensor *x = ones(2);
+    int64_t taken = 0;
+    for (int step = 0; step < 100000; step++) {
+        if (step == 10000) taken = bytes_taken();
+        DP_SCOPE;
+        assert_int_equal(dp_sizes(dp_split(x, 1, 0).tensors[0]).count, 1);
+    }
+    assert_true(bytes_taken() - taken < 64 << 10);
 }
 
 static int64_t bytes_cached(void) {

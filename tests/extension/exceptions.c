@@ -5,6 +5,10 @@
 #include "my_ops_kernels.h"
 #include "support/host_backend.h"
 #include "support/tensors.h"
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 /* The place that throws when this counts down to 0. */
 static int countdown;
@@ -153,4 +157,45 @@ TEST(from_a_node_on_another_stream) {
     assert_ok(dp_add_hook(root, throwing_hook, NULL, NULL));
     assert_int_equal(throw_everywhere(run_backward), 1);
     assert_tensor(dp_grad(w), "[6]");
+}
+
+typedef struct pieces {
+    pthread_t caller;
+    atomic_int done;
+    atomic_bool has_thrown;
+} pieces;
+
+static pieces shared;
+
+/* Workers are still in the job when the caller throws. */
+static void throw_on_caller(DP_UNUSED int64_t begin, DP_UNUSED int64_t end, void *context) {
+    pieces *job = context;
+    if (pthread_equal(pthread_self(), job->caller)) {
+        job->has_thrown = true;
+        throw_from_cxx();
+    }
+    while (!job->has_thrown) sched_yield();
+    usleep(20000);
+    job->done++;
+}
+
+static void share_work(void) {
+    dp_parallel_for(64, 1, throw_on_caller, &shared);
+}
+
+static void note_if_whole(int64_t begin, int64_t end, void *whole) {
+    if (end - begin == 64) *(bool *)whole = true;
+}
+
+TEST(from_the_callers_piece_of_a_parallel_loop) {
+    const int threads = dp_num_threads();
+    assert_ok(dp_set_num_threads(4));
+    shared.caller = pthread_self();
+    assert_true(is_left_by_exception(share_work));
+    const int done = shared.done;
+    bool ran_alone = false;
+    dp_parallel_for(64, 1, note_if_whole, &ran_alone);
+    assert_false(ran_alone);
+    assert_int_equal(shared.done, done);
+    assert_ok(dp_set_num_threads(threads));
 }

@@ -22,3 +22,10 @@ TEST(a_list_lasts_to_the_end_of_its_block_as_in_c) {
     }
     assert_tensor(join_and_sum_by_name(T("[1, 2, 3]"), T("[10, 20, 30]")), "[66, 66]");
 }
+
+TEST(one_that_a_later_list_has_replaced_is_an_error_and_not_that_list) {
+    dp_ints shapes[20];
+    for (volatile int i = 0; i < DP_COUNT(shapes); i++) shapes[i] = stale_shape(i + 1);
+    for (int i = 0; i < DP_COUNT(shapes) - 1; i++)
+        assert_fails(dp_ones(shapes[i]), DP_ERROR_ARGUMENT, "size is NULL or invalid");
+}

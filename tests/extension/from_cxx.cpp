@@ -43,3 +43,9 @@ dp_tensor *join_and_sum_by_name(const dp_tensor *a, const dp_tensor *b) {
     const dp_status status = dp_call(dp_find("aten::sum.dim_IntList"), arguments, 2, &result, 1);
     return status == DP_OK ? result.tensor : nullptr;
 }
+
+dp_ints stale_shape(int rows) {
+    const volatile int columns = 3; /* which keeps this from being a tail call */
+    const dp_ints shape = DP_INTS(rows, 3);
+    return columns == 3 ? shape : DP_ABSENT;
+}

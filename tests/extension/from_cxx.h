@@ -14,6 +14,9 @@ dp_tensor *ones_of_named_shape(int rows);
 dp_tensor *ones_after_recursion(int rows);
 dp_tensor *join_and_sum_by_name(const dp_tensor *a, const dp_tensor *b);
 
+/* The list that this gives has left its block. */
+dp_ints stale_shape(int rows);
+
 DP_END_C
 
 #endif

@@ -152,3 +152,14 @@ def test_the_header_leaves_a_hosts_names_and_warnings_alone(installed, tmp_path)
     (tmp_path / "host.cpp").write_text("#include <libdispatch/libdispatch.h>\nint dp[100];\n")
     flags = ("-Wcast-qual", "-Werror", "-fsyntax-only", *installed.pkg_config("--cflags"))
     run("c++", *flags, "host.cpp", cwd=tmp_path)
+
+
+def test_a_module_in_cxx_that_has_lists_can_be_unloaded(installed, tmp_path):
+    (tmp_path / "module.cpp").write_text(
+        "#include <libdispatch/libdispatch.h>\n"
+        "dp_tensor *square(int side) { return dp_ones(DP_INTS(side, side)); }\n"
+    )
+    run("c++", *installed.pkg_config("--cflags"), "-fPIC", "-shared", "module.cpp", cwd=tmp_path)
+    kinds = {line.split()[-2] for line in run("nm", "--dynamic", tmp_path / "a.out").splitlines()}
+    assert "T" in kinds
+    assert "u" not in kinds  # the loader never unloads a module that has a unique symbol

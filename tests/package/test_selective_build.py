@@ -22,7 +22,7 @@ int main(void) {
         return puts(dp_error_message()) < 0;
     printf("%g %g %g\\n", numbers[0], numbers[1], numbers[2]);
 
-    const bool is_refused = !dp_sum(dp_tanh(input)) && dp_error_code() == DP_ERROR_UNSUPPORTED;
+    const bool is_refused = !dp_tanh(input) && dp_error_code() == DP_ERROR_UNSUPPORTED;
     puts(is_refused ? dp_error_message() : "tanh ran");
     for (int i = 0; dp_op_at(i); i++) puts(dp_op_name(dp_op_at(i)));
 }

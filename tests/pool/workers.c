@@ -69,6 +69,17 @@ TEST(workers_take_the_floating_point_mode_of_each_call) {
     assert_tensor(dp_any(dp_eq_scalar(tiny, dp_int(0))), "bool 0");
 }
 
+/* This is the first product, so the BLAS starts threads for it. */
+TEST(the_threads_of_the_blas_do_not_keep_a_callers_mode) {
+    const dp_tensor *tiny = filled(DP_F32, DP_INTS(256, 256), 1e-21);
+    assert_ok(dp_set_num_threads(THREADS));
+    flush_to_zero();
+    const dp_tensor *first = dp_mm(tiny, tiny);
+    fesetenv(FE_DFL_ENV);
+    assert_ok(first);
+    assert_tensor(dp_any(dp_eq_scalar(dp_mm(tiny, tiny), dp_int(0))), "bool 0");
+}
+
 TEST(workers_leave_signals_to_the_host_but_for_their_own_faults) {
     ask_every_thread();
     FOR_EACH(each, findings) {

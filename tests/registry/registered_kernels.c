@@ -281,7 +281,8 @@ static dp_status give_it_thrice(DP_UNUSED const dp_op *op, DP_UNUSED dp_context 
                                 const dp_value *arguments, dp_value *results) {
     const dp_tensor *twin = dp_clone(arguments[0].tensor);
     results[0] = results[1] = dp_tensor_value(twin);
-    results[2] = dp_new_list(DP_TENSORS(arguments[0].tensor));
+    const dp_tensor *item = dp_clone(twin);
+    results[2] = dp_new_list(DP_TENSORS(arguments[0].tensor, item, item));
     results[3] = arguments[0];
     return DP_OK;
 }
@@ -295,7 +296,9 @@ TEST(so_are_twin_results_and_items_of_a_list_but_not_a_declared_view) {
     assert_ok(dp_call(op, (dp_value[]){dp_tensor_value(x)}, 1, results, 4));
     assert_ok(dp_zero_(results[0].tensor));
     assert_ok(dp_zero_((dp_tensor *)results[2].tensors[0]));
+    assert_ok(dp_zero_((dp_tensor *)results[2].tensors[1]));
     assert_tensor(results[1].tensor, "[1]");
+    assert_tensor(results[2].tensors[2], "[1]");
     assert_tensor(x, "[1]");
     assert_ptr_equal(dp_data(results[3].tensor), dp_data(x));
 }

@@ -16,7 +16,7 @@ from .elements import misplaced_bits
 from .values import Code, choose, compute, convert, known_present, literal, require, test_absence
 
 ATTRIBUTES = {
-    "sizes": ("int[]", "dp_sizes($)"),
+    "sizes": ("int[]", "dp_peek_sizes($)"),
     "strides": ("int[]", "dp_strides_if_any($)"),
     "storage_offset": ("int", "dp_storage_offset($)"),
     "numel": ("int", "dp_numel($)"),

@@ -49,7 +49,9 @@ class Unfuser:
     def unfuse(self) -> Unfused:
         result = self._visit(self._root, None)
         if terms.operand(self._grad.argument.name) not in terms.walk(self._root):
-            result = self._call("expand", result, Code(f"dp_sizes({self._grad.name})", "int[]"))
+            result = self._call(
+                "expand", result, Code(f"dp_peek_sizes({self._grad.name})", "int[]")
+            )
         steps = tuple((variable.text, value) for value, variable in self._steps.items())
         may_fail = any(
             each and each.fault for each in (self._fused.on_floats, self._fused.on_mixed)

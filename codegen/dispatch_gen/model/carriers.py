@@ -62,8 +62,8 @@ _TENSOR = Carrier(
     "dp_keys_of($)",
 )
 _TENSORS = Carrier("dp_tensors", "TENSORS", check="dp_is_tensors($)", keys="dp_keys_of_list($)")
-_INTS = Carrier("dp_ints", "INTS", check="dp_is_ints($)")
-_SCALARS = Carrier("dp_scalars", "SCALARS", check="dp_is_scalars($)")
+_INTS = Carrier("dp_ints", "INTS", check="dp_is_plain_ints($)")
+_SCALARS = Carrier("dp_scalars", "SCALARS", check="dp_is_plain_scalars($)")
 _STRING = Carrier("const char *", "STRING", "dp_string_value($)", "$.string", "$", absent="NULL")
 _DEVICE = Carrier(
     "dp_device",
@@ -78,8 +78,8 @@ CARRIERS = {
     "Tensor": _TENSOR,
     "Tensor[]": _TENSORS,
     "Tensor?[]": replace(_TENSORS, check="dp_is_optional_tensors($)"),
-    "Scalar": Carrier("dp_scalar", "BOOL INT FLOAT", check="dp_is_scalar($)"),
-    "int": Carrier("int64_t", "INT", "dp_int($)", "$.integer", "dp_is_int($)"),
+    "Scalar": Carrier("dp_scalar", "BOOL INT FLOAT", check="dp_is_plain_scalar($)"),
+    "int": Carrier("int64_t", "INT", "dp_int($)", "$.integer", "dp_is_plain_int($)"),
     "float": Carrier("double", "FLOAT", "dp_float($)", "$.real"),
     "bool": Carrier("bool", "BOOL", "dp_bool($)", "$.integer != 0"),
     "int[]": _INTS,
@@ -98,7 +98,7 @@ def _optional(kind: str) -> Carrier:
     required = CARRIERS[kind]
     tags = f"{required.tags} ABSENT"
     if kind in ("int", "float", "bool"):
-        is_given = f"($.tag == DP_TAG_{required.tags} && dp_is_scalar($))"
+        is_given = f"($.tag == DP_TAG_{required.tags} && dp_is_plain_scalar($))"
         return Carrier("dp_scalar", tags, check=f"(dp_is_absent($) || {is_given})")
     if kind == "Tensor":
         unbox, keys = "dp_unbox_tensor($)", "dp_keys_of_optional($)"

@@ -41,7 +41,7 @@ DP_INLINE int64_t dp_divide_up(int64_t count, int64_t divisor) {
 /* Private to the library, and shown only so that dispatch can be inlined.
  *
  * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
- * little of it. So this stays within 96 bytes, and anything larger hangs off it. All zeros is a
+ * little of it. So this stays within 104 bytes, and anything larger hangs off it. All zeros is a
  * valid state, which is how a new thread starts. */
 typedef struct dp_thread {
     dp_keys included, excluded;
@@ -52,13 +52,15 @@ typedef struct dp_thread {
     struct dp_current_streams *streams;
     struct dp_frame *frame;              /* the innermost, while a debugging tool is on */
     struct dp_random_state *check_state; /* stands in for every generator's, within dp_opcheck */
+    struct dp_span_stack *spans;         /* what a profile has open; from malloc */
     int32_t scope_depth;
     uint32_t scopes; /* names these scopes as a handle's owner; 0 until there is need */
     dp_status error;
-    uint32_t error_count; /* tells a new failure from one that is left over */
-    uint32_t autocast;    /* four bits of dtype for each type of device */
-    int16_t nesting;      /* of kernels from outside the library */
-    bool is_quiet;        /* in a debugging tool's own calls */
+    uint32_t error_count;  /* tells a new failure from one that is left over */
+    uint32_t autocast;     /* four bits of dtype for each type of device */
+    int16_t nesting;       /* of kernels from outside the library */
+    bool expects_failures; /* in dp_opcheck, whose calls no tool is to report */
+    bool is_quiet;         /* in a debugging tool's own calls */
 } dp_thread;
 
 /* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader

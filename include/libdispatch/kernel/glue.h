@@ -15,20 +15,12 @@ static inline bool dp_has_tag(dp_value value, uint32_t tags) {
     return (uint32_t)value.tag < 32 && (DP_TAG_BIT(value.tag) & tags);
 }
 
-static inline bool dp_is_int(int64_t integer) {
-    return integer != DP_INVALID_SIZE;
-}
-
 static inline bool dp_is_scalar(dp_value value) {
-    return dp_has_tag(value, DP_SCALAR_TAGS) &&
-           (value.tag != DP_TAG_INT || dp_is_int(value.integer));
+    return dp_has_tag(value, DP_SCALAR_TAGS);
 }
 
 static inline bool dp_is_ints(dp_value value) {
-    if (value.tag != DP_TAG_INTS || value.count < 0 || (value.count && !value.ints)) return false;
-    for (int i = 0; i < value.count; i++)
-        if (!dp_is_int(value.ints[i])) return false;
-    return true;
+    return value.tag == DP_TAG_INTS && value.count >= 0 && (value.ints || !value.count);
 }
 
 static inline bool dp_is_scalars(dp_value value) {
@@ -36,6 +28,31 @@ static inline bool dp_is_scalars(dp_value value) {
         return false;
     for (int i = 0; i < value.count; i++)
         if (!dp_is_scalar(value.scalars[i])) return false;
+    return true;
+}
+
+/* Whether a number cannot have been computed from DP_INVALID_SIZE. Nearly all are so. */
+static inline bool dp_is_plain_int(int64_t integer) {
+    return integer > -(1 << 16);
+}
+
+static inline bool dp_is_plain_scalar(dp_value value) {
+    if (value.tag == DP_TAG_FLOAT)
+        return value.integer != dp_float((double)DP_INVALID_SIZE).integer;
+    return dp_is_scalar(value) && dp_is_plain_int(value.integer);
+}
+
+static inline bool dp_is_plain_ints(dp_value value) {
+    if (!dp_is_ints(value)) return false;
+    for (int i = 0; i < value.count; i++)
+        if (!dp_is_plain_int(value.ints[i])) return false;
+    return true;
+}
+
+static inline bool dp_is_plain_scalars(dp_value value) {
+    if (!dp_is_scalars(value)) return false;
+    for (int i = 0; i < value.count; i++)
+        if (!dp_is_plain_scalar(value.scalars[i])) return false;
     return true;
 }
 
@@ -206,7 +223,7 @@ static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
     return target.tensor ? dp_deliver(target, output) : dp_escape_result(output);
 }
 
-/* Puts a copy in the place of each result that shares memory with an argument or with an earlier
+/* Puts a copy in the place of each result that shares memory with an argument or with another
  * result, unless the schema declares an alias. A result that cannot be copied becomes a failure. */
 DP_API void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results);
 

@@ -60,8 +60,9 @@ struct dp_impl {
     dp_dtype dtype;
     int ndim;
     bool contiguous;
-    bool is_piece; /* lies in a result of a recorded split; the library's, like what follows
-                      `strides` */
+    bool is_piece;       /* lies in a result of a recorded split; the library's, like what follows
+                            `strides` */
+    bool has_lent_sizes; /* see Note [Lent sizes] */
     int64_t sizes[DP_MAX_DIMS];
     int64_t strides[DP_MAX_DIMS]; /* in elements, never negative */
 
@@ -154,9 +155,13 @@ static inline dp_status dp_check_strided(const char *name, const dp_impl *impl) 
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s is sparse, and must be dense; see dp_to_dense", name);
 }
 
-/* As dp_strides, but an empty list for a sparse tensor. */
+/* As dp_sizes and dp_strides, for a list that is not used after the tensor's release. */
+DP_API dp_ints dp_peek_sizes(const dp_tensor *tensor);
+DP_API dp_ints dp_peek_strides(const dp_tensor *tensor);
+
+/* As dp_peek_strides, but an empty list for a sparse tensor. */
 static inline dp_ints dp_strides_if_any(const dp_tensor *tensor) {
-    return dp_layout_of(tensor) == DP_SPARSE_COO ? dp_int_list(NULL, 0) : dp_strides(tensor);
+    return dp_layout_of(tensor) == DP_SPARSE_COO ? dp_int_list(NULL, 0) : dp_peek_strides(tensor);
 }
 
 static inline dp_ints dp_shape_of(const dp_impl *impl) {

@@ -6,6 +6,7 @@
 #include "io/replace.h"
 #include "io/safetensors/format.h"
 #include "io/safetensors/json.h"
+#include <libdispatch/kernel/glue.h>
 #include <stdlib.h>
 
 /* The most that is gathered at once from a tensor that is strided, or on another device. */
@@ -185,11 +186,9 @@ static dp_status write_contents(int descriptor, const void *context) {
 static dp_status save(const char *path, const char *const *names, dp_tensors tensors,
                       const char *const *metadata, unsigned flags) {
     if (flags) return DP_FAIL(DP_ERROR_ARGUMENT, "flags is %#x, but must be 0", flags);
-    const bool is_list = tensors.tag == DP_TAG_TENSORS || tensors.tag == DP_TAG_OWNED_TENSORS;
-    if (!is_list || tensors.count < 0 || (tensors.count && !tensors.tensors))
+    if (!dp_is_list(tensors) || tensors.count < 0 || (tensors.count && !tensors.tensors))
         return DP_FAIL(DP_ERROR_ARGUMENT, "tensors must be a list of tensors");
     if (tensors.count && !names) return DP_FAIL(DP_ERROR_ARGUMENT, "names is NULL");
-    DP_TRY(dp_refuse_released("dp_safetensors_save", "a tensor", tensors));
     DP_ARENA(arena);
     contents file = {0};
     DP_TRY(list_entries(&file, &arena, names, tensors));
@@ -201,6 +200,8 @@ dp_status dp_safetensors_save(const char *path, const char *const *names, dp_ten
                               const char *const *metadata, unsigned flags) {
     if (dp_is_failure(tensors)) return dp_fail_on_null(__func__, "a tensor");
     if (!path) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "path is NULL");
+    if (dp_is_list(tensors) && tensors.tensors)
+        DP_TRY(dp_refuse_released(__func__, "a tensor", tensors));
     if (save(path, names, tensors, metadata, flags) == DP_OK) return DP_OK;
     return dp_fail_in_file(__func__, path);
 }

@@ -12,7 +12,8 @@ static void show(const char *what, bool has_succeeded) {
 
 static void *gather(void *what) {
     DP_SCOPE;
-    show(what, dp_size(dp_comm_all_gather(dp_ones(DP_INTS(1)), group), 0) == 2);
+    const dp_tensor *all = dp_comm_all_gather(dp_ones(DP_INTS(1)), group);
+    show(what, all && dp_size(all, 0) == 2);
     return NULL;
 }
 
