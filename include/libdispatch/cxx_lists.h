@@ -55,7 +55,7 @@ template <typename Item, int count> struct slot {
     const void *place, *temporary;
     slot *children[2];
     list<Item, count> ring[61];
-    unsigned newest;
+    size_t newest;
 
     dp_value hold(const list<Item, count> &given) {
         if (memcmp(&ring[newest], &given, sizeof given) != 0) {

@@ -107,4 +107,4 @@ def test_an_operator_whose_kernels_come_at_run_time_may_have_formulas():
 
 def test_an_attribute_is_saved_without_its_tensor():
     source = generate(ENTRY + "expand(grad, other.sizes)")["ops/my_f.c"]
-    assert re.findall(r"dp_node_save\(node, \d, (.*)\);", source) == ["dp_sizes(other)"]
+    assert re.findall(r"dp_node_save\(node, \d, (.*)\);", source) == ["dp_peek_sizes(other)"]
