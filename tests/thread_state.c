@@ -123,19 +123,24 @@ TEST(each_state_has_its_own_ranges) {
 
 static jmp_buf escape;
 
-static const dp_tensor *jump_from(const dp_tensor *x) {
+static void jump_from(const dp_tensor *x) {
     DP_SCOPE;
     DP_NO_GRAD;
     DP_AUTOCAST(device.type, DP_BF16);
     if (dp_mm(x, x) && !dp_mm(x, ones(3, 3))) longjmp(escape, 1);
-    return x;
+}
+
+static bool has_jumped(const dp_tensor *x) {
+    if (setjmp(escape)) return true;
+    jump_from(x);
+    return false;
 }
 
 TEST(a_swap_undoes_what_longjmp_has_skipped) {
     const dp_tensor *x = ones(2, 2);
     dp_thread_state *state = dp_thread_state_create();
     assert_ok(dp_thread_state_swap(state));
-    if (!setjmp(escape)) assert_null(jump_from(x));
+    assert_true(has_jumped(x));
     assert_false(dp_grad_enabled());
     assert_ok(dp_thread_state_swap(state));
     dp_thread_state_destroy(state);

@@ -22,11 +22,11 @@ dp_reader dp_begin_reading(void) {
     int64_t *readers = shards[dp_this_thread.scopes % SHARD_COUNT].readers;
     readers += __atomic_load_n(&phase, __ATOMIC_RELAXED);
     __atomic_fetch_add(readers, 1, __ATOMIC_ACQUIRE);
-    return readers;
+    return (dp_reader){readers};
 }
 
 void dp_end_reading(const dp_reader *reader) {
-    __atomic_fetch_sub(*reader, 1, __ATOMIC_RELEASE);
+    __atomic_fetch_sub(reader->count, 1, __ATOMIC_RELEASE);
 }
 
 /* Each look is a write, so a reader that comes after it sees what has been unlinked. */

@@ -11,7 +11,9 @@
 
 #include <libdispatch/kernel/registry.h>
 
-typedef int64_t *dp_reader;
+typedef struct dp_reader {
+    int64_t *count; /* that it has joined */
+} dp_reader;
 
 dp_reader dp_begin_reading(void);
 void dp_end_reading(const dp_reader *reader);

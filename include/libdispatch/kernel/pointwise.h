@@ -158,8 +158,8 @@ DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops
     const dp_impl *first = tensors[0]->impl, *given = target.tensor ? target.tensor->impl : NULL;
     const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
 
-    bool simple = dp_suits_loop(op, dtype) && first->contiguous && first->numel <= DP_GRAIN &&
-                  (!given || dp_is_alike(given, first, result_dtype));
+    bool simple = loops->f32 && loops->f64 && dp_suits_loop(op, dtype) && first->contiguous &&
+                  first->numel <= DP_GRAIN && (!given || dp_is_alike(given, first, result_dtype));
     char *data[DP_MAX_OPERANDS];
     for (int i = 0; i < op->tensor_count; i++) {
         const dp_impl *input = tensors[i]->impl;
