@@ -10,6 +10,7 @@ typedef struct fiber {
     ucontext_t context;
     void *stack;
     dp_thread_state *state; /* NULL for a host that does not swap */
+    const dp_tensor *x;
     double start, found;
     dp_status status;
     bool was_recording;
@@ -26,7 +27,7 @@ static void yield(void) {
 static void work(void) {
     fiber *self = running;
     DP_SCOPE;
-    const dp_tensor *x = dp_full_ex(DP_INTS(), dp_float(self->start), as(DP_F32));
+    const dp_tensor *x = self->x = dp_full_ex(DP_INTS(), dp_float(self->start), as(DP_F32));
     self->was_recording = dp_grad_enabled();
     DP_NO_GRAD;
     yield();
@@ -80,8 +81,11 @@ TEST(one_that_does_not_swap_gets_an_error_when_another_has_ended_its_scope) {
     resume(&first);
     resume(&second);
     resume(&first);
-    const dp_tensor *other = T("7");
-    for (int i = 0; i < MANY_HANDLES; i++) assert_non_null(dp_ref(other));
+    const dp_tensor *other = T("7"); /* which takes the place of `x`, if that is ever reused */
+    for (int i = 0; i < MANY_HANDLES; i++) {
+        dp_tensor *handle = dp_ref(other);
+        if (handle != second.x) dp_release(handle);
+    }
     resume(&second);
     resume(&second);
     dp_set_grad_enabled(true);
