@@ -1,8 +1,9 @@
 /* What kernels, backends and generated code are written against.
  *
- * Source that uses these headers keeps compiling in later releases. The structures that they show
- * may change size, so compiled code is tied to DP_ABI_VERSION: with any other version it fails to
- * load, for want of the symbol dp_thread_of_abi_version_N. */
+ * Source that uses these headers keeps compiling in later releases, or the changelog gives its
+ * upgrade step. The structures that they show may change size, so compiled code is tied to
+ * DP_ABI_VERSION: with any other version it fails to load, for want of the symbol
+ * dp_thread_of_abi_version_N. */
 #ifndef LIBDISPATCH_KERNEL_H
 #define LIBDISPATCH_KERNEL_H
 
