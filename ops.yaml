@@ -1139,7 +1139,7 @@
     indices: none
 
 - func: max.dim_max(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) max, Tensor(b!) max_values) -> (Tensor(a!) values, Tensor(b!) indices)
-  doc: The out form of `max.dim`. The indices go to `max_values`.
+  doc: The out variant of `max.dim`. The indices go to `max_values`.
   c_name: max_dim_out
   dispatch:
     CompositeExplicitAutograd: max_dim_out
@@ -1187,7 +1187,7 @@
     indices: none
 
 - func: min.dim_min(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) min, Tensor(b!) min_indices) -> (Tensor(a!) values, Tensor(b!) indices)
-  doc: The out form of `min.dim`. The indices go to `min_indices`.
+  doc: The out variant of `min.dim`. The indices go to `min_indices`.
   c_name: min_dim_out
   dispatch:
     CompositeExplicitAutograd: min_dim_out

@@ -2,7 +2,7 @@
 
 find_package(CUDAToolkit REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
 add_library(dispatch_cuda_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_cuda_objects)
 target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -17,13 +17,13 @@ find_library(DISPATCH_CUPTI_LIBRARY NAMES libcupti.so.${CUDAToolkit_VERSION_MAJO
     HINTS ${places} PATH_SUFFIXES lib64)
 if(DISPATCH_CUPTI_INCLUDE_DIR AND DISPATCH_CUPTI_LIBRARY)
     target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${DISPATCH_CUPTI_INCLUDE_DIR})
-    set_property(SOURCE src/cuda/cupti.c
+    set_property(SOURCE src/cuda/runtime/cupti.c
         PROPERTY COMPILE_DEFINITIONS DP_CUPTI_LIBRARY="${DISPATCH_CUPTI_LIBRARY}")
 else()
     message(STATUS "libdispatch: without CUPTI, and so without rows for kernels in a profile")
 endif()
 
-set_property(SOURCE src/cuda/cusparse_calls.c
+set_property(SOURCE src/cuda/sparse/cusparse.c
     PROPERTY COMPILE_DEFINITIONS DP_CUSPARSE_LIBRARY="${CUDA_cusparse_LIBRARY}")
 
 set(libraries CUDA::cudart_static CUDA::cublas CUDA::cublasLt)

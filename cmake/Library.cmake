@@ -9,20 +9,18 @@ if(NOT DISPATCH_CBLAS_INCLUDE_DIR OR NOT DISPATCH_CBLAS_LIBRARY)
 endif()
 set(dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY} m pthread ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS
-    src/core/*.c src/dispatch/*.c src/ops/*.c src/autograd/*.c src/cpu/*.c src/check/*.c src/io/*.c
-    src/debug/*.c src/profile/*.c)
-list(FILTER sources EXCLUDE REGEX "/load_(shared|static)\\.c$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/(cuda/|yaml/|io/safetensors/|base/load_)")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
 # A host that builds this as a part of itself may have no build type.
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
 # These do the work of a BLAS and of libm, which fuse multiplications and additions too.
-set_source_files_properties(src/cpu/matrix_panels.c src/cpu/softmax.c PROPERTIES
+set_source_files_properties(src/cpu/matmul/packed.c src/cpu/softmax/softmax.c PROPERTIES
     COMPILE_OPTIONS -ffp-contract=fast)
 # Only the assembler names these functions, so link-time optimisation would take them for unused.
-set_source_files_properties(src/cpu/vector_math.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(src/cpu/common/vector_math.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)
@@ -91,7 +89,7 @@ dispatch_generate(dispatch_operators generated
 dispatch_use_generated(dispatch_objects dispatch_operators ${DISPATCH_GENERATED_DIR} ${generated_HOST})
 
 foreach(kind shared static)
-    add_library(dispatch_load_${kind} OBJECT src/core/load_${kind}.c)
+    add_library(dispatch_load_${kind} OBJECT src/base/load_${kind}.c)
     dispatch_configure_objects(dispatch_load_${kind})
     if(NOT DISPATCH_HAS_CUDA)
         target_compile_definitions(dispatch_load_${kind} PRIVATE DP_WITHOUT_CUDA)

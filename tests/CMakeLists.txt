@@ -54,11 +54,11 @@ endfunction()
 function(dispatch_add_sanitized_runs name program)
     set(tools memcheck)
     # initcheck does not see what cuBLAS writes in a product of halves on Hopper.
-    if(NOT name MATCHES "^(attention|batches|matrices)$")
+    if(NOT name MATCHES "^ops_(attention|matmul)")
         list(APPEND tools initcheck)
     endif()
-    # Where threads meet in shared memory.
-    if(name MATCHES "^(attention|cumsum|extremes|losses|nonzero|norms|reductions|softmax|sort)$")
+    # Where threads exchange values in shared memory.
+    if(name MATCHES "^ops_(attention|extremes|indexing_nonzero|loss|norm|reduce|scan|softmax|sort)$")
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)
@@ -108,37 +108,29 @@ function(dispatch_add_test name)
     endif()
 endfunction()
 
-foreach(name batches cumsum dtypes extremes factories losses matrices norms pointwise
-        pointwise_corners random reductions softmax sort sparse vector_math)
-    dispatch_add_test(${name} EVERY_DEVICE EVERY_ISA)
-endforeach()
-foreach(name deep_graphs large_indexing large_losses large_reductions threads)
-    dispatch_add_test(${name} EVERY_DEVICE MANY_LAUNCHES)
-endforeach()
-foreach(name allocator ownership streams)
-    dispatch_add_test(${name})
-endforeach()
-dispatch_add_test(neighbouring_rows EVERY_ISA)
-dispatch_add_test(out_of_memory STATIC)
-target_link_options(test_out_of_memory PRIVATE
-    LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)
+# Adds a test <folder>_<stem> for each of these files of the current folder, given without `.c`.
+function(dispatch_add_tests)
+    cmake_parse_arguments(PARSE_ARGV 0 tests "" "" "NAMED;WITH")
+    get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    foreach(stem IN LISTS tests_NAMED)
+        dispatch_add_test(${folder}_${stem} ${tests_WITH} SOURCES ${stem}.c)
+    endforeach()
+endfunction()
 
-# Suites that need more than one file each have a folder.
+# Does the same for each file that has no test yet, with these options of dispatch_add_test.
+function(dispatch_add_other_tests)
+    get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    foreach(source IN LISTS sources)
+        get_filename_component(stem ${source} NAME_WE)
+        if(NOT TARGET test_${folder}_${stem})
+            dispatch_add_tests(NAMED ${stem} WITH ${ARGN})
+        endif()
+    endforeach()
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
     get_filename_component(folder ${suite} DIRECTORY)
     add_subdirectory(${folder})
 endforeach()
-
-# Every other file here is a test, for every device.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-foreach(source IN LISTS sources)
-    get_filename_component(name ${source} NAME_WE)
-    if(NOT TARGET test_${name})
-        dispatch_add_test(${name} EVERY_DEVICE)
-    endif()
-endforeach()
-
-add_executable(test_environment_child support/child.c)
-target_link_libraries(test_environment_child PRIVATE dispatch_warnings libdispatch::dispatch)
-add_dependencies(test_environment test_environment_child)

@@ -38,28 +38,28 @@ def select(library: Library, wanted: Iterable[str], sources: Iterable[Path]) -> 
             if "static" not in takewhile(str.isidentifier, words):
                 pending += [name for name in names if name.startswith("dp_")]
     for operator in library.operators:
-        for form in operator.forms:
-            for function in (form.short_function, form.full_function):
-                mentions[function] = {operator.form.short_function, *_needs(operator)}
-    pending += [each.form.short_function for name in wanted for each in _named(library, name)]
+        for variant in operator.variants:
+            for function in (variant.short_function, variant.full_function):
+                mentions[function] = {operator.variant.short_function, *_needs(operator)}
+    pending += [each.variant.short_function for name in wanted for each in _named(library, name)]
 
     reached: set[str] = set()
     while pending:
         if (name := pending.pop()) not in reached:
             reached.add(name)
             pending += mentions[name]
-    kept = {each for each in library.operators if each.form.short_function in reached}
+    kept = {each for each in library.operators if each.variant.short_function in reached}
     return replace(library, omitted=frozenset(library.operators) - kept)
 
 
 def _named(library: Library, name: str) -> list[Operator]:
-    """`add` is every overload, and `add.Tensor` is one. An entry's forms stay together."""
+    """`add` is every overload, and `add.Tensor` is one. An entry's variants stay together."""
     by_name = defaultdict(list)
     for operator in library.operators:
-        for form in (form for each in operator.with_helpers() for form in each.forms):
-            for key in {form.schema.name, form.schema.full_name}:
+        for variant in (variant for each in operator.with_helpers() for variant in each.variants):
+            for key in {variant.schema.name, variant.schema.full_name}:
                 by_name[key].append(operator)
-    bare = name.removeprefix(f"{library.unit.namespace}::")
+    bare = name.removeprefix(f"{library.namespace.name}::")
     if bare not in by_name:
         near = difflib.get_close_matches(bare, by_name, n=1)
         hint = f"; did you mean '{near[0]}'?" if near else ""
@@ -70,7 +70,7 @@ def _named(library: Library, name: str) -> list[Operator]:
 def _needs(operator: Operator) -> Iterator[str]:
     yield from (kernel.name for kernel in operator.kernels)
     yield from (each.value for each in (operator.entry.meta, operator.entry.check) if each)
-    yield from (form.short_function for form in operator.calls)
+    yield from (variant.short_function for variant in operator.calls)
 
 
 def _definitions(source: str) -> Iterator[tuple[set[str], list[str]]]:

@@ -2,7 +2,7 @@
 
 #include "agreement.h"
 #include "group.h"
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 #include <pthread.h>
 #include <stdio.h>
 

@@ -69,7 +69,7 @@ static dp_status copy_communicator(dp_comm_channel *channel, MPI_Comm parent) {
     DP_TRY(dp_comm_check_mpi(MPI_Comm_rank(parent, &channel->rank)));
     DP_TRY(dp_comm_check_mpi(MPI_Comm_size(parent, &channel->size)));
     channel->stage_bytes =
-        dp_greater(STAGE_BYTES, (channel->size + 1LL) * DP_COMM_LEAST_BYTES_PER_RANK);
+        dp_max_i64(STAGE_BYTES, (channel->size + 1LL) * DP_COMM_LEAST_BYTES_PER_RANK);
     channel->stage = malloc((size_t)channel->stage_bytes);
     if (!channel->stage) return DP_FAIL(DP_ERROR_MEMORY, "there is no memory for a group");
     DP_TRY(dp_comm_wait(channel, MPI_Comm_idup(parent, &channel->communicator, &channel->request)));

@@ -15,7 +15,7 @@ static dp_status reduce_pieces(dp_comm_channel *channel, const dp_comm_arithmeti
     const int64_t total = out->impl->numel;
     const int64_t most = channel->stage_bytes / dp_element_size(arithmetic->dtype);
     for (int64_t done = 0; done < total; done += most) {
-        const int count = (int)dp_lesser(most, total - done);
+        const int count = (int)dp_min_i64(most, total - done);
         dp_comm_stage(arithmetic, channel->stage, self, done, count);
         DP_TRY(dp_comm_wait(channel, MPI_Iallreduce(MPI_IN_PLACE, channel->stage, count,
                                                     arithmetic->type, arithmetic->op,
@@ -32,7 +32,7 @@ static dp_status scatter_pieces(dp_comm_channel *channel, const dp_comm_arithmet
     const int64_t most = channel->stage_bytes / width / (channel->size + 1);
     char *result = channel->stage + width * most * channel->size;
     for (int64_t done = 0; done < part; done += most) {
-        const int count = (int)dp_lesser(most, part - done);
+        const int count = (int)dp_min_i64(most, part - done);
         for (int rank = 0; rank < channel->size; rank++)
             dp_comm_stage(arithmetic, channel->stage + width * count * rank, self,
                           part * rank + done, count);
@@ -49,7 +49,7 @@ static dp_status broadcast_pieces(dp_comm_channel *channel, int root, dp_tensor 
                                   const dp_tensor *self) {
     const int64_t total = bytes_of(out);
     for (int64_t done = 0; done < total; done += channel->stage_bytes) {
-        const int bytes = (int)dp_lesser(channel->stage_bytes, total - done);
+        const int bytes = (int)dp_min_i64(channel->stage_bytes, total - done);
         if (channel->rank == root) memcpy(channel->stage, self->impl->data + done, bytes);
         DP_TRY(dp_comm_wait(channel, MPI_Ibcast(channel->stage, bytes, MPI_BYTE, root,
                                                 channel->communicator, &channel->request)));
@@ -61,7 +61,7 @@ static dp_status broadcast_pieces(dp_comm_channel *channel, int root, dp_tensor 
 static dp_status gather_pieces(dp_comm_channel *channel, dp_tensor *out, const dp_tensor *self) {
     const int64_t part = bytes_of(self), most = channel->stage_bytes / channel->size;
     for (int64_t done = 0; done < part; done += most) {
-        const int64_t bytes = dp_lesser(most, part - done);
+        const int64_t bytes = dp_min_i64(most, part - done);
         memcpy(channel->stage + bytes * channel->rank, self->impl->data + done, bytes);
         DP_TRY(dp_comm_wait(channel,
                             MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, channel->stage, (int)bytes,

@@ -1,6 +1,6 @@
 #include "nccl_calls.h"
 
-#include "core/symbols.h"
+#include "base/symbols.h"
 #include <nccl.h>
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
  *
  * Arguments are borrowed. Every result is a handle of its own, even where it names the same tensor
  * as an argument, and releasing it once is always right. A scope releases, at its end, the results
- * made inside it that are still held. In-place and out forms return their argument, borrowed.
+ * made inside it that are still held. In-place and out variants return their argument, borrowed.
  *
  * Using or releasing a handle that has been released is an error, until the thread that released it
  * has made 2,048 more handles.

@@ -1,7 +1,7 @@
 /* The public ways into backward. */
 #include "autograd/engine.h"
-#include "core/error.h"
-#include <libdispatch/kernel/glue.h>
+#include "base/error.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/libdispatch.h>
 
 /* The gradient that backward starts from. `name` is the root's, for an error. */

@@ -5,9 +5,9 @@
 #include "autograd/leaf.h"
 #include "autograd/own.h"
 #include "autograd/streams.h"
-#include "core/autocast.h"
-#include "core/error.h"
-#include "core/stream.h"
+#include "base/error.h"
+#include "device/stream.h"
+#include "dispatch/autocast_state.h"
 #include <libdispatch/kernel/iter.h>
 #include <libdispatch/libdispatch.h>
 

@@ -1,4 +1,5 @@
 /* What generated derivatives call, other than operators. */
+#include <libdispatch/internal/autograd.h>
 #include <libdispatch/kernel/node.h>
 #include <libdispatch/ops.h>
 

@@ -2,8 +2,8 @@
 #include "autograd/hooks.h"
 
 #include "autograd/own.h"
-#include "core/error.h"
-#include "core/lock.h"
+#include "base/error.h"
+#include "base/lock.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/ops.h>
 

@@ -9,7 +9,7 @@ static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
     if (dp_needs_grad(self) && (dp_is_leaf(impl->base ? impl->base : impl) || !dp_grad_enabled()))
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self requires gradients, so as a leaf, as a view of one or under "
-                            "DP_NO_GRAD it cannot change shape; use the plain form");
+                            "DP_NO_GRAD it cannot change shape; use the plain variant");
     dp_move_over(impl, view->impl);
     if (view->impl->history) dp_join_history(impl, dp_node_of(view->impl), view->impl->output);
     return self;

@@ -4,8 +4,8 @@
 #include "autograd/own.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
-#include "core/error.h"
-#include "core/lock.h"
+#include "base/error.h"
+#include "base/lock.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/ops.h>
 #include <pthread.h>

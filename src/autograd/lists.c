@@ -1,7 +1,7 @@
 /* The Autograd kernels of cat and split, whose nodes have as many edges or results as their lists.
  */
 #include "autograd/node.h"
-#include "ops/join.h"
+#include "ops/copy/cat.h"
 #include "ops_kernels.h"
 
 static dp_status call_beneath(const char *name, dp_keys keys, const dp_value *arguments,

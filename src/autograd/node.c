@@ -5,7 +5,7 @@
 #include "autograd/leaf.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
-#include "core/memory.h"
+#include "base/host_memory.h"
 #include <stdlib.h>
 
 static __thread uint64_t latest_number __attribute__((tls_model("initial-exec")));

@@ -6,7 +6,7 @@
 #ifndef DP_AUTOGRAD_NODE_H
 #define DP_AUTOGRAD_NODE_H
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include <libdispatch/kernel/node.h>
 #include <libdispatch/stream.h>
 

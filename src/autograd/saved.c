@@ -6,9 +6,9 @@
  * recorded, that gives the tensor its history back. */
 #include "autograd/node.h"
 
-#include "core/error.h"
-#include "core/memory.h"
-#include <libdispatch/kernel/glue.h>
+#include "base/error.h"
+#include "base/host_memory.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/ops.h>
 
 /* Of a string's characters, or a list's numbers. */

@@ -1,7 +1,7 @@
 #include "autograd/streams.h"
 
-#include "core/device.h"
-#include <libdispatch/kernel/glue.h>
+#include "device/device.h"
+#include <libdispatch/internal/glue.h>
 
 dp_stream *dp_stream_to_remember(dp_device device) {
     dp_stream *stream = dp_current_stream_on(dp_state_of(device));

@@ -1,6 +1,6 @@
 #include "autograd/view.h"
 
-#include "core/lock.h"
+#include "base/lock.h"
 #include "ops_kernels.h"
 
 /* Where a view lies in its base. */

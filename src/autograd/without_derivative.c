@@ -1,7 +1,8 @@
 /* The Autograd kernels that serve any operator with no derivative to run. */
 #include "autograd/node.h"
 
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/autograd.h>
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/ops.h>
 
 static dp_status call_below(const dp_op *op, dp_context context, const dp_value *arguments,
@@ -31,7 +32,7 @@ static bool has_simple_writes(const dp_op *op) {
 
 static const char UNRECORDED_WRITES[] = "the operator's writes cannot be recorded; use DP_NO_GRAD";
 static const char UNRECORDED_OUT[] =
-    "an out form cannot be recorded; use the plain form, or DP_NO_GRAD";
+    "an out variant cannot be recorded; use the plain variant, or DP_NO_GRAD";
 
 /* Fails if an argument needs gradients, among those that are written or among all. */
 static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bool only_written,

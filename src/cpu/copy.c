@@ -1,7 +1,7 @@
 /* copy_ and fill_. */
 #include "cpu/copy.h"
 
-#include "cpu/turn.h"
+#include "cpu/common/transposed_loops.h"
 #include "ops_kernels.h"
 
 static void copy_run(const dp_iter *iter, char *const *data, int64_t count,

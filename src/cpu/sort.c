@@ -3,7 +3,7 @@
  * topk gathers candidates until it has somewhat more than twice what it wants, sorts them, and
  * drops the surplus. From then on an element has to beat the last one kept, which few do, and so
  * most of a long line is passed over in a vectorised loop. sort has room for the whole line. */
-#include "ops/sort.h"
+#include "ops/sort/sort.h"
 
 #include "ops_kernels.h"
 
@@ -54,7 +54,7 @@ static item *sort_items(item *items, item *spare, int64_t count) {
 DP_INLINE void make_keys(dp_order order, uint64_t *keys, int64_t count, uint64_t *least_keys) {
     for (int64_t first = 0; first < count; first += BLOCK) {
         uint64_t least = UINT64_MAX;
-        for (int64_t i = first; i < dp_lesser(first + BLOCK, count); i++) {
+        for (int64_t i = first; i < dp_min_i64(first + BLOCK, count); i++) {
             keys[i] = dp_sort_key(order, keys[i]);
             least = keys[i] < least ? keys[i] : least;
         }
@@ -65,7 +65,7 @@ DP_CPU_VARIANTS(make_keys, (dp_order order, uint64_t *keys, int64_t count, uint6
                 (order, keys, count, least_keys));
 
 /* An integer dtype that carries an element's bits. */
-static dp_dtype carrier_of(const dp_sorting *job) {
+static dp_dtype carrier_of(const dp_sort_job *job) {
     switch (job->element_size) {
     case 1: return DP_U8;
     case 2: return DP_I16;
@@ -74,26 +74,26 @@ static dp_dtype carrier_of(const dp_sorting *job) {
     }
 }
 
-static int64_t capacity_for(const dp_sorting *job) {
-    return dp_lesser(job->lines.length, 2 * job->count + BLOCK);
+static int64_t capacity_for(const dp_sort_job *job) {
+    return dp_min_i64(job->lines.length, 2 * job->count + BLOCK);
 }
 
 /* The line's least items, in order. `items` has room for twice the capacity. */
-static const item *least_items(const dp_sorting *job, const char *line, item *items) {
+static const item *least_items(const dp_sort_job *job, const char *line, item *items) {
     const int64_t length = job->lines.length, capacity = capacity_for(job);
     const int64_t stride = job->lines.inner * job->element_size;
     _Alignas(64) uint64_t keys[DP_RUN_LENGTH], least_keys[DP_RUN_LENGTH / BLOCK];
     uint64_t limit = UINT64_MAX; /* the greatest key that may yet be wanted */
     int64_t held = 0;
     for (int64_t first = 0; first < length; first += DP_RUN_LENGTH) {
-        const int64_t count = dp_lesser(length - first, DP_RUN_LENGTH);
+        const int64_t count = dp_min_i64(length - first, DP_RUN_LENGTH);
         const dp_span to = dp_dense_span(keys, DP_I64),
                       from = {(char *)line + first * stride, stride, carrier_of(job)};
         dp_cpu_convert(&to, &from, count);
         make_keys_variants[dp_cpu_isa()](job->order, keys, count, least_keys);
         for (int64_t block = 0; block < count; block += BLOCK) {
             if (least_keys[block / BLOCK] > limit) continue;
-            for (int64_t i = block; i < dp_lesser(block + BLOCK, count); i++) {
+            for (int64_t i = block; i < dp_min_i64(block + BLOCK, count); i++) {
                 if (keys[i] > limit) continue;
                 if (held == capacity) {
                     held = job->count;
@@ -109,7 +109,7 @@ static const item *least_items(const dp_sorting *job, const char *line, item *it
     return sort_items(items, items + capacity, held);
 }
 
-static void sort_line(const dp_sorting *job, int64_t line, item *scratch) {
+static void sort_line(const dp_sort_job *job, int64_t line, item *scratch) {
     const int64_t inner = job->lines.inner, size = job->element_size;
     const int64_t slab = line / inner * inner, column = line % inner;
     const char *input = job->input + (slab * job->lines.length + column) * size;
@@ -125,25 +125,25 @@ static void sort_line(const dp_sorting *job, int64_t line, item *scratch) {
 
 /* Each share of the lines has scratch memory of its own, since a task cannot fail. */
 typedef struct shares {
-    const dp_sorting *job;
+    const dp_sort_job *job;
     int64_t line_count, lines_each, items_each;
     item *scratch;
 } shares;
 
 static void sort_shares(int64_t begin, int64_t end, void *context) {
     const shares *all = context;
-    const int64_t last = dp_lesser(end * all->lines_each, all->line_count);
+    const int64_t last = dp_min_i64(end * all->lines_each, all->line_count);
     for (int64_t line = begin * all->lines_each; line < last; line++)
         sort_line(all->job, line, all->scratch + begin * all->items_each);
 }
 
-static dp_status sort_lines(const dp_sorting *job) {
+static dp_status sort_lines(const dp_sort_job *job) {
     enum { LEAST_SHARE = DP_GRAIN / 8 }; /* in elements, since this is no cheap work */
     shares all = {.job = job,
                   .line_count = job->lines.outer * job->lines.inner,
                   .items_each = 2 * capacity_for(job)};
     all.lines_each =
-        dp_greater(dp_divide_up(all.line_count, dp_num_threads()), LEAST_SHARE / job->lines.length);
+        dp_max_i64(dp_divide_up(all.line_count, dp_num_threads()), LEAST_SHARE / job->lines.length);
     const int64_t share_count = dp_divide_up(all.line_count, all.lines_each);
     const size_t bytes = share_count * all.items_each * sizeof(item);
     all.scratch = dp_alloc(bytes);

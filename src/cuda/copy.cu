@@ -1,9 +1,9 @@
 /* copy_ and fill_. */
 #include "cuda/copy.h"
 
-#include "cuda/bits.cuh"
+#include "cuda/common/bits.cuh"
 #include "ops_kernels.h"
-#include <libdispatch/kernel/map.cuh>
+#include <libdispatch/internal/elementwise.cuh>
 
 namespace {
 

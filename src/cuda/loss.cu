@@ -1,9 +1,9 @@
 /* nll_loss and its backward. They touch one element of each sample, so launches are what they cost,
  * and one kernel in double serves every dtype. */
-#include "ops/loss.h"
+#include "ops/loss/loss.h"
 
-#include "cuda/fault.h"
-#include "cuda/team.cuh"
+#include "cuda/common/row_reduce.cuh"
+#include "cuda/runtime/device_errors.h"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/copy.h>
 
@@ -109,7 +109,7 @@ dp_status nll_loss_cuda(dp_tensor *output, dp_tensor *total_weight, const dp_ten
     }
     /* An empty batch has a total weight too. */
     const dp_gpu::grid shape =
-        dp_gpu::grid_for(all.nll.device, dp_greater(all.nll.batch, 1), block_size);
+        dp_gpu::grid_for(all.nll.device, dp_max_i64(all.nll.batch, 1), block_size);
     return DP_CUDA_CHECK(
         dp_gpu::launch(each_loss, shape.starting(early), losses, weights, self->impl->data, all));
 }

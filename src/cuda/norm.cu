@@ -1,9 +1,9 @@
 /* layer_norm, rms_norm and their backward; see Note [Moments]. A team takes a row. The gradients of
  * weight and bias are sums down the columns, and have a kernel of their own. */
-#include "ops/norm.h"
+#include "ops/norm/layer_norm.h"
 
-#include "cuda/held.cuh"
-#include "cuda/share.cuh"
+#include "cuda/common/row_in_registers.cuh"
+#include "cuda/common/row_streamed.cuh"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/copy.h>
 
@@ -231,7 +231,7 @@ __global__ void __launch_bounds__(teams::block_size)
                 const moments<Number> *measured, const dp_norm norm, const teams team) {
     constexpr int width = pack_width<Element>;
     const int64_t column = team.row() * width, layer = blockIdx.y, layers = gridDim.y;
-    const auto count = static_cast<int>(dp_greater(dp_lesser(norm.length - column, width), 0));
+    const auto count = static_cast<int>(dp_max_i64(dp_min_i64(norm.length - column, width), 0));
     sums<Number, 2 *width> total = {};
     for (int64_t row = layer * team.size() + team.member(); count > 0 && row < norm.rows;
          row += layers * team.size()) {
@@ -296,7 +296,7 @@ dp_status sum_parameter_gradients(dp_tensor *grad_weight, dp_tensor *grad_bias,
                                   const dp_tensor *measured, dp_norm norm) {
     using Number = number_of<Element>;
     constexpr int64_t rows_per_layer = 128, most_layers = 1024;
-    const int64_t layers = dp_lesser(dp_divide_up(norm.rows, rows_per_layer), most_layers);
+    const int64_t layers = dp_min_i64(dp_divide_up(norm.rows, rows_per_layer), most_layers);
     const dp_device device = input->impl->device;
     const dp_tensor *parts =
         dp_new_tensor(DP_INTS(2, layers, norm.length), measured->impl->dtype, device);

@@ -1,6 +1,6 @@
 /* softmax, log_softmax and their backwards. A team takes a row. */
-#include "cuda/held.cuh"
-#include "cuda/share.cuh"
+#include "cuda/common/row_in_registers.cuh"
+#include "cuda/common/row_streamed.cuh"
 #include "ops_kernels.h"
 #include <float.h>
 #include <libdispatch/kernel/copy.h>
@@ -70,7 +70,8 @@ __global__ void __launch_bounds__(teams::block_size)
     const share<width> mine(rows, team);
     const int64_t visible = dp_visible_length(&kind, team.row(), rows.length);
     const auto load = [&](const piece<width> &each) {
-        const auto count = static_cast<int>(dp_greater(dp_lesser(visible - each.column, width), 0));
+        const auto count =
+            static_cast<int>(dp_max_i64(dp_min_i64(visible - each.column, width), 0));
         pack<Input, width> stored = {};
         if (count > 0) stored = each.load(input);
         sums<Number, width> values;

@@ -4,11 +4,11 @@
  * result is long. The first pass sorts tiles in shared memory, and is the only one for a short
  * line. Where it keeps little, as topk does, the same pass thins out the survivors; otherwise
  * neighbouring runs are merged. The pass with one group to a line writes the results. */
-#include "ops/sort.h"
+#include "ops/sort/sort.h"
 
 #include "ops_kernels.h"
+#include <libdispatch/internal/offset_calculator.cuh>
 #include <libdispatch/kernel/launch.cuh>
-#include <libdispatch/kernel/walk.cuh>
 
 namespace {
 
@@ -24,7 +24,7 @@ template <typename Key> struct survivors {
 };
 
 template <typename Key> struct pass {
-    dp_sorting job;
+    dp_sort_job job;
     divisor inner;
     survivors<Key> from, to;
     int64_t group_length, kept; /* of a group; the last one of a line may be shorter */
@@ -38,7 +38,7 @@ template <typename Key> struct pass {
     __device__ group find(int64_t index) const {
         const int64_t line = groups.quotient(index), number = index - line * groups.value;
         const int64_t start = number * group_length;
-        const int64_t length = dp_lesser(from.length - start, group_length);
+        const int64_t length = dp_min_i64(from.length - start, group_length);
         return {line, number, start, index < group_count ? length : 0};
     }
 
@@ -174,16 +174,16 @@ __global__ void __launch_bounds__(block_size)
     const int64_t index = tiles.quotient(blockIdx.x);
     const auto group = work.find(index);
     const int64_t begin = (blockIdx.x - index * tiles.value) * tile_size;
-    const int64_t end = dp_lesser(begin + tile_size, dp_lesser(group.length, work.kept));
+    const int64_t end = dp_min_i64(begin + tile_size, dp_min_i64(group.length, work.kept));
     if (begin >= end) return;
 
     const Key *runs = work.from.keys + group.line * work.from.length + group.start;
-    const int64_t left = dp_lesser(group.length, work.group_length / 2),
+    const int64_t left = dp_min_i64(group.length, work.group_length / 2),
                   right = group.length - left;
     if (threadIdx.x < 2) {
         const int64_t ranks = threadIdx.x ? end : begin;
         from_left[threadIdx.x] =
-            first_to_fail(dp_greater(ranks - right, 0), dp_lesser(ranks, left),
+            first_to_fail(dp_max_i64(ranks - right, 0), dp_min_i64(ranks, left),
                           [=](int64_t i) { return runs[i] <= runs[left + ranks - 1 - i]; });
     }
     __syncthreads();
@@ -223,7 +223,7 @@ template <typename Key> dp_status launch_pass(const pass<Key> &work, bool merges
                                 bits_for(work.group_length), bits_for(work.kept)));
 }
 
-template <typename Key> dp_status sort_by(const dp_sorting *job) {
+template <typename Key> dp_status sort_by(const dp_sort_job *job) {
     const int64_t lines = job->lines.outer * job->lines.inner;
     pass<Key> work = {};
     work.job = *job;
@@ -233,14 +233,14 @@ template <typename Key> dp_status sort_by(const dp_sorting *job) {
         const int64_t length = work.from.length;
         const bool merges = source && job->count > tile_size / 4;
         work.group_length = merges ? 2 * work.kept : int64_t{1} << bits_for(length);
-        work.kept = dp_lesser(work.group_length, job->count);
+        work.kept = dp_min_i64(work.group_length, job->count);
         work.groups = divisor::of(dp_divide_up(length, work.group_length));
         work.group_count = lines * work.groups.value;
         work.to = {};
         if (work.groups.value == 1) return launch_pass(work, merges);
 
         work.to.length = length / work.group_length * work.kept +
-                         dp_lesser(length % work.group_length, work.kept);
+                         dp_min_i64(length % work.group_length, work.kept);
         dp_tensor *target = dp_new_tensor(
             DP_INTS(lines, work.to.length, sizeof(int64_t) + sizeof(Key)), DP_U8, job->device);
         DP_TRY(dp_status_of(target));
@@ -253,7 +253,7 @@ template <typename Key> dp_status sort_by(const dp_sorting *job) {
     }
 }
 
-dp_status sort_lines(const dp_sorting *job) {
+dp_status sort_lines(const dp_sort_job *job) {
     return job->element_size == 8 ? sort_by<uint64_t>(job) : sort_by<uint32_t>(job);
 }
 

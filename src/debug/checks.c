@@ -2,9 +2,9 @@
 #include "debug/checks.h"
 
 #include "autograd/node.h"
-#include "core/device.h"
-#include "core/lock.h"
+#include "base/lock.h"
 #include "debug/glob.h"
+#include "device/device.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #ifndef DP_DEBUG_CHECKS_H
 #define DP_DEBUG_CHECKS_H
 
-#include "core/error.h"
+#include "base/error.h"
 #include "debug/describe.h"
 #include "debug/frames.h"
 

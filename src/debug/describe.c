@@ -1,9 +1,9 @@
 #include "debug/describe.h"
 
-#include "core/escape.h"
+#include "base/json_escape.h"
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 #include <link.h>
 
 enum { MOST_ITEMS_SHOWN = 4, MOST_FRAMES = 96 };

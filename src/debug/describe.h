@@ -2,7 +2,7 @@
 #ifndef DP_DEBUG_DESCRIBE_H
 #define DP_DEBUG_DESCRIBE_H
 
-#include "core/error.h"
+#include "base/error.h"
 #include <libdispatch/kernel/op.h>
 
 /* Some lines for a person. What does not fit is cut. */

@@ -1,11 +1,11 @@
 /* Comparing a device's results with the CPU's. */
 #include "debug/difference.h"
 
-#include "core/error.h"
-#include "ops/closeness.h"
-#include "ops/sparse.h"
+#include "base/error.h"
+#include "debug/tolerances.h"
+#include "ops/sparse/sparse.h"
 #include <inttypes.h>
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
 
@@ -77,7 +77,7 @@ static dp_status say_entries(dp_report *report, const char *name, const dp_tenso
     DP_SCOPE;
     theirs = dp_coalesce(dp_to(theirs, (dp_options){.device = dp_cpu()}));
     if (!theirs || !(ours = dp_coalesce(ours))) return dp_error_code();
-    const dp_entries *a = dp_entries_of(theirs), *b = dp_entries_of(ours);
+    const dp_coo *a = dp_coo_of(theirs), *b = dp_coo_of(ours);
     dp_text indices = {""}, values = {""};
     dp_append(indices.text, sizeof indices.text, "%s.indices", name);
     dp_append(values.text, sizeof values.text, "%s.values", name);

@@ -2,12 +2,12 @@
 #include "debug/dot.h"
 
 #include "autograd/leaf.h"
-#include "core/escape.h"
-#include "core/output.h"
+#include "base/json_escape.h"
+#include "base/output.h"
 #include "debug/describe.h"
 #include "debug/frames.h"
 #include <inttypes.h>
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 #include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>

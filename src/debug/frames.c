@@ -1,16 +1,16 @@
 #include "debug/frames.h"
 
-#include "core/autocast.h"
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/thread.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/thread.h"
 #include "debug/nan.h"
 #include "debug/trace.h"
+#include "dispatch/autocast_state.h"
 #include "dispatch/enter.h"
 #include "dispatch/table.h"
 #include "profile/nvtx.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/kernel/cpu.h>
-#include <libdispatch/kernel/glue.h>
 
 unsigned dp_watching = DP_WATCH_UNREAD;
 

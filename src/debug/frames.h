@@ -2,7 +2,7 @@
 #ifndef DP_DEBUG_FRAMES_H
 #define DP_DEBUG_FRAMES_H
 
-#include "core/watch.h"
+#include "base/hooks.h"
 #include "profile/spans.h"
 #include <libdispatch/kernel/error.h>
 

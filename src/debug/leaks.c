@@ -1,11 +1,11 @@
 /* DP_CHECK_LEAKS. Each new handle is a record here, which is kept for a while after its release. */
 #include "debug/checks.h"
 
-#include "core/count.h"
-#include "core/lock.h"
-#include "core/memory.h"
-#include "core/output.h"
-#include "core/thread.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "base/output.h"
+#include "base/refcount.h"
+#include "base/thread.h"
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -162,7 +162,7 @@ static dp_status print_live(FILE *file, DP_UNUSED const void *nothing) {
     qsort(groups, (size_t)group_count, sizeof *groups, by_bytes);
     fprintf(file, "libdispatch: check leaks: %" PRId64 " %s alive\n", count,
             count == 1 ? "tensor is" : "tensors are");
-    const int64_t shown = file == stderr ? dp_lesser(group_count, MOST_GROUPS_SHOWN) : group_count;
+    const int64_t shown = file == stderr ? dp_min_i64(group_count, MOST_GROUPS_SHOWN) : group_count;
     for (const group *each = groups; each < groups + shown; count -= each++->count) {
         dp_report line = {""};
         say_birth(&line, &each->made);

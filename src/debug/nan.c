@@ -7,8 +7,8 @@
 
 #include "autograd/node.h"
 #include "debug/checks.h"
-#include "ops/sparse.h"
-#include <libdispatch/kernel/glue.h>
+#include "ops/sparse/sparse.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>
 #include <stdlib.h>

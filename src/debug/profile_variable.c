@@ -1,7 +1,7 @@
 #include "debug/profile_variable.h"
 
-#include "core/error.h"
-#include "core/output.h"
+#include "base/error.h"
+#include "base/output.h"
 #include "debug/variables.h"
 #include "profile/recording.h"
 #include <stdatomic.h>

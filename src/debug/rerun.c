@@ -1,14 +1,14 @@
 /* DP_CHECK_CPU: each call of a device's kernel is made again, on copies on the CPU. */
 #include "debug/checks.h"
 
-#include "core/stream.h"
 #include "debug/difference.h"
-#include "dispatch/guards.h"
+#include "device/stream.h"
+#include "dispatch/fallbacks.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"
-#include "ops/autocast.h"
-#include "ops/sparse.h"
-#include <libdispatch/kernel/glue.h>
+#include "ops/common/autocast.h"
+#include "ops/sparse/sparse.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/kernel/inspect.h>
 #include <libdispatch/libdispatch.h>
 #include <math.h>

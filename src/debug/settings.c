@@ -1,7 +1,7 @@
 /* The tools' environment variables, and what they report at exit. */
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/output.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/output.h"
 #include "debug/dot.h"
 #include "debug/frames.h"
 #include "debug/profile_variable.h"

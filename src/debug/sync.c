@@ -1,7 +1,7 @@
 /* DP_CHECK_SYNC. A device reports a fault to whichever call next waits, and here each does. */
 #include "debug/checks.h"
 
-#include "core/stream.h"
+#include "device/stream.h"
 
 static DP_NOINLINE dp_status wait_and_blame(dp_device device, const char *when, const dp_op *op,
                                             const dp_value *arguments) {

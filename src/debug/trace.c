@@ -2,11 +2,11 @@
  * buffered, so after a crash the last line names the culprit. */
 #include "debug/trace.h"
 
-#include "core/device.h"
-#include "core/lock.h"
-#include "core/output.h"
+#include "base/lock.h"
+#include "base/output.h"
 #include "debug/describe.h"
 #include "debug/glob.h"
+#include "device/device.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libdispatch/kernel/inspect.h>

@@ -1,8 +1,8 @@
 /* The operators that a process has called. A first call gives an operator its table, so they are
  * known without any watching. */
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/output.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/output.h"
 #include "dispatch/library.h"
 #include <libdispatch/debug.h>
 

@@ -1,7 +1,7 @@
 #include "debug/variables.h"
 
-#include "core/error.h"
-#include "core/escape.h"
+#include "base/error.h"
+#include "base/json_escape.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Results that share memory although their schema says that they do not. A host that wrote to one
  * would change an argument, or another result. */
-#include "core/tensor.h"
-#include "core/thread.h"
-#include <libdispatch/kernel/glue.h>
+#include "base/thread.h"
+#include "tensor/tensor.h"
+#include <libdispatch/internal/glue.h>
 #include <libdispatch/ops.h>
 #include <stdlib.h>
 
@@ -80,7 +80,7 @@ static void copy_overlapping(const span *spans, const span *last) {
 static dp_status copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results) {
     int64_t result_count = 0, argument_count = 0;
     for (int i = 0; i < op->result_count; i++)
-        result_count += dp_greater(dp_tensors_in(&results[i]).count, 0);
+        result_count += dp_max_i64(dp_tensors_in(&results[i]).count, 0);
     for (int i = 0; i < op->argument_count; i++)
         argument_count += dp_tensors_in(&arguments[i]).count;
     span *spans = dp_scratch(result_count + argument_count, sizeof *spans), *last = spans;

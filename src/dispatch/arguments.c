@@ -1,8 +1,8 @@
 /* Boxed arguments against a schema. Typed calls come here too, once a quick check has failed. */
 #include "dispatch/arguments.h"
 
-#include "core/error.h"
-#include <libdispatch/kernel/glue.h>
+#include "base/error.h"
+#include <libdispatch/internal/glue.h>
 
 static bool is_well_formed(const dp_parameter *parameter, dp_value value) {
     switch (value.tag) {

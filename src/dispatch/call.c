@@ -1,12 +1,12 @@
 /* The boxed route; see Note [Two routes]. */
-#include "core/error.h"
+#include "base/error.h"
 #include "dispatch/arguments.h"
 #include "dispatch/enter.h"
 #include "dispatch/observer.h"
 #include "dispatch/results.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 
 /* These have nothing to do in a call on the CPU, but take its time and its stack. */
 #define DEVICE_CHECK_KEYS (DP_KEY_BIT(DP_KEY_CHECK_SYNC) | DP_KEY_BIT(DP_KEY_CHECK_CPU))

@@ -2,10 +2,10 @@
  * one that was registered at run time. So no kernel can forget a guard, a scope or a version. */
 #include "dispatch/enter.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "dispatch/keys.h"
 #include "dispatch/results.h"
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 
 static bool is_on(dp_value value, dp_key key) {
     const dp_tensors tensors = dp_tensors_in(&value);
@@ -21,13 +21,13 @@ static bool is_host_scalar(const dp_parameter *parameter, dp_value value) {
 /* Enters the device that the key came from, and brings the scalars that may be on the CPU to it. */
 static dp_status enter_device(dp_device_guard *guard, const dp_op *op, dp_key key,
                               dp_value *arguments) {
-    dp_placed placed[DP_MAX_ARGUMENTS];
+    dp_device_argument placed[DP_MAX_ARGUMENTS];
     int count = 0;
     const bool moves_scalars = op->devices == DP_ONE_DEVICE_BUT_SCALARS;
     for (int i = 0; i < op->argument_count; i++) {
         if (moves_scalars && is_host_scalar(&op->arguments[i], arguments[i])) continue;
         if (op->devices == DP_MIXED_DEVICES && (count > 0 || !is_on(arguments[i], key))) continue;
-        placed[count++] = (dp_placed){op->arguments[i].name, arguments[i]};
+        placed[count++] = (dp_device_argument){op->arguments[i].name, arguments[i]};
     }
     dp_device device;
     DP_TRY(dp_enter_shared_device(guard, placed, count, &device));

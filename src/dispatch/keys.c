@@ -1,9 +1,9 @@
 /* The names of the keys, and the modes that hosts claim. */
 #include "dispatch/keys.h"
 
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
 #include <libdispatch/kernel/registry.h>
 #include <stdlib.h>
 

@@ -1,11 +1,11 @@
 /* Finding operators by name. */
 #include "dispatch/library.h"
 
-#include "core/environment.h"
-#include "core/error.h"
-#include "core/guess.h"
-#include "core/lock.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/suggest.h"
 #include "dispatch/registry.h"
+#include "dispatch/startup.h"
 #include <libdispatch/kernel/inspect.h>
 #include <stdlib.h>
 
@@ -91,7 +91,7 @@ void dp_fail_to_find_op(const char *name) {
         dp_set_error(
             DP_ERROR_NOT_FOUND,
             "%s; its namespace is unknown until %.*s_register() is called, or its plugin loaded",
-            dp_error_message(), (int)dp_lesser(wanted - name - 2, 100), name);
+            dp_error_message(), (int)dp_min_i64(wanted - name - 2, 100), name);
 }
 
 const dp_op *dp_find(const char *name) {

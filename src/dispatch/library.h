@@ -1,6 +1,7 @@
 #ifndef DP_DISPATCH_LIBRARY_H
 #define DP_DISPATCH_LIBRARY_H
 
+#include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/op.h>
 #include <string.h>
 

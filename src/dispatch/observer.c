@@ -1,7 +1,7 @@
 #include "dispatch/observer.h"
 
-#include "core/error.h"
-#include "core/lock.h"
+#include "base/error.h"
+#include "base/lock.h"
 #include "dispatch/table.h"
 
 void dp_observe_calls(dp_op *op, const dp_call_observer *observer) {

@@ -1,6 +1,7 @@
 #ifndef DP_DISPATCH_OBSERVER_H
 #define DP_DISPATCH_OBSERVER_H
 
+#include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/op.h>
 
 typedef struct dp_observed_call {

@@ -1,12 +1,13 @@
 /* Opening plugins. */
 #include "dispatch/plugin.h"
 
-#include "core/environment.h"
-#include "core/error.h"
-#include "core/load.h"
-#include "core/lock.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/load.h"
+#include "base/lock.h"
 #include "dispatch/registry.h"
+#include "dispatch/startup.h"
+#include <libdispatch/internal/table.h>
 #include <stdio.h>
 #include <stdlib.h>
 

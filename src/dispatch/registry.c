@@ -1,9 +1,9 @@
 /* Adding and removing kernels. */
 #include "dispatch/registry.h"
 
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
 #include "dispatch/library.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"

@@ -1,8 +1,8 @@
 /* Boxed results, on their way out of a kernel. */
 #include "dispatch/results.h"
 
-#include "core/error.h"
-#include <libdispatch/kernel/glue.h>
+#include "base/error.h"
+#include <libdispatch/internal/glue.h>
 
 dp_status dp_clear_results(dp_status status, dp_value *results, int count) {
     for (int i = 0; results && i < count; i++) results[i] = dp_tensor_value(NULL);

@@ -1,7 +1,7 @@
 /* See Note [Retired kernels]. */
 #include "dispatch/retire.h"
 
-#include "core/memory.h"
+#include "base/host_memory.h"
 #include "dispatch/table.h"
 #include <stdlib.h>
 

@@ -2,12 +2,12 @@
  * call computes the table, by the rules in slot_for. */
 #include "dispatch/table.h"
 
-#include "core/environment.h"
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/memory.h"
-#include "dispatch/guards.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "dispatch/fallbacks.h"
 #include "dispatch/retire.h"
+#include "dispatch/startup.h"
 #include <libdispatch/kernel/inspect.h>
 
 const dp_table dp_unresolved_table = {.mask = ~(dp_keys)0};

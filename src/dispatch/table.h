@@ -2,6 +2,7 @@
 #ifndef DP_DISPATCH_TABLE_H
 #define DP_DISPATCH_TABLE_H
 
+#include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/registry.h>
 
 /* See Note [Retired kernels]. */

@@ -1,9 +1,9 @@
 /* DLPack, in and out. */
-#include "core/device.h"
-#include "core/error.h"
-#include "core/record.h"
-#include "core/tensor.h"
+#include "base/error.h"
+#include "device/device.h"
 #include "io/dlpack_abi.h"
+#include "tensor/record_stream.h"
+#include "tensor/tensor.h"
 #include <inttypes.h>
 #include <libdispatch/autograd.h>
 #include <libdispatch/dlpack.h>

@@ -42,7 +42,7 @@ typedef struct reading {
 
 static void read_chunks(int64_t first, int64_t last, void *context) {
     reading *job = context;
-    const int64_t end = dp_lesser(last * CHUNK_BYTES, job->bytes);
+    const int64_t end = dp_min_i64(last * CHUNK_BYTES, job->bytes);
     for (int64_t at = first * CHUNK_BYTES; at < end;) {
         if (__atomic_load_n(&job->failure, __ATOMIC_RELAXED)) return;
         const ssize_t count =

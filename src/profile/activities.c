@@ -2,8 +2,8 @@
  * thread, where the open spans say whose it is, and of its times later and on any thread. */
 #include "profile/activities.h"
 
-#include "core/lock.h"
-#include "core/memory.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
 #include "profile/recording.h"
 #include "profile/spans.h"
 #include <stdlib.h>

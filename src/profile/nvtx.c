@@ -1,7 +1,7 @@
 /* NVTX is headers alone: it needs neither CUDA nor a library, and finds the profiler itself. */
 #include "profile/nvtx.h"
 
-#include "core/watch.h"
+#include "base/hooks.h"
 #include <libdispatch/profile.h>
 
 #ifdef DP_HAS_NVTX

@@ -1,7 +1,7 @@
 #include "profile/profile.h"
 
-#include "core/error.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -49,7 +49,7 @@ dp_row_index dp_row_for(dp_profile *profile, dp_row_kind kind, const char *name)
 
 static void make_room(dp_profile *profile) {
     const int64_t room =
-        dp_lesser(dp_greater(2 * profile->interval_room, FIRST_INTERVAL_ROOM), DP_MOST_INTERVALS);
+        dp_min_i64(dp_max_i64(2 * profile->interval_room, FIRST_INTERVAL_ROOM), DP_MOST_INTERVALS);
     dp_interval *intervals = realloc(profile->intervals, (size_t)room * sizeof *intervals);
     if (!intervals) return;
     profile->intervals = intervals;

@@ -1,5 +1,5 @@
 /* The host's ranges, which go to the profile and to NVTX. */
-#include "core/watch.h"
+#include "base/hooks.h"
 #include "profile/nvtx.h"
 #include "profile/spans.h"
 

@@ -1,10 +1,10 @@
 /* Starting and ending a profile, and choosing how each device is timed. */
 #include "profile/recording.h"
 
-#include "core/device.h"
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/watch.h"
+#include "base/error.h"
+#include "base/hooks.h"
+#include "base/lock.h"
+#include "device/device.h"
 #include "profile/activities.h"
 #include "profile/timers.h"
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "profile/spans.h"
 
-#include "core/device.h"
-#include "core/lock.h"
-#include "core/thread.h"
-#include "core/watch.h"
+#include "base/hooks.h"
+#include "base/lock.h"
+#include "base/thread.h"
+#include "device/device.h"
 #include "profile/recording.h"
 #include "profile/timers.h"
 #include <stdlib.h>
@@ -54,7 +54,7 @@ static span *push(dp_row_kind kind, const char *name) {
 }
 
 static void raise_to(int64_t *peak, int64_t bytes) {
-    *peak = dp_greater(*peak, bytes);
+    *peak = dp_max_i64(*peak, bytes);
 }
 
 static void tally(const span_stack *stack, const span *ended, int64_t end) {

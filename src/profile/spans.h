@@ -2,7 +2,7 @@
 #ifndef DP_PROFILE_SPANS_H
 #define DP_PROFILE_SPANS_H
 
-#include "core/watch.h"
+#include "base/hooks.h"
 #include "profile/profile.h"
 #include <libdispatch/stream.h>
 

@@ -1,8 +1,8 @@
 /* A profile as a table. */
-#include "core/error.h"
-#include "core/escape.h"
-#include "core/memory.h"
-#include "core/output.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/json_escape.h"
+#include "base/output.h"
 #include "profile/profile.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,13 +22,13 @@ typedef struct ranked_row {
 
 static int64_t weight_of(const dp_profile_row *row, dp_row_order order) {
     const int64_t weights[] = {
-        [DP_BY_TIME] = dp_greater(row->cpu_total, row->device_total),
+        [DP_BY_TIME] = dp_max_i64(row->cpu_total, row->device_total),
         [DP_BY_CPU_TOTAL] = row->cpu_total,
         [DP_BY_CPU_SELF] = row->cpu_self,
         [DP_BY_DEVICE_TOTAL] = row->device_total,
         [DP_BY_CALLS] = row->calls,
         [DP_BY_MEMORY] = row->cpu_bytes + row->device_bytes,
-        [DP_BY_PEAK] = dp_greater(row->cpu_peak, row->device_peak),
+        [DP_BY_PEAK] = dp_max_i64(row->cpu_peak, row->device_peak),
     };
     return weights[order];
 }

@@ -1,8 +1,8 @@
 /* A profile as a Chrome trace. Its "processes" are the host and each device, and its "threads" are
  * the host's threads and the device's streams. */
-#include "core/error.h"
-#include "core/escape.h"
-#include "core/output.h"
+#include "base/error.h"
+#include "base/json_escape.h"
+#include "base/output.h"
 #include "profile/profile.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/backend.h>
@@ -34,7 +34,7 @@ static void put_track(FILE *file, dp_track track, bool is_first_of_device) {
 
 /* Not by %f, which follows the host's locale. */
 static void put_microseconds(FILE *file, const char *key, int64_t nanoseconds) {
-    nanoseconds = dp_greater(nanoseconds, 0);
+    nanoseconds = dp_max_i64(nanoseconds, 0);
     fprintf(file, ",\"%s\":%" PRId64 ".%03d", key, nanoseconds / 1000, (int)(nanoseconds % 1000));
 }
 

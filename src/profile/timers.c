@@ -2,9 +2,9 @@
  * read once they are found to have run, so the host never waits for one. */
 #include "profile/timers.h"
 
-#include "core/error.h"
-#include "core/lock.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
 #include "profile/recording.h"
 #include <math.h>
 #include <stdlib.h>

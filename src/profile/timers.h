@@ -1,7 +1,7 @@
 #ifndef DP_PROFILE_TIMERS_H
 #define DP_PROFILE_TIMERS_H
 
-#include "core/device.h"
+#include "device/device.h"
 #include "profile/spans.h"
 
 /* Before a device's first timer in a recording, and at the end of the recording. */

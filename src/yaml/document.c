@@ -2,7 +2,7 @@
  */
 #include "yaml/document.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include <errno.h>
 #include <search.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #ifndef DP_YAML_DOCUMENT_H
 #define DP_YAML_DOCUMENT_H
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include <libdispatch/kernel/error.h>
 
 typedef struct dp_place {

@@ -1,8 +1,8 @@
 #include "yaml/listing.h"
 
-#include "core/guess.h"
-#include "dispatch/schema.h"
-#include "dispatch/tokens.h"
+#include "base/suggest.h"
+#include "dispatch/schema/schema.h"
+#include "dispatch/schema/tokens.h"
 #include <string.h>
 #include <strings.h>
 

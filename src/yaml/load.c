@@ -1,16 +1,18 @@
 /* dp_load_ops. It reads the whole file before it runs a plugin, and finds every kernel before it
  * reroutes a key, so that a fault in the file is seldom seen by another thread, and never stays. */
-#include "core/environment.h"
-#include "core/error.h"
-#include "core/guess.h"
-#include "core/lock.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/suggest.h"
 #include "dispatch/keys.h"
 #include "dispatch/library.h"
 #include "dispatch/plugin.h"
 #include "dispatch/registry.h"
-#include "dispatch/schema.h"
+#include "dispatch/schema/schema.h"
+#include "dispatch/startup.h"
 #include "yaml/listing.h"
 #include "yaml/route.h"
+#include <libdispatch/internal/autograd.h>
+#include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/node.h>
 
 #define SEPARATORS ", \t\n"
@@ -132,7 +134,7 @@ static DP_COLD dp_status fail_on_key(dp_place place, const char *word, size_t le
     dp_guess guess = {.word = word, .length = length};
     for (dp_key key = 0; key <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; key++)
         dp_consider(&guess, dp_key_name(key));
-    return DP_FAIL_AT(place, "unknown dispatch key '%.*s'%s", (int)dp_lesser((int64_t)length, 100),
+    return DP_FAIL_AT(place, "unknown dispatch key '%.*s'%s", (int)dp_min_i64((int64_t)length, 100),
                       word, dp_guess_text(&guess).text);
 }
 

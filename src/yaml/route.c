@@ -1,7 +1,7 @@
 #include "yaml/route.h"
 
-#include "core/guess.h"
-#include "core/memory.h"
+#include "base/host_memory.h"
+#include "base/suggest.h"
 #include "dispatch/enter.h"
 #include "dispatch/keys.h"
 #include "dispatch/library.h"

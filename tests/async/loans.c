@@ -119,7 +119,7 @@ TEST(a_host_that_never_waits_has_little_memory_pending) {
     lender own = {0};
     for (int step = 1; step <= 10; step++) {
         lend_to_pending_work(&own, 100 * MIB);
-        assert_int_equal(own.deletions, dp_greater(step - 3, 0));
+        assert_int_equal(own.deletions, dp_max_i64(step - 3, 0));
     }
     assert_ok(dp_synchronize(device));
     assert_int_equal(own.deletions, 10);

@@ -56,7 +56,7 @@ def compile_elements(files, folder):
     pattern = r"DP_INLINE (double (\w+)__f64\((.*?)\) \{.*?\n\})"
     found = re.findall(pattern, "".join(files.values()), re.DOTALL)
     preamble = (
-        "#include <libdispatch/kernel/arithmetic.h>\n#include <math.h>\n"
+        "#include <libdispatch/internal/arithmetic.h>\n#include <math.h>\n"
         "__thread dp_thread dp_this_thread;"
     )
     (folder / "elements.c").write_text("\n".join([preamble, *(code for code, _, _ in found), ""]))

@@ -60,9 +60,9 @@ FIELDS = [
     (UNARY + "autocast: «float32_result»", "this policy needs a Tensor as first argument, and a"),
     (UNARY + "«autocast»: lower\n  dispatch: {Autocast: k}", "'autocast' makes the Autocast"),
     ("- func: f(Tensor(a!) x) -> ()\n  autocast: «lower»", "the operator would write to a"),
-    (UNARY + "autogen: «g_»", "unknown form 'g_'; expected f_ or f.out"),
+    (UNARY + "autogen: «g_»", "unknown variant 'g_'; expected f_ or f.out"),
     (UNARY + "autogen: f_, «f_»", "'f_' is given twice"),
-    ("- func: f(int n) -> Tensor\n  autogen: «f_»", "an in-place form needs one result, and a"),
+    ("- func: f(int n) -> Tensor\n  autogen: «f_»", "an in-place variant needs one result, and a"),
     ("- func: f(Tensor x) -> int\n  autogen: «f.out»", "autogen needs an operator that gives new"),
     ("- func: f() -> int\n  «meta»: m\n  dispatch: {CPU: k}", "'meta' needs an operator that"),
 ]

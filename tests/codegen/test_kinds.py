@@ -117,7 +117,7 @@ def compile_elements(files, folder):
     pattern = r"DP_INLINE ((double|bool)\s+(f\d+__(?:mixed_)?f64\w*)\((.*?)\) \{.*?\n\})"
     found = re.findall(pattern, "".join(files.values()), re.DOTALL)
     preamble = (
-        "#include <libdispatch/kernel/arithmetic.h>\n#include <libdispatch/kernel/dtype.h>\n"
+        "#include <libdispatch/internal/arithmetic.h>\n#include <libdispatch/kernel/dtype.h>\n"
         "#include <math.h>\n__thread dp_thread dp_this_thread;"
     )
     (folder / "kinds.c").write_text("\n".join([preamble, *(each[0] for each in found), ""]))

@@ -38,7 +38,7 @@ def outs(its_schema):
 
 
 def _inputs(its_schema):
-    """What an operator's forms have in common. An out form takes its options from `out`."""
+    """What an operator's forms have in common. An out variant takes its options from `out`."""
     names = {each.name for each in its_schema.arguments}
     ignored = {each.name for each in outs(its_schema)}
     if names.issuperset(OPTIONS):
@@ -65,8 +65,8 @@ def _forms_among(schemas, name, its_schema):
 
 
 def forms(name):
-    """The names of ATen's in-place and out forms of an operator, other than itself. Some are only
-    listed in its entry, and never built."""
+    """The names of ATen's in-place and out variants of an operator, other than itself. Some are
+    only listed in its entry, and never built."""
     if schema(name) is None:
         return set()
     built = _forms_among(
@@ -92,7 +92,7 @@ def schema_in(lib, name):
 
 
 def forms_in(lib, name):
-    """The schemas of the library's in-place and out forms of an operator, by name."""
+    """The schemas of the library's in-place and out variants of an operator, by name."""
     ours = (each.removeprefix("aten::") for each in lib.operators() if each.startswith("aten::"))
     related = {each: schema_in(lib, each) for each in ours if _stem(each) == _stem(name)}
     return _forms_among(related, name, schema_in(lib, name))

@@ -14,7 +14,7 @@ def call(*arguments, **keywords):
 
 
 def plain(c, **changes):
-    """PyTorch's result for the functional form of the call `c`, with some arguments changed."""
+    """PyTorch's result for the functional variant of the call `c`, with some arguments changed."""
     parameters = aten.schema(c.operator).arguments
     arguments = {each.name: getattr(c, each.name) for each in parameters if each.name in c.given}
     arguments |= changes
@@ -52,10 +52,10 @@ def name_of(constant):
 @dataclass(frozen=True)
 class Call:
     operator: str  # whose case drew it
-    form: str  # what is called: the operator, or its in-place or out form
+    form: str  # what is called: the operator, or its in-place or out variant
     schema: torch.FunctionSchema  # the form's
     arguments: dict  # by name; only those that were given
-    implied: dict = field(default_factory=dict)  # options that an out form takes from `out`
+    implied: dict = field(default_factory=dict)  # options that an out variant takes from `out`
 
     @classmethod
     def of(cls, operator, schema, drawn, form=None):

@@ -17,7 +17,7 @@ from .trial import Trial
 def in_place_call(s, call, form, schema, results):
     others = dict(call.arguments)
     target = drawn = others.pop(call.schema.arguments[0].name)
-    if call.schema.returns[0].alias_info is None:  # a view's in-place form writes no elements
+    if call.schema.returns[0].alias_info is None:  # a view's in-place variant writes no elements
         if results and s.flip(0.8):  # or broadcasting would make most of these calls errors
             with contextlib.suppress(RuntimeError):
                 target = target.expand(results[0].shape)

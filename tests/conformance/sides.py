@@ -84,7 +84,7 @@ class PyTorch(Side):
 
 
 def _store(target, result):
-    """What an in-place or out form does with the functional form's result."""
+    """What an in-place or out variant does with the functional variant's result."""
     if not torch.can_cast(result.dtype, target.dtype):
         raise RuntimeError(f"{result.dtype} cannot be stored as {target.dtype}")
     if target.shape == result.shape:

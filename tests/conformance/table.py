@@ -93,7 +93,7 @@ class Difference:
 def differs(reason, *operators, **fields):
     """Where `when(c)`, the operators and their forms give `ours` rather than PyTorch's result.
 
-    `ours` is ERROR, or a function of c that returns the functional form's result or raises
+    `ours` is ERROR, or a function of c that returns the functional variant's result or raises
     RuntimeError. `example` is a call of the first operator, on which PyTorch must do otherwise.
     """
     DIFFERENCES.append(Difference(reason, operators, **fields))

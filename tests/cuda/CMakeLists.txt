@@ -18,7 +18,7 @@ add_support_for(75-real foreign_code)
 
 # Between them these have every branch on the architecture, whichever architectures are being built.
 add_library(test_cuda_oldest OBJECT
-    ${PROJECT_SOURCE_DIR}/src/cuda/copy.cu ${PROJECT_SOURCE_DIR}/src/cuda/product_small.cu)
+    ${PROJECT_SOURCE_DIR}/src/cuda/copy.cu ${PROJECT_SOURCE_DIR}/src/cuda/matmul/gemm_small.cu)
 target_include_directories(test_cuda_oldest
     PRIVATE $<TARGET_PROPERTY:dispatch_cuda_objects,INCLUDE_DIRECTORIES>)
 target_link_libraries(test_cuda_oldest PRIVATE dispatch_warnings)
@@ -31,7 +31,7 @@ foreach(source IN LISTS sources)
     get_filename_component(stem ${source} NAME_WE)
     set(name cuda_${stem})
     dispatch_add_test(${name} CUDA_ONLY SOURCES ${source} LIBRARIES test_cuda_support)
-    if(stem MATCHES "^(full_device|long_products|profile)$") # they need all of the memory, or all of the time
+    if(stem MATCHES "^(full_device|matmul_long|profile)$") # they need all of the memory, or all of the time
         set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON)
         continue()
     elseif(NOT COMPUTE_SANITIZER)
@@ -43,19 +43,19 @@ foreach(source IN LISTS sources)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
     # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
     # It also reports hazards within cuBLAS's products of halves.
-    if(NOT stem MATCHES "^(blas|checks|faults|layouts|lookups|products|stress)$")
+    if(NOT stem MATCHES "^(blas|checks|faults|layouts|indexing|matmul|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested
         dispatch_add_sanitized_run(${name}.memcheck.cached ${program} memcheck)
     endif()
-    if(stem MATCHES "^(faults|layouts|lookups|process|teams)$") # see ../CMakeLists.txt on cuBLAS
+    if(stem MATCHES "^(faults|layouts|indexing|process|row_reduce)$") # see ../CMakeLists.txt on cuBLAS
         dispatch_add_sanitized_run(${name}.initcheck ${program} initcheck ${uncached})
     endif()
-    if(stem STREQUAL "teams")
+    if(stem STREQUAL "row_reduce")
         dispatch_add_sanitized_run(${name}.synccheck ${program} synccheck ${uncached})
     endif()
 endforeach()
 
-target_sources(test_cuda_contexts PRIVATE ${PROJECT_SOURCE_DIR}/src/cuda/context.c)
+target_sources(test_cuda_contexts PRIVATE ${PROJECT_SOURCE_DIR}/src/cuda/runtime/context.c)
 target_include_directories(test_cuda_contexts PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,6 +1,6 @@
 /* Moving a thread between contexts. With one GPU no operator does, so these call the backend's own
  * code, which is compiled into the program. ../async/devices.c tests when it is called. */
-#include "cuda/context.h"
+#include "cuda/runtime/context.h"
 #include "cuda/support/gpu.h"
 
 #include <cuda.h>

@@ -1,11 +1,8 @@
 # The trace, the checks, the profiler and the drawing of graphs, from C. ../package has their
 # environment variables, and dispatchctl.
-foreach(name device_checks device_times failures leaks)
-    dispatch_add_test(debug_${name} SOURCES ${name}.c)
-endforeach()
-foreach(name dot nan profile trace)
-    dispatch_add_test(debug_${name} EVERY_DEVICE MANY_LAUNCHES SOURCES ${name}.c)
-endforeach()
+dispatch_add_tests(NAMED device_checks device_times failures leaks)
+dispatch_add_tests(WITH EVERY_DEVICE MANY_LAUNCHES NAMED dot nan profile trace)
+dispatch_add_tests(WITH EVERY_DEVICE NAMED opcheck)
 dispatch_add_ops(test_debug_trace YAML trace.yaml NAMESPACE my)
 
 if(DISPATCH_NVTX_INCLUDE_DIR)

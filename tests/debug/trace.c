@@ -3,6 +3,7 @@
 #include "support/tools.h"
 
 #include "my_ops.h"
+#include <libdispatch/internal/table.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>

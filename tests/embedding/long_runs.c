@@ -115,7 +115,7 @@ TEST(a_threads_cache_has_at_most_64_mib) {
             DP_SCOPE;
             for (int i = 0; i < 12; i++) assert_ok(dp_empty(DP_INTS(count)));
         }
-        most = dp_greater(most, bytes_cached());
+        most = dp_max_i64(most, bytes_cached());
     }
     assert_true(most <= 64 << 20);
 }

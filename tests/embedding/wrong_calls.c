@@ -26,7 +26,7 @@ static void read_elements(const dp_tensor *tensor) {
 static void use_results(const dp_value *results, int count) {
     for (int i = 0; i < count; i++) {
         const dp_tensors tensors = dp_tensors_in(&results[i]);
-        for (int each = 0; each < dp_lesser(tensors.count, 4); each++) {
+        for (int each = 0; each < dp_min_i64(tensors.count, 4); each++) {
             const dp_tensor *tensor = tensors.tensors[each];
             if (tensor == DP_NONE) continue;
             read_elements(tensor);

@@ -2,6 +2,7 @@
 #include "my_ops_kernels.h"
 #include "support/tensors.h"
 
+#include <libdispatch/internal/arguments.h>
 #include <stdio.h>
 
 static char heard[512];

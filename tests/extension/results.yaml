@@ -1,4 +1,4 @@
-# Each kind of result, and the in-place and out forms of each kind of entry.
+# Each kind of result, and the in-place and out variants of each kind of entry.
 
 - func: length(Tensor self) -> int
 - func: facts(Tensor self) -> (float half, bool is_empty, Scalar first, ScalarType dtype)

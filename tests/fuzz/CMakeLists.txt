@@ -8,7 +8,8 @@ endif()
 
 # Kernels are left without counters, which would slow every other test.
 file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/src/yaml/*.c ${PROJECT_SOURCE_DIR}/src/io/*.c)
-foreach(name core/guess core/shape core/text dispatch/parameter dispatch/schema dispatch/tokens)
+foreach(name base/suggest base/text tensor/shape
+        dispatch/schema/parameter dispatch/schema/schema dispatch/schema/tokens)
     list(APPEND parsers ${PROJECT_SOURCE_DIR}/src/${name}.c)
 endforeach()
 set_property(SOURCE ${parsers} TARGET_DIRECTORY dispatch_objects

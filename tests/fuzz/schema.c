@@ -1,7 +1,7 @@
 /* A schema is refused at a place within it, or has a canonical text that parses to itself. */
 #include "input.h"
 
-#include "dispatch/schema.h"
+#include "dispatch/schema/schema.h"
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -22,7 +22,7 @@ FEATURES = """\
 
 
 def schemas():
-    for line in (TESTS / "schemas.txt").read_text("utf-8").splitlines():
+    for line in (TESTS / "codegen" / "schemas.txt").read_text("utf-8").splitlines():
         if line.startswith(("ok\t", "bad\t")):
             yield line.split("\t")[1].replace("^", "").encode()
 

@@ -2,7 +2,7 @@
  * the static one, so no input can load a plugin. */
 #include "input.h"
 
-#include "core/lock.h"
+#include "base/lock.h"
 #include "dispatch/library.h"
 #include "dispatch/plugin.h"
 #include "dispatch/registry.h"

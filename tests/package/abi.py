@@ -35,7 +35,8 @@ def exported(prefix: Path) -> dict[str, set[str]]:
     headers = prefix / "include" / "libdispatch"
     (library,) = prefix.glob("lib*/libdispatch.so.0")
     symbols = _exported_by(library)
-    for_kernels = {headers / "kernel.h", *headers.glob("*_override.h"), *headers.glob("kernel/*")}
+    patterns = ("kernel.h", "kernel/*", "internal.h", "internal/*", "*_override.h")
+    for_kernels = {header for pattern in patterns for header in headers.glob(pattern)}
     stable = symbols & _named_in(set(headers.glob("*.h")) - for_kernels)
     kernel = (symbols & _named_in(for_kernels)) | _version_in(symbols)
     if platform.machine() != "x86_64":  # the lists are the same for every processor

@@ -140,7 +140,7 @@ def test_an_unused_result_warns(installed, tmp_path, call):
 
 def test_kernels_compiled_for_another_abi_version_do_not_link(installed, tmp_path):
     headers = shutil.copytree(installed.prefix / "include", tmp_path / "include")
-    base = headers / "libdispatch" / "kernel" / "base.h"
+    base = headers / "libdispatch" / "kernel" / "compiler.h"
     base.write_text(re.sub(r"(define DP_ABI_VERSION) \d+", r"\1 9999", base.read_text()))
     (tmp_path / "host.c").write_text("#include <libdispatch/kernel.h>\nint main(void) {}\n")
     result = attempt("cc", f"-I{headers}", "host.c", *installed.pkg_config("--libs"), cwd=tmp_path)

@@ -8,15 +8,15 @@ import re
 from pathlib import Path
 
 import pytest
+from dispatch_gen.model.form import Unit
 
 from dispatch_gen.check import forms
 from dispatch_gen.diagnostics import InputError, Report
-from dispatch_gen.model.form import Unit
 from dispatch_gen.read.schema import parse_schema
 from dispatch_gen.source import Place, Source, Span
 from installed import CHECKOUT
 
-LINES = (CHECKOUT / "tests" / "schemas.txt").read_text(encoding="utf-8").splitlines()
+LINES = (CHECKOUT / "tests" / "codegen" / "schemas.txt").read_text(encoding="utf-8").splitlines()
 GOOD = [line.split("\t")[1:] for line in LINES if line.startswith("ok\t")]
 BAD = [line.split("\t")[1:] for line in LINES if line.startswith("bad\t")]
 NAMESPACES = (f"n{number}::" for number in itertools.count())

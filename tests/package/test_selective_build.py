@@ -30,7 +30,7 @@ int main(void) {
 
 VECTOR_HOST = """\
 #include <libdispatch/kernel.h>
-#include <libdispatch/kernel/math.h>
+#include <libdispatch/internal/math.h>
 #include <stdio.h>
 
 DP_INLINE void exponentiate(float *x) {

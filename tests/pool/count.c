@@ -90,7 +90,7 @@ static void put(const char *path, const char *text) {
 static int on_a_large_machine(void) {
     cpu_set_t set;
     assert_int_equal(sched_getaffinity(0, sizeof set, &set), 0);
-    return (int)dp_greater(CPU_COUNT(&set), 64);
+    return (int)dp_max_i64(CPU_COUNT(&set), 64);
 }
 
 #define VERSION_2 "30 20 0:26 / two rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"

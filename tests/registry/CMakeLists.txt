@@ -17,7 +17,7 @@ add_test_plugin(moody moody.c)
 add_test_plugin(states_other_abi foreign.c STATES_VERSION)
 add_test_plugin(uses_other_abi foreign.c USES_VERSION)
 add_test_plugin(not_a_plugin foreign.c)
-target_compile_definitions(test_define PRIVATE CASES="${PROJECT_SOURCE_DIR}/tests/schemas.txt")
+target_compile_definitions(test_define PRIVATE CASES="${PROJECT_SOURCE_DIR}/tests/codegen/schemas.txt")
 target_compile_definitions(test_plugins PRIVATE
     PLUGINS="${CMAKE_CURRENT_BINARY_DIR}" OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/environment.yaml")
 

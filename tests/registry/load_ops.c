@@ -1,6 +1,7 @@
 /* dp_load_ops. What a file does cannot be undone, so each case has operators of its own. */
 #include "support/tensors.h"
 
+#include <libdispatch/internal/table.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -150,7 +150,7 @@ TEST(a_list_that_it_gives_must_be_its_own) {
 TEST(an_out_list_may_have_absent_items) {
     const dp_op *op = dp_define("lists::outs(Tensor x, *, Tensor(a!)?[] outs) -> ()");
     const dp_value arguments[] = {dp_tensor_value(leaf("[1]")), DP_TENSORS(DP_NONE, T("[1]"))};
-    assert_fails(dp_call(op, arguments, 2, NULL, 0), DP_ERROR_AUTOGRAD, "an out form");
+    assert_fails(dp_call(op, arguments, 2, NULL, 0), DP_ERROR_AUTOGRAD, "an out variant");
 }
 
 static dp_tensor *add_to_input(dp_context context, const dp_tensor *self) {

@@ -187,7 +187,7 @@ static int64_t fail_each_in_loading(const char *call, int cause) {
     save_model();
     const int read = fail_each_in(PATH, 0, call, cause);
     const int mapped = fail_each_in(PATH, DP_SAFETENSORS_MMAP, call, cause);
-    return dp_lesser(dp_lesser(read, mapped), fail_each_in(INDEX, 0, call, cause));
+    return dp_min_i64(dp_min_i64(read, mapped), fail_each_in(INDEX, 0, call, cause));
 }
 
 TEST(a_load_without_memory_or_from_a_bad_disk_leaves_nothing) {

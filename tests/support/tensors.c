@@ -167,7 +167,7 @@ dp_tensor *arranged(const dp_tensor *tensor, arrangement how) {
     for (int step = 0; step < sizes.count; step++) {
         const int dim = how == COLUMN_MAJOR ? step : sizes.count - 1 - step;
         strides[dim] = extent;
-        extent *= dp_greater(sizes.ints[dim], 1) + (how == PADDED_ROWS && step == 0 ? 3 : 0);
+        extent *= dp_max_i64(sizes.ints[dim], 1) + (how == PADDED_ROWS && step == 0 ? 3 : 0);
     }
     /* The gaps hold a value that spoils any result which reads them. */
     const dp_dtype dtype = dp_dtype_of(tensor);

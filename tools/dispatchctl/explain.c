@@ -1,8 +1,9 @@
 /* `explain`: follows a call down its keys, as the dispatcher would. */
+#include "base/suggest.h"
 #include "commands.h"
-#include "core/guess.h"
 #include "json.h"
 #include "slots.h"
+#include <libdispatch/internal/autograd.h>
 #include <stdio.h>
 #include <strings.h>
 

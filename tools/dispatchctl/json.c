@@ -1,6 +1,6 @@
 #include "json.h"
 
-#include "core/escape.h"
+#include "base/json_escape.h"
 #include <inttypes.h>
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* dispatchctl: looks into the registry of operators. */
+#include "base/suggest.h"
 #include "commands.h"
-#include "core/guess.h"
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

@@ -31,7 +31,7 @@ class Case:
 
     @property
     def name(self) -> str:
-        return f"{self.declared.form.name} {self.settings} {self.kind}"
+        return f"{self.declared.variant.name} {self.settings} {self.kind}"
 
     @property
     def tensors(self) -> tuple[Argument, ...]:
@@ -60,7 +60,7 @@ class Case:
 
 def check_schema(schema: Schema) -> None:
     if [result.type.text for result in schema.results] != ["Tensor"]:
-        message = "a pointwise operator gives one new Tensor; autogen makes its other forms"
+        message = "a pointwise operator gives one new Tensor; autogen makes its other variants"
         raise InputError(schema.results[0].span if schema.results else schema.span, message)
     others = [each for each in schema.arguments if each.type.text != "Tensor"]
     for argument in others:

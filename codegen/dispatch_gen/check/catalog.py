@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..diagnostics import FollowOnError, InputError, unknown
-from ..model.form import Form
+from ..model.variant import Variant
 from ..read.entries import Entry
 from ..read.expression import Call
 from ..read.schema import Schema
@@ -18,11 +18,11 @@ Given = TypeVar("Given")
 @dataclass(frozen=True, eq=False)
 class Declared:
     entry: Entry
-    forms: tuple[Form, ...]
+    variants: tuple[Variant, ...]
 
     @property
-    def form(self) -> Form:
-        return self.forms[0]
+    def variant(self) -> Variant:
+        return self.variants[0]
 
 
 class Catalog:

@@ -68,7 +68,7 @@ def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Repor
             entry.given["derivative"], "nothing has a gradient; say 'derivative: none'"
         )
 
-    scope, gradients, errors_before = Scope(declared.form, results), [], len(report.errors)
+    scope, gradients, errors_before = Scope(declared.variant, results), [], len(report.errors)
     inputs = [
         each
         for each in schema.arguments

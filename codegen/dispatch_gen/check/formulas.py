@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..diagnostics import InputError, unknown
-from ..model.carriers import CARRIERS, CONSTANTS, default_of, fill
-from ..model.form import Form, Parameter
+from ..model.c_types import C_TYPES, CONSTANTS, default_of, fill
 from ..model.operator import Gradient, Saved
 from ..model.spelling import free_name
+from ..model.variant import Parameter, Variant
 from ..read.expression import BITWISE, Call, Expression, Name, Operation, Value
 from ..read.schema import Argument, Schema, Type
 from ..source import Span
@@ -40,25 +40,25 @@ TAKEN = ("node", "grads", "input_grads")
 class Scope:
     """The names in one operator's formulas, and the C variable for each."""
 
-    def __init__(self, form: Form, differentiable: tuple[int, ...]) -> None:
-        results = form.schema.results
+    def __init__(self, variant: Variant, differentiable: tuple[int, ...]) -> None:
+        results = variant.schema.results
         self.values: dict[str, tuple[Argument, int | None]] = {}
         self.grads = {"grad": differentiable[0]}
         if len(results) == 1:
             self.values["result"] = results[0], 0
-        for index, name in enumerate(result_names(form.schema)):
+        for index, name in enumerate(result_names(variant.schema)):
             if name:
                 self.values[name] = results[index], index
                 if index in differentiable:
                     self.grads[f"grad_{name}"] = index
-        self.values |= {argument.name: (argument, None) for argument in form.schema.arguments}
-        self._unit = form.unit
+        self.values |= {argument.name: (argument, None) for argument in variant.schema.arguments}
+        self._namespace = variant.namespace
         self._variables: dict[tuple[str, bool], str] = {}
 
     def variable(self, words: str, is_grad: bool = False) -> str:
         if (key := (words, is_grad)) not in self._variables:
             wanted = words.replace(".", "_")
-            wanted = f"saved_{wanted}" if self._unit.has_taken(wanted) else wanted
+            wanted = f"saved_{wanted}" if self._namespace.has_taken(wanted) else wanted
             self._variables[key] = free_name(wanted, [*TAKEN, *self._variables.values()])
         return self._variables[key]
 
@@ -72,7 +72,7 @@ class Formula:
         self._catalog = catalog
         self._saved: dict[str, Saved] = {}
         self._grads: dict[str, int] = {}
-        self._calls: list[Form] = []
+        self._calls: list[Variant] = []
         self._mask: Code | None = None  # `grad_input_mask`
 
     def gradient(self, argument: Argument, code: Code, where: Span) -> Gradient:
@@ -89,7 +89,7 @@ class Formula:
         if len(sharing) == 1 or not isinstance(call, Call) or call.callee.name == "math":
             return None
         overloads = self._catalog.overloads_for(call)
-        if not any(len(each.form.schema.results) == len(sharing) for each in overloads):
+        if not any(len(each.variant.schema.results) == len(sharing) for each in overloads):
             return None
         wanted = ", ".join(f"dp_node_wants(node, {each})" for each in sharing)
         self._mask = Code(f"DP_INTS({wanted})", "bool[]")
@@ -97,7 +97,7 @@ class Formula:
         return replace(gradient, part=(self._calls[-1], sharing.index(place)))
 
     @property
-    def calls(self) -> tuple[Form, ...]:
+    def calls(self) -> tuple[Variant, ...]:
         return tuple(self._calls)
 
     def translate(self, expression: Expression) -> Code:
@@ -177,21 +177,21 @@ class Formula:
         result_count: int = 1,
     ) -> Code:
         reasons = []
-        for form in (overload.form for overload in overloads):
+        for variant in (overload.variant for overload in overloads):
             try:
-                if [result.type.kind for result in form.schema.results] != [
+                if [result.type.kind for result in variant.schema.results] != [
                     "Tensor"
                 ] * result_count:
                     raise MismatchError(
                         "a formula can call only what gives one tensor for each gradient"
                     )
-                if form.schema.written:
+                if variant.schema.written:
                     raise MismatchError("a formula cannot write in place")
-                text = _spell_call(form, bind(form.schema, arguments, keywords))
+                text = _spell_call(variant, bind(variant.schema, arguments, keywords))
             except MismatchError as reason:
-                reasons.append((form.schema, reason))
+                reasons.append((variant.schema, reason))
             else:
-                self._calls.append(form)
+                self._calls.append(variant)
                 return Code(text, "Tensor")
         raise no_overload(where, reasons)
 
@@ -220,7 +220,7 @@ class Formula:
         its_type = scope.values[name.name][0].type
         if attribute and its_type.kind not in ("Tensor", "Tensor?"):
             raise InputError(attribute, f"{name.name} is {its_type.text}, which has no attributes")
-        if CARRIERS[its_type.kind].tags.startswith(("TENSORS", "SCALARS", "GENERATOR")):
+        if C_TYPES[its_type.kind].tags.startswith(("TENSORS", "SCALARS", "GENERATOR")):
             raise InputError(name.span, f"a formula cannot use a value of type {its_type.text}")
         if attribute and its_type.is_optional and name.name not in self._present:
             raise InputError(name.span, f"{name.name} may be None; test it with 'is None' first")
@@ -272,7 +272,7 @@ def _pass(code: Code, name: str, its_type: Type) -> str:
     return text
 
 
-def _spell_call(form: Form, bound: dict[str, Code]) -> str:
+def _spell_call(variant: Variant, bound: dict[str, Code]) -> str:
     def spell(parameter: Parameter) -> str:
         if not any(each.name in bound for each in parameter.arguments):
             return parameter.default
@@ -284,7 +284,7 @@ def _spell_call(form: Form, bound: dict[str, Code]) -> str:
             return values[0]
         return f"(dp_options){{{', '.join(values[:-1])}, {values[-1]}.integer != 0}}"
 
-    short = {each.name for parameter in form.short_parameters for each in parameter.arguments}
+    short = {each.name for parameter in variant.short_parameters for each in parameter.arguments}
     if short.issuperset(bound):
-        return f"{form.short_function}({', '.join(map(spell, form.short_parameters))})"
-    return f"{form.full_function}({', '.join(map(spell, form.parameters))})"
+        return f"{variant.short_function}({', '.join(map(spell, variant.short_parameters))})"
+    return f"{variant.full_function}({', '.join(map(spell, variant.parameters))})"

@@ -4,10 +4,10 @@ any other gets an operator of its own."""
 from dataclasses import replace
 
 from ..model import terms
-from ..model.form import Form, Role
 from ..model.operator import Derivative, Operator, Pointwise
 from ..model.spelling import free_name
 from ..model.terms import Term
+from ..model.variant import Role, Variant
 from ..read.entries import DTYPE_SETS, Entry
 from ..read.schema import Argument, Type
 from .catalog import Catalog, Declared
@@ -27,7 +27,7 @@ class Fuser:
         self._catalog = catalog
         self._schema = declared.entry.func
         self._where = self._schema.span
-        self._scope = Scope(declared.form, (0,))
+        self._scope = Scope(declared.variant, (0,))
         self._names = [each.name for each in self._schema.arguments]
         self._result = free_name("result", self._names)
         self._scope.values[self._result] = self._schema.results[0], 0
@@ -57,7 +57,7 @@ class Fuser:
         helper, operands = self._fuse(case, tensor, term)
         self.helpers.append(helper)
         arguments = [self._spell(formula, operand) for operand in operands]
-        return formula.call([Declared(helper.entry, helper.forms)], arguments, {}, self._where)
+        return formula.call([Declared(helper.entry, helper.variants)], arguments, {}, self._where)
 
     def _spell(self, formula: Formula, term: Term) -> Code:
         if term is GRAD:
@@ -98,11 +98,13 @@ class Fuser:
             floats,
             case.promotes_first,
         )
-        stem = f"{self._declared.form.stem}_grad{case.suffix}_{tensor.name}"
+        stem = f"{self._declared.variant.stem}_grad{case.suffix}_{tensor.name}"
         schema = replace(self._schema, name=f"_{stem}", overload="", arguments=arguments)
-        form = Form(self._declared.form.unit, schema, Role.DECLARED, stem)
-        unfused = Unfuser(form, fused, term, self._compiler, self._catalog).unfuse()
-        return Operator(Entry(schema, internal=True), (form,), (), (fused,), unfused), [*operands]
+        variant = Variant(self._declared.variant.namespace, schema, Role.DECLARED, stem)
+        unfused = Unfuser(variant, fused, term, self._compiler, self._catalog).unfuse()
+        return Operator(Entry(schema, internal=True), (variant,), (), (fused,), unfused), [
+            *operands
+        ]
 
 
 def _is_one_operator(term: Term, case: Pointwise, tensor: Argument) -> bool:

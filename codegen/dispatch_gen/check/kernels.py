@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from ..diagnostics import InputError
-from ..model.form import Form
 from ..model.operator import BACKEND_KEYS, EXPLICIT, IMPLICIT, Kernel
 from ..model.spelling import LIBRARY_FUNCTIONS, is_reserved
+from ..model.variant import Variant
 from ..read.entries import Entry
 from ..source import Span
-from .forms import gives_new_tensors
+from .variants import gives_new_tensors
 
 
 def check_fields(entry: Entry) -> None:
@@ -62,9 +62,9 @@ def _check_policies(entry: Entry, policies: Iterable[Span]) -> None:
             raise InputError(policy, message)
 
 
-def find_kernels(entry: Entry, form: Form) -> tuple[Kernel, ...]:
+def find_kernels(entry: Entry, variant: Variant) -> tuple[Kernel, ...]:
     if entry.dispatch is None and not entry.pointwise:
-        return (Kernel(IMPLICIT, form.label, is_structured=False),)
+        return (Kernel(IMPLICIT, variant.label, is_structured=False),)
     return tuple(
         Kernel(key, name.value, entry.meta is not None and key in (*BACKEND_KEYS, EXPLICIT))
         for key, (_, name) in (entry.dispatch or {}).items()

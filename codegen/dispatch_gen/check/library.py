@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..diagnostics import FollowOnError, InputError, Report
-from ..model.form import BUILTIN, Unit
 from ..model.operator import Library, NoDerivative, Operator
 from ..model.spelling import KEYWORDS
+from ..model.variant import BUILTIN, Namespace
 from ..read.document import MOST_BYTES, decode
 from ..read.entries import Entry, Listing, read_listing
-from . import derivatives, forms, kernels, names
+from . import derivatives, kernels, names, variants
 from .catalog import Catalog, Declared
 from .fusion import Fuser
 from .pointwise import PointwiseCompiler
@@ -35,23 +35,23 @@ class Outcome:
 def refuse_namespace(namespace: str) -> str | None:
     if not (namespace.isascii() and namespace.isidentifier()) or namespace in KEYWORDS:
         return f"the namespace '{namespace}' is not a C identifier"
-    if namespace in (BUILTIN.namespace, BUILTIN.prefix):
+    if namespace in (BUILTIN.name, BUILTIN.prefix):
         return f"the namespace '{namespace}' is the built-in operators'"
     return None
 
 
 def check_file(path: Path, settings: Settings, report: Report) -> Outcome:
     listing = _read(path, report, settings.aten)
-    unit = _unit(listing, settings)
-    outcome = Outcome(Library(unit, path.name, ()), len(listing.entries))
+    namespace = _namespace(listing, settings)
+    outcome = Outcome(Library(namespace, path.name, ()), len(listing.entries))
     if settings.aten:
         for entry in listing.entries:
-            if reason := next(forms.find_unsupported(entry.func), None):
+            if reason := next(variants.find_unsupported(entry.func), None):
                 outcome.skipped.append((entry, reason))
         skipped = {id(entry) for entry, _ in outcome.skipped}
         listing.entries = [entry for entry in listing.entries if id(entry) not in skipped]
 
-    declared = _declare(listing, unit, settings.aten, report)
+    declared = _declare(listing, namespace, settings.aten, report)
     is_builtin = settings.is_builtin
     catalog = Catalog(declared, listing.unreadable, lambda: declared if is_builtin else _builtins())
     builder = _Builder(catalog, report, settings.aten)
@@ -59,11 +59,13 @@ def check_file(path: Path, settings: Settings, report: Report) -> Outcome:
     for each in declared:
         with report.collecting():
             operators.append(builder.build(each))
-    outcome.library = Library(unit, path.name, tuple(operators))
+    outcome.library = Library(namespace, path.name, tuple(operators))
 
-    helpers = [helper.form.schema for each in operators for helper in each.helpers]
-    names.check_distinct([*(f.schema for each in declared for f in each.forms), *helpers], report)
-    names.check_c_names(outcome.library.everything(), unit, report)
+    helpers = [helper.variant.schema for each in operators for helper in each.helpers]
+    names.check_distinct(
+        [*(f.schema for each in declared for f in each.variants), *helpers], report
+    )
+    names.check_c_names(outcome.library.everything(), namespace, report)
     return outcome
 
 
@@ -72,7 +74,7 @@ def _read(path: Path, report: Report, aten: bool) -> Listing:
         return read_listing(decode(str(path), file.read(MOST_BYTES + 1)), report, aten)
 
 
-def _unit(listing: Listing, settings: Settings) -> Unit:
+def _namespace(listing: Listing, settings: Settings) -> Namespace:
     if settings.is_builtin:
         return BUILTIN
     stated = listing.namespace
@@ -83,22 +85,22 @@ def _unit(listing: Listing, settings: Settings) -> Unit:
         stated = next((each.span.part(0, len(each.namespace)) for each in schemas), None)
     if stated and (problem := refuse_namespace(stated.value)):
         raise InputError(stated, problem)
-    namespace = stated.value if stated else settings.namespace or ("at" if settings.aten else "my")
-    return Unit(namespace, namespace)
+    name = stated.value if stated else settings.namespace or ("at" if settings.aten else "my")
+    return Namespace(name, name)
 
 
-def _declare(listing: Listing, unit: Unit, aten: bool, report: Report) -> list[Declared]:
+def _declare(listing: Listing, namespace: Namespace, aten: bool, report: Report) -> list[Declared]:
     """The entries that others may call. The names of the rest join the unreadable."""
     repeats = {id(each) for each in names.check_distinct([e.func for e in listing.entries], report)}
     declared: list[Declared] = []
     for entry in (each for each in listing.entries if id(each.func) not in repeats):
         count_before, errors_before = len(declared), len(report.errors)
         with report.collecting():
-            for error in forms.find_unsupported(entry.func):
+            for error in variants.find_unsupported(entry.func):
                 raise error
-            forms.check_schema(entry.func, unit, report)
+            variants.check_schema(entry.func, namespace, report)
             if entry.is_sound and len(report.errors) == errors_before:
-                declared.append(Declared(entry, forms.make_forms(entry, unit, aten)))
+                declared.append(Declared(entry, variants.make_variants(entry, namespace, aten)))
         if len(declared) == count_before:
             listing.unreadable.add(entry.func.name)
     return declared
@@ -121,13 +123,13 @@ class _Builder:
         self._nodes: Counter[str] = Counter()
 
     def build(self, declared: Declared) -> Operator:
-        entry, form = declared.entry, declared.form
-        written = kernels.find_kernels(entry, form)
+        entry, variant = declared.entry, declared.variant
+        written = kernels.find_kernels(entry, variant)
         errors_before = len(self._report.errors)
         with self._report.collecting():
             kernels.check_fields(entry)
         if self._aten:  # C++ gives one name to kernels of several signatures
-            written = tuple(replace(k, name=f"{form.symbol}_{k.key}") for k in written)
+            written = tuple(replace(k, name=f"{variant.symbol}_{k.key}") for k in written)
         else:
             with self._report.collecting():
                 kernels.check_kernel_names(entry, written)
@@ -136,7 +138,7 @@ class _Builder:
         if len(self._report.errors) > errors_before:
             raise FollowOnError
 
-        operator = Operator(entry, declared.forms, written, pointwise, NoDerivative.CONSTANT)
+        operator = Operator(entry, declared.variants, written, pointwise, NoDerivative.CONSTANT)
         if any(kernel.key == "Autograd" for kernel in written):
             return replace(operator, derivative=NoDerivative.MISSING)
         if pointwise:

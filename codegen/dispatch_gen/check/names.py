@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ..diagnostics import InputError, Report, repeated
-from ..model.form import Form, Returns, Unit
 from ..model.operator import Operator
+from ..model.variant import Namespace, Returns, Variant
 from ..read.schema import Schema
 from ..source import Span
 
@@ -21,13 +21,13 @@ def check_distinct(schemas: Iterable[Schema], report: Report) -> list[Schema]:
     return repeats
 
 
-def check_c_names(operators: Iterable[Operator], unit: Unit, report: Report) -> None:
+def check_c_names(operators: Iterable[Operator], namespace: Namespace, report: Report) -> None:
     # Each name, with what it means and where that comes from. Only written functions are shared.
     claims: dict[str, tuple[object, Span]] = {}
     for operator in operators:
         for name, meaning, where in _claims(operator):
             first_meaning, first = claims.setdefault(name, (meaning, where))
-            if name in (f"{unit.prefix}_register", f"{unit.prefix}_ops_library"):
+            if name in (f"{namespace.prefix}_register", f"{namespace.prefix}_ops_library"):
                 report.add(InputError(where, f"{name} registers the operators; set c_name"))
                 break
             if first_meaning != meaning:
@@ -40,18 +40,18 @@ def check_c_names(operators: Iterable[Operator], unit: Unit, report: Report) -> 
 
 
 def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
-    entry, form = operator.entry, operator.form
-    for each in operator.forms:
-        where = entry.c_name if entry.c_name and each is form else each.schema.span
+    entry, variant = operator.entry, operator.variant
+    for each in operator.variants:
+        where = entry.c_name if entry.c_name and each is variant else each.schema.span
         for name in _generated_names(each):
             yield name, each, where
-    signature = tuple(parameter.c_type for parameter in form.parameters)
-    results = tuple(result.type.kind for result in form.schema.results)
+    signature = tuple(parameter.type_name for parameter in variant.parameters)
+    results = tuple(result.type.kind for result in variant.schema.results)
     written: list[tuple[str, object, Span]] = []
     for kernel in operator.kernels:
-        where = entry.dispatch[kernel.key][1] if entry.dispatch else form.schema.span
-        has_own_type = form.returns is Returns.STRUCT and not kernel.is_structured
-        returns = form.struct if has_own_type else results
+        where = entry.dispatch[kernel.key][1] if entry.dispatch else variant.schema.span
+        has_own_type = variant.returns is Returns.STRUCT and not kernel.is_structured
+        returns = variant.struct if has_own_type else results
         written.append((kernel.name, (kernel.is_structured, signature, returns), where))
     if entry.meta:
         written.append((entry.meta.value, ("meta", signature, results), entry.meta))
@@ -59,13 +59,13 @@ def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
         written.append((entry.check.value, ("check", signature), entry.check))
     for name, meaning, where in written:
         yield name, meaning, where
-        yield form.unit.linked(name), meaning, where
+        yield variant.namespace.linked(name), meaning, where
 
 
-def _generated_names(form: Form) -> Iterator[str]:
-    yield from (form.short_function, form.full_function, form.symbol)
-    if form.returns is Returns.STRUCT:
-        yield form.struct
+def _generated_names(variant: Variant) -> Iterator[str]:
+    yield from (variant.short_function, variant.full_function, variant.symbol)
+    if variant.returns is Returns.STRUCT:
+        yield variant.struct
     for verb in ("override", "beneath", "kernel_of"):
-        yield f"{form.unit.prefix}_{verb}_{form.stem}"
-    yield form.static("")
+        yield f"{variant.namespace.prefix}_{verb}_{variant.stem}"
+    yield variant.static("")

@@ -81,7 +81,7 @@ class PointwiseCompiler:
             frozenset.intersection(*map(self._conditions, cases)),
             frozenset(coefficients),
             frozenset(each.name for each in tensors if dtypes <= set(FLOATS)),
-            declared.form.unit.is_builtin,
+            declared.variant.namespace.is_builtin,
             settings,
             index,
         )

@@ -1,10 +1,10 @@
 """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
 
 from ..model import calculus, terms
-from ..model.form import Form
 from ..model.kinds import Kind, Kinds
 from ..model.operator import Pointwise, Unfused
 from ..model.terms import Term
+from ..model.variant import Variant
 from ..read.expression import COMPARISONS
 from .catalog import Catalog
 from .formulas import Formula, Scope
@@ -25,19 +25,19 @@ class Unfuser:
 
     def __init__(
         self,
-        form: Form,
+        variant: Variant,
         fused: Pointwise,
         term: Term,
         compiler: PointwiseCompiler,
         catalog: Catalog,
     ) -> None:
         """`term` is the value of `fused`, before its calls are inlined."""
-        self._form = form
+        self._variant = variant
         self._fused = fused
         self._compiler = compiler
-        self._formula = Formula(Scope(form, (0,)), catalog)
-        self._grad = form.parameters[0]
-        self._where = form.schema.span
+        self._formula = Formula(Scope(variant, (0,)), catalog)
+        self._grad = variant.parameters[0]
+        self._where = variant.schema.span
         self._steps: dict[str, Code] = {}  # the variable that holds each value
         self._done: dict[tuple[Term, Code | None, bool, Kind], Code] = {}
         self._kinds = Kinds(term, fused.typing)
@@ -72,7 +72,7 @@ class Unfuser:
         if self._kinds.of(call) is not None and "int64" in callee.entry.dtypes:
             return terms.make("call", call.label, arguments)
         # It gets a float. Without a derivative to lose, it had better be inlined and stay exact.
-        if callee.form.unit.is_builtin or callee.entry.derivative is not None:
+        if callee.variant.namespace.is_builtin or callee.entry.derivative is not None:
             return terms.make("call", call.label, (terms.as_float(arguments[0]),))
         return None
 
@@ -130,7 +130,9 @@ class Unfuser:
         return self._call("logical_and", guard, taken) if guard else taken
 
     def _reads_tensors(self, term: Term) -> bool:
-        tensors = {each.name for each in self._form.schema.arguments if each.type.kind == "Tensor"}
+        tensors = {
+            each.name for each in self._variant.schema.arguments if each.type.kind == "Tensor"
+        }
         return any(each.symbol == "operand" and each.label in tensors for each in terms.walk(term))
 
     def _spell(self, term: Term, parts: list[Code], guard: Code | None, is_exact: bool) -> Code:
@@ -167,7 +169,7 @@ class Unfuser:
         return self._hold(Code(text, "Tensor"))
 
     def _operand(self, name: str) -> Code:
-        parameter = self._form.parameter_for(name)
+        parameter = self._variant.parameter_for(name)
         return Code(parameter.name, parameter.argument.type.kind)
 
     def _boxed(self, code: Code) -> str:
@@ -183,5 +185,5 @@ class Unfuser:
         return self._hold(self._formula.call_builtin(name, list(arguments), self._where))
 
     def _hold(self, code: Code) -> Code:
-        variable = Code(self._form.local(f"t{len(self._steps)}"), "Tensor")
+        variable = Code(self._variant.local(f"t{len(self._steps)}"), "Tensor")
         return self._steps.setdefault(self._by_kind(self._only_for, code.text, "NULL"), variable)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ..diagnostics import InputError
-from ..model.carriers import CARRIERS, fill
+from ..model.c_types import C_TYPES, fill
 from ..model.operator import ZERO_DIVISOR
 from ..model.spelling import c_string
 from ..read.expression import COMPARISONS
@@ -40,16 +40,16 @@ def literal(value: bool | int | float | str | None) -> Code:
 
 
 def convert(code: Code, kind: str) -> str | None:
-    carrier, wanted = CARRIERS[kind], kind.removesuffix("?")
+    c_type, wanted = C_TYPES[kind], kind.removesuffix("?")
     if code.kind == "None":
-        return carrier.absent if kind != wanted else None
+        return c_type.absent if kind != wanted else None
     if code.kind == kind:
         return code.text
     if wanted == "float" and code.kind in NUMBERS and code.kind != "float":
         real = f"dp_as_double({code.text})" if code.kind == "Scalar" else f"(double){code.text}"
         return convert(Code(real, "float"), kind)
     if code.kind == wanted or (wanted == "Scalar" and code.kind in NUMBERS):
-        return fill(CARRIERS[code.kind].box, code.text) if carrier.box == "$" else code.text
+        return fill(C_TYPES[code.kind].box, code.text) if c_type.box == "$" else code.text
     return None
 
 
@@ -63,7 +63,7 @@ def require(code: Code, kind: str, where: Span) -> str:
 def test_absence(code: Code, where: Span) -> Code:
     if not code.kind.endswith("?"):
         raise InputError(where, f"this is {code.kind}, which is never None")
-    return Code(f"dp_is_absent({fill(CARRIERS[code.kind].box, code.text)})", "bool")
+    return Code(f"dp_is_absent({fill(C_TYPES[code.kind].box, code.text)})", "bool")
 
 
 def compute(symbol: str, operands: list[Code], where: Span) -> Code:
@@ -94,7 +94,7 @@ def choose(condition: Code, then: Code, otherwise: Code, where: Span) -> Code:
     required = [kind.removesuffix("?") for kind in kinds if kind != "None"]
     for kind in (*required, "Scalar"):
         kind += "?" * any(each == "None" or each.endswith("?") for each in kinds)
-        if kind in CARRIERS and (a := convert(then, kind)) and (b := convert(otherwise, kind)):
+        if kind in C_TYPES and (a := convert(then, kind)) and (b := convert(otherwise, kind)):
             return Code(f"({test} ? {a} : {b})", kind)
     raise InputError(where, f"one alternative is {then.kind} and the other is {otherwise.kind}")
 
@@ -102,7 +102,7 @@ def choose(condition: Code, then: Code, otherwise: Code, where: Span) -> Code:
 def known_present(code: Code) -> Code:
     """An optional value, as one of the type that it has when it is not absent."""
     kind = code.kind.removesuffix("?")
-    if kind not in CARRIERS or CARRIERS[kind].c_type == CARRIERS[code.kind].c_type:
+    if kind not in C_TYPES or C_TYPES[kind].name == C_TYPES[code.kind].name:
         return Code(code.text, kind)
-    value = fill(CARRIERS[kind].unbox, code.text)
+    value = fill(C_TYPES[kind].unbox, code.text)
     return Code(f"({value})" if kind == "bool" else value, kind)

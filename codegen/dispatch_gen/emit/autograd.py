@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from ..model.carriers import CARRIERS, fill
-from ..model.form import Form, Returns
+from ..model.c_types import C_TYPES, fill
 from ..model.operator import ZERO_DIVISOR, Derivative, Operator, Saved, Unfused
 from ..model.spelling import c_string
+from ..model.variant import Returns, Variant
 from . import signature
 from .text import block, call, constant, declare
 
@@ -15,22 +15,22 @@ def _slots(derivative: Derivative) -> list[Saved]:
 
 
 def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
-    form, slots = operator.form, _slots(derivative)
+    variant, slots = operator.variant, _slots(derivative)
     grads = dict(pair for gradient in derivative.gradients for pair in gradient.grads)
     lines = [f"const dp_tensor *{name} = grads[{index}];" for name, index in grads.items()]
     for slot, saved in enumerate(slots):
-        carrier = CARRIERS["Tensor?" if saved.kind == "Tensor" else saved.kind]
-        value = fill(carrier.unbox, f"dp_node_saved(node, {slot})")
-        lines.append(constant(carrier.c_type, saved.name, value))
+        c_type = C_TYPES["Tensor?" if saved.kind == "Tensor" else saved.kind]
+        value = fill(c_type.unbox, f"dp_node_saved(node, {slot})")
+        lines.append(constant(c_type.name, saved.name, value))
     lines += _joint_gradients(derivative)
     for index, gradient in enumerate(derivative.gradients):
         if gradient.part:
             continue
-        missing = f"{form.name} has no derivative for {gradient.argument.name}"
+        missing = f"{variant.name} has no derivative for {gradient.argument.name}"
         code = gradient.code or call("DP_FAIL_NULL", "DP_ERROR_AUTOGRAD", c_string(missing))
         lines.append(f"if (dp_node_wants(node, {index})) input_grads[{index}] = {code};")
     if any(ZERO_DIVISOR in (gradient.code or "") for gradient in derivative.gradients):
-        message = c_string(f"in the derivative of {form.name}, an integer is divided by 0")
+        message = c_string(f"in the derivative of {variant.name}, an integer is divided by 0")
         failure = call("DP_FAIL_NULL", "DP_ERROR_ARGUMENT", message)
         fails = [
             f"if (dp_node_wants(node, {index})) input_grads[{index}] = {failure};"
@@ -38,7 +38,7 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
         ]
         lines = [f"bool {ZERO_DIVISOR} = false;", *lines, *block(f"if ({ZERO_DIVISOR})", fails)]
 
-    name = form.static("backward")
+    name = variant.static("backward")
     unused = "" if grads else "DP_UNUSED "
     taken = [
         "const dp_node *node",
@@ -49,18 +49,18 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
         f".name = {c_string(derivative.node)},",
         f".backward = {name},",
         f".input_count = {len(derivative.gradients)},",
-        f".result_count = {len(form.schema.results)},",
+        f".result_count = {len(variant.schema.results)},",
         f".saved_count = {len(slots)},",
     ]
     return [
         block(f"static void {call(name, *taken)}", lines),
-        block(f"static const dp_node_type {form.static('node')} =", fields, "};"),
+        block(f"static const dp_node_type {variant.static('node')} =", fields, "};"),
     ]
 
 
 def _joint_gradients(derivative: Derivative) -> list[str]:
     """Each call that gives several."""
-    shares = defaultdict[tuple[Form, str], dict[int, int]](dict)
+    shares = defaultdict[tuple[Variant, str], dict[int, int]](dict)
     for index, gradient in enumerate(derivative.gradients):
         if gradient.part and gradient.code:
             shares[gradient.part[0], gradient.code][index] = gradient.part[1]
@@ -73,31 +73,31 @@ def _joint_gradients(derivative: Derivative) -> list[str]:
     return lines
 
 
-def unfused(form: Form, steps: Unfused) -> list[str]:
+def unfused(variant: Variant, steps: Unfused) -> list[str]:
     """The Autograd kernel of a fused gradient, which only DP_CREATE_GRAPH reaches."""
     lines = [f"const dp_tensor *{name} = {value};" for name, value in steps.steps]
     if steps.may_fail:
-        keys = call("dp_keys_below_autograd", form.local("context"))
-        fused = call(form.static("route"), keys, *signature.forwarded(form))
+        keys = call("dp_keys_below_autograd", variant.local("context"))
+        fused = call(variant.static("route"), keys, *signature.forwarded(variant))
         lines[:0] = ["{", "    DP_BELOW_AUTOGRAD;", f"    if (!{fused}) return NULL;", "}"]
-    context = f"DP_UNUSED dp_context {form.local('context')}"
-    opening = f"static DP_COLD {signature.prototype(form, form.static('unfused'), context)}"
+    context = f"DP_UNUSED dp_context {variant.local('context')}"
+    opening = f"static DP_COLD {signature.prototype(variant, variant.static('unfused'), context)}"
     return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.result});"])
 
 
-def recording(operator: Operator, derivative: Derivative, form: Form) -> list[str]:
-    node, inputs, result = form.local("node"), form.local("inputs"), form.local("result")
-    names = [form.parameter_for(each.argument.name).name for each in derivative.gradients]
-    keys = call("dp_keys_below_autograd", form.local("context"))
-    below = call(form.static("route"), keys, *signature.forwarded(form))
-    target = form.parameters[0].name if form.schema.written else None
+def recording(operator: Operator, derivative: Derivative, variant: Variant) -> list[str]:
+    node, inputs, result = variant.local("node"), variant.local("inputs"), variant.local("result")
+    names = [variant.parameter_for(each.argument.name).name for each in derivative.gradients]
+    keys = call("dp_keys_below_autograd", variant.local("context"))
+    below = call(variant.static("route"), keys, *signature.forwarded(variant))
+    target = variant.parameters[0].name if variant.schema.written else None
 
     lines = [f"const dp_tensor *const {inputs}[] = {{{', '.join(names)}}};"]
-    tensor_count = sum(each.type.kind.startswith("Tensor") for each in form.schema.arguments)
+    tensor_count = sum(each.type.kind.startswith("Tensor") for each in variant.schema.arguments)
     if len(names) < tensor_count and not target:
         condition = f"!dp_any_needs_grad({inputs}, {len(names)})"
         lines += block(f"if ({condition})", ["DP_BELOW_AUTOGRAD;", f"return {below};"])
-    its_type = f"&{operator.form.static('node')}"
+    its_type = f"&{operator.variant.static('node')}"
     new = (
         call("dp_node_new_in_place", its_type, inputs, target)
         if target
@@ -106,34 +106,34 @@ def recording(operator: Operator, derivative: Derivative, form: Form) -> list[st
     lines += [
         f"DP_HELD_NODE({node}) = dp_node_allow_create_graph({new});",
         f"dp_node_allow_shared_grads({node});",
-        *_saving(derivative, form, after_call=False),
-        f"{declare(signature.return_type(form), result)} = {signature.failure(form)};",
+        *_saving(derivative, variant, after_call=False),
+        f"{declare(signature.return_type(variant), result)} = {signature.failure(variant)};",
         *block(f"if (dp_node_is_ready({node}))", ["DP_BELOW_AUTOGRAD;", f"{result} = {below};"]),
-        *_saving(derivative, form, after_call=True),
-        *_attaching(derivative, form),
+        *_saving(derivative, variant, after_call=True),
+        *_attaching(derivative, variant),
     ]
-    return block(f"static {signature.kernel_prototype(form, form.static('record'))}", lines)
+    return block(f"static {signature.kernel_prototype(variant, variant.static('record'))}", lines)
 
 
-def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
+def _saving(derivative: Derivative, variant: Variant, after_call: bool) -> list[str]:
     """Saves only what the wanted gradients use."""
-    node, saves = form.local("node"), defaultdict[str, list[str]](list)
+    node, saves = variant.local("node"), defaultdict[str, list[str]](list)
     for slot, saved in enumerate(_slots(derivative)):
         if (saved.result is not None) != after_call:
             continue
         if saved.result is None:
-            source = _value_of(form, saved.source.name)
+            source = _value_of(variant, saved.source.name)
         else:
-            source = signature.fields_of(form, form.local("result"))[saved.result]
+            source = signature.fields_of(variant, variant.local("result"))[saved.result]
         users = [index for index, each in enumerate(derivative.gradients) if saved in each.saved]
         condition = " || ".join(f"dp_node_wants({node}, {index})" for index in users)
         if saved.pattern != "$" and (after_call or saved.source.type.is_optional):
             condition = f"dp_is_tensor({source}) && {f'({condition})' if users[1:] else condition}"
-        is_overwritten = bool(form.schema.written) and source == form.parameters[0].name
+        is_overwritten = bool(variant.schema.written) and source == variant.parameters[0].name
         if is_overwritten and saved.pattern == "$":
             save = call("dp_node_save_copy", node, str(slot), source)
         else:
-            value = fill(CARRIERS[saved.kind].box, fill(saved.pattern, source))
+            value = fill(C_TYPES[saved.kind].box, fill(saved.pattern, source))
             save = call("dp_node_save", node, str(slot), value)
         saves[f"if ({condition})"].append(f"{save};")
     groups = (
@@ -142,26 +142,26 @@ def _saving(derivative: Derivative, form: Form, after_call: bool) -> list[str]:
     return [line for group in groups for line in group]
 
 
-def _value_of(form: Form, argument: str) -> str:
+def _value_of(variant: Variant, argument: str) -> str:
     """In the type that the argument would have as a parameter of its own."""
-    parameter = form.parameter_for(argument)
+    parameter = variant.parameter_for(argument)
     if not parameter.is_options:
         return parameter.name
     field = f"{parameter.name}.{argument}"
     return f"{field} ? dp_bool(true) : DP_ABSENT" if argument == "pin_memory" else field
 
 
-def _attaching(derivative: Derivative, form: Form) -> list[str]:
-    node, result = form.local("node"), form.local("result")
-    if form.returns is Returns.TENSOR:
+def _attaching(derivative: Derivative, variant: Variant) -> list[str]:
+    node, result = variant.local("node"), variant.local("result")
+    if variant.returns is Returns.TENSOR:
         return [f"return dp_node_finish(dp_node_take(&{node}), {result});"]
-    fields = signature.fields_of(form, result)
+    fields = signature.fields_of(variant, result)
     tensors = [
-        f for f, r in zip(fields, form.schema.results, strict=True) if r.type.kind == "Tensor"
+        f for f, r in zip(fields, variant.schema.results, strict=True) if r.type.kind == "Tensor"
     ]
     return [
         *(f"{fields[i]} = dp_node_attach({node}, {i}, {fields[i]});" for i in derivative.results),
         f"if ({' && '.join(tensors)}) return {result};",
         *(f"dp_release({each});" for each in tensors),
-        f"return {signature.failure(form)};",
+        f"return {signature.failure(variant)};",
     ]

@@ -17,7 +17,7 @@ BINARY = (
     | {symbol: (symbol, COMPARISON) for symbol in ("<", "<=", ">", ">=", "==", "!=")}
     | {"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT)}
 )
-# In <libdispatch/kernel/arithmetic.h>, for doubles and with `_i64` for integers.
+# In <libdispatch/internal/arithmetic.h>, for doubles and with `_i64` for integers.
 HELPERS = {"//": "dp_quotient", "%": "dp_modulo", "**": "dp_power"}
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
 INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ..model.form import Form
 from ..model.operator import Derivative, Library, Operator, Unfused
+from ..model.variant import Variant
 from . import autograd, calls, glue, headers, loops, pointwise, tables
 from .slots import Cuda, roles_of, slots_of
 from .text import comment, source_file
@@ -22,24 +22,24 @@ class Layout:
 
 
 def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]:
-    unit = library.unit
+    namespace = library.namespace
     files: dict[str, Callable[[], str]] = {
-        f"include/{headers.public_name(unit)}": partial(headers.public_header, library),
-        f"include/{headers.override_name(unit)}": partial(headers.override_header, library),
-        f"private/{headers.kernels_name(unit)}": partial(headers.kernels_header, library),
-        f"{unit.prefix}_library.c": partial(tables.library_source, library),
+        f"include/{headers.public_name(namespace)}": partial(headers.public_header, library),
+        f"include/{headers.override_name(namespace)}": partial(headers.override_header, library),
+        f"private/{headers.kernels_name(namespace)}": partial(headers.kernels_header, library),
+        f"{namespace.prefix}_library.c": partial(tables.library_source, library),
     }
     if layout.is_plugin:
-        files[f"{unit.prefix}_plugin.c"] = partial(tables.plugin_source, library)
+        files[f"{namespace.prefix}_plugin.c"] = partial(tables.plugin_source, library)
     if layout.cuda is Cuda.MODULE:
         files["cuda/all__bodies.c"] = partial(tables.cuda_module_source, library)
     if library.omitted:
-        files[f"{unit.prefix}_left_out.c"] = partial(_left_out_source, library)
+        files[f"{namespace.prefix}_left_out.c"] = partial(_left_out_source, library)
     # An archive knows its members by their file names alone, and so each has the prefix.
     operators = library.built
     for start in range(0, len(operators), layout.entries_per_file):
         group = operators[start : start + layout.entries_per_file]
-        stem = group[0].form.short_function
+        stem = group[0].variant.short_function
         files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
         if layout.cuda in (Cuda.LINKED, Cuda.MODULE) and any(each.pointwise for each in group):
             files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
@@ -47,9 +47,9 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
 
 
 def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
-    includes = ["#include <libdispatch/kernel.h>"]
+    includes = ["#include <libdispatch/internal.h>"]
     if any(each.pointwise for each in group):
-        includes.append("#include <libdispatch/kernel/math.h>")
+        includes.append("#include <libdispatch/internal/math.h>")
     sections = [includes, *headers.excerpt(group)]
     for operator in group:
         for helper in operator.helpers:
@@ -59,7 +59,7 @@ def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> s
 
 
 def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str]]:
-    declared = operator.form
+    declared = operator.variant
     yield headers.linked_declarations(operator)
     if operator.pointwise:
         yield comment(f"The elements of {declared.name}")
@@ -72,49 +72,51 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         yield glue.structured_type(operator)
     if isinstance(operator.derivative, Derivative):
         yield from autograd.node_type(operator, operator.derivative)
-    for form in operator.forms:
-        slots = slots_of(operator, form)
-        yield comment(f"{form.unit.namespace}::{form.schema}")
-        yield from calls.routes(form)
-        yield from calls.functions(form, linkage)
-        yield calls.unboxer(form)
+    for variant in operator.variants:
+        slots = slots_of(operator, variant)
+        yield comment(f"{variant.namespace.name}::{variant.schema}")
+        yield from calls.routes(variant)
+        yield from calls.functions(variant, linkage)
+        yield calls.unboxer(variant)
         for role in roles_of(slots):
-            yield from _typed_kernel(operator, form, role)
-        yield from tables.op_definition(operator, form, slots, cuda)
+            yield from _typed_kernel(operator, variant, role)
+        yield from tables.op_definition(operator, variant, slots, cuda)
 
 
-def _typed_kernel(operator: Operator, form: Form, role: str) -> list[list[str]]:
+def _typed_kernel(operator: Operator, variant: Variant, role: str) -> list[list[str]]:
     if role == "plain":
         return glue.plain(operator)
     if role == "view":
-        return [glue.view(form)]
+        return [glue.view(variant)]
     if role == "record":
         assert isinstance(operator.derivative, Derivative)
-        return [autograd.recording(operator, operator.derivative, form)]
+        return [autograd.recording(operator, operator.derivative, variant)]
     if role == "unfused":
         assert isinstance(operator.derivative, Unfused)
-        return [autograd.unfused(form, operator.derivative)]
+        return [autograd.unfused(variant, operator.derivative)]
     if role.startswith("deliver"):
-        return [glue.delivering(operator, form, role, clones=role == "deliver_recorded")]
+        return [glue.delivering(operator, variant, role, clones=role == "deliver_recorded")]
     if operator.pointwise:
-        return [pointwise.glue(operator, form, on_cpu=role == "cpu")]
-    return [glue.structured(operator, form)]
+        return [pointwise.glue(operator, variant, on_cpu=role == "cpu")]
+    return [glue.structured(operator, variant)]
 
 
 def _left_out_source(library: Library) -> str:
     sections = [
-        [f'#include "{headers.kernels_name(library.unit)}"'],
+        [f'#include "{headers.kernels_name(library.namespace)}"'],
         comment("These fail with a message, so that whatever links to them still loads."),
         ['#pragma GCC diagnostic ignored "-Wunused-parameter"'],
     ]
     for operator in (each for each in library.operators if each in library.omitted):
-        sections += (function for form in operator.forms for function in calls.left_out(form))
+        sections += (
+            function for variant in operator.variants for function in calls.left_out(variant)
+        )
     return source_file(library.origin, *sections)
 
 
 def _cuda_source(library: Library, group: tuple[Operator, ...]) -> str:
-    sections = [["#include <libdispatch/kernel/pointwise.cuh>", "#include <math.h>"]]
+    sections = [["#include <libdispatch/internal/pointwise.cuh>", "#include <math.h>"]]
     for operator in (each for member in group for each in member.with_helpers()):
         if operator.pointwise:
-            sections += pointwise.cuda_kernel(operator.form, operator.pointwise)
+            sections += pointwise.cuda_kernel(operator.variant, operator.pointwise)
     return source_file(library.origin, *sections)

@@ -4,18 +4,18 @@ CUDA's templates."""
 from dataclasses import dataclass
 
 from ..model import terms
-from ..model.form import Form
 from ..model.lowering import Lowered
 from ..model.operator import Pointwise
 from ..model.spelling import free_name
 from ..model.terms import Term
+from ..model.variant import Variant
 from ..read.schema import Argument
 from .expression import F32, F64, I64, Compute, statements
 from .text import block, call
 
 
 @dataclass(frozen=True)
-class Variant:
+class Loop:
     name: str  # the member of dp_loops
     compute: Compute
     lowered: Lowered
@@ -26,31 +26,31 @@ class Variant:
         return frozenset() if self.compute is I64 else self.lowered.integers
 
 
-def variants_of(case: Pointwise) -> tuple[list[Variant], list[Variant]]:
+def loops_of(case: Pointwise) -> tuple[list[Loop], list[Loop]]:
     """Those that take every tensor in their compute type, and the mixed ones."""
     floats, integers, mixed = case.on_floats, case.on_integers, case.on_mixed
-    plain = [Variant(each.name, each, floats) for each in (F32, F64) if floats]
-    plain += [Variant(I64.name, I64, integers)] if integers else []
-    return plain, [Variant(f"mixed_{each.name}", each, mixed) for each in (F32, F64) if mixed]
+    plain = [Loop(each.name, each, floats) for each in (F32, F64) if floats]
+    plain += [Loop(I64.name, I64, integers)] if integers else []
+    return plain, [Loop(f"mixed_{each.name}", each, mixed) for each in (F32, F64) if mixed]
 
 
-def static(form: Form, case: Pointwise, role: str) -> str:
-    return form.static(f"case{case.suffix}_{role}" if case.suffix else role)
+def static(variant: Variant, case: Pointwise, role: str) -> str:
+    return variant.static(f"case{case.suffix}_{role}" if case.suffix else role)
 
 
 def bit_set(arguments: tuple[Argument, ...], chosen: frozenset[str]) -> int:
     return sum(1 << index for index, each in enumerate(arguments) if each.name in chosen)
 
 
-def _names(form: Form, case: Pointwise) -> dict[str, str]:
+def _names(variant: Variant, case: Pointwise) -> dict[str, str]:
     """In C, of the tensors and then the scalars."""
-    return {a.name: form.parameter_for(a.name).name for a in (*case.tensors, *case.scalars)}
+    return {a.name: variant.parameter_for(a.name).name for a in (*case.tensors, *case.scalars)}
 
 
-def _integer_names(form: Form, case: Pointwise, variant: Variant) -> dict[str, str]:
+def _integer_names(variant: Variant, case: Pointwise, loop: Loop) -> dict[str, str]:
     found: dict[str, str] = {}
-    names = _names(form, case)
-    for argument in (each for each in names if each in variant.integers):
+    names = _names(variant, case)
+    for argument in (each for each in names if each in loop.integers):
         found[argument] = free_name(
             f"{names[argument].rstrip('_')}_exact", [*names.values(), *found.values()]
         )
@@ -58,17 +58,17 @@ def _integer_names(form: Form, case: Pointwise, variant: Variant) -> dict[str, s
 
 
 def _function(
-    form: Form, case: Pointwise, variant: Variant, root: Term, opening: str, on_cpu: bool
+    variant: Variant, case: Pointwise, loop: Loop, root: Term, opening: str, on_cpu: bool
 ) -> list[str]:
     """Of one element of each tensor, and then the scalars. If it reads integers, those follow, and
     then a bit for each operand that is one. On CUDA they are an array, with a place for each."""
-    names, compute, used = _names(form, case), variant.compute, set(terms.walk(root))
+    names, compute, used = _names(variant, case), loop.compute, set(terms.walk(root))
     symbol = "integer" if compute is I64 else "operand"
     leaves = {terms.make(symbol, argument): name for argument, name in names.items()}
     taken = [f"{'DP_UNUSED ' * (t not in used)}{compute.c_type} {n}" for t, n in leaves.items()]
-    if variant.integers:
-        array, bits = form.local("integers"), form.local("are_integers")
-        own = _integer_names(form, case, variant)
+    if loop.integers:
+        array, bits = variant.local("integers"), variant.local("are_integers")
+        own = _integer_names(variant, case, loop)
         for index, argument in enumerate(names):
             if argument in own:
                 spelt = own[argument] if on_cpu else f"{array}[{index}]"
@@ -83,13 +83,13 @@ def _function(
     return block(head, statements(root, compute, leaves))
 
 
-def _loop(form: Form, case: Pointwise, variant: Variant) -> list[str]:
-    c_type, name = variant.compute.c_type, static(form, case, f"loop_{variant.name}")
+def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
+    c_type, name = loop.compute.c_type, static(variant, case, f"loop_{loop.name}")
     output = "uint8_t" if case.value.is_truth else c_type
     count, data, uniforms, out, i, bits, faults = map(
-        form.local, ("count", "data", "uniforms", "out", "i", "are_integers", "faults")
+        variant.local, ("count", "data", "uniforms", "out", "i", "are_integers", "faults")
     )
-    names, own = _names(form, case), _integer_names(form, case, variant)
+    names, own = _names(variant, case), _integer_names(variant, case, loop)
     lines = [f"{output} *{out} = ({output} *){data}[0];"]
     passed, exact = list[str](), list[str]()
     for index, tensor in enumerate((each.name for each in case.tensors), start=1):
@@ -100,7 +100,7 @@ def _loop(form: Form, case: Pointwise, variant: Variant) -> list[str]:
             lines.append(f"const int64_t *{own[tensor]} = (const int64_t *){place};")
             exact.append(f"{own[tensor]}[{i}]")
     for index, scalar in enumerate(each.name for each in case.scalars):
-        value = f"{uniforms}->scalars[{index}].{variant.compute.name}"
+        value = f"{uniforms}->scalars[{index}].{loop.compute.name}"
         lines.append(f"const {c_type} {names[scalar]} = {value};")
         passed.append(names[scalar])
         if scalar in own:
@@ -111,16 +111,16 @@ def _loop(form: Form, case: Pointwise, variant: Variant) -> list[str]:
         passed += [*exact, bits]
 
     header = f"for (int64_t {i} = 0; {i} < {count}; {i}++)"
-    if variant.lowered.fault:  # first, since the output may be an input
-        fault = call(static(form, case, f"{variant.name}_divides_by_zero"), *passed)
+    if loop.lowered.fault:  # first, since the output may be an input
+        fault = call(static(variant, case, f"{loop.name}_divides_by_zero"), *passed)
         lines += [
             f"int {faults} = 0;",
             f"{header} {faults} |= {fault};",
             f"if ({faults}) dp_note_division_by_zero({uniforms});",
         ]
-    element = call(static(form, case, variant.name), *passed)
+    element = call(static(variant, case, loop.name), *passed)
     lines += ["#pragma omp simd", f"{header} {out}[{i}] = {element};"]
-    is_read = bool(case.scalars or own or variant.lowered.fault)
+    is_read = bool(case.scalars or own or loop.lowered.fault)
     taken = [
         f"int64_t {count}",
         f"char *const *{data}",
@@ -129,39 +129,39 @@ def _loop(form: Form, case: Pointwise, variant: Variant) -> list[str]:
     return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"DP_LOOP_VARIANTS({name});"]
 
 
-def cpu_loops(form: Form, case: Pointwise) -> list[list[str]]:
+def cpu_loops(variant: Variant, case: Pointwise) -> list[list[str]]:
     sections, fields = [], []
-    for variant in (each for group in variants_of(case) for each in group):
-        name, lowered = static(form, case, variant.name), variant.lowered
-        sections.append(_function(form, case, variant, lowered.value, name, on_cpu=True))
+    for loop in (each for group in loops_of(case) for each in group):
+        name, lowered = static(variant, case, loop.name), loop.lowered
+        sections.append(_function(variant, case, loop, lowered.value, name, on_cpu=True))
         if lowered.fault:
             name += "_divides_by_zero"
-            sections.append(_function(form, case, variant, lowered.fault, name, on_cpu=True))
-        sections.append(_loop(form, case, variant))
-        fields.append(f".{variant.name} = {static(form, case, f'loop_{variant.name}')}_variants,")
+            sections.append(_function(variant, case, loop, lowered.fault, name, on_cpu=True))
+        sections.append(_loop(variant, case, loop))
+        fields.append(f".{loop.name} = {static(variant, case, f'loop_{loop.name}')}_variants,")
     fields += [".gives_bool = true,"] * case.value.is_truth
-    name = static(form, case, "loops")
+    name = static(variant, case, "loops")
     return [*sections, block(f"static const dp_loops {name} =", fields, "};")]
 
 
-def cuda_struct(form: Form, case: Pointwise, name: str, variants: list[Variant]) -> list[str]:
-    """What <libdispatch/kernel/pointwise.cuh> calls an expression."""
+def cuda_struct(variant: Variant, case: Pointwise, name: str, loops: list[Loop]) -> list[str]:
+    """What <libdispatch/internal/pointwise.cuh> calls an expression."""
     counts = f"tensor_count = {len(case.tensors)}, scalar_count = {len(case.scalars)}"
-    takes_integers = any(each.compute is I64 for each in variants)
+    takes_integers = any(each.compute is I64 for each in loops)
     members = [
         f"static constexpr int {counts};",
         f"static constexpr bool takes_integers = {str(takes_integers).lower()};",
     ]
     if conditions := bit_set(case.tensors, case.conditions):
         members.append(f"static constexpr uint32_t conditions = {conditions:#x};")
-    if any(each.integers for each in variants):
+    if any(each.integers for each in loops):
         members.append("static constexpr bool reads_integers = true;")
-    if dividing := [each.compute.name.upper() for each in variants if each.lowered.fault]:
+    if dividing := [each.compute.name.upper() for each in loops if each.lowered.fault]:
         dtypes = " | ".join(f"DP_DTYPE_BIT(DP_{each})" for each in dividing)
         members.append(f"static constexpr dp_dtypes dividing = {dtypes};")
-    for variant in variants:
-        roots = {"apply": variant.lowered.value, "divides_by_zero": variant.lowered.fault}
+    for loop in loops:
+        roots = {"apply": loop.lowered.value, "divides_by_zero": loop.lowered.fault}
         for function, root in roots.items():
             if root:
-                members += ["", *_function(form, case, variant, root, function, on_cpu=False)]
+                members += ["", *_function(variant, case, loop, root, function, on_cpu=False)]
     return block(f"struct {name}", members, "};")

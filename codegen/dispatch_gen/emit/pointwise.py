@@ -1,14 +1,14 @@
 """A pointwise operator's description, and the kernels that run its loops."""
 
-from ..model.carriers import DTYPES
-from ..model.form import Form
+from ..model.c_types import DTYPES
 from ..model.operator import Operator, Pointwise
 from ..model.spelling import c_string
+from ..model.variant import Variant
 from ..read.entries import DTYPE_SETS
 from ..read.schema import Argument
 from . import signature
 from .glue import inputs_of, target_of
-from .loops import bit_set, cuda_struct, static, variants_of
+from .loops import bit_set, cuda_struct, loops_of, static
 from .text import block, call, cast_function
 
 DTYPE_MACROS = {
@@ -18,21 +18,21 @@ DTYPE_MACROS = {
 }
 
 
-def cuda_symbol(form: Form) -> str:
-    return f"{form.unit.prefix}_{form.static('cuda')}"
+def cuda_symbol(variant: Variant) -> str:
+    return f"{variant.namespace.prefix}_{variant.static('cuda')}"
 
 
-def cuda_declaration(form: Form) -> str:
-    return f"DP_HIDDEN dp_pointwise_kernel {cuda_symbol(form)};"
+def cuda_declaration(variant: Variant) -> str:
+    return f"DP_HIDDEN dp_pointwise_kernel {cuda_symbol(variant)};"
 
 
-def description(form: Form, pointwise: Pointwise, has_check: bool) -> list[str]:
+def description(variant: Variant, pointwise: Pointwise, has_check: bool) -> list[str]:
     names = [c_string(each.name) for each in (*pointwise.tensors, *pointwise.scalars)]
     floats, mixed, integers = pointwise.on_floats, pointwise.on_mixed, pointwise.on_integers
     exact = frozenset(name for each in (floats, mixed) if each for name in each.integers)
     divides = any(each and each.fault for each in (floats, mixed, integers))
     fields = [
-        *[f".name = {c_string(form.name)},"] * divides,
+        *[f".name = {c_string(variant.name)},"] * divides,
         f".tensor_count = {len(pointwise.tensors)},",
         f".scalar_count = {len(pointwise.scalars)},",
         f".names = (const char *const[]){{{', '.join(names)}}},",
@@ -51,7 +51,7 @@ def description(form: Form, pointwise: Pointwise, has_check: bool) -> list[str]:
         *[f".case_index = {pointwise.index},"] * bool(pointwise.index),
     ]
     return block(
-        f"static const dp_pointwise {static(form, pointwise, 'pointwise')} =", fields, "};"
+        f"static const dp_pointwise {static(variant, pointwise, 'pointwise')} =", fields, "};"
     )
 
 
@@ -71,65 +71,73 @@ def _dtype_set(dtypes: frozenset[str]) -> str:
     )
 
 
-def cuda_kernel(form: Form, cases: tuple[Pointwise, ...]) -> list[list[str]]:
+def cuda_kernel(variant: Variant, cases: tuple[Pointwise, ...]) -> list[list[str]]:
     sections, launches = [], []
     for case in cases:
-        plain, mixed = variants_of(case)
+        plain, mixed = loops_of(case)
         tests = [f"call->case_index == {case.index}"] * (case is not cases[-1])
         launch = "launch_pointwise" if case.floating else "launch_integer_pointwise"
-        for variants, role, launcher, its_tests in (
+        for loops, role, launcher, its_tests in (
             (mixed, "mixed_expression", "launch_mixed_pointwise", [*tests, "call->is_mixed"]),
             (plain, "expression", launch, tests),
         ):
-            if variants:
-                struct = f"{form.unit.prefix}_{static(form, case, role)}"
-                sections.append(cuda_struct(form, case, struct, variants))
+            if loops:
+                struct = f"{variant.namespace.prefix}_{static(variant, case, role)}"
+                sections.append(cuda_struct(variant, case, struct, loops))
                 test = f"if ({' && '.join(its_tests)}) " * bool(its_tests)
                 launches.append(f"{test}return dp_gpu::{launcher}<{struct}>(call);")
-    opening = f'extern "C" DP_HIDDEN dp_status {cuda_symbol(form)}(const dp_pointwise_call *call)'
+    opening = (
+        f'extern "C" DP_HIDDEN dp_status {cuda_symbol(variant)}(const dp_pointwise_call *call)'
+    )
     return [*sections, block(opening, launches)]
 
 
-def glue(operator: Operator, form: Form, on_cpu: bool) -> list[str]:
+def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
     """The typed kernel, which picks the case and runs it."""
-    context, cases = form.local("context"), operator.pointwise
-    names = [form.parameter_for(each.name).name for each in cases[0].tensors]
-    lines = [f"const dp_tensor *const {form.local('tensors')}[] = {{{', '.join(names)}}};"]
+    context, cases = variant.local("context"), operator.pointwise
+    names = [variant.parameter_for(each.name).name for each in cases[0].tensors]
+    lines = [f"const dp_tensor *const {variant.local('tensors')}[] = {{{', '.join(names)}}};"]
     if not on_cpu:
         body = f"{context}.kernel->body"
-        lines.append(cast_function("dp_pointwise_kernel", form.local("body"), body))
+        lines.append(cast_function("dp_pointwise_kernel", variant.local("body"), body))
     for name in dict(cases[0].settings):
         settings = list(dict.fromkeys(dict(case.settings)[name] for case in cases))
         if texts := [c_string(each) for each in settings if isinstance(each, str)]:
             choices = f"(const char *const[]){{{', '.join(texts)}, NULL}}"
-            check = call("dp_check_choice", c_string(name), form.parameter_for(name).name, choices)
+            check = call(
+                "dp_check_choice", c_string(name), variant.parameter_for(name).name, choices
+            )
             lines.append(f"if ({check} != DP_OK) return NULL;")
     for case in cases[:-1]:
-        test = case.test(lambda name: form.parameter_for(name).name, form.schema)
-        lines += block(f"if ({test})", _run(operator, form, case, on_cpu))
-    lines += _run(operator, form, cases[-1], on_cpu)
-    name = form.static("cpu" if on_cpu else "glue")
+        test = case.test(lambda name: variant.parameter_for(name).name, variant.schema)
+        lines += block(f"if ({test})", _run(operator, variant, case, on_cpu))
+    lines += _run(operator, variant, cases[-1], on_cpu)
+    name = variant.static("cpu" if on_cpu else "glue")
     leading = f"{'DP_UNUSED ' * on_cpu}dp_context {context}"
-    return block(f"static {signature.prototype(form, name, leading)}", lines)
+    return block(f"static {signature.prototype(variant, name, leading)}", lines)
 
 
-def _run(operator: Operator, form: Form, case: Pointwise, on_cpu: bool) -> list[str]:
-    declared, scalars, dtype = operator.form, form.local("scalars"), form.local("dtype")
-    numbers = [signature.boxed(form.parameter_for(each.name)) for each in case.scalars]
+def _run(operator: Operator, variant: Variant, case: Pointwise, on_cpu: bool) -> list[str]:
+    declared, scalars, dtype = operator.variant, variant.local("scalars"), variant.local("dtype")
+    numbers = [signature.boxed(variant.parameter_for(each.name)) for each in case.scalars]
     lines = [f"const dp_scalar {scalars}[] = {{{', '.join(numbers)}}};"] * bool(numbers)
     its, operands = (
         f"&{static(declared, case, 'pointwise')}",
-        (form.local("tensors"), scalars if numbers else "NULL"),
+        (variant.local("tensors"), scalars if numbers else "NULL"),
     )
     if operator.entry.check:
         promote = call("dp_pointwise_dtype", its, *operands, f"&{dtype}")
         check = call(
-            form.unit.linked(operator.entry.check.value), dtype, *inputs_of(operator, form)
+            variant.namespace.linked(operator.entry.check.value),
+            dtype,
+            *inputs_of(operator, variant),
         )
         lines += [f"dp_dtype {dtype};", f"if ({promote} != DP_OK || {check} != DP_OK) return NULL;"]
     if on_cpu:
         loops = f"&{static(declared, case, 'loops')}"
-        run = call("dp_run_pointwise_cpu", its, loops, target_of(form), *operands)
+        run = call("dp_run_pointwise_cpu", its, loops, target_of(variant), *operands)
     else:
-        run = call("dp_run_pointwise", its, form.local("body"), "NULL", target_of(form), *operands)
+        run = call(
+            "dp_run_pointwise", its, variant.local("body"), "NULL", target_of(variant), *operands
+        )
     return [*lines, f"return {run};"]

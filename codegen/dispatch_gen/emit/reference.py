@@ -13,7 +13,7 @@ def reference(library: Library) -> str:
     overloads = defaultdict[str, list[Operator]](list)
     for operator in library.built:
         if not operator.entry.internal:
-            overloads[operator.form.schema.name].append(operator)
+            overloads[operator.variant.schema.name].append(operator)
     names = sorted(overloads, key=lambda name: (name.lstrip("_"), name))
     lines = [
         "# Operators",
@@ -32,9 +32,9 @@ def reference(library: Library) -> str:
 def _describe(operator: Operator) -> list[str]:
     lines = ["", printable(operator.entry.doc)] if operator.entry.doc else []
     lines += ["", "```c"]
-    for form in operator.forms:
-        lines.append(printable(f"// {form.unit.namespace}::{form.schema}"))
-        lines += [fold(f"{each};") for each in signature.public_prototypes(form)]
+    for variant in operator.variants:
+        lines.append(printable(f"// {variant.namespace.name}::{variant.schema}"))
+        lines += [fold(f"{each};") for each in signature.public_prototypes(variant)]
     return [*lines, "```", "", " ".join([*_facts(operator), *_policies(operator)])]
 
 

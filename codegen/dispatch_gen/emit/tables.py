@@ -1,9 +1,9 @@
 """The data that the dispatcher reads: each dp_op, and the library of them all."""
 
-from ..model.carriers import CARRIERS, default_of
-from ..model.form import Form
+from ..model.c_types import C_TYPES, default_of
 from ..model.operator import Library, NoDerivative, Operator
 from ..model.spelling import c_string
+from ..model.variant import Variant
 from ..read.entries import KEYS
 from ..read.schema import Argument
 from .headers import kernels_name, linked_declarations
@@ -14,8 +14,10 @@ from .text import block, source_file, table, text_field
 SCALAR_TAGS = "DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT)"
 
 
-def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda) -> list[list[str]]:
-    schema, entry = form.schema, operator.entry
+def op_definition(
+    operator: Operator, variant: Variant, slots: list[Slot], cuda: Cuda
+) -> list[list[str]]:
+    schema, entry = variant.schema, operator.entry
     # A kernel that is not in this binary keeps its name, which a file may give at run time.
     slots_here = [
         slot if slot.is_beside_its_operator(cuda) else Slot(slot.key, slot.name) for slot in slots
@@ -23,15 +25,15 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
     lists = {
         "arguments": ("dp_parameter", [_parameter(each) for each in schema.arguments]),
         "results": ("dp_parameter", [_parameter(each) for each in schema.results]),
-        "kernels": ("dp_kernel", [_kernel(form, each) for each in slots_here]),
+        "kernels": ("dp_kernel", [_kernel(variant, each) for each in slots_here]),
     }
-    library = f"{form.unit.prefix}_ops_library"
+    library = f"{variant.namespace.prefix}_ops_library"
     sections = [[f"extern DP_HIDDEN dp_library {library};"]]
     fields = [
         ".table = &dp_unresolved_table,",
         f".library = &{library},",
-        f".name = {c_string(form.name)},",
-        *text_field("schema", f"{form.unit.namespace}::{schema}"),
+        f".name = {c_string(variant.name)},",
+        *text_field("schema", f"{variant.namespace.name}::{schema}"),
         *text_field("doc", entry.doc),
         *[f".fingerprint = {entry.fingerprint:#x},"] * bool(entry.fingerprint),
     ]
@@ -43,18 +45,18 @@ def op_definition(operator: Operator, form: Form, slots: list[Slot], cuda: Cuda)
         )
     for name, (c_type, rows) in lists.items():
         if rows:
-            sections.append(table(f"static const {c_type} {form.static(name)}[]", rows))
-            fields += [f".{name} = {form.static(name)},", f".{name[:-1]}_count = {len(rows)},"]
-    fields.append(f".unbox = {form.static('unbox')},")
+            sections.append(table(f"static const {c_type} {variant.static(name)}[]", rows))
+            fields += [f".{name} = {variant.static(name)},", f".{name[:-1]}_count = {len(rows)},"]
+    fields.append(f".unbox = {variant.static('unbox')},")
     for field, role in (("glue", "glue"), ("plain_glue", "plain")):
         if role in roles_of(slots):
-            fields.append(f".{field} = (dp_function *){form.static(role)},")
-    return [*sections, block(f"dp_op {form.symbol} =", fields, "};")]
+            fields.append(f".{field} = (dp_function *){variant.static(role)},")
+    return [*sections, block(f"dp_op {variant.symbol} =", fields, "};")]
 
 
 def _parameter(argument: Argument) -> str:
     its_type = argument.type
-    tags = " | ".join(f"DP_TAG_BIT(DP_TAG_{tag})" for tag in CARRIERS[its_type.kind].tags.split())
+    tags = " | ".join(f"DP_TAG_BIT(DP_TAG_{tag})" for tag in C_TYPES[its_type.kind].tags.split())
     tags = tags.replace(SCALAR_TAGS, "DP_SCALAR_TAGS")
     fields = [
         f".name = {c_string(argument.name)}",
@@ -75,10 +77,10 @@ def _parameter(argument: Argument) -> str:
     return f"{{{', '.join(fields)}}}"
 
 
-def _kernel(form: Form, slot: Slot) -> str:
+def _kernel(variant: Variant, slot: Slot) -> str:
     fields = [f".name = {c_string(slot.name)}", f".key = {KEYS[slot.key]}"]
     if slot.typed:
-        fields.append(f".typed = (dp_function *){form.static(slot.typed)}")
+        fields.append(f".typed = (dp_function *){variant.static(slot.typed)}")
     if slot.body:
         fields.append(f".body = (dp_function *){slot.body}")
     if slot.boxed:
@@ -91,51 +93,60 @@ def _kernel(form: Form, slot: Slot) -> str:
 
 
 def library_source(library: Library) -> str:
-    unit = library.unit
+    namespace = library.namespace
     lines = {
-        form.name: operator.entry.func.span.origin.line + 1
+        variant.name: operator.entry.func.span.origin.line + 1
         for operator in library.everything()
-        for form in operator.forms
+        for variant in operator.variants
     }
-    forms = sorted(
-        (form for each in library.everything() for form in each.forms), key=lambda f: f.name
+    variants = sorted(
+        (variant for each in library.everything() for variant in each.variants),
+        key=lambda f: f.name,
     )
-    name = f"{unit.prefix}_ops_library"
+    name = f"{namespace.prefix}_ops_library"
     fields = [".abi_version = DP_ABI_VERSION,", f".name = {c_string(library.origin)},"]
-    sections = [[f'#include "{kernels_name(unit)}"']]
-    if forms:
-        sections.append([f"extern DP_HIDDEN dp_op {form.symbol};" for form in forms])
-        sections.append(table("static dp_op *const all__ops[]", (f"&{f.symbol}" for f in forms)))
-        sections.append(table("static const int all__lines[]", (str(lines[f.name]) for f in forms)))
+    sections = [
+        [f'#include "{kernels_name(namespace)}"', "#include <libdispatch/internal/table.h>"]
+    ]
+    if variants:
+        sections.append([f"extern DP_HIDDEN dp_op {variant.symbol};" for variant in variants])
+        sections.append(table("static dp_op *const all__ops[]", (f"&{f.symbol}" for f in variants)))
+        sections.append(
+            table("static const int all__lines[]", (str(lines[f.name]) for f in variants))
+        )
         fields += [".ops = all__ops,", ".lines = all__lines,", ".op_count = DP_COUNT(all__ops),"]
     sections.append(block(f"DP_HIDDEN dp_library {name} =", fields, "};"))
-    if not unit.is_builtin:
+    if not namespace.is_builtin:
         body = [f"return dp_register_library(&{name});"]
-        sections.append(block(f"dp_status {unit.prefix}_register(void)", body))
+        sections.append(block(f"dp_status {namespace.prefix}_register(void)", body))
     return source_file(library.origin, *sections)
 
 
 def plugin_source(library: Library) -> str:
     """What dp_load_plugin looks for."""
-    name = f"{library.unit.prefix}_ops_library"
-    exported = [f"extern DP_HIDDEN dp_library {name};", f"DP_PLUGIN_OPERATORS({name});"]
-    return source_file(library.origin, ["#include <libdispatch/kernel/plugin.h>"], exported)
+    name = f"{library.namespace.prefix}_ops_library"
+    includes = ["#include <libdispatch/internal/table.h>", "#include <libdispatch/kernel/plugin.h>"]
+    exported = [
+        f"extern DP_HIDDEN dp_library {name};",
+        f"DP_PLUGIN_EXPORT dp_library *const dp_plugin_operators = &{name};",
+    ]
+    return source_file(library.origin, includes, exported)
 
 
 def cuda_module_source(library: Library) -> str:
     rows = [
-        f"{{{c_string(form.name)}, {c_string(slot.name)}, {KEYS[slot.key]}, "
+        f"{{{c_string(variant.name)}, {c_string(slot.name)}, {KEYS[slot.key]}, "
         f"(dp_function *){slot.body}, {str(slot.typed == 'plain').lower()}}}"
         for operator in library.everything()
-        for form in operator.forms
-        for slot in slots_of(operator, form)
+        for variant in operator.variants
+        for slot in slots_of(operator, variant)
         if slot.needs_cuda
     ]
     body = ["return dp_register_bodies(DP_ABI_VERSION, all__bodies, DP_COUNT(all__bodies));"]
     return source_file(
         library.origin,
-        [f'#include "{kernels_name(library.unit)}"'],
-        [cuda_declaration(each.form) for each in library.everything() if each.pointwise],
+        [f'#include "{kernels_name(library.namespace)}"'],
+        [cuda_declaration(each.variant) for each in library.everything() if each.pointwise],
         [line for each in library.built for line in linked_declarations(each)],
         table("static const dp_body all__bodies[]", rows),
         block("dp_status dp_register_cuda_kernels(void)", body),

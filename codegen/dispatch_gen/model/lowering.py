@@ -41,7 +41,7 @@ def for_integers(root: Term) -> Lowered:
 
 
 class _Lowering:
-    """Gives each term every form that it might be wanted in. Only the wanted ones get spelt."""
+    """Gives each term every variant that it might be wanted in. Only the wanted ones get spelt."""
 
     def __init__(self, root: Term, typing: Typing, has_floats: bool) -> None:
         self.truths: dict[Term, Term] = {}
@@ -59,7 +59,7 @@ class _Lowering:
             self.floats[term] = self._float(term)
 
     def _over(self, numbers: dict[Term, Term], term: Term) -> Term:
-        """The same operation, on one form of its parts."""
+        """The same operation, on one variant of its parts."""
         parts = tuple((self.truths if each.is_truth else numbers)[each] for each in term.parts)
         return unbounded(term.symbol, term.label, parts)
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from ..read.entries import Entry
 from ..read.schema import Argument, Schema
 from . import lowering, terms
-from .form import Form, Unit
 from .kinds import Typing
 from .lowering import Lowered
 from .spelling import c_string
 from .terms import Term
+from .variant import Namespace, Variant
 
 EXPLICIT, IMPLICIT = "CompositeExplicitAutograd", "CompositeImplicitAutograd"
 BACKEND_KEYS = ("CPU", "CUDA", "Meta", "PrivateUse1", "SparseCPU", "SparseCUDA")
@@ -123,8 +123,8 @@ class Gradient:
     code: str | None  # None where there is no formula, which is an error at backward
     saved: tuple[Saved, ...] = ()
     grads: tuple[tuple[str, int], ...] = ()  # the names that it has for results' gradients
-    calls: tuple[Form, ...] = ()
-    part: tuple[Form, int] | None = None  # where `code` gives several: of which call, and which
+    calls: tuple[Variant, ...] = ()
+    part: tuple[Variant, int] | None = None  # where `code` gives several: of which call, and which
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class Unfused:
 
     steps: tuple[tuple[str, str], ...]  # each variable and its value
     result: str
-    calls: tuple[Form, ...]
+    calls: tuple[Variant, ...]
     may_fail: bool  # the fused kernel may divide an integer by 0, which the steps never do
 
 
@@ -152,23 +152,23 @@ class NoDerivative(Enum):
 @dataclass(frozen=True, eq=False)
 class Operator:
     entry: Entry
-    forms: tuple[Form, ...]  # the declared one first
+    variants: tuple[Variant, ...]  # the declared one first
     kernels: tuple[Kernel, ...] = ()
     pointwise: tuple[Pointwise, ...] = ()
     derivative: Derivative | Unfused | NoDerivative = NoDerivative.MISSING
     helpers: tuple["Operator", ...] = ()  # the fused kernels of its derivative
 
     @property
-    def form(self) -> Form:
-        return self.forms[0]
+    def variant(self) -> Variant:
+        return self.variants[0]
 
     @property
-    def calls(self) -> tuple[Form, ...]:
+    def calls(self) -> tuple[Variant, ...]:
         """The operators that its generated code calls."""
         if isinstance(self.derivative, Unfused):
             return self.derivative.calls
         gradients = self.derivative.gradients if isinstance(self.derivative, Derivative) else ()
-        return tuple(form for gradient in gradients for form in gradient.calls)
+        return tuple(variant for gradient in gradients for variant in gradient.calls)
 
     def with_helpers(self) -> tuple["Operator", ...]:
         return (*self.helpers, self)
@@ -176,7 +176,7 @@ class Operator:
 
 @dataclass(frozen=True)
 class Library:
-    unit: Unit
+    namespace: Namespace
     origin: str  # the name of its YAML file
     operators: tuple[Operator, ...]
     omitted: frozenset[Operator] = frozenset()  # by a selective build: their functions only fail

@@ -1,4 +1,4 @@
-"""ATen's schema language. src/dispatch/schema.c reads the same, and is held to the same cases."""
+"""ATen's schema language. src/dispatch/schema/ reads the same, and is held to the same cases."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,84 +1,22 @@
-/* Compiler hints, and the state of one thread. */
+/* Integer arithmetic, host memory and notes for the trace. */
 #ifndef LIBDISPATCH_KERNEL_BASE_H
 #define LIBDISPATCH_KERNEL_BASE_H
 
-#include <libdispatch/dispatch.h>
-
-/* Raised whenever a structure under <libdispatch/kernel/> changes. */
-#define DP_ABI_VERSION 4
-
-#define DP_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define DP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define DP_COLD __attribute__((cold, noinline))
-#define DP_HIDDEN __attribute__((visibility("hidden")))
-#define DP_UNUSED __attribute__((unused))
-#define DP_LINK_AS(prefix, name) __asm__(#prefix "_kernel_" #name)
-#define DP_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
-/* For code that is written once and specialised at each call, by constant arguments or by the
- * caller's instruction set. In a .cu file it is device code too. */
-#ifdef __CUDACC__
-#define DP_INLINE static __host__ __device__ __forceinline__
-#else
-#define DP_INLINE static inline __attribute__((always_inline))
-#endif
+#include <libdispatch/internal/thread.h>
 
 DP_BEGIN_C
 
-DP_INLINE int64_t dp_lesser(int64_t a, int64_t b) {
+DP_INLINE int64_t dp_min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-DP_INLINE int64_t dp_greater(int64_t a, int64_t b) {
+DP_INLINE int64_t dp_max_i64(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
 /* For a count that is not negative and a positive divisor. */
 DP_INLINE int64_t dp_divide_up(int64_t count, int64_t divisor) {
     return count / divisor + (count % divisor != 0);
-}
-
-/* Private to the library, and shown only so that dispatch can be inlined.
- *
- * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
- * little of it. So this stays within 104 bytes, and anything larger hangs off it. All zeros is a
- * valid state, which is how a new thread starts. */
-typedef struct dp_thread {
-    dp_keys included, excluded;
-    dp_tensor *newest_handle; /* of those that this thread's scopes hold */
-    struct dp_cache *cache;
-    struct dp_quarantine *quarantine;
-    struct dp_failure *failure;
-    struct dp_current_streams *streams;
-    struct dp_frame *frame;              /* the innermost, while a debugging tool is on */
-    struct dp_random_state *check_state; /* stands in for every generator's, within dp_opcheck */
-    struct dp_span_stack *spans;         /* what a profile has open; from malloc */
-    int32_t scope_depth;
-    uint32_t scopes; /* names these scopes as a handle's owner; 0 until there is need */
-    dp_status error;
-    uint32_t error_count;  /* tells a new failure from one that is left over */
-    uint32_t autocast;     /* four bits of dtype for each type of device */
-    int16_t nesting;       /* of kernels from outside the library */
-    bool expects_failures; /* in dp_opcheck, whose calls no tool is to report */
-    bool is_quiet;         /* in a debugging tool's own calls */
-} dp_thread;
-
-/* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader
- * refuses code that was compiled for other structures, which would misread them in silence. */
-#define dp_this_thread DP_PASTE(dp_thread_of_abi_version_, DP_ABI_VERSION)
-DP_API extern __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
-
-__attribute__((used)) static dp_thread *dp_require_abi_version(void) {
-    return &dp_this_thread;
-}
-
-/* Likewise private: a bit for each debugging tool that is on. */
-DP_API extern unsigned dp_watching;
-enum { DP_WATCH_PATHS = 1 };
-DP_API DP_COLD void dp_note_watched_path(const char *words);
-
-static inline bool dp_is_watching(unsigned tools) {
-    return DP_UNLIKELY(__atomic_load_n(&dp_watching, __ATOMIC_RELAXED) & tools);
 }
 
 /* Tells DISPATCH_TRACE=2 which way the running kernel has taken, such as "tiled". */

@@ -29,12 +29,6 @@ typedef struct dp_node_type {
     int input_count, result_count, saved_count;
 } dp_node_type;
 
-static inline bool dp_any_needs_grad(const dp_tensor *const *inputs, int count) {
-    for (int i = 0; i < count; i++)
-        if (dp_is_tensor(inputs[i]) && dp_keys_of(inputs[i]) & DP_AUTOGRAD_KEYS) return true;
-    return false;
-}
-
 /* A node with an edge to each of `inputs` that needs a gradient. They may include DP_NONE.
  * `type` is copied, so its counts may be those of one call. Its name lasts as long as the process.
  */
@@ -87,32 +81,6 @@ static inline dp_node *dp_node_take(dp_node **held) {
 /* Attaches a node's only result, which may be the target of an in-place call, and releases it. */
 DP_API dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result);
 
-/* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
-DP_API const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor);
-
-/* `list[index]` in a derivative. The sizes of a tensor without dimensions serve as [1], and an
- * index out of range gives what no operator takes as a size. */
-static inline int64_t dp_int_at(dp_ints list, int64_t index) {
-    if (list.count == 0 && (index == 0 || index == -1)) return 1;
-    if (index < 0) index += list.count;
-    return index >= 0 && index < list.count ? list.ints[index] : INT64_MIN;
-}
-
-/* A tensor or a number, as a tensor of the type that `grad` is computed in. */
-DP_API dp_tensor *dp_widened(dp_value value, const dp_tensor *grad);
-
-/* Likewise, but integers and bools give int64. */
-DP_API dp_tensor *dp_widened_in_kind(dp_value value, const dp_tensor *grad);
-
-/* Whether a tensor or a number is of integers or bools. */
-static inline bool dp_is_integral(dp_value value) {
-    if (value.tag == DP_TAG_TENSOR) return !dp_is_floating(value.tensor->impl->dtype);
-    return value.tag != DP_TAG_FLOAT;
-}
-
-/* A recorded copy of what an in-place form is about to overwrite, for the plain form to save. */
-DP_API dp_tensor *dp_before_write(const dp_tensor *target);
-
 /* Kernels beneath Autograd are not recorded, and nor is anything that they call. */
 static inline dp_keys dp_pause_autograd(void) {
     const dp_keys excluded = dp_this_thread.excluded;
@@ -125,15 +93,6 @@ static inline void dp_resume_autograd(const dp_keys *excluded) {
 }
 
 #define DP_BELOW_AUTOGRAD DP_GUARD(dp_keys, dp_pause_autograd(), dp_resume_autograd)
-
-static inline dp_keys dp_keys_below_autograd(dp_context context) {
-    return context.keys & DP_BACKEND_KEYS;
-}
-
-/* The Autograd kernels of operators that have no derivative to run. */
-DP_API dp_boxed_kernel dp_autograd_none;    /* `derivative: none`: results need no gradients */
-DP_API dp_boxed_kernel dp_autograd_missing; /* backward through a result is an error */
-DP_API dp_boxed_kernel dp_autograd_out;     /* an out form cannot be recorded */
 
 DP_END_C
 

@@ -1,4 +1,4 @@
-/* Operators, their kernels and their tables: the data that the generator emits. */
+/* Operators and their kernels, and passing a boxed call on. */
 #ifndef LIBDISPATCH_KERNEL_OP_H
 #define LIBDISPATCH_KERNEL_OP_H
 
@@ -44,19 +44,6 @@ struct dp_kernel {
     dp_rank rank;
 };
 
-/* Immutable once published, so readers take no lock. */
-typedef struct dp_table {
-    dp_keys mask; /* the keys that do not fall through */
-    /* NULL where a call must take the boxed route; see Note [Two routes]. */
-    const dp_kernel *direct[DP_KEY_COUNT];
-    /* NULL too for a kernel that can be unregistered; see Note [Retired kernels]. */
-    const dp_kernel *slots[DP_KEY_COUNT];
-    struct dp_table *previous; /* kept, because a call may still be reading it */
-} dp_table;
-
-/* The table of an operator that has not been called since its kernels last changed. */
-DP_API extern const dp_table dp_unresolved_table;
-
 #define DP_TAG_BIT(tag) (1U << (tag))
 #define DP_SCALAR_TAGS (DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT))
 
@@ -83,19 +70,9 @@ typedef enum dp_device_rule {
     DP_MIXED_DEVICES,
 } dp_device_rule;
 
-/* Told of each call of an operator, even one whose arguments are refused, and again of each
- * redispatch within it. The arguments may be too few, or unchecked. `result` is the first, and
- * NULL after a failure. */
-typedef struct dp_call_observer {
-    void (*begin)(const dp_op *op);
-    void (*end)(const dp_op *op, const dp_value *arguments, int count, const dp_value *result);
-} dp_call_observer;
-
-/* For good, and for an operator that has results. Its calls then take the boxed route. */
-DP_API void dp_observe_calls(dp_op *op, const dp_call_observer *observer);
-
+/* A boxed kernel may read the schema's parameters and their counts. The rest is the library's. */
 struct dp_op {
-    const dp_table *table;
+    const struct dp_table *table;
     const struct dp_library *library;
     const char *name, *schema, *doc;
     const dp_parameter *arguments, *results;
@@ -110,23 +87,21 @@ struct dp_op {
     dp_function *glue, *plain_glue;
 
     struct dp_registration *registrations; /* newest first */
-    const dp_call_observer *observer;
-    dp_table *newest_table;
+    const struct dp_call_observer *observer;
+    struct dp_table *newest_table;
     dp_op *next_resolved; /* among the operators that have had a table */
 };
 
-/* The operators of one YAML file, sorted by name. */
-typedef struct dp_library {
-    int abi_version;
-    const char *name; /* of the file; NULL for an operator from dp_define */
-    dp_op *const *ops;
-    const int *lines; /* of their entries; here, so that moving one rebuilds no other */
-    int op_count;
+/* Whether it is a list of tensors, borrowed or owned. */
+static inline bool dp_is_list(dp_value value) {
+    return value.tag == DP_TAG_TENSORS || value.tag == DP_TAG_OWNED_TENSORS;
+}
 
-    struct dp_library *next;
-    uint64_t serial; /* as a kernel's; 0 unless it is registered */
-    const dp_thread *registrar;
-} dp_library;
+/* The tensors in any value, which may be none. Those in a `Tensor?[]` may be DP_NONE. */
+static inline dp_tensors dp_tensors_in(const dp_value *value) {
+    if (dp_is_list(*value)) return dp_tensor_list(value->tensors, value->count);
+    return dp_tensor_list((const dp_tensor *const *)&value->tensor, value->tag == DP_TAG_TENSOR);
+}
 
 static inline dp_key dp_highest_key(dp_keys keys) {
     return (dp_key)(63 - __builtin_clzll(keys));
@@ -138,32 +113,6 @@ static inline dp_keys dp_keys_below(dp_context context) {
     const dp_keys highest = DP_KEY_BIT(dp_highest_key(context.keys));
     return highest & DP_BACKEND_KEYS ? 0 : context.keys & (highest - 1);
 }
-
-/* What a released handle carries; see Note [Quarantine]. */
-#define DP_RELEASED_KEY DP_KEY_BIT(DP_KEY_CHECK_LEAKS)
-
-/* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
- * only to a call that names no device. */
-static inline dp_keys dp_keys_on_thread(dp_keys keys) {
-    keys |= DP_KEY_BIT(DP_KEY_CPU) | (DP_CHECK_KEYS & ~DP_RELEASED_KEY);
-    return (keys | dp_this_thread.included) & ~dp_this_thread.excluded;
-}
-
-/* Note [Two routes]
- * A typed call looks its kernel up here and jumps to it. Everything else takes the boxed route,
- * which is written once for all operators: arguments that fail the quick checks, the first call
- * (which computes the table), a boxed kernel, a missing kernel, and every call while a debugging
- * tool is on. The direct route has no test for any of these but that its slot is NULL. */
-static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
-    const dp_table *table = __atomic_load_n(&op->table, __ATOMIC_ACQUIRE);
-    dp_context context;
-    context.keys = keys & table->mask;
-    context.kernel = table->direct[dp_highest_key(context.keys)];
-    return context;
-}
-
-/* In place of a key set: the arguments have yet to be checked, and their keys gathered. */
-#define DP_UNCHECKED DP_KEY_BIT(0)
 
 /* The boxed route, for every argument of the schema, already checked. With `dp_keys_below(context)`
  * a kernel passes its call on to the next key. */

@@ -25,8 +25,4 @@ DP_PLUGIN_EXPORT __attribute__((weak)) const int dp_plugin_abi_version = DP_ABI_
 #define DP_PLUGIN_KERNEL(function)                                                                 \
     DP_PLUGIN_EXPORT dp_boxed_kernel *const dp_plugin_kernel_##function = (function)
 
-/* For generated code. */
-#define DP_PLUGIN_OPERATORS(library)                                                               \
-    DP_PLUGIN_EXPORT dp_library *const dp_plugin_operators = &(library)
-
 #endif

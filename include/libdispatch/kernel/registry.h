@@ -6,19 +6,6 @@
 
 DP_BEGIN_C
 
-/* A written kernel that lives apart from its operator, as the CUDA backend's do. */
-typedef struct dp_body {
-    const char *op_name, *name;
-    dp_key key;
-    dp_function *function;
-    bool is_plain; /* has the operator's own signature */
-} dp_body;
-
-/* These two are for generated code. Each does nothing the second time, and nothing if it fails.
- * Their arguments last as long as the process. Bodies count as built in. */
-DP_API dp_status dp_register_library(dp_library *library);
-DP_API dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count);
-
 /* A new operator, from a schema such as "my::scale(Tensor self, float by=2) -> Tensor". It is
  * called with dp_call, and its kernels are boxed. Backward through it is an error until it has an
  * Autograd kernel or a CompositeImplicitAutograd one. */

@@ -6,7 +6,7 @@
 #ifndef DP_IO_SAFETENSORS_FORMAT_H
 #define DP_IO_SAFETENSORS_FORMAT_H
 
-#include "core/arena.h"
+#include "base/arena.h"
 #include <libdispatch/kernel/tensor.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files hold numbers as memory does");

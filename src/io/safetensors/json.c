@@ -37,7 +37,7 @@ static void fail_over_duplicate(const char *what, const char *text, int end) {
     int start = end - 2;
     while (start > 0 && (text[start] != '"' || text[start - 1] == '\\')) start--;
     dp_set_error(DP_ERROR_FILE, "%s has the key '%.*s' twice", what,
-                 (int)dp_lesser(end - start - 2, 120), text + start + 1);
+                 (int)dp_min_i64(end - start - 2, 120), text + start + 1);
 }
 
 static void fail_as(const char *what, const json_error_t *error, const char *text) {

@@ -2,9 +2,9 @@
  * tensor is read. */
 #include <libdispatch/safetensors.h>
 
-#include "core/error.h"
-#include "core/guess.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/suggest.h"
 #include "io/file.h"
 #include "io/safetensors/index.h"
 #include "io/safetensors/signature.h"
@@ -68,7 +68,7 @@ static dp_status load_tensors(dp_safetensors *file, dp_source *from, const dp_he
         const dp_stored_tensor *entry = &header->entries[i];
         const int place = find(file, entry->name);
         file->refusals[place] = entry->refusal;
-        if (entry->refusal) file->first_refused = (int)dp_lesser(file->first_refused, place);
+        if (entry->refusal) file->first_refused = (int)dp_min_i64(file->first_refused, place);
         else DP_TRY(dp_load_tensor(&file->tensors[place], from, entry));
     }
     return dp_check_unchanged(from);

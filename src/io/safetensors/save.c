@@ -1,12 +1,12 @@
 /* From tensors to a file. All that can be checked is, before the file is touched. */
 #include <libdispatch/safetensors.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "io/file.h"
 #include "io/replace.h"
 #include "io/safetensors/format.h"
 #include "io/safetensors/json.h"
-#include <libdispatch/kernel/glue.h>
+#include <libdispatch/internal/glue.h>
 #include <stdlib.h>
 
 /* The most that is gathered at once from a tensor that is strided, or on another device. */

@@ -31,7 +31,7 @@ static const struct format {
 };
 
 dp_status dp_read_signature(dp_signature *start, int descriptor, int64_t file_bytes) {
-    *start = (dp_signature){.count = (int)dp_lesser(file_bytes, sizeof start->bytes - 1)};
+    *start = (dp_signature){.count = (int)dp_min_i64(file_bytes, sizeof start->bytes - 1)};
     return dp_read_at(descriptor, 0, start->bytes, start->count);
 }
 

@@ -2,10 +2,10 @@
  * a signal. */
 #include "io/safetensors/source.h"
 
-#include "core/memory.h"
-#include "core/tensor.h"
+#include "base/host_memory.h"
 #include "io/file.h"
 #include "io/safetensors/signature.h"
+#include "tensor/tensor.h"
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>

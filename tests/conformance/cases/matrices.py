@@ -129,7 +129,7 @@ differs(
     example=call(torch.ones(1, 1, 2), torch.ones(3, 2), torch.ones(1, 1, 3)),
 )
 differs(
-    "`out` takes the result that the plain form gives, whatever its strides",
+    "`out` takes the result that the plain variant gives, whatever its strides",
     "matmul",
     "linear",
     when=lambda c: "out" in c.given,

@@ -1,5 +1,5 @@
 """arange, eye, and random numbers. The streams differ from PyTorch's, so for those this compares
-shapes, dtypes and errors, and checks ranges. tests/random.c tests the distributions."""
+shapes, dtypes and errors, and checks ranges. tests/ops/random.c tests the distributions."""
 
 import math
 

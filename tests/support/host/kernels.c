@@ -1,5 +1,5 @@
 /* The test backend's kernels. Each is enqueued, and works in doubles, one element at a time. */
-#include "ops/draw.h"
+#include "ops/random/distributions.h"
 #include "support/host/driver.h"
 
 #include <libdispatch/ops_override.h>
@@ -125,7 +125,7 @@ static dp_tensor *fill(DP_UNUSED dp_context context, dp_tensor *self, dp_scalar 
 }
 
 typedef struct drawing {
-    dp_draw draw;
+    dp_random_job draw;
     float *data;
     int64_t count;
 } drawing;
@@ -137,12 +137,12 @@ static void run_drawing(const void *arguments) {
         each.draw.start = (dp_random_state){origin->seed, origin->offset + each.draw.start.offset};
     for (int64_t i = 0; i < each.count; i++) {
         float block[4];
-        dp_draw_block(&each.draw, DP_UNIFORM_F32, i / 4, block);
+        dp_sample_block(&each.draw, DP_UNIFORM_F32, i / 4, block);
         each.data[i] = block[i % 4];
     }
 }
 
-static dp_status draw_floats(const dp_impl *self, const dp_draw *draw) {
+static dp_status draw_floats(const dp_impl *self, const dp_random_job *draw) {
     DP_TRY(dp_check_dtype("self", self->dtype, DP_DTYPE_BIT(DP_F32)));
     const drawing each = {*draw, (float *)self->data, self->numel};
     return host_launch(dp_native_stream(self->device),

@@ -11,7 +11,7 @@ static void *hand_out(char *start, size_t bytes, _Atomic int64_t *total) {
     if (!start || start == MAP_FAILED) abort();
     host_backend.has_context[current_host_device] = true;
     *total += *(int64_t *)start = (int64_t)bytes;
-    return memset(start + ALIGNMENT, 0xff, (size_t)dp_lesser((int64_t)bytes, POISONED_BYTES));
+    return memset(start + ALIGNMENT, 0xff, (size_t)dp_min_i64((int64_t)bytes, POISONED_BYTES));
 }
 
 static int64_t size_of(void *memory) {

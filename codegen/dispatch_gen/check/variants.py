@@ -1,0 +1,132 @@
+"""An entry's schema against what C can pass, and the variants that come from it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..diagnostics import InputError, Report, unknown
+from ..model.c_types import C_TYPES, CONSTANTS, RESULT_KINDS, spell_default
+from ..model.spelling import free_name
+from ..model.variant import Namespace, Role, Variant, default_stem
+from ..read.entries import Entry
+from ..read.schema import Argument, Constant, Schema, Type
+from ..source import Span
+
+MOST_ARGUMENTS = 32  # DP_MAX_ARGUMENTS
+MOST_RESULTS = 16  # DP_MAX_RESULTS
+LONGEST_SIZED_LIST = 8  # DP_MAX_DIMS
+
+
+def find_unsupported(schema: Schema) -> Iterator[InputError]:
+    """What is valid in ATen, but has no C type."""
+    if len(schema.arguments) > MOST_ARGUMENTS:
+        yield InputError(schema.span, f"an operator takes at most {MOST_ARGUMENTS} arguments")
+    if len(schema.results) > MOST_RESULTS:
+        yield InputError(schema.span, f"an operator has at most {MOST_RESULTS} results")
+    for argument in schema.arguments:
+        if argument.type.kind not in C_TYPES:
+            yield InputError(argument.span, f"an argument cannot be of type {argument.type.text}")
+        elif argument.type.size > LONGEST_SIZED_LIST:
+            yield InputError(argument.span, f"a list's stated size is at most {LONGEST_SIZED_LIST}")
+    for result in schema.results:
+        if result.type.kind not in RESULT_KINDS:
+            yield InputError(result.span, f"a result cannot be of type {result.type.text}")
+
+
+def check_schema(schema: Schema, namespace: Namespace, report: Report) -> None:
+    if schema.namespace not in ("", namespace.name):
+        message = f"the file's namespace is {namespace.name}; leave '{schema.namespace}::' out"
+        report.add(InputError(schema.span, message))
+    for argument in schema.arguments:
+        with report.collecting():
+            _check_default(argument)
+    written = {argument.type.alias: argument.type.kind for argument in schema.written}
+    for result in schema.results:
+        if result.type.is_written and written.get(result.type.alias) != result.type.kind:
+            report.add(InputError(result.span, f"no argument is of type {result.type.text}"))
+    if schema.is_in_place and not schema.written:
+        message = "a name that ends in '_' works in place; declare its target as Tensor(a!)"
+        report.add(InputError(schema.span, message))
+
+
+def _check_default(argument: Argument) -> None:
+    default = argument.default
+    if not default or spell_default(default.value, argument.type):
+        return
+    kind = argument.type.kind.removesuffix("?")
+    if isinstance(default.value, Constant) and kind in (*CONSTANTS, "bool"):
+        raise unknown(f"{kind} constant", default.span, CONSTANTS.get(kind, ["True", "False"]))
+    hint = f"; declare it {argument.type.text}?" if default.value is None else ""
+    message = (
+        f"{argument.name} is of type {argument.type.text}, so cannot default to {default.text}"
+    )
+    raise InputError(default.span, message + hint)
+
+
+def gives_new_tensors(schema: Schema) -> bool:
+    is_new = (result.type.text == "Tensor" for result in schema.results)
+    return bool(schema.results) and all(is_new) and not schema.written
+
+
+def make_variants(
+    entry: Entry, namespace: Namespace, spells_overloads: bool
+) -> tuple[Variant, ...]:
+    schema = entry.func
+    defaulted = [argument.name for argument in schema.arguments if argument.default]
+    for word in entry.c_keep:
+        if word.value not in defaulted:
+            raise unknown("argument with a default", word, defaulted)
+    if entry.c_name:
+        stem = entry.c_name.value
+    else:
+        spelt_out = f"{schema.name}_{schema.overload or 'default'}"
+        stem = spelt_out if spells_overloads else default_stem(schema)
+    kept = frozenset(word.value for word in entry.c_keep)
+    declared = Variant(namespace, schema, Role.DECLARED, stem, kept, entry.internal)
+    return (declared, *(_derive(declared, word) for word in entry.autogen))
+
+
+def _derive(declared: Variant, word: Span) -> Variant:
+    schema = declared.schema
+    if not gives_new_tensors(schema):
+        raise InputError(word, "autogen needs an operator that gives new tensors, and writes none")
+    name, _, overload = word.value.partition(".")
+    if name == schema.name and overload.isascii() and overload.isidentifier():
+        if declared.namespace.is_builtin:  # ATen's out variants take their options from `out`
+            options = [a for each in declared.parameters if each.is_options for a in each.arguments]
+            schema = replace(
+                schema, arguments=tuple(a for a in schema.arguments if a not in options)
+            )
+        derived = replace(_out_schema(schema), overload=overload, span=word)
+        return replace(declared, schema=derived, role=Role.OUT, stem=f"{declared.stem}_out")
+    in_place = replace(schema, name=f"{schema.name}_", span=word)
+    if name == in_place.name and overload.isascii() and overload.isidentifier():
+        in_place = replace(in_place, overload=overload)
+    elif word.value != in_place.full_name:
+        raise unknown("variant", word, [in_place.full_name, f"{schema.name}.out"])
+    positional = [each.type.text for each in schema.arguments if not each.is_keyword]
+    if len(schema.results) > 1 or positional[:1] != ["Tensor"]:
+        raise InputError(
+            word, "an in-place variant needs one result, and a Tensor as first argument"
+        )
+    target = replace(schema.arguments[0], type=_written(0))
+    result = Argument(_written(0), "", word)
+    in_place = replace(in_place, arguments=(target, *schema.arguments[1:]), results=(result,))
+    return replace(declared, schema=in_place, role=Role.IN_PLACE, stem=f"{declared.stem}_")
+
+
+def _out_schema(schema: Schema) -> Schema:
+    arguments, results = list(schema.arguments), []
+    for index, result in enumerate(schema.results):
+        wanted = "out" if len(schema.results) == 1 else result.name or f"out{index}"
+        name = free_name(wanted, [argument.name for argument in arguments])
+        arguments.append(Argument(_written(index), name, result.span, is_keyword=True))
+        results.append(replace(result, type=_written(index)))
+    derived = replace(schema, arguments=tuple(arguments), results=tuple(results))
+    for error in find_unsupported(derived):
+        raise error
+    return derived
+
+
+def _written(index: int) -> Type:
+    alias = f"{chr(ord('a') + index)}!"
+    return Type(f"Tensor({alias})", "Tensor", alias=alias)

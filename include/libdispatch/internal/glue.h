@@ -1,0 +1,78 @@
+/* What generated code does between the dispatcher and a written kernel. */
+#ifndef LIBDISPATCH_INTERNAL_GLUE_H
+#define LIBDISPATCH_INTERNAL_GLUE_H
+
+#include <libdispatch/internal/arguments.h>
+#include <libdispatch/internal/scope.h>
+#include <libdispatch/internal/table.h>
+#include <libdispatch/kernel/meta.h>
+#include <libdispatch/kernel/target.h>
+
+DP_BEGIN_C
+
+/* An argument that says where a call runs: a tensor, a list of them, a device, or DP_ABSENT. */
+typedef struct dp_device_argument {
+    const char *name;
+    dp_value value;
+} dp_device_argument;
+
+/* Finds the one device that the arguments share, enters it, and records its stream on them. */
+DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_device_argument *arguments,
+                                        int count, dp_device *device);
+
+/* A call that has no other device's key has nothing to check. */
+static inline bool dp_is_cpu_call(dp_context context) {
+    const dp_keys devices = DP_BACKEND_KEYS & ~DP_KEY_BIT(DP_KEY_SPARSE_CPU);
+    return (context.keys & devices) == DP_KEY_BIT(DP_KEY_CPU);
+}
+
+/* Whether the kernel touches a device's memory itself, where a composite calls operators. */
+static inline bool dp_is_device_kernel(dp_context context) {
+    return context.kernel->key < DP_KEY_AUTOGRAD_CPU && !dp_is_cpu_call(context);
+}
+
+/* Counts the kernels from outside the library that a thread is in, to the end of the block. `name`
+ * is false, and the error set, if they are so many that one must be calling itself without end. */
+#define DP_NEST(name, context)                                                                     \
+    __attribute__((cleanup(dp_unnest))) const bool(name) = dp_nest(context)
+DP_API bool dp_nest(dp_context context);
+DP_API void dp_unnest(const bool *has_nested);
+
+#define DP_NEW_RESULT dp_target_of(NULL, false)
+
+/* Note [Kernels get a safe output]
+ * A kernel with a meta function writes to a contiguous tensor of the right shape and dtype that
+ * overlaps no input. dp_output_for gives it the target where that is such a tensor, and otherwise a
+ * new one, whose elements dp_deliver then moves to the target. So no kernel minds strides, aliasing
+ * or resizing in its output, and a call that is refused leaves its target as it was. */
+DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
+                                const dp_device_argument *inputs, int input_count);
+
+/* For an out variant with several results. Writes to none of `outs` unless each can take its own.
+ */
+DP_API dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int count);
+
+/* dp_deliver, for a caller whose scope is about to end. */
+static inline dp_tensor *dp_finish(dp_target target, dp_tensor *output) {
+    return target.tensor ? dp_deliver(target, output) : dp_escape_result(output);
+}
+
+/* Puts a copy in the place of each result that shares memory with an argument or with another
+ * result, unless the schema declares an alias. A result that cannot be copied becomes a failure. */
+DP_API void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results);
+
+/* dp_escape for each new tensor or list among an operator's results. If one of them is a failure,
+ * all become NULL tensors. */
+DP_API dp_status dp_escape_results(const dp_op *op, dp_value *results);
+
+/* Counts a kernel's write to an argument. Above the backends, the calls that it makes have. */
+static inline void dp_count_write(dp_context context, dp_value argument) {
+    if (dp_highest_key(context.keys) >= DP_KEY_AUTOGRAD_CPU) return;
+    const dp_tensors written = dp_tensors_in(&argument);
+    for (int i = 0; i < written.count; i++)
+        if (written.tensors[i] != DP_NONE) dp_note_write(written.tensors[i]);
+}
+
+DP_END_C
+
+#endif

@@ -1,0 +1,27 @@
+/* Writing a result to the target of an in-place or out variant. */
+#ifndef LIBDISPATCH_KERNEL_TARGET_H
+#define LIBDISPATCH_KERNEL_TARGET_H
+
+#include <libdispatch/kernel/tensor.h>
+
+DP_BEGIN_C
+
+/* Where a result goes: into `self` for an in-place variant, into `out` for an out variant, and with a
+ * NULL tensor into a new one. */
+typedef struct dp_target {
+    dp_tensor *tensor;
+    bool is_out;
+} dp_target;
+
+static inline dp_target dp_target_of(dp_tensor *tensor, bool is_out) {
+    const dp_target target = {tensor, is_out};
+    return target;
+}
+
+/* Ends a call that has computed `output`, or passes a NULL on. Returns the operator's result, and
+ * releases `output` unless that is it. An `out` with no elements takes the output's shape. */
+DP_API dp_tensor *dp_deliver(dp_target target, dp_tensor *output);
+
+DP_END_C
+
+#endif

@@ -1,0 +1,20 @@
+/* Many small pieces of memory with one lifetime, for parsers. */
+#ifndef DP_BASE_ARENA_H
+#define DP_BASE_ARENA_H
+
+#include <stddef.h>
+
+/* All zeros is an empty one. */
+typedef struct dp_arena {
+    union dp_piece *newest;
+} dp_arena;
+
+/* Zeroed memory, and a copy of some text with a null after it. Both set the error on failure. */
+void *dp_arena_alloc(dp_arena *arena, size_t bytes);
+char *dp_arena_text(dp_arena *arena, const char *text, size_t length);
+
+void dp_arena_free(dp_arena *arena);
+
+#define DP_ARENA(name) __attribute__((cleanup(dp_arena_free))) dp_arena name = {NULL}
+
+#endif

@@ -1,0 +1,19 @@
+/* "Did you mean", for a name that was not found. */
+#ifndef DP_BASE_SUGGEST_H
+#define DP_BASE_SUGGEST_H
+
+#include <libdispatch/kernel/error.h>
+
+typedef struct dp_guess {
+    const char *word; /* need not end in a null */
+    size_t length;
+    const char *best; /* NULL until some name is near enough */
+    int distance;
+} dp_guess;
+
+void dp_consider(dp_guess *guess, const char *name);
+
+/* "; did you mean 'name'?", or nothing. */
+dp_text dp_guess_text(const dp_guess *guess);
+
+#endif

@@ -1,0 +1,41 @@
+/* Functions of a library that is opened on first use, so that a host which never needs it neither
+ * waits for it to load nor has to have it. */
+#ifndef DP_BASE_SYMBOLS_H
+#define DP_BASE_SYMBOLS_H
+
+#include <dlfcn.h>
+#include <libdispatch/kernel/error.h>
+#include <string.h>
+
+typedef struct dp_symbol {
+    const char *name;
+    void *function; /* the address of a pointer to it */
+} dp_symbol;
+
+typedef struct dp_optional_library {
+    const char *title;
+    const char *path;   /* where the build found it */
+    const char *soname; /* by which the loader may find it elsewhere */
+    const dp_symbol *symbols;
+    int symbol_count;
+    bool is_open;
+} dp_optional_library;
+
+/* Sets the pointers, unless it has before. One thread calls it at a time. The library is never
+ * closed, since it may have threads of its own. */
+static inline dp_status dp_open_library(dp_optional_library *library) {
+    if (library->is_open) return DP_OK;
+    void *module = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+    if (!module) module = dlopen(library->soname, RTLD_NOW | RTLD_LOCAL);
+    for (int i = 0; i < library->symbol_count; i++) {
+        void *found = module ? dlsym(module, library->symbols[i].name) : NULL;
+        if (!found)
+            return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be loaded: %s", library->title,
+                           dlerror());
+        memcpy(library->symbols[i].function, &found, sizeof found);
+    }
+    library->is_open = true;
+    return DP_OK;
+}
+
+#endif

@@ -1,0 +1,15 @@
+#ifndef DP_BASE_THREAD_H
+#define DP_BASE_THREAD_H
+
+#include <libdispatch/kernel/base.h>
+
+#define DP_MODE_KEYS (~(DP_KEY_BIT(DP_KEY_FIRST_USER_MODE) - 1))
+
+/* Sees to it that what hangs off dp_this_thread is freed when the thread ends. Called before
+ * hanging anything there; false if that cannot be arranged. */
+bool dp_clean_up_at_thread_exit(void);
+
+/* Gives a thread's scopes a number that no others have, unless they have one. */
+void dp_number_scopes(dp_thread *thread);
+
+#endif

@@ -1,7 +1,0 @@
-#ifndef DP_CORE_ENVIRONMENT_H
-#define DP_CORE_ENVIRONMENT_H
-
-/* Applies the environment, if that has not been done. Called with no lock but DP_LOCK_PLUGINS. */
-void dp_apply_environment(void);
-
-#endif

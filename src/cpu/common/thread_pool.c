@@ -1,0 +1,226 @@
+/* The thread pool.
+ *
+ * It is not OpenMP's, which hangs in a forked child and exits the process when it cannot start a
+ * thread. One job runs at a time. Its pieces are claimed one by one, by the caller as by the
+ * workers, so a worker that is slow to wake, or never started, holds nothing up. A job that needs
+ * n workers calls the first n, and the others sleep on. */
+#include "cpu/common/thread_pool.h"
+
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "cpu/common/processors.h"
+#include <fenv.h>
+#include <libdispatch/device.h>
+#include <libdispatch/kernel/cpu.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdlib.h>
+
+enum {
+    MOST_THREADS = 1024,
+    PIECES_PER_THREAD = 4,
+    SPINS_BEFORE_SLEEP = 2000, /* operators come in bursts, and waking takes microseconds */
+};
+
+typedef struct shared_job {
+    dp_workspace_task *task;
+    void *context;
+    int64_t count, piece;
+    int64_t next; /* the start of the first unclaimed piece */
+    int worker_count;
+    femode_t mode; /* how the caller rounds, and whether it flushes to zero */
+} shared_job;
+
+typedef struct worker {
+    sem_t called;
+    int number;
+    _Alignas(DP_ALIGNMENT) char workspace[DP_WORKSPACE_BYTES];
+} worker;
+
+typedef struct thread_pool {
+    pthread_mutex_t mutex;
+    shared_job *job;
+    int worker_count;
+    int working; /* how many are in the job */
+    bool busy;
+} thread_pool;
+
+#define IDLE_POOL                                                                                  \
+    { .mutex = PTHREAD_MUTEX_INITIALIZER }
+
+static thread_pool pool = IDLE_POOL;
+static worker *workers[MOST_THREADS]; /* a forked child uses these again, for new threads */
+static int count_from_host, count_in_environment, count_for_openmp;
+
+static void relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+static void run_pieces(shared_job *job, void *workspace) {
+    for (;;) {
+        const int64_t begin = __atomic_fetch_add(&job->next, job->piece, __ATOMIC_RELAXED);
+        if (begin >= job->count) return;
+        job->task(begin, dp_min_i64(begin + job->piece, job->count), job->context, workspace);
+    }
+}
+
+static void wait_to_be_called(worker *self) {
+    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
+        if (sem_trywait(&self->called) == 0) return;
+        relax();
+    }
+    sem_wait(&self->called);
+}
+
+/* NULL if the job that called has ended, and no other wants this worker. */
+static shared_job *join_job(const worker *self) {
+    pthread_mutex_lock(&pool.mutex);
+    shared_job *job = pool.job && self->number < pool.job->worker_count ? pool.job : NULL;
+    if (job) __atomic_fetch_add(&pool.working, 1, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&pool.mutex);
+    return job;
+}
+
+static void *work(void *argument) {
+    for (worker *self = argument;;) {
+        wait_to_be_called(self);
+        shared_job *job = join_job(self);
+        if (!job) continue;
+        fesetmode(&job->mode);
+        run_pieces(job, self->workspace);
+        __atomic_fetch_sub(&pool.working, 1, __ATOMIC_RELEASE);
+    }
+    return NULL;
+}
+
+static void forget_workers(void) {
+    pool = (thread_pool)IDLE_POOL;
+}
+
+static bool start_worker(int number) {
+    if (!workers[number]) workers[number] = aligned_alloc(DP_ALIGNMENT, sizeof(worker));
+    worker *added = workers[number];
+    if (!added) return false;
+    added->number = number;
+    sem_init(&added->called, 0, 0);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, added) != 0) return false;
+    dp_unpin(thread);
+    pthread_detach(thread);
+    return true;
+}
+
+static void start_workers(int wanted) {
+    /* Signals are the host's business, and a new thread inherits the mask. Blocking the signal of
+     * a thread's own fault would only keep it from the host's handler. */
+    static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (int i = 0; i < DP_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    while (pool.worker_count < wanted && start_worker(pool.worker_count)) pool.worker_count++;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+static void offer(shared_job *job) {
+    pthread_mutex_lock(&pool.mutex);
+    pool.job = job;
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+/* It also runs when a C++ exception leaves the caller's piece. No further piece starts then. */
+static void withdraw(shared_job *job) {
+    __atomic_store_n(&job->next, job->count, __ATOMIC_RELAXED);
+    offer(NULL);
+    for (int64_t spin = 0; __atomic_load_n(&pool.working, __ATOMIC_ACQUIRE) > 0; spin++) {
+        if (spin < SPINS_BEFORE_SLEEP) relax();
+        else sched_yield();
+    }
+    __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
+}
+
+/* False, with nothing done, if the caller is to do it all alone. */
+static bool share(int64_t count, int64_t grain, dp_workspace_task *task, void *context,
+                  void *workspace) {
+    const int threads =
+        (int)dp_min_i64(dp_num_threads(), dp_divide_up(count, dp_max_i64(grain, 1)));
+    if (threads == 1 || __atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) return false;
+    dp_note_path("threaded");
+    if (pool.worker_count < threads - 1) start_workers(threads - 1);
+    __attribute__((cleanup(withdraw)))
+    shared_job job = {.task = task,
+                      .context = context,
+                      .count = count,
+                      .piece = dp_divide_up(count, (int64_t)threads * PIECES_PER_THREAD),
+                      .worker_count = (int)dp_min_i64(threads - 1, pool.worker_count)};
+    fegetmode(&job.mode);
+    offer(&job);
+    for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->called);
+    run_pieces(&job, workspace);
+    return true;
+}
+
+typedef struct plain_task {
+    dp_range_task *task;
+    void *context;
+} plain_task;
+
+static void run_plain_task(int64_t begin, int64_t end, void *context, DP_UNUSED void *workspace) {
+    const plain_task *plain = context;
+    plain->task(begin, end, plain->context);
+}
+
+void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *context) {
+    if (count <= 0) return;
+    if (count <= grain || !share(count, grain, run_plain_task, &(plain_task){task, context}, NULL))
+        task(0, count, context);
+}
+
+dp_status dp_parallel_for_with_workspace(int64_t count, int64_t grain, dp_workspace_task *task,
+                                         void *context) {
+    if (count <= 0) return DP_OK;
+    void *workspace = dp_alloc(DP_WORKSPACE_BYTES);
+    DP_TRY(dp_status_of(workspace));
+    if (count <= grain || !share(count, grain, task, context, workspace))
+        task(0, count, context, workspace);
+    dp_free(workspace, DP_WORKSPACE_BYTES);
+    return DP_OK;
+}
+
+/* 0 unless the variable starts with a count. OpenMP's may go on, with one for each nested level. */
+static int count_in(const char *variable) {
+    const char *setting = getenv(variable);
+    return setting ? (int)dp_max_i64(dp_min_i64(strtol(setting, NULL, 10), MOST_THREADS), 0) : 0;
+}
+
+static void prepare(void) {
+    count_in_environment = count_in("DISPATCH_NUM_THREADS");
+    count_for_openmp = count_in("OMP_NUM_THREADS");
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+int dp_chosen_thread_count(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    const int count = __atomic_load_n(&count_from_host, __ATOMIC_RELAXED);
+    return count ? count : count_in_environment;
+}
+
+int dp_num_threads(void) {
+    const int chosen = dp_chosen_thread_count();
+    if (chosen) return chosen;
+    return count_for_openmp ? count_for_openmp
+                            : (int)dp_min_i64(dp_processor_count(), MOST_THREADS);
+}
+
+dp_status dp_set_num_threads(int count) {
+    if (count < 1 || count > MOST_THREADS)
+        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "count is %d; it must be from 1 to %d",
+                          count, MOST_THREADS);
+    __atomic_store_n(&count_from_host, count, __ATOMIC_RELAXED);
+    return DP_OK;
+}

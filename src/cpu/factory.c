@@ -1,0 +1,43 @@
+/* arange. */
+#include "ops/factory/arange.h"
+
+#include "ops_kernels.h"
+#include "tensor/tensor.h"
+
+typedef struct terms {
+    dp_arange_job sequence;
+    dp_span out;
+} terms;
+
+static void write_terms(int64_t begin, int64_t end, void *context) {
+    const terms all = *(const terms *)context;
+    dp_number numbers[DP_RUN_LENGTH];
+    const dp_span from = dp_dense_span(numbers, all.sequence.dtype);
+    for (int64_t first = begin; first < end; first += DP_RUN_LENGTH) {
+        const int64_t count = dp_min_i64(end - first, DP_RUN_LENGTH);
+        for (int64_t i = 0; i < count; i++)
+            if (from.dtype == DP_F64) numbers[i].f64 = dp_real_term(&all.sequence, first + i);
+            else numbers[i].i64 = dp_integer_term(&all.sequence, first + i);
+        const dp_span to = dp_dense_span(all.out.data + first * all.out.stride, all.out.dtype);
+        dp_cpu_convert(&to, &from, count);
+    }
+}
+
+/* Glue makes its results in ordinary memory. */
+static dp_status move_to_pinned(dp_tensor *out) {
+    const dp_geometry geometry = dp_geometry_of(out->impl);
+    const dp_tensor *pinned = dp_new_with_options(
+        &geometry, (dp_options){.dtype = out->impl->dtype, .device = dp_cpu(), .pin_memory = true});
+    if (pinned) dp_adopt(out->impl, pinned->impl);
+    return dp_status_of(pinned);
+}
+
+dp_status arange_cpu(dp_tensor *out, dp_scalar start, DP_UNUSED dp_scalar end, dp_scalar step,
+                     dp_options options) {
+    if (options.pin_memory) DP_TRY(move_to_pinned(out));
+    const dp_impl *impl = out->impl;
+    terms all = {dp_arange_job_of(start, step, impl->dtype),
+                 dp_dense_span(impl->data, impl->dtype)};
+    dp_parallel_for(impl->numel, DP_GRAIN, write_terms, &all);
+    return DP_OK;
+}

@@ -1,0 +1,77 @@
+/* layer_norm, rms_norm and their backward; see Note [Moments]. */
+#include "ops/norm/layer_norm.h"
+
+#include "cpu/common/rowwise.h"
+#include "ops_kernels.h"
+#include <libdispatch/kernel/copy.h>
+#include <math.h>
+
+typedef struct norm_job {
+    dp_norm norm;
+    const void *weight, *bias; /* in the compute type; NULL if absent */
+    char *mean, *rstd;         /* NULL if they are not wanted */
+    dp_dtype statistics_dtype;
+    double *weight_parts, *bias_parts; /* likewise; a row of sums for each group */
+} norm_job;
+
+#define REAL float
+#define NAME(stem) stem##_f32
+#include "cpu/norm/rows.inc"
+
+#define REAL double
+#define NAME(stem) stem##_f64
+#include "cpu/norm/rows.inc"
+
+static dp_status widen(const void **elements, const dp_tensor *parameter, const dp_tensor *input) {
+    parameter = dp_dense(parameter, dp_compute_dtype(input->impl->dtype));
+    DP_TRY(dp_status_of(parameter));
+    *elements = dp_elements_if_any(parameter);
+    return DP_OK;
+}
+
+static dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
+                           const dp_tensor *weight, const dp_tensor *bias, dp_norm norm) {
+    static const dp_row_kernel kernel = {forward_f32_variants, forward_f64_variants, 1};
+    if (input->impl->numel == 0) return dp_norm_nothing(mean, rstd);
+    norm_job job = {
+        .norm = norm, .mean = dp_elements_if_any(mean), .rstd = dp_elements_if_any(rstd)};
+    if (job.mean) job.statistics_dtype = mean->impl->dtype;
+    DP_TRY(widen(&job.weight, weight, input));
+    DP_TRY(widen(&job.bias, bias, input));
+    return dp_cpu_for_each_row(&kernel, out, &input, norm.length, &job);
+}
+
+dp_status layer_norm_cpu(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
+                         dp_ints normalized_shape, const dp_tensor *weight, const dp_tensor *bias,
+                         double eps) {
+    return normalize(out, mean, rstd, input, weight, bias,
+                     dp_norm_of(input, normalized_shape, eps, true));
+}
+
+dp_status rms_norm_cpu(dp_tensor *out, const dp_tensor *input, dp_ints normalized_shape,
+                       const dp_tensor *weight, double eps) {
+    return normalize(out, DP_NONE, DP_NONE, input, weight, DP_NONE,
+                     dp_norm_of(input, normalized_shape, eps, false));
+}
+
+dp_status norm_backward_cpu(dp_tensor *grad_input, dp_tensor *grad_weight, dp_tensor *grad_bias,
+                            const dp_tensor *grad, const dp_tensor *input, dp_ints normalized_shape,
+                            const dp_tensor *weight, double eps, bool centers,
+                            dp_ints output_mask) {
+    static const dp_row_kernel kernel = {backward_f32_variants, backward_f64_variants, 2};
+    norm_job job = {.norm = dp_norm_of(input, normalized_shape, eps, centers)};
+    const int64_t length = job.norm.length, groups = dp_row_group_count(job.norm.rows, length);
+    const dp_tensor *parts = DP_NONE;
+    if (output_mask.ints[1] || output_mask.ints[2]) {
+        parts = dp_zeros_ex(DP_INTS(2, groups, length), (dp_options){.dtype = DP_F64});
+        DP_TRY(dp_status_of(parts));
+    }
+    if (input->impl->numel > 0) {
+        job.weight_parts = (double *)dp_elements_if_any(parts);
+        if (job.weight_parts) job.bias_parts = job.weight_parts + groups * length;
+        DP_TRY(widen(&job.weight, weight, input));
+        const dp_tensor *const inputs[] = {input, grad};
+        DP_TRY(dp_cpu_for_each_row(&kernel, grad_input, inputs, length, &job));
+    }
+    return dp_sum_norm_parts(grad_weight, grad_bias, parts);
+}

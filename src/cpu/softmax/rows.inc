@@ -1,0 +1,124 @@
+/* The softmaxes over rows, for each compute type in turn. The includer defines REAL, NAME(stem),
+ * EXP as the function for that type, and NAME(decay) as that for what is not positive. */
+#include "cpu/common/row_sums.inc"
+
+DP_INLINE REAL NAME(greater)(REAL a, REAL b) {
+    return a > b ? a : b;
+}
+
+/* Of a row with a NaN it is any element. */
+DP_INLINE REAL NAME(maximum)(const REAL *x, int64_t length) {
+    enum { LANES = 16 };
+    REAL most = -INFINITY;
+    if (length < LANES) {
+        for (int64_t i = 0; i < length; i++) most = NAME(greater)(x[i], most);
+        return most;
+    }
+    REAL lanes[LANES]; /* they start from both ends, so what the loop leaves has been seen */
+#pragma omp simd
+    for (int i = 0; i < LANES; i++) lanes[i] = NAME(greater)(x[i], x[length - LANES + i]);
+    int64_t done = LANES;
+    for (; done + LANES + LANES <= length; done += LANES + LANES) {
+#pragma omp simd
+        for (int i = 0; i < LANES; i++)
+            lanes[i] = NAME(greater)(NAME(greater)(x[done + i], x[done + LANES + i]), lanes[i]);
+    }
+    if (done + LANES < length) {
+#pragma omp simd
+        for (int i = 0; i < LANES; i++) lanes[i] = NAME(greater)(x[done + i], lanes[i]);
+    }
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half > 0; half /= 2) {
+#pragma omp simd
+        for (int i = 0; i < half; i++) lanes[i] = NAME(greater)(lanes[half + i], lanes[i]);
+    }
+    return lanes[0];
+}
+
+/* In whole vectors, of which the last overlaps the one before it. */
+DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL most, int64_t length,
+                                  int64_t lead) {
+    enum { LANES = 16 };
+    if (length < LANES) {
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) out[i] = NAME(decay)(in[i] - most);
+        return;
+    }
+    for (int64_t left = length - LANES;;) {
+        dp_prefetch(in, lead, LANES * sizeof(REAL));
+        dp_prefetch(out, lead, LANES * sizeof(REAL));
+#pragma omp simd
+        for (int i = 0; i < LANES; i++) out[i] = NAME(decay)(in[i] - most);
+        if (left == 0) return;
+        const int64_t step = dp_min_i64(left, LANES);
+        in += step;
+        out += step;
+        left -= step;
+    }
+}
+
+DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL most, double total, int64_t length,
+                               bool is_log) {
+    if (is_log) {
+        /* Not folded into `most`, where a large maximum would swallow it. */
+        const REAL shift = (REAL)log(total);
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) out[i] = in[i] - most - shift;
+    } else if (total != 0) {
+        const REAL scale = (REAL)(1 / total);
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) out[i] *= scale;
+    }
+}
+
+DP_INLINE void NAME(forward)(const dp_csr *rows, const void *context) {
+    const dp_softmax_kind kind = *(const dp_softmax_kind *)context;
+    REAL *out = rows->out;
+    const REAL *in = rows->inputs[0];
+    const int64_t count = rows->count, pitch = rows->length;
+    const int64_t lead = dp_row_lead(pitch * (int64_t)sizeof(REAL));
+    int64_t lengths[DP_MOST_ROWS];
+    REAL maxima[DP_MOST_ROWS];
+    double totals[DP_MOST_ROWS];
+    for (int64_t row = 0; row < count; row++) {
+        const int64_t length = lengths[row] = dp_visible_length(&kind, rows->first + row, pitch);
+        if (length < pitch)
+            memset(out + row * pitch + length, 0, (size_t)(pitch - length) * sizeof(REAL));
+        const REAL most = NAME(maximum)(in + row * pitch, length); /* a NaN still reaches the sum */
+        maxima[row] = kind.allows_masked_rows && most == -INFINITY ? 0 : most;
+    }
+    for (int64_t row = 0; row < count; row++)
+        NAME(exponentiate)(out + row * pitch, in + row * pitch, maxima[row], lengths[row], lead);
+    for (int64_t row = 0; row < count; row++)
+        totals[row] = NAME(row_sum)(DP_ELEMENTS, out + row * pitch, NULL, lengths[row]);
+    for (int64_t row = 0; row < count; row++, out += pitch, in += pitch)
+        NAME(normalize)(out, in, maxima[row], totals[row], lengths[row], kind.is_log);
+}
+DP_ROW_VARIANTS(NAME(forward));
+
+DP_INLINE void NAME(backward)(const dp_csr *rows, const void *context) {
+    const bool is_log = ((const dp_softmax_kind *)context)->is_log;
+    REAL *out = rows->out;
+    const REAL *grad = rows->inputs[0], *result = rows->inputs[1];
+    const int64_t count = rows->count, length = rows->length;
+    REAL totals[DP_MOST_ROWS];
+    for (int64_t row = 0, first = 0; row < count; row++, first += length)
+        totals[row] =
+            (REAL)(is_log ? NAME(row_sum)(DP_ELEMENTS, grad + first, NULL, length)
+                          : NAME(row_sum)(DP_PRODUCTS, grad + first, result + first, length));
+    for (int64_t row = 0; row < count; row++, out += length, grad += length, result += length) {
+        const REAL total = totals[row];
+        if (is_log) {
+#pragma omp simd
+            for (int64_t i = 0; i < length; i++) out[i] = grad[i] - EXP(result[i]) * total;
+        } else {
+#pragma omp simd
+            for (int64_t i = 0; i < length; i++) out[i] = (grad[i] - total) * result[i];
+        }
+    }
+}
+DP_ROW_VARIANTS(NAME(backward));
+
+#undef REAL
+#undef NAME
+#undef EXP

@@ -1,0 +1,97 @@
+/* softmax, log_softmax and their backwards. */
+#include "ops/softmax/softmax.h"
+
+#include "cpu/common/exp_polynomial.h"
+#include "cpu/common/rowwise.h"
+#include "ops_kernels.h"
+
+#include <libdispatch/internal/math.h>
+
+/* e^x, within 2 ulp, for an x that is not positive. Inline, it spills no registers as a call of the
+ * C library's does, vectorises under every compiler, and is no slower where a mask has put -inf.
+ *
+ * With x = n ln 2 + r it is 2^n e^r, and a minimax polynomial gives e^r. The two factors are scaled
+ * by 2^64 and 2^-64, so that both are normal even if their product is not. */
+DP_INLINE float decay_f32(float x) {
+    const uint32_t kept = 0 - (uint32_t) !(x < -104); /* a mask costs less than choosing */
+    x = dp_float_of(dp_bits_of(x) & kept);
+    const float shifted = x * 1.44269504f + 0x1.8p23f; /* which rounds n into its low bits */
+    const float n = shifted - 0x1.8p23f;
+    const float r = x - n * 0x1.62ep-1f - n * 3.1946183e-5f; /* the first product is exact */
+    const float unit = 0x1p-64f;
+    float sum = dp_exp_polynomial[6] * unit;
+    sum = sum * r + dp_exp_polynomial[5] * unit;
+    sum = sum * r + dp_exp_polynomial[4] * unit;
+    sum = sum * r + dp_exp_polynomial[3] * unit;
+    sum = sum * r + dp_exp_polynomial[2] * unit;
+    sum = (sum * r + dp_exp_polynomial[1] * unit) * r + dp_exp_polynomial[0] * unit;
+    return sum * dp_float_of(((dp_bits_of(shifted) + 127 + 64) << 23) & kept);
+}
+
+/* The vector exp falls back on the scalar one for what vanishes, so that is kept from it. */
+DP_INLINE double decay_f64(double x) {
+    const uint64_t is_kept = !(x < -746);
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= 0 - is_kept; /* a choice would become a branch around the call */
+    memcpy(&x, &bits, sizeof x);
+    return exp(x) * (double)(int32_t)is_kept;
+}
+
+#define REAL float
+#define NAME(stem) stem##_f32
+#define EXP expf
+#include "cpu/softmax/rows.inc"
+
+#define REAL double
+#define NAME(stem) stem##_f64
+#define EXP exp
+#include "cpu/softmax/rows.inc"
+
+static const dp_row_kernel forward = {forward_f32_variants, forward_f64_variants, 1};
+static const dp_row_kernel backward = {backward_f32_variants, backward_f64_variants, 2};
+
+/* Rows that are strided are transposed first, which reads memory in better order than they would.
+ */
+static dp_status along(const dp_row_kernel *kernel, dp_tensor *out, const dp_tensor **inputs,
+                       int64_t dim, dp_softmax_kind kind) {
+    if (out->impl->numel == 0) return DP_OK;
+    const dp_lines rows = dp_lines_along(out->impl, dim);
+    if (rows.inner == 1) return dp_cpu_for_each_row(kernel, out, inputs, rows.length, &kind);
+
+    for (int i = 0; i < kernel->input_count; i++)
+        DP_TRY(dp_status_of(inputs[i] = dp_transpose(inputs[i], dim, -1)));
+    dp_tensor *result = dp_new_tensor(dp_shape_of(inputs[0]->impl), out->impl->dtype, dp_cpu());
+    DP_TRY(dp_status_of(result));
+    DP_TRY(dp_cpu_for_each_row(kernel, result, inputs, rows.length, &kind));
+    return dp_status_of(dp_copy_(out, dp_transpose(result, dim, -1)));
+}
+
+dp_status softmax_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim,
+                      DP_UNUSED bool half_to_float) {
+    return along(&forward, out, &self, dim, (dp_softmax_kind){0});
+}
+
+dp_status log_softmax_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim,
+                          DP_UNUSED bool half_to_float) {
+    return along(&forward, out, &self, dim, (dp_softmax_kind){.is_log = true});
+}
+
+dp_status attention_softmax_cpu(dp_tensor *out, const dp_tensor *self, bool is_causal,
+                                DP_UNUSED dp_dtype dtype) {
+    return along(&forward, out, &self, -1, dp_attention_kind(self->impl, is_causal));
+}
+
+dp_status softmax_backward_cpu(dp_tensor *out, const dp_tensor *grad_output,
+                               const dp_tensor *output, int64_t dim,
+                               DP_UNUSED dp_dtype input_dtype) {
+    const dp_tensor *inputs[] = {grad_output, output};
+    return along(&backward, out, inputs, dim, (dp_softmax_kind){0});
+}
+
+dp_status log_softmax_backward_cpu(dp_tensor *out, const dp_tensor *grad_output,
+                                   const dp_tensor *output, int64_t dim,
+                                   DP_UNUSED dp_dtype input_dtype) {
+    const dp_tensor *inputs[] = {grad_output, output};
+    return along(&backward, out, inputs, dim, (dp_softmax_kind){.is_log = true});
+}

@@ -1,0 +1,63 @@
+/* nonzero. A warp takes a piece of the mask, 32 elements at a time, and a vote tells each thread
+ * how many of those before its own are set. */
+#include "ops/indexing/nonzero.h"
+
+#include "ops_kernels.h"
+#include <libdispatch/kernel/launch.cuh>
+
+namespace {
+
+constexpr int warp_size = 32, block_size = 256;
+
+/* Calls `visit(element, rank)` for each element of the piece that is set, and returns their count.
+ */
+template <typename Visitor>
+__device__ int for_each_set(const dp_mask &mask, int64_t piece, Visitor visit) {
+    const unsigned lane = threadIdx.x % warp_size;
+    int count = 0;
+    for (int first = 0; first < DP_MASK_PIECE; first += warp_size) {
+        const int64_t element = piece * DP_MASK_PIECE + first + lane;
+        const bool is_set = element < mask.numel && mask.data[element];
+        const unsigned votes = __ballot_sync(~0U, is_set);
+        if (is_set) visit(element, count + __popc(votes & ((1U << lane) - 1)));
+        count += __popc(votes);
+    }
+    return count;
+}
+
+__global__ void count_pieces(const __grid_constant__ dp_mask mask, int64_t *counts) {
+    const int64_t piece = dp_gpu::thread_index() / warp_size;
+    if (piece >= mask.piece_count) return;
+    const int count = for_each_set(mask, piece, [](int64_t, int) {});
+    if (threadIdx.x % warp_size == 0) counts[piece] = count;
+}
+
+__global__ void list_pieces(const __grid_constant__ dp_mask mask, const int64_t *ends,
+                            int64_t *rows) {
+    const int64_t piece = dp_gpu::thread_index() / warp_size;
+    if (piece >= mask.piece_count) return;
+    const int64_t start = piece ? ends[piece - 1] : 0;
+    if (start == ends[piece]) return;
+    for_each_set(mask, piece, [&](int64_t element, int rank) {
+        dp_write_position(&mask, element, rows + (start + rank) * mask.ndim);
+    });
+}
+
+dp_gpu::grid warps_for(const dp_mask *mask) {
+    return dp_gpu::grid_for(mask->device, mask->piece_count * warp_size, block_size);
+}
+
+dp_status count(const dp_mask *mask, int64_t *counts) {
+    return DP_CUDA_CHECK(dp_gpu::launch(count_pieces, warps_for(mask), *mask, counts));
+}
+
+dp_status list(const dp_mask *mask, const int64_t *ends, int64_t *rows) {
+    return DP_CUDA_CHECK(dp_gpu::launch(list_pieces, warps_for(mask), *mask, ends, rows));
+}
+
+} // namespace
+
+dp_tensor *nonzero_cuda(const dp_tensor *self) {
+    const dp_nonzero_kernels kernels = {count, list};
+    return dp_run_nonzero(self, &kernels);
+}

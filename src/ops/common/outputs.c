@@ -1,0 +1,118 @@
+/* Where a result goes; see Note [Kernels get a safe output]. */
+#include "ops/common/outputs.h"
+
+#include "tensor/overlap.h"
+#include "tensor/record_stream.h"
+#include "tensor/tensor.h"
+#include <libdispatch/kernel/iter.h>
+#include <libdispatch/ops.h>
+
+dp_status dp_check_no_self_overlap(const char *name, const dp_impl *tensor) {
+    if (!dp_may_overlap_itself(tensor)) return DP_OK;
+    return DP_FAIL(
+        DP_ERROR_SHAPE,
+        "%s has shape %s and strides %s, so its elements overlap; clone it before writing to it",
+        name, dp_shape_text(dp_shape_of(tensor)).text,
+        dp_value_text(dp_int_list(tensor->strides, tensor->ndim)).text);
+}
+
+dp_status dp_check_target(dp_target target, dp_ints sizes, dp_dtype dtype, dp_device device) {
+    const dp_impl *impl = target.tensor->impl;
+    const char *name = dp_target_name(target);
+    DP_TRY(dp_check_strided(name, impl));
+    if (!dp_same_device(impl->device, device))
+        return dp_fail_on_devices(name, impl->device, "the result", device);
+    if (!dp_can_cast(dtype, impl->dtype))
+        return DP_FAIL(DP_ERROR_DTYPE,
+                       "the result is %s, which cannot be stored in %s, which is %s",
+                       dp_dtype_name(dtype), name, dp_dtype_name(impl->dtype));
+    if (!dp_same_ints(dp_shape_of(impl), sizes) && !(target.is_out && impl->numel == 0))
+        return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s, but the result has shape %s", name,
+                       DP_SHAPE(target.tensor), dp_shape_text(sizes).text);
+    return dp_check_no_self_overlap(name, impl);
+}
+
+static bool overlaps_any(const dp_impl *output, const dp_device_argument *inputs, int count) {
+    for (const dp_device_argument *each = inputs; each < inputs + count; each++) {
+        const dp_tensors tensors = dp_tensors_in(&each->value);
+        for (int i = 0; i < tensors.count; i++)
+            if (tensors.tensors[i] != DP_NONE && dp_may_overlap(output, tensors.tensors[i]->impl))
+                return true;
+    }
+    return false;
+}
+
+dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
+                         const dp_device_argument *inputs, int input_count) {
+    if (!dp_is_dtype(spec->dtype))
+        return DP_FAIL_NULL(DP_ERROR_BACKEND, "its meta function left a result without a dtype");
+    if (spec->ndim < 0 || spec->ndim > DP_MAX_DIMS)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE, "the result would have %d dimensions; the most is %d",
+                            spec->ndim, DP_MAX_DIMS);
+    const dp_ints sizes = dp_int_list(spec->sizes, spec->ndim);
+    if (target.tensor) {
+        const dp_impl *impl = target.tensor->impl;
+        if (dp_check_dtype(dp_target_name(target), impl->dtype, DP_DTYPE_BIT(spec->dtype)) !=
+                DP_OK ||
+            dp_check_target(target, sizes, spec->dtype, device) != DP_OK)
+            return NULL;
+        if (impl->contiguous && dp_same_ints(dp_shape_of(impl), sizes) &&
+            !overlaps_any(impl, inputs, input_count))
+            return dp_record_target(target, device) == DP_OK ? target.tensor : NULL;
+    }
+    return dp_new_tensor(sizes, spec->dtype, device);
+}
+
+static dp_status check_delivery(dp_target target, const dp_impl *result) {
+    DP_TRY(dp_check_strided("the result", result));
+    DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
+    if (!dp_same_shape(target.tensor->impl, result) && target.tensor->impl->history)
+        return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");
+    return DP_OK;
+}
+
+static dp_status move_into(dp_target target, const dp_tensor *output) {
+    const dp_impl *result = output->impl;
+    dp_impl *impl = target.tensor->impl;
+    DP_TRY(check_delivery(target, result));
+    if (dp_same_shape(impl, result)) return dp_status_of(dp_copy_(target.tensor, output));
+
+    DP_SCOPE;
+    if (result->dtype != impl->dtype || !dp_is_unshared(output))
+        output = dp_to_copy_ex(output, (dp_options){.dtype = impl->dtype}, false, DP_ANY_FORMAT);
+    DP_TRY(dp_status_of(output));
+    dp_adopt(impl, output->impl);
+    return DP_OK;
+}
+
+dp_tensor *dp_deliver(dp_target target, dp_tensor *output) {
+    if (!target.tensor || !output) return output;
+    if (output == target.tensor) {
+        dp_note_write(output);
+        return output;
+    }
+    const dp_status status = move_into(target, output);
+    dp_release(output);
+    return status == DP_OK ? target.tensor : NULL;
+}
+
+static dp_status check_apart(dp_tensor *const *outs, int first, int second) {
+    const dp_impl *a = outs[first]->impl, *b = outs[second]->impl;
+    if (a == b)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "results %d and %d are given the same out", first,
+                       second);
+    /* A meta tensor has no values to lose, and may have too many elements to go through. */
+    if (a->device.type == DP_META || !dp_overlaps(a, b)) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "the outs of results %d and %d share elements", first,
+                   second);
+}
+
+dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int count) {
+    for (int i = 0; i < count; i++) {
+        DP_TRY(dp_status_of(outputs[i]));
+        DP_TRY(check_delivery(dp_target_of(outs[i], true), outputs[i]->impl));
+        for (int other = 0; other < i; other++) DP_TRY(check_apart(outs, other, i));
+    }
+    for (int i = 0; i < count; i++) DP_TRY(move_into(dp_target_of(outs[i], true), outputs[i]));
+    return DP_OK;
+}

@@ -1,0 +1,11 @@
+#ifndef DP_OPS_COPY_CAT_H
+#define DP_OPS_COPY_CAT_H
+
+#include <libdispatch/kernel/tensor.h>
+
+/* As in PyTorch, cat passes over a tensor of shape (0), whatever the shape of the others. */
+static inline bool dp_joins_anything(const dp_tensor *tensor) {
+    return tensor->impl->ndim == 1 && tensor->impl->numel == 0;
+}
+
+#endif

@@ -1,0 +1,132 @@
+/* Copies and conversions. */
+#include <libdispatch/kernel/copy.h>
+
+#include "base/error.h"
+#include "device/memcpy.h"
+#include "ops/common/outputs.h"
+#include "ops_kernels.h"
+#include "tensor/record_stream.h"
+
+const dp_tensor *dp_dense(const dp_tensor *tensor, dp_dtype dtype) {
+    if (dp_is_released(tensor) && !dp_expect_tensor(__func__, tensor)) return NULL;
+    if (!dp_is_tensor(tensor) || (tensor->impl->contiguous && tensor->impl->dtype == dtype))
+        return tensor;
+    return dp_copy_(dp_new_tensor(dp_shape_of(tensor->impl), dtype, tensor->impl->device), tensor);
+}
+
+/* Only contiguous bytes cross. Broadcasting and scattering are left to the destination. */
+static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src, bool non_blocking) {
+    const dp_impl *to = self->impl;
+    if (to->device.type == DP_META) return DP_OK;
+    src = dp_dense(src, src->impl->dtype);
+    DP_TRY(dp_status_of(src));
+    const dp_impl *from = src->impl;
+    const bool fits = to->contiguous && to->dtype == from->dtype && to->numel == from->numel;
+    dp_tensor *landing = fits ? self : dp_new_tensor(dp_shape_of(from), from->dtype, to->device);
+    DP_TRY(dp_status_of(landing));
+    DP_TRY(dp_record_operands(from->device, &src, 1));
+    DP_TRY(dp_record_target(dp_target_of(landing, false), to->device));
+    DP_TRY(dp_transfer(landing->impl, from, non_blocking));
+    return fits ? DP_OK : dp_status_of(dp_copy_(self, landing));
+}
+
+static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, bool non_blocking,
+                               dp_copy_kernel *kernel) {
+    const dp_impl *to = self->impl, *from = src->impl;
+    if (!dp_broadcasts_to(dp_shape_of(from), dp_shape_of(to)))
+        return DP_FAIL(DP_ERROR_SHAPE, "src has shape %s, which does not broadcast to self's %s",
+                       DP_SHAPE(src), DP_SHAPE(self));
+    DP_TRY(dp_check_no_self_overlap("self", to));
+    if (to->numel == 0) return DP_OK;
+    DP_SCOPE;
+    if (!dp_same_device(to->device, from->device))
+        return copy_across_devices(self, src, non_blocking);
+
+    if (dp_may_overlap(to, from)) {
+        if (!dp_may_clobber(to, from)) return DP_OK; /* they are the same elements */
+        src = dp_clone(src);
+        DP_TRY(dp_status_of(src));
+    }
+    DP_DEVICE_GUARD(guard);
+    DP_TRY(dp_enter_device(&guard, to->device));
+    if (to->device.type != DP_CPU)
+        DP_TRY(dp_record_operands(to->device, (const dp_tensor *[]){self, src}, 2));
+    dp_iter iter;
+    dp_iter_init(&iter, self, &src, 1);
+    return kernel(&iter);
+}
+
+dp_tensor *dp_run_copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
+    return dp_run_copy_ex(self, src, false, kernel);
+}
+
+dp_tensor *dp_run_copy_ex(dp_tensor *self, const dp_tensor *src, bool non_blocking,
+                          dp_copy_kernel *kernel) {
+    return copy_elements(self, src, non_blocking, kernel) == DP_OK ? self : NULL;
+}
+
+dp_tensor *dp_run_fill(dp_tensor *self, dp_scalar value, dp_fill_kernel *kernel) {
+    if (dp_check_range("value", value, self->impl->dtype) != DP_OK) return NULL;
+    if (self->impl->numel == 0) return self;
+    dp_number element = {.i64 = 0};
+    dp_store_scalar(&element, self->impl->dtype, value);
+    dp_iter iter;
+    dp_iter_init(&iter, self, NULL, 0);
+    for (int dim = 0; dim < iter.ndim; dim++) {
+        if (iter.operands[0].strides[dim] != 0) continue;
+        iter.numel /= iter.sizes[dim]; /* it is expanded, and once is enough */
+        iter.sizes[dim] = 1;
+    }
+    return kernel(&iter, element) == DP_OK ? self : NULL;
+}
+
+dp_tensor *zero_inplace(dp_tensor *self) {
+    return dp_fill_(self, dp_int(0));
+}
+
+dp_tensor *to_copy(const dp_tensor *self, dp_options options, bool non_blocking,
+                   dp_memory_format memory_format) {
+    return dp_copy_ex_(empty_like(self, options, memory_format), self, non_blocking);
+}
+
+dp_tensor *to_dtype(const dp_tensor *self, dp_dtype dtype, bool non_blocking, bool copy,
+                    dp_memory_format memory_format) {
+    if (dtype == self->impl->dtype && !copy) return dp_ref(self);
+    return dp_to_copy_ex(self, (dp_options){.dtype = dtype}, non_blocking, memory_format);
+}
+
+dp_tensor *filled_copy(const dp_tensor *self, dp_scalar value) {
+    return dp_fill_(dp_empty_like(self), value);
+}
+
+dp_tensor *zero(const dp_tensor *self) {
+    return dp_fill(self, dp_int(0));
+}
+
+dp_tensor *overwritten_copy(const dp_tensor *self, const dp_tensor *src, bool non_blocking) {
+    return dp_copy_ex_(dp_empty_like(self), src, non_blocking);
+}
+
+dp_tensor *clone_tensor(const dp_tensor *self, dp_memory_format memory_format) {
+    return to_copy(self, (dp_options){0}, false, memory_format);
+}
+
+dp_tensor *contiguous(const dp_tensor *self, dp_memory_format memory_format) {
+    if (self->impl->contiguous) return dp_ref(self);
+    if (memory_format == DP_PRESERVE_FORMAT)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
+    return dp_clone_ex(self, DP_CONTIGUOUS_FORMAT);
+}
+
+dp_status local_scalar_dense(const dp_tensor *self, dp_scalar *result) {
+    const dp_impl *impl = self->impl;
+    DP_TRY(dp_check_strided("self", impl));
+    if (impl->numel != 1)
+        return DP_FAIL(DP_ERROR_SHAPE, "self has shape %s; it must have one element",
+                       DP_SHAPE(self));
+    dp_number element;
+    DP_TRY(dp_copy_bytes(&element, dp_cpu(), impl->data, impl->device,
+                         (size_t)dp_element_size(impl->dtype)));
+    *result = dp_load_scalar(&element, impl->dtype);
+    return DP_OK;
+}

@@ -1,0 +1,65 @@
+/* New tensors, on any device. */
+#include "ops_kernels.h"
+#include "tensor/tensor.h"
+
+static dp_options with_defaults(dp_options options, dp_dtype dtype, dp_device device) {
+    if (!options.dtype) options.dtype = dtype;
+    if (!options.device.type) options.device = device;
+    return options;
+}
+
+static dp_tensor *new_row_major(dp_ints size, dp_options options) {
+    if (!options.pin_memory && options.layout != DP_SPARSE_COO)
+        return dp_new_tensor(size, options.dtype, options.device);
+    int64_t numel;
+    if (dp_check_sizes(size, &numel) != DP_OK) return NULL;
+    const dp_geometry geometry = dp_row_major(size);
+    return dp_new_with_options(&geometry, options);
+}
+
+dp_tensor *empty(dp_ints size, dp_options options, dp_memory_format memory_format) {
+    if (memory_format == DP_PRESERVE_FORMAT)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
+    return new_row_major(size, with_defaults(options, DP_F32, dp_cpu()));
+}
+
+dp_tensor *full(dp_ints size, dp_scalar fill_value, dp_options options) {
+    if (!options.dtype) options.dtype = dp_scalar_dtype(fill_value);
+    return dp_fill_(empty(size, options, DP_ANY_FORMAT), fill_value);
+}
+
+dp_tensor *zeros(dp_ints size, dp_options options) {
+    return full(size, dp_float(0), options);
+}
+
+dp_tensor *ones(dp_ints size, dp_options options) {
+    return full(size, dp_float(1), options);
+}
+
+dp_tensor *empty_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    const dp_impl *model = self->impl;
+    options = with_defaults(options, model->dtype, model->device);
+    if (options.layout != DP_STRIDED && dp_check_strided("self", model) != DP_OK) return NULL;
+    if (model->contiguous || dp_is_sparse(model) || memory_format == DP_CONTIGUOUS_FORMAT)
+        return new_row_major(dp_shape_of(model), options);
+    dp_geometry geometry;
+    if (dp_broadcast(&geometry, &self, (const char *[]){"self"}, 1) != DP_OK) return NULL;
+    return dp_new_with_options(&geometry, options);
+}
+
+dp_tensor *zeros_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), dp_int(0));
+}
+
+dp_tensor *ones_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), dp_int(1));
+}
+
+dp_tensor *full_like(const dp_tensor *self, dp_scalar fill_value, dp_options options,
+                     dp_memory_format memory_format) {
+    return dp_fill_(empty_like(self, options, memory_format), fill_value);
+}
+
+dp_tensor *scalar_tensor(dp_scalar s, dp_options options) {
+    return dp_fill_(empty(DP_INTS(), options, DP_ANY_FORMAT), s);
+}

@@ -1,0 +1,43 @@
+/* What the indexing operators share above their kernels; see Note [Lookups]. Temporary tensors
+ * belong to the caller's scope. */
+#ifndef DP_OPS_INDEXING_INDEXING_H
+#define DP_OPS_INDEXING_INDEXING_H
+
+#include "ops/indexing/gather_scatter.h"
+
+typedef struct dp_indexing {
+    const dp_index_kernels *kernels;
+    const char *op_name, *argument;
+    int dim;
+} dp_indexing;
+
+/* In these, the index is not empty, and broadcasts to the values. Those fit in the table in every
+ * dimension but the indexed one. Any of the three may be NULL after a failure. */
+
+dp_status dp_read_table(const dp_indexing *how, const dp_tensor *table, const dp_tensor *index,
+                        dp_tensor *values);
+
+/* Adds `alpha * values` to the entries, or with DP_ABSENT replaces them. */
+dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tensor *index,
+                         const dp_tensor *values, dp_scalar alpha);
+
+/* To these operators, a tensor without dimensions is a vector of one element. */
+static inline dp_ints dp_indexed_shape(const dp_tensor *tensor) {
+    static const int64_t one = 1;
+    return tensor->impl->ndim ? dp_shape_of(tensor->impl) : dp_int_list(&one, 1);
+}
+
+/* Fails unless `index` has as many dimensions as `other`, and is no larger in any but `exempt`. */
+dp_status dp_check_index_fits(const dp_tensor *index, const char *name, const dp_tensor *other,
+                              int exempt);
+
+/* Fails unless `index` is a vector of indices, or a single one. */
+dp_status dp_check_index_vector(const dp_tensor *index);
+
+/* A view of a vector that lies along `dim`, and broadcasts in the other dimensions of `model`. */
+dp_tensor *dp_lay_along(const dp_tensor *vector, int dim, const dp_tensor *model);
+
+/* A view of the part of `tensor` that starts where it does, and has these sizes. */
+dp_tensor *dp_corner(const dp_tensor *tensor, dp_ints sizes);
+
+#endif

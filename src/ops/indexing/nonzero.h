@@ -1,0 +1,39 @@
+/* nonzero, for any backend. A mask is cut into pieces, and each is counted. The running sum of the
+ * counts gives the result's size, and tells each piece where its rows go. */
+#ifndef DP_OPS_INDEXING_NONZERO_H
+#define DP_OPS_INDEXING_NONZERO_H
+
+#include <libdispatch/kernel/tensor.h>
+
+DP_BEGIN_C
+
+#define DP_MASK_PIECE 1024
+
+typedef struct dp_mask {
+    const uint8_t *data; /* contiguous, and not empty */
+    int64_t numel, piece_count;
+    dp_device device;
+    int ndim;
+    int64_t sizes[DP_MAX_DIMS];
+} dp_mask;
+
+typedef struct dp_nonzero_kernels {
+    dp_status (*count)(const dp_mask *mask, int64_t *counts);
+    /* The rows of a piece start where those of the one before it end. */
+    dp_status (*list)(const dp_mask *mask, const int64_t *ends, int64_t *rows);
+} dp_nonzero_kernels;
+
+DP_API dp_tensor *dp_run_nonzero(const dp_tensor *self, const dp_nonzero_kernels *kernels);
+
+/* Writes the row for an element, given its place in row-major order. */
+DP_INLINE void dp_write_position(const dp_mask *mask, int64_t element, int64_t *row) {
+    for (int dim = mask->ndim - 1; dim > 0; dim--) {
+        row[dim] = element % mask->sizes[dim];
+        element /= mask->sizes[dim];
+    }
+    row[0] = element;
+}
+
+DP_END_C
+
+#endif

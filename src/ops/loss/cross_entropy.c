@@ -1,0 +1,123 @@
+/* cross_entropy_loss, as a composite over rows of log-probabilities. */
+#include "ops/loss/loss.h"
+#include "ops_kernels.h"
+
+/* N x C x ... as (N * ...) x C, with the rows in the order of N x ... */
+static const dp_tensor *as_rows(const dp_tensor *tensor, int64_t row_count, int64_t classes) {
+    const int ndim = dp_dim(tensor);
+    for (int dim = 1; dim + 1 < ndim; dim++) tensor = dp_transpose(tensor, dim, dim + 1);
+    return ndim == 2 ? tensor : dp_reshape(tensor, DP_INTS(row_count, classes));
+}
+
+static const dp_tensor *weighted(const dp_tensor *terms, const dp_tensor *weight) {
+    return weight == DP_NONE ? terms : dp_mul(terms, weight);
+}
+
+static dp_tensor *row_losses(const dp_tensor *terms, dp_dtype dtype) {
+    return dp_neg(dp_sum_dim_ex(terms, DP_INTS(1), false, dtype));
+}
+
+static dp_tensor *against_probabilities(const dp_tensor *log_p, const dp_tensor *target,
+                                        const dp_tensor *weight, int64_t reduction,
+                                        double smoothing) {
+    if (smoothing > 0)
+        target = dp_add_scalar(dp_mul_scalar(target, dp_float(1 - smoothing)),
+                               dp_float(smoothing / (double)dp_size(log_p, 1)));
+    const dp_tensor *terms = weighted(dp_mul(log_p, target), weight);
+    if (reduction == DP_REDUCTION_MEAN && dp_size(log_p, 1) == 0) return dp_mean(terms); /* NaN */
+    dp_tensor *losses = row_losses(terms, DP_ANY_DTYPE);
+    if (reduction == DP_REDUCTION_NONE) return losses;
+    return reduction == DP_REDUCTION_SUM ? dp_sum(losses) : dp_mean(losses);
+}
+
+static dp_tensor *against_indices(const dp_tensor *log_p, const dp_tensor *target,
+                                  const dp_tensor *weight, int64_t reduction, int64_t ignore_index,
+                                  double smoothing) {
+    const dp_nll_loss_forward_result nll =
+        dp_nll_loss_forward(log_p, target, weight, reduction, ignore_index);
+    if (smoothing <= 0 || !nll.output) return nll.output;
+    /* In the compute type, as the total weight is. */
+    dp_tensor *losses = row_losses(weighted(log_p, weight), nll.total_weight->impl->dtype);
+    const dp_tensor *counts =
+        dp_ne_scalar(dp_to(target, (dp_options){.dtype = DP_I64}), dp_int(ignore_index));
+    dp_tensor *uniform = dp_where(counts, losses, dp_zeros_like(losses));
+    if (reduction != DP_REDUCTION_NONE) uniform = dp_sum(uniform);
+    if (reduction == DP_REDUCTION_MEAN) uniform = dp_div(uniform, nll.total_weight);
+    const dp_tensor *loss = dp_add_ex(dp_mul_scalar(nll.output, dp_float(1 - smoothing)), uniform,
+                                      dp_float(smoothing / (double)dp_size(log_p, 1)));
+    return dp_to(loss, (dp_options){.dtype = log_p->impl->dtype});
+}
+
+typedef struct loss_options {
+    const dp_tensor *weight;
+    int64_t reduction, ignore_index;
+    double smoothing;
+    bool has_probabilities;
+} loss_options;
+
+static dp_tensor *loss_of(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+    const dp_tensor *log_p = dp_log_softmax(rows, 1);
+    if (its.has_probabilities)
+        return against_probabilities(log_p, target, its.weight, its.reduction, its.smoothing);
+    return against_indices(log_p, target, its.weight, its.reduction, its.ignore_index,
+                           its.smoothing);
+}
+
+/* For float16 logits, with a target that is spread over the classes. Each class's share of the
+ * gradient may be too small for float16, though the softmax's backward needs their sum. */
+static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+    if (!rows || !target) return NULL;
+    dp_dtype dtype = its.has_probabilities ? dp_promote(DP_F16, target->impl->dtype) : DP_F16;
+    if (its.weight != DP_NONE) {
+        if (!its.has_probabilities &&
+            dp_check_same_dtype("weight", its.weight, "self", rows) != DP_OK)
+            return NULL;
+        dtype = dp_promote(dtype, its.weight->impl->dtype);
+    }
+    const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
+    if (its.weight != DP_NONE) its.weight = dp_to(its.weight, wide);
+    if (its.has_probabilities) target = dp_to(target, wide);
+    return dp_to(loss_of(dp_to(rows, wide), target, its), (dp_options){.dtype = dtype});
+}
+
+dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
+                              const dp_tensor *weight, int64_t reduction, int64_t ignore_index,
+                              double label_smoothing) {
+    const dp_impl *logits = self->impl;
+    if (logits->ndim == 0)
+        return DP_FAIL_NULL(DP_ERROR_SHAPE, "self has no dimensions, and so no classes");
+    if (!(label_smoothing >= 0 && label_smoothing <= 1))
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "label_smoothing is %g; it must be from 0 to 1",
+                            label_smoothing);
+    const int class_dim = logits->ndim > 1;
+    const int64_t classes = logits->sizes[class_dim];
+    if (dp_check_loss_options(self, classes, weight, reduction) != DP_OK) return NULL;
+
+    int64_t sizes[DP_MAX_DIMS], row_count = 1; /* of self without its classes */
+    for (int dim = 0; dim + 1 < logits->ndim; dim++) {
+        sizes[dim] = logits->sizes[dim + (dim >= class_dim)];
+        row_count *= sizes[dim];
+    }
+    const dp_ints sample_sizes = dp_int_list(sizes, logits->ndim - 1);
+    const bool has_probabilities =
+        dp_is_floating(target->impl->dtype) && dp_same_shape(logits, target->impl);
+    if (!has_probabilities && !dp_same_ints(dp_shape_of(target->impl), sample_sizes) &&
+        !(class_dim == 0 && dp_same_ints(dp_shape_of(target->impl), DP_INTS(1))))
+        return DP_FAIL_NULL(DP_ERROR_SHAPE,
+                            "self has shape %s and target has shape %s; target must be indices of "
+                            "shape %s, or probabilities like self",
+                            DP_SHAPE(self), DP_SHAPE(target), dp_shape_text(sample_sizes).text);
+    if (has_probabilities && ignore_index >= 0)
+        return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
+                            "ignore_index cannot be used with probabilities as the target");
+
+    const dp_tensor *rows = as_rows(self, row_count, classes);
+    if (has_probabilities) target = as_rows(target, row_count, classes);
+    else if (logits->ndim != 2) target = dp_reshape(target, DP_INTS(row_count));
+    const loss_options options = {weight, reduction, ignore_index, label_smoothing,
+                                  has_probabilities};
+    const bool is_spread = has_probabilities || label_smoothing > 0;
+    dp_tensor *loss = logits->dtype == DP_F16 && is_spread ? widened_loss(rows, target, options)
+                                                           : loss_of(rows, target, options);
+    return reduction == DP_REDUCTION_NONE && logits->ndim != 2 ? dp_view(loss, sample_sizes) : loss;
+}

@@ -1,0 +1,139 @@
+/* Matrix products: their shapes, and the operands that a BLAS takes. */
+#include "ops/matmul/gemm.h"
+
+#include "ops/common/factor.h"
+#include "ops_kernels.h"
+
+typedef struct factor {
+    const char *name;
+    const dp_tensor *tensor;
+} factor;
+
+/* Of two matrices, or with `ndim` 3 of two batches. */
+DP_INLINE dp_status product_spec(dp_spec *out, int ndim, factor left, factor right) {
+    const dp_impl *a = left.tensor->impl, *b = right.tensor->impl;
+    if (a->ndim != ndim || b->ndim != ndim)
+        return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s and %s has shape %s; both must be %s",
+                       left.name, DP_SHAPE(left.tensor), right.name, DP_SHAPE(right.tensor),
+                       ndim == 2 ? "matrices" : "batches of matrices, with 3 dimensions");
+    const bool batches_agree = ndim == 2 || a->sizes[0] == b->sizes[0];
+    if (!batches_agree || a->sizes[ndim - 1] != b->sizes[ndim - 2])
+        return DP_FAIL(DP_ERROR_SHAPE, "%s is %s and %s is %s; their %s sizes must agree",
+                       left.name, DP_SHAPE(left.tensor), right.name, DP_SHAPE(right.tensor),
+                       batches_agree ? "inner" : "batch");
+    if (a->dtype != b->dtype)
+        return dp_check_same_dtype(left.name, left.tensor, right.name, right.tensor);
+    *out = dp_spec_of(dp_shape_of(a), a->dtype);
+    out->sizes[ndim - 1] = b->sizes[ndim - 1];
+    const dp_dtypes numeric = DP_INTEGER_DTYPES | DP_FLOATING_DTYPES;
+    return DP_DTYPE_BIT(a->dtype) & numeric ? DP_OK : dp_check_dtype(left.name, a->dtype, numeric);
+}
+
+DP_INLINE dp_status sum_spec(dp_spec *out, int ndim, const dp_tensor *self, factor left,
+                             factor right, dp_scalar beta, dp_scalar alpha) {
+    DP_TRY(product_spec(out, ndim, left, right));
+    const dp_ints sizes = dp_int_list(out->sizes, ndim);
+    if (!dp_broadcasts_to(dp_shape_of(self->impl), sizes))
+        return DP_FAIL(DP_ERROR_SHAPE,
+                       "self has shape %s, which does not broadcast to the product's %s",
+                       DP_SHAPE(self), dp_shape_text(sizes).text);
+    DP_TRY(dp_check_same_dtype("self", self, left.name, left.tensor));
+    DP_TRY(dp_check_factor("beta", beta, out->dtype));
+    return dp_check_factor("alpha", alpha, out->dtype);
+}
+
+dp_status mm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2) {
+    return product_spec(out, 2, (factor){"self", self}, (factor){"mat2", mat2});
+}
+
+dp_status bmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2) {
+    return product_spec(out, 3, (factor){"self", self}, (factor){"mat2", mat2});
+}
+
+dp_status wide_bmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2,
+                        DP_UNUSED double alpha) {
+    DP_TRY(bmm_meta(out, self, mat2));
+    out->dtype = dp_compute_dtype(out->dtype);
+    return dp_check_dtype("self", self->impl->dtype, DP_FLOATING_DTYPES);
+}
+
+dp_status addmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat1,
+                     const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
+    return sum_spec(out, 2, self, (factor){"mat1", mat1}, (factor){"mat2", mat2}, beta, alpha);
+}
+
+dp_status baddbmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *batch1,
+                       const dp_tensor *batch2, dp_scalar beta, dp_scalar alpha) {
+    return sum_spec(out, 3, self, (factor){"batch1", batch1}, (factor){"batch2", batch2}, beta,
+                    alpha);
+}
+
+/* Whether BLAS can step through the last two dimensions. The stride of a dimension of size 1 means
+ * nothing, and must not reach BLAS. */
+static bool describe(dp_matrix *matrix, const dp_impl *tensor, bool transposed) {
+    const int inner = tensor->ndim - 1 - transposed, outer = tensor->ndim - 2 + transposed;
+    const int64_t leading =
+        tensor->sizes[outer] == 1 ? tensor->sizes[inner] : tensor->strides[outer];
+    const bool is_batch = tensor->ndim == 3 && tensor->sizes[0] > 1;
+    *matrix = (dp_matrix){tensor->data, leading, is_batch ? tensor->strides[0] : 0, transposed};
+    return (tensor->sizes[inner] == 1 || tensor->strides[inner] == 1) &&
+           leading >= tensor->sizes[inner] && (leading <= INT32_MAX || tensor->contiguous);
+}
+
+DP_INLINE dp_status as_matrix(dp_matrix *matrix, const dp_tensor *tensor) {
+    if (describe(matrix, tensor->impl, false) || describe(matrix, tensor->impl, true)) return DP_OK;
+    tensor = dp_dense(tensor, tensor->impl->dtype);
+    DP_TRY(dp_status_of(tensor));
+    describe(matrix, tensor->impl, false);
+    return DP_OK;
+}
+
+static dp_status copy_addend(dp_tensor *out, const dp_tensor *addend, dp_copy_kernel *copy) {
+    dp_iter iter;
+    dp_iter_init(&iter, out, &addend, 1);
+    return copy(&iter);
+}
+
+static bool is_bias(const dp_impl *addend, const dp_gemm *gemm) {
+    return addend->ndim == 1 && addend->contiguous && addend->numel == gemm->n &&
+           gemm->batch == 1 && dp_as_double(gemm->beta) == 1;
+}
+
+dp_status dp_run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
+                      const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
+                      const dp_gemm_kernels *kernels) {
+    const dp_impl *c = out->impl;
+    if (c->numel == 0) return DP_OK;
+    const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
+    const int last = c->ndim - 1;
+    dp_gemm gemm; /* an initialiser would first clear it all, which a small product feels */
+    gemm.device = c->device;
+    gemm.dtype = mat1->impl->dtype;
+    gemm.c_dtype = c->dtype;
+    gemm.batch = c->ndim == 3 ? c->sizes[0] : 1;
+    gemm.m = c->sizes[last - 1];
+    gemm.n = c->sizes[last];
+    gemm.k = mat1->impl->sizes[last];
+    gemm.alpha = alpha;
+    gemm.beta = adds ? beta : dp_int(0);
+    if (gemm.k == 0 || dp_as_double(alpha) == 0) {
+        if (!adds) return dp_status_of(dp_zero_(out));
+        DP_TRY(copy_addend(out, addend, kernels->copy));
+        return dp_status_of(dp_mul_scalar_(out, beta));
+    }
+    gemm.c = (dp_matrix){c->data, gemm.n, gemm.m * gemm.n, false};
+    DP_TRY(as_matrix(&gemm.a, mat1));
+    DP_TRY(as_matrix(&gemm.b, mat2));
+    if (adds && kernels->gemm_with_bias && is_bias(addend->impl, &gemm)) {
+        bool is_done = false;
+        DP_TRY(kernels->gemm_with_bias(&gemm, addend->impl->data, &is_done));
+        if (is_done) return DP_OK;
+    }
+    if (adds) DP_TRY(copy_addend(out, addend, kernels->copy));
+    return kernels->gemm(&gemm);
+}
+
+dp_tensor *mm_laid_out(const dp_tensor *self, const dp_tensor *mat2, dp_ints strides) {
+    const bool is_column_major = strides.count == 2 && strides.ints[0] < strides.ints[1];
+    return is_column_major ? dp_t(dp_mm(dp_t(mat2), dp_t(self))) : dp_mm(self, mat2);
+}

@@ -1,0 +1,79 @@
+/* What the kernels of layer_norm and rms_norm share.
+ *
+ * Note [Moments]
+ * The mean of squares less the square of the mean cancels where the mean is large. So a first pass
+ * over a row finds a rough mean, the pivot, and a second sums the deviations from it and their
+ * squares. The mean deviation, the drift, is what the pivot lost to rounding. Backward finds all
+ * this again from a row that it has to read anyway, and so does not depend on the statistics that
+ * native_layer_norm returns, which may have been rounded to 16 bits.
+ *
+ * Squares overflow, or underflow, long before the elements do. Where the variance shows that they
+ * may have, the row is measured again, with each element multiplied by a power of two, the shrink.
+ * That rounds nothing, and other rows pay only for the test. */
+#ifndef DP_OPS_NORM_LAYER_NORM_H
+#define DP_OPS_NORM_LAYER_NORM_H
+
+#include <libdispatch/kernel/tensor.h>
+#include <math.h>
+
+DP_BEGIN_C
+
+typedef struct dp_norm {
+    int64_t rows, length;
+    double eps;
+    bool centers; /* subtracts the mean: layer_norm does, and rms_norm does not */
+} dp_norm;
+
+static inline dp_norm dp_norm_of(const dp_tensor *input, dp_ints normalized_shape, double eps,
+                                 bool centers) {
+    const dp_impl *impl = input->impl;
+    dp_norm norm = {1, 1, eps, centers};
+    for (int dim = 0; dim < impl->ndim; dim++) {
+        if (dim < impl->ndim - normalized_shape.count) norm.rows *= impl->sizes[dim];
+        else norm.length *= impl->sizes[dim];
+    }
+    return norm;
+}
+
+/* The greatest power of two that a compute type of this size holds along with its reciprocal. */
+DP_INLINE double dp_greatest_shrink(size_t size) {
+    return size == sizeof(float) ? 0x1p126 : 0x1p1022;
+}
+
+/* Whether a variance plus eps, summed in a compute type of this size, has kept all its digits. */
+DP_INLINE bool dp_is_safe_spread(double spread, size_t size) {
+    return spread >= 0x1p26 / dp_greatest_shrink(size) && spread < INFINITY;
+}
+
+/* Whether a row with these extremes is its own mean. Shrunk, it would have only eps for a spread,
+ * and that might vanish; so it is not, and has an element for its pivot. */
+DP_INLINE bool dp_is_flat_row(const dp_norm *norm, double least, double most) {
+    return norm->centers && least == most;
+}
+
+/* What brings the elements of a row with these extremes, and the root of eps, to at most about 1.
+ */
+DP_INLINE double dp_shrink_for(const dp_norm *norm, double least, double most, size_t size) {
+    const double largest = fmax(fmax(-least, most), sqrt(fabs(norm->eps)));
+    if (dp_is_flat_row(norm, least, most) || !(largest < INFINITY)) return 1;
+    int exponent = 0;
+    (void)frexp(largest, &exponent);
+    const double limit = dp_greatest_shrink(size);
+    return fmin(fmax(ldexp(1.0, -exponent), 1 / limit), limit);
+}
+
+/* NULL for an operand that is absent, or a result that is not wanted. */
+static inline char *dp_elements_if_any(const dp_tensor *tensor) {
+    return tensor == DP_NONE || tensor->impl->numel == 0 ? NULL : tensor->impl->data;
+}
+
+/* All of the forward kernel for an input without elements. The results may be DP_NONE. */
+DP_API dp_status dp_norm_nothing(dp_tensor *mean, dp_tensor *rstd);
+
+/* Sums `parts`, which is 2 x groups x length, into those of the two gradients that are wanted. */
+DP_API dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,
+                                   const dp_tensor *parts);
+
+DP_END_C
+
+#endif

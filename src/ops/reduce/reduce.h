@@ -1,0 +1,84 @@
+/* Reductions, laid out for any backend's engine. */
+#ifndef DP_OPS_REDUCE_REDUCE_H
+#define DP_OPS_REDUCE_REDUCE_H
+
+#include <libdispatch/kernel/tensor.h>
+
+DP_BEGIN_C
+
+typedef enum dp_reducer {
+    DP_REDUCE_SUM,
+    DP_REDUCE_MEAN,
+    DP_REDUCE_PROD,
+    DP_REDUCE_VAR,
+    DP_REDUCE_LOGSUMEXP,
+    DP_REDUCE_MAX, /* the first NaN, or else the first of the greatest */
+    DP_REDUCE_MIN,
+    DP_REDUCE_ANY,
+    DP_REDUCE_ALL,
+} dp_reducer;
+
+/* Some dimensions of the input, innermost first and merged where possible. At least one. */
+typedef struct dp_axes {
+    int ndim;
+    int64_t count; /* the product of the sizes */
+    int64_t sizes[DP_MAX_DIMS];
+    int64_t strides[DP_MAX_DIMS]; /* in bytes */
+} dp_axes;
+
+/* Where the element with a flat index lies, in bytes. */
+DP_INLINE int64_t dp_axes_offset(const dp_axes *axes, int64_t index) {
+    int64_t offset = 0;
+    for (int dim = 0; dim + 1 < axes->ndim; dim++) {
+        offset += index % axes->sizes[dim] * axes->strides[dim];
+        index /= axes->sizes[dim];
+    }
+    return offset + index * axes->strides[axes->ndim - 1];
+}
+
+/* Element k of the contiguous output reduces, for r below reduced.count, the input's elements at
+ * `dp_axes_offset(&kept, k) + dp_axes_offset(&reduced, r)`. kept.count is positive; reduced.count
+ * may be 0, except for an extremum. But for any and all, the input is floating exactly when the
+ * output is. */
+typedef struct dp_reduction {
+    dp_reducer reducer;
+    dp_device device;
+    const char *input;
+    char *output;     /* NULL if only indices are wanted */
+    int64_t *indices; /* for the r of each extremum, or NULL */
+    dp_dtype input_dtype, output_dtype;
+    double divisor; /* of a mean's sum, or of a variance's squared deviations; otherwise 1 */
+    dp_axes kept, reduced;
+} dp_reduction;
+
+typedef dp_status dp_reduction_kernel(const dp_reduction *reduction);
+
+/* In these three, `dim` is a list, one int or absent, and has passed a meta function. */
+
+DP_API dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim,
+                                  dp_reducer reducer, dp_reduction_kernel *kernel);
+
+/* `values` may be NULL. */
+DP_API dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices,
+                                          const dp_tensor *self, dp_value dim, dp_reducer reducer,
+                                          dp_reduction_kernel *kernel);
+
+DP_API dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim,
+                                 dp_scalar correction, dp_reduction_kernel *kernel);
+
+/* Sets a bit for each dimension that `dim` names. Absent or empty, it names all. */
+dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims);
+
+static inline double dp_degrees_of_freedom(int64_t count, dp_scalar correction) {
+    return (double)count - (dp_is_absent(correction) ? 1 : dp_as_double(correction));
+}
+
+/* The dtype of a sum or a product, given the operator's `dtype` argument. */
+static inline dp_dtype dp_total_dtype(const dp_tensor *self, dp_dtype dtype) {
+    if (dtype) return dtype;
+    return dp_is_floating(self->impl->dtype) ? self->impl->dtype : DP_I64;
+}
+
+DP_END_C
+
+#endif

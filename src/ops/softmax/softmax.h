@@ -1,0 +1,24 @@
+/* What the kernels of softmax and its relatives share. */
+#ifndef DP_OPS_SOFTMAX_SOFTMAX_H
+#define DP_OPS_SOFTMAX_SOFTMAX_H
+
+#include "tensor/lines.h"
+
+/* All zeros is the plain softmax. */
+typedef struct dp_softmax_kind {
+    bool is_log;
+    bool allows_masked_rows; /* a row that is all -inf gives zeros, and not NaN */
+    int64_t causal_rows;     /* if not 0: matrices have this many, and end at their diagonal */
+} dp_softmax_kind;
+
+static inline dp_softmax_kind dp_attention_kind(const dp_impl *scores, bool is_causal) {
+    const dp_softmax_kind kind = {false, true, is_causal ? scores->sizes[scores->ndim - 2] : 0};
+    return kind;
+}
+
+/* How many of a row's elements count. The rest are taken for -inf. */
+DP_INLINE int64_t dp_visible_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {
+    return kind->causal_rows ? dp_min_i64(row % kind->causal_rows + 1, length) : length;
+}
+
+#endif

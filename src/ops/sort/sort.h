@@ -1,0 +1,50 @@
+/* sort and topk, laid out for any backend.
+ *
+ * Note [Sort keys]
+ * Kernels do not compare elements. They turn each one's bits into an unsigned key of the same
+ * width, and put the keys in ascending order. So the dtype, the direction, NaN and the two zeros
+ * are settled here, once, and one kernel sorts everything. */
+#ifndef DP_OPS_SORT_SORT_H
+#define DP_OPS_SORT_SORT_H
+
+#include "tensor/lines.h"
+
+DP_BEGIN_C
+
+typedef struct dp_order {
+    uint64_t all;      /* the bits that an element has */
+    uint64_t sign;     /* its sign bit, if any */
+    uint64_t infinity; /* the bits of +inf, or 0 if it is not floating */
+    uint64_t reversal; /* `all` to descend, or 0 */
+} dp_order;
+
+/* Every NaN has the key above that of +inf, and -0 has the key of 0. Ignores bits beyond `all`. */
+DP_INLINE uint64_t dp_sort_key(dp_order order, uint64_t bits) {
+    const uint64_t magnitude = bits & (order.sign - 1);
+    const uint64_t number = bits & order.sign ? order.sign - magnitude : order.sign + magnitude;
+    const uint64_t real = magnitude > order.infinity ? order.all : number;
+    return (order.infinity ? real : (bits & order.all) ^ order.sign) ^ order.reversal;
+}
+
+/* Of each line of the input, the `count` elements with the least keys go to `values` in order, and
+ * their places in the line to `indices`. Of equal keys, the earlier comes first. All three are
+ * contiguous, and none is empty. */
+typedef struct dp_sort_job {
+    dp_device device;
+    const char *input;
+    char *values;
+    int64_t *indices;
+    int64_t element_size, count;
+    dp_lines lines;
+    dp_order order;
+} dp_sort_job;
+
+typedef dp_status dp_sort_job_kernel(const dp_sort_job *sorting);
+
+/* Takes as many elements as `values` has room for. */
+DP_API dp_status dp_run_sorting(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
+                                int64_t dim, bool descending, dp_sort_job_kernel *kernel);
+
+DP_END_C
+
+#endif

@@ -1,0 +1,24 @@
+#include "tensor/record_stream.h"
+
+#include "device/device.h"
+#include "tensor/coo.h"
+#include "tensor/external_memory.h"
+
+dp_status dp_record_on(const dp_impl *tensor, dp_stream *stream) {
+    const dp_storage *storage = tensor->storage;
+    if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
+        return dp_record_use(storage->context, stream);
+    if (!dp_is_sparse(tensor)) return dp_record_loan(storage, stream);
+    const dp_coo *entries = storage->context;
+    DP_TRY(dp_record_on(entries->indices->impl, stream));
+    return dp_record_on(entries->values->impl, stream);
+}
+
+dp_status dp_record_operands(dp_device device, const dp_tensor *const *tensors, int count) {
+    if (device.type == DP_CPU || device.type == DP_META) return DP_OK;
+    dp_stream *stream = dp_current_stream_on(dp_state_of(device));
+    for (int i = 0; i < count; i++)
+        if (dp_is_tensor(tensors[i]) && dp_same_device(tensors[i]->impl->device, device))
+            DP_TRY(dp_record_on(tensors[i]->impl, stream));
+    return DP_OK;
+}

@@ -1,0 +1,8 @@
+# Tensors, their handles and dtypes, and errors.
+dispatch_add_tests(WITH EVERY_DEVICE EVERY_ISA NAMED dtypes)
+dispatch_add_tests(WITH EVERY_DEVICE MANY_LAUNCHES NAMED threads)
+dispatch_add_tests(NAMED ownership)
+dispatch_add_tests(WITH STATIC NAMED out_of_memory)
+target_link_options(test_tensor_out_of_memory PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)
+dispatch_add_other_tests(EVERY_DEVICE)
