@@ -36,6 +36,7 @@ set_property(GLOBAL PROPERTY DISPATCH_GENERATOR_ROOT ${PROJECT_SOURCE_DIR})
 
 include(cmake/Flags.cmake)
 include(cmake/ChooseCuda.cmake)
+include(cmake/Operators.cmake)
 include(cmake/Library.cmake)
 if(DISPATCH_HAS_CUDA)
     include(cmake/CudaBackend.cmake)

@@ -1,6 +1,8 @@
 # The built-in operators, in namespace `aten`. docs/ops-yaml.md describes the fields.
+#
+# Each heading starts with the name of a family, which its files in src/ and tests/ have too.
 
-# Factories
+# == factory: new tensors ==
 
 - func: empty.memory_format(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: A tensor whose elements are not set. The default is float32 on the CPU.
@@ -71,34 +73,6 @@
     CompositeExplicitAutograd: full_like
   derivative: none
 
-- func: fill.Scalar(Tensor self, Scalar value) -> Tensor
-  doc: What `fill_` would make of a copy of self.
-  c_name: fill
-  autogen: fill.Scalar_out
-  dispatch:
-    CompositeExplicitAutograd: filled_copy
-  derivative:
-    self: zeros_like(grad)
-
-- func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
-  doc: Sets every element to a value that the dtype can hold.
-  c_name: fill_
-  dispatch:
-    CPU: fill_cpu
-    CUDA: fill_cuda
-    Meta: fill_meta
-  derivative:
-    self: zeros_like(grad)
-
-- func: zero(Tensor self) -> Tensor
-  doc: What `zero_` would make of a copy of self.
-  autogen: zero.out
-
-- func: zero_(Tensor(a!) self) -> Tensor(a!)
-  doc: Sets every element to zero.
-
-# Sequences and random numbers
-
 - func: arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The whole numbers from 0 to below end. The default dtype is int64, or float32 if end is a float.
   autogen: arange.out
@@ -127,6 +101,8 @@
   autogen: eye.out
   dispatch:
     CompositeExplicitAutograd: eye
+
+# == random: random numbers and dropout ==
 
 - func: rand(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: Uniform numbers from 0 to below 1.
@@ -178,15 +154,18 @@
   dispatch:
     CompositeExplicitAutograd: randperm_generator
 
+- stub: random_fill(struct dp_random_job)
+  dispatch:
+    CPU: random_fill_cpu
+    CUDA: random_fill_cuda
+
 - func: uniform_(Tensor(a!) self, float from=0, float to=1, *, Generator? generator=None) -> Tensor(a!)
   doc: >-
     Sets each element to a uniform number that is at least `from` and, even once it is rounded, less
     than `to`. If the dtype has no such value, it is `from`.
   c_keep: from, to
-  dispatch:
-    CPU: uniform_cpu
-    CUDA: uniform_cuda
-    Meta: uniform_meta
+  meta: uniform_meta
+  impl: uniform_impl(random_fill)
   derivative:
     self: zeros_like(grad)
 
@@ -202,10 +181,8 @@
 - func: normal_(Tensor(a!) self, float mean=0, float std=1, *, Generator? generator=None) -> Tensor(a!)
   doc: Sets each element to a normal number.
   c_keep: mean, std
-  dispatch:
-    CPU: normal_cpu
-    CUDA: normal_cuda
-    Meta: normal_meta
+  meta: normal_meta
+  impl: normal_impl(random_fill)
   derivative:
     self: zeros_like(grad)
 
@@ -226,18 +203,14 @@
 - func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
   c_name: integers_
   internal: true
-  dispatch:
-    CPU: integers_cpu
-    CUDA: integers_cuda
-    Meta: integers_meta
+  meta: integers_meta
+  impl: integers_impl(random_fill)
 
 - func: _bernoulli_mask_(Tensor(a!) self, float p, Generator? generator) -> Tensor(a!)
   c_name: bernoulli_mask_
   internal: true
-  dispatch:
-    CPU: bernoulli_cpu
-    CUDA: bernoulli_cuda
-    Meta: bernoulli_meta
+  meta: bernoulli_meta
+  impl: bernoulli_impl(random_fill)
 
 - func: _scale_kept(Tensor self, Tensor mask, float scale) -> Tensor
   c_name: scale_kept
@@ -259,15 +232,18 @@
 - func: dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
   doc: As `dropout`, in place.
 
-# Copies
+# == copy: copies, fills and conversions ==
 
-- func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
-  doc: Copies src, broadcast and converted, from any device. One to or from the CPU waits, unless it is non_blocking and the CPU's side is pinned and contiguous.
-  device_check: NoCheck
+- stub: copy(struct dp_iter)
   dispatch:
     CPU: copy_cpu
     CUDA: copy_cuda
     Meta: copy_meta
+
+- func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
+  doc: Copies src, broadcast and converted, from any device. One to or from the CPU waits, unless it is non_blocking and the CPU's side is pinned and contiguous.
+  device_check: NoCheck
+  impl: copy_impl(copy)
   derivative:
     self: zeros_like(grad)
     src: grad
@@ -346,10 +322,40 @@
     backward. A negative width cuts.
   autogen: constant_pad_nd.out
 
-# Views
+- func: fill.Scalar(Tensor self, Scalar value) -> Tensor
+  doc: What `fill_` would make of a copy of self.
+  c_name: fill
+  autogen: fill.Scalar_out
+  dispatch:
+    CompositeExplicitAutograd: filled_copy
+  derivative:
+    self: zeros_like(grad)
+
+- stub: fill(struct dp_fill_job)
+  dispatch:
+    CPU: fill_cpu
+    CUDA: fill_cuda
+    Meta: fill_meta
+
+- func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
+  doc: Sets every element to a value that the dtype can hold.
+  c_name: fill_
+  impl: fill_impl(fill)
+  derivative:
+    self: zeros_like(grad)
+
+- func: zero(Tensor self) -> Tensor
+  doc: What `zero_` would make of a copy of self.
+  autogen: zero.out
+
+- func: zero_(Tensor(a!) self) -> Tensor(a!)
+  doc: Sets every element to zero.
+
+# == view: other sizes and strides over the same memory ==
 
 - func: alias(Tensor(a) self) -> Tensor(a)
   doc: A view of all of self.
+  view: true
   dispatch:
     CompositeExplicitAutograd: alias_view
   derivative:
@@ -357,6 +363,7 @@
 
 - func: detach(Tensor(a) self) -> Tensor(a)
   doc: The same elements, with no history and no need of gradients.
+  view: true
   dispatch:
     CompositeExplicitAutograd: detach_view
   derivative: none
@@ -366,6 +373,7 @@
 
 - func: as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)
   doc: Any view that lies within the storage of self. By default it starts where self does.
+  view: true
   dispatch:
     CompositeExplicitAutograd: as_strided_view
   derivative:
@@ -380,6 +388,7 @@
 
 - func: view(Tensor(a) self, int[] size) -> Tensor(a)
   doc: A view with another shape, in which one size may be -1. An error where the strides forbid it.
+  view: true
   dispatch:
     CompositeExplicitAutograd: reshaped_view
   derivative:
@@ -394,6 +403,7 @@
 
 - func: t(Tensor(a) self) -> Tensor(a)
   doc: The transpose of a tensor with at most two dimensions.
+  view: true
   dispatch:
     CompositeExplicitAutograd: t_view
     SparseCPU, SparseCUDA: t_sparse
@@ -406,6 +416,7 @@
 - func: transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)
   doc: A view with two dimensions swapped.
   c_name: transpose
+  view: true
   dispatch:
     CompositeExplicitAutograd: transpose_view
   derivative:
@@ -416,6 +427,7 @@
 
 - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
   doc: A view whose dimension `i` is dimension `dims[i]` of self.
+  view: true
   dispatch:
     CompositeExplicitAutograd: permute_view
   derivative:
@@ -427,6 +439,7 @@
 
 - func: expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)
   doc: A view that repeats dimensions of size 1, and may add some in front. -1 keeps a size.
+  view: true
   dispatch:
     CompositeExplicitAutograd: expand_view
   derivative:
@@ -434,6 +447,7 @@
 
 - func: squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view without a dimension, if its size is 1.
+  view: true
   dispatch:
     CompositeExplicitAutograd: squeeze_view
   derivative:
@@ -444,6 +458,7 @@
 
 - func: squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)
   doc: A view without those of the dimensions whose size is 1.
+  view: true
   dispatch:
     CompositeExplicitAutograd: squeeze_dims_view
   derivative:
@@ -454,6 +469,7 @@
 
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1.
+  view: true
   dispatch:
     CompositeExplicitAutograd: unsqueeze_view
   derivative:
@@ -465,6 +481,7 @@
 - func: select.int(Tensor(a) self, int dim, int index) -> Tensor(a)
   doc: A view of one index along a dimension, without that dimension.
   c_name: select
+  view: true
   dispatch:
     CompositeExplicitAutograd: select_view
   derivative:
@@ -476,6 +493,7 @@
 - func: slice.Tensor(Tensor(a) self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor(a)
   doc: A view of `start:end:step` along a dimension. Bounds count from the end if negative, and are clamped.
   c_keep: dim, start, end
+  view: true
   dispatch:
     CompositeExplicitAutograd: slice_view
   derivative:
@@ -501,6 +519,7 @@
 
 - func: diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)
   doc: A view in which a diagonal, last, takes the place of two dimensions. A positive offset is above the main one.
+  view: true
   dispatch:
     CompositeExplicitAutograd: diagonal_view
   derivative:
@@ -509,7 +528,7 @@
 - func: diagonal_backward(Tensor grad_output, int[] input_sizes, int offset, int dim1, int dim2) -> Tensor
   internal: true
 
-# Pointwise arithmetic
+# == pointwise: arithmetic ==
 
 - func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   doc: "`self + alpha * other`."
@@ -708,7 +727,7 @@
   check: masked_fill_check
   autogen: masked_fill_.Scalar, masked_fill.Scalar_out
 
-# Pointwise functions
+# == pointwise: functions ==
 
 - func: sqrt(Tensor self) -> Tensor
   doc: The square root.
@@ -903,7 +922,7 @@
       grad * (tanh(softplus(self)) + (0 if self > 20 or self == -math.inf else
       self * (1 - tanh(softplus(self)) ** 2) * (exp(self) / (1 + exp(self)))))
 
-# Comparisons and logic
+# == pointwise: comparisons and logic ==
 
 - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether matching elements are equal.
@@ -1012,7 +1031,12 @@
   doc: Each integer or bool with its bits flipped.
   autogen: bitwise_not_, bitwise_not.out
 
-# Reductions and scans
+# == reduce: reductions ==
+
+- stub: reduce(struct dp_reduction)
+  dispatch:
+    CPU: reduce_cpu
+    CUDA: reduce_cuda
 
 - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The sum of all elements. Integers and bools give int64 by default.
@@ -1028,11 +1052,9 @@
   doc: The sum over some dimensions; over all if `dim` is absent or empty.
   c_name: sum_dim
   meta: sum_meta
+  impl: sum_impl(reduce)
   autogen: sum.IntList_out
   autocast: {CUDA: float32_result}
-  dispatch:
-    CPU: sum_cpu
-    CUDA: sum_cuda
   derivative:
     self: _unreduce(grad, self.sizes, dim, keepdim)
 
@@ -1047,21 +1069,17 @@
 - func: mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The mean over some dimensions; over all if `dim` is absent or empty.
   meta: mean_meta
+  impl: mean_impl(reduce)
   autogen: mean.out
-  dispatch:
-    CPU: mean_cpu
-    CUDA: mean_cuda
   derivative:
     self: _unreduce(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
 
 - func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The product of all elements. Integers and bools give int64 by default.
   meta: prod_meta
+  impl: prod_impl(reduce)
   autogen: prod.out
   autocast: float32_result
-  dispatch:
-    CPU: prod_cpu
-    CUDA: prod_cuda
   derivative:
     self: reshape(_prod_backward(grad, reshape(self, [-1]), 0), self.sizes)
 
@@ -1069,11 +1087,9 @@
   doc: The product along a dimension.
   c_name: prod_dim
   meta: prod_dim_meta
+  impl: prod_dim_impl(reduce)
   autogen: prod.int_out
   autocast: float32_result
-  dispatch:
-    CPU: prod_dim_cpu
-    CUDA: prod_dim_cuda
   derivative:
     self: _prod_backward(grad, self, dim)
 
@@ -1083,10 +1099,8 @@
     of elements less `correction`, which is 1 if absent.
   c_name: var
   meta: var_meta
+  impl: var_impl(reduce)
   autogen: var.correction_out
-  dispatch:
-    CPU: var_cpu
-    CUDA: var_cuda
   derivative:
     self: _var_backward(grad, self, dim, correction, keepdim)
 
@@ -1095,11 +1109,9 @@
     `log(sum(exp(self), dim))`, without overflow; over all dimensions if `dim` is empty. Integers and
     bools give float32.
   meta: logsumexp_meta
+  impl: logsumexp_impl(reduce)
   autogen: logsumexp.out
   autocast: {CUDA: float32}
-  dispatch:
-    CPU: logsumexp_cpu
-    CUDA: logsumexp_cuda
   derivative:
     self: >
       _unreduce(grad, self.sizes, dim, keepdim)
@@ -1108,10 +1120,8 @@
 - func: max(Tensor self) -> Tensor
   doc: The greatest element, or NaN if there is one. Elements that tie share the gradient.
   meta: extremum_meta
+  impl: max_impl(reduce)
   autogen: max.unary_out
-  dispatch:
-    CPU: max_cpu
-    CUDA: max_cuda
   derivative:
     self: _share_evenly(grad, self == result or isnan(self), None, False)
 
@@ -1121,19 +1131,15 @@
     share the gradient.
   c_keep: dim
   meta: extrema_meta
+  impl: amax_impl(reduce)
   autogen: amax.out
-  dispatch:
-    CPU: amax_cpu
-    CUDA: amax_cuda
   derivative:
     self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The first NaN along a dimension, or else the first maximum, and its index. It alone gets the gradient.
   meta: indexed_extrema_meta
-  dispatch:
-    CPU: max_dim_cpu
-    CUDA: max_dim_cuda
+  impl: max_dim_impl(reduce)
   derivative:
     self: _unselect(grad, indices, self.sizes, dim)
     indices: none
@@ -1147,19 +1153,15 @@
 - func: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   doc: The index of the first NaN, or else of the first maximum; in row-major order if `dim` is absent.
   meta: extremum_index_meta
+  impl: argmax_impl(reduce)
   autogen: argmax.out
-  dispatch:
-    CPU: argmax_cpu
-    CUDA: argmax_cuda
   derivative: none
 
 - func: min(Tensor self) -> Tensor
   doc: The least element, or NaN if there is one. Elements that tie share the gradient.
   meta: extremum_meta
+  impl: min_impl(reduce)
   autogen: min.unary_out
-  dispatch:
-    CPU: min_cpu
-    CUDA: min_cuda
   derivative:
     self: _share_evenly(grad, self == result or isnan(self), None, False)
 
@@ -1169,19 +1171,15 @@
     share the gradient.
   c_keep: dim
   meta: extrema_meta
+  impl: amin_impl(reduce)
   autogen: amin.out
-  dispatch:
-    CPU: amin_cpu
-    CUDA: amin_cuda
   derivative:
     self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The first NaN along a dimension, or else the first minimum, and its index. It alone gets the gradient.
   meta: indexed_extrema_meta
-  dispatch:
-    CPU: min_dim_cpu
-    CUDA: min_dim_cuda
+  impl: min_dim_impl(reduce)
   derivative:
     self: _unselect(grad, indices, self.sizes, dim)
     indices: none
@@ -1195,86 +1193,37 @@
 - func: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   doc: The index of the first NaN, or else of the first minimum; in row-major order if `dim` is absent.
   meta: extremum_index_meta
+  impl: argmin_impl(reduce)
   autogen: argmin.out
-  dispatch:
-    CPU: argmin_cpu
-    CUDA: argmin_cuda
   derivative: none
 
 - func: any(Tensor self) -> Tensor
   doc: Whether some element is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_meta
+  impl: any_impl(reduce)
   autogen: any.all_out
-  dispatch:
-    CPU: any_cpu
-    CUDA: any_cuda
   derivative: none
 
 - func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether some element along a dimension is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_dim_meta
+  impl: any_dim_impl(reduce)
   autogen: any.out
-  dispatch:
-    CPU: any_dim_cpu
-    CUDA: any_dim_cuda
   derivative: none
 
 - func: all(Tensor self) -> Tensor
   doc: Whether every element is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_meta
+  impl: all_impl(reduce)
   autogen: all.all_out
-  dispatch:
-    CPU: all_cpu
-    CUDA: all_cuda
   derivative: none
 
 - func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether every element along a dimension is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_dim_meta
+  impl: all_dim_impl(reduce)
   autogen: all.out
-  dispatch:
-    CPU: all_dim_cpu
-    CUDA: all_dim_cuda
   derivative: none
-
-- func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
-  doc: The running sum along a dimension. Integers and bools give int64 by default.
-  meta: cumsum_meta
-  autogen: cumsum.out
-  autocast: {CUDA: float32_result}
-  dispatch:
-    CPU: cumsum_cpu
-    CUDA: cumsum_cuda
-  derivative:
-    self: flip(cumsum(flip(grad, [dim]), dim, dtype=self.dtype), [dim])
-
-- func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
-  doc: The running sum along a dimension, in the dtype of `self`, which `dtype` may only repeat.
-  autocast: none
-
-- func: sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
-  doc: >
-    The elements in order along a dimension, and their indices. NaN counts as the greatest, and equal
-    elements keep their order.
-  meta: sort_meta
-  autogen: sort.values
-  dispatch:
-    CPU: sort_cpu
-    CUDA: sort_cuda
-  derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
-    indices: none
-
-- func: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
-  doc: The first `k` of what `sort` gives, descending if `largest`. They are in order whatever `sorted` is.
-  meta: topk_meta
-  autogen: topk.values
-  dispatch:
-    CPU: topk_cpu
-    CUDA: topk_cuda
-  derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
-    indices: none
 
 - func: _unreduce(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
   doc: Expands the result of a reduction back over the dimensions that it reduced.
@@ -1301,17 +1250,68 @@
   c_name: var_backward
   internal: true
 
-# Indexing
+# == scan: running sums ==
+
+# `out` and `self` are contiguous, of one shape and dtype, and not empty. They may be the same.
+- stub: scan(Tensor(a!) out, Tensor self, int dim)
+  dispatch:
+    CPU: scan_cpu
+    CUDA: scan_cuda
+
+- func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The running sum along a dimension. Integers and bools give int64 by default.
+  meta: cumsum_meta
+  impl: cumsum_impl(scan)
+  autogen: cumsum.out
+  autocast: {CUDA: float32_result}
+  derivative:
+    self: flip(cumsum(flip(grad, [dim]), dim, dtype=self.dtype), [dim])
+
+- func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
+  doc: The running sum along a dimension, in the dtype of `self`, which `dtype` may only repeat.
+  autocast: none
+
+# == sort: sorting and top-k ==
+
+- stub: sort(struct dp_sort_job)
+  dispatch:
+    CPU: sort_cpu
+    CUDA: sort_cuda
+
+- func: sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
+  doc: >
+    The elements in order along a dimension, and their indices. NaN counts as the greatest, and equal
+    elements keep their order.
+  meta: sort_meta
+  impl: sort_impl(sort)
+  autogen: sort.values
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
+  doc: The first `k` of what `sort` gives, descending if `largest`. They are in order whatever `sorted` is.
+  meta: topk_meta
+  impl: topk_impl(sort)
+  autogen: topk.values
+  derivative:
+    self: _unselect(grad, indices, self.sizes, dim)
+    indices: none
+
+# == indexing: gather and scatter, masks and triangles ==
+
+- stub: gather_scatter(struct dp_index_job)
+  dispatch:
+    CPU: gather_scatter_cpu
+    CUDA: gather_scatter_cuda
 
 - func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
   doc: >-
     For each element of index, the element of self at the same position, but at that index along
     dim. Here and below, indices are int64 or int32, and a negative one is an error.
   meta: gather_meta
+  impl: gather_impl(gather_scatter)
   autogen: gather.out
-  dispatch:
-    CPU: gather_cpu
-    CUDA: gather_cuda
   derivative:
     self: _gather_backward(grad, self.sizes, dim, index, sparse_grad)
     index: none
@@ -1323,10 +1323,8 @@
 - func: index_select(Tensor self, int dim, Tensor index) -> Tensor
   doc: The slices along a dimension that a vector of indices names, in its order.
   meta: index_select_meta
+  impl: index_select_impl(gather_scatter)
   autogen: index_select.out
-  dispatch:
-    CPU: index_select_cpu
-    CUDA: index_select_cuda
   derivative:
     self: index_select_backward(grad, self.sizes, dim, index)
     index: none
@@ -1337,10 +1335,8 @@
 - func: embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
   doc: A row of weight for each of the indices. The other arguments affect only the gradient.
   meta: embedding_meta
+  impl: embedding_impl(gather_scatter)
   autogen: embedding.out
-  dispatch:
-    CPU: embedding_cpu
-    CUDA: embedding_cuda
   derivative:
     weight: embedding_backward(grad, indices, weight.sizes[0], padding_idx, scale_grad_by_freq, sparse)
     indices: none
@@ -1354,36 +1350,25 @@
     with scale_grad_by_freq their mean. The row padding_idx is zero.
   autogen: embedding_dense_backward.out
 
-- func: scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
-  doc: >-
-    Self, with elements of src at the positions that `gather` would read. Of several for one
-    position, the last stays on the CPU, and any on CUDA.
-  c_name: scatter
-  autogen: scatter.src_out
-
 - func: scatter_.src(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
-  doc: As `scatter`, in place.
+  doc: >-
+    Puts elements of src into self, at the positions that `gather` would read. Of several for one
+    position, the last stays on the CPU, and any one on CUDA.
   c_name: scatter_
-  dispatch:
-    CPU: scatter_cpu
-    CUDA: scatter_cuda
-    Meta: scatter_meta
+  meta: scatter_meta
+  impl: scatter_impl(gather_scatter)
+  autogen: scatter.src, scatter.src_out
   derivative:
     self: scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype))
     src: _scatter_backward(grad, src.sizes, dim, index)
     index: none
 
-- func: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
-  doc: As `scatter`, but adds. The 16-bit floats are summed in float32, and rounded once.
-  autogen: scatter_add.out
-  autocast: {CUDA: widest}
-
 - func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
-  doc: As `scatter_add`, in place.
-  dispatch:
-    CPU: scatter_add_cpu
-    CUDA: scatter_add_cuda
-    Meta: scatter_add_meta
+  doc: As `scatter_`, but adds. The 16-bit floats are summed in float32, and rounded once.
+  meta: scatter_meta
+  impl: scatter_add_impl(gather_scatter)
+  autogen: scatter_add, scatter_add.out
+  autocast: {CUDA: widest}
   derivative:
     self: grad
     src: _scatter_backward(grad, src.sizes, dim, index)
@@ -1393,72 +1378,78 @@
   c_name: scatter_backward
   internal: true
 
-- func: index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
-  doc: >-
-    Self, with `alpha` times each slice of source added to the slice that its index names. Sums are
-    as in `scatter_add`. With alpha 0, source is not read.
-  autogen: index_add.out
-
 - func: index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)
-  doc: As `index_add`, in place.
-  dispatch:
-    CPU: index_add_cpu
-    CUDA: index_add_cuda
-    Meta: index_add_meta
+  doc: >-
+    Adds `alpha` times each slice of source to the slice of self that its index names. Sums are as
+    in `scatter_add_`. With alpha 0, source is not read.
+  meta: index_add_meta
+  impl: index_add_impl(gather_scatter)
+  autogen: index_add, index_add.out
   derivative:
     self: grad
     source: index_select(grad, dim, index) * alpha
     index: none
 
-- func: tril(Tensor self, int diagonal=0) -> Tensor
-  doc: Each matrix with zeros above a diagonal. The main one is 0, and those above it are positive.
-  autogen: tril.out
+# In each matrix, zeroes the elements whose column minus their row is from `first` to `last`. There
+# is at least one such element.
+- stub: zero_diagonals(Tensor(a!) self, int first, int last)
+  dispatch:
+    CPU: zero_diagonals_cpu
+    CUDA: zero_diagonals_cuda
 
 - func: tril_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
-  doc: As `tril`, in place.
-  dispatch:
-    CPU: tril_cpu
-    CUDA: tril_cuda
-    Meta: tril_meta
+  doc: >-
+    Zeroes what lies above a diagonal of each matrix. The main diagonal is 0, and those above it are
+    positive.
+  meta: tril_meta
+  impl: tril_impl(zero_diagonals)
+  autogen: tril, tril.out
   derivative:
     self: tril(grad, diagonal)
 
-- func: triu(Tensor self, int diagonal=0) -> Tensor
-  doc: As `tril`, with zeros below the diagonal.
-  autogen: triu.out
-
 - func: triu_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
-  doc: As `triu`, in place.
-  dispatch:
-    CPU: triu_cpu
-    CUDA: triu_cuda
-    Meta: triu_meta
+  doc: As `tril_`, but zeroes what lies below the diagonal.
+  meta: tril_meta
+  impl: triu_impl(zero_diagonals)
+  autogen: triu, triu.out
   derivative:
     self: triu(grad, diagonal)
+
+- stub: nonzero(struct dp_nonzero_job)
+  dispatch:
+    CPU: nonzero_cpu
+    CUDA: nonzero_cuda
 
 - func: nonzero(Tensor self) -> Tensor
   doc: >-
     A row of indices for each element that is not zero, in row-major order. It waits for the device,
     to learn how many there are.
   autogen: nonzero.out
+  impl: nonzero_impl(nonzero)
   dispatch:
-    CPU: nonzero_cpu
-    CUDA: nonzero_cuda
     Meta: nonzero_meta
   derivative: none
 
-# Matrix products
+# == matmul: matrix products ==
+
+- stub: gemm(struct dp_gemm)
+  dispatch:
+    CPU: gemm_cpu
+    CUDA: gemm_cuda
+
+# out = beta * out + alpha * sparse @ dense, where `out` is contiguous and not empty. With a beta of
+# 0, `out` is not read.
+- stub: spmm(Tensor(a!) out, Tensor sparse, Tensor dense, Scalar beta, Scalar alpha)
+  dispatch:
+    SparseCPU: spmm_cpu
+    SparseCUDA: spmm_cuda
 
 - func: mm(Tensor self, Tensor mat2) -> Tensor
   doc: The product of two matrices of one dtype.
   meta: mm_meta
+  impl: mm_impl(gemm), mm_sparse_dense_impl(spmm)
   autogen: mm.out
   autocast: lower
-  dispatch:
-    CPU: mm_cpu
-    CUDA: mm_cuda
-    SparseCPU: mm_sparse_dense_cpu
-    SparseCUDA: mm_sparse_dense_cuda
   derivative:
     self: mm(grad, t(mat2))
     mat2: _mm_laid_out(t(self), grad, mat2.strides)
@@ -1466,13 +1457,9 @@
 - func: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * (mat1 @ mat2)`. A term whose factor is 0 is not read."
   meta: addmm_meta
+  impl: addmm_impl(gemm), addmm_sparse_dense_impl(spmm)
   autogen: addmm_, addmm.out
   autocast: lower
-  dispatch:
-    CPU: addmm_cpu
-    CUDA: addmm_cuda
-    SparseCPU: addmm_sparse_dense_cpu
-    SparseCUDA: addmm_sparse_dense_cuda
   derivative:
     self: grad * beta
     mat1: mm(grad, t(mat2)) * alpha
@@ -1486,11 +1473,9 @@
 - func: bmm(Tensor self, Tensor mat2) -> Tensor
   doc: The products of matching matrices in two batches of one size.
   meta: bmm_meta
+  impl: bmm_impl(gemm)
   autogen: bmm.out
   autocast: lower
-  dispatch:
-    CPU: bmm_cpu
-    CUDA: bmm_cuda
   derivative:
     self: bmm(grad, transpose(mat2, 1, 2))
     mat2: bmm(transpose(self, 1, 2), grad)
@@ -1498,11 +1483,9 @@
 - func: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * bmm(batch1, batch2)`. A term whose factor is 0 is not read."
   meta: baddbmm_meta
+  impl: baddbmm_impl(gemm)
   autogen: baddbmm_, baddbmm.out
   autocast: lower
-  dispatch:
-    CPU: baddbmm_cpu
-    CUDA: baddbmm_cuda
   derivative:
     self: grad * beta
     batch1: bmm(grad, transpose(batch2, 1, 2)) * alpha
@@ -1513,9 +1496,7 @@
   c_name: wide_bmm
   internal: true
   meta: wide_bmm_meta
-  dispatch:
-    CPU: wide_bmm_cpu
-    CUDA: wide_bmm_cuda
+  impl: wide_bmm_impl(gemm)
   derivative:
     self: _wide_bmm(grad, transpose(to(mat2, grad.dtype), 1, 2), alpha)
     mat2: _wide_bmm(transpose(to(self, grad.dtype), 1, 2), grad, alpha)
@@ -1543,16 +1524,24 @@
   autogen: linear.out
   autocast: lower
 
-# Neural networks
+# == softmax ==
+
+- stub: softmax(struct dp_softmax_job)
+  dispatch:
+    CPU: softmax_cpu
+    CUDA: softmax_cuda
+
+- stub: softmax_backward(struct dp_softmax_job)
+  dispatch:
+    CPU: softmax_backward_cpu
+    CUDA: softmax_backward_cuda
 
 - func: _softmax(Tensor self, int dim, bool half_to_float) -> Tensor
   doc: The kernel behind `softmax`. With half_to_float, float16 gives float32.
   c_name: softmax_kernel
   meta: softmax_meta
+  impl: softmax_impl(softmax)
   autogen: _softmax.out
-  dispatch:
-    CPU: softmax_cpu
-    CUDA: softmax_cuda
   derivative:
     self: _softmax_backward_data(grad, result, dim, self.dtype)
 
@@ -1560,9 +1549,7 @@
   c_name: softmax_backward
   internal: true
   meta: softmax_backward_meta
-  dispatch:
-    CPU: softmax_backward_cpu
-    CUDA: softmax_backward_cuda
+  impl: softmax_backward_impl(softmax_backward)
   derivative:
     grad_output: output * (grad - sum(grad * output, [dim], True))
     output: >-
@@ -1579,10 +1566,8 @@
   doc: The kernel behind `log_softmax`. With half_to_float, float16 gives float32.
   c_name: log_softmax_kernel
   meta: softmax_meta
+  impl: log_softmax_impl(softmax)
   autogen: _log_softmax.out
-  dispatch:
-    CPU: log_softmax_cpu
-    CUDA: log_softmax_cuda
   derivative:
     self: _log_softmax_backward_data(grad, result, dim, self.dtype)
 
@@ -1590,9 +1575,7 @@
   c_name: log_softmax_backward
   internal: true
   meta: softmax_backward_meta
-  dispatch:
-    CPU: log_softmax_backward_cpu
-    CUDA: log_softmax_backward_cuda
+  impl: log_softmax_backward_impl(softmax_backward)
   derivative:
     grad_output: grad - sum(grad * exp(output), [dim], True)
     output: -(grad * exp(output)) * sum(grad_output, [dim], True)
@@ -1603,14 +1586,19 @@
   autogen: log_softmax.int_out
   autocast: {CUDA: float32_result}
 
+# == norm: layer norm and RMS norm ==
+
+- stub: norm(struct dp_norm_job)
+  dispatch:
+    CPU: norm_cpu
+    CUDA: norm_cuda
+
 - func: native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)
   doc: As `layer_norm`, with the means and the reciprocals of the standard deviations.
   meta: layer_norm_meta
+  impl: layer_norm_impl(norm)
   autogen: native_layer_norm.out
   autocast: {CUDA: float32}
-  dispatch:
-    CPU: layer_norm_cpu
-    CUDA: layer_norm_cuda
   derivative:
     input, weight, bias: _norm_backward(grad, input, normalized_shape, weight, eps, True, grad_input_mask)
     result1, result2: none
@@ -1636,9 +1624,7 @@
   c_name: rms_norm_kernel
   internal: true
   meta: rms_norm_meta
-  dispatch:
-    CPU: rms_norm_cpu
-    CUDA: rms_norm_cuda
+  impl: rms_norm_impl(norm)
   derivative:
     input, weight: _rms_norm_backward(grad, input, normalized_shape, weight, eps, grad_input_mask)
 
@@ -1652,6 +1638,8 @@
     normalized_shape. eps is by default the epsilon of float32, or for float64 its own.
   c_keep: weight
   autocast: {CUDA: float32}
+
+# == attention ==
 
 - func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
   doc: >-
@@ -1676,11 +1664,11 @@
   c_name: attention_softmax
   internal: true
   meta: attention_softmax_meta
-  dispatch:
-    CPU: attention_softmax_cpu
-    CUDA: attention_softmax_cuda
+  impl: attention_softmax_impl(softmax)
   derivative:
     self: _softmax_backward_data(grad, result, -1, dtype)
+
+# == loss ==
 
 - func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
   doc: The squares of the differences between matching elements; by default their mean.
@@ -1721,7 +1709,7 @@
     probabilities of the same shape.
   autocast: float32
 
-# Sparse tensors
+# == sparse: COO tensors ==
 
 - func: sparse_coo_tensor.indices_size(Tensor indices, Tensor values, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool? is_coalesced=None) -> Tensor
   doc: >-

@@ -4,12 +4,20 @@ find_package(CUDAToolkit REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
 add_library(dispatch_cuda_objects OBJECT ${sources})
-dispatch_configure_objects(dispatch_cuda_objects)
-target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-# Machine code shrinks to a third, and the driver unpacks only the files that a program uses.
-target_compile_options(dispatch_cuda_objects PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
-dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR}
+add_library(dispatch_cuda_generated_objects OBJECT)
+dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR})
+dispatch_use_generated(dispatch_cuda_generated_objects ${generating_step} ${DISPATCH_GENERATED_DIR}
     ${generated_CUDA})
+set(objects "")
+foreach(target dispatch_cuda_objects dispatch_cuda_generated_objects)
+    dispatch_configure_objects(${target})
+    target_compile_features(${target} PRIVATE cuda_std_17)
+    target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+    # Machine code shrinks to a third, and the driver unpacks only the files that a program uses.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
+    list(APPEND objects $<TARGET_OBJECTS:${target}>)
+endforeach()
+target_compile_options(dispatch_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${written_options}>")
 
 set(places ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI)
 find_path(DISPATCH_CUPTI_INCLUDE_DIR cupti_activity.h HINTS ${places} PATH_SUFFIXES include)
@@ -27,14 +35,14 @@ set_property(SOURCE src/cuda/sparse/cusparse.c
     PROPERTY COMPILE_DEFINITIONS DP_CUSPARSE_LIBRARY="${CUDA_cusparse_LIBRARY}")
 
 set(libraries CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
-add_library(dispatch_cuda SHARED $<TARGET_OBJECTS:dispatch_cuda_objects>)
+add_library(dispatch_cuda SHARED ${objects})
 target_link_libraries(dispatch_cuda PUBLIC dispatch PRIVATE ${libraries})
 target_link_options(dispatch_cuda PRIVATE ${DISPATCH_SHARED_LINK_OPTIONS})
 set_target_properties(dispatch_cuda PROPERTIES
     EXPORT_NAME cuda LINKER_LANGUAGE CUDA INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
 add_library(libdispatch::cuda ALIAS dispatch_cuda)
 
-add_library(dispatch_cuda_static STATIC $<TARGET_OBJECTS:dispatch_cuda_objects>)
+add_library(dispatch_cuda_static STATIC ${objects})
 target_link_libraries(dispatch_cuda_static
     PUBLIC dispatch_static PRIVATE ${libraries} stdc++)
 # The library's reference to the backend is weak, and so takes nothing out of an archive.

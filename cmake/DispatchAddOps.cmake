@@ -57,13 +57,13 @@ function(dispatch_find_python)
 endfunction()
 
 # Adds the target `step`, which runs the generator. Sets <prefix>_HOST and <prefix>_CUDA to the
-# sources that it writes.
+# sources that it writes. OBJECTS are object libraries, which a selective build reads.
 function(dispatch_generate step prefix)
-    cmake_parse_arguments(PARSE_ARGV 2 arg "" "YAML;OUTPUT" "ARGUMENTS;DEPENDS")
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "YAML;OUTPUT" "ARGUMENTS;OBJECTS")
     dispatch_find_python()
     get_property(root GLOBAL PROPERTY DISPATCH_GENERATOR_ROOT)
     file(GLOB_RECURSE generator ${root}/codegen/*.py)
-    set(inputs ${arg_YAML} ${root}/ops.yaml ${generator} ${arg_DEPENDS})
+    set(inputs ${arg_YAML} ${root}/ops.yaml ${generator})
     set(command ${DISPATCH_PYTHON} ${root}/codegen/dispatch-gen ${arg_YAML} ${arg_ARGUMENTS})
 
     # The build system has to know the names of the files before they are written.
@@ -82,10 +82,16 @@ function(dispatch_generate step prefix)
         list(TRANSFORM ${paths} PREPEND ${arg_OUTPUT}/)
     endforeach()
 
+    if(arg_OBJECTS)
+        list(TRANSFORM arg_OBJECTS REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
+        set(command ${CMAKE_COMMAND} -E env OBJDUMP=${CMAKE_OBJDUMP} ${command} --objects ${objects})
+        list(APPEND inputs ${arg_OBJECTS} ${objects})
+    endif()
     add_custom_command(OUTPUT ${arg_OUTPUT}/stamp BYPRODUCTS ${files}
         COMMAND ${command} --output ${arg_OUTPUT}
         COMMAND ${CMAKE_COMMAND} -E touch ${arg_OUTPUT}/stamp
-        DEPENDS ${inputs} COMMENT "Generating operators from ${arg_YAML}" VERBATIM)
+        DEPENDS ${inputs} COMMENT "Generating operators from ${arg_YAML}" VERBATIM
+        COMMAND_EXPAND_LISTS)
     add_custom_target(${step} DEPENDS ${arg_OUTPUT}/stamp)
     set(${prefix}_HOST ${host} PARENT_SCOPE)
     set(${prefix}_CUDA ${cuda} PARENT_SCOPE)

@@ -16,7 +16,8 @@ add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}
     $<TARGET_PROPERTY:libdispatch::dispatch,INTERFACE_INCLUDE_DIRECTORIES>)
-target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src) # for Philox
+target_include_directories(test_support PRIVATE # for the test backend's random numbers
+    ${PROJECT_SOURCE_DIR}/src ${DISPATCH_GENERATED_DIR}/private)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 if(DISPATCH_SANITIZE OR CMAKE_CROSSCOMPILING)

@@ -10,6 +10,7 @@ from .diagnostics import Report, TooManyErrorsError
 from .emit.files import Layout, plan_files
 from .emit.reference import reference
 from .emit.slots import Cuda
+from .objects import ObjectError, read_references
 from .selection import SelectionError, select
 
 ATEN_ENTRIES_PER_FILE = 100
@@ -36,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--aten", action="store_true", help="accept the fields and keys that only PyTorch has")
     add("--builtin", action="store_true", help="these are libdispatch's own operators")
     add("--only", metavar="NAMES", help="keep these operators, and those that they need")
-    add("--sources", type=Path, nargs="+", default=[], metavar="FILE", help="kernels, for --only")
+    add("--objects", type=Path, nargs="+", default=[], metavar="FILE", help="kernels, for --only")
     return parser
 
 
@@ -45,8 +46,8 @@ def _refuse_options(options: argparse.Namespace) -> str | None:
         return "--builtin cannot be given with --namespace, --aten or --plugin"
     if options.cuda == Cuda.MODULE.value and not options.builtin:
         return "--cuda module is for --builtin; use --cuda linked"
-    if options.sources and options.only is None:
-        return "--sources is for --only"
+    if options.objects and options.only is None:
+        return "--objects is for --only"
     return None if options.namespace is None else refuse_namespace(options.namespace)
 
 
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _act(outcome, options)
     except TooManyErrorsError:
         pass
-    except (OSError, SelectionError) as error:
+    except (OSError, ObjectError, SelectionError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename:
             cause = f"{error.filename}: {error.strerror}"
@@ -81,10 +82,11 @@ def _act(outcome: Outcome, options: argparse.Namespace) -> None:
     for entry, reason in outcome.skipped:
         print(f"skipped {entry.func.full_name}: {reason.message}", file=sys.stderr)
     library = outcome.library
-    if options.only is not None:
-        library = select(library, options.only.replace(",", " ").split(), options.sources)
+    if is_selective := options.only is not None:
+        wanted = options.only.replace(",", " ").split()
+        library = select(library, wanted, read_references(options.objects))
     per_file = ATEN_ENTRIES_PER_FILE if options.aten else 1
-    files = plan_files(library, Layout(Cuda(options.cuda), options.plugin, per_file))
+    files = plan_files(library, Layout(Cuda(options.cuda), options.plugin, per_file, is_selective))
 
     if options.check:
         skipped = f", of which {len(outcome.skipped)} cannot be emitted" * bool(outcome.skipped)

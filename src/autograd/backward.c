@@ -1,6 +1,8 @@
 /* The public ways into backward. */
 #include "autograd/engine.h"
 #include "base/error.h"
+#include "base/hooks.h"
+#include "tensor/handle.h"
 #include <libdispatch/internal/glue.h>
 #include <libdispatch/libdispatch.h>
 
@@ -41,7 +43,7 @@ static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsi
     DP_SCOPE;
     gradient = seed_for("the root", root, gradient);
     DP_TRY(dp_status_of(gradient));
-    if (dp_is_watching(DP_WATCH_DOT)) dp_watch_backward(dp_tensor_list(&root, 1));
+    if (dp_is_watching(DP_WATCH_DOT)) dp_hooks.watch_backward(dp_tensor_list(&root, 1));
     __attribute__((cleanup(release_edge))) dp_edge edge = {0};
     DP_TRY(dp_edge_of(root->impl, &edge));
     return dp_run_backward((dp_edges){&edge, 1}, &gradient, (dp_edges){0}, flags, NULL);
@@ -105,7 +107,7 @@ static dp_status find_gradients(dp_tensors outputs, dp_tensors output_grads, dp_
             seeds[i] = dp_new_detached(seeds[i]);
         DP_TRY(dp_status_of(seeds[i]));
     }
-    if (dp_is_watching(DP_WATCH_DOT)) dp_watch_backward(outputs);
+    if (dp_is_watching(DP_WATCH_DOT)) dp_hooks.watch_backward(outputs);
     __attribute__((cleanup(release_edges))) dp_edges roots = {0}, goals = {0};
     DP_TRY(find_edges(&roots, outputs));
     DP_TRY(find_edges(&goals, inputs));

@@ -6,8 +6,10 @@
 #include "autograd/own.h"
 #include "autograd/streams.h"
 #include "base/error.h"
+#include "base/hooks.h"
 #include "device/stream.h"
 #include "dispatch/autocast_state.h"
+#include "tensor/handle.h"
 #include <libdispatch/kernel/iter.h>
 #include <libdispatch/libdispatch.h>
 
@@ -153,7 +155,7 @@ static dp_status differentiate(engine *run, dp_step *step, dp_tensor *const *sum
     for (int i = 0; i < node->edge_count; i++)
         if (dp_is_released(input_grads[i]))
             return dp_fail_on_released(node->type->name, "a gradient", input_grads[i]);
-    if (dp_is_watching(DP_WATCH_NAN)) DP_TRY(dp_watch_gradients(grads, input_grads));
+    if (dp_is_watching(DP_WATCH_NAN)) DP_TRY(dp_hooks.watch_gradients(grads, input_grads));
     if (step->holds_saved) dp_let_go_of_saved(node, !run->retains_graph);
     step->holds_saved = false;
     for (int i = 0; i < node->edge_count; i++) {
@@ -190,7 +192,7 @@ static dp_status run_step(void *context) {
 
 static DP_COLD dp_status watch_step(engine *run) {
     const dp_node *node = run->running->node;
-    return dp_watch_work(&(dp_work){.name = node->type->name, .node = node}, run_step, run);
+    return dp_hooks.watch_work(&(dp_work){.name = node->type->name, .node = node}, run_step, run);
 }
 
 /* A gradient from dp_grad would grow while it was still on its way to other leaves. */

@@ -3,6 +3,14 @@
 #include <libdispatch/kernel/node.h>
 #include <libdispatch/ops.h>
 
+dp_status dp_check_buffer(const char *name, const dp_tensor *buffer) {
+    if (!dp_any_needs_grad(&buffer, 1)) return DP_OK;
+    return DP_FAIL(DP_ERROR_AUTOGRAD,
+                   "%s requires gradients, but the operator's write to it cannot be recorded; "
+                   "detach it, or use DP_NO_GRAD",
+                   name);
+}
+
 const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor) {
     return dp_as_double(factor) == 1 ? tensor : dp_mul_scalar(tensor, factor);
 }

@@ -4,6 +4,7 @@
 #include "autograd/own.h"
 #include "base/error.h"
 #include "base/lock.h"
+#include "tensor/handle.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/ops.h>
 

@@ -6,6 +6,7 @@
 #include "autograd/view.h"
 #include "base/error.h"
 #include "base/lock.h"
+#include "tensor/handle.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/ops.h>
 #include <pthread.h>

@@ -5,7 +5,9 @@
 #include "autograd/leaf.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
+#include "tensor/handle.h"
 #include <stdlib.h>
 
 static __thread uint64_t latest_number __attribute__((tls_model("initial-exec")));
@@ -53,7 +55,7 @@ DP_INLINE dp_node *allocate(const dp_node_type *type, int edge_count, size_t ext
     node->results = (dp_result_form *)((char *)node + results_at);
     node->saved = (dp_saved *)((char *)node + saved_at);
     node->hooks = NULL;
-    node->origin = dp_is_watching(DP_WATCH_NAN) ? dp_describe_forward_call() : NULL;
+    node->origin = dp_is_watching(DP_WATCH_NAN) ? dp_hooks.describe_forward_call() : NULL;
     node->pass = NULL;
     node->target = NULL;
     node->base_update = NULL;

@@ -120,6 +120,7 @@ void dp_node_save(dp_node *node, int slot, dp_value value) {
 void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor) {
     DP_SCOPE;
     DP_BELOW_AUTOGRAD;
+    if (tensor == DP_NONE) return;
     if (dp_node_is_ready(node)) dp_node_save(node, slot, dp_tensor_value(dp_clone(tensor)));
     if (dp_node_is_ready(node)) node->saved[slot].input = input_among(node, tensor);
 }

@@ -1,6 +1,7 @@
 /* This thread's latest failure. */
 #include "base/error.h"
 
+#include "base/hooks.h"
 #include "base/locale.h"
 #include "base/thread.h"
 #include <libdispatch/internal/glue.h>
@@ -82,13 +83,14 @@ dp_status dp_blame(const char *name) {
         cause->latest_use.caller ? cause->latest_use.caller : cause->first_use.caller;
     if (!cause->is_old && user != name) cause->first_use = cause->latest_use = (dp_null_use){0};
     compose(failure);
-    if (is_new && dp_is_watching(DP_WATCH_FAILURES)) dp_watch_failure(name, cause->detail, false);
+    if (is_new && dp_is_watching(DP_WATCH_FAILURES))
+        dp_hooks.watch_failure(name, cause->detail, false);
     return dp_this_thread.error;
 }
 
 dp_status dp_trace_error(const char *caller) {
     if (dp_is_watching(DP_WATCH_FAILURES) && dp_this_thread.failure)
-        dp_watch_failure(caller, dp_this_thread.failure->message, false);
+        dp_hooks.watch_failure(caller, dp_this_thread.failure->message, false);
     return dp_this_thread.error;
 }
 
@@ -106,7 +108,7 @@ dp_status dp_fail_on_null(const char *caller, const char *argument) {
     *(cause->first_use.caller ? &cause->latest_use : &cause->first_use) =
         (dp_null_use){caller, argument};
     compose(failure);
-    if (dp_is_watching(DP_WATCH_FAILURES)) dp_watch_failure(caller, argument, true);
+    if (dp_is_watching(DP_WATCH_FAILURES)) dp_hooks.watch_failure(caller, argument, true);
     return dp_this_thread.error;
 }
 

@@ -1,8 +1,7 @@
 #ifndef DP_BASE_ERROR_H
 #define DP_BASE_ERROR_H
 
-#include "base/hooks.h"
-#include "tensor/handle.h"
+#include "base/watch.h"
 #include <libdispatch/kernel/tensor.h>
 #include <stdarg.h>
 
@@ -26,16 +25,6 @@ bool dp_is_other_failure(dp_value value);
  * integer that could have been computed from that. */
 static inline bool dp_is_failure(dp_value value) {
     return value.tag == DP_TAG_TENSOR ? !value.tensor : dp_is_other_failure(value);
-}
-
-/* Whether a public function was given a tensor. Sets the error if not. */
-static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor) {
-    if (DP_LIKELY(dp_is_tensor(tensor) && tensor->impl != &dp_released)) return true;
-    if (dp_is_tensor(tensor)) dp_fail_on_released(caller, "the tensor", tensor);
-    else if (tensor)
-        dp_fail_in(caller, DP_ERROR_ARGUMENT, "the tensor is required, but is DP_NONE");
-    else dp_fail_on_null(caller, "the tensor");
-    return false;
 }
 
 /* `count` is the thread's count of errors, from before some code that the library did not write. */

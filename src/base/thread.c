@@ -2,8 +2,8 @@
 #include "base/thread.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
-#include "device/stream.h"
 #include <libdispatch/autograd.h>
 #include <libdispatch/internal/table.h>
 #include <libdispatch/scope.h>
@@ -20,8 +20,8 @@ static bool has_exit_key;
 
 /* Leaves what belongs to the system's thread, whichever state is swapped in: its memory. */
 static void end_state(void) {
-    dp_scope_end(0);
-    dp_drop_own_streams();
+    dp_hooks.end_scopes(0);
+    dp_hooks.drop_own_streams();
     free(dp_this_thread.failure);
     dp_this_thread.failure = NULL;
     free(dp_this_thread.spans);
@@ -32,7 +32,7 @@ static void end_thread(void *unused) {
     (void)unused;
     end_state();
     dp_drop_cache();
-    dp_leave_quarantine();
+    dp_hooks.leave_quarantine();
 }
 
 static void create_exit_key(void) {

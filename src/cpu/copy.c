@@ -2,6 +2,7 @@
 #include "cpu/copy.h"
 
 #include "cpu/common/transposed_loops.h"
+#include "ops/copy/fill.h"
 #include "ops_kernels.h"
 
 static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
@@ -10,12 +11,8 @@ static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
     dp_cpu_convert(&to, &from, count);
 }
 
-dp_status dp_cpu_copy(const dp_iter *iter) {
+dp_status copy_cpu(const dp_iter *iter) {
     return dp_cpu_for_each_turned_run(iter, copy_run, NULL);
-}
-
-dp_tensor *copy_cpu(dp_tensor *self, const dp_tensor *src, DP_UNUSED bool non_blocking) {
-    return dp_run_copy(self, src, dp_cpu_copy);
 }
 
 static void fill_run(const dp_iter *iter, char *const *data, int64_t count, const void *element) {
@@ -23,13 +20,10 @@ static void fill_run(const dp_iter *iter, char *const *data, int64_t count, cons
     dp_cpu_convert(&to, &from, count);
 }
 
-static dp_status fill(const dp_iter *iter, dp_number element) {
+dp_status fill_cpu(const dp_fill_job *job) {
+    const dp_iter *iter = &job->iter;
     const dp_operand *to = iter->operands;
-    if (iter->numel == 1) memcpy(to->data, &element, (size_t)dp_element_size(to->dtype));
-    else dp_cpu_for_each_run(iter, fill_run, &element);
+    if (iter->numel == 1) memcpy(to->data, &job->element, (size_t)dp_element_size(to->dtype));
+    else dp_cpu_for_each_run(iter, fill_run, &job->element);
     return DP_OK;
-}
-
-dp_tensor *fill_cpu(dp_tensor *self, dp_scalar value) {
-    return dp_run_fill(self, value, fill);
 }

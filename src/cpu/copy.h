@@ -1,10 +1,7 @@
 #ifndef DP_CPU_COPY_H
 #define DP_CPU_COPY_H
 
-#include <libdispatch/kernel/copy.h>
 #include <libdispatch/kernel/cpu.h>
-
-dp_copy_kernel dp_cpu_copy;
 
 /* A run of one of an iterator's operands. */
 static inline dp_span dp_run_span(const dp_iter *iter, char *const *data, int operand) {

@@ -1,4 +1,6 @@
 /* Random numbers; see Note [Draws]. */
+#include <libdispatch/internal/math.h> /* before any call of what it declares */
+
 #include "ops/random/distributions.h"
 
 #include "ops_kernels.h"
@@ -50,25 +52,10 @@ static void fill_batches(int64_t begin, int64_t end, void *context) {
     }
 }
 
-static dp_status fill(const dp_impl *self, const dp_random_job *draw) {
+dp_status random_fill_cpu(const dp_random_job *draw) {
+    const dp_impl *self = draw->output;
     enum { GRAIN = 128 }; /* batches, which take about as long as DP_GRAIN additions */
     job plan = {self, draw, BATCH * dp_numbers_per_block(draw->distribution)};
     dp_parallel_for(dp_divide_up(self->numel, plan.batch_length), GRAIN, fill_batches, &plan);
     return DP_OK;
-}
-
-dp_tensor *uniform_cpu(dp_tensor *self, double from, double to, dp_generator *generator) {
-    return dp_run_uniform(self, from, to, generator, fill);
-}
-
-dp_tensor *normal_cpu(dp_tensor *self, double mean, double std, dp_generator *generator) {
-    return dp_run_normal(self, mean, std, generator, fill);
-}
-
-dp_tensor *bernoulli_cpu(dp_tensor *self, double p, dp_generator *generator) {
-    return dp_run_bernoulli(self, p, generator, fill);
-}
-
-dp_tensor *integers_cpu(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator) {
-    return dp_run_integers(self, low, high, generator, fill);
 }

@@ -1,8 +1,14 @@
 /* Running sums, kept in double or int64_t. A thread takes whole lines, and adds each one's elements
  * in order. Lines that lie side by side advance together. */
-#include "ops/scan/scan.h"
-
 #include "ops_kernels.h"
+#include "tensor/lines.h"
+
+typedef struct scan_job {
+    const char *input;
+    char *output;
+    dp_dtype dtype;
+    dp_lines lines;
+} scan_job;
 
 /* Defines a function that replaces each of `count` rows of `width` numbers with the totals so far.
  * The total of a line on its own stays in a register. */
@@ -33,7 +39,7 @@ DP_CPU_VARIANTS(accumulate,
 
 /* Scans `width` neighbouring lines from the element `first` on, for `row_count` rows, which may go
  * on into the lines that follow. */
-static void scan_rows(const dp_scan *job, int64_t first, int64_t width, int64_t row_count) {
+static void scan_rows(const scan_job *job, int64_t first, int64_t width, int64_t row_count) {
     const dp_lines lines = job->lines;
     const bool is_floating = dp_is_floating(job->dtype);
     const int64_t size = dp_element_size(job->dtype);
@@ -63,7 +69,7 @@ static void scan_rows(const dp_scan *job, int64_t first, int64_t width, int64_t 
 
 /* A tile is as many lines side by side as a run holds. */
 static void scan_tiles(int64_t begin, int64_t end, void *context) {
-    const dp_scan *job = context;
+    const scan_job *job = context;
     const dp_lines lines = job->lines;
     const int64_t per_row = dp_divide_up(lines.inner, DP_RUN_LENGTH);
     if (per_row == 1) {
@@ -78,14 +84,11 @@ static void scan_tiles(int64_t begin, int64_t end, void *context) {
     }
 }
 
-static dp_status scan(const dp_scan *job) {
-    const dp_lines lines = job->lines;
+dp_status scan_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim) {
+    const dp_lines lines = dp_lines_along(out->impl, dim);
+    scan_job job = {self->impl->data, out->impl->data, out->impl->dtype, lines};
     dp_parallel_for(lines.outer * dp_divide_up(lines.inner, DP_RUN_LENGTH),
                     DP_GRAIN / (lines.length * dp_min_i64(lines.inner, DP_RUN_LENGTH)), scan_tiles,
-                    (void *)job);
+                    &job);
     return DP_OK;
-}
-
-dp_status cumsum_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_UNUSED dp_dtype dtype) {
-    return dp_run_scan(out, self, dim, scan);
 }

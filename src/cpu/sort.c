@@ -137,7 +137,7 @@ static void sort_shares(int64_t begin, int64_t end, void *context) {
         sort_line(all->job, line, all->scratch + begin * all->items_each);
 }
 
-static dp_status sort_lines(const dp_sort_job *job) {
+dp_status sort_cpu(const dp_sort_job *job) {
     enum { LEAST_SHARE = DP_GRAIN / 8 }; /* in elements, since this is no cheap work */
     shares all = {.job = job,
                   .line_count = job->lines.outer * job->lines.inner,
@@ -151,14 +151,4 @@ static dp_status sort_lines(const dp_sort_job *job) {
     dp_parallel_for(share_count, 1, sort_shares, &all);
     dp_free(all.scratch, bytes);
     return DP_OK;
-}
-
-dp_status sort_cpu(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t dim,
-                   bool descending) {
-    return dp_run_sorting(values, indices, self, dim, descending, sort_lines);
-}
-
-dp_status topk_cpu(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
-                   DP_UNUSED int64_t k, int64_t dim, bool largest, DP_UNUSED bool sorted) {
-    return dp_run_sorting(values, indices, self, dim, largest, sort_lines);
 }

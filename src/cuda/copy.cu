@@ -1,7 +1,6 @@
 /* copy_ and fill_. */
-#include "cuda/copy.h"
-
 #include "cuda/common/bits.cuh"
+#include "ops/copy/fill.h"
 #include "ops_kernels.h"
 #include <libdispatch/internal/elementwise.cuh>
 
@@ -42,17 +41,10 @@ dp_status convert(const dp_iter *iter) {
     }
 }
 
-dp_status fill(const dp_iter *iter, dp_number element) {
-    return dp_gpu::visit_bits(iter->operands[0].dtype, [&](auto bits) {
-        using Bits = decltype(bits);
-        memcpy(&bits, &element, sizeof bits);
-        return dp_gpu::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
-    });
-}
-
 } // namespace
 
-dp_status dp_cuda_copy(const dp_iter *iter) {
+/* Equal dtypes are copied bit for bit. */
+dp_status copy_cuda(const dp_iter *iter) {
     const dp_operand &to = iter->operands[0], &from = iter->operands[1];
     if (to.dtype != from.dtype) return convert(iter);
     /* The runtime's copy is fast at any alignment, but takes longer to start than a kernel. */
@@ -67,10 +59,11 @@ dp_status dp_cuda_copy(const dp_iter *iter) {
     });
 }
 
-dp_tensor *copy_cuda(dp_tensor *self, const dp_tensor *src, bool non_blocking) {
-    return dp_run_copy_ex(self, src, non_blocking, dp_cuda_copy);
-}
-
-dp_tensor *fill_cuda(dp_tensor *self, dp_scalar value) {
-    return dp_run_fill(self, value, fill);
+dp_status fill_cuda(const dp_fill_job *job) {
+    const dp_iter *iter = &job->iter;
+    return dp_gpu::visit_bits(iter->operands[0].dtype, [&](auto bits) {
+        using Bits = decltype(bits);
+        memcpy(&bits, &job->element, sizeof bits);
+        return dp_gpu::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
+    });
 }

@@ -263,33 +263,6 @@ dp_dtype dtype_or(const dp_tensor *parameter, dp_dtype otherwise) {
     return parameter == DP_NONE ? otherwise : parameter->impl->dtype;
 }
 
-dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
-                    const dp_tensor *weight, const dp_tensor *bias, dp_norm norm) {
-    if (input->impl->numel == 0) return dp_norm_nothing(mean, rstd);
-    DP_TRY(make_dense(&input));
-    DP_TRY(make_dense(&weight));
-    DP_TRY(make_dense(&bias));
-    const dp_dtype dtype = input->impl->dtype;
-    return visit_pair(dtype_or(weight, dtype_or(bias, dtype)), dtype, [=](auto wide, auto narrow) {
-        using Parameter = decltype(wide);
-        using Element = decltype(narrow);
-        using Number = number_of<Element>;
-        constexpr int width = pack_width<Parameter>;
-        const dp_device device = input->impl->device;
-        const dp_lines rows = {norm.rows, norm.length, 1};
-        Element *output = elements_of<Element>(out);
-        Number *means = elements_of<Number>(mean), *scales = elements_of<Number>(rstd);
-        const Element *x = elements_of<Element>(input);
-        const Parameter *weights = elements_of<Parameter>(weight),
-                        *biases = elements_of<Parameter>(bias);
-        if (can_hold<width>(rows, {output, x, weights, biases}))
-            return launch_on_held_rows<width>(forward_held<Element, Parameter>, device, rows,
-                                              output, means, scales, x, weights, biases, norm);
-        return launch_on_rows<width>(forward<Element, Parameter>, device, rows, output, means,
-                                     scales, x, weights, biases, norm);
-    });
-}
-
 template <typename Element>
 dp_status sum_parameter_gradients(dp_tensor *grad_weight, dp_tensor *grad_bias,
                                   const dp_tensor *grad, const dp_tensor *input,
@@ -315,17 +288,32 @@ dp_status sum_parameter_gradients(dp_tensor *grad_weight, dp_tensor *grad_bias,
 
 } // namespace
 
-dp_status layer_norm_cuda(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
-                          dp_ints normalized_shape, const dp_tensor *weight, const dp_tensor *bias,
-                          double eps) {
-    return normalize(out, mean, rstd, input, weight, bias,
-                     dp_norm_of(input, normalized_shape, eps, true));
-}
-
-dp_status rms_norm_cuda(dp_tensor *out, const dp_tensor *input, dp_ints normalized_shape,
-                        const dp_tensor *weight, double eps) {
-    return normalize(out, DP_NONE, DP_NONE, input, weight, DP_NONE,
-                     dp_norm_of(input, normalized_shape, eps, false));
+dp_status norm_cuda(const dp_norm_job *job) {
+    dp_tensor *out = job->out, *mean = job->mean, *rstd = job->rstd;
+    const dp_tensor *input = job->input, *weight = job->weight, *bias = job->bias;
+    const dp_norm norm = job->norm;
+    DP_TRY(make_dense(&input));
+    DP_TRY(make_dense(&weight));
+    DP_TRY(make_dense(&bias));
+    const dp_dtype dtype = input->impl->dtype;
+    return visit_pair(dtype_or(weight, dtype_or(bias, dtype)), dtype, [=](auto wide, auto narrow) {
+        using Parameter = decltype(wide);
+        using Element = decltype(narrow);
+        using Number = number_of<Element>;
+        constexpr int width = pack_width<Parameter>;
+        const dp_device device = input->impl->device;
+        const dp_lines rows = {norm.rows, norm.length, 1};
+        Element *output = elements_of<Element>(out);
+        Number *means = elements_of<Number>(mean), *scales = elements_of<Number>(rstd);
+        const Element *x = elements_of<Element>(input);
+        const Parameter *weights = elements_of<Parameter>(weight),
+                        *biases = elements_of<Parameter>(bias);
+        if (can_hold<width>(rows, {output, x, weights, biases}))
+            return launch_on_held_rows<width>(forward_held<Element, Parameter>, device, rows,
+                                              output, means, scales, x, weights, biases, norm);
+        return launch_on_rows<width>(forward<Element, Parameter>, device, rows, output, means,
+                                     scales, x, weights, biases, norm);
+    });
 }
 
 dp_status norm_backward_cuda(dp_tensor *grad_input, dp_tensor *grad_weight, dp_tensor *grad_bias,

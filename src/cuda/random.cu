@@ -34,7 +34,10 @@ dp_status launch(const dp_impl *self, const dp_random_job *draw) {
                                         *draw));
 }
 
-dp_status fill(const dp_impl *self, const dp_random_job *draw) {
+} // namespace
+
+dp_status random_fill_cuda(const dp_random_job *draw) {
+    const dp_impl *self = draw->output;
     if (draw->distribution == DP_BERNOULLI) return launch<bool, float, DP_BERNOULLI>(self, draw);
     if (draw->distribution == DP_INTEGERS)
         return dp_gpu::visit_dtype(self->dtype, [=](auto element) {
@@ -49,22 +52,4 @@ dp_status fill(const dp_impl *self, const dp_random_job *draw) {
         return draw->distribution == uniform ? launch<Element, Number, uniform>(self, draw)
                                              : launch<Element, Number, normal>(self, draw);
     });
-}
-
-} // namespace
-
-dp_tensor *uniform_cuda(dp_tensor *self, double from, double to, dp_generator *generator) {
-    return dp_run_uniform(self, from, to, generator, fill);
-}
-
-dp_tensor *normal_cuda(dp_tensor *self, double mean, double std, dp_generator *generator) {
-    return dp_run_normal(self, mean, std, generator, fill);
-}
-
-dp_tensor *bernoulli_cuda(dp_tensor *self, double p, dp_generator *generator) {
-    return dp_run_bernoulli(self, p, generator, fill);
-}
-
-dp_tensor *integers_cuda(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator) {
-    return dp_run_integers(self, low, high, generator, fill);
 }

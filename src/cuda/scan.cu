@@ -4,11 +4,10 @@
  * to fill the device, they are cut into chunks: one launch sums the chunks, those sums are scanned
  * in the same way, and a last launch starts each chunk from the total before it. No block waits
  * for another, so a call gives the same bits every time. */
-#include "ops/scan/scan.h"
-
 #include "cuda/common/bits.cuh"
 #include "cuda/reduce/reducers.cuh"
 #include "ops_kernels.h"
+#include "tensor/lines.h"
 #include <libdispatch/internal/offset_calculator.cuh>
 #include <libdispatch/kernel/launch.cuh>
 
@@ -113,17 +112,15 @@ dp_status scan_lines(dp_device device, dp_lines lines, const void *input, void *
     return pass(output, totals);
 }
 
-dp_status scan(const dp_scan *job) {
-    const auto run = [=](auto element) {
-        return scan_lines<decltype(element)>(job->device, job->lines, job->input, job->output);
-    };
-    if (dp_is_floating(job->dtype)) return visit_floating(job->dtype, run);
-    /* Sums that wrap are the same with a sign as without. */
-    return visit_bits(job->dtype, run);
-}
-
 } // namespace
 
-dp_status cumsum_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_dtype) {
-    return dp_run_scan(out, self, dim, scan);
+dp_status scan_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim) {
+    const dp_impl *output = out->impl;
+    const auto run = [=](auto element) {
+        return scan_lines<decltype(element)>(output->device, dp_lines_along(output, dim),
+                                             self->impl->data, output->data);
+    };
+    if (dp_is_floating(output->dtype)) return visit_floating(output->dtype, run);
+    /* Sums that wrap are the same with a sign as without. */
+    return visit_bits(output->dtype, run);
 }

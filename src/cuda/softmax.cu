@@ -135,7 +135,6 @@ __global__ void __launch_bounds__(teams::block_size)
 
 template <typename Output, typename Input>
 dp_status run_forward(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_softmax_kind kind) {
-    if (out->impl->numel == 0) return DP_OK;
     DP_TRY(dp_status_of(self = dp_dense(self, self->impl->dtype)));
     constexpr int width = common_width<Output, Input>;
     const dp_device device = out->impl->device;
@@ -148,53 +147,34 @@ dp_status run_forward(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_sof
     return launch_on_rows<width>(forward<Output, Input>, device, rows, output, input, kind);
 }
 
-dp_status run_widening(dp_tensor *out, const dp_tensor *self, int64_t dim, bool is_log) {
-    return visit_pair(out->impl->dtype, self->impl->dtype, [=](auto wide, auto narrow) {
-        return run_forward<decltype(wide), decltype(narrow)>(out, self, dim, {is_log, false, 0});
+} // namespace
+
+dp_status softmax_cuda(const dp_softmax_job *job) {
+    const dp_tensor *self = job->inputs[0];
+    const dp_dtype from = self->impl->dtype, to = job->out->impl->dtype;
+    if (dp_element_size(to) <
+        dp_element_size(from)) /* attention's scores are in the compute type */
+        return visit_floating(to, [=](auto element) {
+            using Output = decltype(element);
+            return run_forward<Output, number_of<Output>>(job->out, self, job->dim, job->kind);
+        });
+    return visit_pair(to, from, [=](auto wide, auto narrow) {
+        return run_forward<decltype(wide), decltype(narrow)>(job->out, self, job->dim, job->kind);
     });
 }
 
-dp_status run_backward(dp_tensor *out, const dp_tensor *grad_output, const dp_tensor *output,
-                       int64_t dim, bool is_log) {
-    if (out->impl->numel == 0) return DP_OK;
-    const dp_dtype dtype = output->impl->dtype;
-    DP_TRY(dp_status_of(grad_output = dp_dense(grad_output, dtype)));
-    DP_TRY(dp_status_of(output = dp_dense(output, dtype)));
+dp_status softmax_backward_cuda(const dp_softmax_job *job) {
+    dp_tensor *out = job->out;
+    const dp_dtype dtype = job->inputs[1]->impl->dtype;
+    const dp_tensor *grad_output = dp_dense(job->inputs[0], dtype);
+    const dp_tensor *output = grad_output ? dp_dense(job->inputs[1], dtype) : nullptr;
+    DP_TRY(dp_status_of(output));
     return visit_pair(dtype, out->impl->dtype, [=](auto wide, auto narrow) {
         using Output = decltype(wide);
         using Input = decltype(narrow);
         return launch_on_rows<pack_width<Output>>(
-            backward<Output, Input>, out->impl->device, dp_lines_along(out->impl, dim),
+            backward<Output, Input>, out->impl->device, dp_lines_along(out->impl, job->dim),
             elements_of<Input>(out), elements_of<Output>(grad_output), elements_of<Output>(output),
-            is_log);
+            job->kind.is_log);
     });
-}
-
-} // namespace
-
-dp_status softmax_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim, bool) {
-    return run_widening(out, self, dim, false);
-}
-
-dp_status log_softmax_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim, bool) {
-    return run_widening(out, self, dim, true);
-}
-
-dp_status attention_softmax_cuda(dp_tensor *out, const dp_tensor *self, bool is_causal,
-                                 dp_dtype dtype) {
-    return visit_floating(dtype, [=](auto element) {
-        using Output = decltype(element);
-        return run_forward<Output, number_of<Output>>(out, self, -1,
-                                                      dp_attention_kind(self->impl, is_causal));
-    });
-}
-
-dp_status softmax_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
-                                const dp_tensor *output, int64_t dim, dp_dtype) {
-    return run_backward(out, grad_output, output, dim, false);
-}
-
-dp_status log_softmax_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
-                                    const dp_tensor *output, int64_t dim, dp_dtype) {
-    return run_backward(out, grad_output, output, dim, true);
 }

@@ -253,18 +253,8 @@ template <typename Key> dp_status sort_by(const dp_sort_job *job) {
     }
 }
 
-dp_status sort_lines(const dp_sort_job *job) {
-    return job->element_size == 8 ? sort_by<uint64_t>(job) : sort_by<uint32_t>(job);
-}
-
 } // namespace
 
-dp_status sort_cuda(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t dim,
-                    bool descending) {
-    return dp_run_sorting(values, indices, self, dim, descending, sort_lines);
-}
-
-dp_status topk_cuda(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t,
-                    int64_t dim, bool largest, bool) {
-    return dp_run_sorting(values, indices, self, dim, largest, sort_lines);
+dp_status sort_cuda(const dp_sort_job *job) {
+    return job->element_size == 8 ? sort_by<uint64_t>(job) : sort_by<uint32_t>(job);
 }

@@ -4,6 +4,7 @@
 #include "autograd/node.h"
 #include "base/lock.h"
 #include "debug/glob.h"
+#include "debug/hooks.h"
 #include "device/device.h"
 #include "dispatch/retire.h"
 #include "dispatch/table.h"

@@ -1,6 +1,7 @@
 #include "debug/describe.h"
 
 #include "base/json_escape.h"
+#include "tensor/handle.h"
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <libdispatch/internal/glue.h>

@@ -6,6 +6,9 @@
 #include "base/output.h"
 #include "debug/describe.h"
 #include "debug/frames.h"
+#include "debug/hooks.h"
+#include "dispatch/table.h"
+#include "tensor/handle.h"
 #include <inttypes.h>
 #include <libdispatch/internal/glue.h>
 #include <search.h>

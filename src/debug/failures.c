@@ -1,6 +1,7 @@
 /* Failed calls, for the trace and for DP_CHECK_ERRORS. A failure is told once, under the innermost
  * name that it is blamed on. */
 #include "debug/checks.h"
+#include "debug/hooks.h"
 #include "debug/trace.h"
 
 void dp_watch_failure(const char *name, const char *cause, bool is_passed_on) {

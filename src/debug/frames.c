@@ -1,27 +1,14 @@
 #include "debug/frames.h"
 
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/thread.h"
+#include "debug/hooks.h"
 #include "debug/nan.h"
 #include "debug/trace.h"
 #include "dispatch/autocast_state.h"
 #include "dispatch/enter.h"
-#include "dispatch/table.h"
 #include "profile/nvtx.h"
 #include <libdispatch/internal/glue.h>
-#include <libdispatch/kernel/cpu.h>
-
-unsigned dp_watching = DP_WATCH_UNREAD;
-
-void dp_watch(unsigned mask, unsigned tools) {
-    DP_LOCKED(DP_LOCK_REGISTRY);
-    const unsigned before = __atomic_load_n(&dp_watching, __ATOMIC_RELAXED);
-    const unsigned after = (before & ~mask) | (tools & mask);
-    __atomic_store_n(&dp_watching, after, __ATOMIC_SEQ_CST);
-    if ((before ^ after) & DP_WATCH_CALLS) dp_invalidate(NULL);
-    if (after & DP_WATCH_PATHS) __atomic_store_n(&dp_known_isa, -1, __ATOMIC_SEQ_CST);
-}
 
 dp_frame *dp_current_frame(void) {
     return dp_is_quiet() ? NULL : dp_this_thread.frame;
@@ -101,7 +88,7 @@ dp_status dp_watch_kernel(const dp_op *op, dp_context context, const dp_value *a
 }
 
 /* It is called at the bottom of the stack, so it does without printf's kilobytes. */
-void dp_note_watched_path(const char *words) {
+void dp_trace_kernel_path(const char *words) {
     dp_frame *frame = dp_current_frame();
     if (!frame || !frame->work.op || strstr(frame->path, words)) return;
     char *path = frame->path;

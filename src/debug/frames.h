@@ -2,7 +2,7 @@
 #ifndef DP_DEBUG_FRAMES_H
 #define DP_DEBUG_FRAMES_H
 
-#include "base/hooks.h"
+#include "base/watch.h"
 #include "profile/spans.h"
 #include <libdispatch/kernel/error.h>
 

@@ -1,5 +1,7 @@
 /* DP_CHECK_LEAKS. Each new handle is a record here, which is kept for a while after its release. */
 #include "debug/checks.h"
+#include "debug/hooks.h"
+#include "profile/spans.h"
 
 #include "base/host_memory.h"
 #include "base/lock.h"

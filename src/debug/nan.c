@@ -7,6 +7,7 @@
 
 #include "autograd/node.h"
 #include "debug/checks.h"
+#include "debug/hooks.h"
 #include "ops/sparse/sparse.h"
 #include <libdispatch/internal/glue.h>
 #include <libdispatch/libdispatch.h>

@@ -4,8 +4,10 @@
 #include "base/output.h"
 #include "debug/dot.h"
 #include "debug/frames.h"
+#include "debug/hooks.h"
 #include "debug/profile_variable.h"
 #include "debug/variables.h"
+#include "dispatch/table.h"
 #include <unistd.h>
 
 static pid_t reporter; /* a forked child reports nothing */

@@ -6,9 +6,12 @@
 #include "base/output.h"
 #include "debug/describe.h"
 #include "debug/glob.h"
+#include "debug/hooks.h"
 #include "device/device.h"
+#include "dispatch/table.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <libdispatch/kernel/cpu.h>
 #include <libdispatch/kernel/inspect.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -94,6 +97,8 @@ dp_status dp_set_trace(int level) {
         return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "level is %d; it must be 0, 1 or 2", level);
     dp_read_debug_settings();
     dp_watch(tools[2], tools[level]);
+    /* Kernels then ask for the instruction set each time, which is how the trace learns of it. */
+    if (tools[level] & DP_WATCH_PATHS) __atomic_store_n(&dp_known_isa, -1, __ATOMIC_SEQ_CST);
     return DP_OK;
 }
 

@@ -39,7 +39,7 @@ static dp_status create(void **handle) {
     return DP_OK;
 }
 
-static dp_status create_with(DP_UNUSED unsigned flags, void **handle) {
+static dp_status create_stream(DP_UNUSED unsigned flags, void **handle) {
     return create(handle);
 }
 
@@ -67,11 +67,11 @@ dp_backend dp_complete_backend(const dp_backend *backend) {
     if (!whole.exchange_device) whole.exchange_device = exchange_device;
     if (whole.synchronize) return whole;
     whole.synchronize = synchronize;
-    whole.create_stream = whole.create_event = create;
+    whole.create_stream = create_stream;
+    whole.create_event = create;
     whole.synchronize_stream = whole.synchronize_event = wait_for;
     whole.wait_event = whole.record_event = order;
     whole.destroy_event = destroy;
     whole.query_event = whole.query_stream = query;
-    whole.create_stream_with = create_with;
     return whole;
 }

@@ -119,7 +119,7 @@ static void empty_cache(dp_heap *heap, bool only_orphans) {
 }
 
 dp_status dp_empty_heap(dp_heap *heap, bool only_orphans) {
-    if (!heap->is_pinned && !only_orphans) dp_collect_loans(heap->state, true);
+    if (!heap->is_pinned && !only_orphans) dp_run_deferred_frees(heap->state, true);
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_switch_device(&guard, dp_device_of_heap(heap)));
     DP_LOCK_HEAP(heap);

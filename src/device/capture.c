@@ -6,6 +6,7 @@
 #include "device/capture.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
 #include "device/device.h"
 #include "device/generator.h"
@@ -124,7 +125,7 @@ dp_status dp_hold_for_replays(const dp_tensor *tensor, bool is_written) {
     if (!found) {
         found = dp_alloc_record(sizeof *found);
         DP_TRY(dp_status_of(found));
-        *found = (held_tensor){dp_keep(dp_new_detached(tensor)), false, graph->held};
+        *found = (held_tensor){dp_hooks.keep(dp_hooks.new_detached(tensor)), false, graph->held};
         if (!found->tensor) {
             free(found);
             return dp_error_code();
@@ -173,8 +174,8 @@ static dp_status begin(dp_graph *graph) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, state->device));
     graph->serial = ++serial;
-    graph->origins = dp_keep(
-        dp_new_tensor(DP_INTS(MOST_GENERATORS, sizeof(dp_random_state)), DP_U8, state->device));
+    graph->origins = dp_hooks.keep(dp_hooks.new_tensor(
+        DP_INTS(MOST_GENERATORS, sizeof(dp_random_state)), DP_U8, state->device));
     DP_TRY(dp_status_of(graph->origins));
     DP_TRY(dp_status_of(graph->done = dp_event_create(state->device, 0)));
     DP_TRY(dp_status_of(graph->origin = dp_claim_stream(state, DP_STREAM_CAPTURE, 0)));
@@ -287,7 +288,7 @@ dp_status dp_graph_replay(dp_graph *graph) {
     if (!graph) return dp_fail_on_null(__func__, "graph");
     if (!dp_is_watching(DP_WATCH_CALLS)) return dp_status_from(__func__, replay(graph));
     const dp_work work = {.name = __func__, .device = graph->state->device};
-    return dp_status_from(__func__, dp_watch_work(&work, replay, graph));
+    return dp_status_from(__func__, dp_hooks.watch_work(&work, replay, graph));
 }
 
 static void destroy_native(const dp_graph *graph) {
@@ -304,14 +305,14 @@ void dp_graph_destroy(dp_graph *graph) {
     if (graph->origin) dp_retire_stream(graph->origin);
     for (held_tensor *each; (each = graph->held); free(each)) {
         graph->held = each->next;
-        dp_release(each->tensor);
+        dp_hooks.release(each->tensor);
     }
     for (member *each; (each = graph->members); free(each)) {
         graph->members = each->next;
         dp_add_orphan(each->pool);
     }
     for (int i = 0; i < graph->generator_count; i++) dp_generator_destroy(graph->generators[i]);
-    dp_release(graph->origins);
+    dp_hooks.release(graph->origins);
     dp_event_destroy(graph->done);
     dp_empty_heap(&graph->state->heap, true);
     pthread_mutex_destroy(&graph->mutex);

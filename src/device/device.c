@@ -2,12 +2,12 @@
 #include "device/device.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
 #include "base/load.h"
 #include "base/lock.h"
 #include "device/host_capture.h"
 #include "device/pinned_fork.h"
-#include "dispatch/startup.h"
 
 typedef struct device_family {
     dp_backend backend;
@@ -44,7 +44,7 @@ dp_status dp_register_backend(const dp_backend *backend) {
 }
 
 static DP_COLD device_family *discover(dp_device_type type) {
-    dp_apply_environment(); /* which may bring a backend */
+    dp_hooks.start_up(); /* which may bring a backend */
     DP_LOCKED(DP_LOCK_LOADER);
     if (families[type]) return families[type];
     if (type == DP_CUDA && !__atomic_load_n(&backends[type], __ATOMIC_ACQUIRE) &&
@@ -173,7 +173,7 @@ dp_pool *dp_loaded_pinned_pool(dp_device_type type) {
 }
 
 dp_pool *dp_pinned_pool(void) {
-    dp_apply_environment();
+    dp_hooks.start_up();
     const dp_backend *own = __atomic_load_n(&backends[DP_PRIVATE_USE_1], __ATOMIC_ACQUIRE);
     const dp_device first = {own && own->allocate_pinned ? DP_PRIVATE_USE_1 : DP_CUDA, 0};
     const dp_device_state *state = dp_state_of(first);

@@ -3,8 +3,8 @@
 #define DP_DEVICE_DEVICE_H
 
 #include "device/capture_lock.h"
+#include "device/deferred_free.h"
 #include "device/stream.h"
-#include "tensor/external_memory.h"
 #include <libdispatch/kernel/backend.h>
 
 struct dp_device_state {
@@ -12,7 +12,7 @@ struct dp_device_state {
     const dp_backend *backend;
     char name[256]; /* once it has been asked for */
     dp_heap heap;
-    dp_loans loans;
+    dp_deferred_frees deferred_frees;
 
     dp_stream default_stream; /* the first of its streams */
     dp_stream unknown_stream; /* stands for any of the host's that it has not wrapped */
@@ -40,7 +40,7 @@ dp_status dp_switch_device(dp_device_guard *guard, dp_device device);
 dp_status dp_enter_stream(dp_device_guard *guard, const dp_stream *stream);
 
 /* Takes the status of the host's wait for a device or for a part of its work, and adds what is due
- * then: the deleters of loans, and a failure from dp_fail_next_wait. */
+ * then: deferred frees, and a failure from dp_fail_next_wait. */
 dp_status dp_finish_wait(dp_device_state *state, dp_status status);
 
 /* Waits for all work on the current device, the host's too, unless that would ruin a capture.

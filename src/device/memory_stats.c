@@ -1,8 +1,8 @@
 /* What a host may ask of the caches of memory. */
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
 #include "device/device.h"
-#include "tensor/record_stream.h"
 #include <inttypes.h>
 
 static dp_heap *heap_of(dp_device device) {
@@ -62,7 +62,7 @@ static dp_status empty_cache(dp_device device) {
     DP_TRY(dp_check_device(device));
     if (device.type != DP_CPU) return dp_empty_heap(heap_of(device), false);
     dp_drop_cache();
-    dp_free_surplus_handles();
+    dp_hooks.free_surplus_handles();
     for (dp_device_type type = DP_CUDA; type <= DP_PRIVATE_USE_1; type++) {
         const dp_pool *pool = dp_loaded_pinned_pool(type);
         if (pool && read_figure(pool->heap, DP_BYTES_RESERVED))
@@ -95,19 +95,4 @@ dp_status dp_set_allocator(dp_device device, const dp_allocator *allocator) {
     DP_LOCK_HEAP(heap);
     heap->source = allocator ? *allocator : (dp_allocator){0};
     return DP_OK;
-}
-
-bool dp_is_pinned(const dp_tensor *tensor) {
-    return dp_expect_tensor(__func__, tensor) && tensor->impl->storage->kind == DP_STORAGE_PINNED;
-}
-
-dp_status dp_record_stream(const dp_tensor *tensor, dp_stream *stream) {
-    if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
-    if (!stream) return dp_fail_on_null(__func__, "stream");
-    const dp_storage *storage = tensor->impl->storage;
-    if (storage->kind != DP_STORAGE_PINNED &&
-        !dp_same_device(tensor->impl->device, stream->state->device))
-        return dp_status_from(__func__,
-                              dp_fail_beside_stream("tensor", tensor->impl->device, stream));
-    return dp_status_from(__func__, dp_record_on(tensor->impl, stream));
 }

@@ -11,9 +11,7 @@ static dp_status create_handle(const dp_device_state *state, dp_stream *stream) 
         stream->own = backend->per_thread_stream;
         return DP_OK;
     }
-    if (!stream->flags) return backend->create_stream(&stream->own);
-    if (!backend->create_stream_with) return dp_fail_without(state, "create_stream_with");
-    return backend->create_stream_with(stream->flags, &stream->own);
+    return backend->create_stream(stream->flags, &stream->own);
 }
 
 bool dp_is_out_of_reach(const dp_stream *stream) {

@@ -33,7 +33,7 @@ static dp_status report_failure(dp_device_state *state) {
 
 dp_status dp_finish_wait(dp_device_state *state, dp_status status) {
     DP_TRY(status);
-    dp_collect_loans(state, false);
+    dp_run_deferred_frees(state, false);
     return report_failure(state);
 }
 

@@ -1,9 +1,9 @@
 /* Results that share memory although their schema says that they do not. A host that wrote to one
  * would change an argument, or another result. */
+#include "base/hooks.h"
 #include "base/thread.h"
 #include "tensor/tensor.h"
 #include <libdispatch/internal/glue.h>
-#include <libdispatch/ops.h>
 #include <stdlib.h>
 
 /* The bytes from a tensor's first element to its last. */
@@ -73,7 +73,7 @@ static void copy_overlapping(const span *spans, const span *last) {
             has_others |= !each->place;
         }
         for (const span *alias = first + !has_others; alias < each; alias++)
-            if (alias->place) *alias->place = dp_clone(*alias->place);
+            if (alias->place) *alias->place = dp_hooks.clone(*alias->place);
     }
 }
 

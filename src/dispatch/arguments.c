@@ -2,6 +2,7 @@
 #include "dispatch/arguments.h"
 
 #include "base/error.h"
+#include "tensor/handle.h"
 #include <libdispatch/internal/glue.h>
 
 static bool is_well_formed(const dp_parameter *parameter, dp_value value) {

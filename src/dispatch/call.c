@@ -1,5 +1,6 @@
 /* The boxed route; see Note [Two routes]. */
 #include "base/error.h"
+#include "base/hooks.h"
 #include "dispatch/arguments.h"
 #include "dispatch/enter.h"
 #include "dispatch/observer.h"
@@ -14,7 +15,8 @@
 static dp_status run(const dp_op *op, dp_context context, const dp_value *arguments,
                      dp_value *results) {
     if (!context.kernel) return dp_fail_without_kernel(op, dp_highest_key(context.keys));
-    if (dp_is_watching(DP_WATCH_CALLS)) return dp_watch_kernel(op, context, arguments, results);
+    if (dp_is_watching(DP_WATCH_CALLS))
+        return dp_hooks.watch_kernel(op, context, arguments, results);
     return dp_enter_kernel(op, context, arguments, results);
 }
 

@@ -3,6 +3,7 @@
 #include "dispatch/enter.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "dispatch/keys.h"
 #include "dispatch/results.h"
 #include <libdispatch/internal/glue.h>
@@ -33,7 +34,7 @@ static dp_status enter_device(dp_device_guard *guard, const dp_op *op, dp_key ke
     DP_TRY(dp_enter_shared_device(guard, placed, count, &device));
     for (int i = 0; moves_scalars && i < op->argument_count; i++) {
         if (!is_host_scalar(&op->arguments[i], arguments[i])) continue;
-        arguments[i].tensor = dp_to(arguments[i].tensor, (dp_options){.device = device});
+        arguments[i].tensor = dp_hooks.to(arguments[i].tensor, (dp_options){.device = device});
         DP_TRY(dp_status_of(arguments[i].tensor));
     }
     return DP_OK;

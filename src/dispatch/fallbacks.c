@@ -1,6 +1,7 @@
 #include "dispatch/fallbacks.h"
 
 #include "base/hooks.h"
+#include "base/watch.h"
 #include "device/capture.h"
 #include "dispatch/autocast_state.h"
 #include "dispatch/table.h"
@@ -64,7 +65,8 @@ const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
     static const dp_kernel pausing = {
         .name = "pause_autocast", .key = DP_KEY_AUTOCAST, .boxed = pause_autocast};
     if (key == DP_KEY_AUTOCAST) return dp_built_in_kernel(op, key) ? NULL : &pausing;
-    if (key != DP_KEY_READ_ONLY) return key == DP_KEY_CAPTURE ? &holding : dp_check_kernel(key);
+    if (key != DP_KEY_READ_ONLY)
+        return key == DP_KEY_CAPTURE ? &holding : dp_hooks.check_kernel(key);
     for (int i = 0; i < op->argument_count; i++)
         if (op->arguments[i].written) return &checking;
     return &passing;

@@ -2,6 +2,7 @@
 #include "dispatch/library.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/lock.h"
 #include "base/suggest.h"
 #include "dispatch/registry.h"
@@ -11,8 +12,6 @@
 
 /* Generated from ops.yaml. Other libraries follow it. One that is withdrawn keeps its place, since
  * another thread may be passing through it. */
-extern DP_HIDDEN dp_library dp_ops_library;
-
 static dp_library *next_library(const dp_library *library) {
     dp_library *next = __atomic_load_n(&library->next, __ATOMIC_ACQUIRE);
     while (next && !__atomic_load_n(&next->serial, __ATOMIC_ACQUIRE))
@@ -32,7 +31,8 @@ static dp_op *const *search(const dp_library *library, const char *name) {
 
 const dp_op *dp_op_named(const char *name) {
     dp_op *const *found = NULL;
-    for (const dp_library *each = &dp_ops_library; each && !found; each = next_library(each))
+    for (const dp_library *each = dp_hooks.built_in_operators; each && !found;
+         each = next_library(each))
         found = search(each, name);
     return found ? *found : NULL;
 }
@@ -44,7 +44,7 @@ const char *dp_op_place(const dp_op *op, int *line) {
 }
 
 const dp_op *dp_next_op(dp_op_cursor *cursor) {
-    if (!cursor->library) cursor->library = &dp_ops_library;
+    if (!cursor->library) cursor->library = dp_hooks.built_in_operators;
     while (cursor->index == cursor->library->op_count) {
         const dp_library *next = next_library(cursor->library);
         if (!next) return NULL;
@@ -55,7 +55,8 @@ const dp_op *dp_next_op(dp_op_cursor *cursor) {
 
 const dp_op *dp_op_at(int index) {
     dp_apply_environment();
-    for (const dp_library *each = &dp_ops_library; each && index >= 0; each = next_library(each)) {
+    for (const dp_library *each = dp_hooks.built_in_operators; each && index >= 0;
+         each = next_library(each)) {
         if (index < each->op_count) return each->ops[index];
         index -= each->op_count;
     }
@@ -119,14 +120,14 @@ dp_status dp_register_library(dp_library *library) {
     }
     library->registrar = &dp_this_thread;
     __atomic_store_n(&library->serial, dp_next_serial(), __ATOMIC_RELEASE);
-    dp_library *last = &dp_ops_library;
+    dp_library *last = dp_hooks.built_in_operators;
     while (last != library && last->next) last = last->next;
     if (last != library) __atomic_store_n(&last->next, library, __ATOMIC_RELEASE);
     return DP_OK;
 }
 
 void dp_withdraw_libraries(uint64_t mark) {
-    for (dp_library *each = dp_ops_library.next; each; each = each->next)
+    for (dp_library *each = dp_hooks.built_in_operators->next; each; each = each->next)
         if (each->serial > mark && each->registrar == &dp_this_thread)
             __atomic_store_n(&each->serial, 0, __ATOMIC_RELEASE);
 }

@@ -3,6 +3,7 @@
 #include "dispatch/table.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
 #include "base/lock.h"
 #include "dispatch/fallbacks.h"
@@ -84,7 +85,8 @@ const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *ab
     static const dp_kernel passing = {.name = "fallthrough", .rank = DP_RANK_FALLBACK};
     if (!op || (unsigned)key >= DP_KEY_COUNT || !dp_key_name(key) || above == &passing) return NULL;
     /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
-    if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_check_kernel(key)) return above ? NULL : &passing;
+    if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_hooks.check_kernel(key))
+        return above ? NULL : &passing;
     if (above && above == dp_guard_on(op, key)) return NULL;
     return slot_for(op, key, above);
 }
@@ -164,4 +166,12 @@ dp_registration **dp_registrations_of(dp_op *op, dp_key key) {
 void dp_invalidate(dp_op *op) {
     for (dp_op *each = op ? op : resolved_ops; each; each = op ? NULL : each->next_resolved)
         __atomic_store_n(&each->table, &dp_unresolved_table, __ATOMIC_RELEASE);
+}
+
+void dp_watch(unsigned mask, unsigned tools) {
+    DP_LOCKED(DP_LOCK_REGISTRY);
+    const unsigned before = __atomic_load_n(&dp_watching, __ATOMIC_RELAXED);
+    const unsigned after = (before & ~mask) | (tools & mask);
+    __atomic_store_n(&dp_watching, after, __ATOMIC_SEQ_CST);
+    if ((before ^ after) & DP_WATCH_CALLS) dp_invalidate(NULL);
 }

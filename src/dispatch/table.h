@@ -50,4 +50,7 @@ dp_registration **dp_registrations_of(dp_op *op, dp_key key);
 /* Has the next call compute the table of an operator anew, or with NULL those of all. */
 void dp_invalidate(dp_op *op);
 
+/* Sets the bits of dp_watching that are in `mask` to those of `tools`; see Note [Watching]. */
+void dp_watch(unsigned mask, unsigned tools);
+
 #endif

@@ -77,7 +77,7 @@ static dp_tensor *borrow(const dl_tensor *from, dp_deleter *deleter, void *manag
                             "byte_offset is %" PRIu64 ", which is past all memory",
                             from->byte_offset);
     char *data = numel && from->data ? (char *)from->data + from->byte_offset : NULL;
-    return dp_new_lent(data, &geometry, dtype, device, deleter, managed);
+    return dp_new_external(data, &geometry, dtype, device, deleter, managed);
 }
 
 static void give_back(void *context) {

@@ -1,6 +1,7 @@
 /* dp_print. */
 #include "base/error.h"
 #include "ops/sparse/sparse.h"
+#include "tensor/handle.h"
 #include <libdispatch/libdispatch.h>
 #include <stdio.h>
 

@@ -2,6 +2,8 @@
 #include "profile/nvtx.h"
 
 #include "base/hooks.h"
+#include "base/watch.h"
+#include "dispatch/table.h"
 #include <libdispatch/profile.h>
 
 #ifdef DP_HAS_NVTX
@@ -9,7 +11,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 dp_status dp_set_nvtx(bool enabled) {
-    dp_read_debug_settings();
+    dp_hooks.read_debug_settings();
     dp_watch(DP_WATCH_NVTX, enabled ? DP_WATCH_NVTX : 0);
     return DP_OK;
 }

@@ -1,5 +1,6 @@
 /* The host's ranges, which go to the profile and to NVTX. */
 #include "base/hooks.h"
+#include "base/watch.h"
 #include "profile/nvtx.h"
 #include "profile/spans.h"
 
@@ -8,7 +9,7 @@ static __thread int nvtx_depth;
 
 void dp_range_push(const char *name) {
     if (!dp_is_watching(DP_WATCH_UNREAD | DP_WATCH_PROFILE | DP_WATCH_NVTX)) return;
-    dp_read_debug_settings();
+    dp_hooks.read_debug_settings();
     if (!name) name = "(unnamed)";
     if (dp_is_watching(DP_WATCH_NVTX)) {
         dp_nvtx_push(name);

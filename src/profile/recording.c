@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/hooks.h"
 #include "base/lock.h"
+#include "base/watch.h"
 #include "device/device.h"
+#include "dispatch/table.h"
 #include "profile/activities.h"
 #include "profile/timers.h"
 #include <stdlib.h>
@@ -100,7 +102,7 @@ dp_status dp_profile_start(unsigned flags) {
     if (flags & ~(unsigned)(DP_PROFILE_TIMELINE | DP_PROFILE_EVENTS))
         return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "flags is %u, which has an unknown bit",
                           flags);
-    dp_read_debug_settings();
+    dp_hooks.read_debug_settings();
     void (*const finish)(void) = finisher;
     if (finish) finish();
     return dp_status_from(__func__, dp_start_recording(flags, NULL));

@@ -1,8 +1,8 @@
 #include "profile/spans.h"
 
-#include "base/hooks.h"
 #include "base/lock.h"
 #include "base/thread.h"
+#include "base/watch.h"
 #include "device/device.h"
 #include "profile/recording.h"
 #include "profile/timers.h"

@@ -2,7 +2,7 @@
 #ifndef DP_PROFILE_SPANS_H
 #define DP_PROFILE_SPANS_H
 
-#include "base/hooks.h"
+#include "base/watch.h"
 #include "profile/profile.h"
 #include <libdispatch/stream.h>
 
@@ -36,5 +36,8 @@ dp_owners dp_owners_from(int floor);
 
 /* Adds a device's time to them. Needs DP_LOCK_PROFILE. */
 void dp_credit(dp_profile *profile, const dp_owners *owners, int64_t nanoseconds);
+
+/* Under DP_WATCH_PROFILE: adds to the memory of the work that this thread is in. */
+void dp_count_bytes(dp_device device, int64_t bytes);
 
 #endif

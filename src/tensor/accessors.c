@@ -1,5 +1,7 @@
 /* What a host may ask of a tensor. */
 #include "base/error.h"
+#include "tensor/handle.h"
+#include <libdispatch/memory.h>
 
 static bool expect_strided(const char *caller, const dp_tensor *tensor) {
     return dp_expect_tensor(caller, tensor) &&
@@ -97,4 +99,8 @@ bool dp_is_contiguous(const dp_tensor *tensor) {
 
 bool dp_is_read_only(const dp_tensor *tensor) {
     return dp_expect_tensor(__func__, tensor) && tensor->impl->keys & DP_KEY_BIT(DP_KEY_READ_ONLY);
+}
+
+bool dp_is_pinned(const dp_tensor *tensor) {
+    return dp_expect_tensor(__func__, tensor) && tensor->impl->storage->kind == DP_STORAGE_PINNED;
 }

@@ -2,6 +2,7 @@
 #include "tensor/handle.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/lock.h"
 #include "base/thread.h"
 #include <libdispatch/internal/glue.h>
@@ -150,7 +151,7 @@ void dp_free_after_quarantine(dp_retired *memory) {
 }
 
 dp_status dp_fail_on_released(const char *caller, const char *name, const dp_tensor *handle) {
-    if (handle->is_followed) return dp_fail_on_followed(caller, name, handle);
+    if (handle->is_followed) return dp_hooks.fail_on_followed(caller, name, handle);
     return dp_fail_in(caller, DP_ERROR_ARGUMENT,
                       "%s has been released, by dp_release or at the end of its scope; return a "
                       "tensor from a scope with dp_escape, pass it to a loop's next step with "

@@ -10,13 +10,11 @@
 #ifndef DP_TENSOR_HANDLE_H
 #define DP_TENSOR_HANDLE_H
 
+#include "base/error.h"
+#include "base/thread.h"
 #include <libdispatch/kernel/tensor.h>
 
 enum { DP_QUARANTINE_LENGTH = 2048, DP_LONGEST_QUARANTINE = 4 * DP_QUARANTINE_LENGTH };
-
-/* The owners of handles, other than scopes. A handle that the host must release has 0. */
-#define DP_OWNED_BY_LIST (UINT32_MAX - 1)
-#define DP_OWNED_BY_QUARANTINE UINT32_MAX
 
 /* A valid tensor without elements. */
 extern DP_HIDDEN dp_impl dp_released;
@@ -104,7 +102,18 @@ void dp_leave_quarantine(void);
 DP_COLD dp_status dp_fail_on_released(const char *caller, const char *name,
                                       const dp_tensor *handle);
 
-/* The same, if any tensor of a value is one. A list must be valid, though its items may be NULL. */
+/* Whether a public function was given a tensor. Sets the error if not. */
+static inline bool dp_expect_tensor(const char *caller, const dp_tensor *tensor) {
+    if (DP_LIKELY(dp_is_tensor(tensor) && tensor->impl != &dp_released)) return true;
+    if (dp_is_tensor(tensor)) dp_fail_on_released(caller, "the tensor", tensor);
+    else if (tensor)
+        dp_fail_in(caller, DP_ERROR_ARGUMENT, "the tensor is required, but is DP_NONE");
+    else dp_fail_on_null(caller, "the tensor");
+    return false;
+}
+
+/* dp_fail_on_released, if any tensor of a value is released. A list must be valid, though its
+ * items may be NULL. */
 dp_status dp_refuse_released(const char *caller, const char *name, dp_value value);
 
 #endif

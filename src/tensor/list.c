@@ -3,6 +3,7 @@
  * A list's array is the memory of a tensor, whose deleter releases the items. That tensor's handle
  * stands just before the first item, so scopes own a list as they own any other result. */
 #include "base/error.h"
+#include "base/hooks.h"
 #include "tensor/tensor.h"
 #include <stdlib.h>
 
@@ -27,7 +28,7 @@ dp_tensor *dp_take_from_list(dp_tensor *item) {
 static void delete_list(void *context) {
     owned_list *list = context;
     for (int i = 1; i <= list->count; i++) dp_release(dp_take_from_list(list->handles[i]));
-    if (list->is_followed) dp_free_later(list);
+    if (list->is_followed) dp_hooks.free_later(list);
     else dp_free_after_quarantine(&list->retired);
 }
 

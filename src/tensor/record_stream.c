@@ -1,14 +1,15 @@
 #include "tensor/record_stream.h"
 
+#include "device/deferred_free.h"
 #include "device/device.h"
 #include "tensor/coo.h"
-#include "tensor/external_memory.h"
+#include "tensor/handle.h"
 
 dp_status dp_record_on(const dp_impl *tensor, dp_stream *stream) {
     const dp_storage *storage = tensor->storage;
     if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
         return dp_record_use(storage->context, stream);
-    if (!dp_is_sparse(tensor)) return dp_record_loan(storage, stream);
+    if (!dp_is_sparse(tensor)) return dp_record_external_use(storage, stream);
     const dp_coo *entries = storage->context;
     DP_TRY(dp_record_on(entries->indices->impl, stream));
     return dp_record_on(entries->values->impl, stream);
@@ -21,4 +22,15 @@ dp_status dp_record_operands(dp_device device, const dp_tensor *const *tensors, 
         if (dp_is_tensor(tensors[i]) && dp_same_device(tensors[i]->impl->device, device))
             DP_TRY(dp_record_on(tensors[i]->impl, stream));
     return DP_OK;
+}
+
+dp_status dp_record_stream(const dp_tensor *tensor, dp_stream *stream) {
+    if (!dp_expect_tensor(__func__, tensor)) return dp_error_code();
+    if (!stream) return dp_fail_on_null(__func__, "stream");
+    const dp_storage *storage = tensor->impl->storage;
+    if (storage->kind != DP_STORAGE_PINNED &&
+        !dp_same_device(tensor->impl->device, stream->state->device))
+        return dp_status_from(__func__,
+                              dp_fail_beside_stream("tensor", tensor->impl->device, stream));
+    return dp_status_from(__func__, dp_record_on(tensor->impl, stream));
 }

@@ -2,7 +2,9 @@
 #include "tensor/tensor.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "base/host_memory.h"
+#include "device/deferred_free.h"
 #include "device/device.h"
 
 enum { EMBEDDED_BYTES = 256 };
@@ -54,7 +56,7 @@ DP_INLINE void release_handle(dp_tensor *tensor, void (*free_handle)(dp_tensor *
     dp_impl *impl = tensor->impl;
     dp_leave_scopes(tensor);
     dp_mark_released(tensor);
-    if (DP_UNLIKELY(tensor->is_followed)) dp_retire_handle(tensor);
+    if (DP_UNLIKELY(tensor->is_followed)) dp_hooks.retire_handle(tensor);
     else free_handle(tensor);
     if (dp_drop_reference(&impl->refs)) delete_impl(impl);
 }
@@ -212,7 +214,7 @@ dp_tensor *dp_new_dense(const dp_geometry *geometry, dp_dtype dtype, dp_device d
 dp_tensor *dp_new_workspace(int64_t bytes, dp_device device) {
     dp_tensor *workspace = dp_new_tensor(DP_INTS(bytes), DP_U8, device);
     if (workspace && dp_is_watching(DP_WATCH_PROFILE))
-        dp_count_bytes(device, -(int64_t)workspace->impl->home.bytes);
+        dp_hooks.count_bytes(device, -(int64_t)workspace->impl->home.bytes);
     return workspace;
 }
 
@@ -287,6 +289,22 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
                               .deleter = deleter,
                               .context = context};
     return first_handle_of(impl);
+}
+
+dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dtype,
+                           dp_device device, dp_deleter *deleter, void *context) {
+    if (device.type == DP_CPU || !deleter)
+        return dp_new_borrowed(data, geometry, dtype, device, deleter, context);
+    dp_tensor *tensor = dp_new_borrowed(data, geometry, dtype, device, NULL, NULL);
+    if (!tensor) return NULL;
+    dp_storage *storage = tensor->impl->storage;
+    storage->context = dp_wrap_deleter(device, storage->bytes, deleter, context);
+    if (!storage->context) {
+        dp_release(tensor);
+        return NULL;
+    }
+    storage->deleter = dp_defer_free;
+    return tensor;
 }
 
 dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,

@@ -4,6 +4,7 @@
 
 #include "base/hooks.h"
 #include "base/refcount.h"
+#include "base/watch.h"
 #include "tensor/handle.h"
 #include <libdispatch/internal/scope.h>
 
@@ -13,7 +14,7 @@ static inline void dp_release_history(dp_history *history) {
 
 /* A handle that no scope holds. It takes over a reference, unless it fails. */
 static inline dp_tensor *dp_new_handle(dp_impl *impl) {
-    dp_tensor *handle = dp_is_watching(DP_WATCH_HANDLES) ? dp_watch_handle(impl) : NULL;
+    dp_tensor *handle = dp_is_watching(DP_WATCH_HANDLES) ? dp_hooks.watch_handle(impl) : NULL;
     if (DP_LIKELY(!handle) && DP_UNLIKELY(!(handle = dp_alloc_handle()))) return NULL;
     handle->impl = impl;
     handle->owner = 0;
@@ -83,6 +84,10 @@ dp_status dp_check_dense_options(dp_options options);
 
 /* A tensor over the host's memory, as for dp_wrap. */
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
+                           dp_device device, dp_deleter *deleter, void *context);
+
+/* dp_new_borrowed, for memory on any device that is there; see Note [Deferred frees]. */
+dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
 
 /* A sparse tensor with the dtype and device of `values`; see Note [Sparse tensors]. The sizes have

@@ -91,6 +91,7 @@ static const struct {
     {"pointwise", read_compiled},
     {"derivative", read_compiled},
     {"meta", read_compiled},
+    {"impl", read_compiled},
     {"check", read_compiled},
     {"dtypes", read_compiled},
     {"coefficients", read_compiled},
@@ -99,8 +100,10 @@ static const struct {
     {"c_name", NULL},
     {"c_keep", NULL},
     {"internal", NULL},
+    {"view", NULL},
     {"namespace", refuse_in_entry},
     {"plugin", refuse_in_entry},
+    {"stub", refuse_in_entry},
 };
 
 static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
@@ -112,6 +115,12 @@ static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
     for (int i = 0; i < DP_COUNT(fields); i++) dp_consider(&guess, fields[i].name);
     return DP_FAIL_AT(field->key->place, "unknown field '%.100s'%s", name,
                       dp_guess_text(&guess).text);
+}
+
+static bool has_key(const dp_yaml *mapping, const char *name) {
+    for (const dp_yaml_item *pair = mapping->first; pair; pair = pair->next)
+        if (strcmp(pair->key->text, name) == 0) return true;
+    return false;
 }
 
 static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
@@ -131,6 +140,7 @@ static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
         listing->namespace = only->value->text;
         return expect_identifier(only->value);
     }
+    if (has_key(item, "stub") && !has_key(item, "func")) return DP_OK; /* for the generator */
     dp_entry *entry = &listing->entries[listing->entry_count++];
     for (const dp_yaml_item *field = item->first; field; field = field->next)
         DP_TRY(read_field(entry, field));

@@ -42,7 +42,7 @@ def test_the_namespace_comes_from_the_flag_or_the_file(content, flags):
         ("--check --namespace dp", "the namespace 'dp' is the built-in operators'"),
         ("--check --builtin --namespace ns", "--builtin cannot be given with --namespace"),
         ("--check --cuda module", "--cuda module is for --builtin"),
-        ("--check --sources kernels.c", "--sources is for --only"),
+        ("--check --objects kernels.o", "--objects is for --only"),
     ],
 )
 def test_a_wrong_command_is_refused(flags, message):
@@ -57,7 +57,7 @@ def test_a_wrong_command_is_refused(flags, message):
         ("missing.yaml --check", "missing.yaml: No such file or directory"),
         (". --check", ".: Is a directory"),
         ("ops.yaml --output ops.yaml/out", "ops.yaml/out/include: Not a directory"),
-        ("ops.yaml --check --only twice --sources no.c", "no.c: No such file or directory"),
+        ("ops.yaml --check --only twice --objects no.o", "no.o: No such file or directory"),
     ],
 )
 def test_a_path_that_cannot_be_used_is_named(arguments, message):

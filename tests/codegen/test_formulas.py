@@ -79,7 +79,7 @@ UNFIT_ENTRIES = [
     ("f(Tensor x) -> Tensor", "«derivative»: {x: none}", "nothing has a gradient"),
     ("f(Tensor x) -> int", "«derivative»: {x: x}", "nothing has a gradient"),
     ("f(Tensor x) -> Tensor[]", "«derivative»: {x: grad}", "formulas cannot follow lists"),
-    ("f(Tensor x, Tensor(a!) y) -> Tensor", "«derivative»: {x: grad}", "an operator with a deriv"),
+    ("f(Tensor x, Tensor(a!) y) -> Tensor", "«derivative»: {x: grad}", "a written buffer has no"),
     ("f(Tensor x) -> Tensor", "derivative: {x: grad, 'y, «x»': x}", "'x' has a formula already"),
 ]
 

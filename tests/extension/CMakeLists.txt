@@ -8,7 +8,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_library(test_differences STATIC differences.c)
 target_link_libraries(test_differences PUBLIC test_support)
 
-foreach(name arguments formulas integers mistakes names overrides pointwise results writes)
+foreach(name arguments formulas integers mistakes names overrides pointwise results structured
+        writes)
     dispatch_add_test(extension_${name} EVERY_DEVICE SOURCES ${name}.c LIBRARIES test_differences)
     dispatch_add_ops(test_extension_${name} YAML ${name}.yaml NAMESPACE my)
 endforeach()

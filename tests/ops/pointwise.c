@@ -128,7 +128,6 @@ TEST(every_length_is_covered_to_its_last_element) {
     }
 }
 
-/* Only a Xeon takes these in steps, to prefetch between them. Others run the plain loop here. */
 TEST(operands_beyond_the_cache_are_covered_to_their_last_element) {
     enum { COUNT = 2000003 };
     static const dp_dtype dtypes[] = {DP_F32, DP_F64, DP_I64};

@@ -60,12 +60,18 @@ class Project:
         return "cmake", "-S", self.folder, "-B", self.folder / "build", prefix
 
 
+def sharing_the_compiler_cache(tree):
+    """CMake's options, so that copies of the sources compile each file once between them."""
+    launcher = f"-DCMAKE_C_COMPILER_LAUNCHER=env;CCACHE_BASEDIR={tree};ccache"
+    return [launcher] if shutil.which("ccache") else []
+
+
 def build_copy_of_library(folder, *options):
     """The sources go into `folder`, and the build into its `build`. Unoptimised, to save time."""
     shutil.copytree(CHECKOUT, folder, ignore=shutil.ignore_patterns("build", ".*"))
     settings = ("CMAKE_BUILD_TYPE=Debug", "CMAKE_C_FLAGS_DEBUG=", "DISPATCH_CUDA=OFF")
     settings += ("DISPATCH_BUILD_EXAMPLES=OFF", "DISPATCH_WERROR=ON", "DISPATCH_MPI=OFF")
-    defined = [f"-D{each}" for each in settings]
+    defined = [*(f"-D{each}" for each in settings), *sharing_the_compiler_cache(folder)]
     run("cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *defined, *options)
     run("cmake", "--build", folder / "build")
     return folder / "build"

@@ -1,10 +1,9 @@
 """One entry of YAML is a whole operator, in the library's own list or in a host's."""
 
-import shutil
-
 import pytest
 
-from installed import CHECKOUT, HOSTS, Installed, has_gpu, needed_libraries, run
+from installed import HOSTS, Installed, has_gpu, needed_libraries, run
+from project import build_copy_of_library
 
 MISH = """
 - func: mish(Tensor self) -> Tensor
@@ -43,16 +42,8 @@ def assert_computes_mish(host, device="cpu"):
 def test_an_entry_in_ops_yaml_and_a_rebuild_give_a_built_in_operator(tmp_path, device):
     if device == "cuda" and not has_gpu():
         pytest.skip("there is no GPU")
-    tree, build = tmp_path / "tree", tmp_path / "tree" / "build" / device
-    shutil.copytree(CHECKOUT, tree, ignore=shutil.ignore_patterns("build", ".*"))
-    options = [
-        "-DDISPATCH_BUILD_TESTS=OFF",
-        "-DDISPATCH_BUILD_EXAMPLES=OFF",
-        "-DDISPATCH_WERROR=ON",
-        "-DCMAKE_C_FLAGS_RELEASE=",  # unoptimised, to save time
-    ]
-    run("cmake", "--preset", device, *options, cwd=tree)
-    run("cmake", "--build", build)
+    tree = tmp_path / "tree"
+    build = build_copy_of_library(tree, f"-DDISPATCH_CUDA={'ON' if device == 'cuda' else 'OFF'}")
     assert "dp_new_mish" not in run("nm", "--dynamic", build / "lib" / "libdispatch.so.0")
 
     with (tree / "ops.yaml").open("a") as operators:

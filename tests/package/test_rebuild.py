@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 
 ADDED = """
 - func: inner(Tensor self) -> Tensor
+  doc: Thrice.
   pointwise: self * 3
 - func: inlines(Tensor self) -> Tensor
   pointwise: inner(self) + 5
@@ -44,6 +45,7 @@ def compiled_after(tmp_path_factory):
     ("old", "new", "compiled"),
     [
         ("* 3", "* 3 # a comment", ""),
+        ("Thrice.", "Three times self.", "inner"),
         ("+ 7", "- 7", "inlines_further"),
         ("* 9", "/ 9", "calls"),
         ("* 3", "* 4", "inner inlines inlines_further inlines_in_derivative"),

@@ -69,8 +69,8 @@ def test_the_chosen_operators_train_and_the_rest_say_what_to_add(selective_build
 
 def test_the_kernels_of_the_rest_are_not_in_the_library(selective_build):
     symbols = run("nm", selective_build / "lib" / "libdispatch.so.0").split()
-    assert "dp_kernel_mm_cpu" in symbols
-    assert "dp_kernel_log_softmax_cpu" not in symbols
+    assert "dp_kernel_gemm_cpu" in symbols
+    assert "dp_kernel_softmax_cpu" not in symbols
 
 
 def test_it_takes_the_list_that_a_run_has_written(installed, tmp_path):

@@ -82,7 +82,6 @@ const dp_backend host_backend_functions = {
     .get_name = get_name,
     .get_property = get_property,
     .query_stream = host_query_stream,
-    .create_stream_with = host_create_stream_with,
     .default_stream = &legacy_handle,
     .per_thread_stream = &per_thread_handle,
     .create_timed_event = host_create_timed_event,

@@ -19,6 +19,7 @@ Given = TypeVar("Given")
 class Declared:
     entry: Entry
     variants: tuple[Variant, ...]
+    in_place: Variant | None = None  # which it is the generated functional variant of
 
     @property
     def variant(self) -> Variant:

@@ -9,6 +9,8 @@ from ..read.schema import Schema
 from .catalog import Catalog, Declared
 from .formulas import Formula, Scope, result_names
 
+LISTS = ("Tensor[]", "Tensor?[]")
+
 
 def node_name(schema: Schema) -> str:
     """As PyTorch names its nodes, without the number that tells overloads apart."""
@@ -31,7 +33,7 @@ def check_names(entry: Entry) -> None:
     results = [name for name in result_names(schema) if name and not entry.pointwise]
     for name, (where, formula) in (entry.derivative or {}).items():
         argument = next((each for each in schema.arguments if each.name == name), None)
-        if argument and name not in tensors:
+        if argument and name not in tensors and (formula or argument.type.kind not in LISTS):
             message = f"{name} is {argument.type.text}; only a single tensor can have a formula"
             raise InputError(where, message)
         if not argument and name not in results:
@@ -45,18 +47,29 @@ def check_names(entry: Entry) -> None:
             raise InputError(argument.span, message)
 
 
+def _check_what_is_followed(entry: Entry) -> None:
+    """A node follows single tensors, and a write only to an in-place operator's target."""
+    schema, where, lines = entry.func, entry.given["derivative"], entry.derivative or {}
+    if any(each.type.kind in LISTS for each in schema.results):
+        message = "formulas cannot follow lists of tensors; write an Autograd kernel or a composite"
+        raise InputError(where, message)
+    if not schema.returns_its_target and any(each.type.is_written for each in schema.results):
+        message = "an operator with a derivative may return only its first argument, written alone"
+        raise InputError(where, message)
+    buffers = () if schema.returns_its_target else schema.written
+    for argument in schema.arguments:
+        is_constant = argument.name in lines and not lines[argument.name][1]
+        if argument.type.kind in LISTS and argument.type.is_written:
+            raise InputError(where, "formulas cannot follow writes to a list of tensors")
+        if (argument in buffers or argument.type.kind in LISTS) and not is_constant:
+            what = "a written buffer" if argument in buffers else "a list of tensors"
+            raise InputError(where, f"{what} has no gradient here; say '{argument.name}: none'")
+
+
 def from_formulas(declared: Declared, node: str, catalog: Catalog, report: Report) -> Derivative:
     entry, schema = declared.entry, declared.entry.func
     formulas = {name: formula for name, (_, formula) in (entry.derivative or {}).items()}
-    writes_its_result = [each.type for each in schema.written] == [r.type for r in schema.results]
-    if schema.written and not (writes_its_result and schema.written == schema.arguments[:1]):
-        message = "an operator with a derivative may write only its first argument, and return it"
-        raise InputError(entry.given["derivative"], message)
-    if any(
-        each.type.kind in ("Tensor[]", "Tensor?[]") for each in (*schema.arguments, *schema.results)
-    ):
-        message = "formulas cannot follow lists of tensors; write an Autograd kernel or a composite"
-        raise InputError(entry.given["derivative"], message)
+    _check_what_is_followed(entry)
     names = {each.name for each in schema.arguments}
     results = tuple(
         index

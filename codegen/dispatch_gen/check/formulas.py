@@ -220,7 +220,7 @@ class Formula:
         its_type = scope.values[name.name][0].type
         if attribute and its_type.kind not in ("Tensor", "Tensor?"):
             raise InputError(attribute, f"{name.name} is {its_type.text}, which has no attributes")
-        if C_TYPES[its_type.kind].tags.startswith(("TENSORS", "SCALARS", "GENERATOR")):
+        if C_TYPES[its_type.kind].tags.startswith(("SCALARS", "GENERATOR")):
             raise InputError(name.span, f"a formula cannot use a value of type {its_type.text}")
         if attribute and its_type.is_optional and name.name not in self._present:
             raise InputError(name.span, f"{name.name} may be None; test it with 'is None' first")

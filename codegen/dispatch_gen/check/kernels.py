@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..diagnostics import InputError
-from ..model.operator import BACKEND_KEYS, EXPLICIT, IMPLICIT, Kernel
+from ..model.operator import BACKEND_KEYS, EXPLICIT, IMPLICIT, Impl, Kernel
 from ..model.spelling import LIBRARY_FUNCTIONS, is_reserved
 from ..model.variant import Variant
 from ..read.entries import Entry
@@ -11,33 +11,30 @@ from ..source import Span
 from .variants import gives_new_tensors
 
 
-def check_fields(entry: Entry) -> None:
+def check_fields(entry: Entry, is_builtin: bool) -> None:
     given, keys = entry.given, entry.dispatch or {}
     for name in ("check", "coefficients", "dtypes"):
         if name in given and not entry.pointwise:
             raise InputError(given[name], f"'{name}' applies only to a 'pointwise' entry")
     if entry.pointwise:
-        for name in ("meta", "device_check"):
+        for name in ("meta", "impl", "device_check"):
             if name in given:
                 raise InputError(given[name], f"'{name}' does not apply to a 'pointwise' entry")
         for key in (EXPLICIT, IMPLICIT):
             if key in keys:
                 raise InputError(keys[key][0], "a 'pointwise' entry cannot be a composite too")
     if entry.meta:
-        if not gives_new_tensors(entry.func):
-            message = "'meta' needs an operator that gives new tensors; autogen makes the others"
-            raise InputError(given["meta"], message)
-        if not any(key in (*BACKEND_KEYS, EXPLICIT) for key in keys):
-            raise InputError(given["meta"], "'meta' needs a backend's kernel under 'dispatch'")
-        if not entry.device_check:
-            raise InputError(given["device_check"], "with 'meta', all arguments share one device")
+        _check_meta(entry, given["meta"])
+    if entry.view:
+        _check_view(entry, is_builtin)
     if EXPLICIT in keys and IMPLICIT in keys:
         raise InputError(keys[IMPLICIT][0], f"it would never run, since {EXPLICIT} comes first")
     if entry.derivative is not None:
         if "Autograd" in keys:
             message = "'derivative' makes the Autograd kernel, which 'dispatch' names too"
             raise InputError(given["derivative"], message)
-        if not entry.pointwise and (entry.dispatch is None or set(keys) == {IMPLICIT}):
+        only_implicit = set(keys) == {IMPLICIT} and not (entry.impl or entry.pointwise)
+        if _is_composite(entry) or only_implicit:
             message = (
                 "a composite is differentiated through the operators that it calls; for a "
                 f"derivative of its own, give it a kernel under 'dispatch: {EXPLICIT}:'"
@@ -45,6 +42,36 @@ def check_fields(entry: Entry) -> None:
             raise InputError(given["derivative"], message)
     if entry.autocast:
         _check_policies(entry, entry.autocast.values())
+
+
+def _is_composite(entry: Entry) -> bool:
+    return entry.dispatch is None and not entry.pointwise and not entry.impl
+
+
+def _check_meta(entry: Entry, where: Span) -> None:
+    schema = entry.func
+    if not gives_new_tensors(schema) and not schema.returns_its_target:
+        message = "'meta' needs an operator that gives new tensors, or that works in place"
+        raise InputError(where, message)
+    for argument in schema.written:
+        if argument.is_out or argument.type.kind not in ("Tensor", "Tensor?"):
+            message = (
+                "with 'meta', what is written is neither a list nor an out; autogen makes outs"
+            )
+            raise InputError(argument.span, message)
+    if not entry.impl and not any(key in (*BACKEND_KEYS, EXPLICIT) for key in entry.dispatch or {}):
+        raise InputError(where, "'meta' needs a backend's kernel, under 'dispatch' or from 'impl'")
+    if not entry.device_check:
+        raise InputError(entry.given["device_check"], "with 'meta', all arguments share one device")
+
+
+def _check_view(entry: Entry, is_builtin: bool) -> None:
+    where, results = entry.given["view"], [each.type for each in entry.func.results]
+    if not is_builtin:
+        raise InputError(where, "only a built-in kernel can do without a scope; remove 'view'")
+    is_view = len(results) == 1 and results[0].kind == "Tensor" and results[0].alias
+    if not is_view or entry.func.written or EXPLICIT not in (entry.dispatch or {}):
+        raise InputError(where, f"'view' needs one result Tensor(a), and a {EXPLICIT} kernel")
 
 
 def _check_policies(entry: Entry, policies: Iterable[Span]) -> None:
@@ -63,7 +90,7 @@ def _check_policies(entry: Entry, policies: Iterable[Span]) -> None:
 
 
 def find_kernels(entry: Entry, variant: Variant) -> tuple[Kernel, ...]:
-    if entry.dispatch is None and not entry.pointwise:
+    if _is_composite(entry):
         return (Kernel(IMPLICIT, variant.label, is_structured=False),)
     return tuple(
         Kernel(key, name.value, entry.meta is not None and key in (*BACKEND_KEYS, EXPLICIT))
@@ -74,10 +101,12 @@ def find_kernels(entry: Entry, variant: Variant) -> tuple[Kernel, ...]:
 def check_kernel_names(entry: Entry, kernels: tuple[Kernel, ...]) -> None:
     """A written function keeps its name as it is, with no prefix."""
     named = [name for _, name in (entry.dispatch or {}).values()]
+    for body in (kernel.generated for kernel in kernels):
+        named += [body.function, body.inner] if isinstance(body, Impl) else []
     for name in [*named, *filter(None, [entry.meta, entry.check])]:
         if _is_taken(name.value):
             raise InputError(name, f"C has taken the name '{name.value}'; choose another")
-    if not named and kernels and _is_taken(kernels[0].name):
+    if not named and kernels and kernels[0].written and _is_taken(kernels[0].name):
         message = (
             f"its kernel would be named '{kernels[0].name}', which C has taken; "
             f"name another under 'dispatch: {IMPLICIT}:'"

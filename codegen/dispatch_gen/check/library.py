@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..diagnostics import FollowOnError, InputError, Report
-from ..model.operator import Library, NoDerivative, Operator
+from ..model.operator import IMPLICIT, Functional, Kernel, Library, NoDerivative, Operator
 from ..model.spelling import KEYWORDS
 from ..model.variant import BUILTIN, Namespace
 from ..read.document import MOST_BYTES, decode
@@ -14,6 +14,7 @@ from . import derivatives, kernels, names, variants
 from .catalog import Catalog, Declared
 from .fusion import Fuser
 from .pointwise import PointwiseCompiler
+from .stubs import Stubs
 
 BUILTIN_OPS = Path(__file__).resolve().parents[3] / "ops.yaml"  # in a checkout, and once installed
 
@@ -54,7 +55,7 @@ def check_file(path: Path, settings: Settings, report: Report) -> Outcome:
     declared = _declare(listing, namespace, settings.aten, report)
     is_builtin = settings.is_builtin
     catalog = Catalog(declared, listing.unreadable, lambda: declared if is_builtin else _builtins())
-    builder = _Builder(catalog, report, settings.aten)
+    builder = _Builder(catalog, Stubs(listing, namespace, report), report, settings.aten)
     operators = []
     for each in declared:
         with report.collecting():
@@ -100,10 +101,21 @@ def _declare(listing: Listing, namespace: Namespace, aten: bool, report: Report)
                 raise error
             variants.check_schema(entry.func, namespace, report)
             if entry.is_sound and len(report.errors) == errors_before:
-                declared.append(Declared(entry, variants.make_variants(entry, namespace, aten)))
+                declared += _declare_entry(entry, namespace, aten)
         if len(declared) == count_before:
             listing.unreadable.add(entry.func.name)
     return declared
+
+
+def _declare_entry(entry: Entry, namespace: Namespace, aten: bool) -> list[Declared]:
+    entry, functional = variants.split_functional(entry)
+    own = Declared(entry, variants.make_variants(entry, namespace, aten))
+    if not functional:
+        return [own]
+    return [
+        Declared(functional, variants.make_variants(functional, namespace, aten), own.variant),
+        own,
+    ]
 
 
 def _builtins() -> list[Declared]:
@@ -115,8 +127,9 @@ def _builtins() -> list[Declared]:
 
 
 class _Builder:
-    def __init__(self, catalog: Catalog, report: Report, aten: bool) -> None:
+    def __init__(self, catalog: Catalog, stubs: Stubs, report: Report, aten: bool) -> None:
         self._catalog = catalog
+        self._stubs = stubs
         self._report = report
         self._aten = aten
         self._compiler = PointwiseCompiler(catalog, report)
@@ -124,10 +137,10 @@ class _Builder:
 
     def build(self, declared: Declared) -> Operator:
         entry, variant = declared.entry, declared.variant
-        written = kernels.find_kernels(entry, variant)
+        written = self._kernels_of(declared)
         errors_before = len(self._report.errors)
         with self._report.collecting():
-            kernels.check_fields(entry)
+            kernels.check_fields(entry, variant.namespace.is_builtin)
         if self._aten:  # C++ gives one name to kernels of several signatures
             written = tuple(replace(k, name=f"{variant.symbol}_{k.key}") for k in written)
         else:
@@ -153,6 +166,15 @@ class _Builder:
         node = self._next_node(entry)
         derivative = derivatives.from_formulas(declared, node, self._catalog, self._report)
         return replace(operator, derivative=derivative)
+
+    def _kernels_of(self, declared: Declared) -> tuple[Kernel, ...]:
+        entry, variant = declared.entry, declared.variant
+        if not declared.in_place:
+            return (*self._stubs.kernels_of(entry), *kernels.find_kernels(entry, variant))
+        if not (clones := self._catalog.builtin_overloads("clone")):
+            raise InputError(entry.func.span, "this needs aten::clone, which is not defined")
+        body = Functional(clones[0].variant, declared.in_place)
+        return (Kernel(IMPLICIT, variant.label, is_structured=False, generated=body),)
 
     def _next_node(self, entry: Entry) -> str:
         name = derivatives.node_name(entry.func)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..diagnostics import InputError, Report, repeated
-from ..model.operator import Operator
+from ..model.operator import Impl, Operator
 from ..model.variant import Namespace, Returns, Variant
 from ..read.schema import Schema
 from ..source import Span
@@ -49,10 +49,16 @@ def _claims(operator: Operator) -> Iterator[tuple[str, object, Span]]:
     results = tuple(result.type.kind for result in variant.schema.results)
     written: list[tuple[str, object, Span]] = []
     for kernel in operator.kernels:
-        where = entry.dispatch[kernel.key][1] if entry.dispatch else variant.schema.span
         has_own_type = variant.returns is Returns.STRUCT and not kernel.is_structured
-        returns = variant.struct if has_own_type else results
-        written.append((kernel.name, (kernel.is_structured, signature, returns), where))
+        its_type = (kernel.is_structured, signature, variant.struct if has_own_type else results)
+        if isinstance(body := kernel.generated, Impl):
+            stub = body.stub
+            yield stub.type_name, stub, stub.signature.schema.span
+            written.append((body.function.value, (its_type, stub), body.function))
+            written.append((body.inner.value, ("inner", stub), body.inner))
+        elif not body:
+            where = entry.dispatch[kernel.key][1] if entry.dispatch else variant.schema.span
+            written.append((kernel.name, its_type, where))
     if entry.meta:
         written.append((entry.meta.value, ("meta", signature, results), entry.meta))
     if entry.check:

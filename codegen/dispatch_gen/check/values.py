@@ -43,7 +43,7 @@ def convert(code: Code, kind: str) -> str | None:
     c_type, wanted = C_TYPES[kind], kind.removesuffix("?")
     if code.kind == "None":
         return c_type.absent if kind != wanted else None
-    if code.kind == kind:
+    if code.kind == kind or (code.kind, kind) == ("Tensor[]", "Tensor?[]"):
         return code.text
     if wanted == "float" and code.kind in NUMBERS and code.kind != "float":
         real = f"dp_as_double({code.text})" if code.kind == "Scalar" else f"(double){code.text}"

@@ -63,8 +63,36 @@ def _check_default(argument: Argument) -> None:
 
 
 def gives_new_tensors(schema: Schema) -> bool:
-    is_new = (result.type.text == "Tensor" for result in schema.results)
-    return bool(schema.results) and all(is_new) and not schema.written
+    return bool(schema.results) and all(each.type.text == "Tensor" for each in schema.results)
+
+
+def split_functional(entry: Entry) -> tuple[Entry, Entry | None]:
+    """An in-place entry with `autogen` stands for two. The second is its functional variant's, and
+    takes over the out variants and the autocast policy."""
+    schema = entry.func
+    if not (entry.autogen and schema.is_in_place and schema.returns_its_target):
+        return entry, None
+    plain = Type("Tensor", "Tensor")
+    functional = replace(
+        schema,
+        name=schema.name.removesuffix("_"),
+        arguments=(replace(schema.arguments[0], type=plain), *schema.arguments[1:]),
+        results=(replace(schema.results[0], type=plain),),
+    )
+    word = next((each for each in entry.autogen if each.value == functional.full_name), None)
+    if not word:
+        message = f"autogen must name the functional variant, {functional.full_name}"
+        raise InputError(entry.autogen[0], message)
+    c_name = entry.c_name
+    return replace(entry, autogen=(), autocast=None), Entry(
+        replace(functional, span=word),
+        entry.doc,
+        c_name.part(0, len(c_name.value.removesuffix("_"))) if c_name else None,
+        entry.c_keep,
+        entry.internal,
+        autogen=tuple(each for each in entry.autogen if each is not word),
+        autocast=entry.autocast,
+    )
 
 
 def make_variants(
@@ -87,8 +115,12 @@ def make_variants(
 
 def _derive(declared: Variant, word: Span) -> Variant:
     schema = declared.schema
-    if not gives_new_tensors(schema):
-        raise InputError(word, "autogen needs an operator that gives new tensors, and writes none")
+    if schema.written or not gives_new_tensors(schema):
+        message = (
+            "autogen needs an operator that gives new tensors and writes none, or an in-place "
+            "operator that writes only its first argument"
+        )
+        raise InputError(word, message)
     name, _, overload = word.value.partition(".")
     if name == schema.name and overload.isascii() and overload.isidentifier():
         if declared.namespace.is_builtin:  # ATen's out variants take their options from `out`

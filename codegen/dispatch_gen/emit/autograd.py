@@ -90,9 +90,12 @@ def recording(operator: Operator, derivative: Derivative, variant: Variant) -> l
     names = [variant.parameter_for(each.argument.name).name for each in derivative.gradients]
     keys = call("dp_keys_below_autograd", variant.local("context"))
     below = call(variant.static("route"), keys, *signature.forwarded(variant))
-    target = variant.parameters[0].name if variant.schema.written else None
+    target = variant.parameters[0].name if variant.schema.returns_its_target else None
 
     lines = [f"const dp_tensor *const {inputs}[] = {{{', '.join(names)}}};"]
+    for buffer in () if target else variant.written:
+        check = call("dp_check_buffer", c_string(buffer.argument.name), buffer.name)
+        lines.append(f"if ({check} != DP_OK) return {signature.failure(variant)};")
     tensor_count = sum(each.type.kind.startswith("Tensor") for each in variant.schema.arguments)
     if len(names) < tensor_count and not target:
         condition = f"!dp_any_needs_grad({inputs}, {len(names)})"
@@ -129,7 +132,7 @@ def _saving(derivative: Derivative, variant: Variant, after_call: bool) -> list[
         condition = " || ".join(f"dp_node_wants({node}, {index})" for index in users)
         if saved.pattern != "$" and (after_call or saved.source.type.is_optional):
             condition = f"dp_is_tensor({source}) && {f'({condition})' if users[1:] else condition}"
-        is_overwritten = bool(variant.schema.written) and source == variant.parameters[0].name
+        is_overwritten = any(source == each.name for each in variant.written)
         if is_overwritten and saved.pattern == "$":
             save = call("dp_node_save_copy", node, str(slot), source)
         else:

@@ -9,9 +9,11 @@ from functools import partial
 
 from ..model.operator import Derivative, Library, Operator, Unfused
 from ..model.variant import Variant
-from . import autograd, calls, glue, headers, loops, pointwise, tables
-from .slots import Cuda, roles_of, slots_of
+from . import autograd, bodies, calls, glue, headers, loops, pointwise, tables
+from .slots import Cuda, needs_cuda, roles_of, slots_of
 from .text import comment, source_file
+
+SELECTIVE_FILE_COUNT = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Layout:
     cuda: Cuda = Cuda.NONE
     is_plugin: bool = False
     entries_per_file: int = 1
+    is_selective: bool = False
 
 
 def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]:
@@ -29,21 +32,34 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
         f"private/{headers.kernels_name(namespace)}": partial(headers.kernels_header, library),
         f"{namespace.prefix}_library.c": partial(tables.library_source, library),
     }
+    if namespace.is_builtin:  # for the library's own build, so that a doc's edit recompiles little
+        bare = partial(headers.public_header, library, with_docs=False)
+        files[f"without_docs/{headers.public_name(namespace)}"] = bare
     if layout.is_plugin:
         files[f"{namespace.prefix}_plugin.c"] = partial(tables.plugin_source, library)
     if layout.cuda is Cuda.MODULE:
         files["cuda/all__bodies.c"] = partial(tables.cuda_module_source, library)
-    if library.omitted:
+    if layout.is_selective:
         files[f"{namespace.prefix}_left_out.c"] = partial(_left_out_source, library)
     # An archive knows its members by their file names alone, and so each has the prefix.
-    operators = library.built
-    for start in range(0, len(operators), layout.entries_per_file):
-        group = operators[start : start + layout.entries_per_file]
-        stem = group[0].variant.short_function
+    for stem, group in _groups(library, layout):
         files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
-        if layout.cuda in (Cuda.LINKED, Cuda.MODULE) and any(each.pointwise for each in group):
+        has_cuda = layout.is_selective or any(each.pointwise for each in group)
+        if has_cuda and layout.cuda in (Cuda.LINKED, Cuda.MODULE):
             files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
     return files
+
+
+def _groups(library: Library, layout: Layout) -> Iterator[tuple[str, tuple[Operator, ...]]]:
+    """A selective build names its files before it has the objects that decide what they hold."""
+    operators = library.built
+    if layout.is_selective:
+        for part in range(SELECTIVE_FILE_COUNT):
+            yield f"{library.namespace.prefix}_part{part}", operators[part::SELECTIVE_FILE_COUNT]
+        return
+    for start in range(0, len(operators), layout.entries_per_file):
+        group = operators[start : start + layout.entries_per_file]
+        yield group[0].variant.short_function, group
 
 
 def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
@@ -70,6 +86,9 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         yield [pointwise.cuda_declaration(declared)] * (cuda is Cuda.LINKED)
     if operator.entry.meta:
         yield glue.structured_type(operator)
+    for kernel in operator.kernels:
+        if kernel.generated and (cuda.keeps_written_kernels or not needs_cuda(operator, kernel)):
+            yield bodies.definition(operator, kernel)
     if isinstance(operator.derivative, Derivative):
         yield from autograd.node_type(operator, operator.derivative)
     for variant in operator.variants:
@@ -115,7 +134,8 @@ def _left_out_source(library: Library) -> str:
 
 
 def _cuda_source(library: Library, group: tuple[Operator, ...]) -> str:
-    sections = [["#include <libdispatch/internal/pointwise.cuh>", "#include <math.h>"]]
+    includes = ["#include <libdispatch/internal/pointwise.cuh>", "#include <math.h>"]
+    sections = [includes] * any(each.pointwise for each in group)
     for operator in (each for member in group for each in member.with_helpers()):
         if operator.pointwise:
             sections += pointwise.cuda_kernel(operator.variant, operator.pointwise)

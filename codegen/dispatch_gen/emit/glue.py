@@ -1,8 +1,9 @@
 """The typed kernels that stand between the dispatcher and a written function."""
 
+from ..model.c_types import fill
 from ..model.operator import Operator
 from ..model.spelling import c_string
-from ..model.variant import Returns, Role, Variant
+from ..model.variant import Parameter, Returns, Role, Variant
 from . import signature
 from .text import block, call, cast_function, constant
 
@@ -23,26 +24,26 @@ def inputs_of(operator: Operator, variant: Variant) -> list[str]:
     ]
 
 
-def _placed(variant: Variant, with_outs: bool) -> list[str]:
-    """The arguments that say where a call runs."""
-    placed = []
-    for parameter in variant.parameters:
-        if parameter.c_type.keys and (with_outs or not parameter.argument.is_out):
-            name, value = parameter.argument.name, signature.boxed(parameter)
-            if parameter.is_options:
-                name, value = "device", f"dp_device_value({parameter.name}.device)"
-            placed.append(f"{{{c_string(name)}, {value}}}")
-    return placed
+def _operands(variant: Variant, with_outs: bool) -> list[Parameter]:
+    """The parameters that say where a call runs."""
+    has_keys = (each for each in variant.parameters if each.c_type.keys)
+    return [each for each in has_keys if with_outs or not each.argument.is_out]
 
 
-def _list_placed(variant: Variant, placed: list[str]) -> list[str]:
-    listing = f"const dp_device_argument {variant.local('placed')}[] = {{{', '.join(placed)}}};"
-    return [*[listing] * bool(placed), f"dp_device {variant.local('device')} = dp_cpu();"]
+def _list_operands(variant: Variant, operands: list[Parameter]) -> list[str]:
+    rows = []
+    for parameter in operands:
+        name, value = parameter.argument.name, signature.boxed(parameter)
+        if parameter.is_options:
+            name, value = "device", f"dp_device_value({parameter.name}.device)"
+        rows.append(f"{{{c_string(name)}, {value}}}")
+    listing = f"dp_device_argument {variant.local('operands')}[] = {{{', '.join(rows)}}};"
+    return [*[listing] * bool(rows), f"dp_device {variant.local('device')} = dp_cpu();"]
 
 
 def _enter_device(variant: Variant, count: int, condition: str = "") -> list[str]:
-    guard, placed, device = variant.local("guard"), variant.local("placed"), variant.local("device")
-    enter = call("dp_enter_shared_device", f"&{guard}", placed, str(count), f"&{device}")
+    guard, operands, device = map(variant.local, ("guard", "operands", "device"))
+    enter = call("dp_enter_shared_device", f"&{guard}", operands, str(count), f"&{device}")
     return [f"if ({condition}{enter} != DP_OK)", f"    return {signature.failure(variant)};"]
 
 
@@ -78,14 +79,14 @@ def plain(operator: Operator) -> list[list[str]]:
         variant.static("body"),
     )
     lines = _nest(variant)
-    if operator.entry.device_check and (placed := _placed(variant, with_outs=True)):
-        entering = [*_list_placed(variant, placed), *_enter_device(variant, len(placed))]
+    if operator.entry.device_check and (operands := _operands(variant, with_outs=True)):
+        entering = [*_list_operands(variant, operands), *_enter_device(variant, len(operands))]
         lines.append(f"DP_DEVICE_GUARD({variant.local('guard')});")
         lines += block(f"if (dp_is_device_kernel({context}))", entering)
     lines.append(cast_function(body_type, variant.local("body"), f"{context}.kernel->body"))
     invocation = call(variant.local("body"), *signature.forwarded(variant))
     lines += ["DP_SCOPE;", constant(signature.return_type(variant), result, invocation)]
-    if written := [each for each in variant.parameters if each.argument.type.is_written]:
+    if written := variant.written:
         lines.append(
             f"if ({signature.has_failed(variant, result)}) return {signature.failure(variant)};"
         )
@@ -124,40 +125,53 @@ def view(variant: Variant) -> list[str]:
 
 def structured_type(operator: Operator) -> list[str]:
     variant = operator.variant
-    return [
-        f"typedef {signature.structured_prototype(variant, variant.static('fill'), 'dp_tensor')};"
-    ]
+    return [f"typedef {signature.body_prototype(variant, variant.static('fill'), True)};"]
+
+
+def _separate(variant: Variant, operands: list[Parameter]) -> list[str]:
+    """Replaces each input that overlaps a written argument with a copy."""
+    array = variant.local("operands")
+    mask = sum(1 << index for index, each in enumerate(operands) if each in variant.written)
+    separate = call("dp_separate_written", array, str(len(operands)), f"{mask:#x}")
+    lines = [f"if ({separate} != DP_OK) return {signature.failure(variant)};"]
+    for index, each in enumerate(operands):
+        if each.argument.type.kind.startswith("Tensor") and each not in variant.written:
+            lines.append(f"{each.name} = {fill(each.c_type.unbox, f'{array}[{index}].value')};")
+    return lines
 
 
 def structured(operator: Operator, variant: Variant) -> list[str]:
     """Around a meta function and a kernel; see Note [Kernels get a safe output]."""
     assert operator.entry.meta
-    context, specs, body = variant.local("context"), variant.local("specs"), variant.local("body")
-    count, inputs = len(variant.schema.results), inputs_of(operator, variant)
+    context, specs, body = map(variant.local, ("context", "specs", "body"))
+    count, inputs = len(operator.variant.output_names), inputs_of(operator, variant)
     outputs = [variant.local(f"output{index if count > 1 else ''}") for index in range(count)]
-    placed, array, failure = (
-        _placed(variant, False),
-        variant.local("placed"),
-        signature.failure(variant),
-    )
+    operands, failure = _operands(variant, with_outs=False), signature.failure(variant)
+    written = operator.variant.written  # a generated variant's target is an output instead
     addresses = (f"&{specs}[{index}]" for index in range(count))
     meta = call(variant.namespace.linked(operator.entry.meta.value), *addresses, *inputs)
-    lines = [*_nest(variant), *_list_placed(variant, placed)]
-    if placed:
+    lines = [*_nest(variant), *_list_operands(variant, operands)]
+    if operands:
         lines.append(f"DP_DEVICE_GUARD({variant.local('guard')});")
-        lines += _enter_device(variant, len(placed), f"!dp_is_cpu_call({context}) && ")
-    lines += ["DP_SCOPE;", f"dp_spec {specs}[{count}] = {{0}};"]
+        lines += _enter_device(variant, len(operands), f"!dp_is_cpu_call({context}) && ")
+    lines += ["DP_SCOPE;", *[f"dp_spec {specs}[{count}] = {{0}};"] * bool(count)]
     lines.append(f"if ({meta} != DP_OK) return {failure};")
+    lines += _separate(variant, operands) if written else []
     for index, output in enumerate(outputs):
-        where = (variant.local("device"), array if placed else "NULL", str(len(placed)))
+        array = variant.local("operands") if operands else "NULL"
+        where = (variant.local("device"), array, str(len(operands)))
         made = call("dp_output_for", target_of(variant), f"&{specs}[{index}]", *where)
         lines += [f"dp_tensor *{output} = {made};", f"if (!{output}) return {failure};"]
     lines += [
         cast_function(operator.variant.static("fill"), body, f"{context}.kernel->body"),
         f"if ({body} && {call(body, *outputs, *inputs)} != DP_OK) return {failure};",
+        *(f"dp_count_write({context}, {signature.boxed(each)});" for each in written),
     ]
-    finish = [f"return dp_finish({target_of(variant)}, {outputs[0]});"]
-    lines += finish if count == 1 else _escape_all(variant, outputs)
+    if count > 1:
+        lines += _escape_all(variant, outputs)
+    else:
+        result = call("dp_finish", target_of(variant), *outputs) if count else written[0].name
+        lines.append(f"return {result};")
     return block(f"static {signature.kernel_prototype(variant, variant.static('glue'))}", lines)
 
 

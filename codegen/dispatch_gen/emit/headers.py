@@ -1,6 +1,8 @@
 """The headers: for callers, for the authors of kernels, and for those who override one."""
 
-from ..model.operator import Library, Operator
+from collections.abc import Iterable, Iterator
+
+from ..model.operator import Impl, Library, Operator
 from ..model.spelling import c_string
 from ..model.variant import Namespace, Returns, Variant
 from . import signature
@@ -31,10 +33,11 @@ def _guard(name: str) -> str:
     return name.upper().replace("/", "_").replace(".", "_")
 
 
-def public_header(library: Library) -> str:
+def public_header(library: Library, with_docs: bool = True) -> str:
     """No expression appears here, so that changing one rebuilds no caller."""
     namespace = library.namespace
-    sections = [_functions(each) for each in library.operators if not each.entry.internal]
+    public = (each for each in library.operators if not each.entry.internal)
+    sections = [_functions(each, with_docs) for each in public]
     includes = ["<libdispatch/error.h>", "<libdispatch/value.h>"]
     if not namespace.is_builtin:
         includes = ["<libdispatch/libdispatch.h>"]
@@ -45,9 +48,9 @@ def public_header(library: Library) -> str:
     return header_file(library.origin, _guard(public_name(namespace)), includes, *sections)
 
 
-def _functions(operator: Operator) -> list[str]:
+def _functions(operator: Operator, with_docs: bool) -> list[str]:
     declared = operator.variant
-    lines = comment(f"{declared.namespace.name}::{declared.schema}", operator.entry.doc)
+    lines = comment(f"{declared.namespace.name}::{declared.schema}", operator.entry.doc * with_docs)
     return lines + [line for variant in operator.variants for line in _prototypes(variant)]
 
 
@@ -70,65 +73,76 @@ def excerpt(operators: tuple[Operator, ...]) -> list[list[str]]:
     ]
     variants = {variant.name: variant for variant in (*own, *called) if variant.name not in helpers}
     lines = [line for variant in variants.values() for line in _prototypes(variant)]
-    written = {n: p for each in operators for n, p in _written_prototypes(each).items()}
-    return [lines, [_linked(own[0].namespace, *each) for each in written.items()]]
-
-
-def _linked(namespace: Namespace, name: str, prototype: str) -> str:
-    return f"DP_HIDDEN {prototype} DP_LINK_AS({namespace.prefix}, {name});"
+    return [lines, *_written_declarations(operators)]
 
 
 def kernels_header(library: Library) -> str:
     namespace = library.namespace
-    internal = [_functions(each) for each in library.operators if each.entry.internal]
+    internal = [
+        _functions(each, with_docs=False) for each in library.operators if each.entry.internal
+    ]
     introduction = comment(
         "The functions that are yours to write. The linker knows each by a longer name, so that a "
         "short one such as `linear` cannot clash with the host's."
     )
-    sections, declared = [introduction], set[str]()
-    for operator in library.operators:
-        prototypes = _written_prototypes(operator)
-        lines = [
-            _linked(namespace, name, prototype)
-            for name, prototype in prototypes.items()
-            if name not in declared  # entries may share one
-        ]
-        declared.update(prototypes)
-        sections.append([*comment(operator.variant.name), *lines] if lines else [])
+    sections = [introduction, *_written_declarations(library.operators)]
     if namespace.is_builtin:
         sections.append(["DP_HIDDEN dp_status dp_register_cuda_kernels(void);"])
-    includes = [
-        f"<libdispatch/{'internal' if namespace.is_builtin else 'kernel'}.h>",
-        _included(namespace),
-    ]
-    return header_file(
-        library.origin, _guard(kernels_name(namespace)), includes, *internal, *sections
-    )
+    base = "<libdispatch/internal.h>" if namespace.is_builtin else "<libdispatch/kernel.h>"
+    includes, guard = [base, _included(namespace)], _guard(kernels_name(namespace))
+    return header_file(library.origin, guard, includes, *internal, *sections)
+
+
+def _written_declarations(operators: Iterable[Operator]) -> Iterator[list[str]]:
+    """A section for each entry. Entries may share stubs and functions, which come only once."""
+    declared: set[object] = set()
+    for operator in operators:
+        lines, prefix = [], operator.variant.namespace.prefix
+        for stub in (each.stub for each in operator.impls):
+            if stub not in declared:
+                declared.add(stub)
+                lines += [f"struct {stub.struct};"] * bool(stub.struct)
+                lines.append(f"typedef {signature.stub_prototype(stub, stub.type_name)};")
+        for name, prototype in _written_prototypes(operator).items():
+            if name not in declared:
+                declared.add(name)
+                visibility = _visibility(operator, name)
+                lines.append(f"{visibility} {prototype} DP_LINK_AS({prefix}, {name});")
+        yield [*comment(operator.variant.name), *lines] if lines else []
+
+
+def _visibility(operator: Operator, name: str) -> str:
+    """The built-in CUDA backend is a library of its own, and calls the shared implementations."""
+    is_impl = any(each.function.value == name for each in operator.impls)
+    return "DP_API" if is_impl and operator.variant.namespace.is_builtin else "DP_HIDDEN"
 
 
 def _written_prototypes(operator: Operator) -> dict[str, str]:
     variant, prototypes = operator.variant, {}
     if meta := operator.entry.meta:
-        prototypes[meta.value] = signature.structured_prototype(variant, meta.value, "dp_spec")
+        prototypes[meta.value] = signature.meta_prototype(variant, meta.value)
     if check := operator.entry.check:
         taken = [f"dp_dtype {variant.local('dtype')}", *signature.declarations(variant.parameters)]
         prototypes[check.value] = f"dp_status {call(check.value, *taken)}"
     for kernel in operator.kernels:
-        if kernel.is_structured:
-            prototypes[kernel.name] = signature.structured_prototype(
-                variant, kernel.name, "dp_tensor"
-            )
-        else:
-            prototypes[kernel.name] = signature.prototype(variant, kernel.name)
+        name, is_structured = kernel.name, kernel.is_structured
+        if isinstance(impl := kernel.generated, Impl):
+            name, inner = kernel.written
+            last = f"{impl.stub.type_name} *{variant.local('kernel')}"
+            prototypes[name] = signature.body_prototype(variant, name, is_structured, last)
+            prototypes[inner] = signature.stub_prototype(impl.stub, inner)
+        elif kernel.written:
+            prototypes[name] = signature.body_prototype(variant, name, is_structured)
     return prototypes
 
 
 def linked_declarations(operator: Operator) -> list[str]:
     """Generated code uses written functions by these. GCC forgets that a name from DP_LINK_AS is
     hidden, and so would leave a misspelt one for the loader of a shared library to find."""
-    names = _written_prototypes(operator)
+    linked = operator.variant.namespace.linked
     return [
-        f"DP_HIDDEN __typeof__({name}) {operator.variant.namespace.linked(name)};" for name in names
+        f"{_visibility(operator, name)} __typeof__({name}) {linked(name)};"
+        for name in dict.fromkeys(operator.written)
     ]
 
 

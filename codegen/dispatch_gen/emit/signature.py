@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..model.c_types import C_TYPES, fill
+from ..model.operator import Stub
 from ..model.variant import Parameter, Returns, Variant
 from .text import call, declare
 
@@ -27,7 +28,9 @@ def out_parameters(variant: Variant) -> tuple[str, ...]:
     return variant.result_names if variant.returns is Returns.STATUS else ()
 
 
-def prototype(variant: Variant, name: str, *leading: str, short: bool = False) -> str:
+def prototype(
+    variant: Variant, name: str, *leading: str, short: bool = False, trailing: Iterable[str] = ()
+) -> str:
     """A function that takes and returns what the variant's does, after the `leading` parameters."""
     outs = [
         f"{t} *{n}" for t, n in zip(result_types(variant), out_parameters(variant), strict=False)
@@ -36,6 +39,7 @@ def prototype(variant: Variant, name: str, *leading: str, short: bool = False) -
         *leading,
         *declarations(variant.short_parameters if short else variant.parameters),
         *outs,
+        *trailing,
     ]
     return declare(return_type(variant), call(name, *(taken or ["void"])))
 
@@ -50,10 +54,25 @@ def kernel_prototype(variant: Variant, name: str) -> str:
     return prototype(variant, name, f"dp_context {variant.local('context')}")
 
 
-def structured_prototype(variant: Variant, name: str, output_type: str) -> str:
-    """Of a meta function, or of a kernel that has one."""
-    outputs = [f"{output_type} *{each}" for each in variant.output_names]
-    return "dp_status " + call(name, *outputs, *declarations(variant.parameters))
+def meta_prototype(variant: Variant, name: str) -> str:
+    """A meta function only reads the arguments, even those that the operator writes."""
+    specs = [f"dp_spec *{each}" for each in variant.output_names]
+    taken = [declare(each.c_type.name, each.name) for each in variant.parameters]
+    return "dp_status " + call(name, *specs, *taken)
+
+
+def body_prototype(variant: Variant, name: str, is_structured: bool, *trailing: str) -> str:
+    """Of a written kernel, which has the operator's own signature unless it is structured."""
+    if not is_structured:
+        return prototype(variant, name, trailing=trailing)
+    outputs = [f"dp_tensor *{each}" for each in variant.output_names]
+    return "dp_status " + call(name, *outputs, *declarations(variant.parameters), *trailing)
+
+
+def stub_prototype(stub: Stub, name: str) -> str:
+    if stub.struct:
+        return f"dp_status {name}(const struct {stub.struct} *job)"
+    return prototype(stub.signature, name)
 
 
 def forwarded(variant: Variant) -> list[str]:

@@ -14,6 +14,7 @@ from ..model.operator import (
 )
 from ..model.variant import Role, Variant
 from ..read.entries import POLICY_DEVICES
+from . import bodies
 from .pointwise import cuda_symbol
 
 
@@ -24,6 +25,11 @@ class Cuda(Enum):
     WRITTEN = "written"  # none is generated, and the written ones are C beside their operators
     LINKED = "linked"  # in the same binary as their operators
     MODULE = "module"  # in one that is loaded later, and registers them
+
+    @property
+    def keeps_written_kernels(self) -> bool:
+        """Beside their operators."""
+        return self in (Cuda.WRITTEN, Cuda.LINKED)
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,8 @@ class Slot:
     is_written: bool = False
 
     def is_beside_its_operator(self, cuda: Cuda) -> bool:
-        is_plain_c = cuda is Cuda.WRITTEN and self.is_written
-        return not self.needs_cuda or cuda is Cuda.LINKED or is_plain_c
+        is_kept = cuda.keeps_written_kernels if self.is_written else cuda is Cuda.LINKED
+        return not self.needs_cuda or is_kept
 
 
 def slots_of(operator: Operator, variant: Variant) -> list[Slot]:
@@ -74,26 +80,30 @@ def _generated(operator: Operator, variant: Variant) -> list[Slot]:
             Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.variant), needs_cuda=True),
             Slot("Meta", f"{label}_meta", "glue"),
         ]
-    return [Slot("Meta", operator.entry.meta.value, "glue")] if operator.entry.meta else []
+    if not (meta := operator.entry.meta):
+        return []
+    is_in_place = operator.variant.schema.returns_its_target
+    name = f"{variant.stem.removesuffix('_')}_meta" if is_in_place else meta.value
+    return [Slot("Meta", name, "glue")]
+
+
+def needs_cuda(operator: Operator, kernel: Kernel) -> bool:
+    """A function that serves a key of the host's as well as CUDA's is the host's code."""
+    on_host = {each.written for each in operator.kernels if each.key not in CUDA_KEYS}
+    return kernel.written not in on_host
 
 
 def _written(operator: Operator, variant: Variant) -> list[Slot]:
-    """A function that serves a key of the host's as well as CUDA's is the host's code."""
-    slots, on_host = [], {each.name for each in operator.kernels if each.key not in CUDA_KEYS}
+    slots = []
     for kernel in operator.kernels if is_direct(operator, variant) else ():
         if kernel.is_structured or variant.role is Role.DECLARED:
-            glue = "glue" if kernel.is_structured else _plain_role(variant, kernel)
-            slot = Slot(kernel.key, kernel.name, glue, variant.namespace.linked(kernel.name))
-            slots.append(replace(slot, needs_cuda=kernel.name not in on_host, is_written=True))
+            is_view = operator.entry.view and kernel.key == EXPLICIT
+            glue = "glue" if kernel.is_structured else "view" if is_view else "plain"
+            slot = Slot(kernel.key, kernel.name, glue, bodies.name_of(operator, kernel))
+            slots.append(replace(slot, needs_cuda=needs_cuda(operator, kernel), is_written=True))
         elif kernel.key in BACKEND_KEYS:
             slots.append(Slot(kernel.key, variant.label, "deliver"))
     return slots
-
-
-def _plain_role(variant: Variant, kernel: Kernel) -> str:
-    """By its name, a built-in kernel promises that it makes no tensor but a view."""
-    is_view = variant.namespace.is_builtin and kernel.name.endswith("_view")
-    return "view" if is_view and kernel.key == EXPLICIT else "plain"
 
 
 def _autocast(operator: Operator, variant: Variant) -> list[Slot]:

@@ -6,9 +6,10 @@ from ..model.spelling import c_string
 from ..model.variant import Variant
 from ..read.entries import KEYS
 from ..read.schema import Argument
+from . import bodies
 from .headers import kernels_name, linked_declarations
 from .pointwise import cuda_declaration
-from .slots import Cuda, Slot, roles_of, slots_of
+from .slots import Cuda, Slot, needs_cuda, roles_of, slots_of
 from .text import block, source_file, table, text_field
 
 SCALAR_TAGS = "DP_TAG_BIT(DP_TAG_BOOL) | DP_TAG_BIT(DP_TAG_INT) | DP_TAG_BIT(DP_TAG_FLOAT)"
@@ -148,6 +149,12 @@ def cuda_module_source(library: Library) -> str:
         [f'#include "{kernels_name(library.namespace)}"'],
         [cuda_declaration(each.variant) for each in library.everything() if each.pointwise],
         [line for each in library.built for line in linked_declarations(each)],
+        *(
+            bodies.definition(operator, kernel)
+            for operator in library.built
+            for kernel in operator.kernels
+            if kernel.generated and needs_cuda(operator, kernel)
+        ),
         table("static const dp_body all__bodies[]", rows),
         block("dp_status dp_register_cuda_kernels(void)", body),
     )

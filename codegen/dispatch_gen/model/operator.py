@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..read.entries import Entry
 from ..read.schema import Argument, Schema
+from ..source import Span
 from . import lowering, terms
 from .kinds import Typing
 from .lowering import Lowered
@@ -22,13 +23,49 @@ CUDA_KEYS = ("CUDA", "SparseCUDA")
 ZERO_DIVISOR = "has__zero_divisor"
 
 
+@dataclass(frozen=True, eq=False)
+class Stub:
+    """An inner kernel for each of some backends, which shared implementations call."""
+
+    signature: Variant
+    struct: str  # the tag of the one struct that it takes, or empty
+    kernels: dict[str, Span]  # by key
+
+    @property
+    def type_name(self) -> str:
+        return f"{self.signature.schema.name}_stub"
+
+
+@dataclass(frozen=True)
+class Impl:
+    """The body of a kernel that gives a backend's inner kernel to a shared implementation."""
+
+    function: Span
+    stub: Stub
+    inner: Span
+
+
+@dataclass(frozen=True)
+class Functional:
+    """The body of a kernel that clones its first argument, and works on that in place."""
+
+    clone: Variant
+    in_place: Variant
+
+
 @dataclass(frozen=True)
 class Kernel:
-    """One that the user writes."""
-
     key: str
     name: str
-    is_structured: bool  # fills outputs that the entry's meta function has described
+    is_structured: bool  # it runs after the entry's meta function
+    generated: Impl | Functional | None = None  # None if the user writes it under `name`
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        """The functions that the user writes for it. The last is the backend's own."""
+        if isinstance(self.generated, Impl):
+            return self.generated.function.value, self.generated.inner.value
+        return () if self.generated else (self.name,)
 
 
 # For each str argument its text, and for each optional one whether it is there.
@@ -167,8 +204,21 @@ class Operator:
         """The operators that its generated code calls."""
         if isinstance(self.derivative, Unfused):
             return self.derivative.calls
+        for body in (kernel.generated for kernel in self.kernels):
+            if isinstance(body, Functional):
+                return body.clone, body.in_place
         gradients = self.derivative.gradients if isinstance(self.derivative, Derivative) else ()
         return tuple(variant for gradient in gradients for variant in gradient.calls)
+
+    @property
+    def impls(self) -> tuple[Impl, ...]:
+        return tuple(each.generated for each in self.kernels if isinstance(each.generated, Impl))
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        """The functions that the user writes for it."""
+        checks = [each.value for each in (self.entry.meta, self.entry.check) if each]
+        return (*checks, *(name for kernel in self.kernels for name in kernel.written))
 
     def with_helpers(self) -> tuple["Operator", ...]:
         return (*self.helpers, self)

@@ -143,6 +143,10 @@ class Variant:
             parameters.append(Parameter(name, index, group))
         return tuple(sorted(parameters, key=lambda parameter: not parameter.argument.is_out))
 
+    @property
+    def written(self) -> tuple[Parameter, ...]:
+        return tuple(each for each in self.parameters if each.argument.type.is_written)
+
     @cached_property
     def short_parameters(self) -> tuple[Parameter, ...]:
         return tuple(
@@ -175,6 +179,8 @@ class Variant:
     @cached_property
     def output_names(self) -> tuple[str, ...]:
         """As the first parameters of a meta function, and of the kernels that have one."""
+        if self.schema.returns_its_target:
+            return ()
         names: list[str] = []
         for name in ["out"] if len(self.schema.results) == 1 else self.result_names:
             names.append(free_name(name, [*self._taken, *names]))

@@ -10,7 +10,7 @@ from ..source import Source, Span
 from .document import Mapping, Node, Sequence, place_of, read_documents
 from .expression import Expression, parse_expression
 from .fingerprint import fingerprint
-from .schema import Schema, parse_schema
+from .schema import Schema, parse_schema, parse_stub
 
 # Each key, as YAML and as C spell it.
 KEYS = {
@@ -68,6 +68,8 @@ class Entry:
     c_keep: tuple[Span, ...] = ()
     internal: bool = False
     meta: Span | None = None
+    impl: tuple[tuple[Span, Span], ...] = ()  # each shared function, and its stub
+    view: bool = False
     autogen: tuple[Span, ...] = ()
     dispatch: dict[str, tuple[Span, Span]] | None = None  # by key: where that is, and the kernel
     device_check: bool = True
@@ -84,11 +86,21 @@ class Entry:
     is_sound: bool = True  # false if some field could not be read
 
 
+@dataclass(frozen=True)
+class StubEntry:
+    """An item that starts with `stub:`."""
+
+    schema: Schema
+    struct: str  # the tag of the one struct that it takes, or empty
+    dispatch: dict[str, tuple[Span, Span]]
+
+
 @dataclass
 class Listing:
     namespace: Span | None = None
     entries: list[Entry] = field(default_factory=list)
-    unreadable: set[str] = field(default_factory=set)  # operators whose schemas have errors
+    stubs: list[StubEntry] = field(default_factory=list)
+    unreadable: set[str] = field(default_factory=set)  # operators and stubs that have errors
 
 
 def read_listing(source: Source, report: Report, aten: bool) -> Listing:
@@ -140,6 +152,19 @@ def _choice(node: Node, choices: dict[str, bool]) -> bool:
     raise unknown("value", word, choices)
 
 
+def _truth(node: Node) -> bool:
+    return _choice(node, {"true": True, "false": False})
+
+
+def _impl(node: Node) -> tuple[tuple[Span, Span], ...]:
+    pairs = []
+    for word in _words(node):
+        if not (match := re.fullmatch(r"([^()]+)\(([^()]+)\)", word.value)):
+            raise InputError(word, "expected a function and its stub, such as 'tril_impl(clear)'")
+        pairs.append((_identifier(word.part(*match.span(1))), word.part(*match.span(2))))
+    return tuple(pairs)
+
+
 def _dtypes(node: Node) -> frozenset[str]:
     for word in (words := _words(node)):
         if word.value not in DTYPE_SETS:
@@ -184,8 +209,10 @@ class _FieldReader:
             "doc": lambda node: " ".join(_text(node).value.split()),
             "c_name": _identifier,
             "c_keep": _words,
-            "internal": lambda node: _choice(node, {"true": True, "false": False}),
+            "internal": _truth,
             "meta": _identifier,
+            "impl": _impl,
+            "view": _truth,
             "autogen": _words,
             "dispatch": self._dispatch,
             "device_check": lambda node: _choice(node, {"ExactSame": True, "NoCheck": False}),
@@ -207,8 +234,24 @@ class _FieldReader:
             if listing.namespace:
                 raise repeated("the namespace is given twice", namespace, listing.namespace)
             listing.namespace = namespace
+        elif "stub" in item.pairs and "func" not in item.pairs:
+            self._read_stub(item, listing)
         else:
             self._read_entry(item, listing)
+
+    def _read_stub(self, item: Mapping, listing: Listing) -> None:
+        signature = _text(item.pairs["stub"][1])
+        try:
+            for name, (key, _) in item.pairs.items():
+                if name not in ("stub", "dispatch"):
+                    raise unknown("field of a stub", key, ["dispatch"])
+            if "dispatch" not in item.pairs:
+                raise InputError(signature, "a stub needs its kernels, under 'dispatch'")
+            kernels = self._dispatch(item.pairs["dispatch"][1])
+            listing.stubs.append(StubEntry(*parse_stub(signature), kernels))
+        except InputError:
+            listing.unreadable.update(re.findall(r"^\w+", signature.value))
+            raise
 
     def _read_entry(self, item: Mapping, listing: Listing) -> None:
         errors_before = len(self._report.errors)
@@ -217,10 +260,10 @@ class _FieldReader:
             with self._report.collecting():
                 if name in self._readers and not (self._aten and name in ATEN_FIELDS):
                     fields[name] = self._readers[name](value)
-                elif name in ("plugin", "namespace"):
+                elif name in ("plugin", "namespace", "stub"):
                     raise InputError(key, f"'{name}' stands alone; start it with '- '")
                 elif name not in ATEN_FIELDS:
-                    raise unknown("field", key, [*self._readers, "namespace", "plugin"])
+                    raise unknown("field", key, [*self._readers, "namespace", "plugin", "stub"])
                 elif not self._aten:
                     raise InputError(key, f"only PyTorch has '{name}'; remove it, or use --aten")
         is_sound = len(self._report.errors) == errors_before

@@ -87,6 +87,13 @@ class Schema:
     def written(self) -> tuple[Argument, ...]:
         return tuple(argument for argument in self.arguments if argument.type.is_written)
 
+    @property
+    def returns_its_target(self) -> bool:
+        """Whether it writes its first argument alone, and gives just that."""
+        target = [each.type for each in self.arguments[:1] if each.type.kind == "Tensor"]
+        written, results = ([each.type for each in some] for some in (self.written, self.results))
+        return bool(target) and written == target == results
+
     def __str__(self) -> str:
         words = [str(argument) for argument in self.arguments if not argument.is_keyword]
         if keywords := [str(argument) for argument in self.arguments if argument.is_keyword]:
@@ -116,6 +123,23 @@ def parse_schema(span: Span) -> Schema:
     _check_distinct("argument", arguments)
     _check_distinct("result", results)
     return Schema(namespace, name, overload, tuple(arguments), tuple(results), name_span)
+
+
+def parse_stub(span: Span) -> tuple[Schema, str]:
+    """`name(arguments)`, or `name(struct tag)`. Gives the tag too, which is otherwise empty."""
+    tokens = Tokens(span, "stub")
+    first = tokens.here()
+    name = tokens.take("name", "the stub's name").value
+    name_span, arguments, tag = tokens.since(first), list[Argument](), ""
+    tokens.expect("(")
+    if tokens.accept("struct"):
+        tag = tokens.take("name", "the struct's tag").value
+        tokens.expect(")")
+    else:
+        arguments = _arguments(tokens)
+    tokens.expect_end()
+    _check_distinct("argument", arguments)
+    return Schema("", name, "", tuple(arguments), (), name_span), tag
 
 
 def _arguments(tokens: Tokens) -> list[Argument]:

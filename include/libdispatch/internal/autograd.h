@@ -12,6 +12,9 @@ static inline bool dp_any_needs_grad(const dp_tensor *const *inputs, int count) 
     return false;
 }
 
+/* Fails if an argument that is written, and has no gradient, needs one. It may be DP_NONE. */
+DP_API dp_status dp_check_buffer(const char *name, const dp_tensor *buffer);
+
 /* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
 DP_API const dp_tensor *dp_scaled(const dp_tensor *tensor, dp_scalar factor);
 
@@ -35,7 +38,8 @@ static inline bool dp_is_integral(dp_value value) {
     return value.tag != DP_TAG_FLOAT;
 }
 
-/* A recorded copy of what an in-place variant is about to overwrite, for the plain variant to save. */
+/* A recorded copy of what an in-place variant is about to overwrite, for the plain variant to save.
+ */
 DP_API dp_tensor *dp_before_write(const dp_tensor *target);
 
 static inline dp_keys dp_keys_below_autograd(dp_context context) {

@@ -41,12 +41,17 @@ DP_API void dp_unnest(const bool *has_nested);
 #define DP_NEW_RESULT dp_target_of(NULL, false)
 
 /* Note [Kernels get a safe output]
- * A kernel with a meta function writes to a contiguous tensor of the right shape and dtype that
- * overlaps no input. dp_output_for gives it the target where that is such a tensor, and otherwise a
- * new one, whose elements dp_deliver then moves to the target. So no kernel minds strides, aliasing
- * or resizing in its output, and a call that is refused leaves its target as it was. */
+ * A kernel with a meta function writes to a dense tensor that overlaps no input, with the shape,
+ * dtype and order of dimensions that the meta function gave. dp_output_for gives it the target
+ * where that is such a tensor, and otherwise a new one, whose elements dp_deliver then moves to the
+ * target. So no kernel minds strides, aliasing or resizing in its output, and a call that is
+ * refused leaves its target as it was. */
 DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
                                 const dp_device_argument *inputs, int input_count);
+
+/* For an operator with a meta function that writes to arguments, whose bits are set in `written`.
+ * Fails if their elements overlap, and replaces each input that may overlap them with a copy. */
+DP_API dp_status dp_separate_written(dp_device_argument *arguments, int count, uint32_t written);
 
 /* For an out variant with several results. Writes to none of `outs` unless each can take its own.
  */

@@ -34,7 +34,7 @@ typedef struct dp_observer {
 
 /* Each function that returns a status sets the error when it fails, and all but the first two run
  * with their device current. Streams and events are the backend's own handles; the NULL stream is
- * a device's default one. Members that later releases add may be NULL. */
+ * a device's default one. */
 typedef struct dp_backend {
     int abi_version;
     dp_device_type type;
@@ -54,7 +54,7 @@ typedef struct dp_backend {
 
     /* A backend whose work is done as soon as it is enqueued leaves all of these NULL. */
     dp_status (*synchronize)(void);
-    dp_status (*create_stream)(void **stream);
+    dp_status (*create_stream)(unsigned flags, void **stream); /* those of dp_stream_create */
     dp_status (*synchronize_stream)(void *stream);
     dp_status (*wait_event)(void *stream, void *event);
 
@@ -73,8 +73,6 @@ typedef struct dp_backend {
     dp_status (*get_property)(dp_property property, int64_t *value);
 
     dp_status (*query_stream)(void *stream, bool *done);
-    /* For flags other than 0. */
-    dp_status (*create_stream_with)(unsigned flags, void **stream);
     /* What hosts are given in place of the NULL stream. */
     void *default_stream;
     /* A handle that names another blocking stream on each thread. Without one, each thread's is

@@ -1,10 +1,7 @@
 /* Note [Prefetching]
  * A processor fetches ahead only once it has seen several lines of a page in order, and only while
  * the loop is reading them. So it is late for a short row, and idle while a kernel computes on what
- * is already in the cache. A kernel that knows which row comes next asks for it.
- *
- * A Xeon is late even for one long stream from memory: asking ahead takes up to 33% off a pointwise
- * loop. But it costs up to 15% for what is in the last cache, and up to 25% on an EPYC. */
+ * is already in the cache. A kernel that knows which row comes next asks for it. */
 #ifndef DP_CPU_COMMON_PREFETCH_H
 #define DP_CPU_COMMON_PREFETCH_H
 
@@ -21,15 +18,6 @@ DP_INLINE void dp_prefetch_line(const void *data, int64_t offset) {
 DP_INLINE void dp_prefetch(const void *data, int64_t offset, int64_t bytes) {
     for (int64_t done = 0; done < bytes; done += DP_CACHE_LINE)
         dp_prefetch_line(data, offset + done);
-}
-
-/* Or rather, an Intel processor whose AVX-512 is in use. */
-static inline bool dp_is_xeon(void) {
-#ifdef __x86_64__
-    return dp_cpu_isa() == DP_ISA_AVX512 && __builtin_cpu_is("intel");
-#else
-    return false;
-#endif
 }
 
 #endif

@@ -5,8 +5,6 @@
 #include "ops_kernels.h"
 #include <inttypes.h>
 
-typedef enum action { GATHER, SCATTER, ADD } action;
-
 typedef struct bounds {
     int64_t size;
     int64_t *culprit; /* 0, which is in range, until a bad index is found */
@@ -25,26 +23,25 @@ static void check_run(const dp_iter *iter, char *const *data, int64_t count, con
 }
 
 /* A pass of its own, so that a bad index leaves the target as it was. */
-static dp_status check(const char *argument, const dp_tensor *index, int64_t size) {
+static dp_status check(const dp_index_job *job) {
     int64_t culprit = 0;
-    dp_iter iter;
-    dp_iter_init(&iter, index, NULL, 0);
-    dp_cpu_for_each_run(&iter, check_run, &(bounds){size, &culprit});
+    dp_cpu_for_each_run(&job->iter, check_run, &(bounds){job->size, &culprit});
     if (culprit == 0) return DP_OK;
     return DP_FAIL(DP_ERROR_INDEX, "%s holds %" PRId64 ", which is out of range for size %" PRId64,
-                   argument, culprit, size);
+                   job->argument, culprit, job->size);
 }
 
-DP_INLINE void act(action what, dp_dtype dtype, char *value, char *entry, dp_number alpha) {
-    if (what == GATHER) memcpy(value, entry, dp_element_size(dtype));
-    else if (what == SCATTER) memcpy(entry, value, dp_element_size(dtype));
+DP_INLINE void act(dp_index_action what, dp_dtype dtype, char *value, char *entry,
+                   dp_number alpha) {
+    if (what == DP_INDEX_GATHER) memcpy(value, entry, dp_element_size(dtype));
+    else if (what == DP_INDEX_SCATTER) memcpy(entry, value, dp_element_size(dtype));
     else if (dtype == DP_F32) *(float *)entry += alpha.f32 * *(float *)value;
     else if (dtype == DP_F64) *(double *)entry += alpha.f64 * *(double *)value;
     else if (dtype == DP_I32) *(uint32_t *)entry += (uint32_t)alpha.i64 * *(uint32_t *)value;
     else *(uint64_t *)entry += (uint64_t)alpha.i64 * *(uint64_t *)value;
 }
 
-DP_INLINE void act_on_run(action what, dp_dtype dtype, const dp_index_job *lookup,
+DP_INLINE void act_on_run(dp_index_action what, dp_dtype dtype, const dp_index_job *lookup,
                           char *const *data, int64_t count) {
     const dp_operand *operands = lookup->iter.operands;
     const int64_t size = dp_element_size(dtype), stride = lookup->stride;
@@ -63,15 +60,18 @@ DP_INLINE void act_on_run(action what, dp_dtype dtype, const dp_index_job *looku
         return;
     }
     char *row = table + *(const int64_t *)index * stride;
-    if (what != ADD) {
-        memcpy(what == GATHER ? values : row, what == GATHER ? row : values, count * size);
+    if (what != DP_INDEX_ADD) {
+        memcpy(what == DP_INDEX_GATHER ? values : row, what == DP_INDEX_GATHER ? row : values,
+               count * size);
         return;
     }
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++) act(ADD, dtype, values + i * size, row + i * size, alpha);
+    for (int64_t i = 0; i < count; i++)
+        act(DP_INDEX_ADD, dtype, values + i * size, row + i * size, alpha);
 }
 
-DP_INLINE void move_run(action what, const dp_index_job *lookup, char *const *data, int64_t count) {
+DP_INLINE void move_run(dp_index_action what, const dp_index_job *lookup, char *const *data,
+                        int64_t count) {
     switch (dp_element_size(lookup->iter.operands[0].dtype)) {
     case 1: act_on_run(what, DP_I8, lookup, data, count); break;
     case 2: act_on_run(what, DP_I16, lookup, data, count); break;
@@ -82,20 +82,20 @@ DP_INLINE void move_run(action what, const dp_index_job *lookup, char *const *da
 
 static void gather_run(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
                        const void *lookup) {
-    move_run(GATHER, lookup, data, count);
+    move_run(DP_INDEX_GATHER, lookup, data, count);
 }
 
 static void scatter_run(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
                         const void *lookup) {
-    move_run(SCATTER, lookup, data, count);
+    move_run(DP_INDEX_SCATTER, lookup, data, count);
 }
 
 static void add_run(const dp_iter *iter, char *const *data, int64_t count, const void *lookup) {
     switch (iter->operands[0].dtype) {
-    case DP_I32: act_on_run(ADD, DP_I32, lookup, data, count); break;
-    case DP_I64: act_on_run(ADD, DP_I64, lookup, data, count); break;
-    case DP_F32: act_on_run(ADD, DP_F32, lookup, data, count); break;
-    default: act_on_run(ADD, DP_F64, lookup, data, count); break;
+    case DP_I32: act_on_run(DP_INDEX_ADD, DP_I32, lookup, data, count); break;
+    case DP_I64: act_on_run(DP_INDEX_ADD, DP_I64, lookup, data, count); break;
+    case DP_F32: act_on_run(DP_INDEX_ADD, DP_F32, lookup, data, count); break;
+    default: act_on_run(DP_INDEX_ADD, DP_F64, lookup, data, count); break;
     }
 }
 
@@ -151,42 +151,11 @@ static dp_status write_in_shares(const dp_index_job *lookup, dp_run_task *task) 
     return DP_OK;
 }
 
-static dp_status replace(const dp_index_job *lookup) {
-    return write_in_shares(lookup, scatter_run);
-}
-
-static dp_status accumulate(const dp_index_job *lookup) {
-    return write_in_shares(lookup, add_run);
-}
-
-static const dp_index_kernels kernels = {check, gather, replace, accumulate};
-
-dp_status gather_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                     DP_UNUSED bool sparse_grad) {
-    return dp_run_gather(out, self, dim, index, &kernels);
-}
-
-dp_status index_select_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim,
-                           const dp_tensor *index) {
-    return dp_run_index_select(out, self, dim, index, &kernels);
-}
-
-dp_status embedding_cpu(dp_tensor *out, const dp_tensor *weight, const dp_tensor *indices,
-                        DP_UNUSED int64_t padding_idx, DP_UNUSED bool scale_grad_by_freq,
-                        DP_UNUSED bool sparse) {
-    return dp_run_embedding(out, weight, indices, &kernels);
-}
-
-dp_tensor *scatter_cpu(dp_tensor *self, int64_t dim, const dp_tensor *index, const dp_tensor *src) {
-    return dp_run_scatter(self, dim, index, src, &kernels);
-}
-
-dp_tensor *scatter_add_cpu(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                           const dp_tensor *src) {
-    return dp_run_scatter_add(self, dim, index, src, &kernels);
-}
-
-dp_tensor *index_add_cpu(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                         const dp_tensor *source, dp_scalar alpha) {
-    return dp_run_index_add(self, dim, index, source, alpha, &kernels);
+dp_status gather_scatter_cpu(const dp_index_job *job) {
+    switch (job->action) {
+    case DP_INDEX_CHECK: return check(job);
+    case DP_INDEX_GATHER: return gather(job);
+    case DP_INDEX_SCATTER: return write_in_shares(job, scatter_run);
+    default: return write_in_shares(job, add_run);
+    }
 }

@@ -1,6 +1,4 @@
 /* tril_ and triu_. */
-#include "ops/indexing/tril_triu.h"
-
 #include "ops_kernels.h"
 
 typedef struct band {
@@ -29,17 +27,10 @@ static void clear_rows(int64_t begin, int64_t end, void *context) {
     }
 }
 
-static dp_status clear(const dp_impl *matrices, int64_t first, int64_t last) {
+dp_status zero_diagonals_cpu(dp_tensor *self, int64_t first, int64_t last) {
+    const dp_impl *matrices = self->impl;
     const int64_t columns = matrices->sizes[matrices->ndim - 1];
     dp_parallel_for(matrices->numel / columns, dp_divide_up(DP_GRAIN, columns), clear_rows,
                     &(band){matrices, first, last});
     return DP_OK;
-}
-
-dp_tensor *tril_cpu(dp_tensor *self, int64_t diagonal) {
-    return dp_run_tril(self, diagonal, clear);
-}
-
-dp_tensor *triu_cpu(dp_tensor *self, int64_t diagonal) {
-    return dp_run_triu(self, diagonal, clear);
 }

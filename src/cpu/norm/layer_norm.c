@@ -6,13 +6,13 @@
 #include <libdispatch/kernel/copy.h>
 #include <math.h>
 
-typedef struct norm_job {
+typedef struct norm_rows {
     dp_norm norm;
     const void *weight, *bias; /* in the compute type; NULL if absent */
     char *mean, *rstd;         /* NULL if they are not wanted */
     dp_dtype statistics_dtype;
     double *weight_parts, *bias_parts; /* likewise; a row of sums for each group */
-} norm_job;
+} norm_rows;
 
 #define REAL float
 #define NAME(stem) stem##_f32
@@ -29,29 +29,15 @@ static dp_status widen(const void **elements, const dp_tensor *parameter, const 
     return DP_OK;
 }
 
-static dp_status normalize(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
-                           const dp_tensor *weight, const dp_tensor *bias, dp_norm norm) {
+dp_status norm_cpu(const dp_norm_job *job) {
     static const dp_row_kernel kernel = {forward_f32_variants, forward_f64_variants, 1};
-    if (input->impl->numel == 0) return dp_norm_nothing(mean, rstd);
-    norm_job job = {
-        .norm = norm, .mean = dp_elements_if_any(mean), .rstd = dp_elements_if_any(rstd)};
-    if (job.mean) job.statistics_dtype = mean->impl->dtype;
-    DP_TRY(widen(&job.weight, weight, input));
-    DP_TRY(widen(&job.bias, bias, input));
-    return dp_cpu_for_each_row(&kernel, out, &input, norm.length, &job);
-}
-
-dp_status layer_norm_cpu(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
-                         dp_ints normalized_shape, const dp_tensor *weight, const dp_tensor *bias,
-                         double eps) {
-    return normalize(out, mean, rstd, input, weight, bias,
-                     dp_norm_of(input, normalized_shape, eps, true));
-}
-
-dp_status rms_norm_cpu(dp_tensor *out, const dp_tensor *input, dp_ints normalized_shape,
-                       const dp_tensor *weight, double eps) {
-    return normalize(out, DP_NONE, DP_NONE, input, weight, DP_NONE,
-                     dp_norm_of(input, normalized_shape, eps, false));
+    norm_rows rows = {.norm = job->norm,
+                      .mean = dp_elements_if_any(job->mean),
+                      .rstd = dp_elements_if_any(job->rstd)};
+    if (rows.mean) rows.statistics_dtype = job->mean->impl->dtype;
+    DP_TRY(widen(&rows.weight, job->weight, job->input));
+    DP_TRY(widen(&rows.bias, job->bias, job->input));
+    return dp_cpu_for_each_row(&kernel, job->out, &job->input, job->norm.length, &rows);
 }
 
 dp_status norm_backward_cpu(dp_tensor *grad_input, dp_tensor *grad_weight, dp_tensor *grad_bias,
@@ -59,7 +45,7 @@ dp_status norm_backward_cpu(dp_tensor *grad_input, dp_tensor *grad_weight, dp_te
                             const dp_tensor *weight, double eps, bool centers,
                             dp_ints output_mask) {
     static const dp_row_kernel kernel = {backward_f32_variants, backward_f64_variants, 2};
-    norm_job job = {.norm = dp_norm_of(input, normalized_shape, eps, centers)};
+    norm_rows job = {.norm = dp_norm_of(input, normalized_shape, eps, centers)};
     const int64_t length = job.norm.length, groups = dp_row_group_count(job.norm.rows, length);
     const dp_tensor *parts = DP_NONE;
     if (output_mask.ints[1] || output_mask.ints[2]) {

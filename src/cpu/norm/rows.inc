@@ -89,7 +89,7 @@ DP_INLINE void NAME(write_span)(REAL *out, const REAL *x, const REAL *weight, co
 
 /* Applies the first `terms` of weight and bias, which is a constant. The last vector overlaps the
  * one before it. */
-DP_INLINE void NAME(write)(REAL *out, const REAL *x, const norm_job *job, int terms,
+DP_INLINE void NAME(write)(REAL *out, const REAL *x, const norm_rows *job, int terms,
                            NAME(moments) of) {
     enum { LANES = DP_ROW_LANES };
     const REAL *weight = job->weight, *bias = job->bias;
@@ -113,7 +113,7 @@ static DP_COLD void NAME(write_shrunk)(REAL *out, const REAL *x, const REAL *wei
 }
 
 DP_INLINE void NAME(forward)(const dp_csr *rows, const void *context) {
-    const norm_job job = *(const norm_job *)context;
+    const norm_rows job = *(const norm_rows *)context;
     REAL *out = rows->out;
     const REAL *x = rows->inputs[0], *weight = job.weight, *bias = job.bias;
     const int64_t count = rows->count, length = job.norm.length;
@@ -140,7 +140,7 @@ DP_INLINE void NAME(forward)(const dp_csr *rows, const void *context) {
 DP_ROW_VARIANTS(NAME(forward));
 
 /* The input's gradient is the pull on the unit row, less what of it would only shift or scale x. */
-DP_INLINE void NAME(pull_back)(REAL *out, const REAL *x, const REAL *grad, const norm_job *job,
+DP_INLINE void NAME(pull_back)(REAL *out, const REAL *x, const REAL *grad, const norm_rows *job,
                                int64_t group, NAME(moments) of) {
     const REAL *weight = job->weight;
     const int64_t length = job->norm.length;
@@ -173,12 +173,12 @@ DP_INLINE void NAME(pull_back)(REAL *out, const REAL *x, const REAL *grad, const
 }
 
 static DP_COLD void NAME(pull_back_shrunk)(REAL *out, const REAL *x, const REAL *grad,
-                                           const norm_job *job, int64_t group, NAME(moments) of) {
+                                           const norm_rows *job, int64_t group, NAME(moments) of) {
     NAME(pull_back)(out, x, grad, job, group, of);
 }
 
 DP_INLINE void NAME(backward)(const dp_csr *rows, const void *context) {
-    const norm_job *job = context;
+    const norm_rows *job = context;
     REAL *out = rows->out;
     const REAL *x = rows->inputs[0], *grad = rows->inputs[1];
     const int64_t count = rows->count, group = rows->group;

@@ -85,28 +85,6 @@ static void run_contiguous(int64_t begin, int64_t end, void *context) {
     plan->loop(end - begin, data, &plan->call->uniforms);
 }
 
-/* In steps, since a loop that prefetched for itself would not vectorise; see Note [Prefetching]. */
-static void run_prefetched(int64_t begin, int64_t end, void *context) {
-    enum { STEP = 128, LEAD = 512 };
-    const feed *plan = context;
-    const dp_iter *iter = &plan->call->iter;
-    for (; begin < end; begin += STEP) {
-        for (int i = 0; i < iter->operand_count; i++) {
-            const int64_t size = iter->operands[i].strides[0];
-            dp_prefetch(iter->operands[i].data, (begin + LEAD) * size, STEP * size);
-        }
-        run_contiguous(begin, dp_min_i64(begin + STEP, end), context);
-    }
-}
-
-static dp_range_task *task_for_contiguous(const dp_iter *iter) {
-    enum { LIKELY_CACHED = 16 << 20 };
-    int64_t bytes = 0;
-    for (int i = 0; i < iter->operand_count; i++)
-        bytes += iter->numel * iter->operands[i].strides[0];
-    return bytes > LIKELY_CACHED && dp_is_xeon() ? run_prefetched : run_contiguous;
-}
-
 static dp_loop *loop_for(const dp_loops *loops, dp_dtype compute) {
     if (compute == DP_F32) return loops->f32[dp_cpu_isa()];
     return (compute == DP_F64 ? loops->f64 : loops->i64)[dp_cpu_isa()];
@@ -124,7 +102,7 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     }
     if (is_buffered) dp_note_path("buffered");
     if (iter->ndim == 1 && !is_buffered)
-        dp_parallel_for(iter->numel, DP_GRAIN, task_for_contiguous(iter), &plan);
+        dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
     else if (!is_buffered) dp_cpu_for_each_run(iter, run_direct, &plan);
     else return dp_cpu_for_each_turned_run(iter, buffered_task(&plan), &plan);
     return DP_OK;

@@ -220,7 +220,7 @@ static void share_out(plan *run) {
     run->part_count = dp_divide_up(length, run->part_length);
 }
 
-static dp_status engine(const dp_reduction *job) {
+dp_status reduce_cpu(const dp_reduction *job) {
     plan run;
     start_plan(&run, job);
     if (job->kept.count == 1 && job->reduced.count <= DP_RUN_LENGTH) {
@@ -245,6 +245,3 @@ static dp_status engine(const dp_reduction *job) {
     dp_free(scratch, bytes);
     return status;
 }
-
-#define KERNEL(stem) stem##_cpu
-#include "ops/reduce/kernels.inc"

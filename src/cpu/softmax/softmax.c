@@ -53,45 +53,25 @@ static const dp_row_kernel backward = {backward_f32_variants, backward_f64_varia
 
 /* Rows that are strided are transposed first, which reads memory in better order than they would.
  */
-static dp_status along(const dp_row_kernel *kernel, dp_tensor *out, const dp_tensor **inputs,
-                       int64_t dim, dp_softmax_kind kind) {
-    if (out->impl->numel == 0) return DP_OK;
+static dp_status along(const dp_row_kernel *kernel, const dp_softmax_job *job) {
+    dp_tensor *out = job->out;
+    const dp_tensor *inputs[] = {job->inputs[0], job->inputs[1]};
+    const int64_t dim = job->dim;
     const dp_lines rows = dp_lines_along(out->impl, dim);
-    if (rows.inner == 1) return dp_cpu_for_each_row(kernel, out, inputs, rows.length, &kind);
+    if (rows.inner == 1) return dp_cpu_for_each_row(kernel, out, inputs, rows.length, &job->kind);
 
     for (int i = 0; i < kernel->input_count; i++)
         DP_TRY(dp_status_of(inputs[i] = dp_transpose(inputs[i], dim, -1)));
     dp_tensor *result = dp_new_tensor(dp_shape_of(inputs[0]->impl), out->impl->dtype, dp_cpu());
     DP_TRY(dp_status_of(result));
-    DP_TRY(dp_cpu_for_each_row(kernel, result, inputs, rows.length, &kind));
+    DP_TRY(dp_cpu_for_each_row(kernel, result, inputs, rows.length, &job->kind));
     return dp_status_of(dp_copy_(out, dp_transpose(result, dim, -1)));
 }
 
-dp_status softmax_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim,
-                      DP_UNUSED bool half_to_float) {
-    return along(&forward, out, &self, dim, (dp_softmax_kind){0});
+dp_status softmax_cpu(const dp_softmax_job *job) {
+    return along(&forward, job);
 }
 
-dp_status log_softmax_cpu(dp_tensor *out, const dp_tensor *self, int64_t dim,
-                          DP_UNUSED bool half_to_float) {
-    return along(&forward, out, &self, dim, (dp_softmax_kind){.is_log = true});
-}
-
-dp_status attention_softmax_cpu(dp_tensor *out, const dp_tensor *self, bool is_causal,
-                                DP_UNUSED dp_dtype dtype) {
-    return along(&forward, out, &self, -1, dp_attention_kind(self->impl, is_causal));
-}
-
-dp_status softmax_backward_cpu(dp_tensor *out, const dp_tensor *grad_output,
-                               const dp_tensor *output, int64_t dim,
-                               DP_UNUSED dp_dtype input_dtype) {
-    const dp_tensor *inputs[] = {grad_output, output};
-    return along(&backward, out, inputs, dim, (dp_softmax_kind){0});
-}
-
-dp_status log_softmax_backward_cpu(dp_tensor *out, const dp_tensor *grad_output,
-                                   const dp_tensor *output, int64_t dim,
-                                   DP_UNUSED dp_dtype input_dtype) {
-    const dp_tensor *inputs[] = {grad_output, output};
-    return along(&backward, out, inputs, dim, (dp_softmax_kind){.is_log = true});
+dp_status softmax_backward_cpu(const dp_softmax_job *job) {
+    return along(&backward, job);
 }

@@ -84,8 +84,8 @@ static dp_status compress(dp_csr *rows, const dp_tensor *matrix) {
     return dp_status_of(rows->values);
 }
 
-static dp_status multiply(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense,
-                          dp_scalar beta, dp_scalar alpha) {
+dp_status spmm_cpu(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense, dp_scalar beta,
+                   dp_scalar alpha) {
     const dp_dtype dtype = summing_dtype(out->impl->dtype);
     const dp_csr *rows = dp_csr_of(sparse, compress);
     const dp_tensor *sums = dp_as_double(beta) != 0 || dtype == out->impl->dtype
@@ -106,13 +106,4 @@ static dp_status multiply(dp_tensor *out, const dp_tensor *sparse, const dp_tens
     dp_store_scalar(&job.beta, dtype, beta);
     dp_parallel_for(job.count + job.m, dp_divide_up(DP_GRAIN, job.n), multiply_share, &job);
     return sums == out ? DP_OK : dp_status_of(dp_copy_(out, sums));
-}
-
-dp_status mm_sparse_dense_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return dp_run_spmm(out, DP_NONE, self, mat2, dp_int(0), dp_int(1), multiply);
-}
-
-dp_status addmm_sparse_dense_cpu(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
-                                 const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    return dp_run_spmm(out, self, mat1, mat2, beta, alpha, multiply);
 }

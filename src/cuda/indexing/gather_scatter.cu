@@ -114,37 +114,13 @@ dp_status add(const dp_index_job *lookup) {
     }
 }
 
-const dp_index_kernels kernels = {nullptr, move<read_entries>, move<write_entries>, add};
-
 } // namespace
 
-dp_status gather_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                      bool /* sparse_grad */) {
-    return dp_run_gather(out, self, dim, index, &kernels);
-}
-
-dp_status index_select_cuda(dp_tensor *out, const dp_tensor *self, int64_t dim,
-                            const dp_tensor *index) {
-    return dp_run_index_select(out, self, dim, index, &kernels);
-}
-
-dp_status embedding_cuda(dp_tensor *out, const dp_tensor *weight, const dp_tensor *indices,
-                         int64_t /* padding_idx */, bool /* scale_grad_by_freq */,
-                         bool /* sparse */) {
-    return dp_run_embedding(out, weight, indices, &kernels);
-}
-
-dp_tensor *scatter_cuda(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                        const dp_tensor *src) {
-    return dp_run_scatter(self, dim, index, src, &kernels);
-}
-
-dp_tensor *scatter_add_cuda(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                            const dp_tensor *src) {
-    return dp_run_scatter_add(self, dim, index, src, &kernels);
-}
-
-dp_tensor *index_add_cuda(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                          const dp_tensor *source, dp_scalar alpha) {
-    return dp_run_index_add(self, dim, index, source, alpha, &kernels);
+dp_status gather_scatter_cuda(const dp_index_job *job) {
+    switch (job->action) {
+    case DP_INDEX_CHECK: return DP_OK; /* see Note [Deferred faults] */
+    case DP_INDEX_GATHER: return move<read_entries>(job);
+    case DP_INDEX_SCATTER: return move<write_entries>(job);
+    default: return add(job);
+    }
 }

@@ -43,21 +43,12 @@ __global__ void list_pieces(const __grid_constant__ dp_mask mask, const int64_t 
     });
 }
 
-dp_gpu::grid warps_for(const dp_mask *mask) {
-    return dp_gpu::grid_for(mask->device, mask->piece_count * warp_size, block_size);
-}
-
-dp_status count(const dp_mask *mask, int64_t *counts) {
-    return DP_CUDA_CHECK(dp_gpu::launch(count_pieces, warps_for(mask), *mask, counts));
-}
-
-dp_status list(const dp_mask *mask, const int64_t *ends, int64_t *rows) {
-    return DP_CUDA_CHECK(dp_gpu::launch(list_pieces, warps_for(mask), *mask, ends, rows));
-}
-
 } // namespace
 
-dp_tensor *nonzero_cuda(const dp_tensor *self) {
-    const dp_nonzero_kernels kernels = {count, list};
-    return dp_run_nonzero(self, &kernels);
+dp_status nonzero_cuda(const dp_nonzero_job *job) {
+    const dp_mask &mask = job->mask;
+    const dp_gpu::grid warps =
+        dp_gpu::grid_for(mask.device, mask.piece_count * warp_size, block_size);
+    if (!job->rows) return DP_CUDA_CHECK(dp_gpu::launch(count_pieces, warps, mask, job->counts));
+    return DP_CUDA_CHECK(dp_gpu::launch(list_pieces, warps, mask, job->counts, job->rows));
 }

@@ -1,6 +1,4 @@
 /* tril_ and triu_. */
-#include "ops/indexing/tril_triu.h"
-
 #include "cuda/common/bits.cuh"
 #include "ops_kernels.h"
 #include <libdispatch/internal/offset_calculator.cuh>
@@ -28,7 +26,10 @@ __global__ void __launch_bounds__(block_size)
                                static_cast<int>(end - start));
 }
 
-dp_status clear(const dp_impl *matrices, int64_t first, int64_t last) {
+} // namespace
+
+dp_status zero_diagonals_cuda(dp_tensor *self, int64_t first, int64_t last) {
+    const dp_impl *matrices = self->impl;
     const int ndim = matrices->ndim;
     int64_t sizes[DP_MAX_DIMS] = {};
     const int64_t diagonal_strides[DP_MAX_DIMS] = {1, -1};
@@ -47,14 +48,4 @@ dp_status clear(const dp_impl *matrices, int64_t first, int64_t last) {
         return DP_CUDA_CHECK(
             dp_gpu::launch(clear_band<Bits>, shape, matrices->data, layout, first, last));
     });
-}
-
-} // namespace
-
-dp_tensor *tril_cuda(dp_tensor *self, int64_t diagonal) {
-    return dp_run_tril(self, diagonal, clear);
-}
-
-dp_tensor *triu_cuda(dp_tensor *self, int64_t diagonal) {
-    return dp_run_triu(self, diagonal, clear);
 }

@@ -1,8 +1,7 @@
-/* Matrix products. Those that product.h declines go through cuBLAS. It is column-major, so it sees
- * each matrix transposed, and computes c' = b' @ a'. */
+/* Matrix products. Those that gemm_kernels.h declines go through cuBLAS. It is column-major, so it
+ * sees each matrix transposed, and computes c' = b' @ a'. */
 #include "ops/matmul/gemm.h"
 
-#include "cuda/copy.h"
 #include "cuda/matmul/cublas_handles.h"
 #include "cuda/matmul/gemm_kernels.h"
 #include "ops_kernels.h"
@@ -147,29 +146,13 @@ static dp_status multiply_with_bias(const dp_gemm *gemm, const void *bias, bool 
                                           dp_cuda_stream(gemm->device)));
 }
 
-dp_status addmm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
-                     const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    static const dp_gemm_kernels kernels = {multiply, dp_cuda_copy, multiply_with_bias};
-    if (!dp_is_floating(out->impl->dtype))
+dp_status gemm_cuda(const dp_gemm *gemm) {
+    if (!dp_is_floating(gemm->dtype))
         return DP_FAIL(DP_ERROR_DTYPE, "the matrices are %s; on CUDA they must be floating",
-                       dp_dtype_name(out->impl->dtype));
-    return dp_run_gemm(out, self, mat1, mat2, beta, alpha, &kernels);
-}
-
-dp_status baddbmm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *batch1,
-                       const dp_tensor *batch2, dp_scalar beta, dp_scalar alpha) {
-    return addmm_cuda(out, self, batch1, batch2, beta, alpha);
-}
-
-dp_status mm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return addmm_cuda(out, DP_NONE, self, mat2, dp_int(0), dp_int(1));
-}
-
-dp_status bmm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return mm_cuda(out, self, mat2);
-}
-
-dp_status wide_bmm_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2,
-                        double alpha) {
-    return addmm_cuda(out, DP_NONE, self, mat2, dp_int(0), dp_float(alpha));
+                       dp_dtype_name(gemm->dtype));
+    bool is_done = false;
+    if (gemm->bias) DP_TRY(multiply_with_bias(gemm, gemm->bias, &is_done));
+    if (is_done) return DP_OK;
+    DP_TRY(dp_gemm_load_addend(gemm, copy_cuda));
+    return multiply(gemm);
 }

@@ -42,13 +42,10 @@ template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
     return reduce<Element>(job, sum);
 }
 
-dp_status engine(const dp_reduction *job) {
+} // namespace
+
+dp_status reduce_cuda(const dp_reduction *job) {
     if (job->reducer == DP_REDUCE_ANY || job->reducer == DP_REDUCE_ALL) return any_or_all(job);
     return visit_dtype(job->input_dtype,
                        [=](auto element) { return reduce_elements<decltype(element)>(job); });
 }
-
-} // namespace
-
-#define KERNEL(stem) stem##_cuda
-#include "ops/reduce/kernels.inc"

@@ -113,7 +113,7 @@ static dp_status synchronize(void) {
     return dp_cuda_report_fault();
 }
 
-static dp_status create_stream_with(unsigned flags, void **stream) {
+static dp_status create_stream(unsigned flags, void **stream) {
     int index, least, greatest;
     DP_TRY(current_device(&index));
     DP_TRY(DP_CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest)));
@@ -126,10 +126,6 @@ static dp_status create_stream_with(unsigned flags, void **stream) {
     DP_TRY(DP_CUDA_CHECK(error));
     *stream = created;
     return DP_OK;
-}
-
-static dp_status create_stream(void **stream) {
-    return create_stream_with(0, stream);
 }
 
 /* Work that has yet to run is no failure. */
@@ -256,7 +252,6 @@ static const dp_backend backend = {
     .get_name = dp_cuda_get_name,
     .get_property = dp_cuda_get_property,
     .query_stream = query_stream,
-    .create_stream_with = create_stream_with,
     .default_stream = cudaStreamLegacy,
     .per_thread_stream = cudaStreamPerThread,
     .create_timed_event = create_timed_event,

@@ -62,8 +62,8 @@ static dp_status find_rows(dp_csr *rows, const dp_tensor *matrix) {
     return dp_record_stream(rows->values, stream);
 }
 
-static dp_status multiply(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense,
-                          dp_scalar beta, dp_scalar alpha) {
+dp_status spmm_cuda(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense, dp_scalar beta,
+                    dp_scalar alpha) {
     if (!dp_is_floating(out->impl->dtype))
         return DP_FAIL(DP_ERROR_DTYPE, "the matrices are %s; on CUDA they must be floating",
                        dp_dtype_name(out->impl->dtype));
@@ -80,13 +80,4 @@ static dp_status multiply(dp_tensor *out, const dp_tensor *sparse, const dp_tens
     if (!sums || !(dense = dp_dense(dense, dtype))) return dp_error_code();
     DP_TRY(dp_cusparse_multiply(DP_UNCONST(dp_tensor *, sums), &rows, dense, beta, alpha));
     return sums == out ? DP_OK : dp_status_of(dp_copy_(out, sums));
-}
-
-dp_status mm_sparse_dense_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return dp_run_spmm(out, DP_NONE, self, mat2, dp_int(0), dp_int(1), multiply);
-}
-
-dp_status addmm_sparse_dense_cuda(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
-                                  const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    return dp_run_spmm(out, self, mat1, mat2, beta, alpha, multiply);
 }

@@ -6,9 +6,9 @@
 #include "dispatch/schema/schema.h"
 
 #include "base/error.h"
+#include "base/hooks.h"
 #include "dispatch/library.h"
 #include "dispatch/schema/parameter.h"
-#include <libdispatch/internal/autograd.h>
 #include <libdispatch/kernel/node.h>
 #include <libdispatch/kernel/registry.h>
 
@@ -134,10 +134,11 @@ static void read_schema(parser *reader, const char *namespace) {
 
 static void complete(dp_definition *made) {
     const bool has_outs = writes(&made->op, true);
-    made->autograd = (dp_kernel){.name = "no_derivative",
-                                 .key = DP_KEY_AUTOGRAD,
-                                 .boxed = has_outs ? dp_autograd_out : dp_autograd_missing,
-                                 .rank = has_outs ? DP_RANK_OWN : DP_RANK_STAND_IN};
+    made->autograd =
+        (dp_kernel){.name = "no_derivative",
+                    .key = DP_KEY_AUTOGRAD,
+                    .boxed = has_outs ? dp_hooks.autograd_out : dp_hooks.autograd_missing,
+                    .rank = has_outs ? DP_RANK_OWN : DP_RANK_STAND_IN};
     made->op.table = &dp_unresolved_table;
     made->op.doc = "";
     made->op.kernels = &made->autograd;

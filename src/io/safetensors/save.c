@@ -1,4 +1,5 @@
 /* From tensors to a file. All that can be checked is, before the file is touched. */
+#include "tensor/handle.h"
 #include <libdispatch/safetensors.h>
 
 #include "base/error.h"

@@ -1,6 +1,7 @@
 /* Where a result goes; see Note [Kernels get a safe output]. */
 #include "ops/common/outputs.h"
 
+#include "ops/common/spec.h"
 #include "tensor/overlap.h"
 #include "tensor/record_stream.h"
 #include "tensor/tensor.h"
@@ -42,6 +43,13 @@ static bool overlaps_any(const dp_impl *output, const dp_device_argument *inputs
     return false;
 }
 
+/* The stride of a dimension of size 1 means nothing. */
+static bool has_strides(const dp_impl *impl, const dp_geometry *geometry) {
+    for (int dim = 0; dim < impl->ndim; dim++)
+        if (impl->sizes[dim] > 1 && impl->strides[dim] != geometry->strides[dim]) return false;
+    return true;
+}
+
 dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
                          const dp_device_argument *inputs, int input_count) {
     if (!dp_is_dtype(spec->dtype))
@@ -50,17 +58,71 @@ dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device
         return DP_FAIL_NULL(DP_ERROR_SHAPE, "the result would have %d dimensions; the most is %d",
                             spec->ndim, DP_MAX_DIMS);
     const dp_ints sizes = dp_int_list(spec->sizes, spec->ndim);
+    const bool is_ordered = dp_has_dim_order(spec);
+    dp_geometry ordered;
+    if (DP_UNLIKELY(is_ordered) && dp_ordered_geometry(spec, &ordered) != DP_OK) return NULL;
     if (target.tensor) {
         const dp_impl *impl = target.tensor->impl;
         if (dp_check_dtype(dp_target_name(target), impl->dtype, DP_DTYPE_BIT(spec->dtype)) !=
                 DP_OK ||
             dp_check_target(target, sizes, spec->dtype, device) != DP_OK)
             return NULL;
-        if (impl->contiguous && dp_same_ints(dp_shape_of(impl), sizes) &&
+        if (dp_same_ints(dp_shape_of(impl), sizes) &&
+            (is_ordered ? has_strides(impl, &ordered) : impl->contiguous) &&
             !overlaps_any(impl, inputs, input_count))
             return dp_record_target(target, device) == DP_OK ? target.tensor : NULL;
     }
-    return dp_new_tensor(sizes, spec->dtype, device);
+    return is_ordered ? dp_new_strided(&ordered, spec->dtype, device)
+                      : dp_new_tensor(sizes, spec->dtype, device);
+}
+
+static bool overlaps_written(const dp_tensor *tensor, const dp_device_argument *arguments,
+                             uint32_t written) {
+    for (; written; written &= written - 1) {
+        const dp_value other = arguments[__builtin_ctz(written)].value;
+        if (other.tag == DP_TAG_TENSOR && tensor != DP_NONE &&
+            dp_may_overlap(other.tensor->impl, tensor->impl))
+            return true;
+    }
+    return false;
+}
+
+static dp_status separate_input(dp_value *input, const dp_device_argument *arguments,
+                                uint32_t written) {
+    const dp_tensors tensors = dp_tensors_in(input);
+    const dp_tensor **items = dp_is_list(*input) ? NULL : (const dp_tensor **)&input->tensor;
+    for (int i = 0; i < tensors.count; i++) {
+        if (!overlaps_written(tensors.tensors[i], arguments, written)) continue;
+        if (!items) {
+            DP_TRY(dp_status_of(items = dp_scratch(tensors.count, sizeof(dp_tensor *))));
+            memcpy(items, tensors.tensors, tensors.count * sizeof(dp_tensor *));
+            *input = dp_tensor_list(items, tensors.count);
+        }
+        DP_TRY(dp_status_of(items[i] = dp_clone(tensors.tensors[i])));
+    }
+    return DP_OK;
+}
+
+static dp_status check_written(const dp_device_argument *arguments, int index, uint32_t written) {
+    const dp_device_argument *own = &arguments[index];
+    if (own->value.tag != DP_TAG_TENSOR) return DP_OK;
+    const dp_impl *impl = own->value.tensor->impl;
+    DP_TRY(dp_check_no_self_overlap(own->name, impl));
+    for (int i = 0; i < index; i++) {
+        const dp_value other = arguments[i].value;
+        if (written >> i & 1 && other.tag == DP_TAG_TENSOR && impl->device.type != DP_META &&
+            dp_overlaps(impl, other.tensor->impl))
+            return DP_FAIL(DP_ERROR_ARGUMENT, "%s and %s are both written, but share elements",
+                           arguments[i].name, own->name);
+    }
+    return DP_OK;
+}
+
+dp_status dp_separate_written(dp_device_argument *arguments, int count, uint32_t written) {
+    for (int i = 0; i < count; i++)
+        DP_TRY(written >> i & 1 ? check_written(arguments, i, written)
+                                : separate_input(&arguments[i].value, arguments, written));
+    return DP_OK;
 }
 
 static dp_status check_delivery(dp_target target, const dp_impl *result) {

@@ -1,4 +1,5 @@
 /* Copies and conversions. */
+#include "tensor/handle.h"
 #include <libdispatch/kernel/copy.h>
 
 #include "base/error.h"
@@ -56,32 +57,22 @@ static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, bool non_b
     return kernel(&iter);
 }
 
+dp_tensor *copy_impl(dp_tensor *self, const dp_tensor *src, bool non_blocking, copy_stub *kernel) {
+    return copy_elements(self, src, non_blocking, kernel) == DP_OK ? self : NULL;
+}
+
 dp_tensor *dp_run_copy(dp_tensor *self, const dp_tensor *src, dp_copy_kernel *kernel) {
-    return dp_run_copy_ex(self, src, false, kernel);
+    return copy_impl(self, src, false, kernel);
 }
 
 dp_tensor *dp_run_copy_ex(dp_tensor *self, const dp_tensor *src, bool non_blocking,
                           dp_copy_kernel *kernel) {
-    return copy_elements(self, src, non_blocking, kernel) == DP_OK ? self : NULL;
+    return copy_impl(self, src, non_blocking, kernel);
 }
 
-dp_tensor *dp_run_fill(dp_tensor *self, dp_scalar value, dp_fill_kernel *kernel) {
-    if (dp_check_range("value", value, self->impl->dtype) != DP_OK) return NULL;
-    if (self->impl->numel == 0) return self;
-    dp_number element = {.i64 = 0};
-    dp_store_scalar(&element, self->impl->dtype, value);
-    dp_iter iter;
-    dp_iter_init(&iter, self, NULL, 0);
-    for (int dim = 0; dim < iter.ndim; dim++) {
-        if (iter.operands[0].strides[dim] != 0) continue;
-        iter.numel /= iter.sizes[dim]; /* it is expanded, and once is enough */
-        iter.sizes[dim] = 1;
-    }
-    return kernel(&iter, element) == DP_OK ? self : NULL;
-}
-
-dp_tensor *zero_inplace(dp_tensor *self) {
-    return dp_fill_(self, dp_int(0));
+/* The Meta device gets all the checks, and no work. */
+dp_status copy_meta(DP_UNUSED const dp_iter *iter) {
+    return DP_OK;
 }
 
 dp_tensor *to_copy(const dp_tensor *self, dp_options options, bool non_blocking,
@@ -93,14 +84,6 @@ dp_tensor *to_dtype(const dp_tensor *self, dp_dtype dtype, bool non_blocking, bo
                     dp_memory_format memory_format) {
     if (dtype == self->impl->dtype && !copy) return dp_ref(self);
     return dp_to_copy_ex(self, (dp_options){.dtype = dtype}, non_blocking, memory_format);
-}
-
-dp_tensor *filled_copy(const dp_tensor *self, dp_scalar value) {
-    return dp_fill_(dp_empty_like(self), value);
-}
-
-dp_tensor *zero(const dp_tensor *self) {
-    return dp_fill(self, dp_int(0));
 }
 
 dp_tensor *overwritten_copy(const dp_tensor *self, const dp_tensor *src, bool non_blocking) {

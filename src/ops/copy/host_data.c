@@ -1,6 +1,5 @@
 /* Data on its way in from the host, and back out. */
 #include "base/error.h"
-#include "tensor/external_memory.h"
 #include "tensor/tensor.h"
 #include <inttypes.h>
 #include <libdispatch/internal/glue.h>
@@ -64,7 +63,8 @@ dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides, d
     const bool is_valid = find_geometry(&geometry, dtype, sizes, strides) == DP_OK &&
                           dp_check_device(device) == DP_OK;
     return dp_result_from(
-        __func__, is_valid ? dp_new_lent(data, &geometry, dtype, device, deleter, context) : NULL);
+        __func__,
+        is_valid ? dp_new_external(data, &geometry, dtype, device, deleter, context) : NULL);
 }
 
 dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {

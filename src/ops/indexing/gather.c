@@ -4,10 +4,6 @@
 #include "ops_kernels.h"
 #include <inttypes.h>
 
-static int wrapped(int64_t dim, const dp_tensor *self) {
-    return (int)(dim < 0 ? dim + dp_indexed_shape(self).count : dim);
-}
-
 dp_status gather_meta(dp_spec *out, const dp_tensor *self, int64_t dim, const dp_tensor *index,
                       DP_UNUSED bool sparse_grad) {
     int at;
@@ -16,10 +12,10 @@ dp_status gather_meta(dp_spec *out, const dp_tensor *self, int64_t dim, const dp
     return index->impl->numel ? dp_check_index_fits(index, "self", self, at) : DP_OK;
 }
 
-dp_status dp_run_gather(dp_tensor *out, const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                        const dp_index_kernels *kernels) {
+dp_status gather_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, const dp_tensor *index,
+                      DP_UNUSED bool sparse_grad, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
-    const dp_indexing how = {kernels, "aten::gather", "index", wrapped(dim, self)};
+    const dp_indexing how = {kernel, "aten::gather", "index", dp_indexed_dim(dim, self)};
     return dp_read_table(&how, self, index, out);
 }
 
@@ -37,10 +33,10 @@ dp_status index_select_meta(dp_spec *out, const dp_tensor *self, int64_t dim,
     return DP_OK;
 }
 
-dp_status dp_run_index_select(dp_tensor *out, const dp_tensor *self, int64_t dim,
-                              const dp_tensor *index, const dp_index_kernels *kernels) {
+dp_status index_select_impl(dp_tensor *out, const dp_tensor *self, int64_t dim,
+                            const dp_tensor *index, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
-    const dp_indexing how = {kernels, "aten::index_select", "index", wrapped(dim, self)};
+    const dp_indexing how = {kernel, "aten::index_select", "index", dp_indexed_dim(dim, self)};
     return dp_read_table(&how, self, dp_lay_along(index, how.dim, self), out);
 }
 
@@ -56,11 +52,12 @@ dp_status embedding_meta(dp_spec *out, const dp_tensor *weight, const dp_tensor 
     return dp_check_dtype("indices", indices->impl->dtype, DP_INDEX_DTYPES);
 }
 
-dp_status dp_run_embedding(dp_tensor *out, const dp_tensor *weight, const dp_tensor *indices,
-                           const dp_index_kernels *kernels) {
+dp_status embedding_impl(dp_tensor *out, const dp_tensor *weight, const dp_tensor *indices,
+                         DP_UNUSED int64_t padding_idx, DP_UNUSED bool scale_grad_by_freq,
+                         DP_UNUSED bool sparse, gather_scatter_stub *kernel) {
     const int64_t count = indices->impl->numel;
     if (count == 0) return DP_OK;
-    const dp_indexing how = {kernels, "aten::embedding", "indices", 0};
+    const dp_indexing how = {kernel, "aten::embedding", "indices", 0};
     return dp_read_table(&how, weight, dp_reshape(indices, DP_INTS(count, 1)),
                          dp_view(out, DP_INTS(count, weight->impl->sizes[1])));
 }

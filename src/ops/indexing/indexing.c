@@ -25,6 +25,12 @@ dp_status dp_check_index_vector(const dp_tensor *index) {
     return dp_check_dtype("index", index->impl->dtype, DP_INDEX_DTYPES);
 }
 
+dp_status dp_check_indexable(const char *index_name, const dp_tensor *tensor, int dim) {
+    if (dp_indexed_shape(tensor).ints[dim] > 0) return DP_OK;
+    return DP_FAIL(DP_ERROR_INDEX, "%s must be empty, since dimension %d of shape %s is",
+                   index_name, dim, DP_SHAPE(tensor));
+}
+
 dp_tensor *dp_lay_along(const dp_tensor *vector, int dim, const dp_tensor *model) {
     if (!vector) return NULL;
     dp_geometry geometry = {.ndim = dp_indexed_shape(model).count};
@@ -52,27 +58,29 @@ dp_tensor *dp_corner(const dp_tensor *tensor, dp_ints sizes) {
  * that nothing is done for each copy. */
 static dp_status prepare_index(const dp_indexing *how, const dp_tensor *table,
                                const dp_tensor **index) {
-    const int64_t size = dp_indexed_shape(table).ints[how->dim];
-    if (size == 0)
-        return DP_FAIL(DP_ERROR_INDEX, "%s must be empty, since dimension %d of shape %s is",
-                       how->argument, how->dim, DP_SHAPE(table));
-    if (!how->kernels) return DP_OK;
+    DP_TRY(dp_check_indexable(how->argument, table, how->dim));
     dp_geometry geometry = corner_of(*index, dp_indexed_shape(*index));
     for (int dim = 0; dim < geometry.ndim; dim++)
         if (dim != how->dim && geometry.strides[dim] == 0) geometry.sizes[dim] = 1;
     *index = dp_new_view(*index, &geometry, 0);
     if (*index && (*index)->impl->dtype != DP_I64) *index = dp_dense(*index, DP_I64);
     DP_TRY(dp_status_of(*index));
-    return how->kernels->check ? how->kernels->check(how->argument, *index, size) : DP_OK;
+    dp_index_job check;
+    check.action = DP_INDEX_CHECK;
+    check.size = dp_indexed_shape(table).ints[how->dim];
+    check.argument = how->argument;
+    dp_iter_init(&check.iter, *index, NULL, 0);
+    return how->kernel(&check);
 }
 
 /* For an index that has been prepared. */
-static dp_status run(dp_index_kernel *kernel, const dp_indexing *how, const dp_tensor *table,
+static dp_status run(dp_index_action action, const dp_indexing *how, const dp_tensor *table,
                      const dp_tensor *index, const dp_tensor *values, dp_scalar alpha) {
     if (!table || !index || !values) return dp_status_of(NULL);
     const dp_dtype dtype = table->impl->dtype;
     dp_geometry entries = corner_of(table, dp_indexed_shape(values));
     dp_index_job lookup;
+    lookup.action = action;
     lookup.size = dp_indexed_shape(table).ints[how->dim];
     lookup.stride = lookup.size > 1 ? entries.strides[how->dim] * dp_element_size(dtype) : 0;
     lookup.op_name = how->op_name;
@@ -83,7 +91,7 @@ static dp_status run(dp_index_kernel *kernel, const dp_indexing *how, const dp_t
     const dp_tensor *inputs[] = {index, dp_new_view(table, &entries, 0)};
     DP_TRY(dp_status_of(inputs[1]));
     dp_iter_init(&lookup.iter, values, inputs, DP_COUNT(inputs));
-    return kernel(&lookup);
+    return how->kernel(&lookup);
 }
 
 dp_status dp_read_table(const dp_indexing *how, const dp_tensor *table, const dp_tensor *index,
@@ -91,7 +99,7 @@ dp_status dp_read_table(const dp_indexing *how, const dp_tensor *table, const dp
     if (!table || !index || !values) return dp_status_of(NULL);
     DP_TRY(prepare_index(how, table, &index));
     if (values->impl->numel == 0) return DP_OK;
-    return run(how->kernels->gather, how, table, index, values, DP_ABSENT);
+    return run(DP_INDEX_GATHER, how, table, index, values, DP_ABSENT);
 }
 
 /* A new tensor of the entries, or NULL. */
@@ -99,7 +107,7 @@ static dp_tensor *gathered(const dp_indexing *how, const dp_tensor *table, const
                            dp_ints sizes) {
     if (!table) return NULL;
     dp_tensor *values = dp_new_tensor(sizes, table->impl->dtype, table->impl->device);
-    return run(how->kernels->gather, how, table, index, values, DP_ABSENT) == DP_OK ? values : NULL;
+    return run(DP_INDEX_GATHER, how, table, index, values, DP_ABSENT) == DP_OK ? values : NULL;
 }
 
 static dp_tensor *new_table(const dp_tensor *model, int dim, int64_t size, dp_dtype dtype) {
@@ -121,7 +129,7 @@ static const dp_tensor *number_entries(const dp_indexing *how, const dp_tensor *
         dp_arange_start_step_ex(dp_int(1), dp_int(count + 1), dp_int(1), options);
     places = dp_expand(dp_lay_along(places, how->dim, index), sizes);
     const dp_tensor *ballot = new_table(index, how->dim, size, options.dtype);
-    if (run(how->kernels->scatter, how, ballot, index, places, DP_ABSENT) != DP_OK) return NULL;
+    if (run(DP_INDEX_SCATTER, how, ballot, index, places, DP_ABSENT) != DP_OK) return NULL;
     return dp_dense(gathered(how, ballot, index, sizes), DP_I64);
 }
 
@@ -134,14 +142,10 @@ static dp_status add_narrow(const dp_indexing *how, dp_tensor *table, const dp_t
     const dp_ints sizes = dp_indexed_shape(values);
     const dp_tensor *numbers = number_entries(how, index, dp_indexed_shape(table).ints[how->dim]);
     const dp_tensor *sums = dp_zero_(new_table(values, how->dim, 1 + sizes.ints[how->dim], wide));
-    DP_TRY(run(how->kernels->add, how, sums, numbers, dp_dense(values, wide), alpha));
+    DP_TRY(run(DP_INDEX_ADD, how, sums, numbers, dp_dense(values, wide), alpha));
     const dp_tensor *totals =
         dp_add_(gathered(how, sums, numbers, sizes), gathered(how, table, index, sizes));
-    return run(how->kernels->scatter, how, table, index, dp_dense(totals, dtype), DP_ABSENT);
-}
-
-static const dp_tensor *apart_from(const dp_tensor *table, const dp_tensor *input) {
-    return dp_may_overlap(table->impl, input->impl) ? dp_clone(input) : input;
+    return run(DP_INDEX_SCATTER, how, table, index, dp_dense(totals, dtype), DP_ABSENT);
 }
 
 dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tensor *index,
@@ -149,16 +153,14 @@ dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tens
     if (!table || !index || !values) return dp_status_of(NULL);
     DP_TRY(prepare_index(how, table, &index));
     const bool adds = !dp_is_absent(alpha);
-    if (!how->kernels || values->impl->numel == 0) return DP_OK;
+    if (values->impl->numel == 0) return DP_OK;
     if (adds && dp_as_double(alpha) == 0) {
         /* The values are not read, but a device checks the indices only in its kernel. */
         const dp_tensor *nothing = dp_full_ex(DP_INTS(), dp_float(-0.0), dp_options_of(values));
         DP_TRY(dp_status_of(values = dp_expand(nothing, dp_peek_sizes(values))));
         alpha = dp_int(1);
     }
-    DP_TRY(dp_status_of(index = apart_from(table, index)));
-    DP_TRY(dp_status_of(values = apart_from(table, values)));
     if (adds && dp_element_size(table->impl->dtype) < 4)
         return add_narrow(how, table, index, values, alpha);
-    return run(adds ? how->kernels->add : how->kernels->scatter, how, table, index, values, alpha);
+    return run(adds ? DP_INDEX_ADD : DP_INDEX_SCATTER, how, table, index, values, alpha);
 }

@@ -4,9 +4,10 @@
 #define DP_OPS_INDEXING_INDEXING_H
 
 #include "ops/indexing/gather_scatter.h"
+#include "ops_kernels.h"
 
 typedef struct dp_indexing {
-    const dp_index_kernels *kernels;
+    gather_scatter_stub *kernel;
     const char *op_name, *argument;
     int dim;
 } dp_indexing;
@@ -17,7 +18,8 @@ typedef struct dp_indexing {
 dp_status dp_read_table(const dp_indexing *how, const dp_tensor *table, const dp_tensor *index,
                         dp_tensor *values);
 
-/* Adds `alpha * values` to the entries, or with DP_ABSENT replaces them. */
+/* Adds `alpha * values` to the entries, or with DP_ABSENT replaces them. Neither `index` nor
+ * `values` overlaps the table. */
 dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tensor *index,
                          const dp_tensor *values, dp_scalar alpha);
 
@@ -30,6 +32,14 @@ static inline dp_ints dp_indexed_shape(const dp_tensor *tensor) {
 /* Fails unless `index` has as many dimensions as `other`, and is no larger in any but `exempt`. */
 dp_status dp_check_index_fits(const dp_tensor *index, const char *name, const dp_tensor *other,
                               int exempt);
+
+/* Fails if `dim` of the tensor has size 0, and so no index is in range. */
+dp_status dp_check_indexable(const char *index_name, const dp_tensor *tensor, int dim);
+
+/* `dim` has passed dp_wrap_dim. */
+static inline int dp_indexed_dim(int64_t dim, const dp_tensor *tensor) {
+    return (int)(dim < 0 ? dim + dp_indexed_shape(tensor).count : dim);
+}
 
 /* Fails unless `index` is a vector of indices, or a single one. */
 dp_status dp_check_index_vector(const dp_tensor *index);

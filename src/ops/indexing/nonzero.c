@@ -2,7 +2,7 @@
 
 #include "ops_kernels.h"
 
-dp_tensor *dp_run_nonzero(const dp_tensor *self, const dp_nonzero_kernels *kernels) {
+dp_tensor *nonzero_impl(const dp_tensor *self, nonzero_stub *kernel) {
     const dp_impl *impl = self->impl;
     if (impl->numel == 0) return dp_new_tensor(DP_INTS(0, impl->ndim), DP_I64, impl->device);
     const dp_tensor *bools = dp_dense(self, DP_BOOL);
@@ -15,13 +15,13 @@ dp_tensor *dp_run_nonzero(const dp_tensor *self, const dp_nonzero_kernels *kerne
     memcpy(mask.sizes, impl->sizes, impl->ndim * sizeof *mask.sizes);
 
     const dp_tensor *counts = dp_new_tensor(DP_INTS(mask.piece_count), DP_I64, impl->device);
-    if (!counts || kernels->count(&mask, dp_data(counts)) != DP_OK) return NULL;
+    if (!counts || kernel(&(dp_nonzero_job){mask, dp_data(counts), NULL}) != DP_OK) return NULL;
     const dp_tensor *ends = dp_cumsum(counts, 0);
     dp_scalar total;
     if (dp_local_scalar_dense(dp_select(ends, 0, -1), &total) != DP_OK) return NULL;
     dp_tensor *rows = dp_new_tensor(DP_INTS(total.integer, impl->ndim), DP_I64, impl->device);
     if (!rows || rows->impl->numel == 0) return rows;
-    return kernels->list(&mask, dp_data(ends), dp_data(rows)) == DP_OK ? rows : NULL;
+    return kernel(&(dp_nonzero_job){mask, dp_data(ends), dp_data(rows)}) == DP_OK ? rows : NULL;
 }
 
 dp_tensor *nonzero_meta(DP_UNUSED const dp_tensor *self) {

@@ -17,13 +17,12 @@ typedef struct dp_mask {
     int64_t sizes[DP_MAX_DIMS];
 } dp_mask;
 
-typedef struct dp_nonzero_kernels {
-    dp_status (*count)(const dp_mask *mask, int64_t *counts);
-    /* The rows of a piece start where those of the one before it end. */
-    dp_status (*list)(const dp_mask *mask, const int64_t *ends, int64_t *rows);
-} dp_nonzero_kernels;
-
-DP_API dp_tensor *dp_run_nonzero(const dp_tensor *self, const dp_nonzero_kernels *kernels);
+/* The first pass has no `rows`, and writes each piece's count to `counts`. In the second, `counts`
+ * holds their running sum, so the rows of a piece start where those of the piece before it end. */
+typedef struct dp_nonzero_job {
+    dp_mask mask;
+    int64_t *counts, *rows;
+} dp_nonzero_job;
 
 /* Writes the row for an element, given its place in row-major order. */
 DP_INLINE void dp_write_position(const dp_mask *mask, int64_t element, int64_t *row) {

@@ -2,40 +2,42 @@
 #include "ops/indexing/indexing.h"
 
 #include "ops/common/factor.h"
-#include "ops/common/outputs.h"
 #include "ops_kernels.h"
 
-static dp_status check_target(dp_indexing *how, const dp_tensor *self, int64_t dim,
-                              const char *name, const dp_tensor *source) {
-    DP_TRY(dp_wrap_dim("dim", dim, self->impl->ndim, &how->dim));
-    DP_TRY(dp_check_same_dtype(name, source, "self", self));
-    return dp_check_no_self_overlap("self", self->impl);
-}
-
-static dp_status scatter_elements(dp_indexing how, dp_tensor *self, int64_t dim,
-                                  const dp_tensor *index, const dp_tensor *src, dp_scalar alpha) {
-    DP_TRY(check_target(&how, self, dim, "src", src));
+dp_status scatter_meta(const dp_tensor *self, int64_t dim, const dp_tensor *index,
+                       const dp_tensor *src) {
+    int at;
+    DP_TRY(dp_wrap_dim("dim", dim, self->impl->ndim, &at));
+    DP_TRY(dp_check_same_dtype("src", src, "self", self));
     if (index->impl->numel == 0) return DP_OK;
-    DP_TRY(dp_check_index_fits(index, "self", self, how.dim));
+    DP_TRY(dp_check_index_fits(index, "self", self, at));
     DP_TRY(dp_check_index_fits(index, "src", src, -1));
-    return dp_write_table(&how, self, index, dp_corner(src, dp_indexed_shape(index)), alpha);
+    return dp_check_indexable("index", self, at);
 }
 
-dp_tensor *dp_run_scatter(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                          const dp_tensor *src, const dp_index_kernels *kernels) {
-    const dp_indexing how = {kernels, "aten::scatter_.src", "index", 0};
-    return scatter_elements(how, self, dim, index, src, DP_ABSENT) == DP_OK ? self : NULL;
+dp_status scatter_impl(dp_tensor *self, int64_t dim, const dp_tensor *index, const dp_tensor *src,
+                       gather_scatter_stub *kernel) {
+    if (index->impl->numel == 0) return DP_OK;
+    const dp_indexing how = {kernel, "aten::scatter_.src", "index", dp_indexed_dim(dim, self)};
+    return dp_write_table(&how, self, index, dp_corner(src, dp_indexed_shape(index)), DP_ABSENT);
 }
 
-dp_tensor *dp_run_scatter_add(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                              const dp_tensor *src, const dp_index_kernels *kernels) {
-    const dp_indexing how = {kernels, "aten::scatter_add_", "index", 0};
-    return scatter_elements(how, self, dim, index, src, dp_int(1)) == DP_OK ? self : NULL;
+dp_status scatter_add_impl(dp_tensor *self, int64_t dim, const dp_tensor *index,
+                           const dp_tensor *src, gather_scatter_stub *kernel) {
+    if (index->impl->numel == 0) return DP_OK;
+    const dp_indexing how = {kernel, "aten::scatter_add_", "index", dp_indexed_dim(dim, self)};
+    return dp_write_table(&how, self, index, dp_corner(src, dp_indexed_shape(index)), dp_int(1));
 }
 
-static dp_status add_slices(dp_indexing how, dp_tensor *self, int64_t dim, const dp_tensor *index,
-                            const dp_tensor *source, dp_scalar alpha) {
-    DP_TRY(check_target(&how, self, dim, "source", source));
+static dp_scalar alpha_for(dp_dtype dtype, dp_scalar alpha) {
+    return dtype == DP_BOOL ? dp_bool(dp_as_double(alpha) != 0) : alpha;
+}
+
+dp_status index_add_meta(const dp_tensor *self, int64_t dim, const dp_tensor *index,
+                         const dp_tensor *source, dp_scalar alpha) {
+    int at;
+    DP_TRY(dp_wrap_dim("dim", dim, self->impl->ndim, &at));
+    DP_TRY(dp_check_same_dtype("source", source, "self", self));
     dp_spec slices;
     DP_TRY(index_select_meta(&slices, self, dim, index));
     const dp_ints sizes = dp_int_list(slices.sizes, slices.ndim);
@@ -43,47 +45,16 @@ static dp_status add_slices(dp_indexing how, dp_tensor *self, int64_t dim, const
         return DP_FAIL(DP_ERROR_SHAPE,
                        "source has shape %s; it must be %s, a slice of self for each index",
                        DP_SHAPE(source), dp_shape_text(sizes).text);
-    if (slices.dtype == DP_BOOL) alpha = dp_bool(dp_as_double(alpha) != 0);
-    DP_TRY(dp_check_factor("alpha", alpha, slices.dtype));
+    DP_TRY(dp_check_factor("alpha", alpha_for(slices.dtype, alpha), slices.dtype));
+    return index->impl->numel ? dp_check_indexable("index", self, at) : DP_OK;
+}
+
+dp_status index_add_impl(dp_tensor *self, int64_t dim, const dp_tensor *index,
+                         const dp_tensor *source, dp_scalar alpha, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
-    return dp_write_table(&how, self, dp_lay_along(index, how.dim, self), source, alpha);
-}
-
-dp_tensor *dp_run_index_add(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                            const dp_tensor *source, dp_scalar alpha,
-                            const dp_index_kernels *kernels) {
-    const dp_indexing how = {kernels, "aten::index_add_", "index", 0};
-    return add_slices(how, self, dim, index, source, alpha) == DP_OK ? self : NULL;
-}
-
-dp_tensor *scatter_meta(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                        const dp_tensor *src) {
-    return dp_run_scatter(self, dim, index, src, NULL);
-}
-
-dp_tensor *scatter_add_meta(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                            const dp_tensor *src) {
-    return dp_run_scatter_add(self, dim, index, src, NULL);
-}
-
-dp_tensor *index_add_meta(dp_tensor *self, int64_t dim, const dp_tensor *index,
-                          const dp_tensor *source, dp_scalar alpha) {
-    return dp_run_index_add(self, dim, index, source, alpha, NULL);
-}
-
-dp_tensor *scatter(const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                   const dp_tensor *src) {
-    return dp_scatter_(dp_clone_ex(self, DP_CONTIGUOUS_FORMAT), dim, index, src);
-}
-
-dp_tensor *scatter_add(const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                       const dp_tensor *src) {
-    return dp_scatter_add_(dp_clone_ex(self, DP_CONTIGUOUS_FORMAT), dim, index, src);
-}
-
-dp_tensor *index_add(const dp_tensor *self, int64_t dim, const dp_tensor *index,
-                     const dp_tensor *source, dp_scalar alpha) {
-    return dp_index_add_ex_(dp_clone_ex(self, DP_CONTIGUOUS_FORMAT), dim, index, source, alpha);
+    const dp_indexing how = {kernel, "aten::index_add_", "index", dp_indexed_dim(dim, self)};
+    return dp_write_table(&how, self, dp_lay_along(index, how.dim, self), source,
+                          alpha_for(self->impl->dtype, alpha));
 }
 
 /* What the index does not cover of src gets zeros. */

@@ -88,20 +88,15 @@ DP_INLINE dp_status as_matrix(dp_matrix *matrix, const dp_tensor *tensor) {
     return DP_OK;
 }
 
-static dp_status copy_addend(dp_tensor *out, const dp_tensor *addend, dp_copy_kernel *copy) {
-    dp_iter iter;
-    dp_iter_init(&iter, out, &addend, 1);
-    return copy(&iter);
-}
-
 static bool is_bias(const dp_impl *addend, const dp_gemm *gemm) {
     return addend->ndim == 1 && addend->contiguous && addend->numel == gemm->n &&
            gemm->batch == 1 && dp_as_double(gemm->beta) == 1;
 }
 
-dp_status dp_run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
-                      const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
-                      const dp_gemm_kernels *kernels) {
+/* `addend` may be DP_NONE. Operands are copied only if their strides suit no BLAS. */
+static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
+                          const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
+                          gemm_stub *kernel) {
     const dp_impl *c = out->impl;
     if (c->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
@@ -118,19 +113,40 @@ dp_status dp_run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *
     gemm.beta = adds ? beta : dp_int(0);
     if (gemm.k == 0 || dp_as_double(alpha) == 0) {
         if (!adds) return dp_status_of(dp_zero_(out));
-        DP_TRY(copy_addend(out, addend, kernels->copy));
-        return dp_status_of(dp_mul_scalar_(out, beta));
+        return dp_status_of(dp_mul_scalar_(dp_copy_(out, addend), beta));
     }
     gemm.c = (dp_matrix){c->data, gemm.n, gemm.m * gemm.n, false};
     DP_TRY(as_matrix(&gemm.a, mat1));
     DP_TRY(as_matrix(&gemm.b, mat2));
-    if (adds && kernels->gemm_with_bias && is_bias(addend->impl, &gemm)) {
-        bool is_done = false;
-        DP_TRY(kernels->gemm_with_bias(&gemm, addend->impl->data, &is_done));
-        if (is_done) return DP_OK;
-    }
-    if (adds) DP_TRY(copy_addend(out, addend, kernels->copy));
-    return kernels->gemm(&gemm);
+    gemm.out = out;
+    gemm.addend = adds ? addend : NULL;
+    gemm.bias = adds && is_bias(addend->impl, &gemm) ? addend->impl->data : NULL;
+    return kernel(&gemm);
+}
+
+dp_status mm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2, gemm_stub *kernel) {
+    return run_gemm(out, DP_NONE, self, mat2, dp_int(0), dp_int(1), kernel);
+}
+
+dp_status bmm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2,
+                   gemm_stub *kernel) {
+    return run_gemm(out, DP_NONE, self, mat2, dp_int(0), dp_int(1), kernel);
+}
+
+dp_status wide_bmm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2, double alpha,
+                        gemm_stub *kernel) {
+    return run_gemm(out, DP_NONE, self, mat2, dp_int(0), dp_float(alpha), kernel);
+}
+
+dp_status addmm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat1,
+                     const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha, gemm_stub *kernel) {
+    return run_gemm(out, self, mat1, mat2, beta, alpha, kernel);
+}
+
+dp_status baddbmm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *batch1,
+                       const dp_tensor *batch2, dp_scalar beta, dp_scalar alpha,
+                       gemm_stub *kernel) {
+    return run_gemm(out, self, batch1, batch2, beta, alpha, kernel);
 }
 
 dp_tensor *mm_laid_out(const dp_tensor *self, const dp_tensor *mat2, dp_ints strides) {

@@ -15,8 +15,9 @@ typedef struct dp_matrix {
     bool transposed;
 } dp_matrix;
 
-/* c = alpha * a @ b + beta * c, `batch` times, where a is m x k, b is k x n, and c is contiguous.
- * No size is 0, and nor is alpha. With beta 0, c is not to be read. */
+/* c = alpha * a @ b + beta * addend, `batch` times, where a is m x k, b is k x n, and c is
+ * contiguous. No size is 0, and nor is alpha. Without an addend, beta is 0 and c is not to be read.
+ */
 typedef struct dp_gemm {
     dp_device device;
     dp_dtype dtype;   /* of a and b */
@@ -24,21 +25,20 @@ typedef struct dp_gemm {
     int64_t batch, m, n, k;
     dp_matrix a, b, c;
     dp_scalar alpha, beta;
+    const dp_tensor *out;    /* which holds c */
+    const dp_tensor *addend; /* which broadcasts to `out`, or NULL */
+    /* The addend's elements, if they are one contiguous row, beta is 1 and there is one product. A
+     * kernel may then add them in its epilogue. Otherwise NULL. */
+    const void *bias;
 } dp_gemm;
 
-typedef struct dp_gemm_kernels {
-    dp_status (*gemm)(const dp_gemm *gemm);
-    dp_copy_kernel *copy;
-    /* Optional. Adds n adjacent elements to each row of one product, in place of beta * c. It may
-     * decline, by leaving `is_done` false. */
-    dp_status (*gemm_with_bias)(const dp_gemm *gemm, const void *bias, bool *is_done);
-} dp_gemm_kernels;
-
-/* All of addmm or baddbmm after its meta function, or of mm or bmm with `addend` DP_NONE. Operands
- * are copied only if their strides suit no BLAS. */
-DP_API dp_status dp_run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
-                             const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
-                             const dp_gemm_kernels *kernels);
+/* Copies the addend into c, for a kernel that does not add it by itself. */
+static inline dp_status dp_gemm_load_addend(const dp_gemm *gemm, dp_copy_kernel *copy) {
+    if (!gemm->addend) return DP_OK;
+    dp_iter iter;
+    dp_iter_init(&iter, gemm->out, &gemm->addend, 1);
+    return copy(&iter);
+}
 
 DP_END_C
 

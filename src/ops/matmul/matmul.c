@@ -32,7 +32,7 @@ static int64_t size_within(const dp_tensor *tensor, int dim, int ndim) {
 static bool is_better_as_batch(const dp_tensor *batch, const dp_tensor *matrix) {
     const dp_impl *impl = batch->impl;
     return !leading_dims_merge(impl, impl->ndim - 1) && leading_dims_merge(impl, impl->ndim - 2) &&
-           !(dp_grad_enabled() && dp_requires_grad(matrix));
+           !(dp_grad_enabled() && dp_any_needs_grad(&matrix, 1));
 }
 
 /* Repeats an operand along the first `batch_ndim` dimensions of the result. */
@@ -49,7 +49,7 @@ static const dp_tensor *repeated(const dp_tensor *operand, dp_spec result, int b
 dp_status dp_plan_product(dp_product *product, const dp_tensor *left, const dp_tensor *right,
                           const char *const *names, bool prefers_mm) {
     const int ndim = (int)dp_max_i64(dp_max_i64(left->impl->ndim, right->impl->ndim), 2);
-    dp_spec result = {left->impl->dtype, ndim, {0}};
+    dp_spec result = {.dtype = left->impl->dtype, .ndim = ndim};
     /* Past these dimensions, the matrices of left meet the same one of right, and are stacked. */
     int batch_ndim = 0;
     for (int dim = 0; dim < ndim - 2; dim++) {

@@ -76,10 +76,22 @@ dp_status norm_backward_meta(dp_spec *grad_input, dp_spec *grad_weight, dp_spec 
     return DP_OK;
 }
 
-dp_status dp_norm_nothing(dp_tensor *mean, dp_tensor *rstd) {
-    if (mean == DP_NONE) return DP_OK;
-    DP_TRY(dp_status_of(dp_zero_(mean)));
-    return dp_status_of(dp_fill_(rstd, dp_float(NAN)));
+dp_status layer_norm_impl(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, const dp_tensor *input,
+                          dp_ints normalized_shape, const dp_tensor *weight, const dp_tensor *bias,
+                          double eps, norm_stub *kernel) {
+    if (input->impl->numel == 0) {
+        DP_TRY(dp_status_of(dp_zero_(mean)));
+        return dp_status_of(dp_fill_(rstd, dp_float(NAN)));
+    }
+    const dp_norm norm = dp_norm_of(input, normalized_shape, eps, true);
+    return kernel(&(dp_norm_job){out, mean, rstd, input, weight, bias, norm});
+}
+
+dp_status rms_norm_impl(dp_tensor *out, const dp_tensor *input, dp_ints normalized_shape,
+                        const dp_tensor *weight, double eps, norm_stub *kernel) {
+    if (input->impl->numel == 0) return DP_OK;
+    const dp_norm norm = dp_norm_of(input, normalized_shape, eps, false);
+    return kernel(&(dp_norm_job){out, DP_NONE, DP_NONE, input, weight, DP_NONE, norm});
 }
 
 dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias, const dp_tensor *parts) {

@@ -24,6 +24,14 @@ typedef struct dp_norm {
     bool centers; /* subtracts the mean: layer_norm does, and rms_norm does not */
 } dp_norm;
 
+/* The forward pass over an input that is not empty. Those that are absent or not wanted, of `mean`,
+ * `rstd`, `weight` and `bias`, are DP_NONE. */
+typedef struct dp_norm_job {
+    dp_tensor *out, *mean, *rstd;
+    const dp_tensor *input, *weight, *bias;
+    dp_norm norm;
+} dp_norm_job;
+
 static inline dp_norm dp_norm_of(const dp_tensor *input, dp_ints normalized_shape, double eps,
                                  bool centers) {
     const dp_impl *impl = input->impl;
@@ -66,9 +74,6 @@ DP_INLINE double dp_shrink_for(const dp_norm *norm, double least, double most, s
 static inline char *dp_elements_if_any(const dp_tensor *tensor) {
     return tensor == DP_NONE || tensor->impl->numel == 0 ? NULL : tensor->impl->data;
 }
-
-/* All of the forward kernel for an input without elements. The results may be DP_NONE. */
-DP_API dp_status dp_norm_nothing(dp_tensor *mean, dp_tensor *rstd);
 
 /* Sums `parts`, which is 2 x groups x length, into those of the two gradients that are wanted. */
 DP_API dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,

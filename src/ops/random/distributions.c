@@ -2,21 +2,20 @@
 #include "ops/random/distributions.h"
 
 #include "device/generator.h"
-#include "ops/common/outputs.h"
 #include "ops_kernels.h"
 #include <inttypes.h>
 
 static dp_status fill(dp_tensor *self, dp_random_job *draw, dp_generator *generator,
-                      dp_random_kernel *kernel) {
+                      random_fill_stub *kernel) {
     const dp_impl *impl = self->impl;
-    DP_TRY(dp_check_no_self_overlap("self", impl));
-    if (!kernel || impl->numel == 0) return DP_OK;
+    if (impl->numel == 0) return DP_OK;
     dp_tensor *dense =
         impl->contiguous ? self : dp_new_tensor(dp_shape_of(impl), impl->dtype, impl->device);
     DP_TRY(dp_status_of(dense));
     const int64_t blocks = dp_divide_up(impl->numel, dp_numbers_per_block(draw->distribution));
     DP_TRY(dp_reserve_philox_blocks(generator, impl->device, blocks, &draw->start, &draw->origin));
-    DP_TRY(kernel(dense->impl, draw));
+    draw->output = dense->impl;
+    DP_TRY(kernel(draw));
     return dense == self ? DP_OK : dp_status_of(dp_copy_(self, dense));
 }
 
@@ -41,7 +40,9 @@ static long double round_up(long double limit, dp_dtype dtype) {
     return -round_down(-limit, dtype);
 }
 
-static dp_status plan_uniform(dp_random_job *draw, dp_dtype dtype, double from, double to) {
+dp_status uniform_meta(const dp_tensor *self, double from, double to,
+                       DP_UNUSED dp_generator *generator) {
+    const dp_dtype dtype = self->impl->dtype;
     DP_TRY(dp_check_dtype("self", dtype, DP_FLOATING_DTYPES));
     if (!(from <= to) || !isfinite(to - from))
         return DP_FAIL(DP_ERROR_ARGUMENT,
@@ -49,42 +50,47 @@ static dp_status plan_uniform(dp_random_job *draw, dp_dtype dtype, double from, 
                        from, to);
     DP_TRY(dp_check_range("from", dp_float(from), dtype));
     DP_TRY(dp_check_range("to", dp_float(to), dtype));
-    DP_TRY(dp_check_range("to - from", dp_float(to - from), dtype));
+    return dp_check_range("to - from", dp_float(to - from), dtype);
+}
+
+dp_status uniform_impl(dp_tensor *self, double from, double to, dp_generator *generator,
+                       random_fill_stub *kernel) {
+    const dp_dtype dtype = self->impl->dtype;
     double least = (double)round_up(from, dtype);
     double most = from < to ? (double)round_down(nextafter(to, from), dtype) : -INFINITY;
     if (most < least) least = most = from; /* the dtype has no value in the range */
-    *draw = (dp_random_job){.distribution = dtype == DP_F64 ? DP_UNIFORM_F64 : DP_UNIFORM_F32,
-                            .base = number_for(dtype, from),
-                            .scale = number_for(dtype, to - from),
-                            .least = number_for(dtype, least),
-                            .most = number_for(dtype, most)};
-    return DP_OK;
+    dp_random_job draw = {.distribution = dtype == DP_F64 ? DP_UNIFORM_F64 : DP_UNIFORM_F32,
+                          .base = number_for(dtype, from),
+                          .scale = number_for(dtype, to - from),
+                          .least = number_for(dtype, least),
+                          .most = number_for(dtype, most)};
+    return fill(self, &draw, generator, kernel);
 }
 
-dp_tensor *dp_run_uniform(dp_tensor *self, double from, double to, dp_generator *generator,
-                          dp_random_kernel *kernel) {
-    dp_random_job draw;
-    if (plan_uniform(&draw, self->impl->dtype, from, to) != DP_OK) return NULL;
-    return fill(self, &draw, generator, kernel) == DP_OK ? self : NULL;
+dp_status normal_meta(const dp_tensor *self, DP_UNUSED double mean, double std,
+                      DP_UNUSED dp_generator *generator) {
+    DP_TRY(dp_check_dtype("self", self->impl->dtype, DP_FLOATING_DTYPES));
+    return std >= 0 ? DP_OK : DP_FAIL(DP_ERROR_ARGUMENT, "std is %g; it must be at least 0", std);
 }
 
-dp_tensor *dp_run_normal(dp_tensor *self, double mean, double deviation, dp_generator *generator,
-                         dp_random_kernel *kernel) {
+dp_status normal_impl(dp_tensor *self, double mean, double std, dp_generator *generator,
+                      random_fill_stub *kernel) {
     const dp_dtype dtype = self->impl->dtype;
-    if (dp_check_dtype("self", dtype, DP_FLOATING_DTYPES) != DP_OK) return NULL;
-    if (!(deviation >= 0))
-        return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "std is %g; it must be at least 0", deviation);
     dp_random_job draw = {.distribution = dtype == DP_F64 ? DP_NORMAL_F64 : DP_NORMAL_F32,
                           .base = number_for(dtype, mean),
-                          .scale = number_for(dtype, deviation)};
-    return fill(self, &draw, generator, kernel) == DP_OK ? self : NULL;
+                          .scale = number_for(dtype, std)};
+    return fill(self, &draw, generator, kernel);
 }
 
-dp_tensor *dp_run_bernoulli(dp_tensor *self, double p, dp_generator *generator,
-                            dp_random_kernel *kernel) {
-    if (dp_check_dtype("self", self->impl->dtype, DP_DTYPE_BIT(DP_BOOL)) != DP_OK) return NULL;
+dp_status bernoulli_meta(const dp_tensor *self, DP_UNUSED double p,
+                         DP_UNUSED dp_generator *generator) {
+    return dp_check_dtype("self", self->impl->dtype, DP_DTYPE_BIT(DP_BOOL));
+}
+
+dp_status bernoulli_impl(dp_tensor *self, double p, dp_generator *generator,
+                         random_fill_stub *kernel) {
     dp_random_job draw = {.distribution = DP_BERNOULLI, .scale = number_for(DP_F32, p)};
-    return fill(self, &draw, generator, kernel) == DP_OK ? self : NULL;
+    return fill(self, &draw, generator, kernel);
 }
 
 static dp_status fail_on_range(int64_t low, int64_t high, const char *subject, const char *fault) {
@@ -99,41 +105,31 @@ static bool holds(dp_dtype dtype, int64_t integer) {
     return dp_load_integer(&element, dtype) == integer;
 }
 
-static dp_status plan_integers(dp_random_job *draw, dp_dtype dtype, int64_t low, int64_t high) {
+static dp_random_job integers_job(dp_dtype dtype, int64_t low, int64_t high) {
+    long double least = low, most = high - 1;
+    if (dp_is_floating(dtype)) least = round_up(least, dtype), most = round_down(most, dtype);
+    /* Where the dtype has no value in the range, `least` may have rounded up past any int64. */
+    if (most < least) least = 1, most = 0;
+    return (dp_random_job){.distribution = DP_INTEGERS,
+                           .base.i64 = low,
+                           .scale.i64 = (int64_t)((uint64_t)high - (uint64_t)low),
+                           .least.i64 = (int64_t)least,
+                           .most.i64 = (int64_t)most};
+}
+
+dp_status integers_meta(const dp_tensor *self, int64_t low, int64_t high,
+                        DP_UNUSED dp_generator *generator) {
+    const dp_dtype dtype = self->impl->dtype;
     if (low >= high) return fail_on_range(low, high, "low", "must be less");
     if (!holds(dtype, low) || !holds(dtype, high - 1))
         return fail_on_range(low, high, dp_dtype_name(dtype), "cannot hold that range");
-    long double least = low, most = high - 1;
-    if (dp_is_floating(dtype)) least = round_up(least, dtype), most = round_down(most, dtype);
-    if (most < least)
-        return fail_on_range(low, high, dp_dtype_name(dtype), "has no value in that range");
-    *draw = (dp_random_job){.distribution = DP_INTEGERS,
-                            .base.i64 = low,
-                            .scale.i64 = (int64_t)((uint64_t)high - (uint64_t)low),
-                            .least.i64 = (int64_t)least,
-                            .most.i64 = (int64_t)most};
-    return DP_OK;
+    const dp_random_job draw = integers_job(dtype, low, high);
+    if (draw.least.i64 <= draw.most.i64) return DP_OK;
+    return fail_on_range(low, high, dp_dtype_name(dtype), "has no value in that range");
 }
 
-dp_tensor *dp_run_integers(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
-                           dp_random_kernel *kernel) {
-    dp_random_job draw;
-    if (plan_integers(&draw, self->impl->dtype, low, high) != DP_OK) return NULL;
-    return fill(self, &draw, generator, kernel) == DP_OK ? self : NULL;
-}
-
-dp_tensor *uniform_meta(dp_tensor *self, double from, double to, dp_generator *generator) {
-    return dp_run_uniform(self, from, to, generator, NULL);
-}
-
-dp_tensor *normal_meta(dp_tensor *self, double mean, double std, dp_generator *generator) {
-    return dp_run_normal(self, mean, std, generator, NULL);
-}
-
-dp_tensor *bernoulli_meta(dp_tensor *self, double p, dp_generator *generator) {
-    return dp_run_bernoulli(self, p, generator, NULL);
-}
-
-dp_tensor *integers_meta(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator) {
-    return dp_run_integers(self, low, high, generator, NULL);
+dp_status integers_impl(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
+                        random_fill_stub *kernel) {
+    dp_random_job draw = integers_job(self->impl->dtype, low, high);
+    return fill(self, &draw, generator, kernel);
 }

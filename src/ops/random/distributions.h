@@ -10,9 +10,9 @@
 
 #include "ops/common/no_fma.h"
 #include "ops/random/philox.h"
-#include <libdispatch/internal/math.h>
 #include <libdispatch/kernel/tensor.h>
 #include <libdispatch/random.h>
+#include <math.h>
 
 DP_BEGIN_C
 
@@ -26,6 +26,7 @@ typedef enum dp_distribution {
 } dp_distribution;
 
 typedef struct dp_random_job {
+    const dp_impl *output; /* contiguous, and not empty; only the host may read this */
     dp_distribution distribution;
     dp_random_state start;
     const dp_random_state
@@ -33,20 +34,6 @@ typedef struct dp_random_job {
     dp_number base, scale; /* a number is `base + scale * x`, for a standard x */
     dp_number least, most; /* the tensor's dtype holds both, so rounding to it stays between them */
 } dp_random_job;
-
-/* `self` is contiguous, and not empty. */
-typedef dp_status dp_random_kernel(const dp_impl *self, const dp_random_job *draw);
-
-/* The operators, given a backend's kernel. The Meta device has NULL for that, and draws nothing. */
-
-DP_API dp_tensor *dp_run_uniform(dp_tensor *self, double from, double to, dp_generator *generator,
-                                 dp_random_kernel *kernel);
-DP_API dp_tensor *dp_run_normal(dp_tensor *self, double mean, double deviation,
-                                dp_generator *generator, dp_random_kernel *kernel);
-DP_API dp_tensor *dp_run_bernoulli(dp_tensor *self, double p, dp_generator *generator,
-                                   dp_random_kernel *kernel);
-DP_API dp_tensor *dp_run_integers(dp_tensor *self, int64_t low, int64_t high,
-                                  dp_generator *generator, dp_random_kernel *kernel);
 
 /* The compute type of a distribution's numbers and parameters. */
 DP_INLINE dp_dtype dp_sample_dtype(dp_distribution distribution) {

@@ -71,7 +71,7 @@ static double divisor_of(dp_reducer reducer, int64_t count, dp_scalar correction
 }
 
 static dp_status run(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, dp_value dim,
-                     dp_reducer reducer, dp_scalar correction, dp_reduction_kernel *kernel) {
+                     dp_reducer reducer, dp_scalar correction, reduce_stub *kernel) {
     const int64_t count = (indices ? indices : values)->impl->numel;
     const dp_dtype dtype = (values ? values : self)->impl->dtype;
     uint32_t dims;
@@ -104,16 +104,16 @@ static dp_status run(dp_tensor *values, dp_tensor *indices, const dp_tensor *sel
 }
 
 dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
-                           dp_reduction_kernel *kernel) {
+                           reduce_stub *kernel) {
     return run(out, NULL, self, dim, reducer, DP_ABSENT, kernel);
 }
 
 dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
-                                   dp_value dim, dp_reducer reducer, dp_reduction_kernel *kernel) {
+                                   dp_value dim, dp_reducer reducer, reduce_stub *kernel) {
     return run(values, indices, self, dim, reducer, DP_ABSENT, kernel);
 }
 
 dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
-                          dp_reduction_kernel *kernel) {
+                          reduce_stub *kernel) {
     return run(out, NULL, self, dim, DP_REDUCE_VAR, correction, kernel);
 }

@@ -2,7 +2,7 @@
 #ifndef DP_OPS_REDUCE_REDUCE_H
 #define DP_OPS_REDUCE_REDUCE_H
 
-#include <libdispatch/kernel/tensor.h>
+#include "ops_kernels.h"
 
 DP_BEGIN_C
 
@@ -51,20 +51,17 @@ typedef struct dp_reduction {
     dp_axes kept, reduced;
 } dp_reduction;
 
-typedef dp_status dp_reduction_kernel(const dp_reduction *reduction);
-
 /* In these three, `dim` is a list, one int or absent, and has passed a meta function. */
 
-DP_API dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim,
-                                  dp_reducer reducer, dp_reduction_kernel *kernel);
+dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
+                           reduce_stub *kernel);
 
 /* `values` may be NULL. */
-DP_API dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices,
-                                          const dp_tensor *self, dp_value dim, dp_reducer reducer,
-                                          dp_reduction_kernel *kernel);
+dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
+                                   dp_value dim, dp_reducer reducer, reduce_stub *kernel);
 
-DP_API dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim,
-                                 dp_scalar correction, dp_reduction_kernel *kernel);
+dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
+                          reduce_stub *kernel);
 
 /* Sets a bit for each dimension that `dim` names. Absent or empty, it names all. */
 dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims);

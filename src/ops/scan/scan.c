@@ -1,5 +1,4 @@
-#include "ops/scan/scan.h"
-
+/* cumsum. */
 #include "ops/reduce/reduce.h"
 #include "ops_kernels.h"
 
@@ -12,7 +11,8 @@ dp_status cumsum_meta(dp_spec *out, const dp_tensor *self, int64_t dim, dp_dtype
     return dp_check_dtype("dtype", out->dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES);
 }
 
-dp_status dp_run_scan(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_scan_kernel *kernel) {
+dp_status cumsum_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_UNUSED dp_dtype dtype,
+                      scan_stub *scan) {
     const dp_impl *output = out->impl;
     if (output->numel == 0) return DP_OK;
     /* The output is room enough for an input that has to be converted or gathered. */
@@ -20,9 +20,7 @@ dp_status dp_run_scan(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_sca
         self = dp_copy_(out, self);
         DP_TRY(dp_status_of(self));
     }
-    const dp_scan scan = {output->device, self->impl->data, output->data, output->dtype,
-                          dp_lines_along(output, dim)};
-    return kernel(&scan);
+    return scan(out, self, dim);
 }
 
 /* Not generated, because integers keep their dtype here. */

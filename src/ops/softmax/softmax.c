@@ -1,4 +1,6 @@
-/* softmax and log_softmax: their shapes and dtypes. */
+/* softmax, log_softmax and their backwards, above the kernels. */
+#include "ops/softmax/softmax.h"
+
 #include "ops_kernels.h"
 
 static dp_status check_rows(const char *name, const dp_tensor *tensor, int64_t dim) {
@@ -37,6 +39,40 @@ dp_status attention_softmax_meta(dp_spec *out, const dp_tensor *self, DP_UNUSED 
     DP_TRY(dp_check_dtype("dtype", dtype, DP_FLOATING_DTYPES));
     *out = dp_spec_of(dp_shape_of(self->impl), dtype);
     return dp_check_dtype("self", self->impl->dtype, DP_DTYPE_BIT(dp_compute_dtype(dtype)));
+}
+
+static dp_status run(softmax_stub *kernel, dp_softmax_job job) {
+    return job.out->impl->numel ? kernel(&job) : DP_OK;
+}
+
+dp_status softmax_impl(dp_tensor *out, const dp_tensor *self, int64_t dim,
+                       DP_UNUSED bool half_to_float, softmax_stub *kernel) {
+    return run(kernel, (dp_softmax_job){out, {self}, dim, {.is_log = false}});
+}
+
+dp_status log_softmax_impl(dp_tensor *out, const dp_tensor *self, int64_t dim,
+                           DP_UNUSED bool half_to_float, softmax_stub *kernel) {
+    return run(kernel, (dp_softmax_job){out, {self}, dim, {.is_log = true}});
+}
+
+dp_status attention_softmax_impl(dp_tensor *out, const dp_tensor *self, bool is_causal,
+                                 DP_UNUSED dp_dtype dtype, softmax_stub *kernel) {
+    const int64_t queries = self->impl->sizes[self->impl->ndim - 2];
+    const dp_softmax_kind kind = {.allows_masked_rows = true,
+                                  .causal_rows = is_causal ? queries : 0};
+    return run(kernel, (dp_softmax_job){out, {self}, -1, kind});
+}
+
+dp_status softmax_backward_impl(dp_tensor *out, const dp_tensor *grad_output,
+                                const dp_tensor *output, int64_t dim,
+                                DP_UNUSED dp_dtype input_dtype, softmax_backward_stub *kernel) {
+    return run(kernel, (dp_softmax_job){out, {grad_output, output}, dim, {.is_log = false}});
+}
+
+dp_status log_softmax_backward_impl(dp_tensor *out, const dp_tensor *grad_output,
+                                    const dp_tensor *output, int64_t dim,
+                                    DP_UNUSED dp_dtype input_dtype, softmax_backward_stub *kernel) {
+    return run(kernel, (dp_softmax_job){out, {grad_output, output}, dim, {.is_log = true}});
 }
 
 typedef dp_tensor *softmax_operator(const dp_tensor *self, int64_t dim, bool half_to_float);

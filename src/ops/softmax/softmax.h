@@ -11,10 +11,13 @@ typedef struct dp_softmax_kind {
     int64_t causal_rows;     /* if not 0: matrices have this many, and end at their diagonal */
 } dp_softmax_kind;
 
-static inline dp_softmax_kind dp_attention_kind(const dp_impl *scores, bool is_causal) {
-    const dp_softmax_kind kind = {false, true, is_causal ? scores->sizes[scores->ndim - 2] : 0};
-    return kind;
-}
+/* `out` is contiguous and not empty. The inputs have its shape, and any strides. */
+typedef struct dp_softmax_job {
+    dp_tensor *out;
+    const dp_tensor *inputs[2]; /* self; in backward, grad_output and output */
+    int64_t dim;
+    dp_softmax_kind kind;
+} dp_softmax_job;
 
 /* How many of a row's elements count. The rest are taken for -inf. */
 DP_INLINE int64_t dp_visible_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {

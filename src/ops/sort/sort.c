@@ -48,19 +48,26 @@ static dp_order order_of(dp_dtype dtype, bool descending) {
                       descending ? all : 0};
 }
 
-dp_status dp_run_sorting(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t dim,
-                         bool descending, dp_sort_job_kernel *kernel) {
+/* Takes as many elements as `values` has room for. */
+dp_status sort_impl(dp_tensor *values, dp_tensor *indices, const dp_tensor *self, int64_t dim,
+                    bool descending, sort_stub *kernel) {
     const dp_dtype dtype = self->impl->dtype;
     if (values->impl->numel == 0) return DP_OK;
     self = dp_dense(self, dtype);
     DP_TRY(dp_status_of(self));
-    const dp_sort_job sorting = {.device = self->impl->device,
-                                 .input = self->impl->data,
-                                 .values = values->impl->data,
-                                 .indices = (int64_t *)indices->impl->data,
-                                 .element_size = dp_element_size(dtype),
-                                 .count = dp_lines_along(values->impl, dim).length,
-                                 .lines = dp_lines_along(self->impl, dim),
-                                 .order = order_of(dtype, descending)};
-    return kernel(&sorting);
+    const dp_sort_job job = {.device = self->impl->device,
+                             .input = self->impl->data,
+                             .values = values->impl->data,
+                             .indices = (int64_t *)indices->impl->data,
+                             .element_size = dp_element_size(dtype),
+                             .count = dp_lines_along(values->impl, dim).length,
+                             .lines = dp_lines_along(self->impl, dim),
+                             .order = order_of(dtype, descending)};
+    return kernel(&job);
+}
+
+dp_status topk_impl(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
+                    DP_UNUSED int64_t k, int64_t dim, bool largest, DP_UNUSED bool sorted,
+                    sort_stub *kernel) {
+    return sort_impl(values, indices, self, dim, largest, kernel);
 }

@@ -39,12 +39,6 @@ typedef struct dp_sort_job {
     dp_order order;
 } dp_sort_job;
 
-typedef dp_status dp_sort_job_kernel(const dp_sort_job *sorting);
-
-/* Takes as many elements as `values` has room for. */
-DP_API dp_status dp_run_sorting(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
-                                int64_t dim, bool descending, dp_sort_job_kernel *kernel);
-
 DP_END_C
 
 #endif

@@ -86,9 +86,10 @@ static dp_status check_factors(const dp_tensor *addend, const dp_tensor *mat1,
     return DP_FAIL(DP_ERROR_SHAPE, "both dimensions of a sparse factor must be sparse");
 }
 
-dp_status dp_run_spmm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
-                      const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
-                      dp_spmm_kernel *kernel) {
+/* Without an addend, it serves mm. */
+dp_status addmm_sparse_dense_impl(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
+                                  const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
+                                  spmm_stub *kernel) {
     DP_TRY(check_factors(addend, mat1, mat2));
     if (out->impl->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
@@ -108,4 +109,9 @@ dp_status dp_run_spmm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *
         return dp_error_code();
     DP_TRY(kernel(turned, sparse, dense, beta, alpha));
     return dp_status_of(dp_copy_(out, dp_t(turned)));
+}
+
+dp_status mm_sparse_dense_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2,
+                               spmm_stub *kernel) {
+    return addmm_sparse_dense_impl(out, DP_NONE, self, mat2, dp_int(0), dp_int(1), kernel);
 }

@@ -62,14 +62,4 @@ static inline dp_csr *dp_cached_csr(const dp_tensor *matrix) {
 /* Those that the matrix keeps, or else new ones, which it keeps from now on. */
 DP_API const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_compressor *compress);
 
-/* out = beta * out + alpha * sparse @ dense, where `out` is contiguous and not empty. With a beta
- * of 0 it is not read. */
-typedef dp_status dp_spmm_kernel(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense,
-                                 dp_scalar beta, dp_scalar alpha);
-
-/* All of addmm, or without an addend of mm, after the meta function. */
-DP_API dp_status dp_run_spmm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
-                             const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
-                             dp_spmm_kernel *kernel);
-
 #endif

@@ -16,8 +16,7 @@ dp_status host_launch(void *stream, task work);
 dp_status host_synchronize(void);
 dp_status host_drain(void);
 dp_status host_report_fault(void);
-dp_status host_create_stream(void **stream);
-dp_status host_create_stream_with(unsigned flags, void **stream);
+dp_status host_create_stream(unsigned flags, void **stream);
 dp_status host_synchronize_stream(void *stream);
 dp_status host_query_stream(void *stream, bool *done);
 

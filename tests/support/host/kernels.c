@@ -1,5 +1,6 @@
 /* The test backend's kernels. Each is enqueued, and works in doubles, one element at a time. */
 #include "ops/random/distributions.h"
+#include "ops_kernels.h"
 #include "support/host/driver.h"
 
 #include <libdispatch/ops_override.h>
@@ -142,16 +143,17 @@ static void run_drawing(const void *arguments) {
     }
 }
 
-static dp_status draw_floats(const dp_impl *self, const dp_random_job *draw) {
+static dp_status draw_floats(const dp_random_job *draw) {
+    const dp_impl *self = draw->output;
     DP_TRY(dp_check_dtype("self", self->dtype, DP_DTYPE_BIT(DP_F32)));
     const drawing each = {*draw, (float *)self->data, self->numel};
     return host_launch(dp_native_stream(self->device),
                        (task){.run = run_drawing, .arguments = &each, .bytes = sizeof each});
 }
 
-static dp_tensor *uniform(DP_UNUSED dp_context context, dp_tensor *self, double from, double to,
-                          dp_generator *generator) {
-    return dp_run_uniform(self, from, to, generator, draw_floats);
+static dp_tensor *fill_uniform(DP_UNUSED dp_context context, dp_tensor *self, double from,
+                               double to, dp_generator *generator) {
+    return uniform_impl(self, from, to, generator, draw_floats) == DP_OK ? self : NULL;
 }
 
 void use_host_kernels(void) {
@@ -167,6 +169,6 @@ void use_host_kernels(void) {
     assert_ok(dp_override_sum_dim(key, "sum", sum, NULL));
     assert_ok(dp_override_copy_(key, "copy", copy, NULL));
     assert_ok(dp_override_fill_(key, "fill", fill, NULL));
-    assert_ok(dp_override_uniform_(key, "uniform", uniform, NULL));
+    assert_ok(dp_override_uniform_(key, "uniform", fill_uniform, NULL));
     are_registered = true;
 }

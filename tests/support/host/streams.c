@@ -47,15 +47,11 @@ dp_status host_launch(void *stream, task work) {
     return DP_OK;
 }
 
-dp_status host_create_stream_with(unsigned flags, void **stream) {
+dp_status host_create_stream(unsigned flags, void **stream) {
     LOCK_BACKEND;
     *stream = new_queue(current_host_device, flags);
     host_backend.streams++;
     return DP_OK;
-}
-
-dp_status host_create_stream(void **stream) {
-    return host_create_stream_with(0, stream);
 }
 
 dp_status host_report_fault(void) {
