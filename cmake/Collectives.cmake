@@ -1,5 +1,5 @@
 # libdispatch::collectives and libdispatch::collectives_static, if there is an MPI. Sets
-# DISPATCH_HAS_MPI. The operators are added as a host's are, and the core knows nothing of them.
+# DISPATCH_HAS_MPI. The operators are added as an application's are; the core does not know them.
 
 set(DISPATCH_HAS_MPI OFF)
 if(DISPATCH_MPI)
@@ -19,7 +19,7 @@ if(NOT DISPATCH_MPI OR NOT MPI_C_FOUND)
 endif()
 set(DISPATCH_HAS_MPI ON)
 
-# NCCL is opened on first use, so a job on the CPU loads nothing of CUDA's.
+# NCCL is loaded on first use, so a job on the CPU loads no CUDA library.
 set(DISPATCH_HAS_NCCL OFF)
 if(DISPATCH_HAS_CUDA)
     find_path(DISPATCH_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -31,13 +31,13 @@ if(DISPATCH_HAS_CUDA)
     endif()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS collectives/src/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS collectives/src/*.c)
 if(DISPATCH_HAS_NCCL)
-    list(FILTER sources EXCLUDE REGEX "nccl_absent\\.c$")
-    set_source_files_properties(collectives/src/nccl_calls.c PROPERTIES
+    list(FILTER sources EXCLUDE REGEX "nccl/api_absent\\.c$")
+    set_source_files_properties(collectives/src/nccl/api.c PROPERTIES
         COMPILE_DEFINITIONS DP_NCCL_LIBRARY="${DISPATCH_NCCL_LIBRARY}")
 else()
-    list(FILTER sources EXCLUDE REGEX "nccl_calls\\.c$")
+    list(FILTER sources EXCLUDE REGEX "nccl/api\\.c$")
 endif()
 add_library(dispatch_collectives_objects OBJECT ${sources})
 dispatch_add_ops(dispatch_collectives_objects YAML collectives/ops.yaml NAMESPACE dp_comm
@@ -49,14 +49,14 @@ if(DISPATCH_HAS_NCCL)
         SYSTEM PRIVATE ${DISPATCH_NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
-# The generated headers have the names here that they have once installed: <libdispatch/...>.
+# A symbolic link lets the build include the generated headers as <libdispatch/...>, as users do.
 set(DISPATCH_COLLECTIVES_HEADERS
     ${PROJECT_BINARY_DIR}/dispatch_collectives_objects_dp_comm_operators/include)
 set(includes ${PROJECT_SOURCE_DIR}/collectives/include ${PROJECT_BINARY_DIR}/collectives/include)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/collectives/include)
 file(CREATE_LINK ${DISPATCH_COLLECTIVES_HEADERS} ${PROJECT_BINARY_DIR}/collectives/include/libdispatch
     SYMBOLIC)
-target_include_directories(dispatch_collectives_objects PRIVATE ${includes})
+target_include_directories(dispatch_collectives_objects PRIVATE collectives/src ${includes})
 
 add_library(dispatch_collectives SHARED $<TARGET_OBJECTS:dispatch_collectives_objects>)
 add_library(dispatch_collectives_static STATIC $<TARGET_OBJECTS:dispatch_collectives_objects>)
@@ -69,7 +69,7 @@ foreach(suffix "" _static)
     add_library(libdispatch::collectives${suffix} ALIAS ${target})
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME dispatch_collectives EXPORT_NAME collectives${suffix})
-    # By their paths, so that a host's find_package(libdispatch) need not look for MPI.
+    # MPI's libraries are linked by path, so that find_package(libdispatch) need not look for MPI.
     target_link_libraries(${target} PUBLIC dispatch${suffix} PRIVATE ${MPI_C_LIBRARIES} pthread
         ${CMAKE_DL_LIBS})
     target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${includes}>")

@@ -14,7 +14,7 @@
     self: all_reduce_backward(grad, op, group)
 
 - func: broadcast(Tensor self, int root, int group) -> Tensor
-  doc: Gives each rank the tensor of the rank `root`. The others' supply only a shape and a dtype.
+  doc: Gives each rank the tensor of rank `root`. Other ranks supply only a shape and a dtype.
   autogen: broadcast_
   dispatch:
     CPU: broadcast_cpu
@@ -25,8 +25,8 @@
 
 - func: all_gather(Tensor self, int group) -> Tensor
   doc: >
-    Joins the ranks' tensors along the first dimension, in the order of the ranks. Tensors without
-    dimensions give a vector.
+    Concatenates the ranks' tensors along the first dimension, in rank order. Zero-dimensional
+    tensors give a vector.
   dispatch:
     CPU: all_gather_cpu
     CUDA: all_gather_nccl
@@ -36,8 +36,8 @@
 
 - func: reduce_scatter(Tensor self, str op, int group) -> Tensor
   doc: >
-    As all_reduce, but cuts the result into equal parts along the first dimension, and gives each
-    rank its own.
+    Reduces as all_reduce does, splits the result into equal shards along the first dimension, and
+    gives each rank its own shard.
   dispatch:
     CPU: reduce_scatter_cpu
     CUDA: reduce_scatter_nccl

@@ -1,4 +1,4 @@
-# The collectives. Every rank runs every case. tests/package has the jobs that are to fail.
+# The collectives. Every rank runs every case. tests/package has the jobs that must fail.
 
 dispatch_add_test(launchers SOURCES launchers.c ${PROJECT_SOURCE_DIR}/examples/mlp/settings.c)
 
@@ -11,15 +11,15 @@ endif()
 file(STRINGS mpirun.env environment REGEX "^[A-Z]")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpirun.env)
 
-# Only the slow unwinder gets through MPI's frames, by which its leaks are told from ours.
+# MPI's leaks are recognised by MPI's stack frames, which only the slow unwinder gets through.
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 list(APPEND environment
     "LSAN_OPTIONS=fast_unwind_on_malloc=0:print_suppressions=0:suppressions='${here}/leaks.supp'"
     "TSAN_OPTIONS=allocator_may_return_null=1:suppressions='${here}/races.supp'")
 
-# Takes the name of a run, its number of ranks, its program and its device. Two of Open MPI's
-# launchers that start at once can collide in making their folder, so the runs take turns.
-function(dispatch_add_job name ranks program device)
+# Adds a test that runs `program` under mpirun. Two mpirun processes of Open MPI that start at once
+# can collide in making their temporary folder, so these tests run one at a time.
+function(dispatch_add_mpi_test name ranks program device)
     add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
         $<TARGET_FILE:${program}> ${device})
     set_tests_properties(${name} PROPERTIES
@@ -27,23 +27,23 @@ function(dispatch_add_job name ranks program device)
         ENVIRONMENT "${environment}")
 endfunction()
 
-function(dispatch_add_job_program name)
-    add_executable(${name} ${ARGN} job.c)
+function(dispatch_add_mpi_program name)
+    add_executable(${name} ${ARGN} world.c)
     target_link_libraries(${name} PRIVATE test_support libdispatch::collectives MPI::MPI_C)
 endfunction()
 
-dispatch_add_job_program(test_collectives gradients.c groups.c mistakes.c operators.c replicas.c)
-dispatch_add_job(collectives.3_ranks 3 test_collectives cpu)
-if(NOT DISPATCH_SANITIZE) # these reach no other code, and a sanitizer makes them slow
-    dispatch_add_job(collectives.2_ranks 2 test_collectives cpu)
-    dispatch_add_job_program(test_large_collectives large.c)
-    dispatch_add_job(large_collectives.2_ranks 2 test_large_collectives cpu)
+dispatch_add_mpi_program(test_collectives ddp.c errors.c gradients.c groups.c operators.c)
+dispatch_add_mpi_test(collectives.3_ranks 3 test_collectives cpu)
+if(NOT DISPATCH_SANITIZE) # these cover no more code, and a sanitizer makes them slow
+    dispatch_add_mpi_test(collectives.2_ranks 2 test_collectives cpu)
+    dispatch_add_mpi_program(test_large_collectives large.c)
+    dispatch_add_mpi_test(large_collectives.2_ranks 2 test_large_collectives cpu)
 endif()
 
 if(DISPATCH_HAS_NCCL)
     target_compile_definitions(test_collectives PRIVATE HAS_NCCL)
     set(objects dispatch_collectives_objects)
-    add_library(test_older_nccl OBJECT ${PROJECT_SOURCE_DIR}/collectives/src/nccl_calls.c)
+    add_library(test_older_nccl OBJECT ${PROJECT_SOURCE_DIR}/collectives/src/nccl/api.c)
     target_include_directories(test_older_nccl
         PRIVATE older $<TARGET_PROPERTY:${objects},INCLUDE_DIRECTORIES>)
     target_compile_definitions(test_older_nccl PRIVATE _GNU_SOURCE DP_NCCL_LIBRARY="")
@@ -52,7 +52,7 @@ if(DISPATCH_HAS_NCCL)
     add_executable(test_nccl nccl.c)
     target_link_libraries(test_nccl PRIVATE test_cuda_support libdispatch::collectives MPI::MPI_C)
     add_dependencies(test_nccl dispatch_cuda)
-    dispatch_add_job(nccl.1_rank 1 test_nccl cuda)
-    dispatch_add_job(nccl.2_ranks 2 test_nccl cuda)
-    dispatch_add_job(collectives.2_ranks.cuda 2 test_collectives cuda)
+    dispatch_add_mpi_test(nccl.1_rank 1 test_nccl cuda)
+    dispatch_add_mpi_test(nccl.2_ranks 2 test_nccl cuda)
+    dispatch_add_mpi_test(collectives.2_ranks.cuda 2 test_collectives cuda)
 endif()

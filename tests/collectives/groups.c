@@ -1,10 +1,10 @@
-#include "job.h"
+#include "world.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
 
-TEST(a_host_may_pass_a_communicator_and_free_it) {
+TEST(an_application_may_pass_a_communicator_and_free_it) {
     MPI_Comm half;
     assert_int_equal(MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &half), MPI_SUCCESS);
     MPI_Comm_set_errhandler(half, MPI_ERRORS_ARE_FATAL);
@@ -15,7 +15,7 @@ TEST(a_host_may_pass_a_communicator_and_free_it) {
     MPI_Errhandler_free(&handler);
     MPI_Comm_free(&half);
 
-    const int size = (ranks + 1 - rank % 2) / 2;
+    const int size = (world_size + 1 - rank % 2) / 2;
     assert_int_equal(dp_comm_size(group), size);
     assert_int_equal(dp_comm_rank(group), size - 1 - rank / 2);
     double *members = new_values(size);
@@ -34,7 +34,7 @@ TEST(a_group_may_have_one_rank) {
     assert_ok(dp_comm_group_destroy(alone));
 }
 
-TEST(a_group_that_is_not_there_is_an_error) {
+TEST(a_group_that_does_not_exist_is_an_error) {
     const dp_comm_group group = dp_comm_group_create(TIMEOUT);
     assert_ok(dp_comm_group_destroy(group));
     assert_fails(dp_comm_all_gather(ones(1), group), DP_ERROR_ARGUMENT, "has been destroyed");
@@ -67,23 +67,24 @@ TEST(an_intercommunicator_is_refused) {
     MPI_Comm_free(&side);
 }
 
-typedef struct contest {
+typedef struct contention {
     dp_comm_group group;
     _Atomic int refusals;
-} contest;
+} contention;
 
 static void *contend(void *context) {
     DP_SCOPE;
-    contest *state = context;
+    contention *state = context;
     if (!dp_comm_all_gather(dp_ones(DP_INTS(1)), state->group) &&
         strstr(dp_error_message(), "is in use on another thread"))
         state->refusals++;
     return NULL;
 }
 
-/* The other ranks hold back, so the first of two threads is still inside when the second comes. */
+/* The other ranks wait, so rank 0's first thread is still in its call when the second thread
+ * calls. */
 TEST(a_group_serves_one_thread_at_a_time) {
-    contest state = {dp_comm_group_create(TIMEOUT), 0};
+    contention state = {dp_comm_group_create(TIMEOUT), 0};
     pthread_t threads[2];
     const int count = rank == 0 ? 2 : 0;
     for (int i = 0; i < count; i++)

@@ -1,9 +1,9 @@
-/* More elements than an int counts. The root needs 4 GB, and the other rank 2 GB. */
-#include "job.h"
+/* A tensor of more than INT_MAX elements. The root needs 4 GB, and the other rank 2 GB. */
+#include "world.h"
 
 #include <limits.h>
 
-TEST(a_count_above_int_max_is_moved_whole) {
+TEST(broadcast_sends_more_than_int_max_elements) {
     const int64_t count = INT_MAX + 5LL;
     dp_tensor *mine = dp_expand(T("u8 7"), DP_INTS(count));
     if (rank == 1) {

@@ -1,5 +1,5 @@
-/* The perceptron's choice of device, under what each launcher sets, among the test backend's two.
- */
+/* The MLP example chooses its device from the environment variables that each launcher sets. The
+ * test backend has two devices. */
 #include "../../examples/mlp/settings.h"
 #include "support/host_backend.h"
 

@@ -7,9 +7,9 @@ import pytest
 from installed import CHECKOUT, HOSTS, STRICT, attempt, needed_libraries, run
 from project import Project, failure_of
 
-SOUND_OUTPUT = "tensor([2, 2], dtype=float32)\ntensor([0.5, 0.5], dtype=float32)\n"
+EXPECTED_OUTPUT = "tensor([2, 2], dtype=float32)\ntensor([0.5, 0.5], dtype=float32)\n"
 SHARED_LIBRARY = "libdispatch_collectives.so.0"
-CANNOT_END = "dp_comm_finalize: MPI cannot end"
+CANNOT_FINALIZE = "dp_comm_finalize: MPI cannot end"
 
 
 def build_with_pkg_config(installed, folder, static=False):
@@ -35,10 +35,12 @@ def job(launcher, installed, tmp_path_factory):
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 @pytest.mark.parametrize("build_job", [build_with_pkg_config, build_with_cmake])
-def test_a_host_links_the_installed_library(launcher, installed, tmp_path, build_job, static):
+def test_an_application_links_the_installed_library(
+    launcher, installed, tmp_path, build_job, static
+):
     host = build_job(installed, tmp_path, static)
     result = launcher.attempt("-n", 2, host, "behaves")
-    assert (result.returncode, result.stdout) == (0, SOUND_OUTPUT), result.stderr
+    assert (result.returncode, result.stdout) == (0, EXPECTED_OUTPUT), result.stderr
     assert "dp_comm_group_create: MPI has been finalized" in result.stderr
     ours = {name for name in needed_libraries(host) if name.startswith("libdispatch")}
     assert ours == (set() if static else {SHARED_LIBRARY, "libdispatch.so.0"})
@@ -55,7 +57,7 @@ def test_only_the_collectives_need_mpi(launcher, installed):
     assert not [flag for flag in installed.pkg_config("--libs", "--static") if "-lmpi" in flag]
 
 
-def test_asking_for_an_mpi_that_is_not_there_stops_cmake(tmp_path):
+def test_asking_for_mpi_when_it_is_missing_stops_cmake(tmp_path):
     options = ("-DDISPATCH_CUDA=OFF", "-DDISPATCH_MPI=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON")
     message = failure_of("cmake", "-S", CHECKOUT, "-B", tmp_path, "-G", "Ninja", *options)
     assert "DISPATCH_MPI is ON, but MPI is not found" in message
@@ -63,29 +65,32 @@ def test_asking_for_an_mpi_that_is_not_there_stops_cmake(tmp_path):
 
 FAILURES = {
     "has another shape": ["the ranks disagree: rank 0 has shape 2, and rank 1 has shape 3"],
-    "hangs at the start": ["dp_comm_group_create: starting MPI timed out after 2 s", CANNOT_END],
+    "hangs at the start": [
+        "dp_comm_group_create: starting MPI timed out after 2 s",
+        CANNOT_FINALIZE,
+    ],
     "hangs in an operator": [
         "dp_comm::all_reduce: rank 0 of 2 timed out after 2 s",
         "dp_comm::all_gather: the group failed in an earlier call",
-        CANNOT_END,
+        CANNOT_FINALIZE,
     ],
-    "hangs in backward": ["dp_comm_backward: ", "rank 0 of 2 timed out after 2 s", CANNOT_END],
-    "hangs at the end": ["dp_comm_finalize: rank 0 of 2 timed out after 6 s", CANNOT_END],
+    "hangs in backward": ["dp_comm_backward: ", "rank 0 of 2 timed out after 2 s", CANNOT_FINALIZE],
+    "hangs at the end": ["dp_comm_finalize: rank 0 of 2 timed out after 6 s", CANNOT_FINALIZE],
     "dies": ["signal 9"],
     "leaves early": ["rank 1"],
 }
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("scene", "messages"), FAILURES.items(), ids=FAILURES)
-def test_the_job_fails_when_a_rank(launcher, job, scene, messages):
-    result = launcher.attempt("-n", 2, job, scene)
+@pytest.mark.parametrize(("scenario", "messages"), FAILURES.items(), ids=FAILURES)
+def test_the_job_fails_when_a_rank(launcher, job, scenario, messages):
+    result = launcher.attempt("-n", 2, job, scenario)
     assert result.returncode != 0
     for message in messages:
         assert message in result.stdout + result.stderr
 
 
-def test_a_host_may_start_and_end_mpi_itself(launcher, installed, tmp_path):
+def test_an_application_may_initialize_and_finalize_mpi_itself(launcher, installed, tmp_path):
     commands = (
         "find_package(MPI REQUIRED)\n"
         "target_link_libraries(host PRIVATE libdispatch::collectives MPI::MPI_C pthread)"

@@ -1,4 +1,5 @@
-/* For hosts that use MPI themselves. They link the MPI that the library was built with. */
+/* For applications that use MPI themselves. They must link the MPI that the library was built
+ * with. */
 #ifndef LIBDISPATCH_COLLECTIVES_MPI_H
 #define LIBDISPATCH_COLLECTIVES_MPI_H
 
@@ -7,8 +8,8 @@
 
 DP_BEGIN_C
 
-/* Collective. As dp_comm_group_create, for the ranks of an intracommunicator. The group has a copy
- * of it, so the host may go on using it, or free it. */
+/* Collective. Works as dp_comm_group_create does, for the ranks of an intracommunicator. The group
+ * duplicates the communicator, so the application may go on using the original, or free it. */
 DP_API DP_MUST_USE dp_comm_group dp_comm_group_from_mpi(MPI_Comm communicator, double timeout);
 
 DP_END_C
