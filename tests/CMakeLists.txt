@@ -10,8 +10,8 @@ find_package(Threads REQUIRED)
 
 # It takes the headers alone, so that each test can choose the shared library or the static one.
 file(GLOB host_backend CONFIGURE_DEPENDS support/host_backend.c support/host/*.c)
-add_library(test_support STATIC support/harness.c support/tensors.c support/tools.c
-    ${host_backend})
+add_library(test_support STATIC support/forking.c support/harness.c support/tensors.c
+    support/tools.c ${host_backend})
 add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}

@@ -1,9 +1,6 @@
 /* Pinned memory, and copies that do not wait. */
 #include "async/common.h"
-
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "support/forking.h"
 
 static dp_tensor *pinned(double value) {
     return dp_full_ex(DP_INTS(1), dp_float(value), PINNED);
@@ -114,23 +111,6 @@ TEST(each_factory_pins_on_the_cpu_and_nowhere_else) {
 TEST(a_forked_child_has_its_own_pinned_tensors) {
     use_host_kernels();
     dp_tensor *const hosts[] = {pinned(1), pinned(1), dp_ones_ex(DP_INTS(MIB / 2), PINNED)};
-    int has_written[2], status = -1;
-    assert_int_equal(pipe(has_written), 0);
-    const pid_t child = fork();
-    if (child == 0) {
-        char byte;
-        bool is_right = read(has_written[0], &byte, 1) == 1;
-        FOR_EACH(each, hosts) {
-            float *last = (float *)dp_data(*each) + dp_numel(*each) - 1;
-            is_right &= *last == 1;
-            *last = 3;
-        }
-        _exit(is_right ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    FOR_EACH(each, hosts) assert_ok(dp_fill_(*each, dp_int(2)));
-    assert_int_equal(write(has_written[1], "", 1), 1);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    FOR_EACH(end, has_written) close(*end);
-    assert_int_equal(status, 0);
+    write_on_both_sides_of_a_fork(hosts, DP_COUNT(hosts));
     FOR_EACH(each, hosts) assert_true(value_of(upload(dp_select(*each, 0, -1))) == 2);
 }

@@ -1,9 +1,9 @@
 /* CUDA at the ends of a process's life: in a forked child, and at exit. */
 #include "cuda/support/gpu.h"
+#include "support/forking.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* One of each thing that has a part in the driver. */
@@ -93,13 +93,6 @@ static bool child_is_right(const belongings *own) {
     return are_refused && dp_item(dp_sum(dp_ones(DP_INTS(3))), &sum) == DP_OK && sum == 3;
 }
 
-static void check_child(pid_t child) {
-    int status = -1;
-    assert_true(child > 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
-
 TEST(a_forked_child_gets_errors_and_keeps_the_cpu) {
     const belongings own = acquire();
     use(&own);
@@ -114,24 +107,7 @@ TEST(a_forked_child_gets_errors_and_keeps_the_cpu) {
 /* Neither sees what the other writes after the fork. */
 TEST(a_forked_child_has_its_own_pinned_tensors) {
     dp_tensor *const hosts[] = {pinned(1, 1), pinned(1024, 1), pinned(1 << 20, 1)};
-    int has_written[2], status = -1;
-    assert_int_equal(pipe(has_written), 0);
-    const pid_t child = fork();
-    if (child == 0) {
-        char byte;
-        bool is_right = read(has_written[0], &byte, 1) == 1;
-        FOR_EACH(each, hosts) {
-            float *last = (float *)dp_data(*each) + dp_numel(*each) - 1;
-            is_right &= *last == 1;
-            *last = 3;
-        }
-        _exit(is_right ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    FOR_EACH(each, hosts) assert_ok(dp_fill_(*each, dp_int(2)));
-    assert_int_equal(write(has_written[1], "", 1), 1);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    FOR_EACH(end, has_written) close(*end);
-    assert_int_equal(status, 0);
+    write_on_both_sides_of_a_fork(hosts, DP_COUNT(hosts));
     FOR_EACH(each, hosts)
     assert_all(dp_copy_ex_(filled(DP_F32, dp_sizes(*each), 0), *each, true), 2);
 }
