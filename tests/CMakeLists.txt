@@ -10,8 +10,9 @@ find_package(Threads REQUIRED)
 
 # It takes the headers alone, so that each test can choose the shared library or the static one.
 file(GLOB host_backend CONFIGURE_DEPENDS support/host_backend.c support/host/*.c)
+file(GLOB samples CONFIGURE_DEPENDS support/samples/*.c)
 add_library(test_support STATIC support/forking.c support/harness.c support/tensors.c
-    support/tools.c ${host_backend})
+    support/tools.c ${host_backend} ${samples})
 add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}
@@ -20,6 +21,8 @@ target_include_directories(test_support PRIVATE # for the test backend's random 
     ${PROJECT_SOURCE_DIR}/src ${DISPATCH_GENERATED_DIR}/private)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+set_source_files_properties(support/samples/table.c PROPERTIES
+    COMPILE_DEFINITIONS SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/support/samples")
 if(DISPATCH_SANITIZE OR CMAKE_CROSSCOMPILING)
     target_compile_definitions(test_support PRIVATE IS_PLAIN_PROCESS=0)
 else()
