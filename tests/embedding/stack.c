@@ -1,5 +1,6 @@
 /* No call takes more than 32 KiB of stack. Each runs on a painted one,
  * and the paint that is gone afterwards says how deep it went. */
+#include "support/samples.h"
 #include "support/tools.h"
 
 #include <stdio.h>
@@ -129,7 +130,8 @@ static bool measure_call(const dp_op *op, const form *like) {
     return call.status == DP_OK;
 }
 
-static void measure_every_operator(void) {
+/* Arguments made from the schemas vary the dtypes and layouts, but some operators refuse them. */
+static void measure_every_form(void) {
     static const form forms[] = {
         {DP_F32, ROW_MAJOR, ROW_MAJOR, 2, 4, false},
         {DP_F32, ROW_MAJOR, COLUMN_MAJOR, 2, 40, false},
@@ -156,6 +158,23 @@ static void measure_every_operator(void) {
     checking("how many get past their checks: %d of %d", reached, operators);
     assert_true(reached > operators * 0.9);
     assert_true(call.backward_count > operators);
+}
+
+static sample_call sampled;
+
+static void run_sampled(void) {
+    call.status = run_call(&sampled).count < 0 ? dp_error_code() : DP_OK;
+}
+
+static dp_status measure_sample(const op_sample *sample) {
+    sampled = make_call(sample, 0);
+    measure(run_sampled, describe_sample(sample));
+    return call.status;
+}
+
+static void measure_every_operator(void) {
+    check_samples(all_samples(), measure_sample);
+    measure_every_form();
 }
 
 TEST(every_operator_and_its_backward) {

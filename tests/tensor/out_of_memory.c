@@ -1,5 +1,5 @@
 /* Fails each host allocation in turn. The linker sends the library's allocations here. */
-#include "support/tensors.h"
+#include "support/samples.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -44,7 +44,70 @@ int wrap_memalign(void **memory, size_t alignment, size_t bytes) {
     return strikes() ? ENOMEM : real_memalign(memory, alignment, bytes);
 }
 
-/* Returns a tensor that depends on all that it did, or NULL. */
+static void arm(shortage kind, int allocation) {
+    assert_ok(dp_empty_cache(dp_cpu()));
+    dp_error_clear();
+    fault = (struct fault){true, false, kind, allocation};
+}
+
+static int sample_failures;
+
+/* A call that writes needs new tensors, and so does a sparse one, which may keep what it has made.
+ */
+static bool can_be_repeated(const sample_call *call) {
+    const dp_op *op = call->sample->op;
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_value argument = call->arguments[i];
+        if (op->arguments[i].written) return false;
+        if (argument.tag == DP_TAG_TENSOR && dp_layout_of(argument.tensor) != DP_STRIDED)
+            return false;
+    }
+    return true;
+}
+
+static dp_status try_with_fault(const sample_call *first, dp_tensors expected, shortage kind,
+                                int allocation) {
+    DP_SCOPE;
+    const op_sample *sample = first->sample;
+    const sample_call call = can_be_repeated(first) ? *first : make_call(sample, 0);
+    arm(kind, allocation);
+    const dp_tensors results = run_call(&call);
+    fault.is_armed = false;
+    if (results.count >= 0 || !fault.has_struck) return compare_results(sample, results, expected);
+    sample_failures++;
+    if (dp_error_code() == DP_OK) return DP_FAIL(DP_ERROR_MEMORY, "it failed, and set no error");
+    const bool names_cause =
+        dp_error_code() == DP_ERROR_MEMORY && strstr(dp_error_message(), "memory");
+    return names_cause ? DP_OK : dp_error_code();
+}
+
+static dp_status fail_each_allocation_of(const op_sample *sample) {
+    const sample_call call = make_call(sample, 0);
+    const dp_tensors expected = run_call(&call);
+    if (expected.count < 0) return dp_error_code();
+    const int64_t in_use = bytes_in_use(dp_cpu());
+    for (shortage kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
+        for (int allocation = 0; allocation == 0 || fault.has_struck; allocation++) {
+            dp_status status = try_with_fault(&call, expected, kind, allocation);
+            if (status == DP_OK && bytes_in_use(dp_cpu()) != in_use)
+                status = DP_FAIL(DP_ERROR_MEMORY, "memory has leaked");
+            if (status == DP_OK && !dp_set_grad_enabled(true))
+                status = DP_FAIL(DP_ERROR_MEMORY, "gradients were left off");
+            if (status == DP_OK) continue;
+            print_error("At allocation %d, in shortage %d:\n", allocation, kind);
+            return status;
+        }
+    }
+    return DP_OK;
+}
+
+TEST(each_sample_fails_cleanly_or_is_right) {
+    check_samples(all_samples(), fail_each_allocation_of);
+    assert_true(sample_failures > 0);
+}
+
+/* Whole scenes add what no single call has, such as hooks, views that are written, and tables that
+ * must be computed anew. Each returns a tensor that depends on all that it did, or NULL. */
 typedef dp_tensor *program(void);
 
 /* Has each operator allocate a new table, by a new choice of the modes that fall through. None is
@@ -62,9 +125,7 @@ static void outdate_tables(void) {
 
 static dp_tensor *run_with_fault(program *run, shortage kind, int allocation) {
     if (kind != ONCE_WITHOUT_CACHE) outdate_tables();
-    assert_ok(dp_empty_cache(dp_cpu()));
-    dp_error_clear();
-    fault = (struct fault){true, false, kind, allocation};
+    arm(kind, allocation);
     dp_tensor *result = run();
     fault.is_armed = false;
     return result;
