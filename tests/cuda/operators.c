@@ -1,177 +1,168 @@
-/* Every kind of kernel keeps to the current stream without waiting for it, and can be captured. */
+/* Every operator keeps to the current stream without waiting for it, and can be captured. */
 #include "cuda/support/gpu.h"
+#include "support/samples.h"
 
-enum { SIDE = 256, ALL = SIDE * SIDE };
-
-/* `x` is a float32 square, which it may write to. The result is the same each time. */
-typedef dp_tensor *kind(dp_tensor *x);
-
-static dp_tensor *new_input(void) {
-    return sample(DP_F32, DP_INTS(SIDE, SIDE), 1, 2);
+static void overwrite_arguments(const sample_call *call, const sample_call *fresh) {
+    for (int i = 0; i < call->memory.count; i++)
+        overwrite(DP_UNCONST(dp_tensor *, call->memory.tensors[i]), fresh->memory.tensors[i]);
 }
 
-static dp_tensor *run_seeded(kind *run, dp_tensor *x) {
-    dp_manual_seed(1);
-    dp_tensor *result = dp_contiguous(run(x));
-    assert_ok(result);
-    return result;
+/* What is read-only is a part of a sparse tensor, which nothing would put right again. */
+static bool can_spoil(const dp_tensor *result) {
+    return dp_layout_of(result) == DP_STRIDED && dp_device_of(result).type == DP_CUDA &&
+           !dp_is_read_only(result);
+}
+
+static dp_status replay_twice(dp_graph *graph, const sample_call *call, dp_tensors results) {
+    for (int seed = 1; seed <= 2; seed++) {
+        const sample_call fresh = make_call(call->sample, seed);
+        for (int i = 0; i < results.count; i++)
+            if (can_spoil(results.tensors[i])) spoil(memory_of(results.tensors[i]));
+        overwrite_arguments(call, &fresh);
+        const dp_tensors expected = run_call(&fresh);
+        dp_manual_seed(1); /* as run_call does */
+        DP_TRY(dp_graph_replay(graph));
+        DP_TRY(compare_results(call->sample, results, expected));
+    }
+    return DP_OK;
+}
+
+static dp_status expect_refusal(dp_tensors results) {
+    if (results.count >= 0)
+        return DP_FAIL(DP_ERROR_ARGUMENT, "the row says that it waits, but it was captured");
+    const bool is_refused =
+        dp_error_code() == DP_ERROR_UNSUPPORTED && strstr(dp_error_message(), "captur");
+    return is_refused ? DP_OK : dp_error_code();
+}
+
+/* A device's first sparse product cannot be captured. This runs as late as it can, so that it loads
+ * no kernel for the dense samples before it. */
+static void prepare_for_sparse_products(const sample_call *call) {
+    for (int i = 0; i < call->sample->op->argument_count; i++) {
+        const dp_value argument = call->arguments[i];
+        if (argument.tag == DP_TAG_TENSOR && dp_layout_of(argument.tensor) != DP_STRIDED)
+            assert_ok(dp_mm(dp_to_sparse(ones(1, 1)), ones(1, 1)));
+    }
 }
 
 /* The capture comes first, so that it is what loads the kernels, and makes cuBLAS's handle. */
-static void check_replay(kind *run) {
-    dp_tensor *x = new_input();
-    dp_graph *graph = begin_graph();
-    dp_tensor *result = run_seeded(run, x);
-    assert_ok(dp_graph_end(graph));
-    for (int replay = 0; replay < 2; replay++) {
-        dp_tensor *fresh = new_input(), *expected = run_seeded(run, dp_clone(fresh));
-        spoil(result);
-        overwrite(x, fresh);
-        dp_manual_seed(1);
-        assert_ok(dp_graph_replay(graph));
-        assert_same(result, expected);
-    }
+static dp_status check_replay(const op_sample *sample) {
+    const sample_call call = make_call(sample, 0);
+    prepare_for_sparse_products(&call);
+    dp_graph *graph = dp_graph_begin(device);
+    DP_TRY(dp_status_of(graph));
+    const dp_tensors results = run_call(&call);
+    dp_status status = dp_graph_end(graph);
+    if (status == DP_OK && sample->waits) status = expect_refusal(results);
+    else if (status == DP_OK && results.count < 0) status = dp_error_code();
+    else if (status == DP_OK) status = replay_twice(graph, &call, results);
+    dp_graph_destroy(graph);
+    return status;
 }
 
 /* A kernel on any other stream runs too soon. It reads stale input, or its output is spoilt. */
-static void check_stream(kind *run) {
-    need_device_cache();
-    const dp_stream *stream = enter_new_stream();
-    dp_tensor *fresh = new_input(), *x = new_input();
-    dp_tensor *expected = run_seeded(run, dp_clone(fresh));
+static dp_status check_stream(const op_sample *sample) {
+    const dp_stream *stream = dp_current_stream(device);
+    const sample_call call = make_call(sample, 0);
+    const sample_call fresh = make_call(sample, 1), twin = make_call(sample, 1);
+    const dp_tensors expected = run_call(&twin);
     {
         DP_SCOPE; /* to leave wrong values in the memory that it will use again */
-        assert_ok(run(x));
+        if (expected.count < 0 || run_call(&call).count < 0) return dp_error_code();
     }
     assert_ok(dp_synchronize(device));
 
-    close_gate(stream);
+    if (sample->waits) delay(stream);
+    else close_gate(stream);
     {
         DP_SCOPE;
-        for (int i = 0; i < 8; i++) spoil(dp_empty_like(expected));
+        for (int i = 0; i < expected.count; i++)
+            for (int copy = 0; copy < 8 && can_spoil(expected.tensors[i]); copy++)
+                spoil(memory_of(dp_empty_like(expected.tensors[i])));
     }
-    overwrite(x, fresh);
-    dp_tensor *result = run_seeded(run, x);
+    overwrite_arguments(&call, &fresh);
+    const dp_tensors results = run_call(&call);
     assert_cuda(cudaStreamSynchronize(cudaStreamLegacy));
-    open_gate();
-    assert_same(result, expected);
+    if (!sample->waits) open_gate();
+    return compare_results(sample, results, expected);
 }
 
-#define KIND(name, ...)                                                                            \
-    static dp_tensor *run_##name(DP_UNUSED dp_tensor *x) {                                         \
-        return __VA_ARGS__;                                                                        \
-    }                                                                                              \
-    TEST(name##_is_replayed) {                                                                     \
-        check_replay(run_##name);                                                                  \
-    }                                                                                              \
-    TEST(name##_keeps_to_the_current_stream) {                                                     \
-        check_stream(run_##name);                                                                  \
-    }
-
-static dp_tensor *row(const dp_tensor *x) {
-    return dp_select(x, 0, 0);
+static void check_streams(const sample_table *table) {
+    need_device_cache();
+    enter_new_stream();
+    check_samples(table, check_stream);
 }
 
-static dp_tensor *halves(const dp_tensor *x) {
-    return dp_to_dtype(x, DP_BF16);
+TEST(each_sample_is_replayed_or_is_refused_because_it_waits) {
+    check_samples(all_samples(), check_replay);
 }
 
-static dp_tensor *batches(const dp_tensor *x) {
-    return dp_view(x, DP_INTS(16, 64, 64));
+TEST(each_sample_keeps_to_the_current_stream) {
+    check_streams(all_samples());
 }
 
-static dp_tensor *heads(const dp_tensor *x) {
-    return dp_view(x, DP_INTS(2, 8, 64, 64));
-}
+/* A scene is several calls on a float32 square, for what no one operator's sample shows. */
+typedef struct scene {
+    const char *schema, *row;
+    dp_tensor *(*run)(const dp_tensor *x);
+} scene;
 
-static dp_tensor *classes(const dp_tensor *x) {
-    return dp_argmax_ex(x, dp_int(1), false);
-}
-
-/* No index is there twice in a row, so that no sum depends on the order of atomic additions. */
-static dp_tensor *order(const dp_tensor *x) {
-    return dp_sort(x).indices;
-}
-
-static dp_tensor *attend(const dp_tensor *x, double dropout) {
-    return dp_scaled_dot_product_attention_ex(x, x, x, DP_NONE, dropout, true, DP_ABSENT, false);
-}
-
-static dp_tensor *tracked(const dp_tensor *x) {
-    return dp_require_grad(x ? dp_detach(x) : NULL);
-}
-
-static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x) {
-    return dp_backward(dp_sum(dp_sin(y))) == DP_OK ? dp_grad(x) : NULL;
-}
-
-/* The same for the gradient of a formula in `x`, which takes its forward kernels too. */
-#define GRADIENT(name, ...) KIND(name##_backward, (x = tracked(x), slope(__VA_ARGS__, x)))
-
-/* In a graph each of these kernels starts early, and reads what the one before it writes last. */
+/* In a graph each of these kernels is launched with PDL, and reads what the one before it writes
+ * last. */
 static dp_tensor *chain_of_vectors(const dp_tensor *x) {
-    dp_tensor *v = row(x);
+    x = dp_detach(x);
+    dp_tensor *v = dp_select(x, 0, 0);
     for (int i = 0; i < 8; i++) {
-        v = dp_layer_norm(dp_mv(x, v), DP_INTS(SIDE), DP_NONE, DP_NONE);
+        v = dp_layer_norm(dp_mv(x, v), dp_sizes(v), DP_NONE, DP_NONE);
         v = dp_softmax(dp_mv(dp_t(x), dp_mv(x, v)), 0);
         v = dp_add(dp_sin(dp_mv(x, v)), dp_sum(dp_mm(x, dp_mul(x, v))));
     }
     return v;
 }
 
-KIND(vectors, chain_of_vectors(x))
-KIND(mm, dp_mm(x, x))
-KIND(linear_with_bias, dp_linear(x, x, row(x)))
-KIND(linear_of_halves, dp_linear(halves(x), halves(x), halves(row(x))))
-KIND(large_linear, (x = dp_repeat(x, DP_INTS(2, 2)), dp_linear(x, x, row(x))))
-KIND(split_product, dp_mm(dp_view(x, DP_INTS(8, -1)), dp_view(x, DP_INTS(-1, 8))))
-KIND(baddbmm, dp_baddbmm(batches(x), batches(x), batches(x)))
-KIND(mv_and_dot, dp_dot(dp_mv(x, row(x)), row(x)))
+static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x) {
+    return dp_backward(dp_sum(dp_sin(y))) == DP_OK ? dp_grad(x) : NULL;
+}
 
-KIND(unary, dp_exp(x))
-KIND(broadcast, dp_addcmul(x, dp_t(x), halves(row(x))))
-KIND(where, dp_where(dp_gt_scalar(x, dp_float(1.5)), x, dp_neg(x)))
-KIND(clone, dp_clone(x))
-KIND(strided_copy, dp_t(x))
-KIND(conversion, dp_to_dtype(x, DP_F64))
-KIND(fill, dp_fill_(row(x), dp_int(7)) ? x : NULL)
-KIND(joining, dp_cat(DP_TENSORS(dp_flip(x, DP_INTS(0)), dp_repeat(x, DP_INTS(2, 1))), 0))
-KIND(padding, dp_constant_pad_nd(x, DP_INTS(1, 2)))
-KIND(arange, dp_arange_ex(dp_int(ALL), as(DP_F32)))
-KIND(eye, dp_eye_ex(SIDE, as(DP_F32)))
-KIND(triangles, dp_sub(dp_tril(x), dp_triu(x)))
+static dp_tensor *write_through_a_view(const dp_tensor *x) {
+    x = dp_require_grad(dp_detach(x));
+    return slope(dp_diagonal(dp_mul_(dp_narrow(dp_clone(x), 0, 1, 9), dp_select(x, 0, 0))), x);
+}
 
-KIND(sum, dp_sum(x))
-KIND(columns, dp_add(dp_mean_dim(x, DP_INTS(0)), dp_max_dim(x, 0).values))
-KIND(var_and_logsumexp, dp_add(dp_var(x), dp_logsumexp(x, DP_INTS(1))))
-KIND(cumsum, dp_add(dp_cumsum(x, 0), dp_cumsum(x, 1)))
-KIND(long_cumsum, dp_cumsum(dp_flatten(x), 0))
-KIND(sort, order(x))
-KIND(long_sort, dp_sort(dp_flatten(x)).values)
-KIND(topk, dp_add(dp_topk(x, 5).values, dp_topk(dp_flatten(x), 5).values))
+static dp_tensor *second_derivative(const dp_tensor *x) {
+    x = dp_require_grad(dp_detach(x));
+    return slope(dp_gradient_of(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH), x);
+}
 
-KIND(scatter, dp_scatter(x, 1, order(x), dp_neg(x)))
-GRADIENT(gather, dp_gather(x, 1, order(x)))
-GRADIENT(index_select, dp_index_select(x, 0, order(row(x))))
-GRADIENT(embedding, dp_embedding_ex(x, order(row(x)), -1, true, false))
+static dp_status run_scene(DP_UNUSED const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    *results = dp_tensor_value(((const scene *)context.kernel->user)->run(arguments->tensor));
+    return dp_status_of(results->tensor);
+}
 
-KIND(long_softmax, dp_softmax(dp_flatten(x), 0))
-GRADIENT(softmax, dp_add(dp_softmax(x, 0), dp_softmax(x, 1)))
-GRADIENT(cross_entropy, dp_cross_entropy_loss(x, classes(x)))
-GRADIENT(mse_loss, dp_mse_loss(dp_gelu(x), dp_t(x)))
-GRADIENT(layer_norm, dp_layer_norm(x, DP_INTS(SIDE), row(x), row(x)))
-GRADIENT(rms_norm, dp_rms_norm(x, DP_INTS(SIDE), row(x)))
-GRADIENT(attention, attend(heads(x), 0))
-GRADIENT(attention_of_halves, attend(heads(halves(x)), 0.25))
-GRADIENT(views, dp_diagonal(dp_mul_(dp_narrow(dp_clone(x), 0, 1, 9), row(x))))
-GRADIENT(folds, dp_add(dp_prod_dim(dp_narrow(x, 1, 0, 4), 1), dp_amax(x, DP_INTS(0))))
-GRADIENT(gradient, dp_gradient_of(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH))
+/* Each becomes an operator, so that it has a sample like any other. */
+static const sample_table *scene_samples(void) {
+#define SCENE(name)                                                                                \
+    { "test::" #name "(Tensor x) -> Tensor", "test::" #name "(f32[256, 256])", name }
+    static scene scenes[] = {SCENE(chain_of_vectors), SCENE(write_through_a_view),
+                             SCENE(second_derivative)};
+    static sample_table table;
+    for (int i = table.count; i < DP_COUNT(scenes); i++) {
+        assert_ok(dp_register_boxed(dp_define(scenes[i].schema), DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD,
+                                    "run_scene", run_scene, &scenes[i]));
+        assert_ok(add_row(&table, scenes[i].row, "operators.c", __LINE__));
+    }
+    assert_int_equal(table.count, DP_COUNT(scenes));
+    return &table;
+}
 
-KIND(uniform, dp_uniform_(x, 0, 1))
-KIND(normal, dp_normal_(dp_t(x), 0, 1))
-KIND(randint, dp_randint_ex(0, 1000, DP_INTS(ALL), as(DP_I32)))
-KIND(randperm, dp_randperm_ex(5000, as(DP_I64)))
-GRADIENT(dropout, dp_dropout(x, 0.5, true))
+TEST(each_scene_is_replayed) {
+    check_samples(scene_samples(), check_replay);
+}
+
+TEST(each_scene_keeps_to_the_current_stream) {
+    check_streams(scene_samples());
+}
 
 RACE(nonzero_waits_for_the_current_stream) {
     const dp_stream *stream = enter_new_stream();
