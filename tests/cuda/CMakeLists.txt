@@ -4,7 +4,7 @@ if(NOT TARGET dispatch_cuda)
 endif()
 
 add_library(test_cuda_support STATIC
-    support/findings.c support/gpu.c support/spin.cu support/stack.cu)
+    support/findings.c support/gpu.c support/late_copy.cu support/spin.cu support/stack.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
 function(add_support_for architecture stem)

@@ -1,64 +1,114 @@
-/* Each kernel that starts early waits for its input; see Note [Early starts]. */
+/* Each kernel that is launched with PDL (programmatic dependent launch) waits for the kernel before
+ * it; see Note [PDL]. */
 #include "cuda/support/foreign_code.h"
 #include "cuda/support/gpu.h"
+#include "cuda/support/late_copy.h"
 #include "cuda/support/old_code.h"
 #include "cuda/support/spin.h"
+#include "support/samples.h"
+
+#include <libdispatch/kernel/inspect.h>
+
+static dp_key late_mode;
+static int delayed_calls;
+
+static bool can_delay(const dp_tensor *tensor) {
+    return tensor != DP_NONE && dp_device_of(tensor).type == DP_CUDA &&
+           dp_layout_of(tensor) == DP_STRIDED && dp_numel(tensor) > 0;
+}
+
+/* Zeroes the call's tensors on the GPU, and has a slow kernel put their elements back. A kernel
+ * that does not wait for that one reads zeros, or has what it writes overwritten. */
+static dp_status delay_arguments(const dp_op *op, const dp_value *arguments) {
+    late_copies copies = {0};
+    cudaStream_t stream = dp_cuda_stream(device);
+    for (int i = 0; i < op->argument_count; i++) {
+        const dp_tensors tensors = dp_tensors_in(&arguments[i]);
+        for (int item = 0; item < tensors.count; item++) {
+            const dp_tensor *tensor = tensors.tensors[item];
+            if (!can_delay(tensor)) continue;
+            if (copies.count == MOST_LATE_COPIES)
+                return DP_FAIL(DP_ERROR_ARGUMENT, "there are too many tensors to delay");
+            const int64_t bytes = dp_numel(memory_of(tensor)) * dp_dtype_size(dp_dtype_of(tensor));
+            const dp_tensor *saved = dp_new_tensor(DP_INTS(bytes), DP_U8, device);
+            DP_TRY(dp_status_of(saved));
+            copies.items[copies.count++] = (late_copy){dp_data(tensor), dp_data(saved), bytes};
+            DP_TRY(DP_CUDA_CHECK(cudaMemcpyAsync(dp_data(saved), dp_data(tensor), bytes,
+                                                 cudaMemcpyDeviceToDevice, stream)));
+        }
+    }
+    /* Only once all are saved, since they may overlap. */
+    for (const late_copy *each = copies.items; each < copies.items + copies.count; each++)
+        DP_TRY(DP_CUDA_CHECK(cudaMemsetAsync(each->to, 0, each->bytes, stream)));
+    delayed_calls += copies.count > 0;
+    return DP_CUDA_CHECK(launch_late_copies(stream, &copies));
+}
+
+/* A mode sees each call, and so also those in the middle of a composite or of backward. */
+static dp_status call_late(const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    const dp_kernel *kernel = dp_kernel_in_slot(op, DP_KEY_CUDA, NULL);
+    if (kernel && kernel->key == DP_KEY_CUDA) DP_TRY(delay_arguments(op, arguments));
+    return dp_call_beneath(op, context, arguments, results);
+}
+
+static dp_tensors run_late(const sample_call *call) {
+    DP_INCLUDE_KEYS(DP_KEY_BIT(late_mode));
+    return run_call(call);
+}
+
+/* The plain run comes first, since loading a kernel may wait for the whole device. */
+static dp_status check_launches(const op_sample *sample) {
+    const sample_call plain = make_call(sample, 1), call = make_call(sample, 1);
+    const dp_tensors expected = run_call(&plain);
+    return compare_results(sample, run_late(&call), expected);
+}
+
+/* A kernel may ask for PDL only while it is being captured. */
+static dp_status check_captured_launches(const op_sample *sample) {
+    if (sample->waits) return DP_OK;
+    const sample_call plain = make_call(sample, 1), call = make_call(sample, 1);
+    const dp_tensors expected = run_call(&plain);
+    dp_graph *graph = dp_graph_begin(device);
+    DP_TRY(dp_status_of(graph));
+    const dp_tensors results = run_late(&call);
+    dp_status status = dp_graph_end(graph);
+    if (status == DP_OK) status = dp_graph_replay(graph);
+    if (status == DP_OK) status = compare_results(sample, results, expected);
+    dp_graph_destroy(graph);
+    return status;
+}
+
+static int major_version(void) {
+    int major;
+    assert_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device.index));
+    return major;
+}
+
+static void check_with_late_arguments(sample_check *check) {
+    if (major_version() < 9) skip_because("this GPU has no PDL");
+    assert_ok(dp_claim_mode("Late", &late_mode));
+    dp_registration *fallback = dp_register_fallback(late_mode, "call_late", call_late, NULL);
+    assert_ok(fallback);
+    WITH(fallback);
+    delayed_calls = 0;
+    check_samples(all_samples(), check);
+    assert_true(delayed_calls > 0);
+}
+
+TEST(each_sample_waits_for_its_arguments) {
+    check_with_late_arguments(check_launches);
+}
+
+TEST(each_sample_waits_for_its_arguments_in_a_graph) {
+    check_with_late_arguments(check_captured_launches);
+}
 
 /* It holds zeros until well after the next kernel has started. */
 static dp_tensor *late(dp_ints sizes, int value) {
     dp_tensor *x = filled(DP_F32, sizes, 0);
     assert_cuda(launch_late_fill(x, (float)value, DELAY_MS));
     return x;
-}
-
-RACE(pointwise_kernels_wait) {
-    const dp_tensor *integers = filled(DP_I32, DP_INTS(4), 3);
-    assert_all(dp_neg(late(DP_INTS(4), round)), -round);
-    assert_all(dp_neg(late(DP_INTS(1 << 18), round)), -round);
-    assert_all(dp_mul(late(DP_INTS(4), round), integers), 3 * round);
-}
-
-RACE(a_write_is_not_overtaken) {
-    assert_all(dp_exp_(late(DP_INTS(4), 0)), 1);
-}
-
-RACE(reductions_wait) {
-    assert_all(dp_sum(late(DP_INTS(4), round)), 4 * round);
-    assert_all(dp_sum(late(DP_INTS(1 << 20), round)), round << 20);
-    assert_all(dp_sum_dim(late(DP_INTS(1024, 1024), round), DP_INTS(0)), 1024 * round);
-}
-
-RACE(kernels_over_rows_wait) {
-    const int64_t lengths[] = {256, 1 << 18}; /* that a team holds, and that it does not */
-    FOR_EACH(length, lengths) {
-        const dp_tensor *x = late(DP_INTS(2, *length), round);
-        assert_all(dp_native_layer_norm(x, DP_INTS(*length), DP_NONE, DP_NONE, 1e-5).result1,
-                   round);
-    }
-}
-
-RACE(lookups_wait) {
-    const dp_tensor *index = T("i64 [1, 0]");
-    assert_all(dp_index_select(late(DP_INTS(2, 8), round), 0, index), round);
-}
-
-RACE(losses_wait) {
-    const dp_tensor *target = T("i64 [0]");
-    const int64_t reductions[] = {DP_REDUCTION_NONE, DP_REDUCTION_SUM};
-    FOR_EACH(reduction, reductions) {
-        const dp_tensor *x = late(DP_INTS(1, 1), round);
-        assert_all(dp_nll_loss_ex(x, target, DP_NONE, *reduction, -1), -round);
-    }
-    dp_tensor *scores = leaf("[[1]]"), *loss = dp_nll_loss(scores, target);
-    assert_ok(dp_backward_ex(loss, late(DP_INTS(), round), 0));
-    assert_all(dp_grad(scores), -round);
-}
-
-RACE(products_wait) {
-    const dp_tensor *matrix = ones(64, 64), *turned = dp_t(matrix);
-    assert_all(dp_mm(late(DP_INTS(64, 64), round), matrix), 64 * round);
-    assert_all(dp_mm(late(DP_INTS(1, 64), round), matrix), 64 * round);
-    assert_all(dp_mm(late(DP_INTS(1, 64), round), turned), 64 * round);
 }
 
 /* The second round meets the answer that the first one left. */
@@ -79,9 +129,7 @@ RACE(code_that_cannot_wait_starts_in_order) {
 
 /* The runtime cannot say whether such a kernel waits. */
 TEST(code_that_the_chip_cannot_run_is_an_error) {
-    int major;
-    assert_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device.index));
-    if (major == 7) skip_because("this GPU can run the code");
+    if (major_version() == 7) skip_because("this GPU can run the code");
     for (int attempt = 0; attempt < 2; attempt++) {
         assert_fails(DP_CUDA_CHECK(launch_foreign_kernel(device)), DP_ERROR_BACKEND,
                      "cudaErrorNoKernelImageForDevice");
