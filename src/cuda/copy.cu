@@ -20,24 +20,24 @@ template <typename Bits> struct constant {
     }
 };
 
-/* Between float32 and a 16-bit float, as mixed precision copies at every step. */
-template <typename Half> dp_status convert_packs(const dp_iter *iter) {
+/* Casts between float32 and a 16-bit float, which mixed precision does at every step. */
+template <typename Half> dp_status cast_vectorized(const dp_iter *iter) {
     if (iter->operands[0].dtype == DP_F32)
-        return dp_gpu::map_packed<float, Half, 1>(iter, identity());
-    return dp_gpu::map_packed<Half, float, 1>(iter, identity());
+        return dp_gpu::launch_vectorized_elementwise<float, Half, 1>(iter, identity());
+    return dp_gpu::launch_vectorized_elementwise<Half, float, 1>(iter, identity());
 }
 
-/* Each source goes through its compute type, which holds it exactly. */
-dp_status convert(const dp_iter *iter) {
+/* The source is cast through its compute type, which holds it exactly. */
+dp_status cast(const dp_iter *iter) {
     const dp_dtypes both =
         DP_DTYPE_BIT(iter->operands[0].dtype) | DP_DTYPE_BIT(iter->operands[1].dtype);
     const dp_dtypes other = both ^ DP_DTYPE_BIT(DP_F32);
-    if (other == DP_DTYPE_BIT(DP_F16)) return convert_packs<dp_gpu::f16>(iter);
-    if (other == DP_DTYPE_BIT(DP_BF16)) return convert_packs<dp_gpu::bf16>(iter);
+    if (other == DP_DTYPE_BIT(DP_F16)) return cast_vectorized<dp_gpu::f16>(iter);
+    if (other == DP_DTYPE_BIT(DP_BF16)) return cast_vectorized<dp_gpu::bf16>(iter);
     switch (dp_compute_dtype(iter->operands[1].dtype)) {
-    case DP_F32: return dp_gpu::map_converted<float, 1>(iter, identity());
-    case DP_F64: return dp_gpu::map_converted<double, 1>(iter, identity());
-    default: return dp_gpu::map_converted<int64_t, 1>(iter, identity());
+    case DP_F32: return dp_gpu::launch_casting_elementwise<float, 1>(iter, identity());
+    case DP_F64: return dp_gpu::launch_casting_elementwise<double, 1>(iter, identity());
+    default: return dp_gpu::launch_casting_elementwise<int64_t, 1>(iter, identity());
     }
 }
 
@@ -46,8 +46,8 @@ dp_status convert(const dp_iter *iter) {
 /* Equal dtypes are copied bit for bit. */
 dp_status copy_cuda(const dp_iter *iter) {
     const dp_operand &to = iter->operands[0], &from = iter->operands[1];
-    if (to.dtype != from.dtype) return convert(iter);
-    /* The runtime's copy is fast at any alignment, but takes longer to start than a kernel. */
+    if (to.dtype != from.dtype) return cast(iter);
+    /* cudaMemcpyAsync is fast at any alignment, but takes longer to start than a kernel. */
     constexpr size_t long_copy = 1 << 20;
     const auto bytes = static_cast<size_t>(iter->numel * dp_element_size(to.dtype));
     if (bytes >= long_copy && dp_iter_is_contiguous(iter))
@@ -55,7 +55,7 @@ dp_status copy_cuda(const dp_iter *iter) {
                                              dp_cuda_stream(iter->device)));
     return dp_gpu::visit_bits(to.dtype, [=](auto bits) {
         using Bits = decltype(bits);
-        return dp_gpu::map_packed<Bits, Bits, 1>(iter, identity());
+        return dp_gpu::launch_vectorized_elementwise<Bits, Bits, 1>(iter, identity());
     });
 }
 
@@ -64,6 +64,6 @@ dp_status fill_cuda(const dp_fill_job *job) {
     return dp_gpu::visit_bits(iter->operands[0].dtype, [&](auto bits) {
         using Bits = decltype(bits);
         memcpy(&bits, &job->element, sizeof bits);
-        return dp_gpu::map_packed<Bits, Bits, 0>(iter, constant<Bits>{bits});
+        return dp_gpu::launch_vectorized_elementwise<Bits, Bits, 0>(iter, constant<Bits>{bits});
     });
 }

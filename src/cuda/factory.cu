@@ -8,13 +8,12 @@ namespace {
 
 constexpr int block_size = 256;
 
-__global__ void write_terms(char *out, dp_dtype dtype, int64_t count,
-                            const dp_arange_job sequence) {
+__global__ void arange_kernel(char *out, dp_dtype dtype, int64_t count, const dp_arange_job job) {
     const int64_t index = dp_gpu::thread_index();
     if (index >= count) return;
     char *element = out + index * dp_element_size(dtype);
-    if (sequence.dtype == DP_F64) dp_store_real(element, dtype, dp_real_term(&sequence, index));
-    else dp_store_integer(element, dtype, dp_integer_term(&sequence, index));
+    if (job.dtype == DP_F64) dp_store_real(element, dtype, dp_real_term(&job, index));
+    else dp_store_integer(element, dtype, dp_integer_term(&job, index));
 }
 
 } // namespace
@@ -24,6 +23,6 @@ dp_status arange_cuda(dp_tensor *out, dp_scalar start, dp_scalar /* end */, dp_s
     const dp_impl *impl = out->impl;
     if (impl->numel == 0) return DP_OK;
     const dp_gpu::grid shape = dp_gpu::grid_for(impl->device, impl->numel, block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(write_terms, shape, impl->data, impl->dtype, impl->numel,
+    return DP_CUDA_CHECK(dp_gpu::launch(arange_kernel, shape, impl->data, impl->dtype, impl->numel,
                                         dp_arange_job_of(start, step, impl->dtype)));
 }

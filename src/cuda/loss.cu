@@ -1,20 +1,19 @@
-/* nll_loss and its backward. They touch one element of each sample, so launches are what they cost,
- * and one kernel in double serves every dtype. */
+/* nll_loss and its backward. They touch one element of each sample, so the launch takes most of the
+ * time, and one kernel that computes in double serves every dtype. */
 #include "ops/loss/loss.h"
 
-#include "cuda/common/row_reduce.cuh"
+#include "cuda/common/block_reduce.cuh"
 #include "cuda/runtime/device_errors.h"
 #include "ops_kernels.h"
 #include <libdispatch/kernel/copy.h>
 
 namespace {
 
-using dp_gpu::teams;
+using dp_gpu::reduce_config;
 
 constexpr int block_size = 256;
-constexpr auto early = dp_gpu::kernel_start::early;
 
-struct samples {
+struct nll_arguments {
     dp_nll nll;
     dp_cuda_bounds classes;
 
@@ -42,54 +41,58 @@ struct term {
 };
 
 /* A bad target gives NaN, so that its loss misleads nobody before the fault is reported. */
-__device__ term term_of(const samples &all, const char *input, int64_t sample) {
-    const int64_t target = all.nll.targets[sample];
-    if (target == all.nll.ignore_index) return {0, 0};
-    if (!dp_cuda_check_index(all.classes, target)) return {NAN, 0};
-    const double weight = dp_nll_weight(&all.nll, target);
-    return {-weight * all.load(input, sample * all.nll.classes + target), weight};
+__device__ term term_of(const nll_arguments &args, const char *input, int64_t sample) {
+    const int64_t target = args.nll.targets[sample];
+    if (target == args.nll.ignore_index) return {0, 0};
+    if (!dp_cuda_check_index(args.classes, target)) return {NAN, 0};
+    const double weight = dp_nll_weight(&args.nll, target);
+    return {-weight * args.load(input, sample * args.nll.classes + target), weight};
 }
 
-__global__ void each_loss(char *output, char *total_weight, const char *input, const samples all) {
-    dp_gpu::await_earlier_kernel();
+__global__ void nll_loss_unreduced(char *output, char *total_weight, const char *input,
+                                   const nll_arguments args) {
+    dp_gpu::pdl_wait();
     const int64_t sample = dp_gpu::thread_index();
-    if (sample == 0) all.store_total(total_weight, 0);
-    if (sample < all.nll.batch) all.store(output, sample, term_of(all, input, sample).loss);
+    if (sample == 0) args.store_total(total_weight, 0);
+    if (sample < args.nll.batch) args.store(output, sample, term_of(args, input, sample).loss);
 }
 
-/* One block, in which the first team does the work. */
-__global__ void __launch_bounds__(teams::block_size)
-    total_loss(char *output, char *total_weight, const char *input, const samples all,
-               const teams team) {
+/* Runs as one block, whose first group of threads does the work. */
+__global__ void __launch_bounds__(reduce_config::block_size)
+    nll_loss_reduced(char *output, char *total_weight, const char *input, const nll_arguments args,
+                     const reduce_config config) {
     const auto add = [](term a, term b) { return term{a.loss + b.loss, a.weight + b.weight}; };
     term total = {0, 0};
-    dp_gpu::await_earlier_kernel();
-    if (team.row() == 0)
-        for (int64_t sample = team.member(); sample < all.nll.batch; sample += team.size())
-            total = add(total, term_of(all, input, sample));
-    total = team.collect(total, add);
+    dp_gpu::pdl_wait();
+    if (config.row() == 0)
+        for (int64_t sample = config.thread_in_row(); sample < args.nll.batch;
+             sample += config.threads_per_row())
+            total = add(total, term_of(args, input, sample));
+    total = config.block_reduce_to_first(total, add);
     if (threadIdx.x != 0) return;
-    const bool is_mean = all.nll.reduction == DP_REDUCTION_MEAN;
-    all.store(output, 0, is_mean ? total.loss / total.weight : total.loss);
-    all.store_total(total_weight, total.weight);
+    const bool is_mean = args.nll.reduction == DP_REDUCTION_MEAN;
+    args.store(output, 0, is_mean ? total.loss / total.weight : total.loss);
+    args.store_total(total_weight, total.weight);
 }
 
-/* A thread takes a sample, in a gradient that is all zeros; or if it `clears`, an element. */
-__global__ void scatter_gradients(char *grad_input, const char *grad, const char *total_weight,
-                                  const samples all, const bool clears) {
-    dp_gpu::await_earlier_kernel();
+/* If `zero_fills`, a thread takes one element of the gradient, and first sets it to zero. Otherwise
+ * the gradient is already zero, and a thread takes one sample. */
+__global__ void nll_loss_backward_kernel(char *grad_input, const char *grad,
+                                         const char *total_weight, const nll_arguments args,
+                                         const bool zero_fills) {
+    dp_gpu::pdl_wait();
     const int64_t thread = dp_gpu::thread_index();
-    const int64_t sample = clears ? thread / all.nll.classes : thread;
-    if (sample >= all.nll.batch) return;
-    if (clears) all.store(grad_input, thread, 0);
-    const int64_t target = all.nll.targets[sample];
-    if (target == all.nll.ignore_index || !dp_cuda_check_index(all.classes, target)) return;
-    const int64_t element = sample * all.nll.classes + target;
-    if (clears && thread != element) return;
-    double scale = all.load(grad, all.nll.reduction == DP_REDUCTION_NONE ? sample : 0);
-    if (all.nll.reduction == DP_REDUCTION_MEAN)
-        scale /= dp_load_real(total_weight, dp_compute_dtype(all.nll.dtype));
-    all.store(grad_input, element, -dp_nll_weight(&all.nll, target) * scale);
+    const int64_t sample = zero_fills ? thread / args.nll.classes : thread;
+    if (sample >= args.nll.batch) return;
+    if (zero_fills) args.store(grad_input, thread, 0);
+    const int64_t target = args.nll.targets[sample];
+    if (target == args.nll.ignore_index || !dp_cuda_check_index(args.classes, target)) return;
+    const int64_t element = sample * args.nll.classes + target;
+    if (zero_fills && thread != element) return;
+    double scale = args.load(grad, args.nll.reduction == DP_REDUCTION_NONE ? sample : 0);
+    if (args.nll.reduction == DP_REDUCTION_MEAN)
+        scale /= dp_load_real(total_weight, dp_compute_dtype(args.nll.dtype));
+    args.store(grad_input, element, -dp_nll_weight(&args.nll, target) * scale);
 }
 
 } // namespace
@@ -97,21 +100,22 @@ __global__ void scatter_gradients(char *grad_input, const char *grad, const char
 dp_status nll_loss_cuda(dp_tensor *output, dp_tensor *total_weight, const dp_tensor *self,
                         const dp_tensor *target, const dp_tensor *weight, int64_t reduction,
                         int64_t ignore_index) {
-    samples all;
-    DP_TRY(all.prepare("aten::nll_loss_forward", self, target, weight, reduction, ignore_index));
-    DP_TRY(dp_status_of(self = dp_dense(self, all.nll.dtype)));
+    nll_arguments args;
+    DP_TRY(args.prepare("aten::nll_loss_forward", self, target, weight, reduction, ignore_index));
+    DP_TRY(dp_status_of(self = dp_dense(self, args.nll.dtype)));
     char *losses = output->impl->data, *weights = total_weight->impl->data;
 
     if (output->impl->ndim == 0) {
-        const dp_gpu::grid shape = {all.nll.device, 1, teams::block_size};
-        return DP_CUDA_CHECK(dp_gpu::launch(total_loss, shape.starting(early), losses, weights,
-                                            self->impl->data, all, teams(1, all.nll.batch, false)));
+        const dp_gpu::grid shape = {args.nll.device, 1, reduce_config::block_size};
+        return DP_CUDA_CHECK(dp_gpu::launch(nll_loss_reduced, shape.with_pdl(), losses, weights,
+                                            self->impl->data, args,
+                                            reduce_config(1, args.nll.batch, false)));
     }
     /* An empty batch has a total weight too. */
     const dp_gpu::grid shape =
-        dp_gpu::grid_for(all.nll.device, dp_max_i64(all.nll.batch, 1), block_size);
-    return DP_CUDA_CHECK(
-        dp_gpu::launch(each_loss, shape.starting(early), losses, weights, self->impl->data, all));
+        dp_gpu::grid_for(args.nll.device, dp_max_i64(args.nll.batch, 1), block_size);
+    return DP_CUDA_CHECK(dp_gpu::launch(nll_loss_unreduced, shape.with_pdl(), losses, weights,
+                                        self->impl->data, args));
 }
 
 dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
@@ -119,21 +123,22 @@ dp_status nll_loss_backward_cuda(dp_tensor *out, const dp_tensor *grad_output,
                                  const dp_tensor *weight, int64_t reduction, int64_t ignore_index,
                                  const dp_tensor *total_weight) {
     if (out->impl->numel == 0) return DP_OK;
-    samples all;
-    DP_TRY(all.prepare("aten::nll_loss_backward", self, target, weight, reduction, ignore_index));
-    DP_TRY(dp_status_of(grad_output = dp_dense(grad_output, all.nll.dtype)));
+    nll_arguments args;
+    DP_TRY(args.prepare("aten::nll_loss_backward", self, target, weight, reduction, ignore_index));
+    DP_TRY(dp_status_of(grad_output = dp_dense(grad_output, args.nll.dtype)));
 
-    /* The runtime clears memory faster, but for a small gradient its call is what costs. */
-    constexpr int64_t most_to_clear = 1 << 17;
+    /* cudaMemsetAsync is faster, but for a small gradient the extra call costs more than it
+     * saves. */
+    constexpr int64_t max_to_zero_fill = 1 << 17;
     const int64_t numel = out->impl->numel;
-    const bool clears = numel <= most_to_clear;
-    const auto bytes = static_cast<size_t>(numel * dp_element_size(all.nll.dtype));
-    if (!clears)
+    const bool zero_fills = numel <= max_to_zero_fill;
+    const auto bytes = static_cast<size_t>(numel * dp_element_size(args.nll.dtype));
+    if (!zero_fills)
         DP_TRY(DP_CUDA_CHECK(
-            cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(all.nll.device))));
+            cudaMemsetAsync(out->impl->data, 0, bytes, dp_cuda_stream(args.nll.device))));
     const dp_gpu::grid shape =
-        dp_gpu::grid_for(all.nll.device, clears ? numel : all.nll.batch, block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(scatter_gradients, shape.starting(early), out->impl->data,
-                                        grad_output->impl->data, total_weight->impl->data, all,
-                                        clears));
+        dp_gpu::grid_for(args.nll.device, zero_fills ? numel : args.nll.batch, block_size);
+    return DP_CUDA_CHECK(dp_gpu::launch(nll_loss_backward_kernel, shape.with_pdl(), out->impl->data,
+                                        grad_output->impl->data, total_weight->impl->data, args,
+                                        zero_fills));
 }

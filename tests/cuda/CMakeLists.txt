@@ -4,7 +4,7 @@ if(NOT TARGET dispatch_cuda)
 endif()
 
 add_library(test_cuda_support STATIC
-    support/findings.c support/gpu.c support/late_copy.cu support/spin.cu support/stack.cu)
+    support/expect.c support/gpu.c support/late_copy.cu support/spin.cu support/stack.cu)
 target_link_libraries(test_cuda_support PUBLIC test_support CUDA::cudart_static)
 
 function(add_support_for architecture stem)
@@ -13,8 +13,8 @@ function(add_support_for architecture stem)
     set_target_properties(test_cuda_${stem} PROPERTIES CUDA_ARCHITECTURES ${architecture})
     target_link_libraries(test_cuda_support PUBLIC test_cuda_${stem})
 endfunction()
-add_support_for(75-virtual old_code)
-add_support_for(75-real foreign_code)
+add_support_for(75-virtual sm75_ptx)
+add_support_for(75-real sm75_cubin)
 
 # Between them these have every branch on the architecture, whichever architectures are being built.
 add_library(test_cuda_oldest OBJECT
@@ -42,8 +42,8 @@ foreach(source IN LISTS sources)
     set(uncached DISPATCH_DEVICE_CACHE=0)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
     # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
-    # It also reports hazards within cuBLAS's products of halves.
-    if(NOT stem MATCHES "^(blas|checks|faults|layouts|indexing|matmul|stress)$")
+    # It also reports hazards within cuBLAS's 16-bit gemms.
+    if(NOT stem MATCHES "^(cublas|checks|faults|layouts|indexing|matmul|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested

@@ -31,7 +31,6 @@ static dp_tensor *times_on(dp_stream *side, const dp_tensor *x, int factor) {
     return y;
 }
 
-/* Row 40 of the semantics. */
 RACE(backward_on_the_stream_of_forward_follows_it) {
     dp_tensor *x = new_leaf(0), *fresh = filled(DP_F32, DP_INTS(COUNT), 3 * round);
     assert_ok(dp_synchronize(device));

@@ -3,14 +3,14 @@
 #include "cuda/support/spin.h"
 #include <pthread.h>
 
-/* Products of this size go to cuBLAS. */
+/* A gemm of this size goes to cuBLAS. */
 enum { SIDE = 512, CAPTURERS = 2, ROUNDS = 10 };
 
 static dp_tensor *square_of(double value) {
     return dp_full_ex(DP_INTS(SIDE, SIDE), dp_float(value), as(DP_F32));
 }
 
-/* Runs `body` on a new thread, in the middle of a capture of this one's. */
+/* Runs `body` on a new thread, while this thread is in the middle of a capture. */
 static void check_beside_a_capture(void *(*body)(void *), void *argument) {
     dp_tensor *x = square_of(1);
     dp_graph *graph = begin_graph();
@@ -22,7 +22,8 @@ static void check_beside_a_capture(void *(*body)(void *), void *argument) {
     assert_all(y, 2 * SIDE);
 }
 
-/* As the first case, it makes a cuBLAS handle and a record of faults, and loads their kernels. */
+/* This runs in the first case, so it creates a cuBLAS handle and a fault record, and loads the
+ * kernels. */
 static void *multiply(DP_UNUSED void *unused) {
     DP_SCOPE;
     if (dp_is_capturing()) fail_later("this thread is capturing too");

@@ -1,5 +1,6 @@
-/* Moving a thread between contexts. With one GPU no operator does, so these call the backend's own
- * code, which is compiled into the program. ../async/devices.c tests when it is called. */
+/* Moving a thread between contexts. With one GPU no operator moves a thread, so these cases call
+ * the backend's own code, which is compiled into the program. ../async/devices.c tests when that
+ * code is called. */
 #include "cuda/runtime/context.h"
 #include "cuda/support/gpu.h"
 

@@ -63,7 +63,7 @@ TEST(a_wait_outlives_its_event) {
     assert_ok(dp_stream_wait_event(waiter, event));
     dp_event_destroy(event);
     assert_ok(dp_set_current_stream(waiter));
-    spoil(x);
+    poison(x);
     assert_true(stays_busy(waiter));
     open_gate();
 }

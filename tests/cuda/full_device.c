@@ -8,7 +8,7 @@ static dp_tensor *bytes(int64_t count) {
     return dp_empty_ex(DP_INTS(count), as(DP_U8), DP_ANY_FORMAT);
 }
 
-/* With tensors of the caller's scope. */
+/* Fills the device with tensors that belong to the caller's scope. */
 static void fill_the_device(void) {
     for (int64_t size = 4 * GIB; size >= 1 << 20; size /= 2) {
         while (bytes(size)) {
@@ -23,7 +23,8 @@ static void let_the_cache_hold_everything(void) {
     fill_the_device();
 }
 
-/* Each of the first five has the driver allocate for itself, for the first time in the process. */
+/* Each of the first five cases makes the driver allocate for itself, for the first time in the
+ * process. */
 
 TEST(kernels_are_loaded_when_the_cache_holds_everything) {
     let_the_cache_hold_everything();

@@ -17,7 +17,7 @@ static model new_model(void) {
     return made;
 }
 
-/* They all differ, so that no sum depends on the order of atomic additions. */
+/* The tokens all differ, so that no sum depends on the order of atomic additions. */
 static dp_tensor *tokens_of(int step) {
     return dp_arange_start_step_ex(dp_int(step), dp_int(step + TOKENS), dp_int(1), as(DP_I64));
 }
@@ -39,7 +39,7 @@ static dp_tensor *train_once(const model *net, const dp_tensor *tokens) {
     return dp_escape(dp_detach(loss));
 }
 
-static int64_t figure(dp_statistic statistic) {
+static int64_t statistic_of(dp_statistic statistic) {
     return dp_memory_statistic(device, statistic);
 }
 
@@ -57,9 +57,9 @@ TEST(replays_of_a_training_step_train_as_eager_steps_do) {
     dp_manual_seed(5);
     for (int step = 0; step < STEPS; step++) {
         assert_ok(dp_copy_(tokens, tokens_of(step)));
-        const int64_t allocations = figure(DP_ALLOCATIONS);
+        const int64_t allocations = statistic_of(DP_ALLOCATIONS);
         assert_ok(dp_graph_replay(graph));
-        assert_int_equal(figure(DP_ALLOCATIONS), allocations);
+        assert_int_equal(statistic_of(DP_ALLOCATIONS), allocations);
         assert_same(loss, losses[step]);
     }
     assert_same(replayed.table, eager.table);
@@ -78,7 +78,7 @@ TEST(replays_add_to_a_gradient_that_was_there_before) {
     assert_tensor(dp_grad(x), "[7, 13]");
 }
 
-static dp_tensor *draw(dp_generator *own) {
+static dp_tensor *random_samples(dp_generator *own) {
     const dp_ints size = DP_INTS(1001);
     dp_tensor *parts[4];
     parts[0] = dp_rand_ex(size, as(DP_F32));
@@ -94,22 +94,22 @@ static uint64_t offset_of(const dp_generator *generator) {
     return state.offset;
 }
 
-TEST(replays_draw_what_eager_calls_would_and_may_alternate_with_them) {
+TEST(replays_sample_what_eager_calls_would_and_may_alternate_with_them) {
     dp_generator *own = dp_generator_create(7), *usual = dp_default_generator(device);
     dp_tensor *expected[STEPS], *found[STEPS];
     dp_manual_seed(3);
-    for (int step = 0; step < STEPS; step++) expected[step] = draw(own);
+    for (int step = 0; step < STEPS; step++) expected[step] = random_samples(own);
     const uint64_t own_end = offset_of(own), usual_end = offset_of(usual);
 
     dp_manual_seed(3);
     assert_ok(dp_generator_seed(own, 7));
     dp_graph *graph = begin_graph();
-    const dp_tensor *drawn = draw(own);
+    const dp_tensor *samples = random_samples(own);
     assert_ok(dp_graph_end(graph));
     delay(dp_current_stream(device)); /* so that all are enqueued before the first has run */
     for (int step = 0; step < STEPS; step++) {
         if (step != 2) assert_ok(dp_graph_replay(graph));
-        found[step] = step == 2 ? draw(own) : dp_clone(drawn);
+        found[step] = step == 2 ? random_samples(own) : dp_clone(samples);
     }
     for (int step = 0; step < STEPS; step++) assert_same(found[step], expected[step]);
     assert_int_equal(offset_of(own), own_end);
@@ -133,7 +133,7 @@ TEST(a_replay_follows_the_current_stream_without_waiting) {
     assert_tensor(y, "[3, 4]");
 }
 
-static dp_tensor *double_and_draw(dp_tensor *x) {
+static dp_tensor *double_and_add_noise(dp_tensor *x) {
     return dp_add_(dp_add_(x, x), dp_uniform(x, 0, 1));
 }
 
@@ -141,9 +141,9 @@ static dp_tensor *double_and_draw(dp_tensor *x) {
 RACE(replays_on_two_streams_keep_their_order) {
     dp_tensor *x = ones(8), *expected = ones(8);
     dp_manual_seed(round);
-    assert_ok(double_and_draw(double_and_draw(expected)));
+    assert_ok(double_and_add_noise(double_and_add_noise(expected)));
     dp_graph *graph = begin_graph();
-    assert_ok(double_and_draw(x));
+    assert_ok(double_and_add_noise(x));
     assert_ok(dp_graph_end(graph));
     dp_manual_seed(round);
     delay(enter_new_stream());
@@ -264,18 +264,18 @@ TEST(what_cannot_be_captured_is_named_and_the_capture_goes_on) {
     assert_tensor(y, "[-2, 0]");
 }
 
-TEST(a_capture_that_the_host_ruins_fails_and_leaves_its_streams_usable) {
+TEST(a_capture_that_the_host_invalidates_fails_and_leaves_its_streams_usable) {
     dp_tensor *x = T("f64 [[1, 2], [3, 4]]"); /* which goes to cuBLAS */
     dp_stream *side = new_stream(0);
-    dp_graph *ruined = begin_graph();
+    dp_graph *invalidated = begin_graph();
     assert_ok(dp_mm(x, x));
     assert_ok(dp_stream_wait_stream(side, dp_current_stream(device)));
     assert_int_not_equal(cudaStreamSynchronize(dp_cuda_stream(device)), cudaSuccess);
     (void)cudaGetLastError();
     assert_fails(dp_neg(x), DP_ERROR_BACKEND, "aten::neg", "Capture");
-    assert_fails(dp_graph_end(ruined), DP_ERROR_BACKEND, "dp_graph_end", "Capture");
+    assert_fails(dp_graph_end(invalidated), DP_ERROR_BACKEND, "dp_graph_end", "Capture");
     assert_false(dp_is_capturing());
-    assert_fails(dp_graph_replay(ruined), DP_ERROR_ARGUMENT, "failed");
+    assert_fails(dp_graph_replay(invalidated), DP_ERROR_ARGUMENT, "failed");
     assert_ok(dp_synchronize(device));
 
     DP_ON_STREAM(side);
@@ -296,7 +296,7 @@ TEST(an_empty_graph_replays) {
 
 RACE(a_graph_keeps_its_memory_to_itself_until_its_replays_have_run) {
     assert_ok(dp_empty_cache(device));
-    const int64_t reserved = figure(DP_BYTES_RESERVED);
+    const int64_t reserved = statistic_of(DP_BYTES_RESERVED);
     {
         DP_SCOPE;
         dp_tensor *x = filled(DP_F32, DP_INTS(COUNT), round), *y, *others[4];
@@ -321,5 +321,5 @@ RACE(a_graph_keeps_its_memory_to_itself_until_its_replays_have_run) {
         FOR_EACH(other, others) assert_all(*other, 9);
     }
     assert_ok(dp_empty_cache(device));
-    assert_int_equal(figure(DP_BYTES_RESERVED), reserved);
+    assert_int_equal(statistic_of(DP_BYTES_RESERVED), reserved);
 }

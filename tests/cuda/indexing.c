@@ -1,13 +1,13 @@
-/* What only a GPU is quick enough for, and what only its allocator shows. */
+/* Cases that are too large for the CPU, or that only the caching allocator can show. */
 #include "support/tensors.h"
 
 static const int64_t two_to_31 = (int64_t)1 << 31;
 
-/* A small gradient is cleared by its kernel, and a large one before it. */
+/* A small gradient is zeroed by its kernel, and a large gradient by a memset before the kernel. */
 TEST(the_gradient_of_nll_loss_is_zero_off_its_targets) {
     for (int64_t classes = 3; classes <= 70003; classes += 70000) {
         dp_tensor *x = dp_require_grad(ones(2, classes));
-        dp_release(dp_clone(dp_detach(x))); /* the next tensor finds these ones in its memory */
+        dp_release(dp_clone(dp_detach(x))); /* leaves ones in the memory of the next tensor */
         assert_ok(dp_backward(dp_nll_loss(x, T("i64 [2, 0]"))));
         double *expected = new_values(2 * classes);
         expected[2] = expected[classes] = -0.5;
@@ -33,7 +33,7 @@ TEST(adding_to_a_few_rows_takes_no_copy_of_the_table) {
     }
 }
 
-TEST(arange_and_draws_may_exceed_32_bits) {
+TEST(arange_and_randint_may_exceed_32_bits) {
     dp_tensor *x = dp_arange_ex(dp_int(two_to_31 + 3), as(DP_U8));
     assert_tensor(dp_narrow(x, 0, -4, 4), "u8 [255, 0, 1, 2]");
     dp_manual_seed(1);

@@ -1,4 +1,5 @@
-/* Kernels move 16 bytes at a time where they can. These cases stand on each edge of that. */
+/* Kernels use vectorised loads and stores of 16 bytes where they can. These cases test each
+ * boundary of that. */
 #include "support/tensors.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/dtype.h>
@@ -55,8 +56,9 @@ TEST(slices_of_any_alignment_and_length_leave_their_neighbours_alone) {
     }
 }
 
-/* A short run of float32 has a kernel of its own, and a long run goes round the walk. */
-TEST(runs_of_any_length_end_where_they_should) {
+/* A small contiguous float32 tensor has a kernel of its own, and a large contiguous tensor bypasses
+ * the offset calculator. */
+TEST(contiguous_slices_of_any_length_end_where_they_should) {
     static const int64_t lengths[] = {257, 16384, 16385, 16400};
     FOR_EACH(dtype, all_dtypes) FOR_EACH(length, lengths) for (int start = 0; start < 2; start++) {
         FOR_EACH(write, writers) {
@@ -102,7 +104,7 @@ TEST(transposed_operands_are_read_in_tiles) {
     }
 }
 
-TEST(a_mask_is_read_in_packs_of_bools) {
+TEST(a_mask_is_read_in_vectors_of_bools) {
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(how, arrangements) {
         DP_SCOPE;
         checking("%s, with a %s mask", dp_dtype_name(*dtype), arrangement_name(*how));
@@ -119,7 +121,7 @@ TEST(a_mask_is_read_in_packs_of_bools) {
     }
 }
 
-TEST(halves_convert_in_packs_as_on_the_cpu) {
+TEST(vectorized_casts_of_halves_agree_with_the_cpu) {
     static const dp_dtype halves[] = {DP_F16, DP_BF16};
     FOR_EACH(dtype, halves) FOR_EACH(how, arrangements) {
         dp_tensor *x = arranged(sample(DP_F32, DP_INTS(19, 67), -7e4, 7e4), *how);
@@ -130,7 +132,7 @@ TEST(halves_convert_in_packs_as_on_the_cpu) {
     }
 }
 
-TEST(a_triangle_ends_anywhere_in_a_pack) {
+TEST(a_triangle_ends_anywhere_in_a_vector) {
     static const int64_t diagonals[] = {-20, -1, 0, 5, 33};
     FOR_EACH(dtype, all_dtypes) FOR_EACH(how, arrangements) FOR_EACH(diagonal, diagonals) {
         DP_SCOPE;
@@ -142,7 +144,7 @@ TEST(a_triangle_ends_anywhere_in_a_pack) {
     }
 }
 
-TEST(a_comparison_writes_one_byte_for_each_lane) {
+TEST(a_comparison_writes_one_byte_for_each_element) {
     FOR_EACH(dtype, floating_dtypes) for (int64_t start = 0; start < 9; start++) {
         DP_SCOPE;
         checking("%s, into bools from %" PRId64, dp_dtype_name(*dtype), start);

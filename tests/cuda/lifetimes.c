@@ -1,4 +1,4 @@
-/* Memory outlasts the work on it, on any stream, with no word from the host. */
+/* Memory outlasts the work on it, on any stream, without a call to dp_record_stream. */
 #include "cuda/support/gpu.h"
 #include "cuda/support/spin.h"
 
@@ -11,7 +11,7 @@ static dp_tensor *all_of(double value) {
     return filled(DP_F32, DP_INTS(COUNT), value);
 }
 
-/* One for each way into a kernel. */
+/* There is one call for each way into a kernel. */
 static dp_tensor *read_by(int call, const dp_tensor *x) {
     switch (call) {
     case 0: return dp_abs(x);
@@ -33,7 +33,7 @@ RACE(an_operator_keeps_what_it_reads_on_another_stream) {
         const dp_tensor *y = read_by(call, x);
         assert_ok(dp_set_current_stream(home));
         dp_release(x);
-        spoil(dp_empty_ex(DP_INTS(COUNT), as(DP_F32), DP_ANY_FORMAT));
+        poison(dp_empty_ex(DP_INTS(COUNT), as(DP_F32), DP_ANY_FORMAT));
         assert_ok(dp_synchronize(device));
         assert_all(y, round);
     }
@@ -60,9 +60,9 @@ RACE(an_operator_keeps_what_it_writes_on_another_stream) {
 
 static int deletions;
 
-static void spoil_and_release(void *tensor) {
+static void poison_and_release(void *tensor) {
     DP_ON_STREAM(dp_copy_stream(device));
-    spoil(tensor);
+    poison(tensor);
     dp_release(tensor);
     deletions++;
 }
@@ -72,7 +72,7 @@ RACE(a_deleter_runs_after_the_operators) {
     dp_tensor *owner = dp_keep(all_of(round));
     assert_ok(dp_synchronize(device));
     dp_tensor *x = dp_wrap(dp_data(owner), DP_F32, DP_INTS(COUNT), DP_ABSENT, device,
-                           spoil_and_release, owner);
+                           poison_and_release, owner);
     deletions = 0;
     delay(dp_current_stream(device));
     const dp_tensor *y = dp_neg(x);
@@ -95,7 +95,7 @@ RACE(an_export_outlasts_the_work_on_a_stream_that_has_gone) {
                                 cudaMemcpyDeviceToDevice, consumer));
     assert_cuda(cudaStreamDestroy(consumer));
     managed->deleter(managed);
-    spoil(dp_empty_ex(DP_INTS(COUNT), as(DP_F32), DP_ANY_FORMAT));
+    poison(dp_empty_ex(DP_INTS(COUNT), as(DP_F32), DP_ANY_FORMAT));
     assert_ok(dp_synchronize(device));
     assert_all(copy, round);
 }

@@ -1,5 +1,5 @@
-/* Products with a side that is longer than a grid's second or third axis can cover, or with more
- * elements than an int can count. A library may then compute nothing, and succeed. */
+/* Matrix products with a dimension that is longer than a grid's y or z axis can cover, or with more
+ * elements than an int can count. A library may then compute nothing, and report success. */
 #include "support/tensors.h"
 #include <inttypes.h>
 #include <math.h>
@@ -18,7 +18,7 @@ static dp_tensor *full(dp_dtype dtype, dp_ints sizes, double value) {
     return dp_full_ex(sizes, dp_float(value), as(dtype));
 }
 
-/* On the device, since these are large. `line` is broadcast. */
+/* Compares on the device, since the tensors are large. `line` is broadcast. */
 static void assert_multiple(const dp_tensor *actual, const dp_tensor *line, int64_t factor) {
     DP_SCOPE;
     assert_tensor(dp_any(dp_ne(actual, dp_mul_scalar(line, dp_int(factor)))), "bool 0");
@@ -28,7 +28,7 @@ static dp_tensor *rows_of(const dp_tensor *line, int64_t count) {
     return dp_contiguous(dp_expand(line, DP_INTS(count, dp_numel(line))));
 }
 
-TEST(a_sparse_matrix_times_a_wide_one_on_either_side) {
+TEST(spmm_takes_a_wide_dense_matrix_on_either_side) {
     static const int64_t widths[] = {65280, 65281, 65536 * 16 + 1, LONG};
     FOR_EACH(dtype, dtypes) FOR_EACH(width, widths) {
         DP_SCOPE;
@@ -54,7 +54,7 @@ TEST(a_tall_sparse_matrix_and_its_transpose) {
     }
 }
 
-TEST(a_sparse_product_may_have_more_elements_than_an_int_counts) {
+TEST(spmm_may_have_more_elements_than_an_int_counts) {
     if (dp_device_property(device, DP_FREE_MEMORY) < 30LL << 30) skip_because("it takes 30 GiB");
     static const int64_t shapes[][2] = {{40000, 60000}, {300, LONG}, {LONG, 300}};
     FOR_EACH(shape, shapes) {
@@ -72,7 +72,7 @@ TEST(a_sparse_product_may_have_more_elements_than_an_int_counts) {
     assert_ok(dp_empty_cache(device));
 }
 
-TEST(a_dense_product_may_be_wide_or_tall) {
+TEST(a_gemm_may_be_wide_or_tall) {
     FOR_EACH(dtype, dtypes) for (int64_t rows = 1; rows <= 8; rows += 7) {
         DP_SCOPE;
         checking("%s, %" PRId64, dp_dtype_name(*dtype), rows);
@@ -100,7 +100,7 @@ TEST(a_batch_may_be_long) {
         const dp_tensor *a = dp_contiguous(dp_expand(line, DP_INTS(batch, m, k)));
         dp_tensor *out = full(*dtype, DP_INTS(batch, m, n), NAN);
         assert_multiple(dp_bmm_out(out, a, full(*dtype, DP_INTS(batch, k, n), 1)), line, k);
-        const dp_tensor *turned = dp_transpose(full(*dtype, DP_INTS(batch, n, k), 1), 1, 2);
-        assert_multiple(dp_baddbmm(line, a, turned), line, k + 1);
+        const dp_tensor *transposed = dp_transpose(full(*dtype, DP_INTS(batch, n, k), 1), 1, 2);
+        assert_multiple(dp_baddbmm(line, a, transposed), line, k + 1);
     }
 }

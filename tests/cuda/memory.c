@@ -5,7 +5,7 @@
 
 enum { COUNT = 1 << 20 };
 
-static int64_t figure(dp_statistic statistic) {
+static int64_t statistic_of(dp_statistic statistic) {
     return dp_memory_statistic(device, statistic);
 }
 
@@ -56,13 +56,12 @@ TEST(a_steady_loop_asks_the_driver_for_nothing) {
     dp_tensor *input = sample(DP_F32, DP_INTS(16, 600), -1, 1);
     dp_tensor *target = sample(DP_I64, DP_INTS(16), 0, 999);
     for (int step = 0; step < 2; step++) train_once(weight, input, target);
-    const int64_t warm = figure(DP_SYSTEM_ALLOCATIONS);
+    const int64_t warm = statistic_of(DP_SYSTEM_ALLOCATIONS);
     assert_true(warm > 0);
     for (int step = 0; step < 20; step++) train_once(weight, input, target);
-    assert_int_equal(figure(DP_SYSTEM_ALLOCATIONS), warm);
+    assert_int_equal(statistic_of(DP_SYSTEM_ALLOCATIONS), warm);
 }
 
-/* Row 39 of the semantics. */
 RACE(a_block_is_not_reused_while_a_recorded_stream_reads_it) {
     dp_stream *maker = enter_new_stream(), *reader = new_stream(0);
     dp_tensor *x = filled(DP_F32, DP_INTS(COUNT), round), *y;
@@ -115,15 +114,15 @@ TEST(emptying_the_cache_gives_the_driver_what_is_not_in_use) {
     need_device_cache();
     assert_ok(dp_empty_cache(device));
     assert_ok(dp_reset_peaks(device));
-    const int64_t reserved = figure(DP_BYTES_RESERVED), frees = figure(DP_SYSTEM_FREES);
+    const int64_t reserved = statistic_of(DP_BYTES_RESERVED), frees = statistic_of(DP_SYSTEM_FREES);
     dp_tensor *kept = mebibytes(32), *dropped = mebibytes(64);
     const void *address = dp_data(dropped);
     dp_release(dropped);
-    assert_int_equal(figure(DP_BYTES_RESERVED), reserved + 96 * MIB);
+    assert_int_equal(statistic_of(DP_BYTES_RESERVED), reserved + 96 * MIB);
     assert_ok(dp_empty_cache(device));
-    assert_int_equal(figure(DP_BYTES_RESERVED), reserved + 32 * MIB);
-    assert_int_equal(figure(DP_PEAK_BYTES_RESERVED), reserved + 96 * MIB);
-    assert_int_equal(figure(DP_SYSTEM_FREES), frees + 1);
+    assert_int_equal(statistic_of(DP_BYTES_RESERVED), reserved + 32 * MIB);
+    assert_int_equal(statistic_of(DP_PEAK_BYTES_RESERVED), reserved + 96 * MIB);
+    assert_int_equal(statistic_of(DP_SYSTEM_FREES), frees + 1);
 
     struct cudaPointerAttributes memory;
     assert_cuda(cudaPointerGetAttributes(&memory, address));
@@ -146,18 +145,18 @@ TEST(at_the_cap_the_cache_is_emptied_and_then_it_is_an_error) {
     need_device_cache();
     assert_ok(dp_empty_cache(device));
     assert_ok(dp_set_memory_limit(device, 100 * MIB));
-    const int64_t retries = figure(DP_ALLOCATION_RETRIES);
+    const int64_t retries = statistic_of(DP_ALLOCATION_RETRIES);
     dp_release(mebibytes(60));
     dp_tensor *large = mebibytes(80);
     assert_ok(large);
-    assert_int_equal(figure(DP_ALLOCATION_RETRIES), retries + 1);
+    assert_int_equal(statistic_of(DP_ALLOCATION_RETRIES), retries + 1);
     assert_fails(mebibytes(40), DP_ERROR_MEMORY, "cuda:0", "41943040", "83886080", "104857600");
 
     dp_tensor *x = T("f64 [[1, 2], [3, 4]]");               /* which goes to cuBLAS */
     assert_fails(dp_mm(x, x), DP_ERROR_MEMORY, "aten::mm"); /* for want of a workspace */
     dp_release(large);
     assert_tensor(dp_mm(x, x), "f64 [[7, 10], [15, 22]]");
-    assert_true(figure(DP_BYTES_RESERVED) <= 100 * MIB);
+    assert_true(statistic_of(DP_BYTES_RESERVED) <= 100 * MIB);
 }
 
 RACE(at_the_cap_a_block_that_another_stream_reads_is_waited_for) {
@@ -189,7 +188,7 @@ TEST(the_hosts_allocator_supplies_all_and_gets_all_back) {
         const int64_t warm = account.calls;
         for (int step = 0; step < 10; step++) train_once(weight, input, target);
         assert_int_equal(account.calls, warm);
-        assert_int_equal(account.bytes, figure(DP_BYTES_RESERVED));
+        assert_int_equal(account.bytes, statistic_of(DP_BYTES_RESERVED));
         assert_fails(mebibytes(300), DP_ERROR_MEMORY, "cuda:0", "314572800");
         assert_all(dp_sum(input), 32 * 60);
 

@@ -7,8 +7,8 @@ static void overwrite_arguments(const sample_call *call, const sample_call *fres
         overwrite(DP_UNCONST(dp_tensor *, call->memory.tensors[i]), fresh->memory.tensors[i]);
 }
 
-/* What is read-only is a part of a sparse tensor, which nothing would put right again. */
-static bool can_spoil(const dp_tensor *result) {
+/* A read-only result is part of a sparse tensor, and nothing would restore it. */
+static bool can_poison(const dp_tensor *result) {
     return dp_layout_of(result) == DP_STRIDED && dp_device_of(result).type == DP_CUDA &&
            !dp_is_read_only(result);
 }
@@ -17,7 +17,7 @@ static dp_status replay_twice(dp_graph *graph, const sample_call *call, dp_tenso
     for (int seed = 1; seed <= 2; seed++) {
         const sample_call fresh = make_call(call->sample, seed);
         for (int i = 0; i < results.count; i++)
-            if (can_spoil(results.tensors[i])) spoil(memory_of(results.tensors[i]));
+            if (can_poison(results.tensors[i])) poison(memory_of(results.tensors[i]));
         overwrite_arguments(call, &fresh);
         const dp_tensors expected = run_call(&fresh);
         dp_manual_seed(1); /* as run_call does */
@@ -60,7 +60,7 @@ static dp_status check_replay(const op_sample *sample) {
     return status;
 }
 
-/* A kernel on any other stream runs too soon. It reads stale input, or its output is spoilt. */
+/* A kernel on any other stream runs too soon. It reads stale input, or its output is poisoned. */
 static dp_status check_stream(const op_sample *sample) {
     const dp_stream *stream = dp_current_stream(device);
     const sample_call call = make_call(sample, 0);
@@ -77,8 +77,8 @@ static dp_status check_stream(const op_sample *sample) {
     {
         DP_SCOPE;
         for (int i = 0; i < expected.count; i++)
-            for (int copy = 0; copy < 8 && can_spoil(expected.tensors[i]); copy++)
-                spoil(memory_of(dp_empty_like(expected.tensors[i])));
+            for (int copy = 0; copy < 8 && can_poison(expected.tensors[i]); copy++)
+                poison(memory_of(dp_empty_like(expected.tensors[i])));
     }
     overwrite_arguments(&call, &fresh);
     const dp_tensors results = run_call(&call);
@@ -101,15 +101,15 @@ TEST(each_sample_keeps_to_the_current_stream) {
     check_streams(all_samples());
 }
 
-/* A scene is several calls on a float32 square, for what no one operator's sample shows. */
-typedef struct scene {
+/* A scenario is several calls on a square float32 matrix. It covers what no sample of a single
+ * operator shows. */
+typedef struct scenario {
     const char *schema, *row;
     dp_tensor *(*run)(const dp_tensor *x);
-} scene;
+} scenario;
 
-/* In a graph each of these kernels is launched with PDL, and reads what the one before it writes
- * last. */
-static dp_tensor *chain_of_vectors(const dp_tensor *x) {
+/* Each of these kernels is launched with PDL, and reads what the previous kernel writes last. */
+static dp_tensor *chain_of_gemvs(const dp_tensor *x) {
     x = dp_detach(x);
     dp_tensor *v = dp_select(x, 0, 0);
     for (int i = 0; i < 8; i++) {
@@ -120,48 +120,51 @@ static dp_tensor *chain_of_vectors(const dp_tensor *x) {
     return v;
 }
 
-static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x) {
+static dp_tensor *gradient_through_sin(const dp_tensor *y, const dp_tensor *x) {
     return dp_backward(dp_sum(dp_sin(y))) == DP_OK ? dp_grad(x) : NULL;
 }
 
 static dp_tensor *write_through_a_view(const dp_tensor *x) {
     x = dp_require_grad(dp_detach(x));
-    return slope(dp_diagonal(dp_mul_(dp_narrow(dp_clone(x), 0, 1, 9), dp_select(x, 0, 0))), x);
+    return gradient_through_sin(
+        dp_diagonal(dp_mul_(dp_narrow(dp_clone(x), 0, 1, 9), dp_select(x, 0, 0))), x);
 }
 
 static dp_tensor *second_derivative(const dp_tensor *x) {
     x = dp_require_grad(dp_detach(x));
-    return slope(dp_gradient_of(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH), x);
+    return gradient_through_sin(dp_gradient_of(dp_sum(dp_tanh(dp_mul(x, x))), x, DP_CREATE_GRAPH),
+                                x);
 }
 
-static dp_status run_scene(DP_UNUSED const dp_op *op, dp_context context, const dp_value *arguments,
-                           dp_value *results) {
-    *results = dp_tensor_value(((const scene *)context.kernel->user)->run(arguments->tensor));
+static dp_status run_scenario(DP_UNUSED const dp_op *op, dp_context context,
+                              const dp_value *arguments, dp_value *results) {
+    *results = dp_tensor_value(((const scenario *)context.kernel->user)->run(arguments->tensor));
     return dp_status_of(results->tensor);
 }
 
-/* Each becomes an operator, so that it has a sample like any other. */
-static const sample_table *scene_samples(void) {
-#define SCENE(name)                                                                                \
+/* Each scenario becomes an operator, so that it has a sample like any other operator. */
+static const sample_table *scenario_samples(void) {
+#define SCENARIO(name)                                                                             \
     { "test::" #name "(Tensor x) -> Tensor", "test::" #name "(f32[256, 256])", name }
-    static scene scenes[] = {SCENE(chain_of_vectors), SCENE(write_through_a_view),
-                             SCENE(second_derivative)};
+    static scenario scenarios[] = {SCENARIO(chain_of_gemvs), SCENARIO(write_through_a_view),
+                                   SCENARIO(second_derivative)};
     static sample_table table;
-    for (int i = table.count; i < DP_COUNT(scenes); i++) {
-        assert_ok(dp_register_boxed(dp_define(scenes[i].schema), DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD,
-                                    "run_scene", run_scene, &scenes[i]));
-        assert_ok(add_row(&table, scenes[i].row, "operators.c", __LINE__));
+    for (int i = table.count; i < DP_COUNT(scenarios); i++) {
+        assert_ok(dp_register_boxed(dp_define(scenarios[i].schema),
+                                    DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, "run_scenario",
+                                    run_scenario, &scenarios[i]));
+        assert_ok(add_row(&table, scenarios[i].row, "operators.c", __LINE__));
     }
-    assert_int_equal(table.count, DP_COUNT(scenes));
+    assert_int_equal(table.count, DP_COUNT(scenarios));
     return &table;
 }
 
-TEST(each_scene_is_replayed) {
-    check_samples(scene_samples(), check_replay);
+TEST(each_scenario_is_replayed) {
+    check_samples(scenario_samples(), check_replay);
 }
 
-TEST(each_scene_keeps_to_the_current_stream) {
-    check_streams(scene_samples());
+TEST(each_scenario_keeps_to_the_current_stream) {
+    check_streams(scenario_samples());
 }
 
 RACE(nonzero_waits_for_the_current_stream) {

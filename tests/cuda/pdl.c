@@ -1,9 +1,9 @@
 /* Each kernel that is launched with PDL (programmatic dependent launch) waits for the kernel before
  * it; see Note [PDL]. */
-#include "cuda/support/foreign_code.h"
 #include "cuda/support/gpu.h"
 #include "cuda/support/late_copy.h"
-#include "cuda/support/old_code.h"
+#include "cuda/support/sm75_cubin.h"
+#include "cuda/support/sm75_ptx.h"
 #include "cuda/support/spin.h"
 #include "support/samples.h"
 
@@ -18,7 +18,7 @@ static bool can_delay(const dp_tensor *tensor) {
 }
 
 /* Zeroes the call's tensors on the GPU, and has a slow kernel put their elements back. A kernel
- * that does not wait for that one reads zeros, or has what it writes overwritten. */
+ * that does not wait for the slow kernel reads zeros, or has its output overwritten. */
 static dp_status delay_arguments(const dp_op *op, const dp_value *arguments) {
     late_copies copies = {0};
     cudaStream_t stream = dp_cuda_stream(device);
@@ -37,7 +37,7 @@ static dp_status delay_arguments(const dp_op *op, const dp_value *arguments) {
                                                  cudaMemcpyDeviceToDevice, stream)));
         }
     }
-    /* Only once all are saved, since they may overlap. */
+    /* The tensors are zeroed only once all of them are saved, since they may overlap. */
     for (const late_copy *each = copies.items; each < copies.items + copies.count; each++)
         DP_TRY(DP_CUDA_CHECK(cudaMemsetAsync(each->to, 0, each->bytes, stream)));
     delayed_calls += copies.count > 0;
@@ -64,7 +64,8 @@ static dp_status check_launches(const op_sample *sample) {
     return compare_results(sample, run_late(&call), expected);
 }
 
-/* A kernel may ask for PDL only while it is being captured. */
+/* A capture turns a PDL launch into a different kind of edge in the graph, so graphs are tested
+ * too. */
 static dp_status check_captured_launches(const op_sample *sample) {
     if (sample->waits) return DP_OK;
     const sample_call plain = make_call(sample, 1), call = make_call(sample, 1);
@@ -104,34 +105,32 @@ TEST(each_sample_waits_for_its_arguments_in_a_graph) {
     check_with_late_arguments(check_captured_launches);
 }
 
-/* It holds zeros until well after the next kernel has started. */
+/* Returns a tensor that holds zeros until well after the next kernel has started. */
 static dp_tensor *late(dp_ints sizes, int value) {
     dp_tensor *x = filled(DP_F32, sizes, 0);
     assert_cuda(launch_late_fill(x, (float)value, DELAY_MS));
     return x;
 }
 
-/* The second round meets the answer that the first one left. */
-RACE(code_that_cannot_wait_starts_in_order) {
-    for (int only_in_graphs = 0; only_in_graphs < 2; only_in_graphs++) {
-        dp_tensor *x = late(DP_INTS(1), round);
-        assert_cuda(launch_old_negation(x, only_in_graphs));
-        assert_all(x, -round);
+/* The second round uses the answer that the first round cached for the kernel. */
+RACE(a_kernel_compiled_without_pdl_is_launched_without_it) {
+    dp_tensor *x = late(DP_INTS(1), round);
+    assert_cuda(launch_sm75_ptx_negation(x));
+    assert_all(x, -round);
 
-        dp_graph *graph = begin_graph();
-        assert_cuda(launch_late_fill(x, 7, DELAY_MS));
-        assert_cuda(launch_old_negation(x, only_in_graphs));
-        assert_ok(dp_graph_end(graph));
-        assert_ok(dp_graph_replay(graph));
-        assert_all(x, -7);
-    }
+    dp_graph *graph = begin_graph();
+    assert_cuda(launch_late_fill(x, 7, DELAY_MS));
+    assert_cuda(launch_sm75_ptx_negation(x));
+    assert_ok(dp_graph_end(graph));
+    assert_ok(dp_graph_replay(graph));
+    assert_all(x, -7);
 }
 
-/* The runtime cannot say whether such a kernel waits. */
-TEST(code_that_the_chip_cannot_run_is_an_error) {
+/* The runtime cannot say whether such a kernel was compiled for PDL. */
+TEST(a_kernel_with_no_image_for_the_gpu_is_an_error) {
     if (major_version() == 7) skip_because("this GPU can run the code");
     for (int attempt = 0; attempt < 2; attempt++) {
-        assert_fails(DP_CUDA_CHECK(launch_foreign_kernel(device)), DP_ERROR_BACKEND,
+        assert_fails(DP_CUDA_CHECK(launch_sm75_cubin(device)), DP_ERROR_BACKEND,
                      "cudaErrorNoKernelImageForDevice");
         assert_all(dp_neg(ones(4)), -1);
     }

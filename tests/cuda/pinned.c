@@ -53,7 +53,6 @@ TEST(copies_in_both_directions_return_before_they_run) {
     assert_all(target, 3);
 }
 
-/* Row 48 of the semantics. */
 RACE(a_source_is_not_reused_while_its_copy_is_pending) {
     delay(enter_new_stream());
     dp_tensor *host = pinned(COUNT, round), *x = upload(host);

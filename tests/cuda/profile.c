@@ -66,7 +66,7 @@ TEST(totals_by_cupti_are_within_a_tenth_of_events) {
     compare_with_events(0);
 }
 
-TEST(totals_by_pairs_of_events_are_too) {
+TEST(totals_by_pairs_of_events_are_within_a_tenth_of_events) {
     compare_with_events(DP_PROFILE_EVENTS);
 }
 
@@ -84,11 +84,11 @@ TEST(with_cupti_kernels_and_copies_have_rows) {
     assert_int_equal(row("aten::exp")->device_total, in_kernels);
     assert_int_equal(row("aten::copy_")->device_total,
                      row("Memcpy HtoD")->device_total + row("Memcpy DtoH")->device_total);
-    assert_has(timeline_text(), "\"cuda:0\"", "\"map_few<float, float, 1, bound<dp_exp_",
+    assert_has(timeline_text(), "\"cuda:0\"", "\"small<float, float, 1, bound<dp_exp_",
                ">\",\"cat\":\"kernel\"", "\"launched by\":\"aten::exp\"");
 }
 
-TEST(a_kernel_that_starts_early_is_not_charged_for_its_wait) {
+TEST(a_pdl_kernel_is_not_charged_for_its_wait) {
     need_cupti();
     dp_tensor *x = dp_neg(ones(1000));
     assert_ok(dp_profile_start(0));

@@ -1,5 +1,6 @@
-/* Reductions divide a block into teams by the shape, and may split rows among blocks. These shapes
- * reach each arrangement; the reference is the CPU's, in float64. */
+/* The shape decides how a reduction divides a block's threads among rows, and whether it splits
+ * rows among blocks. These shapes reach each configuration. The reference is the CPU's result in
+ * float64. */
 #include "support/tensors.h"
 #include <inttypes.h>
 #include <libdispatch/kernel/dtype.h>
@@ -17,7 +18,7 @@ static const int64_t shapes[][2] = {
     {37, 9001},
     {1, 270001},
     {3, 270001},
-    /* In whole packs, which rows are held in, and columns are summed in. */
+    /* These rows are made of full vectors, as rows in registers and vectorised outer sums need. */
     {1, 8},
     {40, 24},
     {2056, 72},
@@ -108,8 +109,8 @@ TEST(softmax_agrees_with_the_cpu) {
     for_each_shape(check_softmax);
 }
 
-/* Against the same rows one element off alignment, which are read twice and are not held. */
-TEST(held_rows_are_normalized_as_others_are) {
+/* The reference is the same rows one element off alignment, which take the block-stride kernel. */
+TEST(rows_in_registers_are_normalized_as_other_rows_are) {
     static const int64_t sizes[][2] = {{1, 8}, {9000, 40}, {300, 776}, {5, 8192}, {2, 16384}};
     FOR_EACH(size, sizes) FOR_EACH(dtype, floating_dtypes) for (int with = 0; with < 4; with++) {
         DP_SCOPE;
@@ -131,7 +132,7 @@ TEST(held_rows_are_normalized_as_others_are) {
     }
 }
 
-TEST(held_rows_may_be_masked) {
+TEST(rows_in_registers_may_be_masked) {
     FOR_EACH(dtype, floating_dtypes) {
         dp_tensor *x = filled(*dtype, DP_INTS(3, 16), -INFINITY);
         assert_ok(dp_fill_(dp_narrow(dp_select(x, 0, 0), 0, 14, 2), dp_int(7)));
@@ -143,7 +144,7 @@ TEST(held_rows_may_be_masked) {
 }
 
 /* With equal scores, query i takes the mean of the values 0 to i. */
-TEST(held_rows_end_at_the_diagonal) {
+TEST(causal_rows_in_registers_end_at_the_diagonal) {
     enum { COUNT = 72 };
     const dp_tensor *keys = ones(2, COUNT, 8),
                     *values = dp_expand(iota(COUNT, 1), DP_INTS(2, -1, -1));
@@ -152,7 +153,7 @@ TEST(held_rows_end_at_the_diagonal) {
     assert_values(mixed, values_of(dp_div_scalar(values, dp_int(2))), rounding_of(DP_F32));
 }
 
-TEST(packs_of_columns_are_summed_in_each_matrix_of_a_batch) {
+TEST(a_vectorized_outer_sum_covers_each_matrix_of_a_batch) {
     FOR_EACH(dtype, floating_dtypes) {
         const dp_tensor *x = dp_narrow(sample(*dtype, DP_INTS(3, 70, 48), 0.5, 4), 2, 8, 24);
         check_mean(x, 1);

@@ -1,4 +1,4 @@
-/* Sparse tensors among streams, graphs and devices. ../sparse.c has their arithmetic. */
+/* Sparse tensors with streams, graphs and devices. The tests in ../ops cover their arithmetic. */
 #include "cuda/support/gpu.h"
 #include "support/tools.h"
 
@@ -9,27 +9,27 @@ enum { SIDE = 4096 };
 
 /* Each row has `value` twice in one column, so the matrix is not coalesced. */
 static dp_tensor *doubled_diagonal(double value) {
-    const dp_tensor *places = dp_repeat(counting(DP_I64, DP_INTS(SIDE)), DP_INTS(2, 2));
-    return dp_sparse_coo_tensor(places, filled(DP_F32, DP_INTS(2LL * SIDE), value),
+    const dp_tensor *indices = dp_repeat(counting(DP_I64, DP_INTS(SIDE)), DP_INTS(2, 2));
+    return dp_sparse_coo_tensor(indices, filled(DP_F32, DP_INTS(2LL * SIDE), value),
                                 DP_INTS(SIDE, SIDE));
 }
 
 TEST(a_sparse_tensor_moves_to_the_cpu_and_back) {
-    const dp_tensor *turned = dp_t(dp_to_sparse(T("[[0, 2, 0], [3, 0, 4]]")));
-    const dp_tensor *moved = dp_to(turned, (dp_options){.device = dp_cpu(), .dtype = DP_F64});
+    const dp_tensor *transposed = dp_t(dp_to_sparse(T("[[0, 2, 0], [3, 0, 4]]")));
+    const dp_tensor *moved = dp_to(transposed, (dp_options){.device = dp_cpu(), .dtype = DP_F64});
     assert_int_equal(dp_layout_of(moved), DP_SPARSE_COO);
     assert_same(dp_to_dense(moved), on_cpu("f64 [[0, 3], [2, 0], [0, 4]]"));
     assert_tensor(dp_mm(dp_to(moved, as(DP_F32)), T("[[1], [10]]")), "[[30], [2], [40]]");
-    assert_fails(dp_mm(turned, on_cpu("[[1], [10]]")), DP_ERROR_DEVICE, "cuda:0", "cpu");
+    assert_fails(dp_mm(transposed, on_cpu("[[1], [10]]")), DP_ERROR_DEVICE, "cuda:0", "cpu");
     assert_fails(dp_mm(moved, T("f64 [[1], [10]]")), DP_ERROR_DEVICE, "cuda:0", "cpu");
 }
 
-TEST(a_product_of_integers_is_refused) {
+TEST(spmm_of_integers_is_refused) {
     assert_fails(dp_mm(dp_to_sparse(T("i32 [[1]]")), T("i32 [[1]]")), DP_ERROR_DTYPE, "int32",
                  "floating");
 }
 
-RACE(rows_that_one_stream_compresses_serve_another) {
+RACE(a_csr_made_on_one_stream_serves_another) {
     const dp_tensor *matrix = dp_coalesce(doubled_diagonal(round)), *dense = ones(SIDE, 8);
     assert_ok(dp_synchronize(device));
     delay(enter_new_stream());
@@ -40,7 +40,7 @@ RACE(rows_that_one_stream_compresses_serve_another) {
     assert_all(first, 2 * round);
 }
 
-RACE(a_recorded_stream_keeps_the_entries_and_rows) {
+RACE(a_recorded_stream_keeps_the_coo_and_the_csr) {
     need_device_cache();
     dp_stream *home = enter_new_stream();
     dp_tensor *matrix = dp_coalesce(doubled_diagonal(round));
@@ -59,7 +59,7 @@ RACE(a_recorded_stream_keeps_the_entries_and_rows) {
     assert_all(sum, 2 * round * SIDE);
 }
 
-TEST(a_graph_replays_products_and_leaves_no_rows_unmade) {
+TEST(a_graph_replays_spmm_and_caches_no_csr_of_its_own) {
     const dp_tensor *used = doubled_diagonal(1), *unused = doubled_diagonal(2);
     const dp_tensor *merged = dp_coalesce(unused);
     dp_tensor *dense = ones(SIDE, 8);
@@ -77,20 +77,20 @@ TEST(a_graph_replays_products_and_leaves_no_rows_unmade) {
     }
 }
 
-TEST(a_matrix_that_replays_write_keeps_no_rows) {
+TEST(a_matrix_that_replays_write_caches_no_csr) {
     const dp_tensor *pattern = dp_coalesce(doubled_diagonal(1));
     const dp_tensor *dense = filled(DP_BF16, DP_INTS(SIDE, 8), 1);
     dp_tensor *weights = ones(SIDE);
     assert_all(dp_mm(pattern, ones(SIDE, 8)), 2);
     dp_graph *graph = begin_graph();
-    const dp_tensor *turned = dp_t(dp_to(dp_mul(pattern, weights), as(DP_BF16)));
-    const dp_tensor *product = dp_mm(turned, dense);
+    const dp_tensor *transposed = dp_t(dp_to(dp_mul(pattern, weights), as(DP_BF16)));
+    const dp_tensor *product = dp_mm(transposed, dense);
     assert_ok(dp_graph_end(graph));
     for (int value = 1; value <= 2; value++) {
         assert_ok(dp_fill_(weights, dp_int(value)));
         assert_ok(dp_graph_replay(graph));
         assert_all(product, 2 * value);
-        assert_all(dp_mm(turned, dense), 2 * value);
+        assert_all(dp_mm(transposed, dense), 2 * value);
     }
 }
 

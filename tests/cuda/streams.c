@@ -5,8 +5,8 @@
 
 enum { COUNT = 1 << 16, POOLED = 32 };
 
-/* Streams share the hardware's queues, of which there are usually 8, and one that is held up stops
- * all on its queue. */
+/* Streams share the hardware's queues, of which there are usually 8, and a stream that is held up
+ * stops every stream on its queue. */
 __attribute__((constructor)) static void ask_for_more_queues(void) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
 }
@@ -177,14 +177,14 @@ RACE(another_thread_waits_for_a_per_thread_stream) {
     assert_true(is_drained(own));
 }
 
-typedef struct errand {
+typedef struct thread_task {
     int value;
     dp_tensor *result;
-} errand;
+} thread_task;
 
-/* It ends while a block in its stream's cache is still to be written. */
+/* The thread ends while a block in its stream's cache is still to be written. */
 static void *leave_work_behind(void *argument) {
-    errand *self = argument;
+    thread_task *self = argument;
     DP_SCOPE;
     DP_ON_STREAM(dp_per_thread_stream(device));
     dp_tensor *x = dp_zeros_ex(DP_INTS(COUNT), as(DP_F32));
@@ -194,14 +194,14 @@ static void *leave_work_behind(void *argument) {
 }
 
 static void *fill_at_once(void *argument) {
-    errand *self = argument;
+    thread_task *self = argument;
     DP_ON_STREAM(dp_per_thread_stream(device));
     self->result = dp_full_ex(DP_INTS(COUNT), dp_int(self->value), as(DP_F32));
     return NULL;
 }
 
 RACE(a_thread_inherits_a_per_thread_cache_only_after_the_work_on_it) {
-    errand first = {.value = round}, second = {.value = 9};
+    thread_task first = {.value = round}, second = {.value = 9};
     run_on_thread(leave_work_behind, &first, 0);
     run_on_thread(fill_at_once, &second, 0);
     assert_ok(dp_synchronize(device));
@@ -238,7 +238,8 @@ RACE(the_hosts_stream_may_be_destroyed_with_work_and_tensors_left) {
     assert_cuda(cudaStreamDestroy(hosts));
     assert_ptr_equal(dp_current_stream(device), dp_default_stream(device));
 
-    /* Neither block may be written yet, by the default stream or by the heir to the cache. */
+    /* Neither block may be written yet, by the default stream or by the stream that inherits the
+     * cache. */
     dp_release(borrowed);
     dp_tensor *on_default = filled(DP_F32, DP_INTS(COUNT), 8);
     enter_new_stream();

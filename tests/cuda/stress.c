@@ -41,18 +41,19 @@ static dp_tensor *full(dp_ints sizes, int value) {
     return dp_full_ex(sizes, dp_int(value), as(DP_F32));
 }
 
-static void dawdle(worker *self, const dp_stream *stream) {
+static void maybe_delay(worker *self, const dp_stream *stream) {
     if (choose(self, 4) == 0) expect_ok(DP_CUDA_CHECK(launch_spin(native(stream), 1)));
 }
 
-/* It is deep and narrow, so that cuBLAS splits it and goes through its workspace. */
-static dp_tensor *product_of(const dp_tensor *x) {
+/* The gemm has a large k and a small result, so that cuBLAS uses split-K, which needs its
+ * workspace. */
+static dp_tensor *split_k_gemm(const dp_tensor *x) {
     return dp_linear(x, full(DP_INTS(SIDE, DEPTH), 1), full(DP_INTS(SIDE), 3));
 }
 
 static void multiply(worker *self, int value) {
     dp_tensor *x = full(DP_INTS(SIDE, DEPTH), value);
-    if (choose(self, 2)) expect_all(product_of(x), value * DEPTH + 3);
+    if (choose(self, 2)) expect_all(split_k_gemm(x), value * DEPTH + 3);
     else expect_all(dp_mm(x, dp_t(dp_sign(x))), value * DEPTH);
 }
 
@@ -68,7 +69,7 @@ static void accumulate(worker *self, int value) {
     dp_tensor *y;
     {
         DP_ON_STREAM(choose(self, 2) ? self->side : self->stream);
-        dawdle(self, dp_current_stream(device));
+        maybe_delay(self, dp_current_stream(device));
         y = dp_sum(dp_mul(shared, full(DP_INTS(DEPTH), factor)));
     }
     expect_ok(dp_backward(y));
@@ -85,13 +86,13 @@ static void churn(worker *self, int value) {
     if (choose(self, 50) == 0) expect_ok(dp_synchronize(device));
 }
 
-static void lend_to_the_side(worker *self, int value) {
+static void read_on_the_side_stream(worker *self, int value) {
     const dp_ints size = DP_INTS(choose_count(self));
     dp_tensor *x = full(size, value);
     expect_ok(dp_stream_wait_stream(self->side, self->stream));
     expect_ok(dp_record_stream(x, self->side));
     DP_ON_STREAM(self->side);
-    dawdle(self, self->side);
+    maybe_delay(self, self->side);
     dp_tensor *y = dp_neg(x);
     dp_release(x);
     {
@@ -105,7 +106,7 @@ static void copy_through_pinned(worker *self, int value) {
     const dp_options pin = {.dtype = DP_F32, .device = dp_cpu(), .pin_memory = true};
     const dp_ints size = DP_INTS(choose_count(self));
     dp_tensor *source = dp_full_ex(size, dp_int(value), pin);
-    dawdle(self, self->stream);
+    maybe_delay(self, self->stream);
     dp_tensor *x = dp_to_copy_ex(source, as(DP_F32), true, DP_ANY_FORMAT);
     dp_release(source);
     expect_ok(dp_zeros_ex(size, pin));
@@ -118,7 +119,7 @@ static void capture(worker *self, int value) {
     if (self->graphs > 0 && choose(self, 8) != 0) return;
     dp_tensor *x = full(DP_INTS(SIDE, DEPTH), 0);
     dp_graph *graph = dp_graph_begin(device);
-    const dp_tensor *y = dp_neg(product_of(x));
+    const dp_tensor *y = dp_neg(split_k_gemm(x));
     expect_ok(dp_graph_end(graph));
     for (int each = value; each < value + 3; each++) {
         expect_ok(dp_fill_(x, dp_int(each)));
@@ -137,7 +138,7 @@ static dp_stream *stream_for(int index) {
 
 static void *work(void *argument) {
     static void (*const tasks[])(worker *, int value) = {
-        multiply, reduce, accumulate, churn, lend_to_the_side, copy_through_pinned, capture,
+        multiply, reduce, accumulate, churn, read_on_the_side_stream, copy_through_pinned, capture,
     };
     worker *self = argument;
     self->stream = stream_for(self->index);

@@ -1,4 +1,4 @@
-/* Dtypes as C++ types, and packs of their elements. */
+/* Dtypes as C++ types, and dispatch on a dtype. */
 #ifndef LIBDISPATCH_INTERNAL_ELEMENT_CUH
 #define LIBDISPATCH_INTERNAL_ELEMENT_CUH
 
@@ -8,8 +8,8 @@
 
 namespace dp_gpu {
 
-/* These convert to and from float with one instruction. CUDA's own half types do too, but their
- * headers nearly double the time that a small file takes to compile. */
+/* These two types convert to and from float with one instruction. So do __half and __nv_bfloat16,
+ * but their headers nearly double the time that a small file takes to compile. */
 
 struct f16 {
     uint16_t bits;
@@ -41,7 +41,7 @@ struct bf16 {
     }
 };
 
-/* Two of either in one register. Since Ampere that is one instruction too. */
+/* Rounds two floats to f16 or bf16, in one register. Since Ampere this takes one instruction. */
 template <typename Half> __device__ uint32_t round_pair(float low, float high) {
 #if __CUDA_ARCH__ >= 800
     uint32_t pair;
@@ -54,9 +54,10 @@ template <typename Half> __device__ uint32_t round_pair(float low, float high) {
 #endif
 }
 
-/* dp_compute_dtype, for types. */
+/* The type in which arithmetic on an element is done, as dp_compute_dtype gives for a dtype. ATen
+ * calls it opmath_type. */
 template <typename Element>
-using number_of =
+using compute_t =
     std::conditional_t<std::is_integral_v<Element>, int64_t,
                        std::conditional_t<std::is_same_v<Element, double>, double, float>>;
 
@@ -70,7 +71,7 @@ template <typename Visitor> dp_status visit_floating(dp_dtype dtype, Visitor vis
     }
 }
 
-/* Likewise for any dtype. */
+/* Returns `visitor(Element())` for the type of any dtype. */
 template <typename Visitor> dp_status visit_dtype(dp_dtype dtype, Visitor visitor) {
     switch (dtype) {
     case DP_BOOL: return visitor(bool());
@@ -82,96 +83,6 @@ template <typename Visitor> dp_status visit_dtype(dp_dtype dtype, Visitor visito
     default: return visit_floating(dtype, visitor);
     }
 }
-
-/* Note [Packs]
- * Memory reaches its full speed only when each thread moves 16 bytes at a time. So kernels cut rows
- * into packs of that size, and a thread takes a whole pack. A pack that is full, adjacent and
- * aligned moves in one instruction. Any other moves an element at a time, which covers the end of a
- * row, a slice at an odd offset, and any stride. Each thread tests its own pack, so one kernel
- * serves every layout, and no launcher has a condition to get wrong. */
-template <typename Element> constexpr int pack_width = 16 / sizeof(Element);
-
-template <typename Element, int width = pack_width<Element>>
-struct alignas(width * sizeof(Element)) pack {
-    Element lanes[width];
-
-    /* Reads `count` elements, at least one, that are `stride` bytes apart. The other lanes repeat
-     * the last, so whatever is computed from them is harmless. */
-    __device__ static pack load(const char *at, int64_t stride, int count) {
-        if (moves_at_once(at, stride, count)) return *reinterpret_cast<const pack *>(at);
-        return load_lanes(at, stride, count);
-    }
-
-    __device__ static pack load_lanes(const char *at, int64_t stride, int count) {
-        pack loaded;
-#pragma unroll
-        for (int lane = 0; lane < width; lane++) {
-            loaded.lanes[lane] = *reinterpret_cast<const Element *>(at);
-            if (lane + 1 < count) at += stride;
-        }
-        return loaded;
-    }
-
-    __device__ void store(char *at, int64_t stride, int count) const {
-        if (moves_at_once(at, stride, count)) *reinterpret_cast<pack *>(at) = *this;
-        else store_lanes(at, stride, count);
-    }
-
-    __device__ void store_lanes(char *at, int64_t stride, int count) const {
-#pragma unroll
-        for (int lane = 0; lane < width; lane++)
-            if (lane < count) *reinterpret_cast<Element *>(at + lane * stride) = lanes[lane];
-    }
-
-    __host__ __device__ static bool moves_at_once(const char *at, int64_t stride, int count) {
-        return count == width && stride == sizeof(Element) &&
-               reinterpret_cast<uintptr_t>(at) % sizeof(pack) == 0;
-    }
-};
-
-/* A pack as it arrives from memory, in whole registers. Taking narrow lanes out of those waits for
- * the load, so a thread that reads several packs loads them all in this form first. */
-template <typename Element, int width = pack_width<Element>>
-struct alignas(pack<Element, width>) raw_pack {
-    using unpacked = pack<Element, width>;
-    using word =
-        std::conditional_t<sizeof(Element) < 4 && sizeof(unpacked) >= 4, uint32_t, Element>;
-
-    word words[sizeof(unpacked) / sizeof(word)];
-
-    /* For a pack that moves at once. */
-    __device__ static raw_pack load(const void *at) {
-        return *static_cast<const raw_pack *>(at);
-    }
-
-    __device__ static raw_pack of(const unpacked &lanes) {
-        raw_pack raw;
-        memcpy(&raw, &lanes, sizeof raw);
-        return raw;
-    }
-
-    /* Converts each number. */
-    template <typename Number> __device__ static raw_pack of(const Number (&numbers)[width]) {
-        if constexpr (std::is_same_v<Number, float> && std::is_class_v<Element>) {
-            raw_pack raw;
-#pragma unroll
-            for (int i = 0; i < width / 2; i++)
-                raw.words[i] = round_pair<Element>(numbers[2 * i], numbers[2 * i + 1]);
-            return raw;
-        } else {
-            unpacked converted;
-#pragma unroll
-            for (int lane = 0; lane < width; lane++) converted.lanes[lane] = Element(numbers[lane]);
-            return of(converted);
-        }
-    }
-
-    __device__ unpacked unpack() const {
-        unpacked lanes;
-        memcpy(&lanes, this, sizeof lanes);
-        return lanes;
-    }
-};
 
 } // namespace dp_gpu
 

@@ -12,21 +12,25 @@
  *     }
  *
  * With `reads_integers`, each floating `apply` also takes an array with every operand as an int64,
- * and a bit for each that is one; see Note [Integers among floats]. `dividing` is the set of
- * compute dtypes that have a `divides_by_zero`, which takes what `apply` does.
+ * and a bit for each operand that is an integer; see Note [Integers among floats]. `dividing` is
+ * the set of compute dtypes that have a `divides_by_zero`, which takes the arguments of `apply`.
  *
- * An expression compiles to at most eight kernels: a packed one for each floating dtype, a
- * converting one for each compute type, and a short one for small tensors of float32. A mixed one
- * compiles to two. */
+ * An expression compiles to at most eight kernels: a vectorised kernel for each floating dtype, a
+ * casting kernel for each compute type, and a kernel for small float32 tensors. An expression that
+ * mixes integers with floats compiles to two casting kernels. */
 #ifndef LIBDISPATCH_INTERNAL_POINTWISE_CUH
 #define LIBDISPATCH_INTERNAL_POINTWISE_CUH
 
+#include <libdispatch/internal/cuda_fault.h>
 #include <libdispatch/internal/elementwise.cuh>
 #include <libdispatch/internal/pointwise.h>
 #include <utility>
 
 namespace dp_gpu {
 namespace detail {
+
+using elementwise::conditions_of;
+using elementwise::dtype_of;
 
 template <typename Expression, typename = void> inline constexpr bool reads_integers_of = false;
 template <typename Expression>
@@ -39,7 +43,8 @@ template <typename Expression>
 inline constexpr dp_dtypes dividing_of<Expression, std::void_t<decltype(Expression::dividing)>> =
     Expression::dividing;
 
-/* A launch copies all that it is given, so an expression carries these only if it uses them. */
+/* A launch copies all of its parameters, so an expression carries these structs only if it uses
+ * them. */
 
 template <int count> struct exact_scalars {
     int64_t integers[count + 1];
@@ -53,7 +58,8 @@ struct fault_site {
 
 struct nothing {};
 
-/* An expression in one compute type, with a call's scalars: a function of the tensors alone. */
+/* The functor of an elementwise kernel: an expression in one compute type, bound to a call's
+ * scalars. */
 template <typename Expression, typename Number> class bound {
     static constexpr int tensor_count = Expression::tensor_count,
                          scalar_count = Expression::scalar_count;
@@ -78,8 +84,8 @@ template <typename Expression, typename Number> class bound {
     }
 
     template <typename Element> __device__ auto operator()(const Element *tensors) const {
-        return gather(tensors, std::make_index_sequence<tensor_count>(),
-                      std::make_index_sequence<scalar_count>());
+        return expand_arguments(tensors, std::make_index_sequence<tensor_count>(),
+                                std::make_index_sequence<scalar_count>());
     }
 
   private:
@@ -94,8 +100,8 @@ template <typename Expression, typename Number> class bound {
     }
 
     template <typename Element, size_t... tensor, size_t... scalar>
-    __device__ auto gather(const Element *tensors, std::index_sequence<tensor...>,
-                           std::index_sequence<scalar...>) const {
+    __device__ auto expand_arguments(const Element *tensors, std::index_sequence<tensor...>,
+                                     std::index_sequence<scalar...>) const {
         if constexpr (reads_integers) {
             const int64_t integers[] = {integer_in(tensors[tensor])..., exact.integers[scalar]...};
             return apply(number_in(tensors[tensor])..., scalars[scalar]..., &integers[0],
@@ -119,7 +125,7 @@ template <typename Expression, typename Number> class bound {
 };
 
 /* The dtype of the inputs that are not conditions, or DP_ANY_DTYPE if they have several. */
-DP_SHARED_BY_LAUNCHERS dp_dtype uniform_dtype(const dp_iter *iter, uint32_t conditions) {
+DP_HOST_NOINLINE dp_dtype uniform_dtype(const dp_iter *iter, uint32_t conditions) {
     dp_dtype common = DP_ANY_DTYPE;
     for (int i = 1; i < iter->operand_count; i++) {
         if (conditions >> (i - 1) & 1) continue;
@@ -133,7 +139,7 @@ DP_SHARED_BY_LAUNCHERS dp_dtype uniform_dtype(const dp_iter *iter, uint32_t cond
 
 /* A dp_pointwise_kernel, for an expression that takes integers alone. */
 template <typename Expression> dp_status launch_integer_pointwise(const dp_pointwise_call *call) {
-    return map_converted<int64_t, Expression::tensor_count>(
+    return launch_casting_elementwise<int64_t, Expression::tensor_count>(
         &call->iter, detail::bound<Expression, int64_t>(call));
 }
 
@@ -142,8 +148,10 @@ template <typename Expression> dp_status launch_mixed_pointwise(const dp_pointwi
     using detail::bound;
     constexpr int count = Expression::tensor_count;
     if (call->compute == DP_F64)
-        return map_converted<mixed<double>, count>(&call->iter, bound<Expression, double>(call));
-    return map_converted<mixed<float>, count>(&call->iter, bound<Expression, float>(call));
+        return launch_casting_elementwise<mixed<double>, count>(&call->iter,
+                                                                bound<Expression, double>(call));
+    return launch_casting_elementwise<mixed<float>, count>(&call->iter,
+                                                           bound<Expression, float>(call));
 }
 
 /* A dp_pointwise_kernel. */
@@ -160,16 +168,16 @@ template <typename Expression> dp_status launch_pointwise(const dp_pointwise_cal
         return visit_floating(input, [=](auto element) {
             using Input = decltype(element);
             using Output = std::conditional_t<gives_bool, bool, Input>;
-            return map_packed<Output, Input, count>(iter,
-                                                    bound<Expression, number_of<Input>>(call));
+            return launch_vectorized_elementwise<Output, Input, count>(
+                iter, bound<Expression, compute_t<Input>>(call));
         });
     }
     if constexpr (Expression::takes_integers) {
         if (call->compute == DP_I64) return launch_integer_pointwise<Expression>(call);
     }
     if (call->compute == DP_F64)
-        return map_converted<double, count>(iter, bound<Expression, double>(call));
-    return map_converted<float, count>(iter, bound<Expression, float>(call));
+        return launch_casting_elementwise<double, count>(iter, bound<Expression, double>(call));
+    return launch_casting_elementwise<float, count>(iter, bound<Expression, float>(call));
 }
 
 } // namespace dp_gpu

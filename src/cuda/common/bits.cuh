@@ -1,4 +1,4 @@
-/* Elements that are only moved need no more of a type than its size. */
+/* A kernel that only moves elements needs their size, and not their dtype. */
 #ifndef DP_CUDA_COMMON_BITS_CUH
 #define DP_CUDA_COMMON_BITS_CUH
 
@@ -6,7 +6,7 @@
 
 namespace dp_gpu {
 
-/* As visit_dtype, with the unsigned integer that is as large. */
+/* Returns `visitor(Bits())` for the unsigned integer type with the size of `dtype`. */
 template <typename Visitor> dp_status visit_bits(dp_dtype dtype, Visitor visitor) {
     switch (dp_element_size(dtype)) {
     case 1: return visitor(uint8_t());

@@ -1,10 +1,11 @@
-/* Gathering and scattering; see Note [Lookups]. Where a row has one index, a thread moves a whole
- * pack of it; elsewhere, one element. */
+/* Gather and scatter; see Note [Lookups]. If a whole row has one index, a thread moves a vector of
+ * the row. Otherwise a thread moves one element. */
 #include "ops/indexing/gather_scatter.h"
 
 #include "cuda/common/bits.cuh"
 #include "cuda/runtime/device_errors.h"
 #include "ops_kernels.h"
+#include <libdispatch/internal/aligned_vector.cuh>
 #include <libdispatch/internal/offset_calculator.cuh>
 #include <libdispatch/kernel/launch.cuh>
 
@@ -12,105 +13,108 @@ namespace {
 
 constexpr int block_size = 256;
 
-/* A pack of values or of entries, where it lies in memory. */
-struct span {
+/* Where the elements of one vector are in memory. */
+struct strided_span {
     char *data;
     int64_t stride;
 };
 
 template <int width> struct operands {
-    using walk = dp_gpu::walk<DP_INDEX_OPERAND_COUNT, width>;
+    using calculator_type = dp_gpu::offset_calculator<DP_INDEX_OPERAND_COUNT, width>;
 
-    char *values, *index, *table;
-    walk layout;
+    char *values, *index, *indexed;
+    calculator_type calculator;
     int64_t stride;
     dp_cuda_bounds bounds;
 };
 
-/* `action(values, entries, count)` gets no entries for a bad index. */
+/* Calls `action(values, indexed, count)`. If the index is out of range, `indexed.data` is NULL. */
 template <int width, typename Action>
 __global__ void __launch_bounds__(block_size)
-    look_up(const __grid_constant__ operands<width> all, const Action action) {
-    dp_gpu::await_earlier_kernel();
-    if (dp_gpu::thread_index() >= all.layout.pack_count) return;
-    const auto place = all.layout.find(dp_gpu::thread_index());
-    const int64_t *strides = all.layout.strides[0];
+    gather_scatter_kernel(const __grid_constant__ operands<width> args, const Action action) {
+    dp_gpu::pdl_wait();
+    if (dp_gpu::thread_index() >= args.calculator.vector_count) return;
+    const auto location = args.calculator.find(dp_gpu::thread_index());
+    const int64_t *strides = args.calculator.strides[0];
     const auto index =
-        *reinterpret_cast<const int64_t *>(all.index + place.offsets[DP_OPERAND_INDEX]);
-    span entries = {nullptr, strides[DP_OPERAND_INDEXED]};
-    if (dp_cuda_check_index(all.bounds, index))
-        entries.data = all.table + place.offsets[DP_OPERAND_INDEXED] + index * all.stride;
-    action(span{all.values + place.offsets[DP_OPERAND_VALUES], strides[DP_OPERAND_VALUES]}, entries,
-           place.count);
+        *reinterpret_cast<const int64_t *>(args.index + location.offsets[DP_OPERAND_INDEX]);
+    strided_span indexed = {nullptr, strides[DP_OPERAND_INDEXED]};
+    if (dp_cuda_check_index(args.bounds, index))
+        indexed.data = args.indexed + location.offsets[DP_OPERAND_INDEXED] + index * args.stride;
+    action(
+        strided_span{args.values + location.offsets[DP_OPERAND_VALUES], strides[DP_OPERAND_VALUES]},
+        indexed, location.count);
 }
 
-template <int width, typename Action> dp_status launch(const dp_index_job *lookup, Action action) {
-    const dp_iter &iter = lookup->iter;
+template <int width, typename Action> dp_status launch(const dp_index_job *job, Action action) {
+    const dp_iter &iter = job->iter;
     const auto stride_of = [&](int operand, int dim) {
         return iter.operands[operand].strides[dim];
     };
-    operands<width> all = {iter.operands[DP_OPERAND_VALUES].data,
-                           iter.operands[DP_OPERAND_INDEX].data,
-                           iter.operands[DP_OPERAND_INDEXED].data,
-                           operands<width>::walk::over(iter.ndim, iter.sizes, stride_of),
-                           lookup->stride,
-                           {}};
-    DP_TRY(dp_cuda_make_bounds(&all.bounds, iter.device, lookup->op_name, lookup->argument,
-                               lookup->size));
-    const dp_gpu::grid shape = dp_gpu::grid_for(iter.device, all.layout.pack_count, block_size);
-    return DP_CUDA_CHECK(dp_gpu::launch(look_up<width, Action>,
-                                        shape.starting(dp_gpu::kernel_start::early), all, action));
+    operands<width> args = {
+        iter.operands[DP_OPERAND_VALUES].data,
+        iter.operands[DP_OPERAND_INDEX].data,
+        iter.operands[DP_OPERAND_INDEXED].data,
+        operands<width>::calculator_type::make(iter.ndim, iter.sizes, stride_of),
+        job->stride,
+        {}};
+    DP_TRY(dp_cuda_make_bounds(&args.bounds, iter.device, job->op_name, job->argument, job->size));
+    const dp_gpu::grid shape =
+        dp_gpu::grid_for(iter.device, args.calculator.vector_count, block_size);
+    return DP_CUDA_CHECK(
+        dp_gpu::launch(gather_scatter_kernel<width, Action>, shape.with_pdl(), args, action));
 }
 
-template <typename Bits, int width> struct read_entries {
-    __device__ void operator()(span values, span entries, int count) const {
-        using pack = dp_gpu::pack<Bits, width>;
-        const pack found = entries.data ? pack::load(entries.data, entries.stride, count) : pack{};
+template <typename Bits, int width> struct gather {
+    __device__ void operator()(strided_span values, strided_span indexed, int count) const {
+        using vector = dp_gpu::aligned_vector<Bits, width>;
+        const vector found =
+            indexed.data ? vector::load(indexed.data, indexed.stride, count) : vector{};
         found.store(values.data, values.stride, count);
     }
 };
 
-template <typename Bits, int width> struct write_entries {
-    __device__ void operator()(span values, span entries, int count) const {
-        if (!entries.data) return;
-        dp_gpu::pack<Bits, width>::load(values.data, values.stride, count)
-            .store(entries.data, entries.stride, count);
+template <typename Bits, int width> struct scatter {
+    __device__ void operator()(strided_span values, strided_span indexed, int count) const {
+        if (!indexed.data) return;
+        dp_gpu::aligned_vector<Bits, width>::load(values.data, values.stride, count)
+            .store(indexed.data, indexed.stride, count);
     }
 };
 
-template <template <typename, int> typename Action> dp_status move(const dp_index_job *lookup) {
-    const dp_operand *operands = lookup->iter.operands;
+template <template <typename, int> typename Action> dp_status launch_copy(const dp_index_job *job) {
+    const dp_operand *operands = job->iter.operands;
     return dp_gpu::visit_bits(operands[DP_OPERAND_VALUES].dtype, [=](auto bits) {
         using Bits = decltype(bits);
-        constexpr int width = dp_gpu::pack_width<Bits>;
+        constexpr int width = dp_gpu::vector_width<Bits>;
         if (operands[DP_OPERAND_INDEX].strides[0] == 0)
-            return launch<width>(lookup, Action<Bits, width>());
-        return launch<1>(lookup, Action<Bits, 1>());
+            return launch<width>(job, Action<Bits, width>());
+        return launch<1>(job, Action<Bits, 1>());
     });
 }
 
-/* Takes one element, so that a warp's additions to a row fall in one cache line. */
-template <typename Number> struct add_to_entry {
+/* A thread adds one element, so that a warp's atomic additions to a row fall in one cache line. */
+template <typename Number> struct scatter_add {
     Number alpha;
 
-    __device__ void operator()(span value, span entry, int /* count */) const {
-        if (!entry.data) return;
-        atomicAdd(reinterpret_cast<Number *>(entry.data),
+    __device__ void operator()(strided_span value, strided_span indexed, int /* count */) const {
+        if (!indexed.data) return;
+        atomicAdd(reinterpret_cast<Number *>(indexed.data),
                   alpha * *reinterpret_cast<const Number *>(value.data));
     }
 };
 
 template <typename Number, typename Alpha>
-dp_status add_as(const dp_index_job *lookup, Alpha alpha) {
-    return launch<1>(lookup, add_to_entry<Number>{static_cast<Number>(alpha)});
+dp_status launch_add_as(const dp_index_job *job, Alpha alpha) {
+    return launch<1>(job, scatter_add<Number>{static_cast<Number>(alpha)});
 }
 
-dp_status add(const dp_index_job *lookup) {
-    switch (lookup->iter.operands[DP_OPERAND_VALUES].dtype) {
-    case DP_I32: return add_as<unsigned>(lookup, lookup->alpha.i64);
-    case DP_I64: return add_as<unsigned long long>(lookup, lookup->alpha.i64);
-    case DP_F32: return add_as<float>(lookup, lookup->alpha.f32);
-    default: return add_as<double>(lookup, lookup->alpha.f64);
+dp_status launch_add(const dp_index_job *job) {
+    switch (job->iter.operands[DP_OPERAND_VALUES].dtype) {
+    case DP_I32: return launch_add_as<unsigned>(job, job->alpha.i64);
+    case DP_I64: return launch_add_as<unsigned long long>(job, job->alpha.i64);
+    case DP_F32: return launch_add_as<float>(job, job->alpha.f32);
+    default: return launch_add_as<double>(job, job->alpha.f64);
     }
 }
 
@@ -119,8 +123,8 @@ dp_status add(const dp_index_job *lookup) {
 dp_status gather_scatter_cuda(const dp_index_job *job) {
     switch (job->action) {
     case DP_INDEX_CHECK: return DP_OK; /* see Note [Deferred faults] */
-    case DP_INDEX_GATHER: return move<read_entries>(job);
-    case DP_INDEX_SCATTER: return move<write_entries>(job);
-    default: return add(job);
+    case DP_INDEX_GATHER: return launch_copy<gather>(job);
+    case DP_INDEX_SCATTER: return launch_copy<scatter>(job);
+    default: return launch_add(job);
     }
 }

@@ -1,6 +1,6 @@
-/* cuBLAS handles. A handle holds its stream as state, so no two threads may share one. Destroying
- * one waits for the whole device and can crash at exit, so a thread that ends leaves its handles to
- * the next that needs some. */
+/* A pool of cuBLAS handles. A handle holds its stream as state, so no two threads may use the same
+ * handle. Destroying a handle waits for the whole device and can crash at exit, so a thread that
+ * ends returns its handles to the pool. */
 #include "cuda/matmul/cublas_handles.h"
 
 #include <libdispatch/kernel/tensor.h>
@@ -17,15 +17,15 @@ static handle_set *all_sets; /* only grows */
 static pthread_key_t own_set;
 static bool has_key;
 
-static void leave_set(void *set) {
+static void release_set(void *set) {
     __atomic_clear(&((handle_set *)set)->is_taken, __ATOMIC_RELEASE);
 }
 
 static void create_key(void) {
-    has_key = pthread_key_create(&own_set, leave_set) == 0;
+    has_key = pthread_key_create(&own_set, release_set) == 0;
 }
 
-static handle_set *take_set(void) {
+static handle_set *acquire_set(void) {
     for (handle_set *set = __atomic_load_n(&all_sets, __ATOMIC_ACQUIRE); set; set = set->next)
         if (!__atomic_test_and_set(&set->is_taken, __ATOMIC_ACQUIRE)) return set;
 
@@ -43,14 +43,15 @@ static handle_set *set_of_this_thread(void) {
     pthread_once(&once, create_key);
     handle_set *set = has_key ? pthread_getspecific(own_set) : NULL;
     if (DP_LIKELY(set)) return set;
-    if (has_key && (set = take_set())) {
+    if (has_key && (set = acquire_set())) {
         if (pthread_setspecific(own_set, set) == 0) return set;
-        leave_set(set);
+        release_set(set);
     }
     return DP_FAIL_NULL(DP_ERROR_MEMORY, "no memory to note this thread's cuBLAS handles");
 }
 
-/* cuBLAS allocates behind the cache's back, and fails in several ways if that holds everything. */
+/* cuBLAS allocates outside the caching allocator, and fails with various errors if the cache holds
+ * all the memory. */
 static DP_COLD dp_status create_handle(dp_device device, cublasHandle_t *handle) {
     cublasHandle_t created = NULL;
     if (cublasCreate(&created) != CUBLAS_STATUS_SUCCESS) {
@@ -75,8 +76,8 @@ dp_status dp_cuda_prepare_blas(dp_device device) {
 dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas) {
     DP_TRY(dp_cuda_prepare_blas(device));
 
-    /* The allocator reuses memory only in the order of a stream, so streams that run at once never
-     * share a workspace. It is set last, because setting the stream resets it. */
+    /* The allocator reuses memory only in stream order, so streams that run at once never get the
+     * same workspace. The workspace is set last, because setting the stream resets it. */
     const dp_tensor *workspace = dp_new_workspace(DP_CUDA_BLAS_WORKSPACE_BYTES, device);
     DP_TRY(dp_status_of(workspace));
     *blas = (dp_cuda_blas){set_of_this_thread()->of[device.index], workspace->impl->data};

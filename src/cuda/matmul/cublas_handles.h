@@ -4,19 +4,19 @@
 #include <cublas_v2.h>
 #include <libdispatch/kernel/cuda.h>
 
-/* What cuBLAS asks for on Hopper, and more than it does on earlier chips. */
+/* The workspace that cuBLAS asks for on Hopper. It asks for less on earlier architectures. */
 enum { DP_CUDA_BLAS_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct dp_cuda_blas {
     cublasHandle_t handle;
-    void *workspace; /* which the handle has been given */
+    void *workspace; /* already set on the handle */
 } dp_cuda_blas;
 
-/* This thread's handle for `device`, which is current, set to the current stream. It is good until
- * the caller's scope ends, which owns its workspace. */
+/* Gets this thread's handle for `device`, which is current, and sets it to the current stream. The
+ * caller's scope owns the workspace, so the handle may be used until that scope ends. */
 dp_status dp_cuda_get_blas(dp_device device, dp_cuda_blas *blas);
 
-/* Makes that handle ahead of its first use. */
+/* Creates this thread's handle for `device` ahead of its first use. */
 dp_status dp_cuda_prepare_blas(dp_device device);
 
 #endif

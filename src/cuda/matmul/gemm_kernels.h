@@ -1,6 +1,10 @@
-/* Our own kernels for matrix products. A call to cuBLAS costs the host as much as three launches,
- * and it often splits a thin product over two kernels. These take one launch, and so win wherever
- * arithmetic is not the limit. They add in float32, in an order that the shape decides. */
+/* The library's own gemm kernels. A call to cuBLAS costs the host as much as three launches, and
+ * cuBLAS often splits a skinny gemm over two kernels. These kernels take one launch, and so win
+ * wherever arithmetic is not the limit. They accumulate in float32, in an order that depends only
+ * on the shape.
+ *
+ * Each kernel takes only a job that its predicate accepts. It adds the job's bias by itself; the
+ * caller must have copied any other addend into c. */
 #ifndef DP_CUDA_MATMUL_GEMM_KERNELS_H
 #define DP_CUDA_MATMUL_GEMM_KERNELS_H
 
@@ -8,13 +12,13 @@
 
 DP_BEGIN_C
 
-/* Each is a `gemm_with_bias`, which may decline. With a NULL bias it is a `gemm` that may. */
-
 /* For a result that is one row or one column. */
-dp_status dp_cuda_multiply_vector(const dp_gemm *gemm, const void *bias, bool *is_done);
+bool dp_cuda_suits_gemv(const dp_gemm *gemm);
+dp_status dp_cuda_gemv(const dp_gemm *gemm);
 
-/* For a product that takes a few microseconds. */
-dp_status dp_cuda_multiply_small(const dp_gemm *gemm, const void *bias, bool *is_done);
+/* For a gemm that takes a few microseconds. */
+bool dp_cuda_suits_small_gemm(const dp_gemm *gemm);
+dp_status dp_cuda_small_gemm(const dp_gemm *gemm);
 
 DP_END_C
 

@@ -1,46 +1,48 @@
-/* Small matrix products, of any strides. Their time is latency, so the work is cut finely: a block
- * takes only 16x16 of the result, and its threads split the depth sixteen ways. Each slab of the
- * factors is loaded while the one before it is multiplied. */
+/* A gemm for small matrices of any strides. Such a gemm is bound by latency, so the work is cut
+ * finely: a block computes only a 16x16 tile of the result, and its threads split k into sixteen
+ * slices. The next tile of each operand is prefetched into registers while the current tile is
+ * multiplied from shared memory. */
 #include "cuda/matmul/gemm_kernels.cuh"
 
 namespace {
 
 using namespace dp_gpu;
 
-constexpr int side = 16, block_size = side * side, slab_depth = 128;
-constexpr int patch = 4; /* a thread multiplies so many lines of each factor */
-constexpr int patches = side / patch, groups = block_size / (patches * patches);
+constexpr int tile_mn = 16, block_size = tile_mn * tile_mn, tile_k = 128;
+constexpr int thread_tile = 4; /* a thread accumulates 4x4 elements of the result */
+constexpr int threads_per_side = tile_mn / thread_tile,
+              k_slices = block_size / (threads_per_side * threads_per_side);
 
-/* The padding spreads lines over the banks. */
-struct alignas(16) slab {
-    float lines[side][slab_depth + 4];
+/* The padding avoids bank conflicts between rows. */
+struct alignas(16) shared_tile {
+    float rows[tile_mn][tile_k + 4];
 };
 
-/* One thread's share of the loads of a slab: every sixteenth element of one line. Neighbours read
- * along the smaller stride. */
-template <typename Element> class loader {
-    static constexpr int count = slab_depth / side;
+/* One thread's part in loading an operand's tile: every sixteenth element of one row. Neighbouring
+ * threads read along the smaller stride, so that loads are coalesced. */
+template <typename Element> class tile_loader {
+    static constexpr int count = tile_k / tile_mn;
 
   public:
-    /* Lines past the last repeat it, and what comes of them is not stored. */
-    __device__ loader(const factor<Element> &from, int64_t first_line, slab &to)
-        : step(side * from.depth_stride) {
-        const bool is_along = from.depth_stride == 1;
-        const unsigned line = is_along ? threadIdx.x / side : threadIdx.x % side;
-        depth = static_cast<int>(is_along ? threadIdx.x % side : threadIdx.x / side);
-        next = from.at(dp_min_i64(first_line + line, from.count - 1), depth);
-        target = &to.lines[line][depth];
+    /* Rows past the end repeat the last row, and their results are not stored. */
+    __device__ tile_loader(const gemm_operand<Element> &from, int64_t first_row, shared_tile &to)
+        : step(tile_mn * from.depth_stride) {
+        const bool is_row_major = from.depth_stride == 1;
+        const unsigned row = is_row_major ? threadIdx.x / tile_mn : threadIdx.x % tile_mn;
+        depth = static_cast<int>(is_row_major ? threadIdx.x % tile_mn : threadIdx.x / tile_mn);
+        next = from.at(dp_min_i64(first_row + row, from.rows - 1), depth);
+        target = &to.rows[row][depth];
     }
 
     __device__ void load(int depth_left) {
 #pragma unroll
         for (int i = 0; i < count; i++, next += step)
-            values[i] = i * side < depth_left - depth ? *next : Element{};
+            values[i] = i * tile_mn < depth_left - depth ? *next : Element{};
     }
 
     __device__ void store() const {
 #pragma unroll
-        for (int i = 0; i < count; i++) target[i * side] = values[i];
+        for (int i = 0; i < count; i++) target[i * tile_mn] = values[i];
     }
 
   private:
@@ -53,86 +55,93 @@ template <typename Element> class loader {
 
 template <typename Element>
 __global__ void __launch_bounds__(block_size, 3)
-    multiply_tiles(const factor<Element> left, const factor<Element> right, const int depth,
-                   const unsigned tiles_across, const product_output<Element> output) {
+    multiply_tiles(const gemm_operand<Element> left, const gemm_operand<Element> right,
+                   const int depth, const unsigned tiles_n, const gemm_epilogue<Element> epilogue) {
     __shared__ union {
-        slab slabs[2];
-        float parts[groups][block_size + patches];
+        shared_tile tiles[2];
+        float partials[k_slices][block_size + threads_per_side];
     } shared;
     const int thread = static_cast<int>(threadIdx.x);
-    const int64_t top = blockIdx.x / tiles_across * side,
-                  first_column = blockIdx.x % tiles_across * side;
-    loader<Element> a(left, top, shared.slabs[0]), b(right, first_column, shared.slabs[1]);
-    await_earlier_kernel();
+    const int64_t first_row = blockIdx.x / tiles_n * tile_mn,
+                  first_column = blockIdx.x % tiles_n * tile_mn;
+    tile_loader<Element> a(left, first_row, shared.tiles[0]),
+        b(right, first_column, shared.tiles[1]);
+    pdl_wait();
     a.load(depth), b.load(depth);
-    const int64_t row = top + thread / side, column = first_column + thread % side;
-    const bool has_output = row < left.count && column < right.count;
-    const Element addend = has_output ? output.addend(row, column) : Element{};
+    const int64_t row = first_row + thread / tile_mn, column = first_column + thread % tile_mn;
+    const bool has_output = row < left.rows && column < right.rows;
+    const Element addend = has_output ? epilogue.addend(row, column) : Element{};
 
-    const int group = thread / (patches * patches), down = thread / patches % patches,
-              across = thread % patches;
-    float sums[patch][patch] = {};
-    for (int depth_left = depth; depth_left > 0; depth_left -= slab_depth) {
+    const int k_slice = thread / (threads_per_side * threads_per_side),
+              thread_m = thread / threads_per_side % threads_per_side,
+              thread_n = thread % threads_per_side;
+    float sums[thread_tile][thread_tile] = {};
+    for (int depth_left = depth; depth_left > 0; depth_left -= tile_k) {
         a.store(), b.store();
         __syncthreads();
-        if (depth_left > slab_depth)
-            a.load(depth_left - slab_depth), b.load(depth_left - slab_depth);
-        constexpr int width = pack_width<float>;
+        if (depth_left > tile_k) a.load(depth_left - tile_k), b.load(depth_left - tile_k);
+        constexpr int width = vector_width<float>;
 #pragma unroll 1
-        for (int first = 0; first < min(slab_depth, depth_left); first += groups * width) {
-            const int k = first + group * width;
-            pack<float> x[patch], y[patch];
+        for (int first = 0; first < min(tile_k, depth_left); first += k_slices * width) {
+            const int k = first + k_slice * width;
+            aligned_vector<float> x[thread_tile], y[thread_tile];
 #pragma unroll
-            for (int i = 0; i < patch; i++) {
-                x[i] = *reinterpret_cast<const pack<float> *>(
-                    &shared.slabs[0].lines[down + i * patches][k]);
-                y[i] = *reinterpret_cast<const pack<float> *>(
-                    &shared.slabs[1].lines[across + i * patches][k]);
+            for (int i = 0; i < thread_tile; i++) {
+                x[i] = *reinterpret_cast<const aligned_vector<float> *>(
+                    &shared.tiles[0].rows[thread_m + i * threads_per_side][k]);
+                y[i] = *reinterpret_cast<const aligned_vector<float> *>(
+                    &shared.tiles[1].rows[thread_n + i * threads_per_side][k]);
             }
 #pragma unroll
-            for (int at = 0; at < patch * patch; at++)
+            for (int at = 0; at < thread_tile * thread_tile; at++)
 #pragma unroll
-                for (int lane = 0; lane < width; lane++)
-                    sums[at / patch][at % patch] +=
-                        x[at / patch].lanes[lane] * y[at % patch].lanes[lane];
+                for (int j = 0; j < width; j++)
+                    sums[at / thread_tile][at % thread_tile] +=
+                        x[at / thread_tile].elements[j] * y[at % thread_tile].elements[j];
         }
         __syncthreads();
     }
 
-    admit_next_kernel();
+    pdl_launch_dependents();
 
-    /* The groups' sums meet, and each thread adds up one element of the result. */
+    /* The slices' partial sums go to shared memory, and each thread adds up one element of the
+     * result. */
 #pragma unroll
-    for (int at = 0; at < patch * patch; at++) {
-        const int i = at / patch, j = at % patch;
-        shared.parts[group][(down + i * patches) * side + across + j * patches] = sums[i][j];
+    for (int at = 0; at < thread_tile * thread_tile; at++) {
+        const int i = at / thread_tile, j = at % thread_tile;
+        shared.partials[k_slice][(thread_m + i * threads_per_side) * tile_mn + thread_n +
+                                 j * threads_per_side] = sums[i][j];
     }
     __syncthreads();
     float total = 0;
 #pragma unroll
-    for (int each = 0; each < groups; each++) total += shared.parts[each][thread];
-    if (has_output) output.set(row, column, total, addend);
+    for (int slice = 0; slice < k_slices; slice++) total += shared.partials[slice][thread];
+    if (has_output) epilogue.store(row, column, total, addend);
+}
+
+int64_t count_tiles(const dp_gemm *gemm) {
+    return dp_divide_up(gemm->m, tile_mn) * dp_divide_up(gemm->n, tile_mn);
 }
 
 } // namespace
 
-dp_status dp_cuda_multiply_small(const dp_gemm *gemm, const void *bias, bool *is_done) {
-    /* Past these, cuBLAS's larger tiles save more than its call costs; tensor cores, sooner. */
-    const int64_t most_depth = gemm->dtype == DP_F32 ? 1024 : 512, most_slabs = most_depth;
-    const int64_t across = dp_divide_up(gemm->n, side),
-                  tiles = dp_divide_up(gemm->m, side) * across;
-    if (gemm->k > most_depth ||
-        gemm->batch * tiles > most_slabs / dp_divide_up(gemm->k, slab_depth))
-        return DP_OK;
-    return visit_product(gemm, [=](auto element) {
+bool dp_cuda_suits_small_gemm(const dp_gemm *gemm) {
+    /* Past these limits, cuBLAS's larger tiles save more time than its call costs. With 16-bit
+     * dtypes it uses tensor cores, and so wins sooner. */
+    const int64_t max_depth = gemm->dtype == DP_F32 ? 1024 : 512, max_tile_loads = max_depth;
+    return has_gemm_kernels(gemm) && gemm->k <= max_depth &&
+           gemm->batch * count_tiles(gemm) <= max_tile_loads / dp_divide_up(gemm->k, tile_k);
+}
+
+dp_status dp_cuda_small_gemm(const dp_gemm *gemm) {
+    dp_note_path("small gemm");
+    const grid shape = {gemm->device, count_tiles(gemm), block_size, static_cast<int>(gemm->batch)};
+    const auto tiles_n = static_cast<unsigned>(dp_divide_up(gemm->n, tile_mn));
+    return visit_gemm_dtype(gemm, [=](auto element) {
         using Element = decltype(element);
-        *is_done = true;
-        dp_note_path("a small product");
-        const grid shape = {gemm->device, tiles, block_size, static_cast<int>(gemm->batch),
-                            kernel_start::early};
-        return DP_CUDA_CHECK(launch(multiply_tiles<Element>, shape, factor<Element>::left(gemm),
-                                    factor<Element>::right(gemm), static_cast<int>(gemm->k),
-                                    static_cast<unsigned>(across),
-                                    product_output<Element>(gemm, bias)));
+        return DP_CUDA_CHECK(launch(multiply_tiles<Element>, shape.with_pdl(),
+                                    gemm_operand<Element>::left(gemm),
+                                    gemm_operand<Element>::right(gemm), static_cast<int>(gemm->k),
+                                    tiles_n, gemm_epilogue<Element>(gemm)));
     });
 }

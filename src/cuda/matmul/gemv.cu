@@ -1,6 +1,7 @@
-/* A matrix times a vector. Each element of the matrix is used once, so the job is to read it in
- * packs, with several in flight from each thread and with blocks on every multiprocessor. */
-#include "cuda/common/row_reduce.cuh"
+/* gemv: a matrix times a vector. Each element of the matrix is used once, so the kernels are bound
+ * by memory. They use vectorised loads, with several in flight from each thread and with blocks on
+ * every multiprocessor. */
+#include "cuda/common/block_reduce.cuh"
 #include "cuda/matmul/gemm_kernels.cuh"
 
 namespace {
@@ -8,140 +9,169 @@ namespace {
 using namespace dp_gpu;
 
 template <typename Element> struct operands {
-    factor<Element> matrix, vector;
+    gemm_operand<Element> matrix, vector;
     int64_t depth;
-    product_output<Element> output;
-    bool is_row; /* the result */
+    gemm_epilogue<Element> epilogue;
+    bool result_is_row;
 
-    /* Whether a kernel's start is a good part of its time. */
+    /* Whether the launch latency is a large part of the kernel's time. */
     __device__ bool is_short() const {
-        return matrix.count * depth <= 1 << 22;
+        return matrix.rows * depth <= 1 << 22;
     }
 
-    __device__ Element addend(int64_t line) const {
-        return output.addend(is_row ? 0 : line, is_row ? line : 0);
+    __device__ Element addend(int64_t row) const {
+        return epilogue.addend(result_is_row ? 0 : row, result_is_row ? row : 0);
     }
 
-    __device__ void set(int64_t line, float sum, Element its_addend) const {
-        output.set(is_row ? 0 : line, is_row ? line : 0, sum, its_addend);
+    __device__ void store(int64_t row, float sum, Element loaded_addend) const {
+        epilogue.store(result_is_row ? 0 : row, result_is_row ? row : 0, sum, loaded_addend);
     }
 };
 
-constexpr int packs_along = 4; /* that a thread has in flight, of each factor */
+constexpr int inner_unroll = 4; /* vectors of each operand that a thread has in flight */
 
-/* Where a line's elements are adjacent, a team takes a line. */
+/* For a matrix whose rows are contiguous. A group of threads takes one row. */
 template <typename Element>
-__global__ void __launch_bounds__(teams::block_size, 2)
-    multiply_along(const __grid_constant__ operands<Element> all, const teams team) {
-    constexpr int width = pack_width<Element>;
-    const int64_t line = team.row(), depth = line < all.matrix.count ? all.depth : 0;
-    const bool leads = depth > 0 && team.member() == 0;
-    await_earlier_kernel();
-    const Element addend = leads ? all.addend(line) : Element{};
-    const Element *matrix = all.matrix.at(line, 0), *vector = all.vector.at(0, 0);
+__global__ void __launch_bounds__(reduce_config::block_size, 2)
+    gemv_inner(const __grid_constant__ operands<Element> args, const reduce_config config) {
+    constexpr int width = vector_width<Element>;
+    const int64_t row = config.row(), depth = row < args.matrix.rows ? args.depth : 0;
+    const bool is_first_thread = depth > 0 && config.thread_in_row() == 0;
+    pdl_wait();
+    const Element addend = is_first_thread ? args.addend(row) : Element{};
+    const Element *matrix = args.matrix.at(row, 0), *vector = args.vector.at(0, 0);
     float total = 0;
 #pragma unroll 1
-    for (int64_t k = team.member() * width; k < depth;) {
-        raw_pack<Element> a[packs_along] = {}, b[packs_along] = {};
+    for (int64_t k = config.thread_in_row() * width; k < depth;) {
+        raw_vector<Element> a[inner_unroll] = {}, b[inner_unroll] = {};
 #pragma unroll
-        for (int i = 0; i < packs_along; i++, k += team.size() * width)
+        for (int i = 0; i < inner_unroll; i++, k += config.threads_per_row() * width)
             if (k < depth) a[i] = a[i].load(matrix + k), b[i] = b[i].load(vector + k);
         float part = 0;
 #pragma unroll
-        for (int i = 0; i < packs_along; i++)
+        for (int i = 0; i < inner_unroll; i++)
 #pragma unroll
-            for (int lane = 0; lane < width; lane++)
-                part += a[i].unpack().lanes[lane] * b[i].unpack().lanes[lane];
+            for (int j = 0; j < width; j++)
+                part += a[i].unpack().elements[j] * b[i].unpack().elements[j];
         total += part;
     }
-    if (all.is_short()) admit_next_kernel();
-    total = team.collect(total, plus());
-    if (leads) all.set(line, total, addend);
+    if (args.is_short()) pdl_launch_dependents();
+    total = config.block_reduce_to_first(total, plus());
+    if (is_first_thread) args.store(row, total, addend);
 }
 
-/* Where lines lie side by side, a team takes a pack of them. */
+/* For a matrix whose columns are contiguous. A group of threads takes as many rows as a vector has
+ * elements. */
 template <typename Element>
-__global__ void __launch_bounds__(teams::block_size, 2)
-    multiply_across(const __grid_constant__ operands<Element> all, const teams team) {
-    constexpr int width = pack_width<Element>, packs_across = 32 / width;
-    const int64_t line = team.row() * width, depth = line < all.matrix.count ? all.depth : 0;
-    const bool leads = depth > 0 && team.member() == 0;
-    await_earlier_kernel();
+__global__ void __launch_bounds__(reduce_config::block_size, 2)
+    gemv_outer(const __grid_constant__ operands<Element> args, const reduce_config config) {
+    constexpr int width = vector_width<Element>, outer_unroll = 32 / width;
+    const int64_t row = config.row() * width, depth = row < args.matrix.rows ? args.depth : 0;
+    const bool is_first_thread = depth > 0 && config.thread_in_row() == 0;
+    pdl_wait();
     Element addends[width] = {};
-    if (leads)
+    if (is_first_thread)
 #pragma unroll
-        for (int lane = 0; lane < width; lane++) addends[lane] = all.addend(line + lane);
+        for (int j = 0; j < width; j++) addends[j] = args.addend(row + j);
 
-    const Element *matrix = all.matrix.at(line, team.member());
-    const Element *vector = all.vector.at(0, team.member());
+    const Element *matrix = args.matrix.at(row, config.thread_in_row());
+    const Element *vector = args.vector.at(0, config.thread_in_row());
     sums<float, width> total = {};
 #pragma unroll 1
-    for (int64_t k = team.member(); k < depth;) {
-        raw_pack<Element> a[packs_across] = {};
-        Element b[packs_across] = {};
+    for (int64_t k = config.thread_in_row(); k < depth;) {
+        raw_vector<Element> a[outer_unroll] = {};
+        Element b[outer_unroll] = {};
 #pragma unroll
-        for (int i = 0; i < packs_across; i++, k += team.size()) {
+        for (int i = 0; i < outer_unroll; i++, k += config.threads_per_row()) {
             if (k < depth) a[i] = a[i].load(matrix), b[i] = *vector;
-            matrix += team.size() * all.matrix.depth_stride;
-            vector += team.size() * all.vector.depth_stride;
+            matrix += config.threads_per_row() * args.matrix.depth_stride;
+            vector += config.threads_per_row() * args.vector.depth_stride;
         }
 #pragma unroll
-        for (int i = 0; i < packs_across; i++)
+        for (int i = 0; i < outer_unroll; i++)
 #pragma unroll
-            for (int lane = 0; lane < width; lane++)
-                total.of[lane] += a[i].unpack().lanes[lane] * b[i];
+            for (int j = 0; j < width; j++) total.of[j] += a[i].unpack().elements[j] * b[i];
     }
-    if (all.is_short()) admit_next_kernel();
-    total = team.collect(total, plus());
-    if (!leads) return;
+    if (args.is_short()) pdl_launch_dependents();
+    total = config.block_reduce_to_first(total, plus());
+    if (!is_first_thread) return;
 #pragma unroll
-    for (int lane = 0; lane < width; lane++) all.set(line + lane, total.of[lane], addends[lane]);
+    for (int j = 0; j < width; j++) args.store(row + j, total.of[j], addends[j]);
 }
 
-/* Whether a factor is whole and aligned packs: of each line, or `across` its lines. */
+/* Whether an operand is made of full and aligned vectors: along each row, or if `is_outer`, across
+ * its rows. */
 template <typename Element>
-bool is_packed(const factor<Element> &side, int64_t depth, bool across) {
-    const int64_t inner = across ? side.line_stride : side.depth_stride;
-    const int64_t outer = across ? side.depth_stride : side.count > 1 ? side.line_stride : 0;
-    return inner == 1 && reinterpret_cast<uintptr_t>(side.data) % sizeof(pack<Element>) == 0 &&
-           ((across ? side.count : depth) | outer | side.batch_stride) % pack_width<Element> == 0;
+bool is_vectorizable(const gemm_operand<Element> &operand, int64_t depth, bool is_outer) {
+    const int64_t inner = is_outer ? operand.row_stride : operand.depth_stride;
+    const int64_t row_stride = operand.rows > 1 ? operand.row_stride : 0;
+    const int64_t outer = is_outer ? operand.depth_stride : row_stride;
+    const int64_t length = is_outer ? operand.rows : depth;
+    return inner == 1 &&
+           reinterpret_cast<uintptr_t>(operand.data) % sizeof(aligned_vector<Element>) == 0 &&
+           (length | outer | operand.batch_stride) % vector_width<Element> == 0;
 }
 
+template <typename Element> operands<Element> operands_of(const dp_gemm *gemm) {
+    const auto left = gemm_operand<Element>::left(gemm), right = gemm_operand<Element>::right(gemm);
+    const bool result_is_row = gemm->m == 1;
+    return {result_is_row ? right : left, result_is_row ? left : right, gemm->k,
+            gemm_epilogue<Element>(gemm), result_is_row};
+}
+
+constexpr int64_t enough_blocks = 96;
+
+struct launch_plan {
+    bool is_inner; /* which of the two kernels */
+    reduce_config config;
+    grid shape;
+};
+
 template <typename Element>
-dp_status multiply(const dp_gemm *gemm, const void *bias, bool *is_done) {
-    const auto left = factor<Element>::left(gemm), right = factor<Element>::right(gemm);
-    const bool is_row = gemm->m == 1;
-    const operands<Element> all = {
-        is_row ? right : left, is_row ? left : right, gemm->k, {gemm, bias}, is_row};
-    const bool is_along =
-        is_packed(all.matrix, all.depth, false) && is_packed(all.vector, all.depth, false);
-    if (!is_along && !is_packed(all.matrix, all.depth, true)) return DP_OK;
+launch_plan plan_for(const dp_gemm *gemm, const operands<Element> &args) {
+    constexpr int width = vector_width<Element>;
+    const bool is_inner = is_vectorizable(args.matrix, args.depth, false) &&
+                          is_vectorizable(args.vector, args.depth, false);
+    const int64_t groups = is_inner ? args.matrix.rows : args.matrix.rows / width;
+    /* With many rows, each row gets half the threads, which shortens the block reduce. */
+    constexpr int64_t many_rows = 8192;
+    const int rounds = groups * gemm->batch >= many_rows ? 2 : 1;
+    const reduce_config config =
+        is_inner ? reduce_config::for_inner(dp_divide_up(args.depth / width, rounds * inner_unroll))
+                 : reduce_config::for_outer(groups, args.depth,
+                                            dp_divide_up(enough_blocks, gemm->batch));
+    return {is_inner, config, config.grid_for(gemm->device, groups, static_cast<int>(gemm->batch))};
+}
 
-    constexpr int width = pack_width<Element>;
-    constexpr int64_t enough_blocks = 96, many_lines = 8192;
-    const int64_t team_count = is_along ? all.matrix.count : all.matrix.count / width;
-    const int rounds =
-        team_count * gemm->batch >= many_lines ? 2 : 1; /* fewer members meet sooner */
-    const teams team =
-        is_along ? teams::of_neighbours(dp_divide_up(all.depth / width, rounds * packs_along))
-                 : teams::across(team_count, all.depth, dp_divide_up(enough_blocks, gemm->batch));
-    const grid shape = team.grid_for(gemm->device, team_count, static_cast<int>(gemm->batch));
+template <typename Element> bool suits_gemv(const dp_gemm *gemm) {
+    const auto args = operands_of<Element>(gemm);
+    const launch_plan plan = plan_for(gemm, args);
+    if (!plan.is_inner && !is_vectorizable(args.matrix, args.depth, true)) return false;
 
-    /* A line is never split among blocks, so a few long ones would leave the device idle. */
-    constexpr int64_t most_serial_packs = 64;
-    const int64_t packs_per_thread = (is_along ? all.depth / width : all.depth) / team.size();
-    if (shape.blocks * gemm->batch < enough_blocks && packs_per_thread > most_serial_packs)
-        return DP_OK;
-    *is_done = true;
-    dp_note_path("a matrix times a vector");
-    return DP_CUDA_CHECK(launch(is_along ? multiply_along<Element> : multiply_across<Element>,
-                                shape.starting(kernel_start::early), all, team));
+    /* A row is never split among blocks, so a few long rows would leave the device idle. */
+    constexpr int64_t max_loads_per_thread = 64;
+    const int64_t loads_per_row = plan.is_inner ? args.depth / vector_width<Element> : args.depth;
+    return plan.shape.blocks * gemm->batch >= enough_blocks ||
+           loads_per_row / plan.config.threads_per_row() <= max_loads_per_thread;
+}
+
+template <typename Element> dp_status launch_gemv(const dp_gemm *gemm) {
+    const auto args = operands_of<Element>(gemm);
+    const launch_plan plan = plan_for(gemm, args);
+    return DP_CUDA_CHECK(launch(plan.is_inner ? gemv_inner<Element> : gemv_outer<Element>,
+                                plan.shape.with_pdl(), args, plan.config));
 }
 
 } // namespace
 
-dp_status dp_cuda_multiply_vector(const dp_gemm *gemm, const void *bias, bool *is_done) {
-    if (gemm->m != 1 && gemm->n != 1) return DP_OK;
-    return visit_product(
-        gemm, [=](auto element) { return multiply<decltype(element)>(gemm, bias, is_done); });
+bool dp_cuda_suits_gemv(const dp_gemm *gemm) {
+    if ((gemm->m != 1 && gemm->n != 1) || !has_gemm_kernels(gemm)) return false;
+    return visit_gemm_dtype(gemm,
+                            [=](auto element) { return suits_gemv<decltype(element)>(gemm); });
+}
+
+dp_status dp_cuda_gemv(const dp_gemm *gemm) {
+    dp_note_path("gemv");
+    return visit_gemm_dtype(gemm,
+                            [=](auto element) { return launch_gemv<decltype(element)>(gemm); });
 }

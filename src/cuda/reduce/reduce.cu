@@ -1,13 +1,14 @@
-/* Gives each reduction, in each dtype, its reducer. */
+/* Chooses the reducer for each reduction and dtype. */
 #include "cuda/reduce/reduce.cuh"
 
 #include "cuda/common/bits.cuh"
-#include "cuda/reduce/col_reduce.cuh"
+#include "cuda/reduce/outer_sum.cuh"
 #include "cuda/reduce/reducers.cuh"
 #include "ops_kernels.h"
 
-template <> inline constexpr int dp_gpu::read_ahead<dp_gpu::summation<double>> = 4;
-template <> inline constexpr int dp_gpu::read_ahead<dp_gpu::summation<dp_gpu::guarded>> = 4;
+template <> inline constexpr int dp_gpu::unroll_factor<dp_gpu::summation<double>> = 4;
+template <>
+inline constexpr int dp_gpu::unroll_factor<dp_gpu::summation<dp_gpu::overflow_safe_sum>> = 4;
 
 namespace {
 
@@ -15,29 +16,29 @@ using namespace dp_gpu;
 
 dp_status any_or_all(const dp_reduction *job) {
     const uint64_t all = UINT64_MAX >> (64 - 8 * dp_element_size(job->input_dtype));
-    const search reducer = {reinterpret_cast<uint8_t *>(job->output),
-                            dp_is_floating(job->input_dtype) ? all / 2 : all,
-                            job->reducer == DP_REDUCE_ANY};
+    const any_all_reducer reducer = {reinterpret_cast<uint8_t *>(job->output),
+                                     dp_is_floating(job->input_dtype) ? all / 2 : all,
+                                     job->reducer == DP_REDUCE_ANY};
     return visit_bits(job->input_dtype,
                       [=](auto bits) { return reduce<decltype(bits)>(job, reducer); });
 }
 
 template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
-    const results output = {job->output, job->output_dtype};
+    const reduce_output output = {job->output, job->output_dtype};
     if constexpr (!std::is_integral_v<Element>) {
         if (job->reducer == DP_REDUCE_VAR)
-            return reduce<Element>(job, variance<sum_of<Element>>{output, job->divisor});
+            return reduce<Element>(job, welford_reducer<sum_acc_t<Element>>{output, job->divisor});
         if (job->reducer == DP_REDUCE_LOGSUMEXP)
-            return reduce<Element>(job, log_sum<number_of<Element>>{output});
+            return reduce<Element>(job, logsumexp_reducer<compute_t<Element>>{output});
     }
     if (job->reducer == DP_REDUCE_MAX || job->reducer == DP_REDUCE_MIN)
-        return reduce<Element>(job, extremum<comparand_of<Element>>{output, job->indices,
-                                                                    job->reducer == DP_REDUCE_MIN});
+        return reduce<Element>(job, min_max_reducer<compare_t<Element>>{
+                                        output, job->indices, job->reducer == DP_REDUCE_MIN});
     if (job->reducer == DP_REDUCE_PROD)
-        return reduce<Element>(job, product<total_of<Element>>{output});
-    const summation<sum_of<Element>> sum = {output, job->divisor};
+        return reduce<Element>(job, prod_reducer<acc_t<Element>>{output});
+    const summation<sum_acc_t<Element>> sum = {output, job->divisor};
     if constexpr (!std::is_integral_v<Element>) {
-        if (has_column_packs<Element>(job)) return sum_column_packs<Element>(job, sum);
+        if (suits_outer_sum<Element>(job)) return launch_outer_sum<Element>(job, sum);
     }
     return reduce<Element>(job, sum);
 }

@@ -3,13 +3,13 @@
 #define DP_CUDA_REDUCE_REDUCERS_CUH
 
 #include "ops/reduce/reduce.h"
-#include <libdispatch/internal/element.cuh>
+#include <libdispatch/internal/aligned_vector.cuh>
 #include <limits>
 
 namespace dp_gpu {
 
 /* The contiguous output, in any dtype. */
-struct results {
+struct reduce_output {
     char *data;
     dp_dtype dtype;
 
@@ -21,81 +21,90 @@ struct results {
     }
 };
 
-/* Totals of floating dtypes are doubles, since a float stops growing at 2^24. Those of integers are
- * unsigned, so that they wrap. */
+/* The accumulator type. Floating dtypes accumulate in double, since a float sum stops growing at
+ * 2^24. Integers accumulate unsigned, so that they wrap. */
 template <typename Element>
-using total_of = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
+using acc_t = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
 
-/* A total of float64, which has no wider type. Its terms are also summed scaled down, and that sum
- * stands in for the plain one if it overflows on the way. */
-struct guarded {
-    static constexpr double half_shrink = 0x1p-32, shrink = half_shrink * half_shrink;
+/* The accumulator of a float64 sum, which has no wider type. The terms are also summed scaled down,
+ * and the scaled sum is used if the plain sum overflows on the way. */
+struct overflow_safe_sum {
+    static constexpr double sqrt_down_scale = 0x1p-32,
+                            down_scale = sqrt_down_scale * sqrt_down_scale;
 
-    double plain, shrunk;
+    double plain, scaled;
 
-    __device__ guarded operator+(guarded other) const {
-        return {plain + other.plain, shrunk + other.shrunk};
+    __device__ overflow_safe_sum operator+(overflow_safe_sum other) const {
+        return {plain + other.plain, scaled + other.scaled};
     }
 
     __device__ double operator/(double divisor) const {
-        return isfinite(plain) ? plain / divisor : shrunk / divisor / shrink;
+        return isfinite(plain) ? plain / divisor : scaled / divisor / down_scale;
     }
 };
 
 template <typename Element>
-using sum_of = std::conditional_t<std::is_same_v<Element, double>, guarded, total_of<Element>>;
+using sum_acc_t =
+    std::conditional_t<std::is_same_v<Element, double>, overflow_safe_sum, acc_t<Element>>;
 
 template <typename Total, typename Element> __device__ Total as_term(Element element) {
-    if constexpr (std::is_same_v<Total, guarded>) return {element, element * guarded::shrink};
+    if constexpr (std::is_same_v<Total, overflow_safe_sum>)
+        return {element, element * overflow_safe_sum::down_scale};
     else return static_cast<Total>(element);
 }
 
 template <typename Total> __device__ Total as_product(double a, double b) {
-    if constexpr (std::is_same_v<Total, guarded>)
-        return {a * b, (a * guarded::half_shrink) * (b * guarded::half_shrink)};
+    if constexpr (std::is_same_v<Total, overflow_safe_sum>)
+        return {a * b, (a * overflow_safe_sum::sqrt_down_scale) *
+                           (b * overflow_safe_sum::sqrt_down_scale)};
     else return a * b;
 }
 
-/* The sum of `term(i)` for i below `count`, which is from 1 to `most`. */
-template <typename Total, int most, typename Terms> __device__ Total sum_as(int count, Terms term) {
+/* The sum of `term(i)` for i below `count`, which is from 1 to `max_count`. */
+template <typename Total, int max_count, typename Terms>
+__device__ Total sum_as(int count, Terms term) {
     Total part = as_term<Total>(term(0));
 #pragma unroll
-    for (int i = 1; i < most; i++)
+    for (int i = 1; i < max_count; i++)
         if (i < count) part = part + as_term<Total>(term(i));
     return part;
 }
 
-/* Likewise, but up to eight floats are summed as floats, unless that overflows or they
- * `need_doubles`. One wide addition for each such sum hides behind the read. */
-template <typename Total, int most, typename Terms>
+/* As sum_as, but up to eight floats are summed in float, unless that overflows or `need_doubles` is
+ * set. The one double addition that is left for each vector is hidden by the latency of the
+ * load. */
+template <typename Total, int max_count, typename Terms>
 __device__ Total sum_of_few(int count, bool need_doubles, Terms term) {
     if constexpr (std::is_same_v<Total, double>) {
-        static_assert(most <= 8);
+        static_assert(max_count <= 8);
         using Element = decltype(term(0));
         if (!need_doubles) {
-            /* An eighth of any bfloat16 is a float, and float16 is too small to overflow. */
-            constexpr float share = std::is_same_v<Element, bf16> ? 0.125F : 1;
-            const float part = sum_as<float, most>(count, [&](int i) { return term(i) * share; });
-            if (!std::is_same_v<Element, float> || isfinite(part)) return double{part} / share;
+            /* Eight bfloat16 values cannot overflow a float once each is divided by 8, and float16
+             * values are too small to overflow. */
+            constexpr float scale = std::is_same_v<Element, bf16> ? 0.125F : 1;
+            const float part =
+                sum_as<float, max_count>(count, [&](int i) { return term(i) * scale; });
+            if (!std::is_same_v<Element, float> || isfinite(part)) return double{part} / scale;
         }
     }
-    return sum_as<Total, most>(count, term);
+    return sum_as<Total, max_count>(count, term);
 }
 
 template <typename Total> struct summation {
     using state = Total;
 
-    results output;
+    reduce_output output;
     double divisor;
 
-    __device__ state start() const {
+    __device__ state identity() const {
         return {};
     }
 
     template <typename Element>
-    __device__ state add(state total, pack<Element> values, int count, int64_t) const {
-        return total + sum_of_few<Total, pack_width<Element>>(
-                           count, output.dtype == DP_F64, [&](int i) { return values.lanes[i]; });
+    __device__ state add(state total, aligned_vector<Element> values, int count, int64_t) const {
+        return total +
+               sum_of_few<Total, vector_width<Element>>(count, output.dtype == DP_F64,
+                                                        [&](int i) { return values.elements[i]; });
     }
 
     __device__ state merge(state a, state b) const {
@@ -108,20 +117,20 @@ template <typename Total> struct summation {
     }
 };
 
-template <typename Total> struct product {
+template <typename Total> struct prod_reducer {
     using state = Total;
 
-    results output;
+    reduce_output output;
 
-    __device__ state start() const {
+    __device__ state identity() const {
         return 1;
     }
 
     template <typename Element>
-    __device__ state add(state total, pack<Element> values, int count, int64_t) const {
+    __device__ state add(state total, aligned_vector<Element> values, int count, int64_t) const {
 #pragma unroll
-        for (int lane = 0; lane < pack_width<Element>; lane++)
-            if (lane < count) total *= static_cast<Total>(values.lanes[lane]);
+        for (int j = 0; j < vector_width<Element>; j++)
+            if (j < count) total *= static_cast<Total>(values.elements[j]);
         return total;
     }
 
@@ -134,128 +143,132 @@ template <typename Total> struct product {
     }
 };
 
-/* Welford's method, a pack at a time. Only differences are multiplied, so a large mean cancels
- * nothing. */
-template <typename Total> struct variance {
+/* Welford's algorithm, a vector at a time. Only differences are multiplied, so a large mean causes
+ * no cancellation. */
+template <typename Total> struct welford_reducer {
     struct state {
         double count, mean;
-        Total squares; /* of the deviations from the mean */
+        Total m2; /* the sum of squared deviations from the mean */
     };
 
-    results output;
+    reduce_output output;
     double divisor;
 
-    __device__ state start() const {
+    __device__ state identity() const {
         return {};
     }
 
     template <typename Element>
-    __device__ state add(state so_far, pack<Element> values, int count, int64_t) const {
-        const double centre = so_far.count > 0 ? so_far.mean : static_cast<double>(values.lanes[0]);
-        double gaps[pack_width<Element>], shift = 0;
+    __device__ state add(state so_far, aligned_vector<Element> values, int count, int64_t) const {
+        const double centre =
+            so_far.count > 0 ? so_far.mean : static_cast<double>(values.elements[0]);
+        double deltas[vector_width<Element>], shift = 0;
 #pragma unroll
-        for (int lane = 0; lane < pack_width<Element>; lane++) {
-            gaps[lane] = lane < count ? static_cast<double>(values.lanes[lane]) - centre : 0;
-            shift += gaps[lane];
+        for (int j = 0; j < vector_width<Element>; j++) {
+            deltas[j] = j < count ? static_cast<double>(values.elements[j]) - centre : 0;
+            shift += deltas[j];
         }
         so_far.count += count;
         shift /= so_far.count;
         so_far.mean = centre + shift;
 #pragma unroll
-        for (const double gap : gaps)
-            so_far.squares = so_far.squares + as_product<Total>(gap, gap - shift);
+        for (const double delta : deltas)
+            so_far.m2 = so_far.m2 + as_product<Total>(delta, delta - shift);
         return so_far;
     }
 
     __device__ state merge(state a, state b) const {
         if (b.count == 0) return a;
-        const double count = a.count + b.count, gap = b.mean - a.mean, share = b.count / count;
-        return {count, a.mean + gap * share,
-                a.squares + b.squares + as_product<Total>(gap * (share * a.count), gap)};
+        const double count = a.count + b.count, delta = b.mean - a.mean, weight = b.count / count;
+        return {count, a.mean + delta * weight,
+                a.m2 + b.m2 + as_product<Total>(delta * (weight * a.count), delta)};
     }
 
     __device__ void finish(state all, int64_t index) const {
-        output.set(index, all.squares / divisor + 0 * all.mean); /* NaN if the mean is infinite */
+        output.set(index, all.m2 / divisor + 0 * all.mean); /* NaN if the mean is infinite */
     }
 };
 
-/* One pass: the total is of exp(x - most), and is scaled down whenever `most` rises. A NaN slips
- * past the maximum, but not past the total. */
-template <typename Number> struct log_sum {
+/* Online logsumexp: the total is the sum of exp(x - maximum), and is rescaled whenever the maximum
+ * rises. fmax ignores a NaN, but the NaN still reaches the total. */
+template <typename Number> struct logsumexp_reducer {
     struct state {
-        Number most, total;
+        Number maximum, total;
     };
 
-    results output;
+    reduce_output output;
 
-    __device__ state start() const {
+    __device__ state identity() const {
         return {-INFINITY, 0};
     }
 
     template <typename Element>
-    __device__ state add(state so_far, pack<Element> values, int count, int64_t) const {
-        Number most = so_far.most, part = 0;
+    __device__ state add(state so_far, aligned_vector<Element> values, int count, int64_t) const {
+        Number maximum = so_far.maximum, part = 0;
 #pragma unroll
-        for (const Element value : values.lanes) most = fmax(most, static_cast<Number>(value));
+        for (const Element value : values.elements)
+            maximum = fmax(maximum, static_cast<Number>(value));
 #pragma unroll
-        for (int lane = 0; lane < pack_width<Element>; lane++)
-            if (lane < count) part += weight(values.lanes[lane], most);
-        return {most, so_far.total * weight(so_far.most, most) + part};
+        for (int j = 0; j < vector_width<Element>; j++)
+            if (j < count) part += shifted_exp(values.elements[j], maximum);
+        return {maximum, so_far.total * shifted_exp(so_far.maximum, maximum) + part};
     }
 
     __device__ state merge(state a, state b) const {
-        const Number most = fmax(a.most, b.most);
-        return {most, a.total * weight(a.most, most) + b.total * weight(b.most, most)};
+        const Number maximum = fmax(a.maximum, b.maximum);
+        return {maximum, a.total * shifted_exp(a.maximum, maximum) +
+                             b.total * shifted_exp(b.maximum, maximum)};
     }
 
     __device__ void finish(state all, int64_t index) const {
-        output.set(index, all.most + log(all.total));
+        output.set(index, all.maximum + log(all.total));
     }
 
-    /* exp(value - most), but 1 where both are the same infinity. */
-    __device__ static Number weight(Number value, Number most) {
-        return exp(value == most ? Number{0} : value - most);
+    /* Returns exp(value - maximum), or 1 if both are the same infinity. */
+    __device__ static Number shifted_exp(Number value, Number maximum) {
+        return exp(value == maximum ? Number{0} : value - maximum);
     }
 };
 
 /* The narrowest register type that compares elements exactly. */
 template <typename Element>
-using comparand_of = std::conditional_t<std::is_integral_v<Element> && sizeof(Element) < 8, int32_t,
-                                        number_of<Element>>;
+using compare_t = std::conditional_t<std::is_integral_v<Element> && sizeof(Element) < 8, int32_t,
+                                     compute_t<Element>>;
 
-/* The first NaN, or else the first maximum. A minimum is the maximum of the mirrored values. */
-template <typename Number> struct extremum {
+/* Finds the first NaN, or else the first maximum, and its index. A minimum is found as the maximum
+ * of the values with their order reversed. */
+template <typename Number> struct min_max_reducer {
     struct state {
         Number value;
         int64_t index;
     };
 
-    static constexpr Number bottom = std::is_integral_v<Number>
+    static constexpr Number lowest = std::is_integral_v<Number>
                                          ? std::numeric_limits<Number>::lowest()
                                          : -std::numeric_limits<Number>::infinity();
 
-    results output;
+    reduce_output output;
     int64_t *indices;
     bool is_minimum;
 
-    /* Loses to any element, even one that equals it. */
-    __device__ state start() const {
-        return {bottom, INT64_MAX};
+    /* The identity loses to any element, even to an element of equal value. */
+    __device__ state identity() const {
+        return {lowest, INT64_MAX};
     }
 
-    /* Lanes past the count repeat an earlier one, and so never win. */
+    /* Elements past the count repeat an earlier element, and so never win. */
     template <typename Element>
-    __device__ state add(state best, pack<Element> values, int, int64_t index) const {
-        Number most = mirrored(values.lanes[0]);
+    __device__ state add(state best, aligned_vector<Element> values, int, int64_t index) const {
+        Number maximum = ordered(values.elements[0]);
         int winner = 0;
 #pragma unroll
-        for (int lane = 1; lane < pack_width<Element>; lane++) {
-            const Number value = mirrored(values.lanes[lane]);
-            const bool wins = beats(value, most);
-            most = wins ? value : most;
-            winner = wins ? lane : winner;
+        for (int j = 1; j < vector_width<Element>; j++) {
+            const Number value = ordered(values.elements[j]);
+            const bool wins = beats(value, maximum);
+            maximum = wins ? value : maximum;
+            winner = wins ? j : winner;
         }
-        return merge(best, {most, index + winner});
+        return merge(best, {maximum, index + winner});
     }
 
     __device__ state merge(state a, state b) const {
@@ -263,11 +276,11 @@ template <typename Number> struct extremum {
     }
 
     __device__ void finish(state best, int64_t index) const {
-        if (output.data) output.set(index, mirrored(best.value));
+        if (output.data) output.set(index, ordered(best.value));
         if (indices) indices[index] = best.index;
     }
 
-    __device__ Number mirrored(Number value) const {
+    __device__ Number ordered(Number value) const {
         if constexpr (std::is_integral_v<Number>) return is_minimum ? ~value : value;
         else return is_minimum ? -value : value;
     }
@@ -279,22 +292,23 @@ template <typename Number> struct extremum {
     }
 };
 
-/* any looks for a true element, and all for a false one. Elements are read as unsigned integers. */
-struct search {
-    using state = uint32_t; /* whether one has been found */
+/* `any` looks for a true element, and `all` for a false element. Elements are read as unsigned
+ * integers. */
+struct any_all_reducer {
+    using state = uint32_t; /* whether such an element has been found */
 
     uint8_t *output;
-    uint64_t significant; /* the bits that make an element true, which a float's sign does not */
+    uint64_t significant; /* the bits that make an element true: all but a float's sign */
     bool sought;
 
-    __device__ state start() const {
+    __device__ state identity() const {
         return 0;
     }
 
     template <typename Bits>
-    __device__ state add(state found, pack<Bits> values, int, int64_t) const {
+    __device__ state add(state found, aligned_vector<Bits> values, int, int64_t) const {
 #pragma unroll
-        for (const Bits bits : values.lanes)
+        for (const Bits bits : values.elements)
             found |= ((bits & static_cast<Bits>(significant)) != 0) == sought;
         return found;
     }

@@ -1,6 +1,7 @@
 /* The device interface, on the CUDA runtime. Nothing is torn down at exit, when the runtime may
  * already be gone. */
 #include "cuda/matmul/cublas_handles.h"
+#include "cuda/runtime/capture_mode.h"
 #include "cuda/runtime/context.h"
 #include "cuda/runtime/cupti.h"
 #include "cuda/runtime/device_errors.h"
@@ -45,45 +46,32 @@ static dp_status exchange_device(int index, int *previous) {
     return *previous == index ? DP_OK : dp_cuda_set_device(index);
 }
 
-/* For a call whose failure nobody can act on. It must not be taken for a later call's. */
-static void disregard(cudaError_t error) {
+/* For a call whose failure nobody can act on. Clears the runtime's last error, so that no later
+ * call is blamed for it. */
+static void ignore_error(cudaError_t error) {
     if (error != cudaSuccess) (void)cudaGetLastError();
 }
 
-static enum cudaStreamCaptureMode exchange_mode(enum cudaStreamCaptureMode mode) {
-    disregard(cudaThreadExchangeStreamCaptureMode(&mode));
-    return mode;
-}
-
-static void restore_mode(const enum cudaStreamCaptureMode *mode) {
-    exchange_mode(*mode);
-}
-
-/* By default a capture of the host's is ruined if any thread allocates, or waits or asks about any
- * work. To the end of the block, only what does conflict with it would ruin it. */
-#define BESIDE_CAPTURES                                                                            \
-    DP_GUARD(enum cudaStreamCaptureMode, exchange_mode(cudaStreamCaptureModeRelaxed), restore_mode)
-
 static dp_status allocate(size_t bytes, void **memory) {
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     return DP_CUDA_CHECK(cudaMalloc(memory, bytes));
 }
 
 static void free_memory(void *memory) {
-    disregard(cudaDeviceSynchronize()); /* cudaFree may wait, but does not promise to */
-    disregard(cudaFree(memory));
+    ignore_error(cudaDeviceSynchronize()); /* cudaFree may wait, but does not promise to */
+    ignore_error(cudaFree(memory));
 }
 
 /* Pinning touches every page, and Linux may kill a process that touches too many. */
 static dp_status allocate_pinned(size_t bytes, void **memory) {
     if (bytes / (size_t)getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES))
         return DP_FAIL(DP_ERROR_MEMORY, "%zu bytes are more than the machine's memory", bytes);
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     return DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocPortable));
 }
 
 static void free_pinned(void *memory) {
-    disregard(cudaFreeHost(memory));
+    ignore_error(cudaFreeHost(memory));
 }
 
 static dp_status copy_pinned(void *to, const void *from, size_t bytes,
@@ -93,11 +81,12 @@ static dp_status copy_pinned(void *to, const void *from, size_t bytes,
 
 static dp_status copy(void *to, const void *from, size_t bytes, dp_direction direction,
                       void *stream) {
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     DP_TRY(copy_pinned(to, from, bytes, direction, stream));
     if (direction != DP_HOST_TO_DEVICE) return DP_OK;
 
-    /* The driver has staged ordinary memory by now, but reads pinned memory when the copy runs. */
+    /* The driver has staged pageable memory by now, but it reads pinned memory only when the copy
+     * runs. */
     struct cudaPointerAttributes source;
     DP_TRY(DP_CUDA_CHECK(cudaPointerGetAttributes(&source, from)));
     if (source.type == cudaMemoryTypeUnregistered) return DP_OK;
@@ -121,28 +110,28 @@ static dp_status create_stream(unsigned flags, void **stream) {
     const int priority = flags & DP_HIGH_PRIORITY ? greatest : least;
     cudaStream_t created = NULL;
     cudaError_t error = cudaStreamCreateWithPriority(&created, kind, priority);
-    if (dp_cuda_made_room(dp_cuda(index), error))
+    if (dp_cuda_recover_from_oom(dp_cuda(index), error))
         error = cudaStreamCreateWithPriority(&created, kind, priority);
     DP_TRY(DP_CUDA_CHECK(error));
     *stream = created;
     return DP_OK;
 }
 
-/* Work that has yet to run is no failure. */
-static dp_status answer(cudaError_t state, bool *done) {
+/* cudaErrorNotReady means that the work has yet to run, which is not a failure. */
+static dp_status query_result(cudaError_t state, bool *done) {
     *done = state == cudaSuccess;
     if (state != cudaErrorNotReady) return DP_CUDA_CHECK(state);
-    disregard(state);
+    ignore_error(state);
     return DP_OK;
 }
 
 static dp_status query_stream(void *stream, bool *done) {
-    BESIDE_CAPTURES;
-    return answer(cudaStreamQuery(stream), done);
+    DP_CUDA_RELAXED_CAPTURE_MODE;
+    return query_result(cudaStreamQuery(stream), done);
 }
 
 static dp_status synchronize_stream(void *stream) {
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     DP_TRY(DP_CUDA_CHECK(cudaStreamSynchronize(stream)));
     return dp_cuda_report_fault();
 }
@@ -167,7 +156,7 @@ static dp_status create_timed_event(void **event) {
 }
 
 static dp_status time_between(void *start, void *end, double *milliseconds) {
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     float elapsed = 0;
     DP_TRY(DP_CUDA_CHECK(cudaEventElapsedTime(&elapsed, start, end)));
     *milliseconds = elapsed;
@@ -175,7 +164,7 @@ static dp_status time_between(void *start, void *end, double *milliseconds) {
 }
 
 static void destroy_event(void *event) {
-    disregard(cudaEventDestroy(event));
+    ignore_error(cudaEventDestroy(event));
 }
 
 static dp_status record_event(void *event, void *stream) {
@@ -183,16 +172,17 @@ static dp_status record_event(void *event, void *stream) {
 }
 
 static dp_status query_event(void *event, bool *done) {
-    BESIDE_CAPTURES;
-    return answer(cudaEventQuery(event), done);
+    DP_CUDA_RELAXED_CAPTURE_MODE;
+    return query_result(cudaEventQuery(event), done);
 }
 
 static dp_status synchronize_event(void *event) {
-    BESIDE_CAPTURES;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
     return DP_CUDA_CHECK(cudaEventSynchronize(event));
 }
 
-/* In the relaxed mode any thread may allocate meanwhile. A cuBLAS handle cannot be made in any. */
+/* The relaxed mode lets any thread allocate during the capture. A cuBLAS handle cannot be created
+ * during a capture in any mode, so it is created first. */
 static dp_status begin_capture(void *stream) {
     int index;
     DP_TRY(current_device(&index));
@@ -203,7 +193,7 @@ static dp_status begin_capture(void *stream) {
 static bool is_capturing(void *stream) {
     enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     const cudaError_t error = cudaStreamIsCapturing(stream, &status);
-    disregard(error);
+    ignore_error(error);
     return error == cudaSuccess ? status != cudaStreamCaptureStatusNone
                                 : error == cudaErrorStreamCaptureImplicit;
 }
@@ -213,7 +203,7 @@ static dp_status end_capture(void *stream, void **graph) {
     cudaGraphExec_t ready = NULL;
     DP_TRY(DP_CUDA_CHECK(cudaStreamEndCapture(stream, &recorded)));
     const dp_status status = DP_CUDA_CHECK(cudaGraphInstantiate(&ready, recorded, 0));
-    disregard(cudaGraphDestroy(recorded));
+    ignore_error(cudaGraphDestroy(recorded));
     if (status == DP_OK) *graph = ready;
     return status;
 }
@@ -223,7 +213,7 @@ static dp_status launch_graph(void *graph, void *stream) {
 }
 
 static void destroy_graph(void *graph) {
-    disregard(cudaGraphExecDestroy(graph));
+    ignore_error(cudaGraphExecDestroy(graph));
 }
 
 static dp_status start_observing(const dp_observer *observer) {

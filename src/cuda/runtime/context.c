@@ -17,7 +17,7 @@
 
 static struct { DRIVER_FUNCTIONS(AS_MEMBER) } driver;
 
-static CUcontext contexts[DP_MAX_DEVICES]; /* each retained on first use, for good */
+static CUcontext contexts[DP_MAX_DEVICES]; /* each retained on first use, and never released */
 
 dp_status dp_cuda_load_driver(void) {
     static const dp_symbol symbols[] = {DRIVER_FUNCTIONS(AS_SYMBOL)};
@@ -41,7 +41,7 @@ static dp_status check(CUresult result, int line) {
 #define CHECK(...) check((__VA_ARGS__), __LINE__)
 
 dp_status dp_cuda_set_device(int index) {
-    /* The host may have been on a device that the library does not count. */
+    /* The host application may have been on a device beyond those that the library supports. */
     if (index >= DP_MAX_DEVICES) return DP_CUDA_CHECK(cudaSetDevice(index));
     CUcontext context = __atomic_load_n(&contexts[index], __ATOMIC_ACQUIRE);
     if (!context) {

@@ -1,15 +1,17 @@
-/* Which device a thread is on; see dp_backend.
+/* Setting a thread's current device; see dp_backend.
  *
  * Note [Contexts]
  * cudaSetDevice creates the device's context, which takes hundreds of megabytes, and the runtime
- * has no call that undoes it. So a thread is moved by the driver's calls. Each copy of the runtime,
- * the host's too, follows the driver's current context, and has its default where there is none. */
+ * has no call that undoes it. So the backend sets a thread's device through the driver API. Each
+ * copy of the runtime, including the host application's, follows the driver's current context, and
+ * uses its default device if no context is current. */
 #ifndef DP_CUDA_RUNTIME_CONTEXT_H
 #define DP_CUDA_RUNTIME_CONTEXT_H
 
 #include <libdispatch/kernel/base.h>
 
-/* The others may be called once this has succeeded. One thread calls it at a time. */
+/* The other functions may be called once this function has succeeded. Only one thread may call it
+ * at a time. */
 dp_status dp_cuda_load_driver(void);
 
 dp_status dp_cuda_set_device(int index);

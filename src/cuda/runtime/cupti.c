@@ -42,7 +42,7 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                                            CUPTI_ACTIVITY_KIND_MEMSET};
 static CUpti_SubscriberHandle subscriber;
 static const dp_observer *_Atomic listener;
-static _Atomic int64_t clock_offset; /* from CUPTI's to ours */
+static _Atomic int64_t clock_offset; /* from CUPTI's clock to the profiler's */
 
 char *dp_demangle(const char *name, char *buffer, size_t *size,
                   int *status) __asm__("__cxa_demangle");
@@ -78,7 +78,7 @@ static const char *copy_name(int kind) {
     ((dp_activity){its_name, copies, dp_cuda((int)(record)->deviceId), (record)->streamId,         \
                    (record)->correlationId, (int64_t)(record)->start, (int64_t)(record)->end})
 
-static void tell(dp_activity activity) {
+static void report(dp_activity activity) {
     const bool is_timed = activity.start != 0 && activity.end >= activity.start;
     if (!is_timed) {
         listener->lost(1);
@@ -89,13 +89,15 @@ static void tell(dp_activity activity) {
     listener->ran(&activity);
 }
 
-/* Leaves out what all of our kernels share, and the parameters, so that a column can tell them
- * apart. */
+/* Removes the library's namespaces and the parameter list from a kernel's name, so that the names
+ * in a narrow column can be told apart. */
 static void shorten(char *name) {
-    static const char *const noise[] = {"(anonymous namespace)::", "dp_gpu::", "detail::"};
-    for (int i = 0; i < DP_COUNT(noise); i++)
-        for (char *found = name; (found = strstr(found, noise[i]));)
-            memmove(found, found + strlen(noise[i]), strlen(found + strlen(noise[i])) + 1);
+    static const char *const namespaces[] = {
+        "(anonymous namespace)::", "dp_gpu::elementwise::", "dp_gpu::", "detail::"};
+    for (int i = 0; i < DP_COUNT(namespaces); i++)
+        for (char *found = name; (found = strstr(found, namespaces[i]));)
+            memmove(found, found + strlen(namespaces[i]),
+                    strlen(found + strlen(namespaces[i])) + 1);
     for (int depth = 0; *name; name++) {
         depth += (*name == '<') - (*name == '>');
         if (*name == '(' && depth == 0) break;
@@ -103,13 +105,14 @@ static void shorten(char *name) {
     *name = '\0';
 }
 
-/* The last kernel that a buffer had of each stream, by the low bits of its number. */
+/* The last kernel that a buffer had for each stream, indexed by the low bits of the stream's id. */
 typedef struct last_kernels {
     dp_activity of[32];
 } last_kernels;
 
-/* A kernel that starts early only waits until the one before it ends; see Note [Early starts]. */
-static dp_activity without_wait(dp_activity kernel, last_kernels *seen) {
+/* A PDL kernel only waits until the previous kernel ends, so that time is not charged to it; see
+ * Note [PDL]. */
+static dp_activity without_pdl_wait(dp_activity kernel, last_kernels *seen) {
     dp_activity *last = &seen->of[kernel.stream % DP_COUNT(seen->of)];
     if (last->stream == kernel.stream && last->device.index == kernel.device.index &&
         kernel.start != 0 && kernel.start < last->end && last->end <= kernel.end)
@@ -117,46 +120,46 @@ static dp_activity without_wait(dp_activity kernel, last_kernels *seen) {
     return *last = kernel;
 }
 
-static void tell_kernel(const CUpti_ActivityKernel9 *kernel, last_kernels *seen) {
+static void report_kernel(const CUpti_ActivityKernel9 *kernel, last_kernels *seen) {
     const char *name = kernel->name ? kernel->name : "a kernel";
     int status;
     char *plain = dp_demangle(name, NULL, NULL, &status);
     if (plain) shorten(plain);
     if (plain) name = plain + (strncmp(plain, "void ", strlen("void ")) == 0 ? strlen("void ") : 0);
-    tell(without_wait(ACTIVITY_OF(kernel, name, false), seen));
+    report(without_pdl_wait(ACTIVITY_OF(kernel, name, false), seen));
     free(plain);
 }
 
-/* These are the structs of CUDA 12.0. Later ones add members at the end. */
-static void tell_record(const CUpti_Activity *record, last_kernels *seen) {
+/* These are the structs of CUDA 12.0. Later versions add members at the end. */
+static void report_record(const CUpti_Activity *record, last_kernels *seen) {
     const CUpti_ActivityMemcpy5 *copy = (const void *)record;
     switch (record->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: tell_kernel((const void *)record, seen); break;
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: report_kernel((const void *)record, seen); break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-        tell(ACTIVITY_OF(copy, copy_name(copy->copyKind), true));
+        report(ACTIVITY_OF(copy, copy_name(copy->copyKind), true));
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        tell(ACTIVITY_OF((const CUpti_ActivityMemcpyPtoP4 *)record, "Memcpy PtoP", true));
+        report(ACTIVITY_OF((const CUpti_ActivityMemcpyPtoP4 *)record, "Memcpy PtoP", true));
         break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-        tell(ACTIVITY_OF((const CUpti_ActivityMemset4 *)record, "Memset", true));
+        report(ACTIVITY_OF((const CUpti_ActivityMemset4 *)record, "Memset", true));
         break;
     default: break;
     }
 }
 
-static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
+static void buffer_requested(uint8_t **buffer, size_t *bytes, size_t *max_records) {
     *buffer = malloc(BUFFER_BYTES);
     *bytes = *buffer ? BUFFER_BYTES : 0;
-    *most_records = 0;
+    *max_records = 0;
 }
 
-static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, DP_UNUSED size_t bytes,
-                        size_t used) {
+static void buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
+                             DP_UNUSED size_t bytes, size_t used) {
     last_kernels seen = {0};
     for (CUpti_Activity *record = NULL;
          used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
-        tell_record(record, &seen);
+        report_record(record, &seen);
     free(buffer);
     size_t dropped = 0;
     if (cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped)
@@ -169,7 +172,8 @@ static void on_call(DP_UNUSED void *user, DP_UNUSED CUpti_CallbackDomain domain,
     if (call->callbackSite == CUPTI_API_ENTER) listener->launching(call->correlationId);
 }
 
-/* Only for the functions that enqueue work, since a callback slows its function. */
+/* Enables callbacks only for the functions that enqueue work, since a callback slows its
+ * function. */
 static dp_status watch_launches(CUpti_CallbackDomain domain, CUpti_CallbackId count) {
     for (CUpti_CallbackId function = 1; function < count; function++) {
         const char *name = NULL;
@@ -181,14 +185,14 @@ static dp_status watch_launches(CUpti_CallbackDomain domain, CUpti_CallbackId co
 }
 
 static dp_status enable(void) {
-    uint64_t theirs;
-    struct timespec ours;
-    DP_TRY(check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer)));
+    uint64_t cupti_time;
+    struct timespec host_time;
+    DP_TRY(check(cupti.ActivityRegisterCallbacks(buffer_requested, buffer_completed)));
     DP_TRY(watch_launches(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE));
     DP_TRY(watch_launches(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE));
-    DP_TRY(check(cupti.GetTimestamp(&theirs)));
-    clock_gettime(CLOCK_MONOTONIC, &ours);
-    clock_offset = ours.tv_sec * 1000000000 + ours.tv_nsec - (int64_t)theirs;
+    DP_TRY(check(cupti.GetTimestamp(&cupti_time)));
+    clock_gettime(CLOCK_MONOTONIC, &host_time);
+    clock_offset = host_time.tv_sec * 1000000000 + host_time.tv_nsec - (int64_t)cupti_time;
     for (int i = 0; i < DP_COUNT(kinds); i++) DP_TRY(check(cupti.ActivityEnable(kinds[i])));
     return DP_OK;
 }

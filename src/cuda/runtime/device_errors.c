@@ -1,22 +1,20 @@
 /* The host's side of Note [Deferred faults]. */
 #include "cuda/runtime/device_errors.h"
 
+#include "cuda/runtime/capture_mode.h"
 #include <inttypes.h>
 #include <pthread.h>
 
 static dp_cuda_fault_record *records[DP_MAX_DEVICES]; /* each made on first use */
 
-/* In the relaxed mode, since the host's own capture may be in one that forbids allocation. */
 static dp_status allocate_mapped(void **memory, size_t bytes) {
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    DP_TRY(DP_CUDA_CHECK(cudaThreadExchangeStreamCaptureMode(&mode)));
-    const dp_status status = DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocMapped));
-    (void)cudaThreadExchangeStreamCaptureMode(&mode);
-    return status;
+    DP_CUDA_RELAXED_CAPTURE_MODE;
+    return DP_CUDA_CHECK(cudaHostAlloc(memory, bytes, cudaHostAllocMapped));
 }
 
-/* With unified addressing, mapped memory has one address on the host and on the device. A spare
- * record could not be freed: that waits for the device, which ruins any capture on it. */
+/* With unified addressing, mapped memory has the same address on the host and on the device. The
+ * mutex keeps two threads from each allocating a record: freeing the spare record would wait for
+ * the device, which invalidates any capture on it. */
 static DP_COLD dp_status create_record(dp_cuda_fault_record **slot) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&mutex);
@@ -53,7 +51,7 @@ dp_status dp_cuda_report_fault(void) {
     int written = DP_FAULT_WRITTEN;
     if (!record || __atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != written) return DP_OK;
 
-    /* Of several threads that find the fault, the one that clears it reports it. */
+    /* If several threads find the fault, the thread that clears the record reports it. */
     const dp_cuda_fault fault = record->fault;
     if (!__atomic_compare_exchange_n(&record->state, &written, DP_FAULT_NONE, false,
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))

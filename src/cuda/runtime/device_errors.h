@@ -2,11 +2,12 @@
 #ifndef DP_CUDA_RUNTIME_DEVICE_ERRORS_H
 #define DP_CUDA_RUNTIME_DEVICE_ERRORS_H
 
+#include <libdispatch/internal/cuda_fault.h>
 #include <libdispatch/kernel/cuda.h>
 
 DP_BEGIN_C
 
-/* What a kernel checks the indices in one argument against. */
+/* The bounds against which a kernel checks the indices in one argument. */
 typedef struct dp_cuda_bounds {
     dp_cuda_fault_record *record;
     const char *op_name, *argument;
@@ -27,7 +28,7 @@ DP_END_C
 
 #ifdef __CUDACC__
 
-/* Whether `index` may be used. If not, records that. */
+/* Returns whether `index` is in bounds, and records a fault if it is not. */
 __device__ inline bool dp_cuda_check_index(const dp_cuda_bounds &bounds, int64_t index) {
     if (index >= 0 && index < bounds.size) return true;
     dp_cuda_record_fault(bounds.record, {bounds.op_name, bounds.argument, index, bounds.size});

@@ -1,5 +1,6 @@
-/* cuSPARSE is ten times the size of this backend, and so is opened by the first product. Its handle
- * holds a stream as state, and little else, so threads take turns with one for each device. */
+/* cuSPARSE is ten times the size of this backend, and so is loaded by the first SpMM. A handle
+ * holds a stream as state, and little else, so there is one handle for each device, and threads
+ * take turns with it. */
 #include "cuda/sparse/cusparse.h"
 
 #include "base/symbols.h"
@@ -27,7 +28,7 @@
 static struct { CUSPARSE_FUNCTIONS(AS_MEMBER) } cusparse;
 static const dp_symbol symbols[] = {CUSPARSE_FUNCTIONS(AS_SYMBOL)};
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* over the next two */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `library` and `handles` */
 static dp_optional_library library = {.title = "cuSPARSE",
                                       .path = DP_CUSPARSE_LIBRARY,
                                       .soname = SONAME(CUSPARSE_VER_MAJOR),
@@ -43,7 +44,7 @@ static dp_status check(cusparseStatus_t status, int line) {
 
 #define CHECK(...) check((__VA_ARGS__), __LINE__)
 
-/* cuSPARSE allocates behind the cache's back. */
+/* cuSPARSE allocates outside the caching allocator, so the cache may have to be emptied first. */
 static DP_COLD dp_status create_handle(dp_device device) {
     if (dp_is_capturing())
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "a device's first sparse product cannot be captured "
@@ -74,8 +75,9 @@ static cudaDataType type_of(const dp_tensor *tensor) {
     return tensor->impl->dtype == DP_F32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
-/* cuSPARSE spreads columns along an axis of its grid that ends at 65535, and past that it computes
- * nothing and succeeds. A panel of this many fits, however few columns a block takes. */
+/* cuSPARSE spreads columns along a grid axis that ends at 65535, and past that limit it computes
+ * nothing and reports success. A panel of this many columns fits, however few columns a block
+ * takes. */
 enum { PANEL_COLUMNS = 65280 };
 
 static dp_status describe_panel(cusparseDnMatDescr_t *descriptor, const dp_tensor *matrix,
@@ -87,22 +89,21 @@ static dp_status describe_panel(cusparseDnMatDescr_t *descriptor, const dp_tenso
                                       type_of(matrix), CUSPARSE_ORDER_ROW));
 }
 
-static dp_status describe_rows(cusparseSpMatDescr_t *descriptor, const dp_csr *rows,
-                               int64_t width) {
-    const dp_impl *starts = rows->starts->impl, *values = rows->values->impl;
+static dp_status describe_csr(cusparseSpMatDescr_t *descriptor, const dp_csr *csr, int64_t width) {
+    const dp_impl *starts = csr->starts->impl, *values = csr->values->impl;
     const cusparseIndexType_t index =
         starts->dtype == DP_I32 ? CUSPARSE_INDEX_32I : CUSPARSE_INDEX_64I;
     return CHECK(cusparse.CreateCsr(descriptor, starts->numel - 1, width, values->numel,
-                                    starts->data, rows->columns->impl->data, values->data, index,
-                                    index, CUSPARSE_INDEX_BASE_ZERO, type_of(rows->values)));
+                                    starts->data, csr->columns->impl->data, values->data, index,
+                                    index, CUSPARSE_INDEX_BASE_ZERO, type_of(csr->values)));
 }
 
-static dp_status multiply_panel(cusparseHandle_t handle, int64_t first, dp_tensor *out,
-                                const dp_csr *rows, const dp_tensor *dense, dp_scalar beta,
-                                dp_scalar alpha) {
+static dp_status spmm_panel(cusparseHandle_t handle, int64_t first, dp_tensor *out,
+                            const dp_csr *csr, const dp_tensor *dense, dp_scalar beta,
+                            dp_scalar alpha) {
     DP_SCOPE;
     __attribute__((cleanup(destroy_descriptors))) descriptors made = {0};
-    DP_TRY(describe_rows(&made.sparse, rows, dense->impl->sizes[0]));
+    DP_TRY(describe_csr(&made.sparse, csr, dense->impl->sizes[0]));
     DP_TRY(describe_panel(&made.dense, dense, first));
     DP_TRY(describe_panel(&made.out, out, first));
     dp_number own_alpha, own_beta;
@@ -121,8 +122,8 @@ static dp_status multiply_panel(cusparseHandle_t handle, int64_t first, dp_tenso
                                made.out, type_of(out), for_row_major, workspace->impl->data));
 }
 
-dp_status dp_cusparse_multiply(dp_tensor *out, const dp_csr *rows, const dp_tensor *dense,
-                               dp_scalar beta, dp_scalar alpha) {
+dp_status dp_cusparse_spmm(dp_tensor *out, const dp_csr *csr, const dp_tensor *dense,
+                           dp_scalar beta, dp_scalar alpha) {
     const dp_device device = out->impl->device;
     __attribute__((cleanup(dp_unlock_mutex))) pthread_mutex_t *const held = &mutex;
     pthread_mutex_lock(held);
@@ -130,6 +131,6 @@ dp_status dp_cusparse_multiply(dp_tensor *out, const dp_csr *rows, const dp_tens
     cusparseHandle_t handle = handles[device.index];
     DP_TRY(CHECK(cusparse.SetStream(handle, dp_cuda_stream(device))));
     for (int64_t first = 0; first < out->impl->sizes[1]; first += PANEL_COLUMNS)
-        DP_TRY(multiply_panel(handle, first, out, rows, dense, beta, alpha));
+        DP_TRY(spmm_panel(handle, first, out, csr, dense, beta, alpha));
     return DP_OK;
 }

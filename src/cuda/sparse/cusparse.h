@@ -1,12 +1,13 @@
-/* The product of compressed rows and a dense matrix, by cuSPARSE. */
+/* SpMM, a CSR matrix times a dense matrix, by cuSPARSE. */
 #ifndef DP_CUDA_SPARSE_CUSPARSE_H
 #define DP_CUDA_SPARSE_CUSPARSE_H
 
 #include "tensor/coo.h"
 
-/* out = beta * out + alpha * rows @ dense, on the current stream of the current device. All are
- * contiguous, not empty, and float32 or float64. The rows have no column twice. */
-dp_status dp_cusparse_multiply(dp_tensor *out, const dp_csr *rows, const dp_tensor *dense,
-                               dp_scalar beta, dp_scalar alpha);
+/* out = beta * out + alpha * csr @ dense, on the current stream of the current device. All the
+ * tensors are contiguous and not empty, and the values are float32 or float64. No row of `csr` has
+ * a column twice. */
+dp_status dp_cusparse_spmm(dp_tensor *out, const dp_csr *csr, const dp_tensor *dense,
+                           dp_scalar beta, dp_scalar alpha);
 
 #endif

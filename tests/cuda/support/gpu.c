@@ -46,7 +46,7 @@ static bool let_go(void) {
     return was_holding;
 }
 
-/* Whether the host and one stream get on while another is held up. */
+/* Whether the host and one stream make progress while another stream is held up. */
 static bool has_concurrency(void) {
     cudaStream_t held, other;
     assert_cuda(cudaStreamCreateWithFlags(&held, cudaStreamNonBlocking));
@@ -129,7 +129,7 @@ static void tidy_up(void) {
     while (owned.stream_count) dp_stream_destroy(owned.streams[--owned.stream_count]);
     dp_set_current_stream(dp_default_stream(device));
     dp_set_memory_limit(device, INT64_MAX);
-    report_findings();
+    report_failures();
 }
 
 __attribute__((constructor)) static void prepare(void) {
@@ -158,7 +158,7 @@ void overwrite(dp_tensor *to, const dp_tensor *from) {
                                 dp_cuda_stream(device)));
 }
 
-void spoil(dp_tensor *tensor) {
+void poison(dp_tensor *tensor) {
     assert_cuda(cudaMemsetAsync(dp_data(tensor), 0x55, bytes_of(tensor), dp_cuda_stream(device)));
 }
 

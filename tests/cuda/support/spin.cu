@@ -20,7 +20,7 @@ __global__ void spin(int milliseconds) {
 }
 
 __global__ void fill_late(float *values, int64_t count, float value, int milliseconds) {
-    dp_gpu::admit_next_kernel();
+    dp_gpu::pdl_launch_dependents();
     wait_for(milliseconds);
     for (int64_t i = threadIdx.x; i < count; i += blockDim.x) values[i] = value;
 }

@@ -6,11 +6,11 @@
 
 DP_BEGIN_C
 
-/* Launches a kernel that does nothing for so long, with one thread. */
+/* Launches a kernel of one thread that spins for `milliseconds`. */
 cudaError_t launch_spin(cudaStream_t stream, int milliseconds);
 
-/* Launches one on the current stream that lets the next kernel start at once, and fills a
- * contiguous float32 tensor only after so long. */
+/* Launches a kernel on the current stream that lets a PDL kernel after it start at once, and fills
+ * a contiguous float32 tensor only after `milliseconds`. */
 cudaError_t launch_late_fill(dp_tensor *tensor, float value, int milliseconds);
 
 DP_END_C

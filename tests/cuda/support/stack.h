@@ -7,7 +7,8 @@
 DP_BEGIN_C
 
 /* Sets a float32 tensor to the sum of the numbers below `count`, which is at most 2048. The kernel
- * keeps them on its stack, so its first launch has the driver enlarge that of every thread. */
+ * keeps the numbers on its stack, so its first launch makes the driver enlarge the stack of every
+ * thread. */
 cudaError_t launch_sum_on_the_stack(dp_tensor *total, int count);
 
 DP_END_C

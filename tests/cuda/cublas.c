@@ -1,5 +1,5 @@
-/* What cuBLAS would get wrong if it were called the obvious way. The products are large or deep,
- * since small ones do not reach it. */
+/* What cuBLAS would get wrong if it were called the obvious way. The gemms are large or have a
+ * large k, since small gemms do not reach cuBLAS. */
 #include "cuda/support/gpu.h"
 #include <pthread.h>
 
@@ -11,7 +11,8 @@ typedef struct worker {
     int right_rounds;
 } worker;
 
-/* The product is deep and narrow, so that cuBLAS splits it and goes through its workspace. */
+/* The gemm has a large k and a small result, so that cuBLAS uses split-K, which needs its
+ * workspace. */
 static void *multiply_on_own_stream(void *argument) {
     worker *self = argument;
     dp_stream *stream = dp_stream_create(device, 0);
@@ -29,7 +30,7 @@ static void *multiply_on_own_stream(void *argument) {
     return NULL;
 }
 
-/* Row 41 of the semantics. The second generation inherits the handles of the first. */
+/* The second generation of threads inherits the handles of the first. */
 TEST(threads_multiply_at_once_on_their_own_streams) {
     for (int generation = 0; generation < 2; generation++) {
         worker workers[THREADS] = {{.factor = 1}, {.factor = -1}};
@@ -50,7 +51,7 @@ static void *multiply_at_once(void *stream) {
     return NULL;
 }
 
-RACE(a_product_that_is_held_up_keeps_its_stream_and_its_workspace) {
+RACE(a_gemm_that_is_held_up_keeps_its_stream_and_its_workspace) {
     dp_stream *slow = enter_new_stream(), *other = new_stream(0);
     dp_tensor *x = filled(DP_F32, DP_INTS(SIDE, DEPTH), 0);
     delay(slow);
@@ -66,8 +67,9 @@ static void *multiply_first_of_all(void *x) {
     return NULL;
 }
 
-/* The second inherits a handle and finds its memory cached, so nothing has called CUDA on it. */
-TEST(a_product_may_be_a_threads_first_work) {
+/* The second thread inherits a handle and finds its memory cached, so the gemm is its first call to
+ * CUDA. */
+TEST(a_gemm_may_be_a_threads_first_work) {
     dp_tensor *x = filled(DP_F16, DP_INTS(1024, 1024), 1);
     for (int i = 0; i < 2; i++) run_on_thread(multiply_first_of_all, x, 0);
 }

@@ -1,4 +1,4 @@
-#include "cuda/support/findings.h"
+#include "cuda/support/expect.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -31,7 +31,7 @@ bool has_failed(void) {
     return failures > 0;
 }
 
-void report_findings(void) {
+void report_failures(void) {
     const int count = atomic_exchange(&failures, 0);
-    if (count) fail_at(HERE, "the %d checks above have failed", count);
+    if (count) fail_at(HERE, "the %d expectations above have failed", count);
 }

@@ -1,7 +1,7 @@
-/* Assertions work on the main thread only. These checks are for any thread. They go on after a
- * failure, which fails the case when it ends. */
-#ifndef DP_TESTS_CUDA_FINDINGS_H
-#define DP_TESTS_CUDA_FINDINGS_H
+/* Assertions work on the main thread only. These expectations are for any thread. The thread goes
+ * on after a failed expectation, and the case fails when it ends. */
+#ifndef DP_TESTS_CUDA_EXPECT_H
+#define DP_TESTS_CUDA_EXPECT_H
 
 #include "support/harness.h"
 
@@ -17,7 +17,7 @@ void note_unless_all(source_line where, const dp_tensor *tensor, double value);
 
 bool has_failed(void);
 
-/* On the main thread: fails now if a check has, and starts afresh. */
-void report_findings(void);
+/* For the main thread. Fails now if an expectation has failed, and resets the count. */
+void report_failures(void);
 
 #endif
