@@ -1,6 +1,7 @@
 """Every operator against PyTorch. docs/testing.md says how to run it.
 
-A file in cases/ holds a family's cases. A case draws the arguments of one call:
+A file in cases/ holds the cases of one family of ops.yaml, and common.py has the helpers that
+several families use. The sparse family is in test_sparse.py. A case draws one call's arguments:
 
     @case("sum.dim_IntList", "mean.dim", accuracy=SUMMED, second=True)
     def over_dims(s):

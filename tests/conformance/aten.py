@@ -38,7 +38,7 @@ def outs(its_schema):
 
 
 def _inputs(its_schema):
-    """What an operator's forms have in common. An out variant takes its options from `out`."""
+    """What an operator's variants have in common. An out variant takes its options from `out`."""
     names = {each.name for each in its_schema.arguments}
     ignored = {each.name for each in outs(its_schema)}
     if names.issuperset(OPTIONS):
@@ -54,7 +54,7 @@ def _stem(name):
     return name.partition(".")[0].removesuffix("_")
 
 
-def _forms_among(schemas, name, its_schema):
+def _variants_among(schemas, name, its_schema):
     return {
         other: each
         for other, each in schemas.items()
@@ -64,12 +64,12 @@ def _forms_among(schemas, name, its_schema):
     }
 
 
-def forms(name):
+def variants(name):
     """The names of ATen's in-place and out variants of an operator, other than itself. Some are
     only listed in its entry, and never built."""
     if schema(name) is None:
         return set()
-    built = _forms_among(
+    built = _variants_among(
         _overloads(_stem(name)) | _overloads(_stem(name) + "_"), name, schema(name)
     )
     return {*built, *(each for each in _autogen().get(name, ()) if not schema(each))}
@@ -91,8 +91,8 @@ def schema_in(lib, name):
     return schema(name) or torch._C.parse_schema(lib.schema(f"aten::{name}"))
 
 
-def forms_in(lib, name):
+def variants_in(lib, name):
     """The schemas of the library's in-place and out variants of an operator, by name."""
     ours = (each.removeprefix("aten::") for each in lib.operators() if each.startswith("aten::"))
     related = {each: schema_in(lib, each) for each in ours if _stem(each) == _stem(name)}
-    return _forms_among(related, name, schema_in(lib, name))
+    return _variants_among(related, name, schema_in(lib, name))

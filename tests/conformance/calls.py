@@ -52,19 +52,19 @@ def name_of(constant):
 @dataclass(frozen=True)
 class Call:
     operator: str  # whose case drew it
-    form: str  # what is called: the operator, or its in-place or out variant
-    schema: torch.FunctionSchema  # the form's
+    variant: str  # what is called: the operator, or its in-place or out variant
+    schema: torch.FunctionSchema  # the variant's
     arguments: dict  # by name; only those that were given
     implied: dict = field(default_factory=dict)  # options that an out variant takes from `out`
 
     @classmethod
-    def of(cls, operator, schema, drawn, form=None):
+    def of(cls, operator, schema, drawn, variant=None):
         positional, keywords = drawn
         names = [each.name for each in schema.arguments]
         assert len(positional) <= len(names), f"too many arguments for {schema}"
         assert set(keywords) <= set(names), f"{list(keywords)} are not all in {schema}"
         arguments = dict(zip(names, positional, strict=False)) | keywords
-        return cls(operator, form or operator, schema, arguments)
+        return cls(operator, variant or operator, schema, arguments)
 
     def tensors(self):
         return [each for each in flat([*self.arguments.values()]) if isinstance(each, torch.Tensor)]
@@ -104,14 +104,19 @@ class Call:
         parameters = [*functional.arguments, *self.schema.arguments]
         defaults = {each.name: each.default_value for each in parameters}
         given = self.implied | self.arguments
-        if self.form.partition(".")[0].endswith("_"):  # dropout's `input` is dropout_'s `self`
+        if self.variant.partition(".")[0].endswith("_"):  # dropout's `input` is dropout_'s `self`
             given[functional.arguments[0].name] = given["self"]
-        context = {"operator": self.operator, "form": self.form, "on": device, "given": set(given)}
+        context = {
+            "operator": self.operator,
+            "variant": self.variant,
+            "on": device,
+            "given": set(given),
+        }
         return SimpleNamespace(**defaults | given | context)
 
     def text(self, most=12):
         shown = (f"{name}={text(value, most)}" for name, value in self.arguments.items())
-        return f"{self.form}({', '.join(shown)})"
+        return f"{self.variant}({', '.join(shown)})"
 
 
 def text(value, most=12):
@@ -126,6 +131,6 @@ def text(value, most=12):
     if value.storage_offset():
         words += f"+{value.storage_offset()}"
     if 0 < value.numel() <= most:
-        form = "{:.9g}" if value.is_floating_point() else "{:d}"
-        words += "{" + ", ".join(map(form.format, value.flatten().tolist())) + "}"
+        pattern = "{:.9g}" if value.is_floating_point() else "{:d}"
+        words += "{" + ", ".join(map(pattern.format, value.flatten().tolist())) + "}"
     return words

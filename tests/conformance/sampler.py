@@ -121,8 +121,8 @@ class Sampler(random.Random):
             values = self._integers(count, dtype, extreme)
         return self.arrange(torch.from_numpy(values).to(dtype).reshape(shape), layout)
 
-    def _sprinkle(self, values, others, share):
-        places = self.arrays.random(len(values)) < share
+    def _sprinkle(self, values, others, fraction):
+        places = self.arrays.random(len(values)) < fraction
         values[places] = self.arrays.choice(others, places.sum())
 
     def _floats(self, count, dtype, finite, extreme):

@@ -1,4 +1,4 @@
-"""All the samples of a case, in each of its operator's forms."""
+"""All the samples of a case, in each of its operator's variants."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ from .sampler import Sampler, constant
 from .trial import Trial
 
 
-def in_place_call(s, call, form, schema, results):
+def in_place_call(s, call, variant, schema, results):
     others = dict(call.arguments)
     target = drawn = others.pop(call.schema.arguments[0].name)
     if call.schema.returns[0].alias_info is None:  # a view's in-place variant writes no elements
@@ -24,10 +24,10 @@ def in_place_call(s, call, form, schema, results):
         target = s.arrange(target, "writable")
     if getattr(drawn, "is_constant", False):
         constant(target)
-    return Call(call.operator, form, schema, {"self": target} | others)
+    return Call(call.operator, variant, schema, {"self": target} | others)
 
 
-def out_call(s, call, form, schema, results, casts):
+def out_call(s, call, variant, schema, results, casts):
     """Each `out` is empty, or has the result's shape and any layout."""
     names = [each.name for each in schema.arguments]
     arguments = {name: value for name, value in call.arguments.items() if name in names}
@@ -44,17 +44,17 @@ def out_call(s, call, form, schema, results, casts):
     else:
         arguments |= {out.name: out_for(each) for out, each in zip(outs, results, strict=True)}
     implied = {name: value for name, value in call.arguments.items() if name not in names}
-    return Call(call.operator, form, schema, arguments, implied)
+    return Call(call.operator, variant, schema, arguments, implied)
 
 
 class Run:
-    """`failures` has messages by form and kind; `compared` counts, by form, the calls that gave
-    results and, by order, those that gave derivatives."""
+    """`failures` has messages by variant and kind; `compared` counts, by variant, the calls that
+    gave results and, by order, those that gave derivatives."""
 
     def __init__(self, lib, device, case, seed=0, most_shown=12):
         self.lib, self.device, self.case, self.seed = lib, device, case, seed
         self.most_shown = most_shown
-        self.forms = aten.forms_in(lib, case.operator)
+        self.variants = aten.variants_in(lib, case.operator)
         self.failures = collections.defaultdict(list)
         self.compared = collections.Counter()
 
@@ -69,7 +69,7 @@ class Run:
         call = self.first_call(dtype, index)
         first = Trial(self.lib, self.device, case, call)
         if not self._passes(first, self._sampler(dtype, index, "gradients"), label):
-            return  # its forms would most likely say the same again
+            return  # its variants would most likely say the same again
         results = [each for each in flat(first.expected or []) if isinstance(each, torch.Tensor)]
         steps = tuple(each.dtype for each in results) if len(results) == 1 else ()
         for other, s in self.other_calls(dtype, index, call, results):
@@ -83,16 +83,16 @@ class Run:
         return Call.of(operator, aten.schema_in(self.lib, operator), drawn)
 
     def other_calls(self, dtype, index, call, results):
-        """The same call in each other form, and the sampler that has drawn its targets."""
-        for form, schema in self.forms.items():
-            s = self._sampler(dtype, index, form)
+        """The same call in each other variant, and the sampler that has drawn its targets."""
+        for variant, schema in self.variants.items():
+            s = self._sampler(dtype, index, variant)
             if not aten.outs(schema):
-                yield in_place_call(s, call, form, schema, results), s
+                yield in_place_call(s, call, variant, schema, results), s
             elif results:
-                yield out_call(s, call, form, schema, results, self.case.casts_out), s
+                yield out_call(s, call, variant, schema, results, self.case.casts_out), s
 
     def valid_calls(self, dtypes, count):
-        """Samples that PyTorch takes, each followed by its other forms."""
+        """Samples that PyTorch takes, each followed by its other variants."""
         for dtype, index in itertools.product(dtypes, range(count)):
             call = self.first_call(dtype, index)
             trial = Trial(self.lib, self.device, self.case, call)
@@ -111,11 +111,11 @@ class Run:
         try:
             trial.check_results()
             if trial.expected is not None:
-                self.compared[call.form] += 1
+                self.compared[call.variant] += 1
                 self.compared.update(range(1, trial.check_gradients(s) + 1))
         except DisagreementError as error:
             message = f"--sample {label}  {call.text(self.most_shown)}\n    {error}"
-            self.failures[call.form, error.kind].append(message)
+            self.failures[call.variant, error.kind].append(message)
             return False
         return True
 

@@ -71,7 +71,7 @@ class PyTorch(Side):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if self.instead is None:
-                return aten.function(call.form)(**call.arguments)
+                return aten.function(call.variant)(**call.arguments)
             if self.instead is ERROR:
                 raise RuntimeError("a deliberate difference")
             written = call.written()
@@ -113,7 +113,7 @@ class Ours(Side):
         arguments = dict(call.arguments)
         if not self.given.tensors() and "device" in (each.name for each in call.schema.arguments):
             arguments["device"] = self.device
-        return self._awaited(lambda: self.lib.call(f"aten::{call.form}", **arguments))
+        return self._awaited(lambda: self.lib.call(f"aten::{call.variant}", **arguments))
 
     def gradients(self, *arguments, **options):
         return self._awaited(lambda: self.lib.gradients(*arguments, **options))

@@ -26,7 +26,7 @@ class Case:
     accuracy: int = ROUNDED
     # Narrow this only for a further case: one case must show which dtypes are errors.
     dtypes: tuple = DTYPES
-    # The share of --samples to draw: less for large tensors, more where most draws are errors.
+    # The multiple of --samples to draw: less for large tensors, more where most draws are errors.
     samples: float = 1
     gradients: bool = True
     # Whether second derivatives are compared too.
@@ -69,8 +69,8 @@ class Difference:
     when: Callable
     ours: Callable | str
     example: tuple
-    # The form that the example calls, if it is not the first operator itself.
-    form: str | None = None
+    # The variant that the example calls, if it is not the first operator itself.
+    variant: str | None = None
     # The only device on which it holds.
     on: str | None = None
     # A release of PyTorch, such as (2, 14), from which on it does as we do.
@@ -91,7 +91,7 @@ class Difference:
 
 
 def differs(reason, *operators, **fields):
-    """Where `when(c)`, the operators and their forms give `ours` rather than PyTorch's result.
+    """Where `when(c)`, the operators and their variants give `ours` rather than PyTorch's result.
 
     `ours` is ERROR, or a function of c that returns the functional variant's result or raises
     RuntimeError. `example` is a call of the first operator, on which PyTorch must do otherwise.

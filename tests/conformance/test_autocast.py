@@ -49,7 +49,7 @@ def their_dtypes(call, place, lower):
             call = call.copy(place)
         stack.enter_context(their_autocast(kind, lower))
         try:
-            results = flat(aten.function(call.form)(**call.arguments))
+            results = flat(aten.function(call.variant)(**call.arguments))
         except (RuntimeError, IndexError, ValueError, AssertionError):
             return None
     return [name_of(each.dtype) for each in results if isinstance(each, torch.Tensor)]
@@ -65,7 +65,7 @@ def our_dtypes(lib, call, place, lower):
 
     arguments = call.map(convert).arguments
     with lib.autocast(place, lower and name_of(lower)), contextlib.suppress(libdispatch.Error):
-        results = flat(lib.call(f"aten::{call.form}", **arguments))
+        results = flat(lib.call(f"aten::{call.variant}", **arguments))
         return [each.dtype for each in results if isinstance(each, libdispatch.Tensor)]
 
 
@@ -85,7 +85,7 @@ def test_dtypes(lib, device, case):
     for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
         lower = LOWER[index % 2]
         if drawn.written():
-            # A form that writes is not converted, so it computes what it always does.
+            # A variant that writes is not converted, so it computes what it always does.
             if case.values and not _is_unmoved(lib, device, drawn, lower):
                 wrong.append(f"{drawn.text()} changes under autocast")
             continue
@@ -105,7 +105,7 @@ def test_dtypes(lib, device, case):
 def _is_refused(lib, call, place, expected):
     """Whether a failure is ours alone, and of an operator that PyTorch converts."""
     key = "AutocastCPU" if place == "cpu" else "AutocastCUDA"
-    converts = torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{call.form}", key)
+    converts = torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{call.variant}", key)
     is_single = all(each.dtype != torch.float64 for each in call.tensors())
     return expected and converts and is_single and our_dtypes(lib, call, place, None)
 
@@ -120,7 +120,7 @@ def _is_unmoved(lib, device, call, lower):
     with lib.autocast(device, name_of(lower)):
         found = outcome()
     # Two runs of an unordered sum differ by their own dtype's rounding, which the default allows.
-    is_exact = device == "cpu" or not call.form.startswith(UNORDERED)
+    is_exact = device == "cpu" or not call.variant.startswith(UNORDERED)
     try:
         torch.testing.assert_close(found, plain, **{"rtol": 0, "atol": 0} if is_exact else {})
     except AssertionError:

@@ -27,7 +27,7 @@ for case in table.CASES:
         if case.operator in table.TESTED_THROUGH.values():
             run.draw_all(4)
         else:
-            run.forms = {}
+            run.variants = {}
             for index in range(24):
                 run.draw(torch.float32, index)
 """
@@ -53,15 +53,17 @@ def callers(operators):
 
 def test_every_operator_is_tested(lib, operators, callers):
     tested = {case.operator for case in CASES} | set(SPARSE_OPERATORS)
-    tested |= {form for name in tested for form in aten.forms_in(lib, name)} | set(callers)
+    tested |= {variant for name in tested for variant in aten.variants_in(lib, name)} | set(callers)
     untested = [name for name in operators if name not in tested]
     assert not untested, f"these need a case: {' '.join(untested)}"
 
 
 def test_operators_have_all_of_atens_forms(operators):
     public = [name for name in operators if name not in TESTED_THROUGH]
-    missing = sorted({form for name in public for form in aten.forms(name)} - set(operators))
-    assert not missing, f"ATen has these forms of our operators: {' '.join(missing)}"
+    missing = sorted(
+        {variant for name in public for variant in aten.variants(name)} - set(operators)
+    )
+    assert not missing, f"ATen has these variants of our operators: {' '.join(missing)}"
 
 
 def test_schemas_are_atens(lib, operators):

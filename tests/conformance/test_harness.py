@@ -69,11 +69,13 @@ FAULTS = {
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_found(lib, device, name):
-    form, accuracy, dtype, fault, kind = FAULTS[name]
+    variant, accuracy, dtype, fault, kind = FAULTS[name]
 
     def unary(s):
         return call(s.tensor(finite=True))
 
-    case = Case(form.partition(".")[0], unary, accuracy, (dtype,), second=True)
+    case = Case(variant.partition(".")[0], unary, accuracy, (dtype,), second=True)
     assert not Run(lib, device, case).draw_all(30).failures
-    assert list(Run(Faulty(lib, form, fault), device, case).draw_all(30).failures) == [(form, kind)]
+    assert list(Run(Faulty(lib, variant, fault), device, case).draw_all(30).failures) == [
+        (variant, kind)
+    ]

@@ -40,9 +40,9 @@ def test_case(lib, device, pytestconfig, case):
             f"-k {case.name} --seed {seed} --device {device}\n{run.report()}", pytrace=False
         )
     if not only:
-        expected = [case.operator, *run.forms, *([2] if case.second else [])]
+        expected = [case.operator, *run.variants, *([2] if case.second else [])]
         idle = [each for each in expected if not run.compared[each]]
-        assert not idle, "in these forms, or derivatives of this order, no sample gave a result"
+        assert not idle, "in these variants, or derivatives of this order, no sample gave a result"
     if device == "cpu" and lib.bytes_in_use("cpu") > bytes_before:  # a GPU keeps workspaces
         gc.collect()
         assert lib.bytes_in_use("cpu") <= bytes_before, "memory has leaked"
@@ -54,8 +54,8 @@ def test_difference(lib, device, difference):
     if not difference.holds(device):
         pytest.skip(f"it does not concern {device} with PyTorch {torch.__version__}")
     operator = difference.operators[0]
-    form = difference.form or operator
-    call = Call.of(operator, aten.schema_in(lib, form), difference.example, form)
+    variant = difference.variant or operator
+    call = Call.of(operator, aten.schema_in(lib, variant), difference.example, variant)
     assert difference.covers(call, device)
     case = next((each for each in CASES if each.operator == operator), Case(operator, None))
 

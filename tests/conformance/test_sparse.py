@@ -220,7 +220,7 @@ def test_any_operator_takes_a_sparse_tensor_rightly_or_refuses_it(lib, device, c
             handles[id(tensor)] = call("to_sparse", handle) if i == position else handle
         lib.manual_seed(1)
         given = drawn.map_tensors(lambda each, handles=handles: handles[id(each)])
-        results = flat(call(drawn.form, **given.arguments))
+        results = flat(call(drawn.variant, **given.arguments))
         dense = (call("detach", call("to_dense", x)) for x in results if hasattr(x, "layout"))
         return [torch.from_dlpack(call("clone", each)) for each in dense]
 

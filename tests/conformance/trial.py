@@ -38,7 +38,9 @@ class Trial:
     def __init__(self, lib, device, case, call, steps=(), differences=DIFFERENCES):
         self.lib, self.device, self.case, self.call, self.steps = lib, device, case, call, steps
         covering = (each.ours for each in differences if each.covers(call, device))
-        self.instead = next(covering, case.reference or (None if aten.schema(call.form) else plain))
+        self.instead = next(
+            covering, case.reference or (None if aten.schema(call.variant) else plain)
+        )
         outs = [call.arguments[each.name] for each in aten.outs(call.schema)]
         self.has_outs = bool(outs)
         self.operands = [each for each in call.tensors() if not any(each is out for out in outs)]

@@ -1,4 +1,4 @@
-"""Lookups by index, triangles and nonzero."""
+"""Gather and scatter, tril and triu, and nonzero."""
 
 import torch
 
@@ -13,22 +13,22 @@ def size_along(x, dim):
 
 
 def spoiled(s, index, size):
-    """Rarely with an index out of range, or of a dtype that is no index's."""
+    """Rarely with an index out of range, or with a dtype that an index cannot have."""
     if index.numel() and s.flip(0.05):
         index = index.contiguous()
         index.view(-1)[s.randrange(index.numel())] = s.choice((-1, size, 2**31 - 1))
     return index.to(torch.int16) if s.flip(0.02) else index
 
 
-def indices(s, shape, table, dim=0):
-    """CUDA looks at an index only to move an element by it, so an empty table gets no bad one."""
-    size = size_along(table, dim)
+def indices(s, shape, indexed, dim=0):
+    """CUDA checks an index only as it moves an element, so an empty tensor gets no bad index."""
+    size = size_along(indexed, dim)
     index = s.tensor(shape, s.choice((torch.int64, torch.int64, torch.int32)), high=size)
-    return spoiled(s, index, size) if table.numel() else index
+    return spoiled(s, index, size) if indexed.numel() else index
 
 
 def shape_within(s, x, dim):
-    """Of an index for x. Rarely any."""
+    """The shape of an index for x, or rarely any shape."""
     shape = [n if s.flip(0.7) else s.randint(min(n, 1), n) for n in x.shape]
     if shape:
         shape[dim % len(shape)] = s.size()
@@ -183,7 +183,7 @@ differs(
     "triu",
     when=lambda c: hasattr(c, "out") and c.out.dim() > 3,
     ours=lambda c: getattr(c.self, c.operator)(c.diagonal),
-    form="tril.out",
+    variant="tril.out",
     example=call(torch.ones(2, 2, 3, 3), out=torch.ones(2, 2, 3, 3).transpose(0, 1)),
     unsafe=True,
 )

@@ -5,7 +5,18 @@ import math
 import numpy
 import torch
 
-from .. import ERROR, EXACT, FLOATS, SUMMED, call, case, constant, differs, plain
+from .. import (
+    ERROR,
+    EXACT,
+    FLOATS,
+    SUMMED,
+    call,
+    case,
+    constant,
+    differs,
+    plain,
+)
+from ..common import overlapping
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -154,6 +165,9 @@ def enough_for_threads_and_tiles(s):
     return call(constant(s.tensor(shape)), constant(s.tensor(s.broadcastable(shape))))
 
 
+case("add_.Tensor", accuracy=EXACT, samples=0.5)(overlapping)
+
+
 def as_number(value):
     return int(value) if isinstance(value, bool) else value
 
@@ -179,9 +193,9 @@ differs(
 differs(
     "a logical operator in place has a gradient of 0, and does not pass the old one on",
     *("logical_not", "logical_and", "logical_or"),
-    when=lambda c: c.form.endswith("_") and c.self.is_floating_point(),
+    when=lambda c: c.variant.endswith("_") and c.self.is_floating_point(),
     ours=plain,
-    form="logical_not_",
+    variant="logical_not_",
     example=call(torch.ones(2)),
 )
 
@@ -342,7 +356,7 @@ differs(
     *("leaky_relu", "mish", "isnan", "isinf", "bitwise_not", "clamp", "where.self", "lerp.Scalar"),
     when=lambda c: "out" in c.given and c.out.dtype != plain(c).dtype,
     ours=plain,
-    form="neg.out",
+    variant="neg.out",
     example=call(torch.ones(2), out=torch.ones(2, dtype=torch.float64)),
 )
 
@@ -351,7 +365,7 @@ differs(
     "add.Tensor",
     when=lambda c: "out" in c.given and c.out.shape not in ((0,), plain(c).shape),
     ours=ERROR,
-    form="add.out",
+    variant="add.out",
     example=call(torch.ones(2), torch.ones(2), out=torch.ones(5)),
 )
 

@@ -1,14 +1,19 @@
-"""Factories that fill a tensor with one value, or with none."""
+"""New tensors: constant, uninitialised, arange and eye."""
 
 import math
 
 import torch
 
-from .. import ERROR, EXACT, HALVES, call, case, differs, plain
-
-
-def factory(*operators, **options):
-    return case(*operators, **{"accuracy": EXACT, "strides": True, "samples": 0.5} | options)
+from .. import (
+    ERROR,
+    EXACT,
+    HALVES,
+    call,
+    case,
+    differs,
+    plain,
+)
+from ..common import dtype_option, factory, value
 
 
 def options(s):
@@ -22,11 +27,6 @@ def like_options(s):
 
 def sizes(s):
     return s.shape() + s.rarely([-1], [], 0.05)
-
-
-def value(s):
-    """At times one that the dtype cannot hold."""
-    return s.rarely(s.choice((300, -200, 70000, 2**40, 1e10, 1e39, 2**63 - 1)), s.scalar(), 0.25)
 
 
 @factory("empty.memory_format", values=False)
@@ -63,17 +63,6 @@ def full_like(s):
     return call(s.tensor(), value(s), **like_options(s))
 
 
-@factory("fill_.Scalar", samples=2)
-@factory("fill.Scalar", samples=1)
-def fill_(s):
-    return call(s.tensor(), value(s))
-
-
-@factory("zero_", "zero")
-def zero_(s):
-    return call(s.tensor())
-
-
 differs(
     "no stride is negative",
     "empty_strided",
@@ -95,4 +84,47 @@ differs(
     when=overflows_a_half,
     ours=ERROR,
     example=call([1], 1e10, dtype=torch.float16),
+)
+
+
+def bound(s):
+    """Quarters, so that no rounding decides the count or a term."""
+    return s.randint(-9, 40) if s.flip(0.6) else s.randint(-36, 160) / 4
+
+
+@case("arange", accuracy=EXACT)
+def up_to(s):
+    return call(s.rarely(math.inf, bound(s), 0.03), **dtype_option(s))
+
+
+@case("arange.start_step", accuracy=EXACT, samples=2)
+def in_steps(s):
+    start, end = bound(s), bound(s)
+    step = s.choice((1, 2, 3, 7, 1.0, 1.5, 2.25)) * (1 if end > start else -1)
+    step = s.rarely(s.choice((0, -step, math.nan)), step, 0.08)
+    return call(start, end, step, **dtype_option(s))
+
+
+@case("arange.start_step", dtypes=(torch.float32, torch.float64))
+def in_inexact_steps(s):
+    return call(s.uniform(0, 3), s.uniform(3, 90), s.uniform(0.01, 1), dtype=s.dtype)
+
+
+@case("eye", accuracy=EXACT)
+def identity(s):
+    return call(s.rarely(-1, s.size(), 0.05), **dtype_option(s))
+
+
+def bounds_of(c):
+    return getattr(c, "start", 0), c.end, getattr(c, "step", 1)
+
+
+differs(
+    "an int64 arange counts its terms before it truncates its arguments",
+    "arange",
+    "arange.start_step",
+    when=lambda c: c.dtype == torch.int64 and any(each % 1 for each in bounds_of(c)),
+    ours=lambda c: torch.arange(*bounds_of(c), dtype=torch.int32).long(),
+    example=call(2.5, dtype=torch.int64),
+    until=(2, 14),
 )

@@ -1,24 +1,21 @@
-"""Reductions, scans, sort and topk."""
+"""Reductions."""
 
 import math
 
 import torch
 
-from .. import EXACT, FLOATS, INTEGERS, SUMMED, call, case, differs, plain, tested_through
-
-# Shapes at which the engines split rows, merge parts, or run out of one tile or one grid.
-LARGE = ([70001], [3, 40001], [40001, 3], [70000, 2], [300, 700], [2, 2100, 9], [5, 3, 1030])
-ON_LARGE = {"dtypes": (torch.int16, torch.bfloat16, torch.float32, torch.float64), "samples": 0.15}
-
-
-def a_dtype(s):
-    return s.rarely(s.any_dtype())
-
-
-def terms(s):
-    """A tensor, and a dtype to add it up in. What NaN is as an integer depends on the processor."""
-    dtype = a_dtype(s)
-    return s.tensor(finite=dtype in INTEGERS), dtype
+from .. import (
+    EXACT,
+    FLOATS,
+    INTEGERS,
+    SUMMED,
+    call,
+    case,
+    differs,
+    plain,
+    tested_through,
+)
+from ..common import ON_LARGE, a_dtype, large, terms
 
 
 def factors(s, finite=True):
@@ -28,16 +25,6 @@ def factors(s, finite=True):
         return x
     near_one = x.sign() * (0.9 + x.abs().clamp(max=4) / 10)
     return s.arrange(torch.where(x.isfinite(), near_one, x))
-
-
-def large(s):
-    x = s.tensor(s.choice(LARGE), finite=True)
-    return x, s.randrange(x.dim())
-
-
-def stable_sort(c):
-    """Unless asked for this, PyTorch leaves ties in an order that depends on the processor."""
-    return tuple(c.self.sort(stable=True, dim=c.dim, descending=c.descending))
 
 
 @case("sum", "mean", accuracy=SUMMED, second=True)
@@ -110,27 +97,6 @@ def index_of_choice(s):
     return call(x, **s.some(dim=s.dim(x), keepdim=s.flip()))
 
 
-@case("cumsum", accuracy=SUMMED, second=True)
-def running(s):
-    x, dtype = terms(s)
-    return call(x, s.dim(x), dtype=dtype)
-
-
-@case("sort", accuracy=EXACT, second=True, signed_zeros=True, reference=stable_sort)
-def order(s):
-    x = s.tensor(extreme=s.flip())
-    return call(x, **s.some(dim=s.dim(x), descending=s.flip()))
-
-
-@case("topk", accuracy=EXACT, second=True, signed_zeros=True)
-def first_few(s):
-    x = s.tensor(extreme=s.flip())
-    dim = s.dim(x)
-    length = x.shape[dim] if -x.dim() <= dim < x.dim() else 1
-    k = s.rarely(s.choice((-1, length + 1)), s.randint(0, length), 0.06)
-    return call(x, k, dim, **s.some(largest=s.flip()))
-
-
 @case("sum.dim_IntList", "var.correction", "logsumexp", accuracy=SUMMED, **ON_LARGE)
 @case("amin", accuracy=EXACT, **ON_LARGE)
 def large_over_dims(s):
@@ -139,36 +105,9 @@ def large_over_dims(s):
 
 
 @case("max.dim", accuracy=EXACT, **ON_LARGE)
-@case("sort", accuracy=EXACT, reference=stable_sort, **ON_LARGE)
-@case("cumsum", accuracy=SUMMED, **ON_LARGE)
 def large_along(s):
     return call(*large(s))
 
-
-@case("topk", accuracy=EXACT, **ON_LARGE)
-def large_first_few(s):
-    x, dim = large(s)
-    return call(x, min(s.choice((1, 5, 50, 512, 700, 5000)), x.shape[dim]), dim, s.flip())
-
-
-def has_ties(c):
-    if c.self.dtype == torch.bool or not -c.self.dim() <= c.dim < c.self.dim():
-        return False
-    ordered = c.self.sort(c.dim).values.movedim(c.dim, 0)
-    ties = (ordered[1:] == ordered[:-1]) | ordered[:-1].isnan()
-    return 0 <= c.k <= len(ordered) and ties.any()
-
-
-differs(
-    "topk takes the earliest of equal elements",
-    "topk",
-    when=has_ties,
-    ours=lambda c: tuple(
-        each.narrow(c.dim, 0, c.k).clone()
-        for each in c.self.sort(stable=True, dim=c.dim, descending=c.largest)
-    ),
-    example=call(torch.ones(5), 2),
-)
 
 differs(
     "logsumexp over an empty list of dimensions reduces all",
@@ -206,7 +145,6 @@ differs(
 )
 
 tested_through("sum.dim_IntList", "_unreduce")
-tested_through("sort", "_unselect")
 tested_through("amax", "_share_evenly")
 tested_through("prod", "_prod_backward")
 tested_through("var.correction", "_var_backward")

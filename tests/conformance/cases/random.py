@@ -1,49 +1,30 @@
-"""arange, eye, and random numbers. The streams differ from PyTorch's, so for those this compares
-shapes, dtypes and errors, and checks ranges. tests/ops/random.c tests the distributions."""
+"""Random numbers and dropout.
+
+The streams differ from PyTorch's, so these cases compare shapes, dtypes and errors, and check
+ranges. tests/ops/random.c tests the distributions.
+"""
 
 import math
 
 import torch
 
-from .. import ERROR, EXACT, FLOATS, INTEGERS, call, case, differs, tested_through
+from .. import (
+    ERROR,
+    EXACT,
+    FLOATS,
+    INTEGERS,
+    call,
+    case,
+    differs,
+    tested_through,
+)
+from ..common import dtype_option
 
 RANDOM = {"values": False}
 
 
-def options(s):
-    return s.rarely({}, {"dtype": s.dtype})
-
-
 def generator(s):
     return {"generator": None} if s.operator.endswith("generator") else {}
-
-
-def bound(s):
-    """Quarters, so that no rounding decides the count or a term."""
-    return s.randint(-9, 40) if s.flip(0.6) else s.randint(-36, 160) / 4
-
-
-@case("arange", accuracy=EXACT)
-def up_to(s):
-    return call(s.rarely(math.inf, bound(s), 0.03), **options(s))
-
-
-@case("arange.start_step", accuracy=EXACT, samples=2)
-def in_steps(s):
-    start, end = bound(s), bound(s)
-    step = s.choice((1, 2, 3, 7, 1.0, 1.5, 2.25)) * (1 if end > start else -1)
-    step = s.rarely(s.choice((0, -step, math.nan)), step, 0.08)
-    return call(start, end, step, **options(s))
-
-
-@case("arange.start_step", dtypes=(torch.float32, torch.float64))
-def in_inexact_steps(s):
-    return call(s.uniform(0, 3), s.uniform(3, 90), s.uniform(0.01, 1), dtype=s.dtype)
-
-
-@case("eye", accuracy=EXACT)
-def identity(s):
-    return call(s.rarely(-1, s.size(), 0.05), **options(s))
 
 
 def within(x, low, high):
@@ -57,7 +38,7 @@ def finite(c, results):
 @case("rand", "rand.generator", check=lambda c, results: within(results[0], 0, 1), **RANDOM)
 @case("randn", "randn.generator", check=finite, **RANDOM)
 def standard(s):
-    return call(s.shape(), **generator(s), **options(s))
+    return call(s.shape(), **generator(s), **dtype_option(s))
 
 
 def whole_and_within(c, results):
@@ -69,7 +50,7 @@ def whole_and_within(c, results):
 def integers(s):
     low = s.choice((0, 0, 0, 1, -1, -128, -129))
     high = s.choice((0, 1, 2, 2, 3, 128, 129, 256))
-    return call(low, high, s.shape(), **generator(s), **options(s))
+    return call(low, high, s.shape(), **generator(s), **dtype_option(s))
 
 
 def is_permutation(c, results):
@@ -79,7 +60,7 @@ def is_permutation(c, results):
 @case("randperm", "randperm.generator", check=is_permutation, **RANDOM)
 def permutations(s):
     n = s.choice((-1, 0, 1, 2, 7, 128, 129, 256, 257))
-    return call(n, **generator(s), **options(s))
+    return call(n, **generator(s), **dtype_option(s))
 
 
 def within_bounds(c, results):
@@ -130,21 +111,9 @@ def dtype_of(c):
     return getattr(c, "self", c).dtype
 
 
-def bounds_of(c):
-    return getattr(c, "start", 0), c.end, getattr(c, "step", 1)
-
-
 tested_through("randint.low", "_integers_")
-tested_through("native_dropout", "_bernoulli_mask_", "_scale_kept", "_scale_kept_grad_self")
-
-differs(
-    "an int64 arange counts its terms before it truncates its arguments",
-    "arange",
-    "arange.start_step",
-    when=lambda c: c.dtype == torch.int64 and any(each % 1 for each in bounds_of(c)),
-    ours=lambda c: torch.arange(*bounds_of(c), dtype=torch.int32).long(),
-    example=call(2.5, dtype=torch.int64),
-    until=(2, 14),
+tested_through(
+    "native_dropout", "_bernoulli_mask_", "_scale_kept", "_scale_kept_grad_self"
 )
 differs(
     "a permutation that bfloat16 cannot count is an error",

@@ -1,8 +1,9 @@
-"""Copies and conversions."""
+"""Copies, fills and conversions."""
 
 import torch
 
 from .. import ERROR, EXACT, call, case, constant, differs, plain
+from ..common import factory, overlapping, value
 
 
 def copying(*operators, **options):
@@ -81,6 +82,17 @@ def pad(s):
     return call(x, [s.randint(-2, 3) for _ in range(count)], **s.some(value=s.scalar()))
 
 
+@factory("fill_.Scalar", samples=2)
+@factory("fill.Scalar", samples=1)
+def fill_(s):
+    return call(s.tensor(), value(s))
+
+
+@factory("zero_", "zero")
+def zero_(s):
+    return call(s.tensor())
+
+
 differs(
     "a negative count is an error, even of an empty dimension",
     "repeat",
@@ -89,19 +101,7 @@ differs(
     example=call(torch.ones(0), [-1]),
 )
 
-
-@case("copy_", "add_.Tensor", accuracy=EXACT, samples=0.5)
-def overlapping(s):
-    """Two views of one storage: the same, disjoint, interleaved, shifted or transposed."""
-    memory = s.tensor([9, 9], layout="contiguous")
-
-    def part():
-        rows, columns = (slice(s.randint(0, 4), None, s.randint(1, 2)) for _ in range(2))
-        block = memory[rows, columns][:3, :3]
-        return constant(block.t() if s.flip() else block)
-
-    target = part()
-    return call(target, s.choice((part(), part(), constant(target.t()), constant(target[0]))))
+case("copy_", accuracy=EXACT, samples=0.5)(overlapping)
 
 
 def writes_over_an_input(c):

@@ -9,12 +9,13 @@ PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "mv", "dot", "matmul", "linear")
 
 
 def side(s):
-    """On both sides of where the CPU changes its way, and of a vector's length."""
+    """Sizes on both sides of where the CPU changes kernel, and of a vector's length."""
     return s.rarely(s.choice((16, 17, 33, 67)), s.size(), 0.25)
 
 
 def operands(s, *shapes):
-    """Rarely one has another shape or dtype. PyTorch often checks no dtype of an empty product."""
+    """Rarely an operand has another shape or dtype. PyTorch often checks no dtype of an empty
+    product."""
     shapes = [s.rarely(s.shape(empty=False), each, 0.02) for each in shapes]
     is_empty = any(0 in each for each in shapes)
     if s.dtype == torch.bool:
@@ -24,7 +25,7 @@ def operands(s, *shapes):
 
 
 def matrices(s):
-    """The shapes of two factors and their product."""
+    """The shapes of two operands and their product."""
     batch = [s.size()] if "b" in s.operator else []
     m, k, n = side(s), side(s), side(s)
     return [*batch, m, k], [*batch, k, n], [*batch, m, n]
@@ -74,14 +75,14 @@ def with_bias(s):
 
 @case("mm", "bmm", accuracy=SUMMED, dtypes=FLOATS, samples=0.2, gradients=False)
 def large(s):
-    """Past a tile of the CPU's thin products, and past a block of those that are widened."""
+    """Larger than a tile of the CPU's gemv, and than a block of its widened gemm."""
     batch = [2] if s.operator == "bmm" else []
     m, k, n = s.sample((s.choice((1, 3, 9)), s.choice((5, 70)), s.choice((1030, 4200))), 3)
     return call(s.tensor([*batch, m, k], finite=True), s.tensor([*batch, k, n], finite=True))
 
 
 def without_the_product(c):
-    """Its gradients are PyTorch's."""
+    """The result without the product's term, but with PyTorch's gradients."""
     names = ("mat1", "mat2") if c.operator == "addmm" else ("batch1", "batch2")
     result = plain(c)
     with torch.no_grad():
@@ -134,7 +135,7 @@ differs(
     "linear",
     when=lambda c: "out" in c.given,
     ours=plain,
-    form="matmul.out",
+    variant="matmul.out",
     example=call(torch.ones(3, 3, 4), torch.ones(4, 2), out=torch.ones(3, 3, 2).transpose(0, 1)),
 )
 

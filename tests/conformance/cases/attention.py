@@ -1,0 +1,61 @@
+"""scaled_dot_product_attention."""
+
+import math
+
+import torch
+
+from .. import (
+    COMPOSED,
+    call,
+    case,
+    tested_through,
+)
+
+aten = torch.ops.aten
+
+
+def attention_mask(s, shape):
+    """With rows that see nothing, now and then."""
+    shape = [*s.broadcastable(shape[:-2]), s.rarely(1, shape[-2]), shape[-1]]
+    allowed = s.tensor(shape, torch.bool)
+    if s.flip():
+        return allowed
+    dtype = s.choice((s.dtype, s.dtype, torch.float32, s.rarely(s.any_dtype(), s.dtype)))
+    mask = s.tensor(shape, dtype, finite=True, layout="writable")
+    return mask.masked_fill_(~allowed, -math.inf) if mask.is_floating_point() else mask
+
+
+def by_the_formula(c):
+    """PyTorch's fused kernels differ from its formula, and from each other, in corners."""
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        options = {"scale": c.scale, "enable_gqa": c.enable_gqa}
+        return aten.scaled_dot_product_attention(
+            c.query, c.key, c.value, c.attn_mask, c.dropout_p, c.is_causal, **options
+        )
+
+
+@case(
+    "scaled_dot_product_attention",
+    accuracy=COMPOSED,
+    second=True,
+    samples=2,
+    reference=by_the_formula,
+)
+def attention(s):
+    queries, keys, depth, width = (s.rarely(33, s.size(empty=False)) for _ in range(4))
+    batch = [s.size(empty=False) for _ in range(s.choice((0, 1, 2, 2, 3)))]
+    shared = [s.rarely(s.broadcastable(batch), batch, 0.3) for _ in range(2)]
+    options = s.some(scale=s.choice((0.25, 1.0, -0.5, 0.0)))
+    if batch and s.flip(0.3):
+        batch[-1] = 6
+        shared = [[*batch[:-1], s.choice((1, 2, 2, 3, 3, 6, 4))] for _ in range(2)]
+        options["enable_gqa"] = s.flip(0.95)
+    mask = s.rarely(attention_mask(s, [*batch, queries, keys]), chance=0.5)
+    is_causal = s.flip(0.5 if mask is None else 0.04)
+    shapes = [*batch, queries, depth], [*shared[0], keys, depth], [*shared[1], keys, width]
+    # A key that a causal query cannot see is not read, as in the fused kernels.
+    tensors = [s.tensor(each, finite=is_causal) for each in shapes]
+    return call(*tensors, mask, s.rarely(1.0, 0.0, 0.05), is_causal, **options)
+
+
+tested_through("scaled_dot_product_attention", "_wide_bmm", "_mask_scores", "_attention_softmax")

@@ -1,0 +1,58 @@
+"""sort and topk."""
+
+import torch
+
+from .. import EXACT, call, case, differs, tested_through
+from ..common import ON_LARGE, large
+
+
+def stable_sort(c):
+    """Unless asked for this, PyTorch leaves ties in an order that depends on the processor."""
+    return tuple(c.self.sort(stable=True, dim=c.dim, descending=c.descending))
+
+
+@case("sort", accuracy=EXACT, second=True, signed_zeros=True, reference=stable_sort)
+def order(s):
+    x = s.tensor(extreme=s.flip())
+    return call(x, **s.some(dim=s.dim(x), descending=s.flip()))
+
+
+@case("topk", accuracy=EXACT, second=True, signed_zeros=True)
+def first_few(s):
+    x = s.tensor(extreme=s.flip())
+    dim = s.dim(x)
+    length = x.shape[dim] if -x.dim() <= dim < x.dim() else 1
+    k = s.rarely(s.choice((-1, length + 1)), s.randint(0, length), 0.06)
+    return call(x, k, dim, **s.some(largest=s.flip()))
+
+
+@case("sort", accuracy=EXACT, reference=stable_sort, **ON_LARGE)
+def large_along(s):
+    return call(*large(s))
+
+
+@case("topk", accuracy=EXACT, **ON_LARGE)
+def large_first_few(s):
+    x, dim = large(s)
+    return call(x, min(s.choice((1, 5, 50, 512, 700, 5000)), x.shape[dim]), dim, s.flip())
+
+
+def has_ties(c):
+    if c.self.dtype == torch.bool or not -c.self.dim() <= c.dim < c.self.dim():
+        return False
+    ordered = c.self.sort(c.dim).values.movedim(c.dim, 0)
+    ties = (ordered[1:] == ordered[:-1]) | ordered[:-1].isnan()
+    return 0 <= c.k <= len(ordered) and ties.any()
+
+
+differs(
+    "topk takes the earliest of equal elements",
+    "topk",
+    when=has_ties,
+    ours=lambda c: tuple(
+        each.narrow(c.dim, 0, c.k).clone()
+        for each in c.self.sort(stable=True, dim=c.dim, descending=c.largest)
+    ),
+    example=call(torch.ones(5), 2),
+)
+tested_through("sort", "_unselect")
