@@ -12,7 +12,7 @@
     CompositeExplicitAutograd: empty
 
 - func: empty_strided(int[] size, int[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
-  doc: As `empty`, with these strides, which count elements and are not negative.
+  doc: As `empty`, with these strides. Strides count elements, and cannot be negative.
   autogen: empty_strided.out
   dispatch:
     CompositeExplicitAutograd: empty_strided
@@ -30,13 +30,15 @@
     CompositeExplicitAutograd: ones
 
 - func: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
-  doc: A tensor of one value. The default dtype is the value's, which is bool, int64 or float32.
+  doc: >-
+    A tensor filled with one value. The default dtype is bool, int64 or float32, by the type of the
+    value.
   autogen: full.out
   dispatch:
     CompositeExplicitAutograd: full
 
 - func: scalar_tensor(Scalar s, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
-  doc: A tensor without dimensions. The default dtype is float32, whatever the value's.
+  doc: A tensor without dimensions. The default dtype is float32, whatever the type of the value.
   autogen: scalar_tensor.out
   dispatch:
     CompositeExplicitAutograd: scalar_tensor
@@ -105,7 +107,7 @@
 # == random: random numbers and dropout ==
 
 - func: rand(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
-  doc: Uniform numbers from 0 to below 1.
+  doc: Samples from the uniform distribution, from 0 to below 1.
   autogen: rand.out
   dispatch:
     CompositeExplicitAutograd: rand_default
@@ -117,7 +119,7 @@
     CompositeExplicitAutograd: rand_generator
 
 - func: randn(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
-  doc: Normal numbers with mean 0 and deviation 1.
+  doc: Samples from the normal distribution with mean 0 and standard deviation 1.
   autogen: randn.out
   dispatch:
     CompositeExplicitAutograd: randn_default
@@ -161,8 +163,8 @@
 
 - func: uniform_(Tensor(a!) self, float from=0, float to=1, *, Generator? generator=None) -> Tensor(a!)
   doc: >-
-    Sets each element to a uniform number that is at least `from` and, even once it is rounded, less
-    than `to`. If the dtype has no such value, it is `from`.
+    Sets each element to a uniform sample that is at least `from` and, even after rounding, less
+    than `to`. If the dtype has no such value, each element is `from`.
   c_keep: from, to
   meta: uniform_meta
   impl: uniform_impl(random_fill)
@@ -179,7 +181,7 @@
     self: zeros_like(grad)
 
 - func: normal_(Tensor(a!) self, float mean=0, float std=1, *, Generator? generator=None) -> Tensor(a!)
-  doc: Sets each element to a normal number.
+  doc: Sets each element to a sample from a normal distribution.
   c_keep: mean, std
   meta: normal_meta
   impl: normal_impl(random_fill)
@@ -201,10 +203,10 @@
     CompositeExplicitAutograd: normal_out
 
 - func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
-  c_name: integers_
+  c_name: random_integers_
   internal: true
-  meta: integers_meta
-  impl: integers_impl(random_fill)
+  meta: random_integers_meta
+  impl: random_integers_impl(random_fill)
 
 - func: _bernoulli_mask_(Tensor(a!) self, float p, Generator? generator) -> Tensor(a!)
   c_name: bernoulli_mask_
@@ -212,22 +214,24 @@
   meta: bernoulli_meta
   impl: bernoulli_impl(random_fill)
 
-- func: _scale_kept(Tensor self, Tensor mask, float scale) -> Tensor
-  c_name: scale_kept
+- func: _apply_dropout_mask(Tensor self, Tensor mask, float scale) -> Tensor
+  c_name: apply_dropout_mask
   internal: true
   pointwise: self * (scale if mask else 0)
   dtypes: floating
   derivative:
-    self: _scale_kept(grad, mask, scale)
+    self: _apply_dropout_mask(grad, mask, scale)
 
 - func: native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)
-  doc: What `dropout` gives, and a mask of the elements that it kept. It trains unless train is false.
+  doc: >-
+    The result of `dropout`, and a mask of the elements that were kept. An absent train counts as
+    true.
   autogen: native_dropout.out
 
 - func: dropout(Tensor input, float p, bool train) -> Tensor
   doc: >-
-    In training, multiplies each element by 0 with probability p, and otherwise by `1 / (1 - p)`.
-    Outside it, gives input itself.
+    In training, multiplies each element by 0 with probability p, and otherwise by `1 / (1 - p)`. If
+    train is false, returns input itself.
 
 - func: dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
   doc: As `dropout`, in place.
@@ -241,7 +245,9 @@
     Meta: copy_meta
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
-  doc: Copies src, broadcast and converted, from any device. One to or from the CPU waits, unless it is non_blocking and the CPU's side is pinned and contiguous.
+  doc: >-
+    Copies src from any device, with broadcasting and dtype conversion. A copy to or from the CPU
+    blocks, unless non_blocking is true and the CPU tensor is pinned and contiguous.
   device_check: NoCheck
   impl: copy_impl(copy)
   derivative:
@@ -249,7 +255,7 @@
     src: grad
 
 - func: copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
-  doc: What `copy_` would make of a copy of self.
+  doc: As `copy_`, in a new tensor like self.
   device_check: NoCheck
   autogen: copy.out
   dispatch:
@@ -268,7 +274,7 @@
     self: grad
 
 - func: contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)
-  doc: Self if it is in row-major order, or else a copy that is.
+  doc: Self if it is in row-major order, or else a row-major copy.
 
 - func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with another dtype or on another device. `dp_to` copies only when it must.
@@ -282,16 +288,17 @@
     self: grad
 
 - func: to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
-  doc: Self if it has the dtype and `copy` is false, or else a copy that has it.
+  doc: Self if it has the dtype and `copy` is false, or else a copy in that dtype.
 
 - func: _local_scalar_dense(Tensor self) -> Scalar
-  doc: The value of a tensor with one element, exactly, where `dp_item` rounds to a double.
+  doc: >-
+    The exact value of a tensor with one element. `dp_item` rounds the value to a double instead.
   c_name: local_scalar_dense
   dispatch:
     CompositeExplicitAutograd: local_scalar_dense
 
 - func: cat(Tensor[] tensors, int dim=0) -> Tensor
-  doc: Tensors joined along a dimension, in the dtype that holds them all.
+  doc: Concatenates tensors along a dimension, in their promoted dtype.
   c_keep: dim
   meta: cat_meta
   autogen: cat.out
@@ -313,17 +320,19 @@
     self: flip(grad, dims)
 
 - func: repeat(Tensor self, int[] repeats) -> Tensor
-  doc: Copies of self, so many along each dimension. Further repeats add dimensions in front.
+  doc: >-
+    Tiles self `repeats[i]` times along each dimension `i`. Extra items of repeats add dimensions in
+    front.
   autogen: repeat.out
 
 - func: constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor
   doc: >-
-    A copy with a border. `pad` has the widths before and after each dimension, from the last one
-    backward. A negative width cuts.
+    A copy padded with a constant. `pad` has the widths before and after each dimension, from the
+    last dimension backward. A negative width crops.
   autogen: constant_pad_nd.out
 
 - func: fill.Scalar(Tensor self, Scalar value) -> Tensor
-  doc: What `fill_` would make of a copy of self.
+  doc: As `fill_`, in a new tensor like self.
   c_name: fill
   autogen: fill.Scalar_out
   dispatch:
@@ -345,7 +354,7 @@
     self: zeros_like(grad)
 
 - func: zero(Tensor self) -> Tensor
-  doc: What `zero_` would make of a copy of self.
+  doc: As `zero_`, in a new tensor like self.
   autogen: zero.out
 
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
@@ -362,7 +371,7 @@
     self: grad
 
 - func: detach(Tensor(a) self) -> Tensor(a)
-  doc: The same elements, with no history and no need of gradients.
+  doc: A view of the same elements that has no autograd history and does not require gradients.
   view: true
   dispatch:
     CompositeExplicitAutograd: detach_view
@@ -380,14 +389,16 @@
     self: _as_strided_backward(grad, self.sizes, self.strides, stride, result.storage_offset - self.storage_offset)
 
 - func: as_strided_(Tensor(a!) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a!)
-  doc: Makes self that view.
+  doc: As `as_strided`, but changes the sizes, strides and offset of self.
 
 - func: _as_strided_backward(Tensor grad, int[] input_sizes, int[] input_strides, int[] strides, int offset) -> Tensor
   c_name: as_strided_backward
   internal: true
 
 - func: view(Tensor(a) self, int[] size) -> Tensor(a)
-  doc: A view with another shape, in which one size may be -1. An error where the strides forbid it.
+  doc: >-
+    A view with another shape, in which one size may be -1. It is an error if the strides allow no
+    such view.
   view: true
   dispatch:
     CompositeExplicitAutograd: reshaped_view
@@ -398,7 +409,7 @@
   doc: As `view` where the strides allow, or else a copy.
 
 - func: flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)
-  doc: As `reshape`, with the dimensions from start_dim through end_dim made one.
+  doc: As `reshape`, with the dimensions from start_dim through end_dim merged into one dimension.
   c_name: flatten
 
 - func: t(Tensor(a) self) -> Tensor(a)
@@ -431,10 +442,10 @@
   dispatch:
     CompositeExplicitAutograd: permute_view
   derivative:
-    self: _unpermute(grad, dims)
+    self: _permute_backward(grad, dims)
 
-- func: _unpermute(Tensor(a) self, int[] dims) -> Tensor(a)
-  c_name: unpermute
+- func: _permute_backward(Tensor(a) self, int[] dims) -> Tensor(a)
+  c_name: permute_backward
   internal: true
 
 - func: expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)
@@ -457,7 +468,7 @@
   doc: Drops a dimension of self, if its size is 1.
 
 - func: squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)
-  doc: A view without those of the dimensions whose size is 1.
+  doc: A view without each of the given dimensions whose size is 1.
   view: true
   dispatch:
     CompositeExplicitAutograd: squeeze_dims_view
@@ -465,7 +476,7 @@
     self: reshape(grad, self.sizes)
 
 - func: squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)
-  doc: Drops those of the dimensions of self whose size is 1.
+  doc: Drops each of the given dimensions of self whose size is 1.
 
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1.
@@ -507,18 +518,21 @@
   doc: A view of `length` indices from `start`, all of which must exist.
 
 - func: split.Tensor(Tensor(a -> *) self, int split_size, int dim=0) -> Tensor(a)[]
-  doc: Views of `split_size` indices each along a dimension. The last may have fewer.
+  doc: Views of `split_size` indices each along a dimension. The last view may be shorter.
   c_keep: dim
 
 - func: split_with_sizes(Tensor(a -> *) self, int[] split_sizes, int dim=0) -> Tensor(a)[]
-  doc: Views of these lengths along a dimension, which they must cover.
+  doc: >-
+    Views of these lengths along a dimension. The lengths must add up to the size of the dimension.
   c_keep: dim
   dispatch:
     CompositeExplicitAutograd: split_views
     Autograd: split_with_sizes_autograd
 
 - func: diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)
-  doc: A view in which a diagonal, last, takes the place of two dimensions. A positive offset is above the main one.
+  doc: >-
+    A view of the diagonal of dim1 and dim2, which becomes the last dimension. A positive offset is
+    above the main diagonal.
   view: true
   dispatch:
     CompositeExplicitAutograd: diagonal_view
@@ -578,12 +592,14 @@
   autogen: div_.Tensor, div.out
 
 - func: div.Scalar(Tensor self, Scalar other) -> Tensor
-  doc: Each element over a number. Integers give float32.
+  doc: Each element divided by a number. Integers give float32.
   pointwise: self / other
   autogen: div_.Scalar, div.Scalar_out
 
 - func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
-  doc: The quotient, rounded by "floor" or "trunc" and so of the operands' dtype; with NULL, as `div`. To round an integer over 0 is an error.
+  doc: >-
+    The quotient, rounded by "floor" or "trunc", in the dtype of the operands. With NULL, it is
+    `div`. A rounded integer division by 0 is an error.
   c_name: div_mode
   pointwise:
     floating: >-
@@ -596,19 +612,25 @@
   autogen: div_.Tensor_mode, div.out_mode
 
 - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: What is left after a division that rounds down. It has the sign of other. An integer over 0 is an error.
+  doc: >-
+    The remainder of a division that rounds down. It has the sign of other. An integer division by 0
+    is an error.
   pointwise: self % other
   check: division_check
   autogen: remainder_.Tensor, remainder.Tensor_out
 
 - func: fmod.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: What is left after a division that rounds toward zero. It has the sign of self. An integer over 0 is an error.
+  doc: >-
+    The remainder of a division that rounds toward zero. It has the sign of self. An integer
+    division by 0 is an error.
   pointwise: math.fmod(self, other)
   check: division_check
   autogen: fmod_.Tensor, fmod.Tensor_out
 
 - func: pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
-  doc: Each element to the power of the matching one. Among integers, a fraction gives 0.
+  doc: >-
+    Each element to the power of the matching exponent. For integers, a power that would be a
+    fraction gives 0.
   c_name: pow
   pointwise:
     floating: self ** exponent
@@ -618,7 +640,7 @@
   autocast: {CUDA: float32}
 
 - func: pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor
-  doc: Each element to one power, which for integers is not negative.
+  doc: Each element to the power of a number. For integers, the exponent cannot be negative.
   c_name: pow_scalar
   pointwise:
     floating: >-
@@ -651,7 +673,9 @@
   autocast: {CUDA: widest}
 
 - func: lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor
-  doc: The point at `weight` on the way from self to end, measured from the nearer of them.
+  doc: >-
+    Linear interpolation, `self + weight * (end - self)`. It is computed from whichever of self and
+    end is nearer.
   pointwise: self + weight * (end - self) if abs(weight) < 0.5 else end - (end - self) * (1 - weight)
   coefficients: weight
   dtypes: floating
@@ -662,7 +686,9 @@
     end: grad * weight
 
 - func: maximum(Tensor self, Tensor other) -> Tensor
-  doc: The greater of matching elements, or NaN if either is. Equal ones share the gradient.
+  doc: >-
+    The greater of matching elements, or NaN if either is NaN. Equal elements each get half of the
+    gradient.
   pointwise: self if self > other or isnan(self) else other
   autogen: maximum.out
   derivative:
@@ -670,7 +696,9 @@
     other: 0 if self > other else grad / 2 if self == other else grad
 
 - func: minimum(Tensor self, Tensor other) -> Tensor
-  doc: The lesser of matching elements, or NaN if either is. Equal ones share the gradient.
+  doc: >-
+    The lesser of matching elements, or NaN if either is NaN. Equal elements each get half of the
+    gradient.
   pointwise: self if self < other or isnan(self) else other
   autogen: minimum.out
   derivative:
@@ -678,7 +706,9 @@
     other: 0 if self < other else grad / 2 if self == other else grad
 
 - func: clamp(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
-  doc: Each element raised to min and then lowered to max. One of them may be absent. NaN stays NaN.
+  doc: >-
+    Each element raised to min and then lowered to max. One of the bounds may be absent. NaN stays
+    NaN.
   c_keep: min, max
   pointwise: >-
     (self if min is None else maximum(self, min)) if max is None else
@@ -689,18 +719,18 @@
     self: grad if (min is None or self > min) and (max is None or self < max) else 0
 
 - func: abs(Tensor self) -> Tensor
-  doc: The magnitude. The least integer is its own.
+  doc: The absolute value. The minimum of a signed integer dtype stays as it is.
   pointwise: math.abs(self)
   dtypes: numeric
   autogen: abs_, abs.out
 
 - func: sign(Tensor self) -> Tensor
-  doc: 1, 0 or -1. NaN gives 0.
+  doc: The sign of each element, as 1, 0 or -1. NaN gives 0.
   pointwise: (self > 0) - (self < 0)
   autogen: sign_, sign.out
 
 - func: neg(Tensor self) -> Tensor
-  doc: The opposite of each element.
+  doc: The negation of each element.
   pointwise: -self
   dtypes: numeric
   autogen: neg_, neg.out
@@ -753,7 +783,7 @@
     self: grad * result
 
 - func: expm1(Tensor self) -> Tensor
-  doc: One less than the exponential, accurate near 0.
+  doc: "`exp(self) - 1`, accurate near 0."
   pointwise: math.expm1(self)
   autogen: expm1_, expm1.out
   autocast: {CUDA: float32}
@@ -769,7 +799,7 @@
     self: grad / self
 
 - func: log1p(Tensor self) -> Tensor
-  doc: The logarithm of one more than each element, accurate near 0.
+  doc: "`log(1 + self)`, accurate near 0."
   pointwise: math.log1p(self)
   autogen: log1p_, log1p.out
   autocast: {CUDA: float32}
@@ -819,7 +849,7 @@
   autogen: erf_, erf.out
 
 - func: erfc(Tensor self) -> Tensor
-  doc: One less the error function, accurate where that is near 1.
+  doc: The complementary error function, `1 - erf(self)`. It stays accurate where `erf` is near 1.
   pointwise: math.erfc(self)
   autogen: erfc_, erfc.out
 
@@ -840,7 +870,7 @@
   autogen: ceil_, ceil.out
 
 - func: round(Tensor self) -> Tensor
-  doc: Rounds to the nearest integer, and halves to the even one.
+  doc: Rounds to the nearest integer. Ties go to the even integer.
   pointwise:
     floating: math.round(self)
     integer: self
@@ -885,14 +915,16 @@
     self: grad * sigmoid(self) * (1 if isinf(self) else 1 + self * (1 - sigmoid(self)))
 
 - func: gelu(Tensor self, *, str approximate='none') -> Tensor
-  doc: Each element times the normal distribution's mass below it; with "tanh", as GPT-2 estimates that.
+  doc: >-
+    Each element times the standard normal CDF of that element. With "tanh", it is the approximation
+    that GPT-2 uses.
   pointwise: >-
     -0.0 if self == -math.inf else
     self * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) if approximate == "tanh"
     else 0.5 * self * (1 + erf(self * 0.7071067811865476))
   dtypes: floating
   autogen: gelu_, gelu.out
-  derivative:  # with sigmoid(-u) where 1 - sigmoid(u) would cancel; past 40 it is flat
+  derivative:  # 1 - sigmoid(u) would cancel, so this uses sigmoid(-u); past 40 the slope is 0 or 1
     self: >-
       grad * (self > 0) if abs(self) > 40 else
       grad * sigmoid(1.5957691216057308 * (self + 0.044715 * self ** 3)) * (
@@ -907,7 +939,7 @@
   dtypes: floating
   autogen: softplus.out
   autocast: {CUDA: float32}
-  derivative:  # the sigmoid, by the exp that a caller's gradient needs anyway; past 40 it is 1
+  derivative:  # the sigmoid, from an exp that a caller's gradient needs too; past 40 it is 1
     self: >-
       grad if self * beta > minimum(threshold, 40)
       else grad * (exp(self * beta) / (1 + exp(self * beta)))
@@ -945,7 +977,7 @@
   autogen: ne_.Scalar, ne.Scalar_out
 
 - func: lt.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: Whether each element is less than the matching one.
+  doc: Whether each element is less than the matching element.
   pointwise: self < other
   autogen: lt_.Tensor, lt.Tensor_out
 
@@ -955,7 +987,7 @@
   autogen: lt_.Scalar, lt.Scalar_out
 
 - func: le.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: Whether each element is at most the matching one.
+  doc: Whether each element is at most the matching element.
   pointwise: self <= other
   autogen: le_.Tensor, le.Tensor_out
 
@@ -965,7 +997,7 @@
   autogen: le_.Scalar, le.Scalar_out
 
 - func: gt.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: Whether each element is greater than the matching one.
+  doc: Whether each element is greater than the matching element.
   pointwise: self > other
   autogen: gt_.Tensor, gt.Tensor_out
 
@@ -975,7 +1007,7 @@
   autogen: gt_.Scalar, gt.Scalar_out
 
 - func: ge.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: Whether each element is at least the matching one.
+  doc: Whether each element is at least the matching element.
   pointwise: self >= other
   autogen: ge_.Tensor, ge.Tensor_out
 
@@ -995,12 +1027,12 @@
   autogen: isinf.out
 
 - func: logical_and(Tensor self, Tensor other) -> Tensor
-  doc: Whether neither of matching elements is 0.
+  doc: Whether both matching elements are nonzero.
   pointwise: self != 0 and other != 0
   autogen: logical_and_, logical_and.out
 
 - func: logical_or(Tensor self, Tensor other) -> Tensor
-  doc: Whether either of matching elements is other than 0.
+  doc: Whether either of the matching elements is nonzero.
   pointwise: self != 0 or other != 0
   autogen: logical_or_, logical_or.out
 
@@ -1010,19 +1042,19 @@
   autogen: logical_not_, logical_not.out
 
 - func: bitwise_and.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: The bits that are set in both of matching integers or bools.
+  doc: The bitwise AND of matching integers or bools.
   pointwise:
     integer: self & other
   autogen: bitwise_and_.Tensor, bitwise_and.Tensor_out
 
 - func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: The bits that are set in either of matching integers or bools.
+  doc: The bitwise OR of matching integers or bools.
   pointwise:
     integer: self | other
   autogen: bitwise_or_.Tensor, bitwise_or.Tensor_out
 
 - func: bitwise_xor.Tensor(Tensor self, Tensor other) -> Tensor
-  doc: The bits that are set in just one of matching integers or bools.
+  doc: The bitwise XOR of matching integers or bools.
   pointwise:
     integer: self ^ other
   autogen: bitwise_xor_.Tensor, bitwise_xor.Tensor_out
@@ -1118,30 +1150,34 @@
       * exp(self - _unreduce(result, self.sizes, dim, keepdim))
 
 - func: max(Tensor self) -> Tensor
-  doc: The greatest element, or NaN if there is one. Elements that tie share the gradient.
+  doc: >-
+    The maximum element, or NaN if any element is NaN. The gradient is divided evenly among elements
+    that tie.
   meta: extremum_meta
   impl: max_impl(reduce)
   autogen: max.unary_out
   derivative:
-    self: _share_evenly(grad, self == result or isnan(self), None, False)
+    self: _evenly_distribute_backward(grad, self == result or isnan(self), None, False)
 
 - func: amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
-  doc: >
-    The maximum over some dimensions; over all if `dim` is empty. NaN wins, and elements that tie
-    share the gradient.
+  doc: >-
+    The maximum over some dimensions; over all if `dim` is empty. NaN propagates. The gradient is
+    divided evenly among elements that tie.
   c_keep: dim
   meta: extrema_meta
   impl: amax_impl(reduce)
   autogen: amax.out
   derivative:
-    self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+    self: _evenly_distribute_backward(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
-  doc: The first NaN along a dimension, or else the first maximum, and its index. It alone gets the gradient.
+  doc: >-
+    The first NaN along a dimension, or else the first maximum, and its index. Only that element
+    gets the gradient.
   meta: indexed_extrema_meta
   impl: max_dim_impl(reduce)
   derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
 - func: max.dim_max(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) max, Tensor(b!) max_values) -> (Tensor(a!) values, Tensor(b!) indices)
@@ -1158,30 +1194,34 @@
   derivative: none
 
 - func: min(Tensor self) -> Tensor
-  doc: The least element, or NaN if there is one. Elements that tie share the gradient.
+  doc: >-
+    The minimum element, or NaN if any element is NaN. The gradient is divided evenly among elements
+    that tie.
   meta: extremum_meta
   impl: min_impl(reduce)
   autogen: min.unary_out
   derivative:
-    self: _share_evenly(grad, self == result or isnan(self), None, False)
+    self: _evenly_distribute_backward(grad, self == result or isnan(self), None, False)
 
 - func: amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
-  doc: >
-    The minimum over some dimensions; over all if `dim` is empty. NaN wins, and elements that tie
-    share the gradient.
+  doc: >-
+    The minimum over some dimensions; over all if `dim` is empty. NaN propagates. The gradient is
+    divided evenly among elements that tie.
   c_keep: dim
   meta: extrema_meta
   impl: amin_impl(reduce)
   autogen: amin.out
   derivative:
-    self: _share_evenly(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+    self: _evenly_distribute_backward(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
-  doc: The first NaN along a dimension, or else the first minimum, and its index. It alone gets the gradient.
+  doc: >-
+    The first NaN along a dimension, or else the first minimum, and its index. Only that element
+    gets the gradient.
   meta: indexed_extrema_meta
   impl: min_dim_impl(reduce)
   derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
 - func: min.dim_min(Tensor self, int dim, bool keepdim=False, *, Tensor(a!) min, Tensor(b!) min_indices) -> (Tensor(a!) values, Tensor(b!) indices)
@@ -1199,28 +1239,28 @@
 
 - func: any(Tensor self) -> Tensor
   doc: Whether some element is other than 0. The result is bool, but uint8 for uint8.
-  meta: truth_meta
+  meta: any_all_meta
   impl: any_impl(reduce)
   autogen: any.all_out
   derivative: none
 
 - func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether some element along a dimension is other than 0. The result is bool, but uint8 for uint8.
-  meta: truth_dim_meta
+  meta: any_all_dim_meta
   impl: any_dim_impl(reduce)
   autogen: any.out
   derivative: none
 
 - func: all(Tensor self) -> Tensor
   doc: Whether every element is other than 0. The result is bool, but uint8 for uint8.
-  meta: truth_meta
+  meta: any_all_meta
   impl: all_impl(reduce)
   autogen: all.all_out
   derivative: none
 
 - func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether every element along a dimension is other than 0. The result is bool, but uint8 for uint8.
-  meta: truth_dim_meta
+  meta: any_all_dim_meta
   impl: all_dim_impl(reduce)
   autogen: all.out
   derivative: none
@@ -1230,14 +1270,14 @@
   c_name: unreduce
   internal: true
 
-- func: _unselect(Tensor self, Tensor indices, int[] sizes, int dim) -> Tensor
+- func: _value_selecting_backward(Tensor self, Tensor indices, int[] sizes, int dim) -> Tensor
   doc: Puts values that were picked along a dimension back in their places, among zeros.
-  c_name: unselect
+  c_name: value_selecting_backward
   internal: true
 
-- func: _share_evenly(Tensor self, Tensor mask, int[]? dim, bool keepdim) -> Tensor
-  doc: Divides each result of a reduction among those of its elements that `mask` marks.
-  c_name: share_evenly
+- func: _evenly_distribute_backward(Tensor self, Tensor mask, int[]? dim, bool keepdim) -> Tensor
+  doc: Divides each gradient of a reduction evenly among the reduced elements that `mask` marks.
+  c_name: evenly_distribute_backward
   internal: true
 
 - func: _prod_backward(Tensor grad, Tensor self, int dim) -> Tensor
@@ -1268,7 +1308,9 @@
     self: flip(cumsum(flip(grad, [dim]), dim, dtype=self.dtype), [dim])
 
 - func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
-  doc: The running sum along a dimension, in the dtype of `self`, which `dtype` may only repeat.
+  doc: >-
+    The running sum along a dimension, in place. If `dtype` is given, it must be the dtype of
+    `self`.
   autocast: none
 
 # == sort: sorting and top-k ==
@@ -1286,19 +1328,21 @@
   impl: sort_impl(sort)
   autogen: sort.values
   derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
 - func: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
-  doc: The first `k` of what `sort` gives, descending if `largest`. They are in order whatever `sorted` is.
+  doc: >-
+    The first `k` results of `sort`, descending if `largest`. The results are sorted even if
+    `sorted` is false.
   meta: topk_meta
   impl: topk_impl(sort)
   autogen: topk.values
   derivative:
-    self: _unselect(grad, indices, self.sizes, dim)
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
-# == indexing: gather and scatter, masks and triangles ==
+# == indexing: gather and scatter, tril, triu and nonzero ==
 
 - stub: gather_scatter(struct dp_index_job)
   dispatch:
@@ -1308,7 +1352,8 @@
 - func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
   doc: >-
     For each element of index, the element of self at the same position, but at that index along
-    dim. Here and below, indices are int64 or int32, and a negative one is an error.
+    dim. In all the indexing operators, indices are int64 or int32, and a negative index is an
+    error.
   meta: gather_meta
   impl: gather_impl(gather_scatter)
   autogen: gather.out
@@ -1346,14 +1391,14 @@
 
 - func: embedding_dense_backward(Tensor grad_output, Tensor indices, int num_weights, int padding_idx, bool scale_grad_by_freq) -> Tensor
   doc: >-
-    The gradient of `embedding`. Each row is the sum of those of grad_output that have its index, or
-    with scale_grad_by_freq their mean. The row padding_idx is zero.
+    The gradient of `embedding`. Each row is the sum of the rows of grad_output that have its index,
+    or with scale_grad_by_freq their mean. The row padding_idx is zero.
   autogen: embedding_dense_backward.out
 
 - func: scatter_.src(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   doc: >-
-    Puts elements of src into self, at the positions that `gather` would read. Of several for one
-    position, the last stays on the CPU, and any one on CUDA.
+    Puts elements of src into self, at the positions that `gather` would read. If several elements
+    go to one position, the last of them wins on the CPU, and any of them may win on CUDA.
   c_name: scatter_
   meta: scatter_meta
   impl: scatter_impl(gather_scatter)
@@ -1399,8 +1444,8 @@
 
 - func: tril_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
   doc: >-
-    Zeroes what lies above a diagonal of each matrix. The main diagonal is 0, and those above it are
-    positive.
+    Zeroes the elements above a diagonal of each matrix. The main diagonal is 0, and the diagonals
+    above it are positive.
   meta: tril_meta
   impl: tril_impl(zero_diagonals)
   autogen: tril, tril.out
@@ -1408,7 +1453,7 @@
     self: tril(grad, diagonal)
 
 - func: triu_(Tensor(a!) self, int diagonal=0) -> Tensor(a!)
-  doc: As `tril_`, but zeroes what lies below the diagonal.
+  doc: As `tril_`, but zeroes the elements below the diagonal.
   meta: tril_meta
   impl: triu_impl(zero_diagonals)
   autogen: triu, triu.out
@@ -1422,15 +1467,15 @@
 
 - func: nonzero(Tensor self) -> Tensor
   doc: >-
-    A row of indices for each element that is not zero, in row-major order. It waits for the device,
-    to learn how many there are.
+    A row of indices for each nonzero element, in row-major order. It waits for the device, to learn
+    the number of rows.
   autogen: nonzero.out
   impl: nonzero_impl(nonzero)
   dispatch:
     Meta: nonzero_meta
   derivative: none
 
-# == matmul: matrix products ==
+# == matmul: gemm and the matrix products over it ==
 
 - stub: gemm(struct dp_gemm)
   dispatch:
@@ -1455,7 +1500,7 @@
     mat2: _mm_laid_out(t(self), grad, mat2.strides)
 
 - func: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
-  doc: "`beta * self + alpha * (mat1 @ mat2)`. A term whose factor is 0 is not read."
+  doc: "`beta * self + alpha * (mat1 @ mat2)`. If beta or alpha is 0, its term is not read."
   meta: addmm_meta
   impl: addmm_impl(gemm), addmm_sparse_dense_impl(spmm)
   autogen: addmm_, addmm.out
@@ -1481,7 +1526,7 @@
     mat2: bmm(transpose(self, 1, 2), grad)
 
 - func: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
-  doc: "`beta * self + alpha * bmm(batch1, batch2)`. A term whose factor is 0 is not read."
+  doc: "`beta * self + alpha * bmm(batch1, batch2)`. If beta or alpha is 0, its term is not read."
   meta: baddbmm_meta
   impl: baddbmm_impl(gemm)
   autogen: baddbmm_, baddbmm.out
@@ -1492,7 +1537,7 @@
     batch2: bmm(transpose(batch1, 1, 2), grad) * alpha
 
 - func: _wide_bmm(Tensor self, Tensor mat2, float alpha) -> Tensor
-  doc: "`alpha * bmm(self, mat2)`, left in float32 if they are 16-bit floats."
+  doc: "`alpha * bmm(self, mat2)`, left in float32 if the operands are 16-bit floats."
   c_name: wide_bmm
   internal: true
   meta: wide_bmm_meta
@@ -1513,7 +1558,7 @@
 
 - func: matmul(Tensor self, Tensor other) -> Tensor
   doc: >-
-    The matrix product over the last two dimensions; those before them broadcast. A vector counts
+    The matrix product over the last two dimensions; the batch dimensions broadcast. A vector counts
     as a row on the left and a column on the right, and the result lacks that dimension.
   autogen: matmul.out
   autocast: lower
@@ -1604,7 +1649,7 @@
     result1, result2: none
 
 - func: _norm_backward(Tensor grad, Tensor input, int[] normalized_shape, Tensor? weight, float eps, bool centers, bool[3] output_mask) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
-  doc: The gradients of `layer_norm`, or without `centers` of `rms_norm`.
+  doc: The gradients of `layer_norm`, or of `rms_norm` if `centers` is false.
   c_name: norm_backward
   internal: true
   meta: norm_backward_meta
@@ -1635,7 +1680,8 @@
 - func: rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
   doc: >-
     `input / sqrt(mean(input ** 2) + eps) * weight`, over the last dimensions, which have
-    normalized_shape. eps is by default the epsilon of float32, or for float64 its own.
+    normalized_shape. The default eps is the machine epsilon of float64 for a float64 input, and
+    otherwise of float32.
   c_keep: weight
   autocast: {CUDA: float32}
 
@@ -1643,10 +1689,10 @@
 
 - func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
   doc: >-
-    `softmax(scale * query @ key.T + attn_mask) @ value`; scale is by default one over the root of
-    query's last size. A bool mask is true where a query may look, and with is_causal query i sees
-    keys 0 to i. A query that sees nothing gives zeros. With enable_gqa, neighbouring heads of
-    query share one of key and value.
+    `softmax(scale * query @ key.T + attn_mask) @ value`. The default scale is `1 / sqrt(E)`, where
+    E is the last size of query. A bool mask is true where a query may attend, and with is_causal
+    query i attends to keys 0 to i. A fully masked query gives zeros. With enable_gqa, neighbouring
+    heads of query share one head of key and value.
   autogen: scaled_dot_product_attention.out
   autocast: lower
 
@@ -1671,7 +1717,7 @@
 # == loss ==
 
 - func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
-  doc: The squares of the differences between matching elements; by default their mean.
+  doc: The squared differences between matching elements. By default the result is their mean.
   autogen: mse_loss.out
   autocast: float32
 
@@ -1699,7 +1745,7 @@
 - func: nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100) -> Tensor
   doc: >-
     The negative log-likelihood of int64 or uint8 class indices, given log-probabilities of shape
-    (C) or (N, C). Targets equal to ignore_index count for nothing, not even in the mean.
+    (C) or (N, C). Targets equal to ignore_index add nothing, and the mean does not count them.
   autogen: nll_loss.out
   autocast: float32
 
@@ -1713,8 +1759,9 @@
 
 - func: sparse_coo_tensor.indices_size(Tensor indices, Tensor values, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool? is_coalesced=None) -> Tensor
   doc: >-
-    A sparse tensor, with a copy of each of values at the coordinates in its column of indices.
-    Duplicates sum. The indices are checked, and so is a promise that they are coalesced.
+    A sparse COO tensor, which copies each of values to the coordinates in its column of indices.
+    Duplicates are summed. The indices are checked, and with is_coalesced their order is checked
+    too.
   c_name: sparse_coo_tensor
   device_check: NoCheck
   dispatch:
@@ -1726,7 +1773,9 @@
     CompositeExplicitAutograd: to_sparse
 
 - func: to_dense(Tensor self, ScalarType? dtype=None, *, bool? masked_grad=None) -> Tensor
-  doc: The same elements in a strided tensor; self itself if it is one, and of that dtype.
+  doc: >-
+    The same elements in a strided tensor. Returns self if self is already strided and has that
+    dtype.
   dispatch:
     CompositeExplicitAutograd: to_dense
     SparseCPU, SparseCUDA: to_dense_sparse
@@ -1741,13 +1790,16 @@
     self: grad
 
 - func: is_coalesced(Tensor self) -> bool
-  doc: Whether a sparse tensor is known to have its entries in row-major order, and none twice.
+  doc: >-
+    Whether a sparse tensor is known to have its entries in row-major order, with no duplicates.
   dispatch:
     SparseCPU, SparseCUDA: is_coalesced_sparse
   derivative: none
 
 - func: indices(Tensor(a) self) -> Tensor(a)
-  doc: The coordinates of a coalesced tensor's entries, a column for each. They are read-only.
+  doc: >-
+    The coordinates of a coalesced tensor's entries, with a column for each entry. They are
+    read-only.
   dispatch:
     SparseCPU, SparseCUDA: indices_sparse
   derivative: none
@@ -1758,7 +1810,7 @@
     SparseCPU, SparseCUDA: values_sparse
 
 - func: _nnz(Tensor self) -> int
-  doc: How many entries a sparse tensor has, with duplicates and zeros.
+  doc: How many entries a sparse tensor stores, including duplicates and zeros.
   c_name: nnz
   dispatch:
     SparseCPU, SparseCUDA: nnz_sparse

@@ -1,6 +1,5 @@
 /* copy_ and fill_. */
-#include "cpu/copy.h"
-
+#include "cpu/common/loops.h"
 #include "cpu/common/transposed_loops.h"
 #include "ops/copy/fill.h"
 #include "ops_kernels.h"
@@ -12,7 +11,7 @@ static void copy_run(const dp_iter *iter, char *const *data, int64_t count,
 }
 
 dp_status copy_cpu(const dp_iter *iter) {
-    return dp_cpu_for_each_turned_run(iter, copy_run, NULL);
+    return dp_cpu_for_each_run_transposing(iter, copy_run, NULL);
 }
 
 static void fill_run(const dp_iter *iter, char *const *data, int64_t count, const void *element) {

@@ -4,26 +4,26 @@
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
 
-typedef struct terms {
+typedef struct arange_task {
     dp_arange_job sequence;
     dp_span out;
-} terms;
+} arange_task;
 
-static void write_terms(int64_t begin, int64_t end, void *context) {
-    const terms all = *(const terms *)context;
+static void write_elements(int64_t begin, int64_t end, void *context) {
+    const arange_task task = *(const arange_task *)context;
     dp_number numbers[DP_RUN_LENGTH];
-    const dp_span from = dp_dense_span(numbers, all.sequence.dtype);
+    const dp_span from = dp_dense_span(numbers, task.sequence.dtype);
     for (int64_t first = begin; first < end; first += DP_RUN_LENGTH) {
         const int64_t count = dp_min_i64(end - first, DP_RUN_LENGTH);
         for (int64_t i = 0; i < count; i++)
-            if (from.dtype == DP_F64) numbers[i].f64 = dp_real_term(&all.sequence, first + i);
-            else numbers[i].i64 = dp_integer_term(&all.sequence, first + i);
-        const dp_span to = dp_dense_span(all.out.data + first * all.out.stride, all.out.dtype);
+            if (from.dtype == DP_F64) numbers[i].f64 = dp_real_term(&task.sequence, first + i);
+            else numbers[i].i64 = dp_integer_term(&task.sequence, first + i);
+        const dp_span to = dp_dense_span(task.out.data + first * task.out.stride, task.out.dtype);
         dp_cpu_convert(&to, &from, count);
     }
 }
 
-/* Glue makes its results in ordinary memory. */
+/* The generated code allocates results in pageable memory, so a pinned result needs new storage. */
 static dp_status move_to_pinned(dp_tensor *out) {
     const dp_geometry geometry = dp_geometry_of(out->impl);
     const dp_tensor *pinned = dp_new_with_options(
@@ -36,8 +36,8 @@ dp_status arange_cpu(dp_tensor *out, dp_scalar start, DP_UNUSED dp_scalar end, d
                      dp_options options) {
     if (options.pin_memory) DP_TRY(move_to_pinned(out));
     const dp_impl *impl = out->impl;
-    terms all = {dp_arange_job_of(start, step, impl->dtype),
-                 dp_dense_span(impl->data, impl->dtype)};
-    dp_parallel_for(impl->numel, DP_GRAIN, write_terms, &all);
+    arange_task task = {dp_arange_job_of(start, step, impl->dtype),
+                        dp_dense_span(impl->data, impl->dtype)};
+    dp_parallel_for(impl->numel, DP_GRAIN, write_elements, &task);
     return DP_OK;
 }

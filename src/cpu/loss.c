@@ -17,7 +17,7 @@ static dp_status prepare(dp_nll *nll, const dp_tensor *self, const dp_tensor *ta
     return DP_OK;
 }
 
-/* An element by row and column, of a matrix or of anything with fewer dimensions. */
+/* Addresses an element by row and column, in a tensor with at most two dimensions. */
 static char *element(const dp_tensor *tensor, int64_t row, int64_t column) {
     const dp_impl *impl = tensor->impl;
     const int64_t row_stride = impl->ndim == 2 ? impl->strides[0] : 0;

@@ -1,5 +1,5 @@
-/* Running sums, kept in double or int64_t. A thread takes whole lines, and adds each one's elements
- * in order. Lines that lie side by side advance together. */
+/* cumsum, accumulated in double or int64_t. A thread takes whole lines, and adds each line's
+ * elements in order. Lines that lie side by side advance together. */
 #include "ops_kernels.h"
 #include "tensor/lines.h"
 

@@ -1,22 +1,23 @@
-/* Python's `//`, `%` and `**`, on any device. None of them traps: what overflows wraps, and an
- * integer over 0 gives 0, with a remainder of 0, which it is for the caller to report. */
+/* Python's `//`, `%` and `**`, on any device. None of these functions traps. A result that
+ * overflows wraps. An integer divided by 0 gives a quotient and a remainder of 0, and the caller
+ * must report the error. */
 #ifndef LIBDISPATCH_INTERNAL_ARITHMETIC_H
 #define LIBDISPATCH_INTERNAL_ARITHMETIC_H
 
 #include <libdispatch/kernel/base.h>
 
-/* Passes a divisor on, and notes whether it is 0. */
+/* Returns `divisor`, and sets `*has_met_zero` if the divisor is 0. */
 DP_INLINE int64_t dp_divisor(int64_t divisor, bool *has_met_zero) {
     if (divisor == 0) *has_met_zero = true;
     return divisor;
 }
 
-/* With the sign of the dividend. */
+/* The remainder has the sign of the dividend. */
 DP_INLINE int64_t dp_fmod_i64(int64_t dividend, int64_t divisor) {
     return divisor == 0 || divisor == -1 ? 0 : dividend % divisor;
 }
 
-/* With the sign of the divisor. */
+/* The remainder has the sign of the divisor. */
 DP_INLINE int64_t dp_modulo_i64(int64_t dividend, int64_t divisor) {
     const int64_t rest = dp_fmod_i64(dividend, divisor);
     return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
@@ -36,14 +37,16 @@ DP_INLINE int64_t dp_power_i64(int64_t base, int64_t exponent) {
     return (int64_t)power;
 }
 
-/* These call builtins, since <math.h> would take names that hosts give to their kernels. */
+/* The functions below call builtins, since <math.h> would take names that hosts give to their
+ * kernels. */
 
 DP_INLINE double dp_modulo(double dividend, double divisor) {
     const double rest = __builtin_fmod(dividend, divisor);
     return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
-/* Goes by the exact remainder, since the rounded quotient may have reached the next integer. */
+/* Floor division. It starts from the exact remainder, since the rounded quotient may have reached
+ * the next integer. */
 DP_INLINE double dp_quotient(double dividend, double divisor) {
     if (divisor == 0) return dividend / divisor;
     const double rest = __builtin_fmod(dividend, divisor);

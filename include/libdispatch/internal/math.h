@@ -1,8 +1,8 @@
 /* <math.h>, for loops that are to vectorise.
  *
- * glibc has vector forms of these functions in libmvec, within 4 ulp, but declares them only under
- * -ffast-math, which would give up NaN and infinity. With AVX-512 the library has faster forms of
- * expf and erff, and the assembler gives them the includer's calls. */
+ * glibc has vector versions of these functions in libmvec, within 4 ulp, but declares them only
+ * under -ffast-math, which would give up NaN and infinity. For AVX-512, libdispatch has its own
+ * faster expf and erff. The `.set` directives below redirect the including file's calls to them. */
 #ifndef LIBDISPATCH_INTERNAL_MATH_H
 #define LIBDISPATCH_INTERNAL_MATH_H
 

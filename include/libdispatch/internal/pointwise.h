@@ -12,38 +12,38 @@ DP_BEGIN_C
 #define DP_MAX_SCALARS 8
 
 /* Note [Integers among floats]
- * Integers that meet only integers are computed in int64, even in a call whose result is floating.
- * Each operand for which that may matter is `exact`: a loop gets it in the compute type, as an
- * int64 too, and with a bit that says whether it is an integer. Scalars cost nothing to pass so,
- * but tensors do. So an expression with exact tensors has a second, `mixed` loop, which runs only
- * when one of them holds integers. */
+ * An operation on two integers is computed in int64, even in a call whose result is floating. An
+ * operand that may take part in such an operation is called `exact`. A loop gets an exact operand
+ * both in the compute type and as an int64, with a bit that says whether the operand is an integer.
+ * Passing a scalar twice is free, but passing a tensor twice is not. So an expression with exact
+ * tensors has a second, `mixed` loop, which runs only when an exact tensor holds integers. */
 
 /* What the generator has worked out about an expression. */
 typedef struct dp_pointwise {
-    const char *name; /* the operator's, if it divides */
+    const char *name; /* the operator's name, if the operator divides */
     int tensor_count, scalar_count;
-    const char *const *names; /* the tensors', then the scalars' */
-    dp_dtypes accepted;       /* of each tensor that is not a condition */
+    const char *const *names; /* of the tensors, and then of the scalars */
+    dp_dtypes accepted;       /* the dtypes allowed for each tensor that is not a condition */
     uint32_t conditions;      /* a bit for each tensor that must be bool, and does not promote */
     uint32_t coefficients;    /* a bit for each scalar that does not promote */
-    uint32_t exact_tensors, exact_scalars; /* a bit for each */
+    uint32_t exact_tensors, exact_scalars; /* a bit for each exact operand */
     bool promotes_first;       /* as in ATen: an operand that is not exact takes the common dtype */
-    bool divides;              /* it may divide an integer by 0 */
-    bool divides_among_floats; /* even if all its tensors are floating */
+    bool divides;              /* the expression may divide an integer by 0 */
+    bool divides_among_floats; /* it may do so even if all its tensors are floating */
     bool needs_floats;         /* integer operands are promoted to float32 */
     bool gives_bool;
-    bool needs_integers; /* it has no expression for floats */
-    bool has_check;      /* which answers for the coefficients */
+    bool needs_integers; /* the operator has no expression for floats */
+    bool has_check;      /* the entry's `check` function checks the coefficients */
     int case_index;      /* among the settings of its entry's str and optional arguments */
 } dp_pointwise;
 
-/* What is the same for each element of a call. */
+/* The values that are the same for every element of a call. */
 typedef struct dp_uniforms {
     dp_number scalars[DP_MAX_SCALARS];
-    int64_t integers[DP_MAX_SCALARS]; /* for the exact scalars: the value, if that is an integer */
+    int64_t integers[DP_MAX_SCALARS]; /* the value of each exact scalar that is an integer */
     uint32_t are_integers;            /* a bit for each tensor and then each scalar, if exact */
-    /* Where a loop that may divide an integer by 0 says that it has: a bool on the CPU, and
-     * elsewhere the backend's record of faults. */
+    /* Where a loop reports an integer division by 0: a bool on the CPU, and the backend's fault
+     * record on a device. */
     void *fault;
 } dp_uniforms;
 
@@ -73,18 +73,20 @@ typedef struct dp_pointwise_call {
     bool is_mixed; /* an exact tensor holds integers, and `compute` is floating */
     dp_uniforms uniforms;
     const dp_pointwise *op;
-    const void *loops; /* the CPU's */
+    const void *loops; /* the dp_loops of a CPU call, and otherwise NULL */
     int case_index;
 } dp_pointwise_call;
 
 /* The `body` of a pointwise operator's kernel on a device. */
 typedef dp_status dp_pointwise_kernel(const dp_pointwise_call *call);
 
-/* The dtype that the operands are promoted to. Fails if one of them is not accepted. */
+/* Finds the dtype that the operands are promoted to. Fails if an operand's dtype is not
+ * accepted. */
 DP_API dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
                                     const dp_scalar *scalars, dp_dtype *common);
 
-/* With no `kernel`, as on the Meta key, it works the result out and computes nothing. */
+/* Runs a pointwise operator on any device. With no `kernel`, as on the Meta key, it makes the
+ * result but computes no elements. */
 DP_API dp_tensor *dp_run_pointwise(const dp_pointwise *op, dp_pointwise_kernel *kernel,
                                    const void *loops, dp_target target,
                                    const dp_tensor *const *tensors, const dp_scalar *scalars);
@@ -97,23 +99,25 @@ typedef void dp_loop(int64_t count, char *const *data, const dp_uniforms *unifor
     DP_CPU_VARIANTS(name, (int64_t count, char *const *data, const dp_uniforms *uniforms),         \
                     (count, data, uniforms))
 
-/* Each has a loop for each instruction set, or is NULL if there is no expression for its type. */
+/* Each field has a loop for each instruction set, or is NULL if the operator has no expression for
+ * that compute type. */
 typedef struct dp_loops {
     dp_loop *const *f32, *const *f64, *const *i64;
     dp_loop *const *mixed_f32, *const *mixed_f64;
     bool gives_bool;
 } dp_loops;
 
-/* The CPU's dp_pointwise_kernel. What is strided or of another dtype goes through buffers. */
+/* The CPU's dp_pointwise_kernel. An operand that is strided or of another dtype is buffered. */
 DP_API dp_status dp_cpu_pointwise(const dp_pointwise_call *call);
 
-/* Whether the loop can take `operand` as it is, beside `first`. */
-static inline bool dp_is_alike(const dp_impl *operand, const dp_impl *first, dp_dtype dtype) {
+/* Whether `operand` is contiguous, of `dtype`, and of the same shape as `first`. */
+static inline bool dp_is_contiguous_like(const dp_impl *operand, const dp_impl *first,
+                                         dp_dtype dtype) {
     return operand->contiguous && operand->dtype == dtype && dp_same_shape(operand, first);
 }
 
-/* For contiguous tensors of one shape: the same elements, or none in common. */
-static inline bool dp_is_same_or_apart(const dp_impl *output, const dp_impl *input) {
+/* Whether two contiguous tensors of one shape overlap either fully or not at all. */
+static inline bool dp_has_no_partial_overlap(const dp_impl *output, const dp_impl *input) {
     const uintptr_t to = (uintptr_t)output->data, from = (uintptr_t)input->data;
     if (to == from) return output->dtype == input->dtype || output->numel == 0;
     const dp_impl *earlier = to < from ? output : input;
@@ -121,23 +125,23 @@ static inline bool dp_is_same_or_apart(const dp_impl *output, const dp_impl *inp
            (uintptr_t)(earlier->numel * dp_element_size(earlier->dtype));
 }
 
-/* Those that a loop takes as they are, with no promotion to mind. */
-#define DP_LOOP_DTYPES (DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64))
+/* The dtypes that a loop takes with no conversion or promotion. */
+#define DP_FAST_PATH_DTYPES (DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64))
 
-/* Whether tensors that all have `dtype` need none of the engine's care. */
-static inline bool dp_suits_loop(const dp_pointwise *op, dp_dtype dtype) {
+/* Whether tensors that all have `dtype` can skip type promotion and the check for division by 0. */
+static inline bool dp_has_fast_path(const dp_pointwise *op, dp_dtype dtype) {
     return !op->conditions && !op->divides_among_floats &&
-           (DP_DTYPE_BIT(dtype) & op->accepted & DP_LOOP_DTYPES);
+           (DP_DTYPE_BIT(dtype) & op->accepted & DP_FAST_PATH_DTYPES);
 }
 
-/* dp_run_pointwise_cpu, for operands that cannot go straight to the loop. */
+/* The rest of dp_run_pointwise_cpu, for operands that cannot go straight to the loop. */
 DP_API dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops,
                                           dp_target target, const dp_tensor *const *tensors,
                                           const dp_scalar *scalars);
 
 #ifndef __cplusplus
 
-/* `dtype` suits the loop. */
+/* Calls the loop once. `dtype` has passed dp_has_fast_path. */
 DP_INLINE void dp_call_loop(const dp_pointwise *op, const dp_loops *loops, dp_dtype dtype,
                             int64_t count, char *const *data, const dp_scalar *scalars) {
     dp_uniforms uniforms;
@@ -151,20 +155,22 @@ DP_INLINE void dp_call_loop(const dp_pointwise *op, const dp_loops *loops, dp_dt
 }
 
 /* Runs a pointwise operator on the CPU. Small contiguous operands of one shape and of float or
- * double go straight to the loop, with no iterator; inlined, the tests on `op` fold away. */
+ * double go straight to the loop, with no iterator; the function is inlined, so the tests on `op`
+ * are resolved at compile time. */
 DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops *loops,
                                           dp_target target, const dp_tensor *const *tensors,
                                           const dp_scalar *scalars) {
     const dp_impl *first = tensors[0]->impl, *given = target.tensor ? target.tensor->impl : NULL;
     const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
 
-    bool simple = loops->f32 && loops->f64 && dp_suits_loop(op, dtype) && first->contiguous &&
-                  first->numel <= DP_GRAIN && (!given || dp_is_alike(given, first, result_dtype));
+    bool simple = loops->f32 && loops->f64 && dp_has_fast_path(op, dtype) && first->contiguous &&
+                  first->numel <= DP_GRAIN &&
+                  (!given || dp_is_contiguous_like(given, first, result_dtype));
     char *data[DP_MAX_OPERANDS];
     for (int i = 0; i < op->tensor_count; i++) {
         const dp_impl *input = tensors[i]->impl;
-        simple = simple && (i == 0 || dp_is_alike(input, first, dtype)) &&
-                 (!given || dp_is_same_or_apart(given, input));
+        simple = simple && (i == 0 || dp_is_contiguous_like(input, first, dtype)) &&
+                 (!given || dp_has_no_partial_overlap(given, input));
         data[1 + i] = input->data;
     }
     if (!simple) return dp_run_uneven_pointwise(op, loops, target, tensors, scalars);

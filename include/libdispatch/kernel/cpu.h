@@ -8,10 +8,10 @@ DP_BEGIN_C
 
 typedef enum dp_isa { DP_ISA_BASELINE, DP_ISA_AVX2, DP_ISA_AVX512, DP_ISA_COUNT } dp_isa;
 
-DP_API extern int dp_known_isa; /* -1 until detected, and while the trace is to say who asks */
+DP_API extern int dp_known_isa; /* -1 until detected, and while the trace records kernel paths */
 DP_API DP_COLD dp_isa dp_detect_isa(void);
 
-/* As DISPATCH_CPU_ISA spells it. */
+/* The instruction set's name, as DISPATCH_CPU_ISA spells it. */
 DP_API const char *dp_isa_name(dp_isa isa);
 
 /* The best instruction set that the processor has and DISPATCH_CPU_ISA allows. */
@@ -30,7 +30,8 @@ static inline dp_isa dp_cpu_isa(void) {
 #define DP_TARGET_AVX2 __attribute__((target("avx2,fma")))
 #define DP_TARGET_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")))
 #endif
-/* Where no loop is vectorised, one variant does for all, and takes a third as long to compile. */
+/* A build that vectorises no loop uses the baseline for every instruction set, and so compiles in a
+ * third of the time. */
 #if defined(__x86_64__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_THREAD__)
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
     static void name##_baseline parameters {                                                       \
@@ -58,18 +59,22 @@ static inline dp_isa dp_cpu_isa(void) {
 
 typedef void dp_range_task(int64_t begin, int64_t end, void *context);
 
-/* Covers [0, count) with calls of `task`, in parallel if there is more than `grain` to do. Runs
- * them all on the calling thread if the pool is busy or cannot start. Tasks call no operators. */
+/* Splits [0, count) into chunks and calls `task` on each, in parallel if `count` exceeds `grain`.
+ * The calling thread does all the work if the pool is busy or cannot start. A task must not call
+ * operators. */
 DP_API void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *context);
 
-/* The most elements in one run of dp_cpu_for_each_run: few enough to buffer on the stack. */
+/* A run is one call of the iterator's inner loop. This is the maximum length of a run, which is
+ * short enough to buffer on the stack. */
 #define DP_RUN_LENGTH 512
 
-/* `count` elements of each operand, starting at `data` and spaced by the innermost strides. */
+/* Processes `count` elements of each operand, which start at `data` and are spaced by the innermost
+ * strides. */
 typedef void dp_run_task(const dp_iter *iter, char *const *data, int64_t count,
                          const void *context);
 
-/* Covers the iterator with runs, in parallel, and in tiles where operands disagree on the order. */
+/* Calls `task` on every run of the iterator, in parallel. The loops are tiled if the operands have
+ * different dimension orders. */
 DP_API void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *context);
 
 /* Evenly spaced elements. */

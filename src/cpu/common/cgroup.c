@@ -1,6 +1,6 @@
 /* /proc/self/cgroup gives the process's cgroup as a path in each hierarchy, and
  * /proc/self/mountinfo says which part of a hierarchy is mounted where. Version 1 has a hierarchy
- * for each list of controllers. Version 2 has just one, whose list is empty. */
+ * for each list of controllers. Version 2 has a single hierarchy, whose list is empty. */
 #include "cpu/common/cgroup.h"
 
 #include <libdispatch/kernel/base.h>
@@ -13,7 +13,7 @@ typedef struct cgroup {
     const char *path;
 } cgroup;
 
-/* The numbers that a file starts with. The rest are 0. */
+/* The first two numbers in a file. A number that is missing is 0. */
 typedef struct numbers {
     int64_t first, second;
 } numbers;
@@ -42,17 +42,19 @@ static int64_t quota_in(const char *folder, bool is_version_2) {
     return period > 0 ? (found.first - 1) / period + 1 : INT64_MAX;
 }
 
-/* From the folder at `path` below the mount point, up to the mount point itself. */
-static int64_t least_on_the_way_up(const char *mount_point, const char *path, bool is_version_2) {
+/* The minimum quota of the folder at `path` below the mount point, and of each folder above it up
+ * to the mount point. */
+static int64_t min_quota_of_ancestors(const char *mount_point, const char *path,
+                                      bool is_version_2) {
     char *folder;
-    int64_t least = INT64_MAX;
-    if (asprintf(&folder, "%s%s/", mount_point, path) < 0) return least;
+    int64_t minimum = INT64_MAX;
+    if (asprintf(&folder, "%s%s/", mount_point, path) < 0) return minimum;
     for (char *slash; (slash = strrchr(folder + strlen(mount_point), '/'));) {
         *slash = '\0';
-        least = dp_min_i64(least, quota_in(folder, is_version_2));
+        minimum = dp_min_i64(minimum, quota_in(folder, is_version_2));
     }
     free(folder);
-    return least;
+    return minimum;
 }
 
 static bool names_cpu(char *list) {
@@ -92,21 +94,21 @@ static int64_t quota_under_mount(char *line, const void *context) {
     const char *below = own.path + length;
     /* A cgroup outside the process's namespace has a path that starts by going up. */
     if ((*below && *below != '/') || strncmp(below, "/..", 3) == 0) return INT64_MAX;
-    return least_on_the_way_up(unescaped(mount_point), below, own.is_version_2);
+    return min_quota_of_ancestors(unescaped(mount_point), below, own.is_version_2);
 }
 
-/* The least that `quota_of` gives for any line of a file. */
-static int64_t least_of_lines(const char *path, int64_t (*quota_of)(char *, const void *),
-                              const void *context) {
-    int64_t least = INT64_MAX;
+/* The minimum that `quota_of` returns for any line of a file. */
+static int64_t min_quota_of_lines(const char *path, int64_t (*quota_of)(char *, const void *),
+                                  const void *context) {
+    int64_t minimum = INT64_MAX;
     FILE *file = fopen(path, "re");
-    if (!file) return least;
+    if (!file) return minimum;
     char *line = NULL;
     for (size_t room = 0; getline(&line, &room, file) > 0;)
-        least = dp_min_i64(least, quota_of(line, context));
+        minimum = dp_min_i64(minimum, quota_of(line, context));
     free(line);
     fclose(file);
-    return least;
+    return minimum;
 }
 
 /* A line has "id:controllers:path". */
@@ -116,9 +118,9 @@ static int64_t quota_in_hierarchy(char *line, DP_UNUSED const void *context) {
     if (!line) return INT64_MAX;
     const cgroup own = {!*controllers, strsep(&line, "\n")};
     if (!own.is_version_2 && !names_cpu(controllers)) return INT64_MAX;
-    return least_of_lines("/proc/self/mountinfo", quota_under_mount, &own);
+    return min_quota_of_lines("/proc/self/mountinfo", quota_under_mount, &own);
 }
 
 int64_t dp_cpu_quota(void) {
-    return least_of_lines("/proc/self/cgroup", quota_in_hierarchy, NULL);
+    return min_quota_of_lines("/proc/self/cgroup", quota_in_hierarchy, NULL);
 }

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* The least quota of the process's cgroup and those above it, in processors, rounded up.
- * INT64_MAX if none has one, or none can be read. */
+/* The minimum quota of the process's cgroup and its ancestors, in processors, rounded up. Returns
+ * INT64_MAX if no cgroup has a quota that can be read. */
 int64_t dp_cpu_quota(void);
 
 #endif

@@ -1,8 +1,9 @@
-/* Moving elements between spans. Each loop below is written once, for dtypes that the switches
- * around it make constant. To keep the number of loops down, one side is always a compute type. */
+/* Strided copies and dtype conversion. Each loop below is written once, for dtypes that the
+ * switches around it make constant. To keep the number of loops down, one side of a conversion is
+ * always a compute type. */
 #include <libdispatch/kernel/cpu.h>
 
-/* Of one dtype, so that all bits are kept. */
+/* Defines a copy between spans of one dtype, which keeps every bit. */
 #define DEFINE_MOVE(name, type)                                                                    \
     DP_INLINE void name(const dp_span *to, const dp_span *from, int64_t count) {                   \
         char *const target = to->data, *const source = from->data;                                 \
@@ -44,7 +45,7 @@ DP_INLINE void convert_loop(char *to, dp_dtype to_dtype, const char *from, dp_dt
                    from + i * dp_element_size(from_dtype), from_dtype);
 }
 
-/* Between `numbers`, in a compute type, and `elements`, in any dtype. */
+/* Converts between `numbers`, in a compute type, and `elements`, in any dtype. */
 DP_INLINE void transfer(char *numbers, dp_dtype compute, char *elements, dp_dtype dtype, bool loads,
                         int64_t count) {
     if (loads) convert_loop(numbers, compute, elements, dtype, count);
@@ -86,10 +87,11 @@ static bool is_compute_type(const dp_span *span) {
     return span->dtype == dp_compute_dtype(span->dtype);
 }
 
-enum { BUFFER_BYTES = 2048 }; /* this is beneath most kernels, so its buffers are small */
+/* Small, since most kernels call this file with buffers of their own on the stack. */
+enum { BUFFER_BYTES = 2048 };
 
-/* No more elements than a buffer holds, by as many of these steps as it takes: gather, widen to the
- * source's compute type (which is exact), convert, scatter. */
+/* Converts at most one buffer of elements, by whichever of these steps are needed: gather, widen to
+ * the source's compute type (which is exact), convert, scatter. */
 static void convert_run(const dp_span *to, dp_span from, int64_t count) {
     const dp_isa isa = dp_cpu_isa();
     dp_number buffers[2][BUFFER_BYTES / sizeof(dp_number)];

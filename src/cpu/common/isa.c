@@ -31,15 +31,17 @@ static dp_isa allowed_isa(void) {
     return isa;
 }
 
-/* A kernel asks only in order to run a vector loop. So while paths are traced each question comes
- * here, and the kernels need no test of their own. */
+/* A kernel calls dp_cpu_isa only in order to run a vector loop. While paths are traced,
+ * dp_known_isa stays -1, so every such call comes here and records the path. The kernels then need
+ * no tracing code of their own. */
 dp_isa dp_detect_isa(void) {
     static const char *const paths[DP_ISA_COUNT] = {"vectorised (baseline)", "vectorised (avx2)",
                                                     "vectorised (avx512)"};
     const dp_isa isa = allowed_isa();
     if (!dp_is_watching(DP_WATCH_PATHS))
         __atomic_store_n(&dp_known_isa, (int)isa, __ATOMIC_SEQ_CST);
-    if (__atomic_load_n(&dp_watching, __ATOMIC_SEQ_CST) & DP_WATCH_PATHS) { /* perhaps only now */
+    /* Tracing may have just begun. */
+    if (__atomic_load_n(&dp_watching, __ATOMIC_SEQ_CST) & DP_WATCH_PATHS) {
         __atomic_store_n(&dp_known_isa, -1, __ATOMIC_RELAXED);
         dp_note_path(paths[isa]);
     }

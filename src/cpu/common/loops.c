@@ -1,21 +1,21 @@
-/* Cutting an iterator into runs. */
+/* The CPU's loop over a tensor iterator, which splits the iterator into runs. */
 #include <libdispatch/kernel/cpu.h>
 
 /* Where an operand is adjacent along the second dimension and not the first, a run touches a cache
- * line for each element. The lines serve the next rows too, if the run is short enough to keep
- * them: so the first two dimensions are visited in tiles. */
+ * line for each element. The lines serve the next rows too, if the run is short enough to keep them
+ * in the cache. So the first two dimensions are visited in tiles. */
 enum { TILE_COLUMNS = 64, TILE_ROWS = 64 };
 
-typedef struct walk {
+typedef struct tiling {
     const dp_iter *iter;
     dp_run_task *task;
     const void *context;
     int64_t rows;                    /* the size of the second dimension */
     int64_t tile_columns, tile_rows; /* the size of a tile */
-    int64_t across, down;            /* how many tiles cover the first two dimensions */
-} walk;
+    int64_t column_tiles, row_tiles; /* how many tiles cover the first two dimensions */
+} tiling;
 
-static bool operands_disagree(const dp_iter *iter) {
+static bool has_transposed_operand(const dp_iter *iter) {
     for (int i = 0; iter->ndim > 1 && i < iter->operand_count; i++) {
         const int64_t *strides = iter->operands[i].strides;
         if (strides[1] != 0 && strides[1] < strides[0]) return true;
@@ -23,7 +23,7 @@ static bool operands_disagree(const dp_iter *iter) {
     return false;
 }
 
-/* Points `data` at an element, given its column, its row, and its index among the rest. */
+/* Points `data` at an element, given its column, its row, and its index in the outer dimensions. */
 static void locate(char **data, const dp_iter *iter, int64_t column, int64_t row, int64_t outer) {
     for (int i = 0; i < iter->operand_count; i++) {
         const dp_operand *operand = &iter->operands[i];
@@ -36,16 +36,16 @@ static void locate(char **data, const dp_iter *iter, int64_t column, int64_t row
 }
 
 static void visit_tiles(int64_t begin, int64_t end, void *context) {
-    const walk *plan = context;
+    const tiling *plan = context;
     const dp_iter *iter = plan->iter;
-    int64_t across = 0, down = 0, outer = 0;
+    int64_t tile_x = 0, tile_y = 0, outer = 0;
     if (begin > 0) {
-        across = begin % plan->across;
-        down = begin / plan->across % plan->down;
-        outer = begin / plan->across / plan->down;
+        tile_x = begin % plan->column_tiles;
+        tile_y = begin / plan->column_tiles % plan->row_tiles;
+        outer = begin / plan->column_tiles / plan->row_tiles;
     }
     for (int64_t tile = begin; tile < end; tile++) {
-        const int64_t column = across * plan->tile_columns, first_row = down * plan->tile_rows;
+        const int64_t column = tile_x * plan->tile_columns, first_row = tile_y * plan->tile_rows;
         const int64_t count = dp_min_i64(plan->tile_columns, iter->sizes[0] - column);
         char *data[DP_MAX_OPERANDS];
         locate(data, iter, column, first_row, outer);
@@ -54,10 +54,10 @@ static void visit_tiles(int64_t begin, int64_t end, void *context) {
             if (--left == 0) break;
             for (int i = 0; i < iter->operand_count; i++) data[i] += iter->operands[i].strides[1];
         }
-        if (++across < plan->across) continue;
-        across = 0;
-        if (++down < plan->down) continue;
-        down = 0;
+        if (++tile_x < plan->column_tiles) continue;
+        tile_x = 0;
+        if (++tile_y < plan->row_tiles) continue;
+        tile_y = 0;
         outer++;
     }
 }
@@ -71,20 +71,20 @@ void dp_cpu_for_each_run(const dp_iter *iter, dp_run_task *task, const void *con
         return;
     }
     const int64_t columns = iter->sizes[0], rows = iter->ndim > 1 ? iter->sizes[1] : 1;
-    const bool is_tiled = operands_disagree(iter);
+    const bool is_tiled = has_transposed_operand(iter);
     if (is_tiled) dp_note_path("tiled");
-    /* Where they agree, a tile is a part of one row, or several short rows. */
+    /* If no operand is transposed, a tile is a part of one row, or several short rows. */
     const int64_t width = is_tiled ? TILE_COLUMNS : DP_RUN_LENGTH;
     const int64_t height = is_tiled || columns <= TILE_COLUMNS ? TILE_ROWS : 1;
-    walk plan = {iter,
-                 task,
-                 context,
-                 rows,
-                 width,
-                 height,
-                 dp_divide_up(columns, width),
-                 dp_divide_up(rows, height)};
-    int64_t tiles = plan.across * plan.down;
+    tiling plan = {iter,
+                   task,
+                   context,
+                   rows,
+                   width,
+                   height,
+                   dp_divide_up(columns, width),
+                   dp_divide_up(rows, height)};
+    int64_t tiles = plan.column_tiles * plan.row_tiles;
     for (int dim = 2; dim < iter->ndim; dim++) tiles *= iter->sizes[dim];
     if (iter->numel <= DP_GRAIN) visit_tiles(0, tiles, &plan);
     else dp_parallel_for(tiles, DP_GRAIN / (iter->numel / tiles), visit_tiles, &plan);

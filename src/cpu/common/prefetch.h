@@ -1,7 +1,8 @@
 /* Note [Prefetching]
- * A processor fetches ahead only once it has seen several lines of a page in order, and only while
- * the loop is reading them. So it is late for a short row, and idle while a kernel computes on what
- * is already in the cache. A kernel that knows which row comes next asks for it. */
+ * The hardware prefetcher starts only once it has seen several cache lines of a page read in order,
+ * and runs only while the loop is reading them. So it starts too late for short rows, and sits idle
+ * while a kernel computes on data that is already in the cache. A kernel that knows which row comes
+ * next prefetches that row in software. */
 #ifndef DP_CPU_COMMON_PREFETCH_H
 #define DP_CPU_COMMON_PREFETCH_H
 
@@ -9,7 +10,8 @@
 
 enum { DP_CACHE_LINE = 64 };
 
-/* The line at `offset` bytes from `data`. It need not exist: a prefetch never faults. */
+/* Prefetches the cache line at `offset` bytes from `data`. The address need not be valid: a
+ * prefetch never faults. */
 DP_INLINE void dp_prefetch_line(const void *data, int64_t offset) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
     __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset));

@@ -1,11 +1,11 @@
-/* Note [The process's processors]
- * Linux keeps an affinity for each thread, and none for a process. A host may pin any thread, the
- * main one too, and means that thread alone. So the process's processors are those that its main
- * thread had as the library was loaded, which is what taskset or a job's launcher gave it, with
- * any that the main thread has gained when they are first asked for.
+/* Note [CPU affinity]
+ * Linux keeps an affinity mask for each thread, and none for a process. A host that pins a thread,
+ * even the main thread, means to pin that thread alone. So the library takes the main thread's mask
+ * at load time, which is the mask that taskset or a job launcher set. It adds any processors that
+ * the main thread has gained by the time the mask is first used.
  *
- * A forked child is another process, and is often pinned to its share of the machine as it starts.
- * It has only those of its own main thread. */
+ * A forked child is another process, and is often pinned to its part of the machine as it starts.
+ * So a child uses only the mask of its own main thread. */
 #include "cpu/common/processors.h"
 
 #include "cpu/common/cgroup.h"
@@ -13,31 +13,31 @@
 #include <sched.h>
 #include <unistd.h>
 
-enum { MOST_PROCESSORS = 8192 }; /* Linux refuses a set with less room than it has processors */
+enum { MAX_PROCESSORS = 8192 }; /* Linux refuses a set with less room than it has processors */
 
 static struct processors {
     pthread_once_t once;
     int count;
-    cpu_set_t set[MOST_PROCESSORS / CPU_SETSIZE];
+    cpu_set_t set[MAX_PROCESSORS / CPU_SETSIZE];
 } known = {.once = PTHREAD_ONCE_INIT};
 
-static void add_those_of_main_thread(void) {
+static void add_main_thread_affinity(void) {
     cpu_set_t set[DP_COUNT(known.set)];
     if (sched_getaffinity(getpid(), sizeof set, set) == 0)
         CPU_OR_S(sizeof set, known.set, known.set, set);
 }
 
-static void forget(void) {
+static void reset_after_fork(void) {
     known = (struct processors){.once = PTHREAD_ONCE_INIT};
 }
 
-__attribute__((constructor)) static void note_at_load(void) {
-    add_those_of_main_thread();
-    pthread_atfork(NULL, NULL, forget);
+__attribute__((constructor)) static void record_affinity_at_load(void) {
+    add_main_thread_affinity();
+    pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
 static void count_processors(void) {
-    add_those_of_main_thread();
+    add_main_thread_affinity();
     const int allowed = CPU_COUNT_S(sizeof known.set, known.set);
     known.count = (int)dp_max_i64(dp_min_i64(allowed, dp_cpu_quota()), 1);
 }

@@ -1,8 +1,10 @@
-/* Sums over a row, for each compute type in turn. The includer defines REAL and NAME(stem).
+/* Sums over a row, included once for each compute type. The including file defines REAL and
+ * NAME(stem).
  *
- * Widening costs more than adding. So terms are added in fours, in their own type, and only those
- * sums are widened: the error is that of three additions, however long the row. After the row's
- * start, the four come one from each quarter, since memory serves several streams faster. */
+ * Widening to double costs more than adding. So terms are added in fours, in their own type, and
+ * only those sums are widened: the error is that of three additions, however long the row is. After
+ * the start of the row, the four terms come one from each quarter of the row, since memory serves
+ * several streams faster than one. */
 
 /* `y` is read only for a product. */
 DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL centre, int64_t i) {
@@ -14,7 +16,7 @@ DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL c
     }
 }
 
-DP_INLINE double NAME(total_of_lanes)(double *lanes) {
+DP_INLINE double NAME(horizontal_sum)(double *lanes) {
 #pragma GCC unroll 4
     for (int half = DP_ROW_LANES / 2; half > 0; half /= 2) {
 #pragma omp simd
@@ -23,10 +25,10 @@ DP_INLINE double NAME(total_of_lanes)(double *lanes) {
     return lanes[0];
 }
 
-/* The compiler drops whichever total goes unused. Meanwhile it prefetches as many bytes, from
- * `ahead` past x, unless that is 0. */
+/* Sums the terms and their squares; the compiler drops whichever sum is unused. Unless
+ * `prefetch_distance` is 0, the loop also prefetches that many bytes ahead of x. */
 DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const REAL *y,
-                                         REAL centre, int64_t length, int64_t ahead) {
+                                         REAL centre, int64_t length, int64_t prefetch_distance) {
     enum { LANES = DP_ROW_LANES, STEP = 4 * LANES };
     if (length < LANES) {
         dp_row_totals totals = {0, 0};
@@ -37,8 +39,8 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
         }
         return totals;
     }
-    /* The lanes start with as much of the row as leaves whole steps: part of a vector, and up to
-     * three more. */
+    /* The lanes first take enough elements to leave a multiple of STEP: a partial vector, and up to
+     * three whole vectors. */
     int64_t done = ((length - 1) & (LANES - 1)) + 1;
     REAL first_terms[LANES], first_squares[LANES];
 #pragma omp simd
@@ -56,7 +58,8 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
             first_squares[lane] += a * a;
         }
     }
-    /* Without the zeros gcc copies doubles in half vectors, and loading whole ones then stalls. */
+    /* Without the zeros gcc copies doubles in half vectors, and a later load of a whole vector
+     * stalls. */
     double terms[LANES], squares[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++) {
@@ -65,7 +68,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
     }
     const int64_t quarter = (length - done) / 4, end = done + quarter;
     for (int64_t start = done; start < end; start += LANES, done += STEP) {
-        if (ahead) dp_prefetch(x + done, ahead, STEP * sizeof(REAL));
+        if (prefetch_distance) dp_prefetch(x + done, prefetch_distance, STEP * sizeof(REAL));
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++) {
             const int64_t first = start + lane, second = first + quarter, third = second + quarter;
@@ -77,7 +80,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
             squares[lane] += (a * a + b * b) + (c * c + d * d);
         }
     }
-    return (dp_row_totals){NAME(total_of_lanes)(terms), NAME(total_of_lanes)(squares)};
+    return (dp_row_totals){NAME(horizontal_sum)(terms), NAME(horizontal_sum)(squares)};
 }
 
 DP_INLINE double NAME(row_sum)(dp_row_term kind, const REAL *x, const REAL *y, int64_t length) {

@@ -2,12 +2,12 @@
 
 #include <libdispatch/kernel/copy.h>
 
-enum { MOST_GROUPS = 64, OPERANDS = 1 + DP_MOST_ROW_INPUTS };
+enum { MAX_GROUPS = 64, OPERANDS = 1 + DP_MAX_ROW_INPUTS };
 
 typedef struct row_job {
     dp_row_function *function;
     const void *context;
-    dp_span operands[OPERANDS]; /* the output, then the inputs; without data if not there */
+    dp_span operands[OPERANDS]; /* the output, then the inputs; `data` is NULL if absent */
     dp_dtype compute;
     char *buffers; /* groups x OPERANDS x rows_at_once x length, if any operand is not of the
                       compute type */
@@ -16,7 +16,7 @@ typedef struct row_job {
 
 int64_t dp_row_group_count(int64_t row_count, int64_t length) {
     const int64_t worthwhile = dp_divide_up(row_count * length, DP_GRAIN / 4);
-    return dp_min_i64(dp_min_i64(worthwhile, row_count), MOST_GROUPS);
+    return dp_min_i64(dp_min_i64(worthwhile, row_count), MAX_GROUPS);
 }
 
 static dp_span buffer_for(const row_job *job, int64_t group, int operand) {
@@ -24,9 +24,9 @@ static dp_span buffer_for(const row_job *job, int64_t group, int operand) {
     return dp_dense_span(job->buffers + place * dp_element_size(job->compute), job->compute);
 }
 
-static void run_converted_rows(const row_job *job, dp_csr rows) {
+static void run_converted_rows(const row_job *job, dp_row_batch rows) {
     const int64_t count = rows.count * rows.length;
-    for (int i = 0; i < DP_MOST_ROW_INPUTS; i++) {
+    for (int i = 0; i < DP_MAX_ROW_INPUTS; i++) {
         const dp_span stored = dp_dense_span((void *)rows.inputs[i], job->operands[1 + i].dtype);
         if (!stored.data || stored.dtype == job->compute) continue;
         const dp_span widened = buffer_for(job, rows.group, 1 + i);
@@ -51,12 +51,12 @@ static void run_groups(int64_t begin, int64_t end, void *context) {
         const int64_t last = (group + 1) * job->row_count / job->group_count;
         for (int64_t i = group * job->row_count / job->group_count; i < last;
              i += job->rows_at_once) {
-            const dp_csr rows = {.out = row_in(job, 0, i),
-                                 .inputs = {row_in(job, 1, i), row_in(job, 2, i)},
-                                 .length = job->length,
-                                 .first = i,
-                                 .count = dp_min_i64(job->rows_at_once, last - i),
-                                 .group = group};
+            const dp_row_batch rows = {.out = row_in(job, 0, i),
+                                       .inputs = {row_in(job, 1, i), row_in(job, 2, i)},
+                                       .length = job->length,
+                                       .first = i,
+                                       .count = dp_min_i64(job->rows_at_once, last - i),
+                                       .group = group};
             if (job->buffers) run_converted_rows(job, rows);
             else job->function(&rows, job->context);
         }
@@ -73,11 +73,11 @@ dp_status dp_cpu_for_each_row(const dp_row_kernel *kernel, dp_tensor *out,
     job.function = (job.compute == DP_F32 ? kernel->f32 : kernel->f64)[dp_cpu_isa()];
     job.group_count = dp_row_group_count(job.row_count, length);
     const int64_t row_bytes = length * dp_element_size(job.compute);
-    job.rows_at_once = dp_min_i64(dp_divide_up(DP_BATCH_BYTES, row_bytes), DP_MOST_ROWS);
+    job.rows_at_once = dp_min_i64(dp_divide_up(DP_BATCH_BYTES, row_bytes), DP_MAX_BATCH_ROWS);
 
     bool converts = out->impl->dtype != job.compute;
     if (out->impl->numel > 0) job.operands[0] = dp_dense_span(out->impl->data, out->impl->dtype);
-    for (int i = 0; i < kernel->input_count && i < DP_MOST_ROW_INPUTS; i++) {
+    for (int i = 0; i < kernel->input_count && i < DP_MAX_ROW_INPUTS; i++) {
         const dp_tensor *input = dp_dense(inputs[i], inputs[i]->impl->dtype);
         DP_TRY(dp_status_of(input));
         job.operands[1 + i] = dp_dense_span(input->impl->data, input->impl->dtype);

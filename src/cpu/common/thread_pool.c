@@ -1,9 +1,9 @@
 /* The thread pool.
  *
- * It is not OpenMP's, which hangs in a forked child and exits the process when it cannot start a
- * thread. One job runs at a time. Its pieces are claimed one by one, by the caller as by the
- * workers, so a worker that is slow to wake, or never started, holds nothing up. A job that needs
- * n workers calls the first n, and the others sleep on. */
+ * The library does not use OpenMP's pool, which hangs in a forked child and exits the process when
+ * it cannot start a thread. One job runs at a time. The caller and the workers claim the job's
+ * chunks one by one, so a worker that is slow to wake, or never started, holds nothing up. A job
+ * that needs n workers wakes the first n, and the other workers stay asleep. */
 #include "cpu/common/thread_pool.h"
 
 #include "base/error.h"
@@ -19,31 +19,31 @@
 #include <stdlib.h>
 
 enum {
-    MOST_THREADS = 1024,
-    PIECES_PER_THREAD = 4,
+    MAX_THREADS = 1024,
+    CHUNKS_PER_THREAD = 4,
     SPINS_BEFORE_SLEEP = 2000, /* operators come in bursts, and waking takes microseconds */
 };
 
-typedef struct shared_job {
+typedef struct parallel_job {
     dp_workspace_task *task;
     void *context;
-    int64_t count, piece;
-    int64_t next; /* the start of the first unclaimed piece */
+    int64_t count, chunk_size;
+    int64_t next; /* the start of the first unclaimed chunk */
     int worker_count;
     femode_t mode; /* how the caller rounds, and whether it flushes to zero */
-} shared_job;
+} parallel_job;
 
 typedef struct worker {
-    sem_t called;
+    sem_t wakeup;
     int number;
     _Alignas(DP_ALIGNMENT) char workspace[DP_WORKSPACE_BYTES];
 } worker;
 
 typedef struct thread_pool {
     pthread_mutex_t mutex;
-    shared_job *job;
+    parallel_job *job;
     int worker_count;
-    int working; /* how many are in the job */
+    int working; /* how many workers are in the job */
     bool busy;
 } thread_pool;
 
@@ -51,53 +51,53 @@ typedef struct thread_pool {
     { .mutex = PTHREAD_MUTEX_INITIALIZER }
 
 static thread_pool pool = IDLE_POOL;
-static worker *workers[MOST_THREADS]; /* a forked child uses these again, for new threads */
+static worker *workers[MAX_THREADS]; /* a forked child uses these again, for new threads */
 static int count_from_host, count_in_environment, count_for_openmp;
 
-static void relax(void) {
+static void cpu_relax(void) {
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
 }
 
-static void run_pieces(shared_job *job, void *workspace) {
+static void run_chunks(parallel_job *job, void *workspace) {
     for (;;) {
-        const int64_t begin = __atomic_fetch_add(&job->next, job->piece, __ATOMIC_RELAXED);
+        const int64_t begin = __atomic_fetch_add(&job->next, job->chunk_size, __ATOMIC_RELAXED);
         if (begin >= job->count) return;
-        job->task(begin, dp_min_i64(begin + job->piece, job->count), job->context, workspace);
+        job->task(begin, dp_min_i64(begin + job->chunk_size, job->count), job->context, workspace);
     }
 }
 
-static void wait_to_be_called(worker *self) {
+static void wait_for_wakeup(worker *self) {
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
-        if (sem_trywait(&self->called) == 0) return;
-        relax();
+        if (sem_trywait(&self->wakeup) == 0) return;
+        cpu_relax();
     }
-    sem_wait(&self->called);
+    sem_wait(&self->wakeup);
 }
 
-/* NULL if the job that called has ended, and no other wants this worker. */
-static shared_job *join_job(const worker *self) {
+/* Returns NULL if the job that woke this worker has ended, and no later job wants the worker. */
+static parallel_job *join_job(const worker *self) {
     pthread_mutex_lock(&pool.mutex);
-    shared_job *job = pool.job && self->number < pool.job->worker_count ? pool.job : NULL;
+    parallel_job *job = pool.job && self->number < pool.job->worker_count ? pool.job : NULL;
     if (job) __atomic_fetch_add(&pool.working, 1, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&pool.mutex);
     return job;
 }
 
-static void *work(void *argument) {
+static void *worker_main(void *argument) {
     for (worker *self = argument;;) {
-        wait_to_be_called(self);
-        shared_job *job = join_job(self);
+        wait_for_wakeup(self);
+        parallel_job *job = join_job(self);
         if (!job) continue;
         fesetmode(&job->mode);
-        run_pieces(job, self->workspace);
+        run_chunks(job, self->workspace);
         __atomic_fetch_sub(&pool.working, 1, __ATOMIC_RELEASE);
     }
     return NULL;
 }
 
-static void forget_workers(void) {
+static void reset_after_fork(void) {
     pool = (thread_pool)IDLE_POOL;
 }
 
@@ -106,17 +106,18 @@ static bool start_worker(int number) {
     worker *added = workers[number];
     if (!added) return false;
     added->number = number;
-    sem_init(&added->called, 0, 0);
+    sem_init(&added->wakeup, 0, 0);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, work, added) != 0) return false;
+    if (pthread_create(&thread, NULL, worker_main, added) != 0) return false;
     dp_unpin(thread);
     pthread_detach(thread);
     return true;
 }
 
 static void start_workers(int wanted) {
-    /* Signals are the host's business, and a new thread inherits the mask. Blocking the signal of
-     * a thread's own fault would only keep it from the host's handler. */
+    /* Signals are the host's business, and a new thread inherits the mask. The signals of a
+     * thread's own faults stay unblocked, since blocking them would only bypass the host's
+     * handler. */
     static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
     sigset_t blocked, previous;
     sigfillset(&blocked);
@@ -126,41 +127,42 @@ static void start_workers(int wanted) {
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-static void offer(shared_job *job) {
+static void publish_job(parallel_job *job) {
     pthread_mutex_lock(&pool.mutex);
     pool.job = job;
     pthread_mutex_unlock(&pool.mutex);
 }
 
-/* It also runs when a C++ exception leaves the caller's piece. No further piece starts then. */
-static void withdraw(shared_job *job) {
+/* Waits for the workers, and frees the pool. It also runs when a C++ exception leaves the caller's
+ * chunk, and no further chunk starts then. */
+static void finish_job(parallel_job *job) {
     __atomic_store_n(&job->next, job->count, __ATOMIC_RELAXED);
-    offer(NULL);
+    publish_job(NULL);
     for (int64_t spin = 0; __atomic_load_n(&pool.working, __ATOMIC_ACQUIRE) > 0; spin++) {
-        if (spin < SPINS_BEFORE_SLEEP) relax();
+        if (spin < SPINS_BEFORE_SLEEP) cpu_relax();
         else sched_yield();
     }
     __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
 }
 
-/* False, with nothing done, if the caller is to do it all alone. */
-static bool share(int64_t count, int64_t grain, dp_workspace_task *task, void *context,
-                  void *workspace) {
+/* Returns false, with nothing done, if the calling thread must do all the work itself. */
+static bool try_run_in_parallel(int64_t count, int64_t grain, dp_workspace_task *task,
+                                void *context, void *workspace) {
     const int threads =
         (int)dp_min_i64(dp_num_threads(), dp_divide_up(count, dp_max_i64(grain, 1)));
     if (threads == 1 || __atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) return false;
     dp_note_path("threaded");
     if (pool.worker_count < threads - 1) start_workers(threads - 1);
-    __attribute__((cleanup(withdraw)))
-    shared_job job = {.task = task,
-                      .context = context,
-                      .count = count,
-                      .piece = dp_divide_up(count, (int64_t)threads * PIECES_PER_THREAD),
-                      .worker_count = (int)dp_min_i64(threads - 1, pool.worker_count)};
+    __attribute__((cleanup(finish_job)))
+    parallel_job job = {.task = task,
+                        .context = context,
+                        .count = count,
+                        .chunk_size = dp_divide_up(count, (int64_t)threads * CHUNKS_PER_THREAD),
+                        .worker_count = (int)dp_min_i64(threads - 1, pool.worker_count)};
     fegetmode(&job.mode);
-    offer(&job);
-    for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->called);
-    run_pieces(&job, workspace);
+    publish_job(&job);
+    for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->wakeup);
+    run_chunks(&job, workspace);
     return true;
 }
 
@@ -176,7 +178,8 @@ static void run_plain_task(int64_t begin, int64_t end, void *context, DP_UNUSED 
 
 void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *context) {
     if (count <= 0) return;
-    if (count <= grain || !share(count, grain, run_plain_task, &(plain_task){task, context}, NULL))
+    if (count <= grain ||
+        !try_run_in_parallel(count, grain, run_plain_task, &(plain_task){task, context}, NULL))
         task(0, count, context);
 }
 
@@ -185,22 +188,23 @@ dp_status dp_parallel_for_with_workspace(int64_t count, int64_t grain, dp_worksp
     if (count <= 0) return DP_OK;
     void *workspace = dp_alloc(DP_WORKSPACE_BYTES);
     DP_TRY(dp_status_of(workspace));
-    if (count <= grain || !share(count, grain, task, context, workspace))
+    if (count <= grain || !try_run_in_parallel(count, grain, task, context, workspace))
         task(0, count, context, workspace);
     dp_free(workspace, DP_WORKSPACE_BYTES);
     return DP_OK;
 }
 
-/* 0 unless the variable starts with a count. OpenMP's may go on, with one for each nested level. */
+/* Returns 0 unless the variable starts with a count. OMP_NUM_THREADS may be a list, with a count
+ * for each nested level. */
 static int count_in(const char *variable) {
     const char *setting = getenv(variable);
-    return setting ? (int)dp_max_i64(dp_min_i64(strtol(setting, NULL, 10), MOST_THREADS), 0) : 0;
+    return setting ? (int)dp_max_i64(dp_min_i64(strtol(setting, NULL, 10), MAX_THREADS), 0) : 0;
 }
 
 static void prepare(void) {
     count_in_environment = count_in("DISPATCH_NUM_THREADS");
     count_for_openmp = count_in("OMP_NUM_THREADS");
-    pthread_atfork(NULL, NULL, forget_workers);
+    pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
 int dp_chosen_thread_count(void) {
@@ -213,14 +217,13 @@ int dp_chosen_thread_count(void) {
 int dp_num_threads(void) {
     const int chosen = dp_chosen_thread_count();
     if (chosen) return chosen;
-    return count_for_openmp ? count_for_openmp
-                            : (int)dp_min_i64(dp_processor_count(), MOST_THREADS);
+    return count_for_openmp ? count_for_openmp : (int)dp_min_i64(dp_processor_count(), MAX_THREADS);
 }
 
 dp_status dp_set_num_threads(int count) {
-    if (count < 1 || count > MOST_THREADS)
+    if (count < 1 || count > MAX_THREADS)
         return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "count is %d; it must be from 1 to %d",
-                          count, MOST_THREADS);
+                          count, MAX_THREADS);
     __atomic_store_n(&count_from_host, count, __ATOMIC_RELAXED);
     return DP_OK;
 }

@@ -6,15 +6,16 @@
 
 /* Note [Workspaces]
  * A host may call from a fiber or a thread with a small stack, so no call takes more than 32 KiB of
- * it; tests/embedding/stack.c measures that. Buffers that are to fill the first-level cache do not
- * fit. They are in a workspace: memory that one thread has to itself for as long as its task runs.
- */
+ * stack; tests/embedding/stack.c measures every call. Buffers that fill the L1 cache do not fit in
+ * that limit. Such buffers are in a workspace: memory that one thread has to itself for as long as
+ * its task runs. */
 enum { DP_WORKSPACE_BYTES = 40 << 10 };
 
 /* The workspace is aligned to 64 bytes. */
 typedef void dp_workspace_task(int64_t begin, int64_t end, void *context, void *workspace);
 
-/* As dp_parallel_for. Without memory for the caller's workspace it fails, and runs no task. */
+/* As dp_parallel_for. It fails, and runs no task, if it cannot allocate the calling thread's
+ * workspace. */
 DP_MUST_USE dp_status dp_parallel_for_with_workspace(int64_t count, int64_t grain,
                                                      dp_workspace_task *task, void *context);
 

@@ -4,13 +4,14 @@
 #include <libdispatch/kernel/cpu.h>
 
 /* Rows of adjacent elements. */
-typedef struct dp_grid {
+typedef struct dp_span_2d {
     char *data;
     int64_t pitch; /* from one row to the next, in bytes */
-} dp_grid;
+} dp_span_2d;
 
-/* Fills `rows` x `columns` elements of `to` from `columns` x `rows` of `from`, which is apart from
- * it. Each has `size` bytes. It is fastest where `to` fits in the first-level cache. */
-void dp_cpu_transpose(dp_grid to, dp_grid from, int64_t rows, int64_t columns, int64_t size);
+/* Fills `rows` x `columns` elements of `to` from `columns` x `rows` elements of `from`. The two
+ * must not overlap. Each element has `size` bytes. The transpose is fastest where `to` fits in the
+ * L1 cache. */
+void dp_cpu_transpose(dp_span_2d to, dp_span_2d from, int64_t rows, int64_t columns, int64_t size);
 
 #endif

@@ -3,8 +3,9 @@
 
 #include <libdispatch/kernel/cpu.h>
 
-/* Covers the iterator as dp_cpu_for_each_run does. If inputs are transposed, the task gets copies
- * of their elements, and an iterator in which they are adjacent. */
-dp_status dp_cpu_for_each_turned_run(const dp_iter *iter, dp_run_task *task, const void *context);
+/* As dp_cpu_for_each_run, but transposed inputs go through a tiled transpose. The task gets copies
+ * of their elements, and an iterator in which those elements are adjacent. */
+dp_status dp_cpu_for_each_run_transposing(const dp_iter *iter, dp_run_task *task,
+                                          const void *context);
 
 #endif

@@ -1,7 +1,8 @@
-/* expf and erff of 16 floats, which internal/math.h puts in place of glibc's. Its erff computes in
- * doubles, and its expf takes each lane that overflows or vanishes to the scalar function.
+/* expf and erff of 16 floats, which internal/math.h puts in place of glibc's. glibc's erff computes
+ * in doubles, and its expf calls the scalar function for each lane that overflows or underflows.
  *
- * A static link may take this file after link-time optimisation, so it must need no other. */
+ * A static link may take this file after link-time optimisation, so this file must not depend on
+ * any other. */
 #include <libdispatch/base.h>
 
 #ifdef __x86_64__
@@ -10,30 +11,30 @@
 #include <immintrin.h>
 
 #define VECTOR __attribute__((target("avx512f"))) __m512
-#define ALL _mm512_set1_ps
+#define SPLAT _mm512_set1_ps
 
 DP_API VECTOR dp_expf_avx512(__m512 x);
 DP_API VECTOR dp_erff_avx512(__m512 x);
 
 /* Within 1 ulp. With x = n ln 2 + r it is 2^n e^r, and a minimax polynomial gives e^r. */
 VECTOR dp_expf_avx512(__m512 x) {
-    const __mmask16 is_kept = _mm512_cmp_ps_mask(x, ALL(-104), _CMP_NLT_UQ);
-    x = _mm512_min_ps(ALL(89), x); /* in this order it keeps a NaN */
-    const __m512 n = _mm512_fmadd_ps(x, ALL(1.44269504f), ALL(0x1.8p23f)) - 0x1.8p23f;
+    const __mmask16 is_kept = _mm512_cmp_ps_mask(x, SPLAT(-104), _CMP_NLT_UQ);
+    x = _mm512_min_ps(SPLAT(89), x); /* in this order it keeps a NaN */
+    const __m512 n = _mm512_fmadd_ps(x, SPLAT(1.44269504f), SPLAT(0x1.8p23f)) - 0x1.8p23f;
     const __m512 r =
-        _mm512_fmadd_ps(n, ALL(1.9046542e-9f), _mm512_fmadd_ps(n, ALL(-0.6931472f), x));
-    __m512 sum = ALL(dp_exp_polynomial[DP_EXP_DEGREE]);
+        _mm512_fmadd_ps(n, SPLAT(1.9046542e-9f), _mm512_fmadd_ps(n, SPLAT(-0.6931472f), x));
+    __m512 sum = SPLAT(dp_exp_polynomial[DP_EXP_DEGREE]);
 #pragma GCC unroll 6
     for (int power = DP_EXP_DEGREE - 1; power >= 0; power--)
-        sum = _mm512_fmadd_ps(sum, r, ALL(dp_exp_polynomial[power]));
+        sum = _mm512_fmadd_ps(sum, r, SPLAT(dp_exp_polynomial[power]));
     return _mm512_maskz_scalef_ps(is_kept, sum, n);
 }
 
-/* Column k is a polynomial in t for erf(k / 8 + t), where |t| <= 1/16, from the constant up. Each
- * coefficient is that of the minimax fit in ulps, given the rounded ones before it. The first
- * column passes through 0, and the last is 1 throughout. */
+/* Column k is a polynomial in t for erf(k / 8 + t), where |t| <= 1/16, with the constant term
+ * first. Each coefficient is that of the minimax fit in ulps, given the rounded coefficients before
+ * it. The first column passes through 0, and the last is 1 throughout. */
 enum { ERF_DEGREE = 4 };
-static const _Alignas(64) float erf_pieces[ERF_DEGREE + 1][32] = {
+static const _Alignas(64) float erf_polynomials[ERF_DEGREE + 1][32] = {
     {0,           0.1403162f,  0.2763264f,  0.4041169f,
      0.5204999f,  0.6232409f,  0.71115565f, 0.7840751f,
      0.8427008f,  0.8883882f,  0.92290014f, 0.94817007f,
@@ -76,22 +77,22 @@ static const _Alignas(64) float erf_pieces[ERF_DEGREE + 1][32] = {
      0.0075201746f,  -8.171131e-4f, -0.0015080209f, 0},
 };
 
-/* By the low five bits of each lane of `piece`. */
-static inline VECTOR erf_coefficient(int power, __m512i piece) {
-    const float *row = erf_pieces[power];
-    return _mm512_permutex2var_ps(_mm512_load_ps(row), piece, _mm512_load_ps(row + 16));
+/* Selects each lane's coefficient by the low five bits of `interval`. */
+static inline VECTOR erf_coefficient(int power, __m512i interval) {
+    const float *row = erf_polynomials[power];
+    return _mm512_permutex2var_ps(_mm512_load_ps(row), interval, _mm512_load_ps(row + 16));
 }
 
 /* Within 2.3 ulp. */
 VECTOR dp_erff_avx512(__m512 x) {
-    const __m512 magnitude = _mm512_min_ps(ALL(31.0f / 8), _mm512_abs_ps(x));
-    const __m512 shifted = magnitude + 0x1p20f; /* which rounds its eighths into the low bits */
+    const __m512 magnitude = _mm512_min_ps(SPLAT(31.0f / 8), _mm512_abs_ps(x));
+    const __m512 shifted = magnitude + 0x1p20f; /* puts the count of eighths in the low bits */
     const __m512 t = magnitude - (shifted - 0x1p20f);
-    const __m512i piece = _mm512_castps_si512(shifted);
-    __m512 sum = erf_coefficient(ERF_DEGREE, piece);
+    const __m512i interval = _mm512_castps_si512(shifted);
+    __m512 sum = erf_coefficient(ERF_DEGREE, interval);
 #pragma GCC unroll 4
     for (int power = ERF_DEGREE - 1; power >= 0; power--)
-        sum = _mm512_fmadd_ps(sum, t, erf_coefficient(power, piece));
+        sum = _mm512_fmadd_ps(sum, t, erf_coefficient(power, interval));
     const __m512i sign = _mm512_castps_si512(x) & _mm512_set1_epi32(INT32_MIN);
     return _mm512_castsi512_ps(_mm512_castps_si512(sum) | sign);
 }

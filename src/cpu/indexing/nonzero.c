@@ -4,19 +4,19 @@
 
 enum { GRAIN = DP_GRAIN / DP_MASK_PIECE };
 
-static void count_pieces(int64_t begin, int64_t end, void *context) {
+static void count_chunks(int64_t begin, int64_t end, void *context) {
     const dp_nonzero_job *job = context;
-    for (int64_t piece = begin; piece < end; piece++) {
-        const uint8_t *flags = job->mask.data + piece * DP_MASK_PIECE;
-        const int64_t length = dp_min_i64(job->mask.numel - piece * DP_MASK_PIECE, DP_MASK_PIECE);
+    for (int64_t chunk = begin; chunk < end; chunk++) {
+        const uint8_t *flags = job->mask.data + chunk * DP_MASK_PIECE;
+        const int64_t length = dp_min_i64(job->mask.numel - chunk * DP_MASK_PIECE, DP_MASK_PIECE);
         int count = 0;
 #pragma omp simd reduction(+ : count)
         for (int64_t i = 0; i < length; i++) count += flags[i] != 0;
-        job->counts[piece] = count;
+        job->counts[chunk] = count;
     }
 }
 
-static void list_pieces(int64_t begin, int64_t end, void *context) {
+static void write_chunk_indices(int64_t begin, int64_t end, void *context) {
     const dp_nonzero_job *job = context;
     const dp_mask mask = job->mask;
     int64_t *row = job->rows + (begin ? job->counts[begin - 1] : 0) * mask.ndim;
@@ -28,7 +28,7 @@ static void list_pieces(int64_t begin, int64_t end, void *context) {
 }
 
 dp_status nonzero_cpu(const dp_nonzero_job *job) {
-    dp_parallel_for(job->mask.piece_count, GRAIN, job->rows ? list_pieces : count_pieces,
+    dp_parallel_for(job->mask.piece_count, GRAIN, job->rows ? write_chunk_indices : count_chunks,
                     (void *)job);
     return DP_OK;
 }

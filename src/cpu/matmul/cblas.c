@@ -1,5 +1,5 @@
-/* Matrix products in the compute types: CBLAS for floats, and a plain loop for integers. Narrower
- * dtypes are widened a block at a time, and rounded or wrapped once. */
+/* gemm in the compute types: CBLAS for floats, and a plain loop for integers. Narrower dtypes are
+ * widened a block at a time, and rounded or wrapped once. */
 #include "cpu/matmul/gemm.h"
 
 #include "cpu/common/thread_pool.h"
@@ -8,17 +8,17 @@
 #include <inttypes.h>
 #include <libdispatch/kernel/inspect.h>
 
-/* Of a block: long enough that multiplying it takes far longer than converting it. */
-enum { SIDE = 1024 };
+/* A block is large enough that multiplying it takes far longer than converting it. */
+enum { BLOCK_SIDE = 1024 };
 
-/* OpenBLAS has threads of its own. They follow ours, but only once the host has chosen a number:
- * it may be using the same OpenBLAS itself. */
-static void share_thread_count(void) {
+/* OpenBLAS has its own threads. Their number follows the pool's only once the host has chosen a
+ * number, since the host may be using the same OpenBLAS itself. */
+static void set_blas_thread_count(void) {
 #ifdef OPENBLAS_VERSION
-    static int shared;
+    static int last_set;
     const int chosen = dp_chosen_thread_count();
-    if (chosen && __atomic_load_n(&shared, __ATOMIC_RELAXED) != chosen &&
-        __atomic_exchange_n(&shared, chosen, __ATOMIC_RELAXED) != chosen)
+    if (chosen && __atomic_load_n(&last_set, __ATOMIC_RELAXED) != chosen &&
+        __atomic_exchange_n(&last_set, chosen, __ATOMIC_RELAXED) != chosen)
         openblas_set_num_threads(chosen);
 #endif
 }
@@ -53,7 +53,7 @@ static dp_status blas_gemm(const dp_gemm *gemm) {
     __attribute__((cleanup(restore_mode))) femode_t mode;
     fegetmode(&mode);
     fesetmode(FE_DFL_MODE);
-    share_thread_count();
+    set_blas_thread_count();
     dp_note_path("BLAS");
     const int m = (int)gemm->m, n = (int)gemm->n, k = (int)gemm->k;
     const int lda = (int)gemm->a.leading, ldb = (int)gemm->b.leading;
@@ -75,8 +75,8 @@ static uint64_t integer_at(const dp_matrix *matrix, int64_t row, int64_t column)
     return ((const uint64_t *)matrix->data)[index];
 }
 
-/* Unsigned, so that it wraps. */
-static void multiply_integer_rows(int64_t begin, int64_t end, void *context) {
+/* The arithmetic is unsigned, so that overflow wraps. */
+static void integer_gemm_rows(int64_t begin, int64_t end, void *context) {
     const dp_gemm *gemm = context;
     const uint64_t alpha = (uint64_t)gemm->alpha.integer, beta = (uint64_t)gemm->beta.integer;
     for (int64_t row = begin; row < end; row++) {
@@ -84,17 +84,17 @@ static void multiply_integer_rows(int64_t begin, int64_t end, void *context) {
         for (int64_t column = 0; column < gemm->n; column++)
             sums[column] = beta ? beta * sums[column] : 0;
         for (int64_t inner = 0; inner < gemm->k; inner++) {
-            const uint64_t factor = alpha * integer_at(&gemm->a, row, inner);
+            const uint64_t scaled_a = alpha * integer_at(&gemm->a, row, inner);
             for (int64_t column = 0; column < gemm->n; column++)
-                sums[column] += factor * integer_at(&gemm->b, inner, column);
+                sums[column] += scaled_a * integer_at(&gemm->b, inner, column);
         }
     }
 }
 
-/* Ignores `batch`. */
-static dp_status multiply(const dp_gemm *gemm) {
+/* Multiplies one pair of matrices, and ignores `batch`. */
+static dp_status gemm_one(const dp_gemm *gemm) {
     if (gemm->dtype != DP_I64) return blas_gemm(gemm);
-    dp_parallel_for(gemm->m, DP_GRAIN / (gemm->n * gemm->k), multiply_integer_rows, (void *)gemm);
+    dp_parallel_for(gemm->m, DP_GRAIN / (gemm->n * gemm->k), integer_gemm_rows, (void *)gemm);
     return DP_OK;
 }
 
@@ -113,7 +113,8 @@ static void convert(dp_submatrix to, dp_submatrix from, int64_t rows, int64_t co
     dp_parallel_for(rows, DP_GRAIN / columns, convert_rows, &(conversion){to, from, columns});
 }
 
-/* Fills `wide` from a block that is laid out as it is, so that adjacent elements stay so. */
+/* Converts a block into `wide`. The copy keeps the block's layout, so adjacent elements stay
+ * adjacent. */
 static void widen(dp_matrix *wide, dp_submatrix from, int64_t rows, int64_t columns) {
     wide->leading = wide->transposed ? rows : columns;
     convert(dp_dense_block(wide->data, dp_compute_dtype(from.dtype), wide->leading),
@@ -122,28 +123,28 @@ static void widen(dp_matrix *wide, dp_submatrix from, int64_t rows, int64_t colu
 }
 
 /* Computes the block of c that starts at `row` and `column`, in the buffers of `wide`. */
-static dp_status multiply_block(const dp_gemm *gemm, dp_gemm wide, int64_t index, int64_t row,
-                                int64_t column) {
+static dp_status gemm_block(const dp_gemm *gemm, dp_gemm wide, int64_t index, int64_t row,
+                            int64_t column) {
     const dp_submatrix a = dp_submatrix_of(gemm->a, gemm->dtype),
                        b = dp_submatrix_of(gemm->b, gemm->dtype);
     const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->c_dtype), index, row, column);
-    wide.m = dp_min_i64(gemm->m - row, SIDE);
-    wide.n = dp_min_i64(gemm->n - column, SIDE);
+    wide.m = dp_min_i64(gemm->m - row, BLOCK_SIDE);
+    wide.n = dp_min_i64(gemm->n - column, BLOCK_SIDE);
     if (dp_as_double(gemm->beta) != 0) widen(&wide.c, c, wide.m, wide.n);
-    for (int64_t inner = 0; inner < gemm->k; inner += SIDE) {
-        wide.k = dp_min_i64(gemm->k - inner, SIDE);
+    for (int64_t inner = 0; inner < gemm->k; inner += BLOCK_SIDE) {
+        wide.k = dp_min_i64(gemm->k - inner, BLOCK_SIDE);
         widen(&wide.a, dp_block_at(a, index, row, inner), wide.m, wide.k);
         widen(&wide.b, dp_block_at(b, index, inner, column), wide.k, wide.n);
-        DP_TRY(multiply(&wide));
+        DP_TRY(gemm_one(&wide));
         wide.beta = dp_int(1);
     }
     convert(c, dp_dense_block(wide.c.data, wide.dtype, wide.n), wide.m, wide.n);
     return DP_OK;
 }
 
-static dp_status multiply_widened(const dp_gemm *gemm) {
-    const int64_t m = dp_min_i64(gemm->m, SIDE), n = dp_min_i64(gemm->n, SIDE);
-    const int64_t k = dp_min_i64(gemm->k, SIDE);
+static dp_status gemm_widened(const dp_gemm *gemm) {
+    const int64_t m = dp_min_i64(gemm->m, BLOCK_SIDE), n = dp_min_i64(gemm->n, BLOCK_SIDE);
+    const int64_t k = dp_min_i64(gemm->k, BLOCK_SIDE);
     dp_gemm wide = *gemm;
     wide.dtype = wide.c_dtype = dp_compute_dtype(gemm->dtype);
     const dp_tensor *buffers =
@@ -153,21 +154,21 @@ static dp_status multiply_widened(const dp_gemm *gemm) {
     wide.b.data = wide.a.data + m * k * dp_element_size(wide.dtype);
     wide.c.data = wide.b.data + k * n * dp_element_size(wide.dtype);
     for (int64_t index = 0; index < gemm->batch; index++)
-        for (int64_t row = 0; row < gemm->m; row += SIDE)
-            for (int64_t column = 0; column < gemm->n; column += SIDE)
-                DP_TRY(multiply_block(gemm, wide, index, row, column));
+        for (int64_t row = 0; row < gemm->m; row += BLOCK_SIDE)
+            for (int64_t column = 0; column < gemm->n; column += BLOCK_SIDE)
+                DP_TRY(gemm_block(gemm, wide, index, row, column));
     return DP_OK;
 }
 
 dp_status dp_gemm_with_blas(const dp_gemm *gemm) {
-    if (gemm->dtype != dp_compute_dtype(gemm->dtype)) return multiply_widened(gemm);
+    if (gemm->dtype != dp_compute_dtype(gemm->dtype)) return gemm_widened(gemm);
     const int64_t size = dp_element_size(gemm->dtype);
     dp_gemm one = *gemm;
     for (int64_t index = 0; index < gemm->batch; index++) {
         one.a.data = gemm->a.data + index * gemm->a.batch_stride * size;
         one.b.data = gemm->b.data + index * gemm->b.batch_stride * size;
         one.c.data = gemm->c.data + index * gemm->c.batch_stride * size;
-        DP_TRY(multiply(&one));
+        DP_TRY(gemm_one(&one));
     }
     return DP_OK;
 }

@@ -1,4 +1,4 @@
-/* The CPU's ways to multiply matrices. */
+/* The CPU's gemm and gemv kernels. */
 #ifndef DP_CPU_MATMUL_GEMM_H
 #define DP_CPU_MATMUL_GEMM_H
 
@@ -6,22 +6,25 @@
 #include "ops/matmul/gemm.h"
 #include <libdispatch/kernel/cpu.h>
 
-/* How many rows dp_gemm_thin serves with one reading of the other operand. */
-enum { DP_THIN_ROWS = 4 };
+/* The most rows that dp_cpu_gemv computes in one pass over the other operand. */
+enum { DP_GEMV_MAX_ROWS = 4 };
 
-/* For floating dtypes, where m or n is at most DP_THIN_ROWS. */
-dp_status dp_gemm_thin(const dp_gemm *gemm);
+/* gemv, generalised to a few vectors: for floating dtypes, where m or n is at most
+ * DP_GEMV_MAX_ROWS. */
+dp_status dp_cpu_gemv(const dp_gemm *gemm);
 
-/* For float32 and float64. Unless `bias` is NULL, its n elements stand in for each row of c. */
-dp_status dp_gemm_by_panels(const dp_gemm *gemm, const void *bias);
+/* gemm by packed panels and a microkernel, for float32 and float64. Unless `bias` is NULL, its n
+ * elements are added to each row instead of beta * c. */
+dp_status dp_gemm_packed(const dp_gemm *gemm, const void *bias);
 
-/* The same with no bias, for a task: all on its thread, and in its workspace. */
-void dp_gemm_by_panels_in(void *workspace, const dp_gemm *gemm);
+/* As dp_gemm_packed with no bias, for use inside a task. It runs on the task's thread, in the
+ * task's workspace. */
+void dp_gemm_packed_serial(void *workspace, const dp_gemm *gemm);
 
-/* For 16-bit floats, where each product is small enough to stay in the cache. */
-dp_status dp_gemm_small(const dp_gemm *gemm);
+/* gemm for 16-bit floats, where the matrices are small enough to stay in the cache. */
+dp_status dp_gemm_small_half(const dp_gemm *gemm);
 
-/* CBLAS for floats and a plain loop for integers, one product of a batch at a time. */
+/* gemm by CBLAS for floats and by a plain loop for integers, one matrix of a batch at a time. */
 dp_status dp_gemm_with_blas(const dp_gemm *gemm);
 
 /* Part of a batch of matrices, from its first element on. Strides are in bytes. */
@@ -53,7 +56,7 @@ static inline dp_submatrix dp_transposed_block(dp_submatrix block) {
                           block.row_stride};
 }
 
-/* There is at least one row. */
+/* Copies and converts a block, which has at least one row. */
 static inline void dp_convert_block(dp_submatrix to, dp_submatrix from, int64_t rows,
                                     int64_t columns) {
     dp_span target = {to.data, to.column_stride, to.dtype};

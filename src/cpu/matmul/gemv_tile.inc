@@ -1,11 +1,12 @@
-/* One tile of a thin product, for each compute type in turn. The includer defines REAL and
- * NAME(stem). `dtype` is b's, and a constant. `sums` is rows x columns, `factors` rows x depth. */
+/* One tile of a gemv, included once for each compute type. The including file defines REAL and
+ * NAME(stem). `dtype` is the dtype of b, and is a constant. `sums` is rows x columns, and
+ * `packed_a` is rows x depth. */
 
 DP_INLINE REAL NAME(element)(const char *line, int64_t index, dp_dtype dtype) {
     return (REAL)dp_load_real(line + index * dp_element_size(dtype), dtype);
 }
 
-DP_INLINE REAL NAME(total)(REAL *lanes) {
+DP_INLINE REAL NAME(horizontal_sum)(REAL *lanes) {
 #pragma GCC unroll 4
     for (int half = LANES / 2; half > 0; half /= 2) {
 #pragma omp simd
@@ -29,36 +30,36 @@ DP_INLINE void NAME(dots)(REAL *dots, const REAL *x, const char *const *lines, i
             }
         }
 #pragma GCC unroll 4
-        for (int line = 0; line < STREAMS; line++) dots[line] = NAME(total)(lanes[line]);
+        for (int line = 0; line < STREAMS; line++) dots[line] = NAME(horizontal_sum)(lanes[line]);
     }
     for (; i < depth; i++)
         for (int line = 0; line < STREAMS; line++)
             dots[line] += x[i] * NAME(element)(lines[line], i, dtype);
 }
 
-DP_INLINE void NAME(add_by_columns)(REAL *sums, const REAL *factors, dp_submatrix b,
-                                    const tile *part, int64_t depth, dp_dtype dtype) {
+DP_INLINE void NAME(gemv_dot)(REAL *sums, const REAL *packed_a, dp_submatrix b, const tile *part,
+                              int64_t depth, dp_dtype dtype) {
     for (int64_t column = 0; column < part->columns; column += STREAMS) {
         const int64_t count = dp_min_i64(part->columns - column, STREAMS);
-        const char *lines[STREAMS]; /* the last is repeated if there are too few */
+        const char *lines[STREAMS]; /* the last column repeats if there are too few */
         for (int line = 0; line < STREAMS; line++)
             lines[line] = b.data + (column + dp_min_i64(line, count - 1)) * b.column_stride;
         for (int64_t row = 0; row < part->rows; row++) {
             REAL dots[STREAMS] = {0};
-            NAME(dots)(dots, factors + row * depth, lines, depth, dtype);
+            NAME(dots)(dots, packed_a + row * depth, lines, depth, dtype);
             for (int line = 0; line < count; line++)
                 sums[row * part->columns + column + line] += dots[line];
         }
     }
 }
 
-/* Adds `count` rows of b, which is a constant, to each row of sums. */
-DP_INLINE void NAME(add_rows)(REAL *sums, const REAL *factors, dp_submatrix b, const tile *part,
-                              int64_t depth, int count, dp_dtype dtype) {
+/* Adds `count` scaled rows of b to each row of `sums`. `count` is a constant. */
+DP_INLINE void NAME(axpy_rows)(REAL *sums, const REAL *packed_a, dp_submatrix b, const tile *part,
+                               int64_t depth, int count, dp_dtype dtype) {
     const int64_t columns = part->columns;
-    for (int64_t row = 0; row < part->rows; row++, sums += columns, factors += depth) {
+    for (int64_t row = 0; row < part->rows; row++, sums += columns, packed_a += depth) {
         REAL x[STREAMS];
-        for (int line = 0; line < count; line++) x[line] = factors[line];
+        for (int line = 0; line < count; line++) x[line] = packed_a[line];
 #pragma omp simd
         for (int64_t column = 0; column < columns; column++) {
             REAL sum = x[0] * NAME(element)(b.data, column, dtype);
@@ -70,17 +71,17 @@ DP_INLINE void NAME(add_rows)(REAL *sums, const REAL *factors, dp_submatrix b, c
     }
 }
 
-DP_INLINE void NAME(add_by_rows)(REAL *sums, const REAL *factors, dp_submatrix b, const tile *part,
-                                 int64_t depth, dp_dtype dtype) {
+DP_INLINE void NAME(gemv_axpy)(REAL *sums, const REAL *packed_a, dp_submatrix b, const tile *part,
+                               int64_t depth, dp_dtype dtype) {
     int64_t i = 0;
     for (; i + STREAMS <= depth; i += STREAMS)
-        NAME(add_rows)(sums, factors + i, dp_block_at(b, 0, i, 0), part, depth, STREAMS, dtype);
+        NAME(axpy_rows)(sums, packed_a + i, dp_block_at(b, 0, i, 0), part, depth, STREAMS, dtype);
     for (; i < depth; i++)
-        NAME(add_rows)(sums, factors + i, dp_block_at(b, 0, i, 0), part, depth, 1, dtype);
+        NAME(axpy_rows)(sums, packed_a + i, dp_block_at(b, 0, i, 0), part, depth, 1, dtype);
 }
 
 /* c = alpha * sums + beta * c. `spare` is as large as `sums`. */
-static void NAME(finish)(const tiling *job, const tile *part, REAL *sums, REAL *spare) {
+static void NAME(epilogue)(const gemv_job *job, const tile *part, REAL *sums, REAL *spare) {
     const dp_dtype compute = dp_compute_dtype(part->c.dtype);
     const int64_t count = part->rows * part->columns;
     const REAL alpha = (REAL)job->alpha, beta = (REAL)job->beta;
@@ -95,20 +96,20 @@ static void NAME(finish)(const tiling *job, const tile *part, REAL *sums, REAL *
                      part->columns);
 }
 
-DP_INLINE void NAME(multiply_tile)(const tiling *job, const tile *part, dp_dtype dtype) {
+DP_INLINE void NAME(gemv_tile)(const gemv_job *job, const tile *part, dp_dtype dtype) {
     const int64_t room = BUFFER_BYTES / sizeof(REAL);
-    REAL *sums = __builtin_assume_aligned(part->workspace, 64), *factors = sums + room;
+    REAL *sums = __builtin_assume_aligned(part->workspace, 64), *packed_a = sums + room;
     memset(sums, 0, (size_t)(part->rows * part->columns) * sizeof(REAL));
-    const int64_t deepest = room / part->rows / LANES * LANES;
-    for (int64_t done = 0; done < job->k; done += deepest) {
-        const int64_t depth = dp_min_i64(job->k - done, deepest);
-        dp_convert_block(dp_dense_block(factors, dp_compute_dtype(dtype), depth),
+    const int64_t max_depth = room / part->rows / LANES * LANES;
+    for (int64_t done = 0; done < job->k; done += max_depth) {
+        const int64_t depth = dp_min_i64(job->k - done, max_depth);
+        dp_convert_block(dp_dense_block(packed_a, dp_compute_dtype(dtype), depth),
                          dp_block_at(part->a, 0, 0, done), part->rows, depth);
         const dp_submatrix b = dp_block_at(part->b, 0, done, 0);
-        if (job->reads_columns) NAME(add_by_columns)(sums, factors, b, part, depth, dtype);
-        else NAME(add_by_rows)(sums, factors, b, part, depth, dtype);
+        if (job->reads_columns) NAME(gemv_dot)(sums, packed_a, b, part, depth, dtype);
+        else NAME(gemv_axpy)(sums, packed_a, b, part, depth, dtype);
     }
-    NAME(finish)(job, part, sums, factors);
+    NAME(epilogue)(job, part, sums, packed_a);
 }
 
 #undef REAL

@@ -1,10 +1,10 @@
-/* Small products of 16-bit floats, each whole on one thread. The operands are widened into
- * row-major buffers, which stay in the cache, and the result is rounded once. */
+/* Small gemms of 16-bit floats. One thread computes each matrix of the batch. The operands are
+ * widened into row-major buffers, which stay in the cache, and the result is rounded once. */
 #include "cpu/matmul/gemm.h"
 
 #include <libdispatch/device.h>
 
-enum { LINE_FLOATS = 16, GROUPS_PER_THREAD = 4 };
+enum { CACHE_LINE_FLOATS = 16, GROUPS_PER_THREAD = 4 };
 
 typedef struct small_job {
     const dp_gemm *gemm;
@@ -13,7 +13,7 @@ typedef struct small_job {
     int64_t group_bytes;
 } small_job;
 
-static void multiply_group(const small_job *job, int64_t group, void *workspace) {
+static void gemm_group(const small_job *job, int64_t group, void *workspace) {
     const dp_gemm *gemm = job->gemm;
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     const dp_dtype compute = dp_compute_dtype(gemm->dtype);
@@ -33,24 +33,25 @@ static void multiply_group(const small_job *job, int64_t group, void *workspace)
         dp_convert_block(a, dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, 0, 0), m, k);
         dp_convert_block(b, dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, 0), k, n);
         if (dp_as_double(gemm->beta) != 0) dp_convert_block(c, out, m, n);
-        dp_gemm_by_panels_in(workspace, &wide);
+        dp_gemm_packed_serial(workspace, &wide);
         dp_convert_block(out, c, m, n);
     }
 }
 
-static void multiply_groups(int64_t begin, int64_t end, void *context, void *workspace) {
-    for (int64_t group = begin; group < end; group++) multiply_group(context, group, workspace);
+static void gemm_groups(int64_t begin, int64_t end, void *context, void *workspace) {
+    for (int64_t group = begin; group < end; group++) gemm_group(context, group, workspace);
 }
 
-dp_status dp_gemm_small(const dp_gemm *gemm) {
+dp_status dp_gemm_small_half(const dp_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     const int64_t worthwhile = dp_divide_up(gemm->batch, dp_divide_up(DP_GRAIN, m * n * k));
     const int64_t groups = dp_min_i64(worthwhile, (int64_t)dp_num_threads() * GROUPS_PER_THREAD);
-    /* Whole lines of the cache, so that no two groups write to the same. */
-    const int64_t count = dp_divide_up(m * k + m * n + k * n, LINE_FLOATS) * LINE_FLOATS;
+    /* The buffers are whole cache lines, so that no two groups write to the same line. */
+    const int64_t count =
+        dp_divide_up(m * k + m * n + k * n, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
     const dp_dtype compute = dp_compute_dtype(gemm->dtype);
     const dp_tensor *buffers = dp_new_tensor(DP_INTS(groups, count), compute, gemm->device);
     DP_TRY(dp_status_of(buffers));
     small_job job = {gemm, groups, buffers->impl->data, count * dp_element_size(compute)};
-    return dp_parallel_for_with_workspace(groups, 1, multiply_groups, &job);
+    return dp_parallel_for_with_workspace(groups, 1, gemm_groups, &job);
 }

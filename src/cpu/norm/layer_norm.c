@@ -11,7 +11,7 @@ typedef struct norm_rows {
     const void *weight, *bias; /* in the compute type; NULL if absent */
     char *mean, *rstd;         /* NULL if they are not wanted */
     dp_dtype statistics_dtype;
-    double *weight_parts, *bias_parts; /* likewise; a row of sums for each group */
+    double *weight_partials, *bias_partials; /* a row of sums for each group; NULL if not wanted */
 } norm_rows;
 
 #define REAL float
@@ -47,17 +47,17 @@ dp_status norm_backward_cpu(dp_tensor *grad_input, dp_tensor *grad_weight, dp_te
     static const dp_row_kernel kernel = {backward_f32_variants, backward_f64_variants, 2};
     norm_rows job = {.norm = dp_norm_of(input, normalized_shape, eps, centers)};
     const int64_t length = job.norm.length, groups = dp_row_group_count(job.norm.rows, length);
-    const dp_tensor *parts = DP_NONE;
+    const dp_tensor *partials = DP_NONE;
     if (output_mask.ints[1] || output_mask.ints[2]) {
-        parts = dp_zeros_ex(DP_INTS(2, groups, length), (dp_options){.dtype = DP_F64});
-        DP_TRY(dp_status_of(parts));
+        partials = dp_zeros_ex(DP_INTS(2, groups, length), (dp_options){.dtype = DP_F64});
+        DP_TRY(dp_status_of(partials));
     }
     if (input->impl->numel > 0) {
-        job.weight_parts = (double *)dp_elements_if_any(parts);
-        if (job.weight_parts) job.bias_parts = job.weight_parts + groups * length;
+        job.weight_partials = (double *)dp_elements_if_any(partials);
+        if (job.weight_partials) job.bias_partials = job.weight_partials + groups * length;
         DP_TRY(widen(&job.weight, weight, input));
         const dp_tensor *const inputs[] = {input, grad};
         DP_TRY(dp_cpu_for_each_row(&kernel, grad_input, inputs, length, &job));
     }
-    return dp_sum_norm_parts(grad_weight, grad_bias, parts);
+    return dp_sum_norm_parts(grad_weight, grad_bias, partials);
 }

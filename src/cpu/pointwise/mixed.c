@@ -1,12 +1,13 @@
-/* Feeding a loop that computes in floats, but in which tensors of integers may meet; see
+/* Runs a mixed loop, which computes in floats but also takes integer tensors as int64; see
  * Note [Integers among floats]. */
 #include "cpu/pointwise/mixed.h"
 
-#include "cpu/copy.h"
+#include "cpu/common/loops.h"
 
 enum { STEP = 128 };
 
-/* Elements as a loop takes them: where they lie, or else in `buffer`. */
+/* Returns the elements as a contiguous array of `dtype`: in place if they are that already, or else
+ * in `buffer`. */
 static char *as_dense(const dp_span *from, dp_dtype dtype, int64_t count, dp_number *buffer) {
     const dp_span to = dp_dense_span(buffer, dtype);
     if (from->dtype == dtype && from->stride == to.stride) return from->data;

@@ -1,22 +1,22 @@
-/* Feeding a pointwise loop.
+/* Runs a generated pointwise loop over an iterator.
  *
- * A loop takes only adjacent elements of its compute type, so each operator has few, and they all
- * vectorise. An operand that is strided, broadcast or of another dtype passes through a buffer that
- * stays in the first-level cache. */
+ * A loop takes only adjacent elements of its compute type, so each operator has few loops, and they
+ * all vectorise. An operand that is strided, broadcast or of another dtype passes through a buffer
+ * that stays in the L1 cache. */
+#include "cpu/common/loops.h"
 #include "cpu/common/prefetch.h"
 #include "cpu/common/transposed_loops.h"
-#include "cpu/copy.h"
 #include "cpu/pointwise/mixed.h"
 
 #include <libdispatch/internal/pointwise.h>
 
-typedef struct feed {
+typedef struct loop_plan {
     const dp_pointwise_call *call;
     dp_loop *loop;
-    dp_dtype dtypes[DP_MAX_OPERANDS]; /* that the loop takes */
-} feed;
+    dp_dtype dtypes[DP_MAX_OPERANDS]; /* the dtype in which the loop takes each operand */
+} loop_plan;
 
-static bool needs_buffer(const feed *plan, const dp_iter *iter, int index) {
+static bool needs_buffer(const loop_plan *plan, const dp_iter *iter, int index) {
     const dp_operand *operand = &iter->operands[index];
     return operand->dtype != plan->dtypes[index] ||
            operand->strides[0] != dp_element_size(operand->dtype);
@@ -30,7 +30,7 @@ static int64_t buffer_bytes(int64_t count, dp_dtype dtype) {
 
 static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
                          const void *context) {
-    const feed *plan = context;
+    const loop_plan *plan = context;
     _Alignas(DP_CACHE_LINE) char buffers[BUFFER_BYTES];
     char *operands[DP_MAX_OPERANDS], *spare = buffers;
     for (int i = 0; i < iter->operand_count; i++) {
@@ -50,34 +50,34 @@ static void run_buffered(const dp_iter *iter, char *const *data, int64_t count,
     }
 }
 
-static void run_buffered_in_parts(const dp_iter *iter, char *const *data, int64_t count,
-                                  const void *context) {
+static void run_buffered_in_chunks(const dp_iter *iter, char *const *data, int64_t count,
+                                   const void *context) {
     enum { STEP = BUFFER_BYTES / DP_MAX_OPERANDS / sizeof(dp_number) };
     for (int64_t done = 0; done < count; done += STEP) {
-        char *part[DP_MAX_OPERANDS];
+        char *chunk[DP_MAX_OPERANDS];
         for (int i = 0; i < iter->operand_count; i++)
-            part[i] = data[i] + done * iter->operands[i].strides[0];
-        run_buffered(iter, part, dp_min_i64(count - done, STEP), context);
+            chunk[i] = data[i] + done * iter->operands[i].strides[0];
+        run_buffered(iter, chunk, dp_min_i64(count - done, STEP), context);
     }
 }
 
 /* Whole runs of many wide operands do not fit in the buffers. */
-static dp_run_task *buffered_task(const feed *plan) {
+static dp_run_task *buffered_task(const loop_plan *plan) {
     const dp_iter *iter = &plan->call->iter;
     int64_t bytes = 0;
     for (int i = 0; i < iter->operand_count; i++)
         if (needs_buffer(plan, iter, i)) bytes += buffer_bytes(DP_RUN_LENGTH, plan->dtypes[i]);
-    return bytes <= BUFFER_BYTES ? run_buffered : run_buffered_in_parts;
+    return bytes <= BUFFER_BYTES ? run_buffered : run_buffered_in_chunks;
 }
 
 static void run_direct(DP_UNUSED const dp_iter *iter, char *const *data, int64_t count,
                        const void *context) {
-    const feed *plan = context;
+    const loop_plan *plan = context;
     plan->loop(count, data, &plan->call->uniforms);
 }
 
 static void run_contiguous(int64_t begin, int64_t end, void *context) {
-    const feed *plan = context;
+    const loop_plan *plan = context;
     const dp_iter *iter = &plan->call->iter;
     char *data[DP_MAX_OPERANDS];
     for (int i = 0; i < iter->operand_count; i++)
@@ -94,7 +94,7 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     if (call->is_mixed) return dp_cpu_mixed_pointwise(call);
     const dp_iter *iter = &call->iter;
     const dp_loops *loops = call->loops;
-    feed plan = {call, loop_for(loops, call->compute), {0}};
+    loop_plan plan = {call, loop_for(loops, call->compute), {0}};
     bool is_buffered = false;
     for (int i = 0; i < iter->operand_count; i++) {
         plan.dtypes[i] = i == 0 && loops->gives_bool ? DP_BOOL : call->compute;
@@ -104,6 +104,6 @@ dp_status dp_cpu_pointwise(const dp_pointwise_call *call) {
     if (iter->ndim == 1 && !is_buffered)
         dp_parallel_for(iter->numel, DP_GRAIN, run_contiguous, &plan);
     else if (!is_buffered) dp_cpu_for_each_run(iter, run_direct, &plan);
-    else return dp_cpu_for_each_turned_run(iter, buffered_task(&plan), &plan);
+    else return dp_cpu_for_each_run_transposing(iter, buffered_task(&plan), &plan);
     return DP_OK;
 }

@@ -4,10 +4,10 @@
 
 #include "ops/reduce/reduce.h"
 
-/* A reduction so far.
+/* A partial result, which is the accumulator of a reduction.
  *
  *     reducer      value          extra
- *     max, min     the extremum   its index among the values taken
+ *     max, min     the extremum   its index among the values so far
  *     var          the mean       the sum of squared deviations from it
  *     logsumexp    the maximum    the sum of exp(x - maximum)
  *     the others   the result
@@ -16,50 +16,56 @@ typedef struct dp_partial {
     dp_number value, extra;
 } dp_partial;
 
-/* Several, as two arrays, so that loops over them vectorise. */
+/* Several partials, as two arrays, so that loops over them vectorise. */
 typedef struct dp_partials {
     dp_number *values, *extras;
 } dp_partials;
 
 /* The most partials that a function takes at once. Memory is fastest in whole pages of floats. */
-enum { DP_MOST_PARTIALS = 1024 };
+enum { DP_MAX_PARTIALS = 1024 };
 
-/* In each function, the partials have taken `seen` values so far. */
+/* In each function below, the partials have accumulated `seen` values so far. */
 
-/* Takes `count` inputs, at least one, into one partial. */
-#define DP_ALONG (dp_partial * into, DP_UNUSED int64_t seen, const void *from, int64_t count)
+/* An inner reduction: accumulates `count` inputs, at least one, into one partial. */
+#define DP_INNER_PARAMS (dp_partial * into, DP_UNUSED int64_t seen, const void *from, int64_t count)
 
-/* Likewise into each of `width` partials, from rows that are `pitch` bytes apart. */
-#define DP_ROWS (dp_partials into, const char *from, int64_t pitch, int64_t count, int64_t width)
+/* An inner reduction of `width` rows that are `pitch` bytes apart: accumulates the `count` inputs
+ * of each row into that row's partial. */
+#define DP_INNER_ROWS_PARAMS                                                                       \
+    (dp_partials into, const char *from, int64_t pitch, int64_t count, int64_t width)
 
-/* Takes `count` rows of `width` inputs, `pitch` bytes apart, a column into each partial. */
-#define DP_ACROSS                                                                                  \
+/* An outer reduction of `count` rows that are `pitch` bytes apart: accumulates each of the `width`
+ * columns into that column's partial. */
+#define DP_OUTER_PARAMS                                                                            \
     (dp_partials into, DP_UNUSED int64_t seen, const void *from, int64_t pitch, int64_t count,     \
      int64_t width)
 
-/* Takes into each of `width` partials one that is of the next `count` values. */
-#define DP_MERGE (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
+/* Merges `width` partials, each of the next `count` values, into the partials of `into`. */
+#define DP_MERGE_PARAMS                                                                            \
+    (dp_partials into, int64_t seen, dp_partials from, int64_t count, int64_t width)
 
-typedef struct dp_folds {
-    dp_dtype wide; /* of the inputs */
+typedef struct dp_reducer_loops {
+    dp_dtype input_dtype; /* the dtype that the loops read */
     dp_partial identity;
-    void(*along) DP_ALONG;
-    void(*across) DP_ACROSS;
-    void(*merge) DP_MERGE;
-    void(*rows) DP_ROWS; /* only the folds of float32 have it */
-} dp_folds;
+    void(*inner) DP_INNER_PARAMS;
+    void(*outer) DP_OUTER_PARAMS;
+    void(*merge) DP_MERGE_PARAMS;
+    void(*inner_rows) DP_INNER_ROWS_PARAMS; /* only the float32 reducers have this loop */
+} dp_reducer_loops;
 
-dp_folds dp_folds_for(dp_reducer reducer, bool is_floating);
+dp_reducer_loops dp_reducer_loops_for(dp_reducer reducer, bool is_floating);
 
-static inline bool dp_has_float_folds(dp_reducer reducer) {
+static inline bool dp_has_f32_reducer(dp_reducer reducer) {
     return reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN || reducer == DP_REDUCE_MAX ||
            reducer == DP_REDUCE_MIN;
 }
 
-/* Makes the floating folds of such a reducer take float32. They then find no indices. */
-void dp_use_float_folds(dp_folds *folds, dp_reducer reducer);
+/* Replaces the float64 loops of such a reducer with loops that read float32. Those loops find no
+ * indices. */
+void dp_use_f32_reducer(dp_reducer_loops *loops, dp_reducer reducer);
 
-/* Turns the values of `width` complete partials into results, and gives their dtype. */
-dp_dtype dp_finish_folds(const dp_reduction *job, dp_partials partials, int64_t width);
+/* Turns the values of `width` complete partials into results, and returns the dtype of the
+ * results. */
+dp_dtype dp_finalize_partials(const dp_reduction *job, dp_partials partials, int64_t width);
 
 #endif

@@ -1,8 +1,8 @@
 /* Sums and extrema of adjacent float32, the commonest reductions.
  *
- * The general folds read doubles from a buffer, and memory is idle while they do. These read the
- * input itself and widen in registers, so they take about as long as reading it does. A total is
- * still a double. Extrema keep no index. */
+ * The general reducers read doubles from a buffer, and memory is idle while they do. These reducers
+ * read the input itself and widen in registers, so they take about as long as reading the input
+ * does. A total is still a double. Extrema keep no index. */
 #include "cpu/reduce/reducers.h"
 
 #include "cpu/common/rowwise.h"
@@ -24,29 +24,31 @@ DP_INLINE double sum_of(const float *values, int64_t count) {
 }
 
 /* Either zero may stand for the other. Floats of one sign are ordered as their bits are, and the
- * extrema of integers, unlike those of floats, may be taken in any order and so vectorise.
+ * extrema of integers, unlike the extrema of floats, may be taken in any order and so vectorise.
  *
- * The result is the largest value of the sign that is sought, or else the smallest of the other.
- * For the second the bits are turned, so that the other sign's NaNs wrap round and come first. */
+ * The result is the largest value of the sign that is sought, or else the smallest value of the
+ * other sign. To find the smallest, a bias is added to the bits, so that the other sign's NaNs wrap
+ * round and come first. */
 DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t count) {
     const bool seeks_negative = reducer == DP_REDUCE_MIN;
-    const uint32_t turn = ~dp_bits_of(seeks_negative ? INFINITY : -INFINITY);
+    const uint32_t bias = ~dp_bits_of(seeks_negative ? INFINITY : -INFINITY);
     int32_t most_positive = INT32_MIN;
-    uint32_t most_negative = 0, least = UINT32_MAX;
+    uint32_t most_negative = 0, min_biased = UINT32_MAX;
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         const uint32_t bits = dp_bits_of(values[i]);
         most_positive = (int32_t)bits > most_positive ? (int32_t)bits : most_positive;
         most_negative = bits > most_negative ? bits : most_negative;
-        least = bits + turn < least ? bits + turn : least;
+        min_biased = bits + bias < min_biased ? bits + bias : min_biased;
     }
     const float largest = dp_float_of(seeks_negative ? most_negative : (uint32_t)most_positive);
-    const float smallest = dp_float_of(least - turn);
+    const float smallest = dp_float_of(min_biased - bias);
     if (isnan(largest) || isnan(smallest)) return NAN;
     return (signbit(largest) != 0) == seeks_negative ? largest : smallest;
 }
 
-/* For less than a vector. The first of equals is kept. By `beats` it takes four times as long. */
+/* For fewer elements than a vector holds. Of equal elements, the first is kept. A loop that calls
+ * `beats` takes four times as long. */
 DP_INLINE float extremum_of_few(dp_reducer reducer, float best, const float *values,
                                 int64_t count) {
     bool has_nan = false;
@@ -62,7 +64,7 @@ DP_INLINE bool beats(dp_reducer reducer, float next, float best) {
     return (reducer == DP_REDUCE_MAX ? next > best : next < best) | (isnan(next) != 0);
 }
 
-DP_INLINE void along(dp_reducer reducer, double *partial, const float *values, int64_t count) {
+DP_INLINE void inner(dp_reducer reducer, double *partial, const float *values, int64_t count) {
     if (reducer == DP_REDUCE_SUM) {
         *partial += sum_of(values, count);
         return;
@@ -78,8 +80,8 @@ DP_INLINE void along(dp_reducer reducer, double *partial, const float *values, i
 }
 
 /* `count` is a constant. Each partial is loaded and stored once for that many rows. */
-DP_INLINE void take_rows(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
-                         int count, int64_t width) {
+DP_INLINE void accumulate_rows(dp_reducer reducer, double *partials, const char *rows,
+                               int64_t pitch, int count, int64_t width) {
 #pragma omp simd
     for (int64_t i = 0; i < width; i++) {
         double total = partials[i];
@@ -103,7 +105,7 @@ DP_INLINE float sum_of_four(const char *column, int64_t pitch) {
  * nothing and returns false. `count` is a multiple of ROWS_AT_ONCE. */
 DP_INLINE bool add_in_fours(double *partials, const char *rows, int64_t pitch, int64_t count,
                             int64_t width) {
-    double totals[DP_MOST_PARTIALS];
+    double totals[DP_MAX_PARTIALS];
     for (int64_t i = 0; i < width; i++) totals[i] = partials[i];
     for (int64_t row = 0; row < count; row += ROWS_AT_ONCE) {
 #pragma omp simd
@@ -119,43 +121,44 @@ DP_INLINE bool add_in_fours(double *partials, const char *rows, int64_t pitch, i
     return true;
 }
 
-DP_INLINE void across(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
-                      int64_t count, int64_t width) {
+DP_INLINE void outer(dp_reducer reducer, double *partials, const char *rows, int64_t pitch,
+                     int64_t count, int64_t width) {
     int64_t row = count - count % ROWS_AT_ONCE;
     if (reducer != DP_REDUCE_SUM || row == 0 || !add_in_fours(partials, rows, pitch, row, width))
         row = 0;
     for (; row + ROWS_AT_ONCE <= count; row += ROWS_AT_ONCE)
-        take_rows(reducer, partials, rows + row * pitch, pitch, ROWS_AT_ONCE, width);
-    for (; row < count; row++) take_rows(reducer, partials, rows + row * pitch, pitch, 1, width);
+        accumulate_rows(reducer, partials, rows + row * pitch, pitch, ROWS_AT_ONCE, width);
+    for (; row < count; row++)
+        accumulate_rows(reducer, partials, rows + row * pitch, pitch, 1, width);
 }
 
-#define DEFINE_FOLDS(name, reducer)                                                                \
-    DP_INLINE void name##_along DP_ALONG {                                                         \
-        along(reducer, &into->value.f64, from, count);                                             \
+#define DEFINE_REDUCER(name, reducer)                                                              \
+    DP_INLINE void name##_inner DP_INNER_PARAMS {                                                  \
+        inner(reducer, &into->value.f64, from, count);                                             \
     }                                                                                              \
-    DP_INLINE void name##_rows DP_ROWS {                                                           \
+    DP_INLINE void name##_inner_rows DP_INNER_ROWS_PARAMS {                                        \
         for (int64_t i = 0; i < width; i++)                                                        \
-            along(reducer, &into.values[i].f64, (const float *)(from + i * pitch), count);         \
+            inner(reducer, &into.values[i].f64, (const float *)(from + i * pitch), count);         \
     }                                                                                              \
-    DP_INLINE void name##_across DP_ACROSS {                                                       \
-        across(reducer, &into.values->f64, from, pitch, count, width);                             \
+    DP_INLINE void name##_outer DP_OUTER_PARAMS {                                                  \
+        outer(reducer, &into.values->f64, from, pitch, count, width);                              \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_along, DP_ALONG, (into, seen, from, count));                            \
-    DP_CPU_VARIANTS(name##_rows, DP_ROWS, (into, from, pitch, count, width));                      \
-    DP_CPU_VARIANTS(name##_across, DP_ACROSS, (into, seen, from, pitch, count, width));            \
-    static void use_##name(dp_folds *folds) {                                                      \
-        folds->wide = DP_F32;                                                                      \
-        folds->along = name##_along_variants[dp_cpu_isa()];                                        \
-        folds->rows = name##_rows_variants[dp_cpu_isa()];                                          \
-        folds->across = name##_across_variants[dp_cpu_isa()];                                      \
+    DP_CPU_VARIANTS(name##_inner, DP_INNER_PARAMS, (into, seen, from, count));                     \
+    DP_CPU_VARIANTS(name##_inner_rows, DP_INNER_ROWS_PARAMS, (into, from, pitch, count, width));   \
+    DP_CPU_VARIANTS(name##_outer, DP_OUTER_PARAMS, (into, seen, from, pitch, count, width));       \
+    static void use_##name(dp_reducer_loops *loops) {                                              \
+        loops->input_dtype = DP_F32;                                                               \
+        loops->inner = name##_inner_variants[dp_cpu_isa()];                                        \
+        loops->inner_rows = name##_inner_rows_variants[dp_cpu_isa()];                              \
+        loops->outer = name##_outer_variants[dp_cpu_isa()];                                        \
     }
 
-DEFINE_FOLDS(sums, DP_REDUCE_SUM)
-DEFINE_FOLDS(maxima, DP_REDUCE_MAX)
-DEFINE_FOLDS(minima, DP_REDUCE_MIN)
+DEFINE_REDUCER(sums, DP_REDUCE_SUM)
+DEFINE_REDUCER(maxima, DP_REDUCE_MAX)
+DEFINE_REDUCER(minima, DP_REDUCE_MIN)
 
-void dp_use_float_folds(dp_folds *folds, dp_reducer reducer) {
-    if (reducer == DP_REDUCE_MAX) use_maxima(folds);
-    else if (reducer == DP_REDUCE_MIN) use_minima(folds);
-    else use_sums(folds);
+void dp_use_f32_reducer(dp_reducer_loops *loops, dp_reducer reducer) {
+    if (reducer == DP_REDUCE_MAX) use_maxima(loops);
+    else if (reducer == DP_REDUCE_MIN) use_minima(loops);
+    else use_sums(loops);
 }

@@ -1,54 +1,56 @@
-/* The softmaxes over rows, for each compute type in turn. The includer defines REAL, NAME(stem),
- * EXP as the function for that type, and NAME(decay) as that for what is not positive. */
+/* softmax and log_softmax over rows, included once for each compute type. The including file
+ * defines REAL, NAME(stem), EXP as the exponential for that type, and NAME(exp_nonpositive) as a
+ * faster exponential for arguments that are not positive. */
 #include "cpu/common/row_sums.inc"
 
-DP_INLINE REAL NAME(greater)(REAL a, REAL b) {
+DP_INLINE REAL NAME(max)(REAL a, REAL b) {
     return a > b ? a : b;
 }
 
-/* Of a row with a NaN it is any element. */
+/* For a row with a NaN, the result is any of the row's elements. */
 DP_INLINE REAL NAME(maximum)(const REAL *x, int64_t length) {
     enum { LANES = 16 };
-    REAL most = -INFINITY;
+    REAL row_max = -INFINITY;
     if (length < LANES) {
-        for (int64_t i = 0; i < length; i++) most = NAME(greater)(x[i], most);
-        return most;
+        for (int64_t i = 0; i < length; i++) row_max = NAME(max)(x[i], row_max);
+        return row_max;
     }
-    REAL lanes[LANES]; /* they start from both ends, so what the loop leaves has been seen */
+    /* The lanes start from both ends of the row, so the loops need no remainder. */
+    REAL lanes[LANES];
 #pragma omp simd
-    for (int i = 0; i < LANES; i++) lanes[i] = NAME(greater)(x[i], x[length - LANES + i]);
+    for (int i = 0; i < LANES; i++) lanes[i] = NAME(max)(x[i], x[length - LANES + i]);
     int64_t done = LANES;
     for (; done + LANES + LANES <= length; done += LANES + LANES) {
 #pragma omp simd
         for (int i = 0; i < LANES; i++)
-            lanes[i] = NAME(greater)(NAME(greater)(x[done + i], x[done + LANES + i]), lanes[i]);
+            lanes[i] = NAME(max)(NAME(max)(x[done + i], x[done + LANES + i]), lanes[i]);
     }
     if (done + LANES < length) {
 #pragma omp simd
-        for (int i = 0; i < LANES; i++) lanes[i] = NAME(greater)(x[done + i], lanes[i]);
+        for (int i = 0; i < LANES; i++) lanes[i] = NAME(max)(x[done + i], lanes[i]);
     }
 #pragma GCC unroll 4
     for (int half = LANES / 2; half > 0; half /= 2) {
 #pragma omp simd
-        for (int i = 0; i < half; i++) lanes[i] = NAME(greater)(lanes[half + i], lanes[i]);
+        for (int i = 0; i < half; i++) lanes[i] = NAME(max)(lanes[half + i], lanes[i]);
     }
     return lanes[0];
 }
 
-/* In whole vectors, of which the last overlaps the one before it. */
-DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL most, int64_t length,
-                                  int64_t lead) {
+/* Computes exp(in - row_max) in whole vectors. The last vector overlaps the vector before it. */
+DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL row_max, int64_t length,
+                                  int64_t distance) {
     enum { LANES = 16 };
     if (length < LANES) {
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] = NAME(decay)(in[i] - most);
+        for (int64_t i = 0; i < length; i++) out[i] = NAME(exp_nonpositive)(in[i] - row_max);
         return;
     }
     for (int64_t left = length - LANES;;) {
-        dp_prefetch(in, lead, LANES * sizeof(REAL));
-        dp_prefetch(out, lead, LANES * sizeof(REAL));
+        dp_prefetch(in, distance, LANES * sizeof(REAL));
+        dp_prefetch(out, distance, LANES * sizeof(REAL));
 #pragma omp simd
-        for (int i = 0; i < LANES; i++) out[i] = NAME(decay)(in[i] - most);
+        for (int i = 0; i < LANES; i++) out[i] = NAME(exp_nonpositive)(in[i] - row_max);
         if (left == 0) return;
         const int64_t step = dp_min_i64(left, LANES);
         in += step;
@@ -57,13 +59,13 @@ DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL most, int64_t 
     }
 }
 
-DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL most, double total, int64_t length,
-                               bool is_log) {
+DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL row_max, double total,
+                               int64_t length, bool is_log) {
     if (is_log) {
-        /* Not folded into `most`, where a large maximum would swallow it. */
+        /* This is not added to `row_max`, where a large maximum would round it away. */
         const REAL shift = (REAL)log(total);
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] = in[i] - most - shift;
+        for (int64_t i = 0; i < length; i++) out[i] = in[i] - row_max - shift;
     } else if (total != 0) {
         const REAL scale = (REAL)(1 / total);
 #pragma omp simd
@@ -71,24 +73,25 @@ DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL most, double tota
     }
 }
 
-DP_INLINE void NAME(forward)(const dp_csr *rows, const void *context) {
+DP_INLINE void NAME(forward)(const dp_row_batch *rows, const void *context) {
     const dp_softmax_kind kind = *(const dp_softmax_kind *)context;
     REAL *out = rows->out;
     const REAL *in = rows->inputs[0];
     const int64_t count = rows->count, pitch = rows->length;
-    const int64_t lead = dp_row_lead(pitch * (int64_t)sizeof(REAL));
-    int64_t lengths[DP_MOST_ROWS];
-    REAL maxima[DP_MOST_ROWS];
-    double totals[DP_MOST_ROWS];
+    const int64_t distance = dp_row_prefetch_distance(pitch * (int64_t)sizeof(REAL));
+    int64_t lengths[DP_MAX_BATCH_ROWS];
+    REAL maxima[DP_MAX_BATCH_ROWS];
+    double totals[DP_MAX_BATCH_ROWS];
     for (int64_t row = 0; row < count; row++) {
         const int64_t length = lengths[row] = dp_visible_length(&kind, rows->first + row, pitch);
         if (length < pitch)
             memset(out + row * pitch + length, 0, (size_t)(pitch - length) * sizeof(REAL));
-        const REAL most = NAME(maximum)(in + row * pitch, length); /* a NaN still reaches the sum */
-        maxima[row] = kind.allows_masked_rows && most == -INFINITY ? 0 : most;
+        const REAL row_max =
+            NAME(maximum)(in + row * pitch, length); /* a NaN still reaches the sum */
+        maxima[row] = kind.allows_masked_rows && row_max == -INFINITY ? 0 : row_max;
     }
-    for (int64_t row = 0; row < count; row++)
-        NAME(exponentiate)(out + row * pitch, in + row * pitch, maxima[row], lengths[row], lead);
+    for (int64_t row = 0; row < count; row++) NAME(exponentiate)
+    (out + row * pitch, in + row * pitch, maxima[row], lengths[row], distance);
     for (int64_t row = 0; row < count; row++)
         totals[row] = NAME(row_sum)(DP_ELEMENTS, out + row * pitch, NULL, lengths[row]);
     for (int64_t row = 0; row < count; row++, out += pitch, in += pitch)
@@ -96,12 +99,12 @@ DP_INLINE void NAME(forward)(const dp_csr *rows, const void *context) {
 }
 DP_ROW_VARIANTS(NAME(forward));
 
-DP_INLINE void NAME(backward)(const dp_csr *rows, const void *context) {
+DP_INLINE void NAME(backward)(const dp_row_batch *rows, const void *context) {
     const bool is_log = ((const dp_softmax_kind *)context)->is_log;
     REAL *out = rows->out;
     const REAL *grad = rows->inputs[0], *result = rows->inputs[1];
     const int64_t count = rows->count, length = rows->length;
-    REAL totals[DP_MOST_ROWS];
+    REAL totals[DP_MAX_BATCH_ROWS];
     for (int64_t row = 0, first = 0; row < count; row++, first += length)
         totals[row] =
             (REAL)(is_log ? NAME(row_sum)(DP_ELEMENTS, grad + first, NULL, length)

@@ -7,29 +7,31 @@
 
 #include <libdispatch/internal/math.h>
 
-/* e^x, within 2 ulp, for an x that is not positive. Inline, it spills no registers as a call of the
- * C library's does, vectorises under every compiler, and is no slower where a mask has put -inf.
+/* e^x, within 2 ulp, for an x that is not positive. Unlike a call of the C library's expf, this
+ * inline function spills no registers, vectorises under every compiler, and is no slower where a
+ * mask has put -inf.
  *
  * With x = n ln 2 + r it is 2^n e^r, and a minimax polynomial gives e^r. The two factors are scaled
  * by 2^64 and 2^-64, so that both are normal even if their product is not. */
-DP_INLINE float decay_f32(float x) {
+DP_INLINE float exp_nonpositive_f32(float x) {
     const uint32_t kept = 0 - (uint32_t) !(x < -104); /* a mask costs less than choosing */
     x = dp_float_of(dp_bits_of(x) & kept);
-    const float shifted = x * 1.44269504f + 0x1.8p23f; /* which rounds n into its low bits */
+    const float shifted = x * 1.44269504f + 0x1.8p23f; /* this rounds n into the low bits */
     const float n = shifted - 0x1.8p23f;
     const float r = x - n * 0x1.62ep-1f - n * 3.1946183e-5f; /* the first product is exact */
-    const float unit = 0x1p-64f;
-    float sum = dp_exp_polynomial[6] * unit;
-    sum = sum * r + dp_exp_polynomial[5] * unit;
-    sum = sum * r + dp_exp_polynomial[4] * unit;
-    sum = sum * r + dp_exp_polynomial[3] * unit;
-    sum = sum * r + dp_exp_polynomial[2] * unit;
-    sum = (sum * r + dp_exp_polynomial[1] * unit) * r + dp_exp_polynomial[0] * unit;
+    const float scale = 0x1p-64f;
+    float sum = dp_exp_polynomial[6] * scale;
+    sum = sum * r + dp_exp_polynomial[5] * scale;
+    sum = sum * r + dp_exp_polynomial[4] * scale;
+    sum = sum * r + dp_exp_polynomial[3] * scale;
+    sum = sum * r + dp_exp_polynomial[2] * scale;
+    sum = (sum * r + dp_exp_polynomial[1] * scale) * r + dp_exp_polynomial[0] * scale;
     return sum * dp_float_of(((dp_bits_of(shifted) + 127 + 64) << 23) & kept);
 }
 
-/* The vector exp falls back on the scalar one for what vanishes, so that is kept from it. */
-DP_INLINE double decay_f64(double x) {
+/* The vector exp calls the scalar exp for a lane that underflows, so such lanes are masked out
+ * first. */
+DP_INLINE double exp_nonpositive_f64(double x) {
     const uint64_t is_kept = !(x < -746);
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -51,9 +53,9 @@ DP_INLINE double decay_f64(double x) {
 static const dp_row_kernel forward = {forward_f32_variants, forward_f64_variants, 1};
 static const dp_row_kernel backward = {backward_f32_variants, backward_f64_variants, 2};
 
-/* Rows that are strided are transposed first, which reads memory in better order than they would.
- */
-static dp_status along(const dp_row_kernel *kernel, const dp_softmax_job *job) {
+/* Strided rows are transposed first, since the transpose reads memory in a better order than the
+ * kernel would. */
+static dp_status run_along_dim(const dp_row_kernel *kernel, const dp_softmax_job *job) {
     dp_tensor *out = job->out;
     const dp_tensor *inputs[] = {job->inputs[0], job->inputs[1]};
     const int64_t dim = job->dim;
@@ -69,9 +71,9 @@ static dp_status along(const dp_row_kernel *kernel, const dp_softmax_job *job) {
 }
 
 dp_status softmax_cpu(const dp_softmax_job *job) {
-    return along(&forward, job);
+    return run_along_dim(&forward, job);
 }
 
 dp_status softmax_backward_cpu(const dp_softmax_job *job) {
-    return along(&backward, job);
+    return run_along_dim(&backward, job);
 }

@@ -1,21 +1,21 @@
-/* A sparse matrix times a dense one.
+/* spmm: a sparse matrix, in CSR, times a dense matrix.
  *
- * Each entry reads a row of the dense matrix from wherever that is, so the product waits for memory
- * and not for arithmetic. It asks for those rows some entries ahead, and writes each sum once. */
+ * Each entry reads an arbitrary row of the dense matrix, so the kernel waits for memory and not for
+ * arithmetic. The kernel prefetches those rows some entries ahead, and writes each sum once. */
 #include "ops/sparse/sparse.h"
 
 #include "ops_kernels.h"
 
-enum { LINE_BYTES = 64, WIDE_BYTES = 4 * LINE_BYTES, AHEAD = 16 };
+enum { LINE_BYTES = 64, WIDE_BYTES = 4 * LINE_BYTES, PREFETCH_DISTANCE = 16 };
 
-typedef struct product {
+typedef struct spmm_job {
     const int64_t *starts, *columns;
     const void *values, *dense;
     void *out;
     int64_t m, n, count;
     dp_dtype dtype;
     dp_number alpha, beta;
-} product;
+} spmm_job;
 
 #define NUMBER float
 #define NAME(stem) stem##_f32
@@ -25,20 +25,20 @@ typedef struct product {
 #define NAME(stem) stem##_f64
 #include "cpu/sparse/rows.inc"
 
-#define NUMBER uint64_t /* which wraps */
+#define NUMBER uint64_t /* unsigned, so that overflow wraps */
 #define NAME(stem) stem##_i64
 #include "cpu/sparse/rows.inc"
 
-DP_INLINE void multiply_rows(const product *job, int64_t begin, int64_t end) {
-    if (job->dtype == DP_F32) rows_f32(job, begin, end);
-    else if (job->dtype == DP_F64) rows_f64(job, begin, end);
-    else rows_i64(job, begin, end);
+DP_INLINE void spmm_rows(const spmm_job *job, int64_t begin, int64_t end) {
+    if (job->dtype == DP_F32) spmm_rows_f32(job, begin, end);
+    else if (job->dtype == DP_F64) spmm_rows_f64(job, begin, end);
+    else spmm_rows_i64(job, begin, end);
 }
-DP_CPU_VARIANTS(multiply_rows, (const product *job, int64_t begin, int64_t end), (job, begin, end));
+DP_CPU_VARIANTS(spmm_rows, (const spmm_job *job, int64_t begin, int64_t end), (job, begin, end));
 
-/* Threads share out the work, of which each row and each entry is a unit, and not the rows. This is
- * the first row that has at least `work` before it. */
-static int64_t row_after(const product *job, int64_t work) {
+/* Threads partition the work and not the rows: each row and each entry counts as one unit of work.
+ * Returns the first row that has at least `work` before it. */
+static int64_t row_after(const spmm_job *job, int64_t work) {
     int64_t low = 0, high = job->m;
     while (low < high) {
         const int64_t middle = low + (high - low) / 2;
@@ -48,30 +48,31 @@ static int64_t row_after(const product *job, int64_t work) {
     return low;
 }
 
-static void multiply_share(int64_t begin, int64_t end, void *context) {
-    const product *job = context;
-    multiply_rows_variants[dp_cpu_isa()](job, row_after(job, begin), row_after(job, end));
+static void spmm_chunk(int64_t begin, int64_t end, void *context) {
+    const spmm_job *job = context;
+    spmm_rows_variants[dp_cpu_isa()](job, row_after(job, begin), row_after(job, end));
 }
 
-static dp_dtype summing_dtype(dp_dtype dtype) {
+static dp_dtype accumulate_dtype(dp_dtype dtype) {
     return dp_is_floating(dtype) ? dp_compute_dtype(dtype) : DP_I64;
 }
 
-/* A counting sort by row. Duplicates stay, since the product sums them anyway. */
-static dp_status compress(dp_csr *rows, const dp_tensor *matrix) {
-    const dp_coo *entries = dp_coo_of(matrix);
+/* A counting sort by row. Duplicates stay, since spmm sums them anyway. */
+static dp_status coo_to_csr(dp_csr *csr, const dp_tensor *matrix) {
+    const dp_coo *coo = dp_coo_of(matrix);
     const int64_t count = dp_entry_count(matrix), m = matrix->impl->sizes[0];
-    rows->starts = dp_zeros_ex(DP_INTS(m + 2), (dp_options){.dtype = DP_I64});
-    rows->columns = dp_new_tensor(DP_INTS(count), DP_I64, dp_cpu());
+    csr->starts = dp_zeros_ex(DP_INTS(m + 2), (dp_options){.dtype = DP_I64});
+    csr->columns = dp_new_tensor(DP_INTS(count), DP_I64, dp_cpu());
     const dp_tensor *sources = dp_new_tensor(DP_INTS(count), DP_I64, dp_cpu());
-    if (!rows->starts || !rows->columns || !sources) return dp_error_code();
+    if (!csr->starts || !csr->columns || !sources) return dp_error_code();
 
-    const int64_t *indices = dp_data(entries->indices);
+    const int64_t *indices = dp_data(coo->indices);
     const int64_t *row_of = indices + matrix->impl->strides[0] * count;
     const int64_t *column_of = indices + matrix->impl->strides[1] * count;
-    int64_t *starts = dp_data(rows->starts), *columns = dp_data(rows->columns);
+    int64_t *starts = dp_data(csr->starts), *columns = dp_data(csr->columns);
     int64_t *source_of = dp_data(sources);
-    /* A row's start is first kept one place on, where filling the row moves it to the next's. */
+    /* Each row's start is first stored one slot later. Filling the row advances that slot to the
+     * start of the next row. */
     for (int64_t i = 0; i < count; i++) starts[row_of[i] + 2]++;
     for (int64_t row = 2; row <= m; row++) starts[row] += starts[row - 1];
     for (int64_t i = 0; i < count; i++) {
@@ -79,31 +80,31 @@ static dp_status compress(dp_csr *rows, const dp_tensor *matrix) {
         columns[place] = column_of[i];
         source_of[place] = i;
     }
-    const dp_options summing = {.dtype = summing_dtype(matrix->impl->dtype)};
-    rows->values = dp_to(dp_index_select(entries->values, 0, sources), summing);
-    return dp_status_of(rows->values);
+    const dp_options options = {.dtype = accumulate_dtype(matrix->impl->dtype)};
+    csr->values = dp_to(dp_index_select(coo->values, 0, sources), options);
+    return dp_status_of(csr->values);
 }
 
 dp_status spmm_cpu(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *dense, dp_scalar beta,
                    dp_scalar alpha) {
-    const dp_dtype dtype = summing_dtype(out->impl->dtype);
-    const dp_csr *rows = dp_csr_of(sparse, compress);
+    const dp_dtype dtype = accumulate_dtype(out->impl->dtype);
+    const dp_csr *csr = dp_csr_of(sparse, coo_to_csr);
     const dp_tensor *sums = dp_as_double(beta) != 0 || dtype == out->impl->dtype
                                 ? dp_dense(out, dtype)
                                 : dp_new_like_contiguous(out->impl, dtype);
     dense = dp_dense(dense, dtype);
-    if (!rows || !sums || !dense) return dp_error_code();
-    product job = {.starts = dp_data(rows->starts),
-                   .columns = dp_data(rows->columns),
-                   .values = dp_data(rows->values),
-                   .dense = dp_data(dense),
-                   .out = dp_data(sums),
-                   .m = out->impl->sizes[0],
-                   .n = out->impl->sizes[1],
-                   .count = dp_entry_count(sparse),
-                   .dtype = dtype};
+    if (!csr || !sums || !dense) return dp_error_code();
+    spmm_job job = {.starts = dp_data(csr->starts),
+                    .columns = dp_data(csr->columns),
+                    .values = dp_data(csr->values),
+                    .dense = dp_data(dense),
+                    .out = dp_data(sums),
+                    .m = out->impl->sizes[0],
+                    .n = out->impl->sizes[1],
+                    .count = dp_entry_count(sparse),
+                    .dtype = dtype};
     dp_store_scalar(&job.alpha, dtype, alpha);
     dp_store_scalar(&job.beta, dtype, beta);
-    dp_parallel_for(job.count + job.m, dp_divide_up(DP_GRAIN, job.n), multiply_share, &job);
+    dp_parallel_for(job.count + job.m, dp_divide_up(DP_GRAIN, job.n), spmm_chunk, &job);
     return sums == out ? DP_OK : dp_status_of(dp_copy_(out, sums));
 }

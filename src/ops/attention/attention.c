@@ -1,9 +1,9 @@
-/* scaled_dot_product_attention: two batched products around a softmax.
+/* scaled_dot_product_attention: two batched matmuls around a softmax.
  *
  * With 16-bit operands the scores are float32, since they would overflow or lose the differences
- * that the softmax depends on. The weights are rounded for the second product, so that keys and
- * values are read where they lie: decoding would otherwise convert its whole cache for each token.
- */
+ * that the softmax depends on. The weights are rounded for the second matmul, so that keys and
+ * values are read where they lie: decoding would otherwise convert its whole cache for each
+ * token. */
 #include "ops/matmul/matmul.h"
 #include "ops_kernels.h"
 
@@ -16,12 +16,12 @@ static int64_t size_from_end(const dp_tensor *tensor, int place) {
     return tensor->impl->sizes[tensor->impl->ndim - place];
 }
 
-static dp_status check_groups(const dp_tensor *query, const char *name, const dp_tensor *shared) {
-    if (query->impl->ndim < 3 || shared->impl->ndim < 3)
+static dp_status check_groups(const dp_tensor *query, const char *name, const dp_tensor *operand) {
+    if (query->impl->ndim < 3 || operand->impl->ndim < 3)
         return DP_FAIL(DP_ERROR_SHAPE,
                        "query has shape %s and %s has shape %s; with enable_gqa each needs heads",
-                       DP_SHAPE(query), name, DP_SHAPE(shared));
-    const int64_t heads = size_from_end(query, 3), groups = size_from_end(shared, 3);
+                       DP_SHAPE(query), name, DP_SHAPE(operand));
+    const int64_t heads = size_from_end(query, 3), groups = size_from_end(operand, 3);
     if (groups == heads || (groups > 0 && heads % groups == 0)) return DP_OK;
     return DP_FAIL(DP_ERROR_SHAPE,
                    "query has %" PRId64 " heads, which cannot share the %" PRId64 " of %s evenly",
@@ -52,14 +52,14 @@ static dp_status check_mask(const dp_tensor *mask, dp_dtype dtype, bool is_causa
                           DP_DTYPE_BIT(DP_BOOL) | DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(dtype));
 }
 
-/* Plans `left @ right`. With `is_grouped`, neighbouring heads of left share one of right: their
- * rows are stacked, so that nothing of right is repeated. */
-static dp_status plan_heads(dp_product *product, const dp_tensor *left, const dp_tensor *right,
+/* Plans `left @ right`. With `is_grouped`, neighbouring heads of `left` share one head of `right`.
+ * Their rows are stacked, so that no head of `right` is repeated. */
+static dp_status plan_heads(dp_matmul_plan *plan, const dp_tensor *left, const dp_tensor *right,
                             bool is_grouped, const char *const *names) {
     DP_TRY(dp_status_of(left));
     DP_TRY(dp_status_of(right));
     if (!is_grouped || size_from_end(left, 3) == size_from_end(right, 3))
-        return dp_plan_product(product, left, right, names, false);
+        return dp_plan_matmul(plan, left, right, names, false);
 
     const int64_t heads = size_from_end(left, 3), rows = size_from_end(left, 2);
     const int64_t groups = size_from_end(right, 3);
@@ -67,22 +67,22 @@ static dp_status plan_heads(dp_product *product, const dp_tensor *left, const dp
     stacked.sizes[stacked.ndim - 3] = groups;
     stacked.sizes[stacked.ndim - 2] = heads / groups * rows;
     DP_TRY(dp_status_of(left = dp_reshape(left, dp_sizes_in(&stacked))));
-    DP_TRY(dp_plan_product(product, left, right, names, false));
-    product->result.sizes[product->result.ndim - 3] = heads;
-    product->result.sizes[product->result.ndim - 2] = rows;
+    DP_TRY(dp_plan_matmul(plan, left, right, names, false));
+    plan->result.sizes[plan->result.ndim - 3] = heads;
+    plan->result.sizes[plan->result.ndim - 2] = rows;
     return DP_OK;
 }
 
 static const dp_tensor *scores_of(const dp_tensor *query, const dp_tensor *key, double scale,
                                   bool is_grouped) {
-    dp_product product;
-    if (plan_heads(&product, query, dp_transpose(key, -2, -1), is_grouped,
+    dp_matmul_plan plan;
+    if (plan_heads(&plan, query, dp_transpose(key, -2, -1), is_grouped,
                    (const char *[]){"query", "the transpose of key"}) != DP_OK)
         return NULL;
-    /* A product is not read if its factor is 0, but a NaN in it has to show. */
-    dp_tensor *scores = dp_wide_bmm(product.left, product.right, scale == 0 ? 1 : scale);
-    return dp_shaped(scale == 0 ? dp_mul_scalar(scores, dp_int(0)) : scores,
-                     dp_sizes_in(&product.result));
+    /* gemm does not read its operands if alpha is 0, but a NaN in them must reach the scores. */
+    dp_tensor *scores = dp_wide_bmm(plan.left, plan.right, scale == 0 ? 1 : scale);
+    return dp_reshape_if_needed(scale == 0 ? dp_mul_scalar(scores, dp_int(0)) : scores,
+                                dp_sizes_in(&plan.result));
 }
 
 static const dp_tensor *masked(const dp_tensor *scores, const dp_tensor *mask) {
@@ -94,13 +94,13 @@ static const dp_tensor *masked(const dp_tensor *scores, const dp_tensor *mask) {
     return mask->impl->dtype == DP_BOOL ? dp_mask_scores(scores, mask) : dp_add(scores, mask);
 }
 
-static const dp_tensor *weighted_sum(const dp_tensor *shares, const dp_tensor *value,
+static const dp_tensor *weighted_sum(const dp_tensor *weights, const dp_tensor *value,
                                      bool is_grouped) {
-    dp_product product;
-    if (plan_heads(&product, shares, value, is_grouped,
+    dp_matmul_plan plan;
+    if (plan_heads(&plan, weights, value, is_grouped,
                    (const char *[]){"the product of query and key", "value"}) != DP_OK)
         return NULL;
-    return dp_shaped(dp_bmm(product.left, product.right), dp_sizes_in(&product.result));
+    return dp_reshape_if_needed(dp_bmm(plan.left, plan.right), dp_sizes_in(&plan.result));
 }
 
 dp_tensor *scaled_dot_product_attention(const dp_tensor *query, const dp_tensor *key,
@@ -114,21 +114,21 @@ dp_tensor *scaled_dot_product_attention(const dp_tensor *query, const dp_tensor 
     if (dropout_p > 1)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "dropout_p is %g; it must be from 0 to 1",
                             dropout_p);
-    const double factor = dp_is_absent(scale)
-                              ? 1 / sqrt((double)dp_max_i64(size_from_end(query, 1), 1))
-                              : dp_as_double(scale);
+    const double softmax_scale = dp_is_absent(scale)
+                                     ? 1 / sqrt((double)dp_max_i64(size_from_end(query, 1), 1))
+                                     : dp_as_double(scale);
 
-    /* The softmax's gradient is a difference of nearly equal terms, which cannot be rounded first.
-     */
+    /* The softmax's gradient is a difference of nearly equal terms, which must not be rounded to 16
+     * bits first. */
     const dp_tensor *const operands[] = {query, key, value, attn_mask};
     const bool is_recorded = dp_grad_enabled() && dp_any_needs_grad(operands, DP_COUNT(operands));
-    const dp_options inner = {.dtype = is_recorded ? dp_compute_dtype(dtype) : dtype};
-    if (inner.dtype != dtype) {
-        query = dp_to(query, inner), key = dp_to(key, inner), value = dp_to(value, inner);
+    const dp_options compute = {.dtype = is_recorded ? dp_compute_dtype(dtype) : dtype};
+    if (compute.dtype != dtype) {
+        query = dp_to(query, compute), key = dp_to(key, compute), value = dp_to(value, compute);
         if (!query || !key || !value) return NULL;
     }
-    const dp_tensor *scores = masked(scores_of(query, key, factor, enable_gqa), attn_mask);
-    const dp_tensor *weights = dp_attention_softmax(scores, is_causal, inner.dtype);
+    const dp_tensor *scores = masked(scores_of(query, key, softmax_scale, enable_gqa), attn_mask);
+    const dp_tensor *weights = dp_attention_softmax(scores, is_causal, compute.dtype);
     if (dropout_p > 0) weights = dp_dropout(weights, dropout_p, true);
     return dp_to(weighted_sum(weights, value, enable_gqa), (dp_options){.dtype = dtype});
 }

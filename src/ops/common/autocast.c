@@ -4,7 +4,8 @@
 #include "dispatch/autocast_state.h"
 #include <libdispatch/internal/glue.h>
 
-/* Whoever asks for float64 means it. A number that has stayed on the CPU is promoted anyway. */
+/* As in PyTorch, autocast leaves float64 alone. It also skips a CPU tensor in a device's call,
+ * which is a number that is promoted anyway. */
 static bool is_eligible(const dp_tensor *tensor, dp_device_type type) {
     return dp_is_tensor(tensor) && tensor->impl->device.type == type &&
            dp_is_floating(tensor->impl->dtype) && tensor->impl->dtype != DP_F64;
@@ -14,7 +15,8 @@ static dp_device_type device_type_of(dp_keys keys) {
     return (dp_device_type)(dp_highest_key(keys & DP_BACKEND_KEYS) % (DP_KEY_SPARSE_CPU - DP_CPU));
 }
 
-/* That of the eligible tensors if they agree, and otherwise float32, which holds any of them. */
+/* Returns the dtype of the eligible tensors if they agree, and otherwise float32, which holds any
+ * of them. */
 static dp_dtype widest_dtype(const dp_op *op, const dp_value *arguments, dp_device_type type) {
     dp_dtype widest = DP_ANY_DTYPE;
     for (int i = 0; i < op->argument_count; i++) {
@@ -28,7 +30,7 @@ static dp_dtype widest_dtype(const dp_op *op, const dp_value *arguments, dp_devi
     return widest;
 }
 
-/* The same value over tensors of `dtype`, which are the scope's. */
+/* Replaces each eligible tensor in `value` with a tensor of `dtype`, which the scope owns. */
 static dp_status cast(dp_value *value, dp_device_type type, dp_dtype dtype) {
     const dp_tensors tensors = dp_tensors_in(value);
     if (tensors.count == 0) return DP_OK;
@@ -44,7 +46,7 @@ static dp_status cast(dp_value *value, dp_device_type type, dp_dtype dtype) {
     return DP_OK;
 }
 
-/* The generator has seen to it that the first argument is a tensor, and that there is a `dtype`. */
+/* The generator guarantees that the first argument is a tensor, and that there is a `dtype`. */
 static void ask_for_float32(const dp_op *op, dp_value *arguments, dp_device_type type) {
     if (!is_eligible(dp_unbox_tensor(arguments[0]), type)) return;
     for (int i = 1; i < op->argument_count; i++)
@@ -71,7 +73,8 @@ dp_status dp_cast_by_policy(const dp_op *op, dp_context context, const dp_value 
     const dp_device_type type = device_type_of(context.keys);
     const dp_dtype dtype = dp_autocast_dtype(type);
 
-    /* The policy settles the matter for the operators that this one calls, too. */
+    /* Autocast is off for the operators that this operator calls, since its policy has already
+     * applied. */
     DP_EXCLUDE_KEYS(dp_autocast_keys());
     if (!dtype) return dp_call_beneath(op, context, arguments, results);
 

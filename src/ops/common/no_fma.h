@@ -1,5 +1,6 @@
-/* Products that are rounded before anything is added to them. nvcc fuses the two steps where it
- * can, and the CPU's code never does, so code that must give the same bits on both uses these. */
+/* Multiplications that are never contracted into a fused multiply-add (FMA). nvcc contracts where
+ * it can, and the CPU's build does not, so code that must give the same bits on both devices uses
+ * these functions. */
 #ifndef DP_OPS_COMMON_NO_FMA_H
 #define DP_OPS_COMMON_NO_FMA_H
 

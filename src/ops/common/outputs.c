@@ -158,7 +158,7 @@ dp_tensor *dp_deliver(dp_target target, dp_tensor *output) {
     return status == DP_OK ? target.tensor : NULL;
 }
 
-static dp_status check_apart(dp_tensor *const *outs, int first, int second) {
+static dp_status check_outs_disjoint(dp_tensor *const *outs, int first, int second) {
     const dp_impl *a = outs[first]->impl, *b = outs[second]->impl;
     if (a == b)
         return DP_FAIL(DP_ERROR_ARGUMENT, "results %d and %d are given the same out", first,
@@ -173,7 +173,7 @@ dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int 
     for (int i = 0; i < count; i++) {
         DP_TRY(dp_status_of(outputs[i]));
         DP_TRY(check_delivery(dp_target_of(outs[i], true), outputs[i]->impl));
-        for (int other = 0; other < i; other++) DP_TRY(check_apart(outs, other, i));
+        for (int other = 0; other < i; other++) DP_TRY(check_outs_disjoint(outs, other, i));
     }
     for (int i = 0; i < count; i++) DP_TRY(move_into(dp_target_of(outs[i], true), outputs[i]));
     return DP_OK;

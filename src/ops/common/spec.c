@@ -21,7 +21,8 @@ dp_spec dp_spec_like(const dp_tensor *model, dp_dtype dtype) {
     if (impl->contiguous || dp_is_sparse(impl) ||
         dp_broadcast(&dense, &model, (const char *const[]){"model"}, 1) != DP_OK)
         return spec;
-    /* A dimension of size 1 has the stride of the one outside it, and stays inside that. */
+    /* A dimension of size 1 may have the same stride as the next dimension out. It is then ordered
+     * inside that dimension. */
     for (int dim = 0; dim < spec.ndim; dim++) {
         int place = 0;
         for (int other = 0; other < spec.ndim; other++) {

@@ -3,7 +3,7 @@
 
 #include <libdispatch/kernel/tensor.h>
 
-/* As in PyTorch, cat passes over a tensor of shape (0), whatever the shape of the others. */
+/* As in PyTorch, cat skips a tensor of shape (0), whatever the shape of the other tensors. */
 static inline bool dp_joins_anything(const dp_tensor *tensor) {
     return tensor->impl->ndim == 1 && tensor->impl->numel == 0;
 }

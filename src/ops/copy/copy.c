@@ -15,7 +15,8 @@ const dp_tensor *dp_dense(const dp_tensor *tensor, dp_dtype dtype) {
     return dp_copy_(dp_new_tensor(dp_shape_of(tensor->impl), dtype, tensor->impl->device), tensor);
 }
 
-/* Only contiguous bytes cross. Broadcasting and scattering are left to the destination. */
+/* Only contiguous bytes are transferred. The destination device does any broadcasting, conversion
+ * or strided write. */
 static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src, bool non_blocking) {
     const dp_impl *to = self->impl;
     if (to->device.type == DP_META) return DP_OK;
@@ -23,12 +24,12 @@ static dp_status copy_across_devices(dp_tensor *self, const dp_tensor *src, bool
     DP_TRY(dp_status_of(src));
     const dp_impl *from = src->impl;
     const bool fits = to->contiguous && to->dtype == from->dtype && to->numel == from->numel;
-    dp_tensor *landing = fits ? self : dp_new_tensor(dp_shape_of(from), from->dtype, to->device);
-    DP_TRY(dp_status_of(landing));
+    dp_tensor *staging = fits ? self : dp_new_tensor(dp_shape_of(from), from->dtype, to->device);
+    DP_TRY(dp_status_of(staging));
     DP_TRY(dp_record_operands(from->device, &src, 1));
-    DP_TRY(dp_record_target(dp_target_of(landing, false), to->device));
-    DP_TRY(dp_transfer(landing->impl, from, non_blocking));
-    return fits ? DP_OK : dp_status_of(dp_copy_(self, landing));
+    DP_TRY(dp_record_target(dp_target_of(staging, false), to->device));
+    DP_TRY(dp_transfer(staging->impl, from, non_blocking));
+    return fits ? DP_OK : dp_status_of(dp_copy_(self, staging));
 }
 
 static dp_status copy_elements(dp_tensor *self, const dp_tensor *src, bool non_blocking,

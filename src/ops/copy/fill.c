@@ -14,7 +14,7 @@ static dp_status plan_fill(dp_fill_job *job, const dp_tensor *self, dp_scalar va
     dp_iter_init(iter, self, NULL, 0);
     for (int dim = 0; dim < iter->ndim; dim++) {
         if (iter->operands[0].strides[dim] != 0) continue;
-        iter->numel /= iter->sizes[dim]; /* it is expanded, and once is enough */
+        iter->numel /= iter->sizes[dim]; /* an expanded dimension is written once */
         iter->sizes[dim] = 1;
     }
     return DP_OK;

@@ -1,4 +1,4 @@
-/* fill_, laid out for any backend. */
+/* The job that each backend's fill_ kernel takes. */
 #ifndef DP_OPS_COPY_FILL_H
 #define DP_OPS_COPY_FILL_H
 

@@ -1,4 +1,4 @@
-/* Copies that mirror, repeat or pad. */
+/* flip, repeat and constant_pad_nd. */
 #include "ops_kernels.h"
 #include "tensor/dims.h"
 
@@ -20,7 +20,8 @@ dp_tensor *flip(const dp_tensor *self, dp_ints dims) {
     return flipped ? flipped : dp_clone(self);
 }
 
-/* One dimension at a time, since all at once would take twice as many as self has. */
+/* Repeats one dimension at a time, since repeating them all at once would take twice as many
+ * dimensions as self has. */
 dp_tensor *repeat(const dp_tensor *self, dp_ints repeats) {
     const int added = repeats.count - self->impl->ndim;
     int64_t sizes[DP_MAX_DIMS], numel;

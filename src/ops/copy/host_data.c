@@ -1,4 +1,4 @@
-/* Data on its way in from the host, and back out. */
+/* Copies between tensors and the host program's own memory, and tensors that wrap that memory. */
 #include "base/error.h"
 #include "tensor/tensor.h"
 #include <inttypes.h>

@@ -13,25 +13,25 @@ static dp_status fail_on_range(dp_scalar start, dp_scalar end, dp_scalar step, c
 static const char WRONG_WAY[] = "step must lead from start toward end";
 static const char TOO_MANY[] = "that is too many elements";
 
-/* Exact, where a double would round. */
+/* Counts in integers, since a double would round. */
 static dp_status count_integers(int64_t *count, dp_scalar start, dp_scalar end, dp_scalar step) {
     const int64_t low = step.integer > 0 ? start.integer : end.integer;
     const int64_t high = step.integer > 0 ? end.integer : start.integer;
     if (step.integer == 0 || high < low) return fail_on_range(start, end, step, WRONG_WAY);
-    const uint64_t distance = (uint64_t)high - (uint64_t)low, pace = dp_magnitude(step.integer);
-    const uint64_t steps = distance / pace + (distance % pace != 0);
+    const uint64_t distance = (uint64_t)high - (uint64_t)low, stride = dp_magnitude(step.integer);
+    const uint64_t steps = distance / stride + (distance % stride != 0);
     if (steps > INT64_MAX) return fail_on_range(start, end, step, TOO_MANY);
     *count = (int64_t)steps;
     return DP_OK;
 }
 
 static dp_status count_reals(int64_t *count, dp_scalar start, dp_scalar end, dp_scalar step) {
-    const double from = dp_as_double(start), to = dp_as_double(end), pace = dp_as_double(step);
+    const double from = dp_as_double(start), to = dp_as_double(end), stride = dp_as_double(step);
     if (!isfinite(from) || !isfinite(to))
         return fail_on_range(start, end, step, "start and end must be finite");
-    if (!(pace > 0 && to >= from) && !(pace < 0 && to <= from))
+    if (!(stride > 0 && to >= from) && !(stride < 0 && to <= from))
         return fail_on_range(start, end, step, WRONG_WAY);
-    *count = dp_truncate(ceil((to - from) / pace));
+    *count = dp_truncate(ceil((to - from) / stride));
     return *count < 0 ? fail_on_range(start, end, step, TOO_MANY) : DP_OK;
 }
 

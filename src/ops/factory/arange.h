@@ -1,4 +1,4 @@
-/* The terms of arange, on any device. */
+/* The elements of arange, on any device. */
 #ifndef DP_OPS_FACTORY_ARANGE_H
 #define DP_OPS_FACTORY_ARANGE_H
 
@@ -6,11 +6,11 @@
 #include <libdispatch/kernel/dtype.h>
 
 typedef struct dp_arange_job {
-    dp_dtype dtype; /* of the numbers: float64 or int64 */
+    dp_dtype dtype; /* of start and step: float64 or int64 */
     dp_number start, step;
 } dp_arange_job;
 
-/* For a result of `dtype`. If that is an integer, start and step are truncated first. */
+/* For a result of `dtype`. If the dtype is an integer, start and step are truncated first. */
 static inline dp_arange_job dp_arange_job_of(dp_scalar start, dp_scalar step, dp_dtype dtype) {
     dp_arange_job sequence;
     sequence.dtype = dp_is_floating(dtype) ? DP_F64 : DP_I64;

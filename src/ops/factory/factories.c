@@ -1,4 +1,5 @@
 /* New tensors, on any device. */
+#include "ops/view/as_strided.h"
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
 
@@ -21,6 +22,17 @@ dp_tensor *empty(dp_ints size, dp_options options, dp_memory_format memory_forma
     if (memory_format == DP_PRESERVE_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
     return new_row_major(size, with_defaults(options, DP_F32, dp_cpu()));
+}
+
+dp_tensor *empty_strided(dp_ints size, dp_ints stride, dp_options options) {
+    dp_geometry geometry;
+    int64_t extent;
+    if (dp_strided_geometry(&geometry, size, stride, &extent) != DP_OK) return NULL;
+    /* An empty tensor supplies the default dtype and device. */
+    const dp_tensor *model = empty(DP_INTS(0), options, DP_ANY_FORMAT);
+    if (!model) return NULL;
+    return dp_new_with_options(&geometry, (dp_options){model->impl->dtype, DP_STRIDED,
+                                                       model->impl->device, options.pin_memory});
 }
 
 dp_tensor *full(dp_ints size, dp_scalar fill_value, dp_options options) {

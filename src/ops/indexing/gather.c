@@ -16,7 +16,7 @@ dp_status gather_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, const 
                       DP_UNUSED bool sparse_grad, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::gather", "index", dp_indexed_dim(dim, self)};
-    return dp_read_table(&how, self, index, out);
+    return dp_run_gather(&how, self, index, out);
 }
 
 dp_status index_select_meta(dp_spec *out, const dp_tensor *self, int64_t dim,
@@ -37,7 +37,7 @@ dp_status index_select_impl(dp_tensor *out, const dp_tensor *self, int64_t dim,
                             const dp_tensor *index, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::index_select", "index", dp_indexed_dim(dim, self)};
-    return dp_read_table(&how, self, dp_lay_along(index, how.dim, self), out);
+    return dp_run_gather(&how, self, dp_view_along_dim(index, how.dim, self), out);
 }
 
 dp_status embedding_meta(dp_spec *out, const dp_tensor *weight, const dp_tensor *indices,
@@ -58,7 +58,7 @@ dp_status embedding_impl(dp_tensor *out, const dp_tensor *weight, const dp_tenso
     const int64_t count = indices->impl->numel;
     if (count == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::embedding", "indices", 0};
-    return dp_read_table(&how, weight, dp_reshape(indices, DP_INTS(count, 1)),
+    return dp_run_gather(&how, weight, dp_reshape(indices, DP_INTS(count, 1)),
                          dp_view(out, DP_INTS(count, weight->impl->sizes[1])));
 }
 
@@ -84,7 +84,7 @@ dp_tensor *embedding_backward(const dp_tensor *grad, const dp_tensor *indices, i
     return dp_embedding_dense_backward(grad, indices, num_weights, padding_idx, scale_grad_by_freq);
 }
 
-/* Each row over the number of times that its index occurs. */
+/* Divides each row by the number of times that its index occurs. */
 static dp_tensor *scale_by_frequency(const dp_tensor *rows, const dp_tensor *index,
                                      int64_t num_weights) {
     const dp_options options = {.dtype = DP_I64, .device = dp_device_of(index)};

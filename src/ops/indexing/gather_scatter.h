@@ -1,9 +1,10 @@
-/* Reading and writing a table by index, laid out for any backend.
+/* The job that each backend's gather and scatter kernel takes.
  *
- * Note [Lookups]
- * Every indexing operator pairs each element of `values` with an entry of a `table`: the one at the
- * same position, but along one dimension, where `index` says. A gather copies entries to values,
- * and a scatter copies or adds values to entries. Operators that take whole slices, as embedding
+ * Note [Gather and scatter]
+ * Every indexing operator pairs each element of `values` with an element of the `indexed` tensor.
+ * The two elements have the same position, except along one dimension, where `index` gives the
+ * position in the indexed tensor. A gather copies from the indexed tensor to the values. A scatter
+ * copies or adds the values to the indexed tensor. Operators that take whole slices, as embedding
  * does, differ only in that their index is broadcast. So a backend needs just these three loops,
  * and moves whole rows wherever the index has a stride of 0. */
 #ifndef DP_OPS_INDEXING_GATHER_SCATTER_H
@@ -19,7 +20,8 @@ enum { DP_OPERAND_VALUES, DP_OPERAND_INDEX, DP_OPERAND_INDEXED, DP_INDEX_OPERAND
 
 typedef enum dp_index_action {
     /* Fails unless each index is in range; the iterator has the index alone. A backend may skip
-     * this if its other actions report a bad index, and then gather 0 and scatter nothing. */
+     * this action if its other actions report a bad index. For a bad index they must then gather 0
+     * and scatter nothing. */
     DP_INDEX_CHECK,
     DP_INDEX_GATHER,
     DP_INDEX_SCATTER,
@@ -28,9 +30,11 @@ typedef enum dp_index_action {
 
 typedef struct dp_index_job {
     dp_index_action action;
-    dp_iter iter;         /* not empty; the index is int64, and the table stays at index 0 */
-    int64_t size, stride; /* of the table along the indexed dimension; the stride is in bytes */
-    dp_number alpha;      /* what values are scaled by as they are added, in the compute type */
+    /* Not empty. The index is int64, and the indexed operand has a stride of 0 along the indexed
+     * dimension. */
+    dp_iter iter;
+    int64_t size, stride;           /* of the indexed dimension; the stride is in bytes */
+    dp_number alpha;                /* scales the values as they are added; in the compute type */
     const char *op_name, *argument; /* for a fault that is reported later */
 } dp_index_job;
 

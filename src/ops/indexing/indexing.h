@@ -1,5 +1,5 @@
-/* What the indexing operators share above their kernels; see Note [Lookups]. Temporary tensors
- * belong to the caller's scope. */
+/* What the indexing operators share above their kernels; see Note [Gather and scatter]. Temporary
+ * tensors belong to the caller's scope. */
 #ifndef DP_OPS_INDEXING_INDEXING_H
 #define DP_OPS_INDEXING_INDEXING_H
 
@@ -12,15 +12,16 @@ typedef struct dp_indexing {
     int dim;
 } dp_indexing;
 
-/* In these, the index is not empty, and broadcasts to the values. Those fit in the table in every
- * dimension but the indexed one. Any of the three may be NULL after a failure. */
+/* In the next two functions, `index` is not empty, and broadcasts to `values`. `values` is no
+ * larger than `indexed` in any dimension but the indexed dimension. Any of the three tensors may be
+ * NULL after a failure. */
 
-dp_status dp_read_table(const dp_indexing *how, const dp_tensor *table, const dp_tensor *index,
+dp_status dp_run_gather(const dp_indexing *how, const dp_tensor *indexed, const dp_tensor *index,
                         dp_tensor *values);
 
-/* Adds `alpha * values` to the entries, or with DP_ABSENT replaces them. Neither `index` nor
- * `values` overlaps the table. */
-dp_status dp_write_table(const dp_indexing *how, dp_tensor *table, const dp_tensor *index,
+/* Adds `alpha * values` to the elements that `index` selects, or with DP_ABSENT replaces those
+ * elements. Neither `index` nor `values` overlaps `indexed`. */
+dp_status dp_run_scatter(const dp_indexing *how, dp_tensor *indexed, const dp_tensor *index,
                          const dp_tensor *values, dp_scalar alpha);
 
 /* To these operators, a tensor without dimensions is a vector of one element. */
@@ -41,13 +42,13 @@ static inline int dp_indexed_dim(int64_t dim, const dp_tensor *tensor) {
     return (int)(dim < 0 ? dim + dp_indexed_shape(tensor).count : dim);
 }
 
-/* Fails unless `index` is a vector of indices, or a single one. */
+/* Fails unless `index` is a vector of indices, or a single index. */
 dp_status dp_check_index_vector(const dp_tensor *index);
 
 /* A view of a vector that lies along `dim`, and broadcasts in the other dimensions of `model`. */
-dp_tensor *dp_lay_along(const dp_tensor *vector, int dim, const dp_tensor *model);
+dp_tensor *dp_view_along_dim(const dp_tensor *vector, int dim, const dp_tensor *model);
 
 /* A view of the part of `tensor` that starts where it does, and has these sizes. */
-dp_tensor *dp_corner(const dp_tensor *tensor, dp_ints sizes);
+dp_tensor *dp_leading_view(const dp_tensor *tensor, dp_ints sizes);
 
 #endif

@@ -1,5 +1,6 @@
-/* nonzero, for any backend. A mask is cut into pieces, and each is counted. The running sum of the
- * counts gives the result's size, and tells each piece where its rows go. */
+/* nonzero, for any backend. A mask is split into chunks, and the nonzero elements of each chunk are
+ * counted. The running sum of the counts gives the result's size, and tells each chunk where its
+ * rows go. */
 #ifndef DP_OPS_INDEXING_NONZERO_H
 #define DP_OPS_INDEXING_NONZERO_H
 
@@ -17,14 +18,15 @@ typedef struct dp_mask {
     int64_t sizes[DP_MAX_DIMS];
 } dp_mask;
 
-/* The first pass has no `rows`, and writes each piece's count to `counts`. In the second, `counts`
- * holds their running sum, so the rows of a piece start where those of the piece before it end. */
+/* The first pass has no `rows`, and writes each chunk's count to `counts`. In the second pass,
+ * `counts` holds the running sum of those counts, so a chunk's rows start where the previous
+ * chunk's rows end. */
 typedef struct dp_nonzero_job {
     dp_mask mask;
     int64_t *counts, *rows;
 } dp_nonzero_job;
 
-/* Writes the row for an element, given its place in row-major order. */
+/* Writes an element's coordinates to `row`, given its flat index in row-major order. */
 DP_INLINE void dp_write_position(const dp_mask *mask, int64_t element, int64_t *row) {
     for (int dim = mask->ndim - 1; dim > 0; dim--) {
         row[dim] = element % mask->sizes[dim];

@@ -1,7 +1,7 @@
 /* scatter, scatter_add and index_add. Their kernels work in place. */
 #include "ops/indexing/indexing.h"
 
-#include "ops/common/factor.h"
+#include "ops/common/scale_factor.h"
 #include "ops_kernels.h"
 
 dp_status scatter_meta(const dp_tensor *self, int64_t dim, const dp_tensor *index,
@@ -19,14 +19,16 @@ dp_status scatter_impl(dp_tensor *self, int64_t dim, const dp_tensor *index, con
                        gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::scatter_.src", "index", dp_indexed_dim(dim, self)};
-    return dp_write_table(&how, self, index, dp_corner(src, dp_indexed_shape(index)), DP_ABSENT);
+    return dp_run_scatter(&how, self, index, dp_leading_view(src, dp_indexed_shape(index)),
+                          DP_ABSENT);
 }
 
 dp_status scatter_add_impl(dp_tensor *self, int64_t dim, const dp_tensor *index,
                            const dp_tensor *src, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::scatter_add_", "index", dp_indexed_dim(dim, self)};
-    return dp_write_table(&how, self, index, dp_corner(src, dp_indexed_shape(index)), dp_int(1));
+    return dp_run_scatter(&how, self, index, dp_leading_view(src, dp_indexed_shape(index)),
+                          dp_int(1));
 }
 
 static dp_scalar alpha_for(dp_dtype dtype, dp_scalar alpha) {
@@ -45,7 +47,7 @@ dp_status index_add_meta(const dp_tensor *self, int64_t dim, const dp_tensor *in
         return DP_FAIL(DP_ERROR_SHAPE,
                        "source has shape %s; it must be %s, a slice of self for each index",
                        DP_SHAPE(source), dp_shape_text(sizes).text);
-    DP_TRY(dp_check_factor("alpha", alpha_for(slices.dtype, alpha), slices.dtype));
+    DP_TRY(dp_check_scale_factor("alpha", alpha_for(slices.dtype, alpha), slices.dtype));
     return index->impl->numel ? dp_check_indexable("index", self, at) : DP_OK;
 }
 
@@ -53,19 +55,19 @@ dp_status index_add_impl(dp_tensor *self, int64_t dim, const dp_tensor *index,
                          const dp_tensor *source, dp_scalar alpha, gather_scatter_stub *kernel) {
     if (index->impl->numel == 0) return DP_OK;
     const dp_indexing how = {kernel, "aten::index_add_", "index", dp_indexed_dim(dim, self)};
-    return dp_write_table(&how, self, dp_lay_along(index, how.dim, self), source,
+    return dp_run_scatter(&how, self, dp_view_along_dim(index, how.dim, self), source,
                           alpha_for(self->impl->dtype, alpha));
 }
 
-/* What the index does not cover of src gets zeros. */
+/* The elements of src that the index does not cover get a gradient of zero. */
 dp_tensor *scatter_backward(const dp_tensor *grad, dp_ints sizes, int64_t dim,
                             const dp_tensor *index) {
     dp_tensor *covered = dp_gather(grad, dim, index);
     if (!covered || dp_same_ints(dp_shape_of(index->impl), sizes)) return covered;
-    dp_tensor *whole = dp_zeros_ex(sizes, dp_options_of(grad)), *corner = whole;
+    dp_tensor *whole = dp_zeros_ex(sizes, dp_options_of(grad)), *slice = whole;
     if (index->impl->numel == 0) return whole;
     const dp_ints used = dp_indexed_shape(index);
     for (int each = 0; each < used.count && each < sizes.count; each++)
-        corner = dp_narrow(corner, each, 0, used.ints[each]);
-    return dp_copy_(corner, dp_reshape(covered, dp_peek_sizes(corner))) ? whole : NULL;
+        slice = dp_narrow(slice, each, 0, used.ints[each]);
+    return dp_copy_(slice, dp_reshape(covered, dp_peek_sizes(slice))) ? whole : NULL;
 }

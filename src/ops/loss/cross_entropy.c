@@ -2,7 +2,7 @@
 #include "ops/loss/loss.h"
 #include "ops_kernels.h"
 
-/* N x C x ... as (N * ...) x C, with the rows in the order of N x ... */
+/* Reshapes (N, C, ...) to (N * ..., C), with the rows in the order of (N, ...). */
 static const dp_tensor *as_rows(const dp_tensor *tensor, int64_t row_count, int64_t classes) {
     const int ndim = dp_dim(tensor);
     for (int dim = 1; dim + 1 < ndim; dim++) tensor = dp_transpose(tensor, dim, dim + 1);
@@ -55,29 +55,31 @@ typedef struct loss_options {
     bool has_probabilities;
 } loss_options;
 
-static dp_tensor *loss_of(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+static dp_tensor *loss_of(const dp_tensor *rows, const dp_tensor *target, loss_options settings) {
     const dp_tensor *log_p = dp_log_softmax(rows, 1);
-    if (its.has_probabilities)
-        return against_probabilities(log_p, target, its.weight, its.reduction, its.smoothing);
-    return against_indices(log_p, target, its.weight, its.reduction, its.ignore_index,
-                           its.smoothing);
+    if (settings.has_probabilities)
+        return against_probabilities(log_p, target, settings.weight, settings.reduction,
+                                     settings.smoothing);
+    return against_indices(log_p, target, settings.weight, settings.reduction,
+                           settings.ignore_index, settings.smoothing);
 }
 
-/* For float16 logits, with a target that is spread over the classes. Each class's share of the
- * gradient may be too small for float16, though the softmax's backward needs their sum. */
-static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target, loss_options its) {
+/* For float16 logits with a soft target. Each class's part of the gradient may be too small for
+ * float16, though the softmax's backward needs the sum of those parts. */
+static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target,
+                               loss_options settings) {
     if (!rows || !target) return NULL;
-    dp_dtype dtype = its.has_probabilities ? dp_promote(DP_F16, target->impl->dtype) : DP_F16;
-    if (its.weight != DP_NONE) {
-        if (!its.has_probabilities &&
-            dp_check_same_dtype("weight", its.weight, "self", rows) != DP_OK)
+    dp_dtype dtype = settings.has_probabilities ? dp_promote(DP_F16, target->impl->dtype) : DP_F16;
+    if (settings.weight != DP_NONE) {
+        if (!settings.has_probabilities &&
+            dp_check_same_dtype("weight", settings.weight, "self", rows) != DP_OK)
             return NULL;
-        dtype = dp_promote(dtype, its.weight->impl->dtype);
+        dtype = dp_promote(dtype, settings.weight->impl->dtype);
     }
     const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
-    if (its.weight != DP_NONE) its.weight = dp_to(its.weight, wide);
-    if (its.has_probabilities) target = dp_to(target, wide);
-    return dp_to(loss_of(dp_to(rows, wide), target, its), (dp_options){.dtype = dtype});
+    if (settings.weight != DP_NONE) settings.weight = dp_to(settings.weight, wide);
+    if (settings.has_probabilities) target = dp_to(target, wide);
+    return dp_to(loss_of(dp_to(rows, wide), target, settings), (dp_options){.dtype = dtype});
 }
 
 dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
@@ -116,8 +118,9 @@ dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
     else if (logits->ndim != 2) target = dp_reshape(target, DP_INTS(row_count));
     const loss_options options = {weight, reduction, ignore_index, label_smoothing,
                                   has_probabilities};
-    const bool is_spread = has_probabilities || label_smoothing > 0;
-    dp_tensor *loss = logits->dtype == DP_F16 && is_spread ? widened_loss(rows, target, options)
-                                                           : loss_of(rows, target, options);
+    const bool has_soft_target = has_probabilities || label_smoothing > 0;
+    dp_tensor *loss = logits->dtype == DP_F16 && has_soft_target
+                          ? widened_loss(rows, target, options)
+                          : loss_of(rows, target, options);
     return reduction == DP_REDUCTION_NONE && logits->ndim != 2 ? dp_view(loss, sample_sizes) : loss;
 }

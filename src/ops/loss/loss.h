@@ -1,4 +1,4 @@
-/* The operands of nll_loss, laid out for any backend. */
+/* The operands that each backend's nll_loss kernels take. */
 #ifndef DP_OPS_LOSS_LOSS_H
 #define DP_OPS_LOSS_LOSS_H
 
@@ -22,7 +22,7 @@ dp_status dp_check_reduction(int64_t reduction);
 dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
                                 int64_t reduction);
 
-/* Any copies that it needs belong to the caller's scope. */
+/* Fills `nll`. Any copies that it makes belong to the caller's scope. */
 DP_API dp_status dp_prepare_nll(dp_nll *nll, const dp_tensor *self, const dp_tensor *target,
                                 const dp_tensor *weight, int64_t reduction, int64_t ignore_index);
 

@@ -6,15 +6,15 @@ static const dp_tensor *as_number(const dp_tensor *tensor) {
     return tensor->impl->dtype == DP_BOOL ? dp_to(tensor, (dp_options){.dtype = DP_U8}) : tensor;
 }
 
-/* That of their difference. One of them is floating. */
+/* The dtype of a - b. At least one of the two is floating. */
 static dp_dtype loss_dtype(const dp_impl *a, const dp_impl *b) {
     const dp_impl *shaped = a->ndim ? a : b;
-    const bool outranks = (a->ndim == 0) != (b->ndim == 0) && dp_is_floating(shaped->dtype);
-    return outranks ? shaped->dtype : dp_promote(a->dtype, b->dtype);
+    const bool has_priority = (a->ndim == 0) != (b->ndim == 0) && dp_is_floating(shaped->dtype);
+    return has_priority ? shaped->dtype : dp_promote(a->dtype, b->dtype);
 }
 
-/* In the compute type. In 16 bits one square may overflow though the mean does not, and the mean's
- * gradient may vanish before it is multiplied by the error. */
+/* Returns self - target in the compute type. In 16 bits one square may overflow though the mean
+ * does not, and the mean's gradient may vanish before it is multiplied by the error. */
 static dp_tensor *errors_of(const dp_tensor *self, const dp_tensor *target, dp_dtype dtype) {
     const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
     if (wide.dtype == dtype) return dp_sub(self, target);

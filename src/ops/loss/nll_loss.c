@@ -46,7 +46,7 @@ static dp_status loss_spec(dp_spec *loss, const dp_tensor *self, const dp_tensor
 dp_status nll_loss_meta(dp_spec *output, dp_spec *total_weight, const dp_tensor *self,
                         const dp_tensor *target, const dp_tensor *weight, int64_t reduction,
                         DP_UNUSED int64_t ignore_index) {
-    /* Backward divides by it, and 16 bits cannot count a large batch. */
+    /* Backward divides by the total weight, and 16 bits cannot count a large batch. */
     *total_weight = dp_spec_of(DP_INTS(), dp_compute_dtype(self->impl->dtype));
     return loss_spec(output, self, target, weight, reduction);
 }
@@ -84,7 +84,7 @@ dp_status dp_prepare_nll(dp_nll *nll, const dp_tensor *self, const dp_tensor *ta
                  .classes = input->sizes[input->ndim - 1],
                  .targets = (const int64_t *)target->impl->data,
                  .weights = weight == DP_NONE ? NULL : weight->impl->data,
-                 /* One loss is its own sum, and so has a total weight. */
+                 /* The loss of a single sample is its own sum, and so has a total weight. */
                  .reduction = input->ndim == 1 && reduction == DP_REDUCTION_NONE ? DP_REDUCTION_SUM
                                                                                  : reduction,
                  .ignore_index = ignore_index};

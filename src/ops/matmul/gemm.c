@@ -1,16 +1,16 @@
-/* Matrix products: their shapes, and the operands that a BLAS takes. */
+/* mm, bmm, addmm and baddbmm: their meta functions, and the gemm that they pass to a backend. */
 #include "ops/matmul/gemm.h"
 
-#include "ops/common/factor.h"
+#include "ops/common/scale_factor.h"
 #include "ops_kernels.h"
 
-typedef struct factor {
+typedef struct named_operand {
     const char *name;
     const dp_tensor *tensor;
-} factor;
+} named_operand;
 
-/* Of two matrices, or with `ndim` 3 of two batches. */
-DP_INLINE dp_status product_spec(dp_spec *out, int ndim, factor left, factor right) {
+/* Describes the product of two matrices, or with `ndim` 3 of two batches. */
+DP_INLINE dp_status gemm_spec(dp_spec *out, int ndim, named_operand left, named_operand right) {
     const dp_impl *a = left.tensor->impl, *b = right.tensor->impl;
     if (a->ndim != ndim || b->ndim != ndim)
         return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s and %s has shape %s; both must be %s",
@@ -29,25 +29,26 @@ DP_INLINE dp_status product_spec(dp_spec *out, int ndim, factor left, factor rig
     return DP_DTYPE_BIT(a->dtype) & numeric ? DP_OK : dp_check_dtype(left.name, a->dtype, numeric);
 }
 
-DP_INLINE dp_status sum_spec(dp_spec *out, int ndim, const dp_tensor *self, factor left,
-                             factor right, dp_scalar beta, dp_scalar alpha) {
-    DP_TRY(product_spec(out, ndim, left, right));
+DP_INLINE dp_status gemm_with_addend_spec(dp_spec *out, int ndim, const dp_tensor *self,
+                                          named_operand left, named_operand right, dp_scalar beta,
+                                          dp_scalar alpha) {
+    DP_TRY(gemm_spec(out, ndim, left, right));
     const dp_ints sizes = dp_int_list(out->sizes, ndim);
     if (!dp_broadcasts_to(dp_shape_of(self->impl), sizes))
         return DP_FAIL(DP_ERROR_SHAPE,
                        "self has shape %s, which does not broadcast to the product's %s",
                        DP_SHAPE(self), dp_shape_text(sizes).text);
     DP_TRY(dp_check_same_dtype("self", self, left.name, left.tensor));
-    DP_TRY(dp_check_factor("beta", beta, out->dtype));
-    return dp_check_factor("alpha", alpha, out->dtype);
+    DP_TRY(dp_check_scale_factor("beta", beta, out->dtype));
+    return dp_check_scale_factor("alpha", alpha, out->dtype);
 }
 
 dp_status mm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return product_spec(out, 2, (factor){"self", self}, (factor){"mat2", mat2});
+    return gemm_spec(out, 2, (named_operand){"self", self}, (named_operand){"mat2", mat2});
 }
 
 dp_status bmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2) {
-    return product_spec(out, 3, (factor){"self", self}, (factor){"mat2", mat2});
+    return gemm_spec(out, 3, (named_operand){"self", self}, (named_operand){"mat2", mat2});
 }
 
 dp_status wide_bmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat2,
@@ -59,18 +60,19 @@ dp_status wide_bmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *ma
 
 dp_status addmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *mat1,
                      const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha) {
-    return sum_spec(out, 2, self, (factor){"mat1", mat1}, (factor){"mat2", mat2}, beta, alpha);
+    return gemm_with_addend_spec(out, 2, self, (named_operand){"mat1", mat1},
+                                 (named_operand){"mat2", mat2}, beta, alpha);
 }
 
 dp_status baddbmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *batch1,
                        const dp_tensor *batch2, dp_scalar beta, dp_scalar alpha) {
-    return sum_spec(out, 3, self, (factor){"batch1", batch1}, (factor){"batch2", batch2}, beta,
-                    alpha);
+    return gemm_with_addend_spec(out, 3, self, (named_operand){"batch1", batch1},
+                                 (named_operand){"batch2", batch2}, beta, alpha);
 }
 
 /* Whether BLAS can step through the last two dimensions. The stride of a dimension of size 1 means
  * nothing, and must not reach BLAS. */
-static bool describe(dp_matrix *matrix, const dp_impl *tensor, bool transposed) {
+static bool describe_for_blas(dp_matrix *matrix, const dp_impl *tensor, bool transposed) {
     const int inner = tensor->ndim - 1 - transposed, outer = tensor->ndim - 2 + transposed;
     const int64_t leading =
         tensor->sizes[outer] == 1 ? tensor->sizes[inner] : tensor->strides[outer];
@@ -80,11 +82,13 @@ static bool describe(dp_matrix *matrix, const dp_impl *tensor, bool transposed) 
            leading >= tensor->sizes[inner] && (leading <= INT32_MAX || tensor->contiguous);
 }
 
-DP_INLINE dp_status as_matrix(dp_matrix *matrix, const dp_tensor *tensor) {
-    if (describe(matrix, tensor->impl, false) || describe(matrix, tensor->impl, true)) return DP_OK;
+DP_INLINE dp_status prepare_operand(dp_matrix *matrix, const dp_tensor *tensor) {
+    if (describe_for_blas(matrix, tensor->impl, false) ||
+        describe_for_blas(matrix, tensor->impl, true))
+        return DP_OK;
     tensor = dp_dense(tensor, tensor->impl->dtype);
     DP_TRY(dp_status_of(tensor));
-    describe(matrix, tensor->impl, false);
+    describe_for_blas(matrix, tensor->impl, false);
     return DP_OK;
 }
 
@@ -101,7 +105,7 @@ static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tens
     if (c->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
     const int last = c->ndim - 1;
-    dp_gemm gemm; /* an initialiser would first clear it all, which a small product feels */
+    dp_gemm gemm; /* no initialiser: clearing the struct slows a small gemm */
     gemm.device = c->device;
     gemm.dtype = mat1->impl->dtype;
     gemm.c_dtype = c->dtype;
@@ -116,8 +120,8 @@ static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tens
         return dp_status_of(dp_mul_scalar_(dp_copy_(out, addend), beta));
     }
     gemm.c = (dp_matrix){c->data, gemm.n, gemm.m * gemm.n, false};
-    DP_TRY(as_matrix(&gemm.a, mat1));
-    DP_TRY(as_matrix(&gemm.b, mat2));
+    DP_TRY(prepare_operand(&gemm.a, mat1));
+    DP_TRY(prepare_operand(&gemm.b, mat2));
     gemm.out = out;
     gemm.addend = adds ? addend : NULL;
     gemm.bias = adds && is_bias(addend->impl, &gemm) ? addend->impl->data : NULL;

@@ -1,4 +1,4 @@
-/* Matrix products, laid out for any BLAS. */
+/* The job that each backend's gemm kernel takes, in the terms of BLAS. */
 #ifndef DP_OPS_MATMUL_GEMM_H
 #define DP_OPS_MATMUL_GEMM_H
 
@@ -6,8 +6,9 @@
 
 DP_BEGIN_C
 
-/* Element (i, j) is at `i * leading + j`, or if transposed at `i + j * leading`. `leading` is at
- * least the length of what it steps over, as BLAS demands. */
+/* `leading` is the leading dimension, BLAS's lda. Element (i, j) is at `i * leading + j`, or if
+ * transposed at `i + j * leading`. As BLAS requires, `leading` is at least the length of the row or
+ * column that it steps over. */
 typedef struct dp_matrix {
     char *data;
     int64_t leading;
@@ -21,14 +22,14 @@ typedef struct dp_matrix {
 typedef struct dp_gemm {
     dp_device device;
     dp_dtype dtype;   /* of a and b */
-    dp_dtype c_dtype; /* the same, or its compute type */
+    dp_dtype c_dtype; /* `dtype`, or its compute type */
     int64_t batch, m, n, k;
     dp_matrix a, b, c;
     dp_scalar alpha, beta;
     const dp_tensor *out;    /* which holds c */
     const dp_tensor *addend; /* which broadcasts to `out`, or NULL */
-    /* The addend's elements, if they are one contiguous row, beta is 1 and there is one product. A
-     * kernel may then add them in its epilogue. Otherwise NULL. */
+    /* The addend's elements, if they are one contiguous row, beta is 1 and `batch` is 1. A kernel
+     * may then add them in its epilogue. Otherwise NULL. */
     const void *bias;
 } dp_gemm;
 

@@ -1,9 +1,10 @@
 #include "ops/matmul/matmul.h"
 #include "ops_kernels.h"
 
-/* Whether the bias joins the product of the stacked rows, and is not added to the result. PyTorch
- * lets a matrix that is one row or one column do so, even if it does not fit the result. */
-static bool joins_product(const dp_impl *bias, dp_ints result) {
+/* Whether the bias goes into the addmm of the stacked rows, instead of being added to the result.
+ * PyTorch also fuses a bias that is a matrix of one row or one column, even if that bias does not
+ * broadcast to the result. */
+static bool fuses_bias(const dp_impl *bias, dp_ints result) {
     if (bias->ndim != 2) return bias->ndim == 1;
     return (bias->sizes[0] == 1) != (bias->sizes[1] == 1) &&
            !dp_broadcasts_to(dp_shape_of(bias), result);
@@ -24,7 +25,7 @@ dp_tensor *linear(const dp_tensor *input, const dp_tensor *weight, const dp_tens
     const int last = x->ndim - 1;
     dp_spec result = dp_spec_of(dp_shape_of(x), x->dtype);
     result.sizes[last] = w->sizes[0];
-    if (bias == DP_NONE || w->ndim == 1 || !joins_product(bias->impl, dp_sizes_in(&result))) {
+    if (bias == DP_NONE || w->ndim == 1 || !fuses_bias(bias->impl, dp_sizes_in(&result))) {
         dp_tensor *product = dp_matmul(input, dp_t(weight));
         return bias == DP_NONE ? product : dp_add_(product, bias);
     }

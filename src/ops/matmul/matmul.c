@@ -4,7 +4,7 @@
 #include "ops_kernels.h"
 #include <libdispatch/autograd.h>
 
-const dp_tensor *dp_shaped(const dp_tensor *tensor, dp_ints sizes) {
+const dp_tensor *dp_reshape_if_needed(const dp_tensor *tensor, dp_ints sizes) {
     return tensor && dp_same_ints(dp_shape_of(tensor->impl), sizes) ? tensor
                                                                     : dp_reshape(tensor, sizes);
 }
@@ -27,8 +27,9 @@ static int64_t size_within(const dp_tensor *tensor, int dim, int ndim) {
     return own < 0 ? 1 : tensor->impl->sizes[own];
 }
 
-/* Whether a batch times one matrix is better left as a batch: BLAS can take it as it is, but it
- * would take a copy to stack its rows. The matrix's gradient would then be a whole batch too. */
+/* Whether a batch times one matrix should stay a bmm: BLAS can take the batch as it is, but folding
+ * it into one mm would need a copy. If the matrix needs a gradient, the copy is better, since a bmm
+ * would compute a whole batch of gradients for the matrix. */
 static bool is_better_as_batch(const dp_tensor *batch, const dp_tensor *matrix) {
     const dp_impl *impl = batch->impl;
     return !leading_dims_merge(impl, impl->ndim - 1) && leading_dims_merge(impl, impl->ndim - 2) &&
@@ -46,11 +47,12 @@ static const dp_tensor *repeated(const dp_tensor *operand, dp_spec result, int b
     return repeats ? dp_expand(operand, dp_sizes_in(&result)) : operand;
 }
 
-dp_status dp_plan_product(dp_product *product, const dp_tensor *left, const dp_tensor *right,
-                          const char *const *names, bool prefers_mm) {
+dp_status dp_plan_matmul(dp_matmul_plan *plan, const dp_tensor *left, const dp_tensor *right,
+                         const char *const *names, bool prefers_mm) {
     const int ndim = (int)dp_max_i64(dp_max_i64(left->impl->ndim, right->impl->ndim), 2);
     dp_spec result = {.dtype = left->impl->dtype, .ndim = ndim};
-    /* Past these dimensions, the matrices of left meet the same one of right, and are stacked. */
+    /* In the dimensions after the first batch_ndim, every matrix of `left` meets the same matrix of
+     * `right`. Those dimensions are folded into the rows of `left`. */
     int batch_ndim = 0;
     for (int dim = 0; dim < ndim - 2; dim++) {
         const int64_t a = size_within(left, dim, ndim), b = size_within(right, dim, ndim);
@@ -72,12 +74,13 @@ dp_status dp_plan_product(dp_product *product, const dp_tensor *left, const dp_t
     for (int dim = batch_ndim; dim < ndim - 1; dim++) rows *= result.sizes[dim];
     const int64_t left_sizes[] = {batch, rows, depth}, right_sizes[] = {batch, depth, columns};
     const int first = prefers_mm && batch == 1;
-    *product = (dp_product){
-        dp_shaped(repeated(left, result, batch_ndim), dp_int_list(left_sizes + first, 3 - first)),
-        dp_shaped(repeated(right, result, batch_ndim), dp_int_list(right_sizes + first, 3 - first)),
-        result};
-    DP_TRY(dp_status_of(product->left));
-    return dp_status_of(product->right);
+    *plan = (dp_matmul_plan){dp_reshape_if_needed(repeated(left, result, batch_ndim),
+                                                  dp_int_list(left_sizes + first, 3 - first)),
+                             dp_reshape_if_needed(repeated(right, result, batch_ndim),
+                                                  dp_int_list(right_sizes + first, 3 - first)),
+                             result};
+    DP_TRY(dp_status_of(plan->left));
+    return dp_status_of(plan->right);
 }
 
 dp_tensor *matmul(const dp_tensor *self, const dp_tensor *other) {
@@ -97,16 +100,16 @@ dp_tensor *matmul(const dp_tensor *self, const dp_tensor *other) {
 
     const dp_tensor *left = a->ndim == 1 ? dp_unsqueeze(self, 0) : self;
     const dp_tensor *right = b->ndim == 1 ? dp_unsqueeze(other, 1) : other;
-    dp_product product;
+    dp_matmul_plan plan;
     if (!left || !right ||
-        dp_plan_product(&product, left, right, (const char *[]){"self", "other"}, true) != DP_OK)
+        dp_plan_matmul(&plan, left, right, (const char *[]){"self", "other"}, true) != DP_OK)
         return NULL;
-    dp_spec *result = &product.result;
+    dp_spec *result = &plan.result;
     if (a->ndim == 1) result->sizes[0] = result->sizes[1];
     result->ndim -= (a->ndim == 1) + (b->ndim == 1);
-    const dp_tensor *flat = product.left->impl->ndim == 2 ? dp_mm(product.left, product.right)
-                                                          : dp_bmm(product.left, product.right);
-    return dp_ref(dp_shaped(flat, dp_sizes_in(result)));
+    const dp_tensor *flat =
+        plan.left->impl->ndim == 2 ? dp_mm(plan.left, plan.right) : dp_bmm(plan.left, plan.right);
+    return dp_ref(dp_reshape_if_needed(flat, dp_sizes_in(result)));
 }
 
 dp_tensor *mv(const dp_tensor *self, const dp_tensor *vec) {

@@ -94,12 +94,14 @@ dp_status rms_norm_impl(dp_tensor *out, const dp_tensor *input, dp_ints normaliz
     return kernel(&(dp_norm_job){out, DP_NONE, DP_NONE, input, weight, DP_NONE, norm});
 }
 
-dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias, const dp_tensor *parts) {
+dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,
+                            const dp_tensor *partials) {
     dp_tensor *const sums[] = {grad_weight, grad_bias};
     for (int i = 0; i < DP_COUNT(sums); i++) {
         if (sums[i]->impl->numel == 0) continue;
-        DP_TRY(dp_status_of(dp_sum_dim_out_ex(dp_view(sums[i], DP_INTS(-1)), dp_select(parts, 0, i),
-                                              DP_INTS(0), false, sums[i]->impl->dtype)));
+        DP_TRY(
+            dp_status_of(dp_sum_dim_out_ex(dp_view(sums[i], DP_INTS(-1)), dp_select(partials, 0, i),
+                                           DP_INTS(0), false, sums[i]->impl->dtype)));
     }
     return DP_OK;
 }
@@ -112,16 +114,16 @@ static const dp_tensor *centered(const dp_tensor *rows, bool centers) {
     return centers ? dp_sub(rows, row_means(rows)) : rows;
 }
 
-/* For each row, a constant that brings its elements, and `root`, to about 1; see Note [Moments].
- */
-static dp_tensor *shrinks_for(const dp_tensor *rows, double root) {
+/* For each row, a constant scale that brings the row's elements, and `sqrt_eps`, to about 1; see
+ * Note [Moments]. */
+static dp_tensor *input_scales(const dp_tensor *rows, double sqrt_eps) {
     if (dp_numel(rows) <= 0) return dp_ones_like(row_means(rows));
-    const double limit = dp_greatest_shrink(dp_element_size(rows->impl->dtype));
+    const double limit = dp_max_norm_scale(dp_element_size(rows->impl->dtype));
     const dp_tensor *largest = dp_amax_ex(dp_abs(dp_detach(rows)), DP_INTS(1), true);
-    return dp_reciprocal(dp_clamp(largest, dp_float(fmax(root, 1 / limit)), dp_float(limit)));
+    return dp_reciprocal(dp_clamp(largest, dp_float(fmax(sqrt_eps, 1 / limit)), dp_float(limit)));
 }
 
-/* The fused kernels' mathematics in operators, for when a graph is being made of backward. */
+/* The fused kernels' mathematics, written in operators, for a backward that autograd records. */
 dp_norm_backward_result norm_backward_autograd(const dp_tensor *grad, const dp_tensor *input,
                                                dp_ints normalized_shape, const dp_tensor *weight,
                                                double eps, bool centers, dp_ints output_mask) {
@@ -130,26 +132,26 @@ dp_norm_backward_result norm_backward_autograd(const dp_tensor *grad, const dp_t
         return (dp_norm_backward_result){0};
     const dp_norm norm = dp_norm_of(input, normalized_shape, eps, centers);
     const dp_options wide = {.dtype = dp_compute_dtype(spec.dtype)};
-    const dp_tensor *g = dp_reshape(dp_to(grad, wide), DP_INTS(norm.rows, norm.length));
-    /* Halves, since two elements may be further apart than the dtype can say. */
+    const dp_tensor *dy = dp_reshape(dp_to(grad, wide), DP_INTS(norm.rows, norm.length));
+    /* The elements are halved, since the difference of two elements may overflow the dtype. */
     const dp_tensor *rows = dp_reshape(dp_to(input, wide), DP_INTS(norm.rows, norm.length));
     const dp_tensor *halves = centered(dp_mul_scalar(rows, dp_float(0.5)), centers);
-    const double root = sqrt(fabs(eps)) / 2;
-    const dp_tensor *shrinks = shrinks_for(halves, root), *x = dp_mul(halves, shrinks);
-    const dp_tensor *roots = dp_mul_scalar(shrinks, dp_float(root));
-    const dp_tensor *deviation =
-        dp_sqrt(dp_addcmul_ex(row_means(dp_mul(x, x)), roots, roots, dp_int(eps < 0 ? -1 : 1)));
-    const dp_tensor *unit = dp_div(x, deviation);
-    const dp_tensor *pull =
-        weight == DP_NONE ? g : dp_mul(g, dp_reshape(weight, DP_INTS(norm.length)));
-    const dp_tensor *across =
-        dp_sub(centered(pull, centers), dp_mul(unit, row_means(dp_mul(pull, unit))));
-    const dp_tensor *pulled =
-        dp_mul(dp_div(across, deviation), dp_mul_scalar(shrinks, dp_float(0.5)));
+    const double sqrt_eps = sqrt(fabs(eps)) / 2;
+    const dp_tensor *scales = input_scales(halves, sqrt_eps), *x = dp_mul(halves, scales);
+    const dp_tensor *scaled_sqrt_eps = dp_mul_scalar(scales, dp_float(sqrt_eps));
+    const dp_tensor *deviation = dp_sqrt(dp_addcmul_ex(row_means(dp_mul(x, x)), scaled_sqrt_eps,
+                                                       scaled_sqrt_eps, dp_int(eps < 0 ? -1 : 1)));
+    const dp_tensor *x_hat = dp_div(x, deviation);
+    const dp_tensor *dy_gamma =
+        weight == DP_NONE ? dy : dp_mul(dy, dp_reshape(weight, DP_INTS(norm.length)));
+    const dp_tensor *projected =
+        dp_sub(centered(dy_gamma, centers), dp_mul(x_hat, row_means(dp_mul(dy_gamma, x_hat))));
+    const dp_tensor *dx =
+        dp_mul(dp_div(projected, deviation), dp_mul_scalar(scales, dp_float(0.5)));
     return (dp_norm_backward_result){
-        dp_to(dp_reshape(pulled, dp_shape_of(input->impl)), (dp_options){.dtype = spec.dtype}),
-        dp_reshape(dp_sum_dim(dp_mul(g, unit), DP_INTS(0)), normalized_shape),
-        dp_reshape(dp_sum_dim(g, DP_INTS(0)), normalized_shape)};
+        dp_to(dp_reshape(dx, dp_shape_of(input->impl)), (dp_options){.dtype = spec.dtype}),
+        dp_reshape(dp_sum_dim(dp_mul(dy, x_hat), DP_INTS(0)), normalized_shape),
+        dp_reshape(dp_sum_dim(dy, DP_INTS(0)), normalized_shape)};
 }
 
 dp_rms_norm_backward_result rms_norm_backward(const dp_tensor *grad, const dp_tensor *input,

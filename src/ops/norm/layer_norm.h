@@ -1,15 +1,16 @@
 /* What the kernels of layer_norm and rms_norm share.
  *
  * Note [Moments]
- * The mean of squares less the square of the mean cancels where the mean is large. So a first pass
- * over a row finds a rough mean, the pivot, and a second sums the deviations from it and their
- * squares. The mean deviation, the drift, is what the pivot lost to rounding. Backward finds all
- * this again from a row that it has to read anyway, and so does not depend on the statistics that
- * native_layer_norm returns, which may have been rounded to 16 bits.
+ * The formula mean(x^2) - mean(x)^2 cancels where the mean is large. So the kernels use the
+ * corrected two-pass algorithm. A first pass over a row finds a rough mean, the shifted mean. A
+ * second pass sums the deviations from the shifted mean, and their squares. The mean deviation is
+ * the correction, which restores what the shifted mean lost to rounding. Backward computes these
+ * moments again from a row that it has to read anyway. So backward does not depend on the
+ * statistics that native_layer_norm returns, which may have been rounded to 16 bits.
  *
- * Squares overflow, or underflow, long before the elements do. Where the variance shows that they
- * may have, the row is measured again, with each element multiplied by a power of two, the shrink.
- * That rounds nothing, and other rows pay only for the test. */
+ * Squares overflow, or underflow, long before the elements do. Where the variance shows that the
+ * squares may have done so, the moments are computed again, with each element multiplied by a power
+ * of two, the scale. Scaling rounds nothing, and other rows pay only for the test. */
 #ifndef DP_OPS_NORM_LAYER_NORM_H
 #define DP_OPS_NORM_LAYER_NORM_H
 
@@ -24,8 +25,8 @@ typedef struct dp_norm {
     bool centers; /* subtracts the mean: layer_norm does, and rms_norm does not */
 } dp_norm;
 
-/* The forward pass over an input that is not empty. Those that are absent or not wanted, of `mean`,
- * `rstd`, `weight` and `bias`, are DP_NONE. */
+/* The forward pass over an input that is not empty. Each of `mean`, `rstd`, `weight` and `bias` is
+ * DP_NONE if it is absent or not wanted. */
 typedef struct dp_norm_job {
     dp_tensor *out, *mean, *rstd;
     const dp_tensor *input, *weight, *bias;
@@ -44,29 +45,30 @@ static inline dp_norm dp_norm_of(const dp_tensor *input, dp_ints normalized_shap
 }
 
 /* The greatest power of two that a compute type of this size holds along with its reciprocal. */
-DP_INLINE double dp_greatest_shrink(size_t size) {
+DP_INLINE double dp_max_norm_scale(size_t size) {
     return size == sizeof(float) ? 0x1p126 : 0x1p1022;
 }
 
 /* Whether a variance plus eps, summed in a compute type of this size, has kept all its digits. */
-DP_INLINE bool dp_is_safe_spread(double spread, size_t size) {
-    return spread >= 0x1p26 / dp_greatest_shrink(size) && spread < INFINITY;
+DP_INLINE bool dp_is_safe_spread(double variance_plus_eps, size_t size) {
+    return variance_plus_eps >= 0x1p26 / dp_max_norm_scale(size) && variance_plus_eps < INFINITY;
 }
 
-/* Whether a row with these extremes is its own mean. Shrunk, it would have only eps for a spread,
- * and that might vanish; so it is not, and has an element for its pivot. */
-DP_INLINE bool dp_is_flat_row(const dp_norm *norm, double least, double most) {
-    return norm->centers && least == most;
+/* Whether layer_norm's row with these extremes is constant. Such a row is never scaled, since its
+ * variance plus eps is only eps, which scaling might underflow. Its shifted mean is one of its
+ * elements. */
+DP_INLINE bool dp_is_flat_row(const dp_norm *norm, double minimum, double maximum) {
+    return norm->centers && minimum == maximum;
 }
 
-/* What brings the elements of a row with these extremes, and the root of eps, to at most about 1.
- */
-DP_INLINE double dp_shrink_for(const dp_norm *norm, double least, double most, size_t size) {
-    const double largest = fmax(fmax(-least, most), sqrt(fabs(norm->eps)));
-    if (dp_is_flat_row(norm, least, most) || !(largest < INFINITY)) return 1;
+/* The scale that brings the elements of a row with these extremes, and sqrt(eps), to at most about
+ * 1. */
+DP_INLINE double dp_shrink_for(const dp_norm *norm, double minimum, double maximum, size_t size) {
+    const double largest = fmax(fmax(-minimum, maximum), sqrt(fabs(norm->eps)));
+    if (dp_is_flat_row(norm, minimum, maximum) || !(largest < INFINITY)) return 1;
     int exponent = 0;
     (void)frexp(largest, &exponent);
-    const double limit = dp_greatest_shrink(size);
+    const double limit = dp_max_norm_scale(size);
     return fmin(fmax(ldexp(1.0, -exponent), 1 / limit), limit);
 }
 
@@ -75,9 +77,9 @@ static inline char *dp_elements_if_any(const dp_tensor *tensor) {
     return tensor == DP_NONE || tensor->impl->numel == 0 ? NULL : tensor->impl->data;
 }
 
-/* Sums `parts`, which is 2 x groups x length, into those of the two gradients that are wanted. */
+/* Sums `partials`, which is 2 x groups x length, into each of the two gradients that is wanted. */
 DP_API dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,
-                                   const dp_tensor *parts);
+                                   const dp_tensor *partials);
 
 DP_END_C
 

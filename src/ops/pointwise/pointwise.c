@@ -1,23 +1,24 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
 #include "device/device.h"
-#include "ops/common/factor.h"
 #include "ops/common/outputs.h"
+#include "ops/common/scale_factor.h"
 #include "tensor/record_stream.h"
 #include "tensor/tensor.h"
 
 #include <libdispatch/internal/pointwise.h>
 #include <libdispatch/ops.h>
 
-/* Operands rank as tensors with dimensions, tensors without, and plain numbers. A lower rank counts
- * only if it is of a higher kind: bool, then integer, then floating. */
-static dp_dtype combine_ranks(dp_dtype higher, dp_dtype lower) {
+/* As in ATen's result_type, operands fall into three categories, from the highest priority down:
+ * tensors with dimensions, tensors without, and plain numbers. A lower category counts only if its
+ * dtype is of a higher kind: bool, then integer, then floating. */
+static dp_dtype combine_categories(dp_dtype higher, dp_dtype lower) {
     if (dp_is_floating(higher)) return higher;
     if (higher == DP_BOOL || dp_is_floating(lower)) return dp_promote(higher, lower);
     return higher ? higher : lower;
 }
 
-/* Then there is nothing to promote. */
-static bool share_floating_dtype(const dp_pointwise *op, const dp_tensor *const *tensors) {
+/* If the tensors all have one floating dtype, there is nothing to promote. */
+static bool have_one_floating_dtype(const dp_pointwise *op, const dp_tensor *const *tensors) {
     const dp_dtype dtype = tensors[0]->impl->dtype;
     for (int i = 1; i < op->tensor_count; i++)
         if (tensors[i]->impl->dtype != dtype) return false;
@@ -33,13 +34,13 @@ static dp_status promote(const dp_pointwise *op, const dp_tensor *const *tensors
         const bool is_condition = op->conditions >> i & 1;
         DP_TRY(dp_check_dtype(op->names[i], tensor->dtype,
                               is_condition ? DP_DTYPE_BIT(DP_BOOL) : op->accepted));
-        dp_dtype *rank = tensor->ndim ? &shaped : &zero_dim;
-        if (!is_condition) *rank = dp_promote(*rank, tensor->dtype);
+        dp_dtype *category = tensor->ndim ? &shaped : &zero_dim;
+        if (!is_condition) *category = dp_promote(*category, tensor->dtype);
     }
     for (int i = 0; i < op->scalar_count; i++)
         if (!(op->coefficients >> i & 1)) plain = dp_promote(plain, dp_scalar_dtype(scalars[i]));
 
-    *common = dp_promote(combine_ranks(shaped, combine_ranks(zero_dim, plain)), DP_BOOL);
+    *common = dp_promote(combine_categories(shaped, combine_categories(zero_dim, plain)), DP_BOOL);
     if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
     if (op->needs_integers && dp_is_floating(*common))
         return DP_FAIL(DP_ERROR_DTYPE, "a number is a float; only integers and bools will do");
@@ -48,11 +49,11 @@ static dp_status promote(const dp_pointwise *op, const dp_tensor *const *tensors
 
 dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *tensors,
                              const dp_scalar *scalars, dp_dtype *common) {
-    if (share_floating_dtype(op, tensors)) *common = tensors[0]->impl->dtype;
+    if (have_one_floating_dtype(op, tensors)) *common = tensors[0]->impl->dtype;
     else DP_TRY(promote(op, tensors, scalars, common));
     for (int i = 0; i < op->scalar_count && !op->has_check; i++)
         if (op->coefficients >> i & 1)
-            DP_TRY(dp_check_factor(op->names[op->tensor_count + i], scalars[i], *common));
+            DP_TRY(dp_check_scale_factor(op->names[op->tensor_count + i], scalars[i], *common));
     return DP_OK;
 }
 
@@ -101,8 +102,8 @@ static bool needs_narrowing(const dp_pointwise *op, int index, const dp_impl *te
     return tensor->ndim > 0 || !keeps_precision(op, common);
 }
 
-/* Kernels load each operand straight into the compute type. Where it needs narrowing, or is on
- * another device, they get a copy. */
+/* Kernels load each operand straight into the compute type. If an operand needs narrowing, or is on
+ * another device, the kernel gets a copy of it. */
 static const dp_tensor *to_operand(const dp_pointwise *op, int index, const dp_tensor *tensor,
                                    dp_dtype common, dp_device device) {
     const dp_impl *impl = tensor->impl;
@@ -134,7 +135,7 @@ static bool may_divide_by_zero(const dp_pointwise_call *call) {
     return has_integers ? call->op->divides : call->op->divides_among_floats;
 }
 
-/* On the CPU a division by 0 fails this call, and on a device the next wait. */
+/* On the CPU a division by 0 fails this call. On a device it fails the next synchronisation. */
 static dp_status run_kernel(dp_pointwise_kernel *kernel, dp_pointwise_call *call) {
     call->uniforms.fault = NULL;
     if (!may_divide_by_zero(call)) return kernel(call);

@@ -1,21 +1,21 @@
-/* From a distribution's arguments to a draw; see Note [Draws]. */
+/* Builds a sampling job from a distribution's arguments; see Note [Random sampling]. */
 #include "ops/random/distributions.h"
 
 #include "device/generator.h"
 #include "ops_kernels.h"
 #include <inttypes.h>
 
-static dp_status fill(dp_tensor *self, dp_random_job *draw, dp_generator *generator,
+static dp_status fill(dp_tensor *self, dp_random_job *job, dp_generator *generator,
                       random_fill_stub *kernel) {
     const dp_impl *impl = self->impl;
     if (impl->numel == 0) return DP_OK;
     dp_tensor *dense =
         impl->contiguous ? self : dp_new_tensor(dp_shape_of(impl), impl->dtype, impl->device);
     DP_TRY(dp_status_of(dense));
-    const int64_t blocks = dp_divide_up(impl->numel, dp_numbers_per_block(draw->distribution));
-    DP_TRY(dp_reserve_philox_blocks(generator, impl->device, blocks, &draw->start, &draw->origin));
-    draw->output = dense->impl;
-    DP_TRY(kernel(draw));
+    const int64_t blocks = dp_divide_up(impl->numel, dp_numbers_per_block(job->distribution));
+    DP_TRY(dp_reserve_philox_blocks(generator, impl->device, blocks, &job->start, &job->origin));
+    job->output = dense->impl;
+    DP_TRY(kernel(job));
     return dense == self ? DP_OK : dp_status_of(dp_copy_(self, dense));
 }
 
@@ -56,15 +56,16 @@ dp_status uniform_meta(const dp_tensor *self, double from, double to,
 dp_status uniform_impl(dp_tensor *self, double from, double to, dp_generator *generator,
                        random_fill_stub *kernel) {
     const dp_dtype dtype = self->impl->dtype;
-    double least = (double)round_up(from, dtype);
-    double most = from < to ? (double)round_down(nextafter(to, from), dtype) : -INFINITY;
-    if (most < least) least = most = from; /* the dtype has no value in the range */
-    dp_random_job draw = {.distribution = dtype == DP_F64 ? DP_UNIFORM_F64 : DP_UNIFORM_F32,
-                          .base = number_for(dtype, from),
-                          .scale = number_for(dtype, to - from),
-                          .least = number_for(dtype, least),
-                          .most = number_for(dtype, most)};
-    return fill(self, &draw, generator, kernel);
+    double min_value = (double)round_up(from, dtype);
+    double max_value = from < to ? (double)round_down(nextafter(to, from), dtype) : -INFINITY;
+    if (max_value < min_value)
+        min_value = max_value = from; /* the dtype has no value in the range */
+    dp_random_job job = {.distribution = dtype == DP_F64 ? DP_UNIFORM_F64 : DP_UNIFORM_F32,
+                         .base = number_for(dtype, from),
+                         .scale = number_for(dtype, to - from),
+                         .min_value = number_for(dtype, min_value),
+                         .max_value = number_for(dtype, max_value)};
+    return fill(self, &job, generator, kernel);
 }
 
 dp_status normal_meta(const dp_tensor *self, DP_UNUSED double mean, double std,
@@ -76,10 +77,10 @@ dp_status normal_meta(const dp_tensor *self, DP_UNUSED double mean, double std,
 dp_status normal_impl(dp_tensor *self, double mean, double std, dp_generator *generator,
                       random_fill_stub *kernel) {
     const dp_dtype dtype = self->impl->dtype;
-    dp_random_job draw = {.distribution = dtype == DP_F64 ? DP_NORMAL_F64 : DP_NORMAL_F32,
-                          .base = number_for(dtype, mean),
-                          .scale = number_for(dtype, std)};
-    return fill(self, &draw, generator, kernel);
+    dp_random_job job = {.distribution = dtype == DP_F64 ? DP_NORMAL_F64 : DP_NORMAL_F32,
+                         .base = number_for(dtype, mean),
+                         .scale = number_for(dtype, std)};
+    return fill(self, &job, generator, kernel);
 }
 
 dp_status bernoulli_meta(const dp_tensor *self, DP_UNUSED double p,
@@ -89,8 +90,8 @@ dp_status bernoulli_meta(const dp_tensor *self, DP_UNUSED double p,
 
 dp_status bernoulli_impl(dp_tensor *self, double p, dp_generator *generator,
                          random_fill_stub *kernel) {
-    dp_random_job draw = {.distribution = DP_BERNOULLI, .scale = number_for(DP_F32, p)};
-    return fill(self, &draw, generator, kernel);
+    dp_random_job job = {.distribution = DP_BERNOULLI, .scale = number_for(DP_F32, p)};
+    return fill(self, &job, generator, kernel);
 }
 
 static dp_status fail_on_range(int64_t low, int64_t high, const char *subject, const char *fault) {
@@ -106,30 +107,31 @@ static bool holds(dp_dtype dtype, int64_t integer) {
 }
 
 static dp_random_job integers_job(dp_dtype dtype, int64_t low, int64_t high) {
-    long double least = low, most = high - 1;
-    if (dp_is_floating(dtype)) least = round_up(least, dtype), most = round_down(most, dtype);
-    /* Where the dtype has no value in the range, `least` may have rounded up past any int64. */
-    if (most < least) least = 1, most = 0;
+    long double min_value = low, max_value = high - 1;
+    if (dp_is_floating(dtype))
+        min_value = round_up(min_value, dtype), max_value = round_down(max_value, dtype);
+    /* Where the dtype has no value in the range, `min_value` may have rounded up past any int64. */
+    if (max_value < min_value) min_value = 1, max_value = 0;
     return (dp_random_job){.distribution = DP_INTEGERS,
                            .base.i64 = low,
                            .scale.i64 = (int64_t)((uint64_t)high - (uint64_t)low),
-                           .least.i64 = (int64_t)least,
-                           .most.i64 = (int64_t)most};
+                           .min_value.i64 = (int64_t)min_value,
+                           .max_value.i64 = (int64_t)max_value};
 }
 
-dp_status integers_meta(const dp_tensor *self, int64_t low, int64_t high,
-                        DP_UNUSED dp_generator *generator) {
+dp_status random_integers_meta(const dp_tensor *self, int64_t low, int64_t high,
+                               DP_UNUSED dp_generator *generator) {
     const dp_dtype dtype = self->impl->dtype;
     if (low >= high) return fail_on_range(low, high, "low", "must be less");
     if (!holds(dtype, low) || !holds(dtype, high - 1))
         return fail_on_range(low, high, dp_dtype_name(dtype), "cannot hold that range");
-    const dp_random_job draw = integers_job(dtype, low, high);
-    if (draw.least.i64 <= draw.most.i64) return DP_OK;
+    const dp_random_job job = integers_job(dtype, low, high);
+    if (job.min_value.i64 <= job.max_value.i64) return DP_OK;
     return fail_on_range(low, high, dp_dtype_name(dtype), "has no value in that range");
 }
 
-dp_status integers_impl(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
-                        random_fill_stub *kernel) {
-    dp_random_job draw = integers_job(self->impl->dtype, low, high);
-    return fill(self, &draw, generator, kernel);
+dp_status random_integers_impl(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
+                               random_fill_stub *kernel) {
+    dp_random_job job = integers_job(self->impl->dtype, low, high);
+    return fill(self, &job, generator, kernel);
 }

@@ -1,10 +1,10 @@
 /* Random numbers, for any backend.
  *
- * Note [Draws]
- * A draw fills a contiguous tensor from consecutive blocks of a generator's stream. A block gives a
- * fixed count of numbers, and none is ever rejected. So element i comes from a block that i alone
- * decides, whichever thread computes it. The arithmetic is all here, and each device compiles it.
- */
+ * Note [Random sampling]
+ * A job fills a contiguous tensor from consecutive Philox blocks of a generator's stream. A block
+ * gives a fixed number of samples, and no sample is ever rejected. So element i comes from a block
+ * that i alone decides, whichever thread computes it. The arithmetic is all here, and each backend
+ * compiles it. */
 #ifndef DP_OPS_RANDOM_DISTRIBUTIONS_H
 #define DP_OPS_RANDOM_DISTRIBUTIONS_H
 
@@ -19,7 +19,7 @@ DP_BEGIN_C
 typedef enum dp_distribution {
     DP_UNIFORM_F32, /* for the 16-bit floats too */
     DP_UNIFORM_F64,
-    DP_NORMAL_F32, /* likewise */
+    DP_NORMAL_F32, /* for the 16-bit floats too */
     DP_NORMAL_F64,
     DP_BERNOULLI,
     DP_INTEGERS,
@@ -29,13 +29,14 @@ typedef struct dp_random_job {
     const dp_impl *output; /* contiguous, and not empty; only the host may read this */
     dp_distribution distribution;
     dp_random_state start;
-    const dp_random_state
-        *origin;           /* in a graph: on the device, the state that `start` counts from */
-    dp_number base, scale; /* a number is `base + scale * x`, for a standard x */
-    dp_number least, most; /* the tensor's dtype holds both, so rounding to it stays between them */
+    /* In a CUDA graph capture, the state on the device that `start` counts from. */
+    const dp_random_state *origin;
+    dp_number base, scale; /* a sample is `base + scale * x`, for a standard x */
+    /* The tensor's dtype holds both bounds, so a rounded sample stays between them. */
+    dp_number min_value, max_value;
 } dp_random_job;
 
-/* The compute type of a distribution's numbers and parameters. */
+/* The compute type of a distribution's samples and parameters. */
 DP_INLINE dp_dtype dp_sample_dtype(dp_distribution distribution) {
     if (distribution == DP_INTEGERS) return DP_I64;
     return distribution == DP_UNIFORM_F64 || distribution == DP_NORMAL_F64 ? DP_F64 : DP_F32;
@@ -45,18 +46,18 @@ DP_INLINE int64_t dp_numbers_per_block(dp_distribution distribution) {
     return distribution == DP_INTEGERS ? 1 : 16 / dp_element_size(dp_sample_dtype(distribution));
 }
 
-DP_INLINE dp_philox_block dp_block_of(const dp_random_job *draw, int64_t index) {
-    dp_random_state start = draw->start;
+DP_INLINE dp_philox_block dp_philox_block_at(const dp_random_job *job, int64_t index) {
+    dp_random_state start = job->start;
 #ifdef __CUDA_ARCH__
-    if (draw->origin) start = {draw->origin->seed, draw->origin->offset + start.offset};
+    if (job->origin) start = {job->origin->seed, job->origin->offset + start.offset};
 #endif
     const uint64_t position = start.offset + (uint64_t)index;
     const dp_philox_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
     return dp_philox(counter, start.seed);
 }
 
-/* From 0 to below 1, with as many of the leading bits as the type holds. Signed integers convert in
- * one instruction on every processor. */
+/* The next two functions give a fraction from 0 to below 1, with as many of the leading bits as the
+ * type holds. Signed integers convert in one instruction on every processor. */
 
 DP_INLINE float dp_fraction_f32(uint32_t word) {
     return (float)(int32_t)(word >> 8) * 0x1p-24F;
@@ -66,81 +67,82 @@ DP_INLINE double dp_fraction_f64(uint32_t high, uint32_t low) {
     return (double)(int32_t)(high >> 1) * 0x1p-31 + (double)(int32_t)(low >> 10) * 0x1p-53;
 }
 
-DP_INLINE float dp_uniform_f32(const dp_random_job *draw, uint32_t word) {
-    const float number = draw->base.f32 + dp_mul_no_fma_f32(draw->scale.f32, dp_fraction_f32(word));
-    const float raised = number < draw->least.f32 ? draw->least.f32 : number;
-    return raised > draw->most.f32 ? draw->most.f32 : raised;
+DP_INLINE float dp_uniform_f32(const dp_random_job *job, uint32_t word) {
+    const float number = job->base.f32 + dp_mul_no_fma_f32(job->scale.f32, dp_fraction_f32(word));
+    const float raised = number < job->min_value.f32 ? job->min_value.f32 : number;
+    return raised > job->max_value.f32 ? job->max_value.f32 : raised;
 }
 
-DP_INLINE double dp_uniform_f64(const dp_random_job *draw, uint32_t high, uint32_t low) {
+DP_INLINE double dp_uniform_f64(const dp_random_job *job, uint32_t high, uint32_t low) {
     const double number =
-        draw->base.f64 + dp_mul_no_fma_f64(draw->scale.f64, dp_fraction_f64(high, low));
-    return number > draw->most.f64 ? draw->most.f64 : number;
+        job->base.f64 + dp_mul_no_fma_f64(job->scale.f64, dp_fraction_f64(high, low));
+    return number > job->max_value.f64 ? job->max_value.f64 : number;
 }
 
-/* Box and Muller's pair. The second is a cosine too, since a compiler joins a sine and a cosine of
- * one angle into a call that it cannot vectorise. */
+/* The Box-Muller transform. The second sample uses a cosine too, since a compiler joins a sine and
+ * a cosine of one angle into a sincos call, which it cannot vectorise. */
 
-DP_INLINE void dp_normals_f32(const dp_random_job *draw, uint32_t first, uint32_t second,
+DP_INLINE void dp_normals_f32(const dp_random_job *job, uint32_t first, uint32_t second,
                               float *pair) {
-    /* Small floats are dense, so 31 bits carry the tails out to 6.6 deviations. */
+    /* Small floats are dense, so 31 bits carry the tails out to 6.6 standard deviations. */
     const float above_zero = ((float)(int32_t)(first >> 1) + 0.5F) * 0x1p-31F;
-    const float radius = draw->scale.f32 * sqrtf(-2 * logf(above_zero));
+    const float radius = job->scale.f32 * sqrtf(-2 * logf(above_zero));
     const float half_turns = 2 * dp_fraction_f32(second) - 1;
-    pair[0] = draw->base.f32 + radius * cosf((float)M_PI * half_turns);
-    pair[1] = draw->base.f32 + radius * cosf((float)M_PI * (half_turns - 0.5F));
+    pair[0] = job->base.f32 + radius * cosf((float)M_PI * half_turns);
+    pair[1] = job->base.f32 + radius * cosf((float)M_PI * (half_turns - 0.5F));
 }
 
-DP_INLINE void dp_normals_f64(const dp_random_job *draw, dp_philox_block bits, double *pair) {
-    const double radius = draw->scale.f64 * sqrt(-2 * log(1 - dp_fraction_f64(bits.a, bits.b)));
+DP_INLINE void dp_normals_f64(const dp_random_job *job, dp_philox_block bits, double *pair) {
+    const double radius = job->scale.f64 * sqrt(-2 * log(1 - dp_fraction_f64(bits.a, bits.b)));
     const double half_turns = 2 * dp_fraction_f64(bits.c, bits.d) - 1;
-    pair[0] = draw->base.f64 + radius * cos(M_PI * half_turns);
-    pair[1] = draw->base.f64 + radius * cos(M_PI * (half_turns - 0.5));
+    pair[0] = job->base.f64 + radius * cos(M_PI * half_turns);
+    pair[1] = job->base.f64 + radius * cos(M_PI * (half_turns - 0.5));
 }
 
-DP_INLINE float dp_bernoulli_f32(const dp_random_job *draw, uint32_t word) {
-    return dp_fraction_f32(word) < draw->scale.f32 ? 1.0F : 0.0F;
+DP_INLINE float dp_bernoulli_f32(const dp_random_job *job, uint32_t word) {
+    return dp_fraction_f32(word) < job->scale.f32 ? 1.0F : 0.0F;
 }
 
-/* The range times a fraction of all 128 bits. The chances of two integers differ by less than one
- * part in 2^64, where with 64 bits one could be twice the other. */
-DP_INLINE int64_t dp_integer_i64(const dp_random_job *draw, dp_philox_block bits) {
-    const __uint128_t range = (uint64_t)draw->scale.i64;
+/* The range times a fraction of all 128 bits. The probabilities of two integers differ by less than
+ * one part in 2^64. With a fraction of 64 bits, one probability could be twice the other. */
+DP_INLINE int64_t dp_integer_i64(const dp_random_job *job, dp_philox_block bits) {
+    const __uint128_t range = (uint64_t)job->scale.i64;
     const uint64_t high = (uint64_t)bits.a << 32 | bits.b, low = (uint64_t)bits.c << 32 | bits.d;
     const uint64_t steps = (uint64_t)((range * high + (range * low >> 64)) >> 64);
-    const int64_t number = (int64_t)((uint64_t)draw->base.i64 + steps);
-    return dp_min_i64(dp_max_i64(number, draw->least.i64), draw->most.i64);
+    const int64_t number = (int64_t)((uint64_t)job->base.i64 + steps);
+    return dp_min_i64(dp_max_i64(number, job->min_value.i64), job->max_value.i64);
 }
 
-/* Sets the numbers of one block. The distribution is the draw's, as a constant. */
-DP_INLINE void dp_sample_block(const dp_random_job *draw, dp_distribution distribution,
-                               int64_t index, void *numbers) {
-    const dp_philox_block bits = dp_block_of(draw, index);
-    float *floats = (float *)numbers;
-    double *doubles = (double *)numbers;
+/* Computes the samples of one Philox block. `distribution` is the job's distribution, as a
+ * constant. */
+DP_INLINE void dp_sample_block(const dp_random_job *job, dp_distribution distribution,
+                               int64_t index, void *samples) {
+    const dp_philox_block bits = dp_philox_block_at(job, index);
+    float *floats = (float *)samples;
+    double *doubles = (double *)samples;
     switch (distribution) {
     case DP_UNIFORM_F32:
-        floats[0] = dp_uniform_f32(draw, bits.a);
-        floats[1] = dp_uniform_f32(draw, bits.b);
-        floats[2] = dp_uniform_f32(draw, bits.c);
-        floats[3] = dp_uniform_f32(draw, bits.d);
+        floats[0] = dp_uniform_f32(job, bits.a);
+        floats[1] = dp_uniform_f32(job, bits.b);
+        floats[2] = dp_uniform_f32(job, bits.c);
+        floats[3] = dp_uniform_f32(job, bits.d);
         break;
     case DP_UNIFORM_F64:
-        doubles[0] = dp_uniform_f64(draw, bits.a, bits.b);
-        doubles[1] = dp_uniform_f64(draw, bits.c, bits.d);
+        doubles[0] = dp_uniform_f64(job, bits.a, bits.b);
+        doubles[1] = dp_uniform_f64(job, bits.c, bits.d);
         break;
     case DP_NORMAL_F32:
-        dp_normals_f32(draw, bits.a, bits.b, floats);
-        dp_normals_f32(draw, bits.c, bits.d, floats + 2);
+        dp_normals_f32(job, bits.a, bits.b, floats);
+        dp_normals_f32(job, bits.c, bits.d, floats + 2);
         break;
-    case DP_NORMAL_F64: dp_normals_f64(draw, bits, doubles); break;
+    case DP_NORMAL_F64: dp_normals_f64(job, bits, doubles); break;
     case DP_BERNOULLI:
-        floats[0] = dp_bernoulli_f32(draw, bits.a);
-        floats[1] = dp_bernoulli_f32(draw, bits.b);
-        floats[2] = dp_bernoulli_f32(draw, bits.c);
-        floats[3] = dp_bernoulli_f32(draw, bits.d);
+        floats[0] = dp_bernoulli_f32(job, bits.a);
+        floats[1] = dp_bernoulli_f32(job, bits.b);
+        floats[2] = dp_bernoulli_f32(job, bits.c);
+        floats[3] = dp_bernoulli_f32(job, bits.d);
         break;
-    case DP_INTEGERS: *(int64_t *)numbers = dp_integer_i64(draw, bits); break;
+    case DP_INTEGERS: *(int64_t *)samples = dp_integer_i64(job, bits); break;
     }
 }
 

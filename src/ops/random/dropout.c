@@ -1,4 +1,5 @@
-/* Dropout: a mask is drawn, and then applied by a pointwise operator, which saves only the mask. */
+/* Dropout: a Bernoulli mask is sampled, and then applied by a pointwise operator, which saves only
+ * the mask. */
 #include "ops_kernels.h"
 
 static dp_status check_probability(double p) {
@@ -16,7 +17,7 @@ dp_native_dropout_result native_dropout(const dp_tensor *input, double p, dp_sca
                dp_check_dtype("input", input->impl->dtype, DP_FLOATING_DTYPES) == DP_OK) {
         mask = dp_empty_ex(dp_peek_sizes(input), bools, DP_ANY_FORMAT);
         mask = dp_bernoulli_mask_(mask, 1 - p, DP_DEFAULT_GENERATOR);
-        output = dp_scale_kept(input, mask, p == 1 ? 0 : 1 / (1 - p));
+        output = dp_apply_dropout_mask(input, mask, p == 1 ? 0 : 1 / (1 - p));
     }
     return (dp_native_dropout_result){output, mask};
 }

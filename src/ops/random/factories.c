@@ -1,4 +1,4 @@
-/* New tensors of random numbers, from the operators that draw in place. */
+/* New tensors of random numbers, from the operators that sample in place. */
 #include "ops_kernels.h"
 
 #include <inttypes.h>
@@ -28,15 +28,15 @@ dp_tensor *randn_default(dp_ints size, dp_options options) {
 dp_tensor *randint_generator(int64_t low, int64_t high, dp_ints size, dp_generator *generator,
                              dp_options options) {
     if (!options.dtype) options.dtype = DP_I64;
-    return dp_integers_(dp_empty_ex(size, options, DP_ANY_FORMAT), low, high, generator);
+    return dp_random_integers_(dp_empty_ex(size, options, DP_ANY_FORMAT), low, high, generator);
 }
 
 dp_tensor *randint_default(int64_t low, int64_t high, dp_ints size, dp_options options) {
     return randint_generator(low, high, size, DP_DEFAULT_GENERATOR, options);
 }
 
-/* The order of random keys, which is one that every device can find in parallel. Two of n keys are
- * equal, and so keep their order, with a chance of n^2 / 2^65. */
+/* Sorts random keys, which every device can do in parallel. The probability that two of n keys are
+ * equal, and so keep their order, is n^2 / 2^65. */
 dp_tensor *randperm_generator(int64_t n, dp_generator *generator, dp_options options) {
     /* A dtype holds every integer from 0 up to this. */
     static const int64_t reach[] = {

@@ -1,5 +1,6 @@
 /* Philox 4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3"
- * (2011). It enciphers a counter, so any block of a stream is as cheap to reach as the next. */
+ * (2011). It enciphers a counter, so any block of a stream is as cheap to reach as the next
+ * block. */
 #ifndef DP_OPS_RANDOM_PHILOX_H
 #define DP_OPS_RANDOM_PHILOX_H
 

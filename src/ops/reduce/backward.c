@@ -1,4 +1,4 @@
-/* The gradients of reductions. They are composites, and so can be differentiated in turn. */
+/* The gradients of reductions. They are composites, and so have higher derivatives. */
 #include "ops/reduce/reduce.h"
 #include "ops_kernels.h"
 
@@ -17,7 +17,8 @@ dp_tensor *unreduce(const dp_tensor *self, dp_ints sizes, dp_ints dim, bool keep
     return dp_expand(keepdim ? self : with_dims_kept(self, sizes, dim), sizes);
 }
 
-dp_tensor *unselect(const dp_tensor *self, const dp_tensor *indices, dp_ints sizes, int64_t dim) {
+dp_tensor *value_selecting_backward(const dp_tensor *self, const dp_tensor *indices, dp_ints sizes,
+                                    int64_t dim) {
     if (self->impl->ndim < sizes.count) {
         self = dp_unsqueeze(self, dim);
         indices = dp_unsqueeze(indices, dim);
@@ -25,17 +26,20 @@ dp_tensor *unselect(const dp_tensor *self, const dp_tensor *indices, dp_ints siz
     return dp_gather_backward(self, sizes, dim, indices, false);
 }
 
-dp_tensor *share_evenly(const dp_tensor *self, const dp_tensor *mask, dp_ints dim, bool keepdim) {
+dp_tensor *evenly_distribute_backward(const dp_tensor *self, const dp_tensor *mask, dp_ints dim,
+                                      bool keepdim) {
     /* A count may be too large for 16 bits. */
     const dp_dtype dtype = self->impl->dtype;
     const dp_tensor *counts = dp_sum_dim_ex(mask, dim, keepdim, DP_ANY_DTYPE);
-    const dp_tensor *shares = dp_div(dp_to_dtype(self, dp_compute_dtype(dtype)), counts);
-    return dp_mul(dp_unreduce(dp_to_dtype(shares, dtype), dp_peek_sizes(mask), dim, keepdim), mask);
+    const dp_tensor *quotients = dp_div(dp_to_dtype(self, dp_compute_dtype(dtype)), counts);
+    return dp_mul(dp_unreduce(dp_to_dtype(quotients, dtype), dp_peek_sizes(mask), dim, keepdim),
+                  mask);
 }
 
-/* For each of the `length` factors along `dim`, `scale` times the product of the others. Those are
- * its partner in the other half, and all other pairs, which is the same problem at half the size.
- * Nothing is divided, so zeros are no special case, in this derivative or in any higher one. */
+/* For each of the `length` factors along `dim`, `scale` times the product of the others. The others
+ * are the factor's partner in the other half, and all the other pairs. The product of the other
+ * pairs is the same problem at half the size. Nothing is divided, so zeros are no special case, in
+ * this derivative or in any higher one. */
 static dp_tensor *product_of_others(const dp_tensor *scale, const dp_tensor *factors, int64_t dim,
                                     int64_t length) {
     if (length == 1) return dp_ref(scale);
@@ -64,7 +68,8 @@ dp_tensor *prod_backward(const dp_tensor *grad, const dp_tensor *self, int64_t d
 dp_tensor *var_backward(const dp_tensor *grad, const dp_tensor *self, dp_ints dim,
                         dp_scalar correction, bool keepdim) {
     const int64_t count = self->impl->numel / dp_max_i64(grad->impl->numel, 1);
-    /* In 16 bits the slope may vanish, and the mean be off by more than the deviations are. */
+    /* In 16 bits the slope may underflow, and the mean's rounding error may exceed the
+     * deviations. */
     const dp_dtype wide = dp_compute_dtype(self->impl->dtype);
     self = dp_to_dtype(self, wide);
     grad = dp_to_dtype(grad, wide);

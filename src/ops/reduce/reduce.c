@@ -1,4 +1,4 @@
-/* The layout that a reduction engine works from. */
+/* Builds the job that each backend's reduction engine takes. */
 #include "ops/reduce/reduce.h"
 
 #include <libdispatch/kernel/copy.h>
@@ -18,7 +18,7 @@ dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims) {
     return DP_OK;
 }
 
-/* Adds a dimension outside those that are there, merging it with the last if it continues that. */
+/* Adds an outer dimension, and merges it with the previous dimension if the strides allow. */
 static void add_axis(dp_axes *axes, int64_t size, int64_t stride) {
     const int last = axes->ndim - 1;
     if (axes->count == 1) {
@@ -34,7 +34,8 @@ static void add_axis(dp_axes *axes, int64_t size, int64_t stride) {
     axes->count *= size;
 }
 
-/* The given dimensions of a tensor that is not empty: in row-major order, or else by stride. */
+/* Sets `axes` to the given dimensions of a tensor that is not empty, in row-major order or sorted
+ * by stride. */
 static void lay_out(dp_axes *axes, const dp_impl *self, uint32_t dims, bool by_stride) {
     axes->ndim = 1;
     axes->count = axes->sizes[0] = 1;
@@ -56,7 +57,8 @@ static void lay_out(dp_axes *axes, const dp_impl *self, uint32_t dims, bool by_s
     }
 }
 
-/* Arithmetic is on the elements as converted to its dtype. Engines widen; they do nothing else. */
+/* A reduction works on the elements as converted to the result's dtype. An engine can only widen,
+ * so any other conversion is done first. */
 static bool needs_conversion(dp_reducer reducer, dp_dtype input, dp_dtype output) {
     if (input == output || reducer == DP_REDUCE_ANY || reducer == DP_REDUCE_ALL) return false;
     if (dp_is_floating(output))

@@ -1,4 +1,4 @@
-/* Reductions, laid out for any backend's engine. */
+/* The job that each backend's reduction engine takes. */
 #ifndef DP_OPS_REDUCE_REDUCE_H
 #define DP_OPS_REDUCE_REDUCE_H
 
@@ -18,7 +18,8 @@ typedef enum dp_reducer {
     DP_REDUCE_ALL,
 } dp_reducer;
 
-/* Some dimensions of the input, innermost first and merged where possible. At least one. */
+/* Some dimensions of the input, innermost first and merged where possible. There is at least one
+ * dimension. */
 typedef struct dp_axes {
     int ndim;
     int64_t count; /* the product of the sizes */
@@ -38,8 +39,8 @@ DP_INLINE int64_t dp_axes_offset(const dp_axes *axes, int64_t index) {
 
 /* Element k of the contiguous output reduces, for r below reduced.count, the input's elements at
  * `dp_axes_offset(&kept, k) + dp_axes_offset(&reduced, r)`. kept.count is positive; reduced.count
- * may be 0, except for an extremum. But for any and all, the input is floating exactly when the
- * output is. */
+ * may be 0, except for an extremum. Except in `any` and `all`, the input is floating exactly when
+ * the output is. */
 typedef struct dp_reduction {
     dp_reducer reducer;
     dp_device device;
@@ -51,7 +52,8 @@ typedef struct dp_reduction {
     dp_axes kept, reduced;
 } dp_reduction;
 
-/* In these three, `dim` is a list, one int or absent, and has passed a meta function. */
+/* In the next three functions, `dim` is a list, one int or absent, and has passed a meta
+ * function. */
 
 dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
                            reduce_stub *kernel);
@@ -63,7 +65,7 @@ dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const 
 dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
                           reduce_stub *kernel);
 
-/* Sets a bit for each dimension that `dim` names. Absent or empty, it names all. */
+/* Sets a bit for each dimension that `dim` names. An absent or empty `dim` names all dimensions. */
 dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims);
 
 static inline double dp_degrees_of_freedom(int64_t count, dp_scalar correction) {

@@ -15,7 +15,7 @@ dp_status cumsum_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_UNU
                       scan_stub *scan) {
     const dp_impl *output = out->impl;
     if (output->numel == 0) return DP_OK;
-    /* The output is room enough for an input that has to be converted or gathered. */
+    /* The output serves as the buffer for an input that has to be converted or gathered. */
     if (!self->impl->contiguous || self->impl->dtype != output->dtype) {
         self = dp_copy_(out, self);
         DP_TRY(dp_status_of(self));

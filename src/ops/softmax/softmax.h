@@ -8,7 +8,7 @@
 typedef struct dp_softmax_kind {
     bool is_log;
     bool allows_masked_rows; /* a row that is all -inf gives zeros, and not NaN */
-    int64_t causal_rows;     /* if not 0: matrices have this many, and end at their diagonal */
+    int64_t causal_rows;     /* if not 0, the rows in each causally masked matrix */
 } dp_softmax_kind;
 
 /* `out` is contiguous and not empty. The inputs have its shape, and any strides. */
@@ -19,7 +19,7 @@ typedef struct dp_softmax_job {
     dp_softmax_kind kind;
 } dp_softmax_job;
 
-/* How many of a row's elements count. The rest are taken for -inf. */
+/* How many of a row's elements the causal mask leaves. The rest count as -inf. */
 DP_INLINE int64_t dp_visible_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {
     return kind->causal_rows ? dp_min_i64(row % kind->causal_rows + 1, length) : length;
 }

@@ -41,11 +41,11 @@ static uint64_t bits_of_infinity(dp_dtype dtype) {
     }
 }
 
-static dp_order order_of(dp_dtype dtype, bool descending) {
+static dp_sort_order order_of(dp_dtype dtype, bool descending) {
     const uint64_t all = UINT64_MAX >> (64 - 8 * dp_element_size(dtype));
     const bool is_signed = dtype != DP_BOOL && dtype != DP_U8;
-    return (dp_order){all, is_signed ? all / 2 + 1 : 0, bits_of_infinity(dtype),
-                      descending ? all : 0};
+    return (dp_sort_order){all, is_signed ? all / 2 + 1 : 0, bits_of_infinity(dtype),
+                           descending ? all : 0};
 }
 
 /* Takes as many elements as `values` has room for. */

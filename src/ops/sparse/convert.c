@@ -1,4 +1,4 @@
-/* Into and out of the sparse layout, by dense operators. */
+/* Conversions to and from the sparse COO layout, written in dense operators. */
 #include "ops/sparse/sparse.h"
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
@@ -6,14 +6,15 @@
 
 const dp_tensor *dp_places_of(const dp_tensor *indices, const int64_t *sizes) {
     if (!indices) return NULL;
-    const dp_tensor *places = dp_zeros_ex(DP_INTS(indices->impl->sizes[1]), dp_options_of(indices));
+    const dp_tensor *flat_indices =
+        dp_zeros_ex(DP_INTS(indices->impl->sizes[1]), dp_options_of(indices));
     for (int dim = 0; dim < indices->impl->sizes[0]; dim++)
         if (sizes[dim] != 1)
-            places = dp_add_ex(dp_select(indices, 0, dim), places, dp_int(sizes[dim]));
-    return places;
+            flat_indices = dp_add_ex(dp_select(indices, 0, dim), flat_indices, dp_int(sizes[dim]));
+    return flat_indices;
 }
 
-dp_tensor *dp_merge_dims(const dp_tensor *dense, int count) {
+dp_tensor *dp_flatten_leading_dims(const dp_tensor *dense, int count) {
     if (!dense) return NULL;
     const dp_impl *impl = dense->impl;
     int64_t sizes[DP_MAX_DIMS + 1] = {1};
@@ -25,9 +26,11 @@ dp_tensor *dp_merge_dims(const dp_tensor *dense, int count) {
 }
 
 dp_tensor *dp_add_entries(dp_tensor *dense, const dp_tensor *sparse, const dp_tensor *values) {
-    const dp_tensor *places = dp_places_of(dp_indices_of(sparse), sparse->impl->sizes);
-    return dp_index_add_(dp_merge_dims(dense, dp_sparse_dims(sparse)), 0, places, values) ? dense
-                                                                                          : NULL;
+    const dp_tensor *flat_indices = dp_places_of(dp_indices_of(sparse), sparse->impl->sizes);
+    return dp_index_add_(dp_flatten_leading_dims(dense, dp_sparse_dims(sparse)), 0, flat_indices,
+                         values)
+               ? dense
+               : NULL;
 }
 
 static dp_status check_options(dp_options options) {
@@ -74,11 +77,11 @@ static dp_status check_bounds(const dp_tensor *indices, dp_ints size) {
     return DP_OK;
 }
 
-/* Of each place but the first: how it compares with the one before it. */
+/* Compares each flat index but the first with the flat index before it. */
 static dp_tensor *against_previous(dp_tensor *compare(const dp_tensor *, const dp_tensor *),
-                                   const dp_tensor *places) {
-    return compare(dp_slice(places, 0, dp_int(1), DP_ABSENT),
-                   dp_slice(places, 0, DP_ABSENT, dp_int(-1)));
+                                   const dp_tensor *flat_indices) {
+    return compare(dp_slice(flat_indices, 0, dp_int(1), DP_ABSENT),
+                   dp_slice(flat_indices, 0, DP_ABSENT, dp_int(-1)));
 }
 
 static dp_status check_order(const dp_tensor *indices, dp_ints size) {
@@ -125,8 +128,8 @@ dp_tensor *to_sparse(const dp_tensor *self, dp_layout layout, dp_ints blocksize,
     const dp_tensor *mask =
         dense_dims ? dp_any_dim(dp_flatten_ex(self, sparse_dims, -1), -1) : self;
     const dp_tensor *indices = dp_t(dp_nonzero(mask));
-    const dp_tensor *values =
-        dp_index_select(dp_merge_dims(self, sparse_dims), 0, dp_places_of(indices, impl->sizes));
+    const dp_tensor *values = dp_index_select(dp_flatten_leading_dims(self, sparse_dims), 0,
+                                              dp_places_of(indices, impl->sizes));
     return dp_new_sparse(dp_shape_of(impl), indices, values, true);
 }
 
@@ -143,7 +146,7 @@ dp_tensor *to_dense_sparse(const dp_tensor *self, dp_dtype dtype, dp_scalar mask
 }
 
 dp_tensor *coalesce_sparse(const dp_tensor *self) {
-    if (dp_is_in_order(self)) return dp_new_detached(self);
+    if (dp_coo_is_coalesced(self)) return dp_new_detached(self);
     const dp_tensor *points = dp_indices_of(self), *values = dp_values_in(self);
     if (dp_entry_count(self) < 2)
         return dp_new_sparse(dp_shape_of(self->impl), points, values, true);
@@ -166,7 +169,8 @@ dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, DP_UNUSED b
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "a sparse tensor cannot be contiguous; see dp_to_dense");
     options.layout = DP_STRIDED;
-    return dp_with_values(self, dp_to_copy_ex(dp_values_in(self), options, false, DP_ANY_FORMAT));
+    return dp_coo_with_values(self,
+                              dp_to_copy_ex(dp_values_in(self), options, false, DP_ANY_FORMAT));
 }
 
 dp_tensor *clone_sparse(const dp_tensor *self, dp_memory_format memory_format) {

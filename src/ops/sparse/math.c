@@ -9,10 +9,11 @@ dp_tensor *sum_sparse(const dp_tensor *self, dp_dtype dtype) {
 }
 
 dp_tensor *mul_scalar_sparse(const dp_tensor *self, dp_scalar other) {
-    return dp_with_values(self, dp_mul_scalar(dp_values_in(self), other));
+    return dp_coo_with_values(self, dp_mul_scalar(dp_values_in(self), other));
 }
 
-/* The same broadcast, which a reshape can copy at no more than the size of its storage. */
+/* Narrows each expanded dimension to size 1. The result broadcasts as before, and a reshape of it
+ * copies no more than its storage. */
 static const dp_tensor *unexpanded(const dp_tensor *dense) {
     const dp_impl *impl = dense->impl;
     for (int dim = 0; dim < impl->ndim; dim++)
@@ -33,8 +34,8 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
             "the dense operand has shape %s, which does not broadcast to the sparse "
             "one's %s",
             DP_SHAPE(dense), DP_SHAPE(sparse));
-    if (dense->impl->ndim == 0 && shape.count > 0) /* which promotes as a number does */
-        return dp_with_values(sparse, dp_mul(dp_values_in(sparse), dense));
+    if (dense->impl->ndim == 0 && shape.count > 0) /* it promotes as a number does */
+        return dp_coo_with_values(sparse, dp_mul(dp_values_in(sparse), dense));
 
     dense = unexpanded(dense);
     if (!dense) return NULL;
@@ -42,9 +43,10 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
     for (int dim = 0, own = dense->impl->ndim - shape.count; dim < shape.count; dim++, own++)
         sizes[dim] = own < 0 ? 1 : dense->impl->sizes[own];
     const dp_tensor *lined_up = dp_reshape(dense, dp_int_list(sizes, shape.count));
-    const dp_tensor *factors = dp_index_select(dp_merge_dims(lined_up, dp_sparse_dims(sparse)), 0,
-                                               dp_places_of(dp_indices_of(sparse), sizes));
-    return dp_with_values(sparse, dp_mul(dp_values_in(sparse), factors));
+    const dp_tensor *gathered =
+        dp_index_select(dp_flatten_leading_dims(lined_up, dp_sparse_dims(sparse)), 0,
+                        dp_places_of(dp_indices_of(sparse), sizes));
+    return dp_coo_with_values(sparse, dp_mul(dp_values_in(sparse), gathered));
 }
 
 static dp_status check_terms(const dp_tensor *self, const dp_tensor *other) {
@@ -64,7 +66,7 @@ static dp_status check_terms(const dp_tensor *self, const dp_tensor *other) {
 dp_tensor *add_sparse(const dp_tensor *self, const dp_tensor *other, dp_scalar alpha) {
     if (check_terms(self, other) != DP_OK) return NULL;
     const dp_options options = {.dtype = dp_promote(self->impl->dtype, other->impl->dtype)};
-    /* As a sum, so that alpha is held to the rules of the dense one. */
+    /* The scaling is written as a sum, so that alpha follows the rules of the dense add. */
     const dp_tensor *scaled = dp_add_ex(
         dp_zeros_like_ex(dp_values_in(other), options, DP_ANY_FORMAT), dp_values_in(other), alpha);
     if (!dp_is_sparse(self->impl))
@@ -74,11 +76,11 @@ dp_tensor *add_sparse(const dp_tensor *self, const dp_tensor *other, dp_scalar a
     dp_tensor *both = dp_new_sparse(
         dp_shape_of(self->impl), dp_cat(DP_TENSORS(dp_indices_of(self), dp_indices_of(other)), 1),
         dp_cat(DP_TENSORS(dp_values_in(self), scaled), 0), false);
-    return dp_is_in_order(self) && dp_is_in_order(other) ? dp_coalesce(both) : both;
+    return dp_coo_is_coalesced(self) && dp_coo_is_coalesced(other) ? dp_coalesce(both) : both;
 }
 
-static dp_status check_factors(const dp_tensor *addend, const dp_tensor *mat1,
-                               const dp_tensor *mat2) {
+static dp_status check_spmm_operands(const dp_tensor *addend, const dp_tensor *mat1,
+                                     const dp_tensor *mat2) {
     if (addend != DP_NONE) DP_TRY(dp_check_strided("self", addend->impl));
     if (dp_is_sparse(mat1->impl) && dp_is_sparse(mat2->impl))
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "both factors are sparse; one must be dense");
@@ -90,7 +92,7 @@ static dp_status check_factors(const dp_tensor *addend, const dp_tensor *mat1,
 dp_status addmm_sparse_dense_impl(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
                                   const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
                                   spmm_stub *kernel) {
-    DP_TRY(check_factors(addend, mat1, mat2));
+    DP_TRY(check_spmm_operands(addend, mat1, mat2));
     if (out->impl->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
     if (!adds) beta = dp_int(0);
@@ -100,15 +102,15 @@ dp_status addmm_sparse_dense_impl(dp_tensor *out, const dp_tensor *addend, const
         if (adds) DP_TRY(dp_status_of(dp_copy_(out, addend)));
         return kernel(out, mat1, mat2, beta, alpha);
     }
-    /* The same product, as out' = mat2' @ mat1'. */
+    /* Computes the transpose: out^T = mat2^T @ mat1^T. */
     const dp_impl *impl = out->impl;
-    dp_tensor *turned =
+    dp_tensor *transposed =
         dp_new_tensor(DP_INTS(impl->sizes[1], impl->sizes[0]), impl->dtype, impl->device);
     const dp_tensor *sparse = dp_t(mat2), *dense = dp_t(mat1);
-    if (!turned || !sparse || !dense || (adds && !dp_copy_(dp_t(turned), addend)))
+    if (!transposed || !sparse || !dense || (adds && !dp_copy_(dp_t(transposed), addend)))
         return dp_error_code();
-    DP_TRY(kernel(turned, sparse, dense, beta, alpha));
-    return dp_status_of(dp_copy_(out, dp_t(turned)));
+    DP_TRY(kernel(transposed, sparse, dense, beta, alpha));
+    return dp_status_of(dp_copy_(out, dp_t(transposed)));
 }
 
 dp_status mm_sparse_dense_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *mat2,

@@ -1,11 +1,12 @@
-/* What a sparse tensor holds, and the operators that only show it; see Note [Sparse tensors]. */
+/* What a sparse tensor holds, and the operators that only expose its parts; see
+ * Note [Sparse tensors]. */
 #include "ops/sparse/sparse.h"
 
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
 #include <libdispatch/graph.h>
 
-static void delete_rows(dp_csr *rows) {
+static void delete_csr(dp_csr *rows) {
     if (!rows) return;
     dp_release(rows->starts);
     dp_release(rows->columns);
@@ -13,12 +14,12 @@ static void delete_rows(dp_csr *rows) {
     dp_free(rows, sizeof *rows);
 }
 
-static void delete_entries(void *context) {
-    dp_coo *entries = context;
-    dp_release(entries->indices);
-    dp_release(entries->values);
-    for (int i = 0; i < DP_COUNT(entries->rows); i++) delete_rows(entries->rows[i]);
-    dp_free(entries, sizeof *entries);
+static void delete_coo(void *context) {
+    dp_coo *coo = context;
+    dp_release(coo->indices);
+    dp_release(coo->values);
+    for (int i = 0; i < DP_COUNT(coo->rows); i++) delete_csr(coo->rows[i]);
+    dp_free(coo, sizeof *coo);
 }
 
 static dp_tensor *keep_read_only(const dp_tensor *tensor) {
@@ -34,16 +35,16 @@ dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tenso
         return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
                             "a sparse tensor can be on the CPU or CUDA, but not on %s",
                             dp_device_text(values->impl->device).text);
-    dp_coo *entries = dp_alloc(sizeof *entries);
-    if (!entries) return NULL;
-    *entries = (dp_coo){.indices = keep_read_only(dp_dense(indices, DP_I64)),
-                        .values = keep_read_only(values),
-                        .are_sorted = are_sorted || values->impl->sizes[0] < 2,
-                        .are_replayed = dp_is_capturing()};
-    dp_tensor *sparse = entries->indices && entries->values
-                            ? dp_new_sparse_over(sizes, values->impl, delete_entries, entries)
+    dp_coo *coo = dp_alloc(sizeof *coo);
+    if (!coo) return NULL;
+    *coo = (dp_coo){.indices = keep_read_only(dp_dense(indices, DP_I64)),
+                    .values = keep_read_only(values),
+                    .are_sorted = are_sorted || values->impl->sizes[0] < 2,
+                    .are_replayed = dp_is_capturing()};
+    dp_tensor *sparse = coo->indices && coo->values
+                            ? dp_new_sparse_over(sizes, values->impl, delete_coo, coo)
                             : NULL;
-    if (!sparse) delete_entries(entries);
+    if (!sparse) delete_coo(coo);
     return sparse;
 }
 
@@ -52,14 +53,14 @@ const dp_tensor *dp_indices_of(const dp_tensor *sparse) {
     return dp_is_transposed(sparse) ? dp_flip(indices, DP_INTS(0)) : indices;
 }
 
-dp_tensor *dp_with_values(const dp_tensor *sparse, const dp_tensor *values) {
+dp_tensor *dp_coo_with_values(const dp_tensor *sparse, const dp_tensor *values) {
     if (!values) return NULL;
     const dp_tensor *indices =
         dp_to(dp_indices_of(sparse), (dp_options){.device = values->impl->device});
-    return dp_new_sparse(dp_shape_of(sparse->impl), indices, values, dp_is_in_order(sparse));
+    return dp_new_sparse(dp_shape_of(sparse->impl), indices, values, dp_coo_is_coalesced(sparse));
 }
 
-const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_compressor *compress) {
+const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_coo_to_csr_function *compress) {
     dp_csr *kept = dp_cached_csr(matrix);
     if (kept) return kept;
     DP_SCOPE;
@@ -69,12 +70,12 @@ const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_compressor *compress) {
     dp_csr **slot = &dp_coo_of(matrix)->rows[dp_is_transposed(matrix)];
     if (__atomic_compare_exchange_n(slot, &kept, rows, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return rows;
-    delete_rows(rows); /* another thread has been quicker */
+    delete_csr(rows); /* another thread has been quicker */
     return kept;
 }
 
 dp_status is_coalesced_sparse(const dp_tensor *self, bool *result) {
-    *result = dp_is_in_order(self);
+    *result = dp_coo_is_coalesced(self);
     return DP_OK;
 }
 
@@ -83,17 +84,17 @@ dp_status nnz_sparse(const dp_tensor *self, int64_t *result) {
     return DP_OK;
 }
 
-static dp_tensor *show(const dp_tensor *self, const dp_tensor *part) {
-    if (dp_is_in_order(self)) return dp_new_detached(part);
+static dp_tensor *expose(const dp_tensor *self, const dp_tensor *part) {
+    if (dp_coo_is_coalesced(self)) return dp_new_detached(part);
     return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "self is not coalesced; call dp_coalesce first");
 }
 
 dp_tensor *indices_sparse(const dp_tensor *self) {
-    return show(self, dp_coo_of(self)->indices);
+    return expose(self, dp_coo_of(self)->indices);
 }
 
 dp_tensor *values_sparse(const dp_tensor *self) {
-    return show(self, dp_values_in(self));
+    return expose(self, dp_values_in(self));
 }
 
 dp_tensor *t_sparse(const dp_tensor *self) {

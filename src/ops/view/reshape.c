@@ -1,7 +1,7 @@
 /* The same elements in another shape. */
 #include "ops_kernels.h"
 
-/* Fills in the sizes, working out the one that is -1. */
+/* Fills in the sizes, and infers the size that is -1. */
 static dp_status infer_sizes(dp_geometry *geometry, const dp_tensor *self, dp_ints shape) {
     int64_t numel;
     geometry->ndim = 0;
@@ -30,8 +30,9 @@ static dp_status infer_sizes(dp_geometry *geometry, const dp_tensor *self, dp_in
                    DP_SHAPE(self), dp_value_text(shape).text);
 }
 
-/* Fills in the strides, if there are any that do. Walking from the innermost dimension out, each
- * new size has to come out of one evenly spaced run of the old elements. */
+/* Fills in the strides, and returns false if no strides give such a view. Walking from the
+ * innermost dimension out, each new size has to come out of one evenly spaced run of the old
+ * elements. */
 static bool find_strides(dp_geometry *geometry, const dp_impl *old) {
     if (old->contiguous) {
         *geometry = dp_row_major(dp_int_list(geometry->sizes, geometry->ndim));

@@ -47,7 +47,7 @@ dp_tensor *permute_view(const dp_tensor *self, dp_ints dims) {
     return dp_new_view(self, &geometry, 0);
 }
 
-dp_tensor *unpermute(const dp_tensor *self, dp_ints dims) {
+dp_tensor *permute_backward(const dp_tensor *self, dp_ints dims) {
     int64_t inverse[DP_MAX_DIMS] = {0};
     const int ndim = self->impl->ndim;
     for (int dim = 0; dim < ndim && dim < dims.count; dim++) {

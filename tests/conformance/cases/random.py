@@ -113,7 +113,7 @@ def dtype_of(c):
 
 tested_through("randint.low", "_integers_")
 tested_through(
-    "native_dropout", "_bernoulli_mask_", "_scale_kept", "_scale_kept_grad_self"
+    "native_dropout", "_bernoulli_mask_", "_apply_dropout_mask", "_apply_dropout_mask_grad_self"
 )
 differs(
     "a permutation that bfloat16 cannot count is an error",

@@ -145,7 +145,7 @@ differs(
 )
 
 tested_through("sum.dim_IntList", "_unreduce")
-tested_through("amax", "_share_evenly")
+tested_through("amax", "_evenly_distribute_backward")
 tested_through("prod", "_prod_backward")
 tested_through("var.correction", "_var_backward")
 

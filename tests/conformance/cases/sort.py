@@ -55,4 +55,4 @@ differs(
     ),
     example=call(torch.ones(5), 2),
 )
-tested_through("sort", "_unselect")
+tested_through("sort", "_value_selecting_backward")

@@ -1,5 +1,5 @@
-#ifndef DP_CPU_COPY_H
-#define DP_CPU_COPY_H
+#ifndef DP_CPU_COMMON_LOOPS_H
+#define DP_CPU_COMMON_LOOPS_H
 
 #include <libdispatch/kernel/cpu.h>
 

@@ -1,4 +1,4 @@
-/* Forms of reductions that are written in terms of another form. */
+/* Overloads of reductions that call another overload. */
 #include "ops_kernels.h"
 
 dp_tensor *sum_all(const dp_tensor *self, dp_dtype dtype) {
@@ -9,7 +9,8 @@ dp_tensor *mean_all(const dp_tensor *self, dp_dtype dtype) {
     return dp_mean_dim_ex(self, DP_ABSENT, false, dtype);
 }
 
-/* These two are not generated, because ATen does not name their outs after the results. */
+/* These two out variants are not generated, because ATen does not name their outs after the
+ * results. */
 
 dp_max_dim_out_result max_dim_out(dp_tensor *max, dp_tensor *max_values, const dp_tensor *self,
                                   int64_t dim, bool keepdim) {
