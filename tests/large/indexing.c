@@ -1,4 +1,4 @@
-/* Lookups, sequences and draws with more elements than 32 bits count. */
+/* Indexing, arange and random sampling with more elements than 32 bits can count. */
 #include "support/tensors.h"
 
 static const int64_t two_to_31 = (int64_t)1 << 31;
@@ -7,7 +7,7 @@ static dp_tensor *last(const dp_tensor *x, int64_t count) {
     return dp_narrow(x, -1, -count, count);
 }
 
-TEST(a_lookup_may_give_that_many) {
+TEST(a_gather_may_give_that_many) {
     dp_tensor *index = dp_zeros_ex(DP_INTS(two_to_31 / 1024 + 1), as(DP_I32));
     assert_ok(dp_fill_(last(index, 1), dp_int(1)));
     dp_tensor *weight = dp_expand(T("u8 [[3], [5]]"), DP_INTS(2, 1024));

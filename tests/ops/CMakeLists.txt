@@ -1,5 +1,6 @@
 # The operators, by family. ../conformance compares them with PyTorch's.
-dispatch_add_tests(WITH EVERY_DEVICE EVERY_ISA NAMED extremes factory loss matmul matmul_batched norm
-    pointwise pointwise_corners random reduce scan softmax sort sparse vector_math)
+dispatch_add_tests(WITH EVERY_DEVICE EVERY_ISA NAMED copy extremes factory loss matmul
+    matmul_batched norm pointwise pointwise_corners pointwise_vector_math random reduce scan softmax
+    sort sparse)
 dispatch_add_tests(WITH EVERY_ISA NAMED rowwise)
 dispatch_add_other_tests(EVERY_DEVICE)

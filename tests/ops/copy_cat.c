@@ -1,4 +1,4 @@
-/* Joining, splitting, mirroring, repeating and padding. */
+/* cat, stack, flip, repeat and constant_pad_nd. */
 #include "support/tensors.h"
 
 TEST(cat_promotes_and_passes_over_a_vector_without_elements) {
@@ -29,40 +29,6 @@ TEST(cat_gives_each_input_its_part_of_the_gradient) {
     assert_tensor(dp_grad(a), "f16 [[3], [11]]");
     assert_tensor(dp_grad(none), "[]");
     assert_tensor(dp_grad(b), "[[2], [6]]");
-}
-
-TEST(a_split_has_one_node_for_any_number_of_pieces) {
-    dp_tensor *x = dp_require_grad(iota(101));
-    const dp_tensors pieces = dp_split(x, 2, 0);
-    assert_int_equal(pieces.count, 51);
-    assert_tensor(pieces.tensors[50], "[100]");
-    assert_string_equal(dp_grad_fn_name(pieces.tensors[7]), "SplitWithSizesBackward0");
-    assert_ok(dp_backward(dp_sum(dp_mul(pieces.tensors[0], pieces.tensors[50]))));
-    assert_tensor(dp_narrow(dp_grad(x), 0, 0, 3), "[100, 100, 0]");
-    assert_tensor(dp_select(dp_grad(x), 0, 100), "1");
-}
-
-TEST(pieces_are_views_but_a_write_to_one_cannot_be_recorded) {
-    dp_tensor *x = T("[1, 2]");
-    assert_ok(dp_neg_((dp_tensor *)dp_split(x, 1, 0).tensors[1]));
-    assert_tensor(x, "[1, -2]");
-    const dp_tensors pieces = dp_split(dp_clone(leaf("[1, 2]")), 1, 0);
-    assert_fails(dp_neg_(dp_view(pieces.tensors[0], DP_INTS(1))), DP_ERROR_AUTOGRAD, "split",
-                 "narrow");
-}
-
-TEST(sizes_must_cover_what_is_split) {
-    assert_int_equal(dp_split(ones(0), 0, 0).count, 1);
-    assert_int_equal(dp_split_with_sizes(leaf("[]"), DP_INTS(), 0).count, 0);
-    assert_int_equal(dp_split(ones(3), 0, 0).count, -1);
-    assert_error(DP_ERROR_ARGUMENT, "split_size is 0");
-    assert_int_equal(dp_split(dp_expand(ones(1), DP_INTS(INT64_C(1) << 40)), 1, 0).count, -1);
-    assert_error(DP_ERROR_SHAPE, "more than a list holds");
-    const dp_ints wrong[] = {DP_INTS(1, 1), DP_INTS(4, -1), DP_INTS(INT64_MAX, INT64_MAX, 5)};
-    FOR_EACH(sizes, wrong) {
-        assert_int_equal(dp_split_with_sizes(ones(3), *sizes, 0).count, -1);
-        assert_error(DP_ERROR_SHAPE, "add up to 3");
-    }
 }
 
 TEST(flip_repeat_and_pad_always_copy) {

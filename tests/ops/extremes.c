@@ -79,11 +79,11 @@ TEST(a_huge_row_of_one_value_has_only_eps_for_a_variance) {
         checking("%s, %d long, flags %d", dp_dtype_name(*dtype), (int)*length, *flags);
         dp_tensor *x =
             dp_require_grad(filled(*dtype, DP_INTS(*length), ldexp(1.5, top_of(*dtype))));
-        const dp_tensor *unit = norm_of(x, DP_NONE, true, 0.25);
-        assert_values(unit, new_values(*length), EXACTLY);
+        const dp_tensor *x_hat = norm_of(x, DP_NONE, true, 0.25);
+        assert_values(x_hat, new_values(*length), EXACTLY);
         double *slopes = new_values(*length);
         slopes[0] = 2, slopes[1] = -2;
-        const dp_tensor *gap = dp_sub(dp_select(unit, 0, 0), dp_select(unit, 0, 1));
+        const dp_tensor *gap = dp_sub(dp_select(x_hat, 0, 0), dp_select(x_hat, 0, 1));
         assert_values(dp_gradient_of(gap, x, *flags), slopes, rounding_of(*dtype));
     }
 }
@@ -112,7 +112,7 @@ TEST(a_mean_or_a_sum_may_overflow_on_the_way) {
     assert_tensor(dp_sum(T("f64 [1e308, 1e308]")), "f64 inf");
 }
 
-TEST(so_may_a_variance) {
+TEST(a_variance_may_overflow_on_the_way) {
     FOR_EACH(dtype, floating_dtypes) for (int dim = 0; dim < 2; dim++) {
         checking("%s along %d", dp_dtype_name(*dtype), dim);
         const int root = top_of(*dtype) / 2;
@@ -156,7 +156,7 @@ static dp_tensor *unbounded_softplus(const dp_tensor *x) {
 static dp_tensor *(*const rectifiers[])(const dp_tensor *) = {
     tanh_gelu, dp_gelu, dp_silu, dp_mish, dp_softplus, unbounded_softplus, dp_relu};
 
-/* And each of these is flat. */
+/* Far from 0, each of these is constant. */
 static dp_tensor *(*const saturating[])(const dp_tensor *) = {dp_sigmoid, dp_tanh, dp_erf, dp_erfc};
 
 /* Each power of two from 1024 up, and infinity, with either sign. */
@@ -222,7 +222,7 @@ TEST(mse_loss_rounds_only_its_results_to_16_bits) {
     assert_tensor(dp_mse_loss(T("f16 [300, 0, 0, 0]"), T("f16 0")), "f16 22500");
 }
 
-TEST(so_does_the_gradient_of_var) {
+TEST(the_gradient_of_var_rounds_only_its_result_to_16_bits) {
     dp_tensor *x = dp_require_grad(dp_repeat(T("f16 [1024, -1024]"), DP_INTS(4096)));
     assert_same(faint_gradient(dp_var_ex(x, DP_ABSENT, dp_int(0), false), x),
                 times_two_to(dp_detach(x), -26));
@@ -230,7 +230,7 @@ TEST(so_does_the_gradient_of_var) {
     assert_tensor(dp_gradient_of(dp_var(close), close, 0), "bf16 [-2, 2]");
 }
 
-TEST(so_does_cross_entropy_with_a_target_spread_over_many_classes) {
+TEST(cross_entropy_with_a_soft_target_rounds_only_its_results_to_16_bits) {
     enum { ROWS = 256, CLASSES = 2048 };
     dp_tensor *logits = filled(DP_F16, DP_INTS(ROWS, CLASSES), 0);
     assert_ok(dp_fill_(dp_select(logits, 1, 0), dp_int(30)));

@@ -14,63 +14,66 @@ static dp_tensor *whole(dp_dtype dtype, dp_ints sizes, int64_t limit) {
     return dp_to(dp_to(sample(DP_F64, sizes, 0, (double)limit - 0.01), as(DP_I64)), as(dtype));
 }
 
-/* Where element `i` of `index`, of three dimensions, points in a row-major table. */
-static int64_t entry_of(const dp_tensor *table, int dim, const dp_tensor *index, int64_t i,
-                        double chosen) {
-    const int64_t *sizes = index->impl->sizes, *its = table->impl->sizes;
+/* Where element `i` of `index`, of three dimensions, points in a row-major tensor. */
+static int64_t offset_of(const dp_tensor *indexed, int dim, const dp_tensor *index, int64_t i,
+                         double chosen) {
+    const int64_t *sizes = index->impl->sizes, *its = indexed->impl->sizes;
     int64_t at[] = {i / sizes[2] / sizes[1], i / sizes[2] % sizes[1], i % sizes[2]};
     at[dim] = (int64_t)chosen;
     return (at[0] * its[1] + at[1]) * its[2] + at[2];
 }
 
-static dp_tensor *expected_gather(const dp_tensor *table, int dim, const dp_tensor *index) {
-    const double *entries = values_of(table), *indices = values_of(index);
+static dp_tensor *expected_gather(const dp_tensor *indexed, int dim, const dp_tensor *index) {
+    const double *elements = values_of(indexed), *indices = values_of(index);
     double *values = new_values(dp_numel(index));
     for (int64_t i = 0; i < dp_numel(index); i++)
-        values[i] = entries[entry_of(table, dim, index, i, indices[i])];
-    return from_values(values, dp_dtype_of(table), dp_sizes(index));
+        values[i] = elements[offset_of(indexed, dim, index, i, indices[i])];
+    return from_values(values, dp_dtype_of(indexed), dp_sizes(index));
 }
 
-static dp_tensor *expected_sums(const dp_tensor *table, int dim, const dp_tensor *index,
+static dp_tensor *expected_sums(const dp_tensor *indexed, int dim, const dp_tensor *index,
                                 const dp_tensor *src, double alpha) {
     const double *values = values_of(src), *indices = values_of(index);
-    double *entries = values_of(table);
+    double *elements = values_of(indexed);
     for (int64_t i = 0; i < dp_numel(index); i++)
-        entries[entry_of(table, dim, index, i, indices[i])] += alpha * values[i];
-    return from_values(entries, dp_dtype_of(table), dp_sizes(table));
+        elements[offset_of(indexed, dim, index, i, indices[i])] += alpha * values[i];
+    return from_values(elements, dp_dtype_of(indexed), dp_sizes(indexed));
 }
 
-static void check_lookups(dp_dtype dtype, arrangement how, dp_ints sizes, int dim, int64_t count) {
+static void check_gather_and_scatter(dp_dtype dtype, arrangement how, dp_ints sizes, int dim,
+                                     int64_t count) {
     DP_SCOPE;
     checking("%s, %s, along %d", dp_dtype_name(dtype), arrangement_name(how), dim);
     int64_t taken[3], line[] = {1, 1, 1};
     memcpy(taken, sizes.ints, sizeof taken);
     taken[dim] = line[dim] = count;
     const dp_ints shape = dp_int_list(taken, 3);
-    const dp_tensor *table = arranged(whole(dtype, sizes, 4), how);
+    const dp_tensor *indexed = arranged(whole(dtype, sizes, 4), how);
     const dp_tensor *src = arranged(whole(dtype, shape, 4), how);
 
     const dp_tensor *index = arranged(whole(DP_I64, shape, sizes.ints[dim]), how);
-    const dp_tensor *found = expected_gather(table, dim, index);
-    assert_same(dp_gather(table, dim, index), found);
-    assert_same(dp_scatter_add_(arranged(table, how), dim, index, src),
-                expected_sums(table, dim, index, src, 1));
-    const dp_tensor *put_back = dp_scatter_(arranged(dp_zeros_like(table), how), dim, index, found);
+    const dp_tensor *found = expected_gather(indexed, dim, index);
+    assert_same(dp_gather(indexed, dim, index), found);
+    assert_same(dp_scatter_add_(arranged(indexed, how), dim, index, src),
+                expected_sums(indexed, dim, index, src, 1));
+    const dp_tensor *put_back =
+        dp_scatter_(arranged(dp_zeros_like(indexed), how), dim, index, found);
     assert_same(expected_gather(put_back, dim, index), found);
 
     const dp_tensor *vector = arranged(whole(DP_I32, DP_INTS(count), sizes.ints[dim]), how);
     index = dp_expand(dp_reshape(vector, dp_int_list(line, 3)), shape);
-    found = expected_gather(table, dim, index);
-    assert_same(dp_index_select(table, dim, vector), found);
-    assert_same(dp_index_add_ex_(arranged(table, how), dim, vector, src, dp_int(2)),
-                expected_sums(table, dim, index, src, 2));
-    put_back = dp_scatter_(arranged(dp_zeros_like(table), how), dim, index, found);
+    found = expected_gather(indexed, dim, index);
+    assert_same(dp_index_select(indexed, dim, vector), found);
+    assert_same(dp_index_add_ex_(arranged(indexed, how), dim, vector, src, dp_int(2)),
+                expected_sums(indexed, dim, index, src, 2));
+    put_back = dp_scatter_(arranged(dp_zeros_like(indexed), how), dim, index, found);
     assert_same(expected_gather(put_back, dim, index), found);
 }
 
-TEST(lookups_agree_with_plain_loops_in_every_dtype_and_layout) {
+TEST(gather_and_scatter_agree_with_plain_loops_in_every_dtype_and_layout) {
     FOR_EACH(dtype, all_dtypes) FOR_EACH(how, arrangements) {
-        for (int dim = 0; dim < 3; dim++) check_lookups(*dtype, *how, DP_INTS(3, 4, 35), dim, 6);
+        for (int dim = 0; dim < 3; dim++)
+            check_gather_and_scatter(*dtype, *how, DP_INTS(3, 4, 35), dim, 6);
     }
 }
 
@@ -78,8 +81,9 @@ TEST(threads_lose_no_addition) {
     const int threads = dp_num_threads();
     assert_ok(dp_set_num_threads(4));
     for (int dim = 0; dim < 3; dim++) {
-        check_lookups(DP_F32, ROW_MAJOR, DP_INTS(13, 11, 600), dim, dim == 2 ? 700 : 17);
-        check_lookups(DP_F16, PADDED_ROWS, DP_INTS(1, 40, 1100), dim, dim == 0 ? 3 : 200);
+        check_gather_and_scatter(DP_F32, ROW_MAJOR, DP_INTS(13, 11, 600), dim, dim == 2 ? 700 : 17);
+        check_gather_and_scatter(DP_F16, PADDED_ROWS, DP_INTS(1, 40, 1100), dim,
+                                 dim == 0 ? 3 : 200);
     }
     assert_ok(dp_set_num_threads(threads));
 }
@@ -138,7 +142,7 @@ TEST(an_index_out_of_range_is_an_error_and_none_wraps) {
         assert_bad_index(dp_index_add(self, 0, index, src), "aten::index_add", culprits[i]);
         assert_bad_index(dp_embedding_dense_backward(ones(2, 4), index, 3, -1, false), culprits[i]);
         assert_bad_index(dp_scatter_add_(self, 0, index, src), "aten::scatter_add_", culprits[i]);
-        /* The CPU looks first, and CUDA passes over the bad one. */
+        /* The CPU checks every index before it writes, and CUDA skips the bad index. */
         assert_same(self, typed(device.type == DP_CPU ? "[1, 2, 3]" : "[11, 2, 3]", *dtype));
     }
     assert_fails(dp_index_select(ones(0, 3), 0, T("i64 [0]")), DP_ERROR_INDEX, "must be empty");
@@ -233,7 +237,7 @@ static dp_tensor *gradient(const dp_tensor *result, const char *weights, const d
     return dp_grad(input);
 }
 
-TEST(the_gradient_of_a_lookup_adds_where_an_index_repeats) {
+TEST(the_gradient_of_a_gather_adds_where_an_index_repeats) {
     dp_tensor *index = T("i64 [2, 0, 2]"), *x = leaf("[0, 0, 0]");
     assert_tensor(gradient(dp_gather(x, 0, index), "[1, 2, 4]", x), "[2, 0, 5]");
     x = leaf("[0, 0, 0]");
@@ -269,7 +273,7 @@ TEST(the_meta_device_gives_shapes_and_errors) {
     assert_fails(dp_scatter(self, 0, index, self), DP_ERROR_SHAPE, "as many dimensions");
 }
 
-TEST(triangles_agree_with_plain_loops) {
+TEST(tril_and_triu_agree_with_plain_loops) {
     static const int64_t diagonals[] = {INT64_MIN, -3, -2, -1, 0, 1, 3, 4, 5, INT64_MAX};
     static const dp_dtype dtypes[] = {DP_BOOL, DP_F16, DP_F32, DP_I64};
     FOR_EACH(dtype, dtypes) FOR_EACH(how, arrangements) FOR_EACH(diagonal, diagonals) {
@@ -286,7 +290,7 @@ TEST(triangles_agree_with_plain_loops) {
     }
 }
 
-TEST(triangles_clear_nan_and_have_gradients) {
+TEST(tril_and_triu_clear_nan_and_have_gradients) {
     dp_tensor *x = leaf("[[1, nan], [inf, 4]]");
     assert_tensor(dp_tril(x), "[[1, 0], [inf, 4]]");
     assert_tensor(gradient(dp_triu(x), "[[1, 2], [3, 4]]", x), "[[1, 2], [0, 4]]");

@@ -23,19 +23,19 @@ TEST(the_result_has_a_column_for_each_dimension) {
                  "depends on the data");
 }
 
-TEST(pieces_join_up) {
+TEST(the_rows_of_neighbouring_chunks_join_up) {
     enum { ROWS = 301, COLUMNS = 347, COUNT = ROWS * COLUMNS };
-    static const double shares[] = {0.0005, 0.5, 1};
+    static const double densities[] = {0.0005, 0.5, 1};
     const int threads = dp_num_threads();
     assert_ok(dp_set_num_threads(3));
-    FOR_EACH(share, shares) {
+    FOR_EACH(density, densities) {
         double *flags = values_of(sample(DP_F64, DP_INTS(COUNT), 0, 1));
         double *expected = new_values(2 * (int64_t)COUNT);
         int64_t found = 0;
         for (int row = 0; row < ROWS; row++)
             for (int column = 0; column < COLUMNS; column++) {
                 double *flag = &flags[row * COLUMNS + column];
-                *flag = *flag < *share;
+                *flag = *flag < *density;
                 if (*flag != 0) expected[found++] = row, expected[found++] = column;
             }
         assert_same(dp_nonzero(from_values(flags, DP_BOOL, DP_INTS(ROWS, COLUMNS))),

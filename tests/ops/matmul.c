@@ -35,7 +35,7 @@ static void check_every_arrangement(dp_dtype dtype, int m, int k, int n) {
     }
 }
 
-TEST(products_are_right_for_every_shape_and_arrangement) {
+TEST(gemm_is_right_for_every_shape_and_arrangement) {
     static const int shapes[][3] = {{2, 3, 4}, {1, 5, 3}, {3, 1, 4},
                                     {4, 5, 1}, {1, 1, 1}, {33, 17, 9}};
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(shape, shapes) {
@@ -44,8 +44,8 @@ TEST(products_are_right_for_every_shape_and_arrangement) {
     check_every_arrangement(DP_F32, 70, 130, 65);
 }
 
-/* Each size in turn passes a tile of the CPU's thin products, and a block that it widens. */
-TEST(long_products_are_right_across_tiles_and_blocks) {
+/* Each size in turn exceeds a tile of the CPU's gemv, and a block of its widened gemm. */
+TEST(gemv_and_widened_gemm_are_right_across_tiles_and_blocks) {
     static const int shapes[][3] = {{1, 4201, 5}, {3, 5, 4201}, {4201, 7, 2},
                                     {5, 1030, 6}, {6, 5, 1030}, {1030, 6, 5}};
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(shape, shapes) for (int how = 0; how < 4; how++) {
@@ -62,9 +62,9 @@ TEST(long_products_are_right_across_tiles_and_blocks) {
     }
 }
 
-/* The CPU's patches are 6 or 4 rows by up to 4 vectors, in strips of 240 rows and panels 128 or 256
- * deep. A product with no side of 128 or less goes to BLAS. */
-TEST(products_are_right_at_the_edges_of_patches_and_panels) {
+/* The CPU's microkernel computes 6 or 4 rows by up to 4 vectors, in blocks of 240 rows, from packed
+ * panels 128 or 256 deep. A gemm with no side of 128 or less goes to BLAS. */
+TEST(packed_gemm_is_right_at_the_edges_of_microtiles_and_panels) {
     static const int shapes[][3] = {{8, 8, 8},     {6, 3, 16},     {7, 128, 32},   {13, 129, 47},
                                     {25, 9, 64},   {5, 300, 113},  {10, 256, 64},  {14, 257, 65},
                                     {241, 11, 70}, {130, 90, 130}, {129, 130, 131}};
@@ -84,7 +84,7 @@ TEST(products_are_right_at_the_edges_of_patches_and_panels) {
     }
 }
 
-TEST(a_product_with_a_short_side_does_not_depend_on_the_number_of_threads) {
+TEST(packed_gemm_does_not_depend_on_the_number_of_threads) {
     if (device.type != DP_CPU) skip_because("only the CPU's kernels use the threads");
     const dp_tensor *a = sample(DP_F32, DP_INTS(100, 900), -1, 1);
     const dp_tensor *b = sample(DP_F32, DP_INTS(900, 70), -1, 1);
@@ -92,9 +92,9 @@ TEST(a_product_with_a_short_side_does_not_depend_on_the_number_of_threads) {
     assert_ok(dp_set_num_threads(1));
     const dp_tensor *alone = dp_mm(a, b);
     assert_ok(dp_set_num_threads(5));
-    const dp_tensor *shared = dp_mm(a, b);
+    const dp_tensor *threaded = dp_mm(a, b);
     assert_ok(dp_set_num_threads(threads));
-    assert_same(shared, alone);
+    assert_same(threaded, alone);
 }
 
 TEST(a_bias_is_added_to_every_row_in_any_arrangement) {
@@ -130,7 +130,7 @@ TEST(a_few_rows_of_halves_convert_no_weights) {
     }
 }
 
-TEST(a_product_may_be_written_over_its_own_factor) {
+TEST(a_product_may_be_written_over_its_own_operand) {
     dp_tensor *a = T("[[1, 2], [3, 4]]");
     assert_tensor(dp_addmm_(a, a, a), "[[8, 12], [18, 26]]");
     a = ones(512, 512);
@@ -199,7 +199,7 @@ TEST(strides_that_no_blas_takes_still_work) {
     assert_tensor(dp_grad(w), "[[5, 5], [6, 6]]");
 }
 
-TEST(a_term_whose_factor_is_zero_is_not_read) {
+TEST(a_term_whose_alpha_or_beta_is_zero_is_not_read) {
     FOR_EACH(dtype, floating_dtypes) {
         checking("%s", dp_dtype_name(*dtype));
         dp_tensor *one = filled(*dtype, DP_INTS(64, 64), 1),
@@ -251,7 +251,7 @@ TEST(operands_that_do_not_fit_are_refused) {
                  "beta is 0.5");
 }
 
-TEST(linear_works_over_the_last_dimension_at_any_rank) {
+TEST(linear_works_over_the_last_of_any_number_of_dimensions) {
     dp_tensor *weight = T("[[1, 0], [1, 1], [0, 2]]"), *bias = T("[10, 20, 30]");
     assert_tensor(dp_linear(T("[1, 2]"), weight, bias), "[11, 23, 34]");
     assert_tensor(dp_linear(T("[[1, 2]]"), weight, bias), "[[11, 23, 34]]");

@@ -1,5 +1,5 @@
-/* bmm, baddbmm and matmul. tests/ops/matmul.c holds mm to a plain loop, and these are held to mm.
- */
+/* bmm, baddbmm and matmul. tests/ops/matmul.c compares mm with a plain loop, and this file compares
+ * these operators with mm. */
 #include "support/tensors.h"
 
 #include <math.h>
@@ -51,7 +51,7 @@ TEST(a_batch_may_be_long_or_empty) {
                   "[[[6]], [[6]]]");
 }
 
-TEST(baddbmm_reads_no_term_whose_factor_is_zero) {
+TEST(baddbmm_reads_no_term_whose_alpha_or_beta_is_zero) {
     FOR_EACH(dtype, floating_dtypes) {
         dp_tensor *one = filled(*dtype, DP_INTS(2, 8, 8), 1),
                   *nan = filled(*dtype, DP_INTS(2, 8, 8), NAN);
@@ -129,7 +129,7 @@ TEST(matmul_folds_where_that_is_free_and_copies_nothing_that_blas_can_take) {
     assert_int_equal(calls_of_matmul(matrix, dp_transpose(batch, 1, 2)), 1);
     assert_int_equal(calls_of_matmul(heads, dp_transpose(cache, 2, 3)), 1);
     assert_int_equal(calls_of_matmul(heads, shared), 1);
-    /* One copy is better than a gradient of the matrix for each of the batch. */
+    /* One copy is better than a gradient of the matrix for each matrix of the batch. */
     assert_int_equal(calls_of_matmul(swapped, dp_require_grad(matrix)), 110);
     FOR_EACH(counter, counters) dp_unregister(*counter);
 }

@@ -16,23 +16,24 @@ static expectation plain_norm(const dp_tensor *input, const dp_tensor *weight,
                  *g = values_of(grad);
     const expectation e = {new_values(numel), new_values(numel), new_values(length),
                            new_values(length)};
-    const double share = 1 / (double)length;
+    const double inverse_length = 1 / (double)length;
     for (int64_t at = 0; at < numel; at += length) {
-        double mean = 0, variance = 0, shift = 0, stretch = 0;
-        for (int64_t i = 0; centers && i < length; i++) mean += x[at + i] * share;
-        for (int64_t i = 0; i < length; i++) variance += pow(x[at + i] - mean, 2) * share;
-        const double scale = 1 / sqrt(variance + eps);
+        double mean = 0, variance = 0, mean_dy_gamma = 0, mean_dot_product = 0;
+        for (int64_t i = 0; centers && i < length; i++) mean += x[at + i] * inverse_length;
+        for (int64_t i = 0; i < length; i++) variance += pow(x[at + i] - mean, 2) * inverse_length;
+        const double rstd = 1 / sqrt(variance + eps);
         for (int64_t i = 0; i < length; i++) {
-            const double unit = (x[at + i] - mean) * scale;
-            e.out[at + i] = unit * w[i] + (centers ? b[i] : 0);
-            e.grad_weight[i] += g[at + i] * unit;
+            const double x_hat = (x[at + i] - mean) * rstd;
+            e.out[at + i] = x_hat * w[i] + (centers ? b[i] : 0);
+            e.grad_weight[i] += g[at + i] * x_hat;
             e.grad_bias[i] += g[at + i];
-            shift += centers ? g[at + i] * w[i] * share : 0;
-            stretch += g[at + i] * w[i] * unit * share;
+            mean_dy_gamma += centers ? g[at + i] * w[i] * inverse_length : 0;
+            mean_dot_product += g[at + i] * w[i] * x_hat * inverse_length;
         }
         for (int64_t i = 0; i < length; i++)
             e.grad_input[at + i] =
-                (g[at + i] * w[i] - shift - (x[at + i] - mean) * scale * stretch) * scale;
+                (g[at + i] * w[i] - mean_dy_gamma - (x[at + i] - mean) * rstd * mean_dot_product) *
+                rstd;
     }
     return e;
 }
@@ -76,7 +77,8 @@ TEST(norms_and_their_gradients_are_right_in_every_dtype_and_arrangement) {
     }
 }
 
-/* These reach each size of a GPU's teams, and several layers or groups of partial sums. */
+/* These shapes reach each of the GPU's warp and block reductions, and several layers or groups of
+ * partial sums. */
 TEST(norms_take_any_number_of_rows_of_any_length) {
     static const int64_t shapes[][2] = {{1, 1},   {700, 3},  {300, 129},
                                         {9, 768}, {3, 4100}, {2, 20001}};
@@ -86,7 +88,8 @@ TEST(norms_take_any_number_of_rows_of_any_length) {
     check_norms(DP_F32, DP_F32, 140000, 2, ROW_MAJOR);
 }
 
-/* The CPU sums part of 16 elements, then up to three lots of 16, and then steps of 64. */
+/* The CPU sums a partial vector of 16 elements, then up to three whole vectors, and then steps of
+ * 64 elements. */
 TEST(norms_count_each_element_of_a_row_once) {
     static const int64_t lengths[] = {15, 17, 48, 64, 65, 80, 81};
     FOR_EACH(length, lengths) {
@@ -101,7 +104,8 @@ TEST(a_bias_needs_no_weight_and_a_huge_mean_does_not_overflow) {
     assert_same(dp_layer_norm_ex(x, DP_INTS(128), DP_NONE, iota(128), 1e-5, false), iota(128));
 }
 
-/* The CPU guesses a row's mean from its first 16 elements, and must see when the guess is bad. */
+/* The CPU takes its shifted mean from a row's first 16 elements, and must notice when that estimate
+ * is bad. */
 TEST(a_row_may_begin_far_from_its_mean) {
     if (device.type != DP_CPU) skip_because("it tests how the CPU sums a row");
     enum { LENGTH = 1 << 16 };

@@ -56,7 +56,7 @@ static void check_unary(const struct unary *op, const dp_tensor *x, arrangement 
     if (op->in_place) assert_values(op->in_place(arranged(x, how)), expected, rounding_of(dtype));
 }
 
-TEST(functions_match_the_c_library_in_every_form) {
+TEST(functions_match_the_c_library_in_every_variant) {
     FOR_EACH(op, unaries) FOR_EACH(dtype, floating_dtypes) FOR_EACH(how, arrangements) {
         check_unary(op, sample(*dtype, DP_INTS(5, 131), op->low, op->high), *how);
     }

@@ -1,9 +1,11 @@
-/* Copies and pointwise operators whose inputs are transposed against their output. The CPU turns
- * those over in squares of 16 bytes, within tiles of 32 rows and up to 512 columns. */
+/* Copies and pointwise operators whose inputs are transposed against their output. The CPU
+ * transposes such inputs in square blocks of 16 bytes a side, within tiles of 32 rows and up to 512
+ * columns. */
 #include "support/tensors.h"
 
 /* The same values with the dimensions reversed in memory, one element past an aligned address. */
-static dp_tensor *turned(const double *values, dp_dtype dtype, int64_t rows, int64_t columns) {
+static dp_tensor *column_major(const double *values, dp_dtype dtype, int64_t rows,
+                               int64_t columns) {
     double *stored = new_values(1 + rows * columns);
     for (int64_t i = 0; i < rows * columns; i++)
         stored[1 + i % columns * rows + i / columns] = values[i];
@@ -15,7 +17,7 @@ static double *small_numbers(int64_t count) {
     return values_of(sample(DP_I8, DP_INTS(count), 0, 100));
 }
 
-TEST(a_transposed_copy_is_right_at_the_edges_of_squares_and_tiles) {
+TEST(a_transposed_copy_is_right_at_the_edges_of_blocks_and_tiles) {
     static const int64_t shapes[][2] = {{7, 40},  {8, 8},    {9, 15},  {16, 16},
                                         {33, 17}, {47, 273}, {70, 515}};
     static const dp_dtype dtypes[] = {DP_U8, DP_BF16, DP_F32, DP_I64};
@@ -24,7 +26,7 @@ TEST(a_transposed_copy_is_right_at_the_edges_of_squares_and_tiles) {
         const int64_t rows = (*shape)[0], columns = (*shape)[1];
         checking("%s, %dx%d", dp_dtype_name(*dtype), (int)rows, (int)columns);
         const double *values = small_numbers(rows * columns);
-        const dp_tensor *x = turned(values, *dtype, rows, columns);
+        const dp_tensor *x = column_major(values, *dtype, rows, columns);
         assert_values(dp_contiguous(x), values, EXACTLY);
         dp_tensor *gapped = arranged(filled(DP_F64, DP_INTS(rows, columns), -1), EVERY_OTHER);
         assert_values(dp_copy_(gapped, x), values, EXACTLY);
@@ -37,10 +39,10 @@ TEST(several_transposed_inputs_of_any_dtypes_share_a_tile) {
     double *expected = new_values(COUNT);
     for (int i = 0; i < COUNT; i++) expected[i] = a[i] + b[i] * c[i];
     dp_tensor *out = filled(DP_F64, DP_INTS(ROWS, COLUMNS), -1);
-    const dp_tensor *bytes = turned(b, DP_U8, ROWS, COLUMNS);
-    const dp_tensor *floats = turned(c, DP_F32, ROWS, COLUMNS);
-    assert_values(dp_addcmul_out(out, turned(a, DP_F64, ROWS, COLUMNS), bytes, floats), expected,
-                  EXACTLY);
+    const dp_tensor *bytes = column_major(b, DP_U8, ROWS, COLUMNS);
+    const dp_tensor *floats = column_major(c, DP_F32, ROWS, COLUMNS);
+    assert_values(dp_addcmul_out(out, column_major(a, DP_F64, ROWS, COLUMNS), bytes, floats),
+                  expected, EXACTLY);
     out = from_values(a, DP_F32, DP_INTS(ROWS, COLUMNS));
     assert_values(dp_addcmul_(out, bytes, floats), expected, EXACTLY);
 }

@@ -1,5 +1,6 @@
-/* What the random operators draw. Seeds are fixed, so each statistical test has one outcome. Its
- * bound is one that a true distribution passes for all but about one seed in a million. */
+/* The distributions of the random operators. Seeds are fixed, so each statistical test has one
+ * outcome. Its bound is one that a true distribution passes for all but about one seed in a
+ * million. */
 #include "support/tensors.h"
 
 #include "../src/ops/random/philox.h"
@@ -49,42 +50,44 @@ TEST(uniform_numbers_are_the_leading_bits_of_the_stream) {
     assert_values(dp_rand_ex(DP_INTS(DOUBLES), as(DP_F64)), doubles, EXACTLY);
 }
 
-typedef dp_tensor *drawing(dp_tensor *self);
+typedef dp_tensor *sampler_function(dp_tensor *self);
 
-static dp_tensor *draw_uniform(dp_tensor *self) {
+static dp_tensor *sample_uniform(dp_tensor *self) {
     return dp_uniform_(self, -0.3, 7.1);
 }
 
-static dp_tensor *draw_normal(dp_tensor *self) {
+static dp_tensor *sample_normal(dp_tensor *self) {
     return dp_normal_(self, 20, 2);
 }
 
-static dp_tensor *draw_integers(dp_tensor *self) {
+static dp_tensor *sample_integers(dp_tensor *self) {
     return dp_randint_out(self, -5000, 7000, dp_sizes(self));
 }
 
-static dp_tensor *draw_dropout(dp_tensor *self) {
+static dp_tensor *sample_dropout(dp_tensor *self) {
     return dp_dropout_(dp_fill_(self, dp_int(3)), 0.3, true);
 }
 
 TEST(a_seed_gives_the_same_numbers_whatever_the_device_threads_and_strides) {
-    static drawing *const drawings[] = {draw_uniform, draw_normal, draw_integers, draw_dropout};
+    static sampler_function *const samplers[] = {sample_uniform, sample_normal, sample_integers,
+                                                 sample_dropout};
     const int threads = dp_num_threads();
-    FOR_EACH(dtype, floating_dtypes) FOR_EACH(draw, drawings) {
+    FOR_EACH(dtype, floating_dtypes) FOR_EACH(sampler, samplers) {
         DP_SCOPE;
         dp_manual_seed(11);
         assert_ok(dp_set_num_threads(1));
-        dp_tensor *model = (*draw)(dp_zeros_ex(DP_INTS(203, 199), (dp_options){.dtype = *dtype}));
+        dp_tensor *model =
+            (*sampler)(dp_zeros_ex(DP_INTS(203, 199), (dp_options){.dtype = *dtype}));
         const double *expected = values_of(model);
         /* A device has its own logarithm and cosine. */
-        const bool is_exact = *draw != draw_normal || device.type == DP_CPU;
+        const bool is_exact = *sampler != sample_normal || device.type == DP_CPU;
         const tolerance near = {epsilon_of(*dtype) + 8 * epsilon_of(dp_compute_dtype(*dtype)), 0};
         assert_ok(dp_set_num_threads(3));
         FOR_EACH(how, arrangements) {
-            checking("drawing %d, %s, %s", (int)(draw - drawings), dp_dtype_name(*dtype),
+            checking("sampler %d, %s, %s", (int)(sampler - samplers), dp_dtype_name(*dtype),
                      arrangement_name(*how));
             dp_manual_seed(11);
-            assert_values((*draw)(arranged(filled(*dtype, dp_sizes(model), 0), *how)), expected,
+            assert_values((*sampler)(arranged(filled(*dtype, dp_sizes(model), 0), *how)), expected,
                           is_exact ? EXACTLY : near);
         }
     }
@@ -100,7 +103,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 /* Kolmogorov's test that fractions are uniform, to within `slack` for their rounding, and a test
- * that near ones are uncorrelated. */
+ * that neighbouring fractions are uncorrelated. */
 static bool look_uniform(double *fractions, double slack) {
     for (int lag = 1; lag <= 4; lag++) {
         double sum = 0;
@@ -183,7 +186,7 @@ static bool look_even(const double *values, int64_t count, double first, int kin
     return statistic < kinds + 7 * sqrt(kinds) + 16;
 }
 
-TEST(integers_are_even_in_every_dtype) {
+TEST(integers_are_uniform_in_every_dtype) {
     dp_manual_seed(4);
     FOR_EACH(dtype, all_dtypes) {
         checking("%s", dp_dtype_name(*dtype));
@@ -197,7 +200,7 @@ TEST(integers_are_even_in_every_dtype) {
 
 /* Of 64 bits, a remainder would favour the first third of this range, and a product every third
  * integer in it. */
-TEST(integers_are_even_over_a_range_near_the_whole_of_int64) {
+TEST(integers_are_uniform_over_a_range_near_the_whole_of_int64) {
     static int64_t integers[MANY];
     const int64_t high = (int64_t)1 << 62;
     dp_manual_seed(5);
@@ -225,7 +228,7 @@ TEST(permutations_are_whole_and_equally_likely) {
     assert_true(look_even(values, ROUNDS, 0, 6));
 }
 
-TEST(dropout_drops_its_share_and_its_gradient_follows_the_mask) {
+TEST(dropout_drops_a_fraction_p_and_its_gradient_follows_the_mask) {
     dp_manual_seed(7);
     dp_tensor *x = dp_require_grad(filled(DP_F32, DP_INTS(MANY), 3));
     const dp_native_dropout_result both = dp_native_dropout(x, 0.75, DP_ABSENT);
@@ -245,7 +248,7 @@ TEST(dropout_at_its_limits) {
     assert_tensor(dp_dropout_(x, 0.5, false), "[1, nan]");
 }
 
-TEST(bad_arguments_are_named_and_draw_nothing) {
+TEST(bad_arguments_are_named_and_sample_nothing) {
     dp_manual_seed(8);
     dp_tensor *x = T("f16 [1, 2]");
     assert_fails(dp_uniform_(x, 2, 1), DP_ERROR_ARGUMENT, "from is 2", "to is 1");

@@ -219,7 +219,8 @@ TEST(nan_wins_every_extremum) {
     }
 }
 
-/* The CPU compares adjacent floats by their bits, along rows, and several rows at once across. */
+/* The CPU's float32 reducers compare floats by their bits in an inner reduction, and take several
+ * rows at once in an outer reduction. */
 TEST(an_extremum_of_floats_is_found_at_any_place_among_any_signs) {
     static const int64_t sides[] = {7, 43}; /* less than a vector, and several */
     static const double cases[][4] = {
@@ -375,7 +376,7 @@ TEST(results_do_not_depend_on_the_number_of_threads) {
     assert_ok(dp_set_num_threads(before));
 }
 
-TEST(out_forms_with_two_results_fill_both) {
+TEST(out_variants_with_two_results_fill_both) {
     dp_tensor *found = ones(0), *places = T("i64 [7, 7]"), *x = T("[[1, 5], [4, 2]]");
     assert_ptr_equal(dp_max_dim_out(found, places, x, 1).indices, places);
     assert_tensor(found, "[5, 4]");

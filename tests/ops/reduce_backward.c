@@ -1,7 +1,7 @@
 /* The gradients of reductions, scans and sorts, above all at ties and zeros. */
 #include "support/tensors.h"
 
-/* Of the sum of `y`. It can be differentiated in turn. */
+/* The gradient of the sum of `y`. The gradient can itself be differentiated. */
 static dp_tensor *gradient(const dp_tensor *y, const dp_tensor *x) {
     dp_tensor *found = NULL;
     assert_ok(
@@ -70,7 +70,7 @@ TEST(a_products_gradient_is_right_with_zeros) {
     assert_shape(gradient(dp_prod_dim(empty, 1), empty), 2, 0);
 }
 
-TEST(so_are_its_higher_derivatives) {
+TEST(a_products_higher_derivatives_are_right_with_zeros) {
     dp_tensor *x = leaf("[[2, 5, 3], [2, 0, 3], [2, 0, 0], [0, 0, 0]]");
     dp_tensor *second = gradient(gradient(dp_prod_dim(x, 1), x), x);
     assert_tensor(second, "[[8, 5, 7], [3, 5, 2], [0, 2, 2], [0, 0, 0]]");

@@ -7,7 +7,7 @@ enum { ROWS = 70 };
 
 typedef dp_tensor *row_function(const dp_tensor *x);
 
-/* Every seventh row is one that a kernel treats apart. */
+/* Every seventh row has values that a kernel handles specially. */
 static dp_tensor *mixed_rows(dp_dtype dtype, int64_t length) {
     static const double oddities[][2] = {
         /* the first 16, and the rest */
@@ -48,8 +48,8 @@ static dp_tensor *with_gradient(const dp_tensor *result, const dp_tensor *input)
 
 static dp_tensor *softmaxes(const dp_tensor *x) {
     x = dp_require_grad(dp_clone(x));
-    const dp_tensor *shares = with_gradient(dp_softmax(x, 1), x);
-    return dp_cat(DP_TENSORS(shares, with_gradient(dp_log_softmax(x, 1), x)), 1);
+    const dp_tensor *probabilities = with_gradient(dp_softmax(x, 1), x);
+    return dp_cat(DP_TENSORS(probabilities, with_gradient(dp_log_softmax(x, 1), x)), 1);
 }
 
 TEST(softmaxes_and_their_gradients) {

@@ -103,7 +103,7 @@ TEST(softmax_finds_the_maximum_anywhere_in_a_row) {
     }
 }
 
-TEST(small_shares_keep_their_precision_until_they_vanish) {
+TEST(small_probabilities_keep_their_precision_until_they_underflow) {
     if (device.type != DP_CPU) skip_because("it tests the CPU's own exponential");
     enum { COUNT = 5000 };
     double *values = new_values(COUNT), *expected = new_values(COUNT), total = 0;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Of pairs of a value and its index. */
+/* Compares pairs of a value and its index. */
 static int compare(const void *left, const void *right) {
     const double *a = left, *b = right;
     if (a[0] != b[0]) return a[0] < b[0] ? -1 : 1;

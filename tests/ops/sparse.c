@@ -37,12 +37,12 @@ TEST(duplicates_sum) {
 }
 
 TEST(a_transpose_is_not_taken_for_coalesced) {
-    dp_tensor *turned = dp_t(dp_coalesce(coo("[[0, 1], [1, 0]]", "[2, 3]", 2, 2)));
-    assert_false(is_coalesced(turned));
-    assert_tensor(dp_mm(turned, T("[[1], [10]]")), "[[30], [2]]");
-    assert_tensor(dp_indices(dp_coalesce(turned)), "i64 [[0, 1], [1, 0]]");
-    assert_tensor(dp_values(dp_coalesce(turned)), "[3, 2]");
-    assert_true(is_coalesced(dp_t(turned)));
+    dp_tensor *transposed = dp_t(dp_coalesce(coo("[[0, 1], [1, 0]]", "[2, 3]", 2, 2)));
+    assert_false(is_coalesced(transposed));
+    assert_tensor(dp_mm(transposed, T("[[1], [10]]")), "[[30], [2]]");
+    assert_tensor(dp_indices(dp_coalesce(transposed)), "i64 [[0, 1], [1, 0]]");
+    assert_tensor(dp_values(dp_coalesce(transposed)), "[3, 2]");
+    assert_true(is_coalesced(dp_t(transposed)));
 }
 
 TEST(an_absent_entry_stays_zero_beside_infinity_and_nan) {
@@ -86,7 +86,7 @@ TEST(entries_cannot_change_once_they_are_checked) {
     assert_sparse(sparse, "[0, 3]");
 }
 
-TEST(what_has_no_sparse_form_says_so) {
+TEST(an_operator_without_a_sparse_kernel_says_so) {
     dp_tensor *sparse = coo("[[0], [1]]", "[2]", 2, 2);
     float data[4];
     assert_fails(dp_relu(sparse), DP_ERROR_UNSUPPORTED, "aten::relu", "no kernel for SparseC");
@@ -112,7 +112,7 @@ TEST(an_operand_on_another_device_is_refused) {
     assert_fails(dp_mul(sparse, far), DP_ERROR_DEVICE, near.text, "meta");
 }
 
-TEST(a_gradient_passes_through_a_sparse_factor_on_either_side) {
+TEST(a_gradient_passes_through_a_sparse_operand_on_either_side) {
     dp_tensor *weights = leaf("[[1, 2], [3, 4]]"), *x = T("[[1, 10], [100, 1000]]");
     dp_tensor *masked = dp_mul(coo("[[0], [1]]", "[2]", 2, 2), weights);
     assert_ok(dp_backward(dp_sum(dp_add(dp_mm(masked, x), dp_mm(x, masked)))));

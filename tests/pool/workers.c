@@ -28,7 +28,7 @@ static void look_around(int64_t begin, DP_UNUSED int64_t end, void *barrier) {
     pthread_barrier_wait(barrier);
 }
 
-/* No piece ends until all have begun, so each thread takes one. */
+/* No chunk ends until all the chunks have begun, so each thread takes one chunk. */
 static void ask_every_thread(void) {
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, THREADS);
@@ -69,7 +69,7 @@ TEST(workers_take_the_floating_point_mode_of_each_call) {
     assert_tensor(dp_any(dp_eq_scalar(tiny, dp_int(0))), "bool 0");
 }
 
-/* This is the first product, so the BLAS starts threads for it. */
+/* This is the first gemm, so the BLAS starts threads for it. */
 TEST(the_threads_of_the_blas_do_not_keep_a_callers_mode) {
     const dp_tensor *tiny = filled(DP_F32, DP_INTS(256, 256), 1e-21);
     assert_ok(dp_set_num_threads(THREADS));

@@ -1,11 +1,11 @@
-/* The functions that have vector forms of our own, over the whole range of float32. */
+/* The functions that have vector versions of our own, over the whole range of float32. */
 #include "support/tensors.h"
 
 #include <float.h>
 #include <libdispatch/kernel/cpu.h>
 #include <math.h>
 
-/* Floats of both signs and every exponent, NaNs among them, and then evenly spaced small ones. */
+/* Floats of both signs and every exponent, NaNs among them, and then evenly spaced small floats. */
 static void check_everywhere(dp_tensor *(*function)(const dp_tensor *), double (*exact)(double),
                              double ulp) {
     enum { HALF = 1 << 16, COUNT = 2 * HALF };
@@ -35,13 +35,13 @@ TEST(erf_is_within_four_ulp) {
     check_everywhere(dp_erf, erf, 4);
 }
 
-TEST(the_forms_for_avx512_are_closer) {
+TEST(the_avx512_versions_are_more_accurate) {
     if (device.type != DP_CPU || dp_cpu_isa() != DP_ISA_AVX512) skip_because("it needs AVX-512");
     check_everywhere(dp_exp, exp, 1);
     check_everywhere(dp_erf, erf, 2.3);
 }
 
-TEST(their_limits_are_exact) {
+TEST(the_limits_of_exp_and_erf_are_exact) {
     assert_same(dp_exp(many("[-inf, -1e30, -105, 0, 89, 1e30, inf, nan]")),
                 many("[0, 0, 0, 1, inf, inf, inf, nan]"));
     assert_same(dp_erf(many("[-inf, -1e30, -4, 0, 4, 1e30, inf, nan]")),
