@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from dispatch_gen.read.document import LOADER
 from generator import OPS_YAML, assert_error, errors_in, generate, run, save
 
 PLAIN = """\
@@ -151,9 +152,32 @@ def test_another_encoding_is_named_as_the_cause():
     assert errors.startswith("ops.yaml:2:10: error: this is not UTF-8; save the file as UTF-8")
 
 
-def test_a_control_character_is_named():
-    errors = errors_in(b"- func: f() -> ()\n  doc: a\x00b\n")
-    assert errors.startswith("ops.yaml:2:9: error: YAML does not allow the character U+0000")
+@pytest.mark.parametrize(
+    ("encoding", "damage"),
+    [("utf-8", b"\xe9"), ("utf-16-le", b"\0\xdc"), ("utf-16-be", b"\xdc\0")],
+)
+def test_bytes_that_cannot_be_decoded_are_shown_in_their_line(encoding, damage):
+    errors = errors_in("\ufeff# 大 ".encode(encoding) + damage + " b\n".encode(encoding))
+    assert errors.splitlines()[:3] == [
+        f"ops.yaml:1:5: error: this is not {encoding.upper()}; save the file as UTF-8",
+        "# 大 \ufffd b",
+        "    ^",
+    ]
+
+
+@pytest.mark.parametrize("loader", [LOADER, yaml.BaseLoader])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("lines_before", [0, 20_000])
+@pytest.mark.parametrize("control", ["\0", "\x1b", "\x9f", "\uffff"])
+def test_a_control_character_is_named(monkeypatch, loader, encoding, lines_before, control):
+    monkeypatch.setattr("dispatch_gen.read.document.LOADER", loader)
+    text = "# é\n" * lines_before + f"- func: f() -> ()\n  doc: ö{control}b\n"
+    message = f"YAML does not allow the character U+{ord(control):04X}"
+    assert errors_in(text.encode(encoding)).splitlines()[:3] == [
+        f"ops.yaml:{lines_before + 2}:9: error: {message}",
+        "  doc: ö b",
+        "        ^",
+    ]
 
 
 @pytest.mark.parametrize(

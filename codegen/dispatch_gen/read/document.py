@@ -1,10 +1,10 @@
 """YAML as a tree of strings, built from libyaml's events so that limits apply as it is read."""
 
-import codecs
 import re
 from dataclasses import dataclass, field
 
 import yaml
+from yaml.reader import Reader, ReaderError
 
 from ..diagnostics import InputError, Report, repeated
 from ..source import LINE_BREAK, Place, Source, Span
@@ -14,7 +14,6 @@ MOST_DEPTH = 16
 MOST_EXPANDED = 32 << 20  # in characters, once aliases are written out; a node counts as NODE_COST
 NODE_COST = 32
 
-CONTROL_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 # Text from a web page has them. YAML would take one as part of a word, and fail somewhere else.
 MISPLACED_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:\w+:)?\xa0", re.MULTILINE)
 
@@ -40,33 +39,45 @@ def place_of(node: Node) -> Span | Place:
     return node if isinstance(node, Span) else node.origin
 
 
+class _Decoder(Reader):
+    """PyYAML's own decoding. Control characters are left for the parser to report."""
+
+    def check_printable(self, data: str) -> None:
+        pass
+
+
 def decode(path: str, data: bytes) -> Source:
     if len(data) > MOST_BYTES:
         raise InputError(Place(Source(path, ""), 0, 0), f"the file is over {MOST_BYTES >> 20} MiB")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if is_wide else "utf-8"
-    data = data.removeprefix(codecs.BOM_UTF8)
     try:
-        return Source(path, data.decode(encoding))
-    except UnicodeDecodeError as error:
-        source = Source(path, data.decode(encoding, "replace"))
-        place = _place_after(source, data[: error.start].decode(encoding, "replace"))
-        raise InputError(place, "this is not UTF-8; save the file as UTF-8") from None
+        return Source(path, _text(data, _Decoder(data).encoding))
+    except ReaderError as error:
+        source = Source(path, _text(data, error.encoding))
+        place = _place_after(source, _text(data[: error.position], error.encoding))
+        message = f"this is not {error.encoding.upper()}; save the file as UTF-8"
+        raise InputError(place, message) from None
+
+
+def _text(data: bytes, encoding: str) -> str:
+    """As an editor shows it, so that columns agree with the parser's."""
+    return data.decode(encoding, "replace").removeprefix("\ufeff")
 
 
 def read_documents(source: Source, report: Report) -> list[Node]:
     if space := MISPLACED_NO_BREAK_SPACE.search(source.content):
         place = _place_after(source, source.content[: space.end() - 1])
         raise InputError(place, "this is a no-break space (U+00A0); YAML needs a plain one here")
-    if control := CONTROL_CHARACTER.search(source.content):
-        place = _place_after(source, source.content[: control.start()])
-        raise InputError(place, f"YAML does not allow the character U+{ord(control[0]):04X}")
     builder = _Builder(source, report)
     try:
         for event in yaml.parse(source.content, Loader=LOADER):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         raise _explain(source, error) from None
+    except ReaderError as error:
+        # Its position counts bytes or characters, depending on the loader.
+        place = _place_after(source, source.content.partition(chr(error.character))[0])
+        message = f"YAML does not allow the character U+{error.character:04X}"
+        raise InputError(place, message) from None
     return builder.documents
 
 
