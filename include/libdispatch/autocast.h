@@ -6,18 +6,20 @@
 
 DP_BEGIN_C
 
-/* How autocast was, on one thread. */
+/* A thread's autocast settings, saved so that dp_autocast_end can restore them. */
 typedef uint64_t dp_autocast_state;
 
-/* Has this thread's calls on devices of `type` compute their products in `dtype`, which is DP_BF16
- * or DP_F16. DP_ANY_DTYPE switches that off. Other types of device stay as they are. A wrong
- * argument sets the error, and fails each call that it might have applied to. */
+/* Makes this thread's calls on devices of `type` compute their matrix products in `dtype`, which is
+ * DP_BF16 or DP_F16. DP_ANY_DTYPE switches autocast off for that type of device. Other types of
+ * device keep their settings. An invalid argument sets the error, and fails each call that autocast
+ * might have applied to. */
 DP_API DP_MUST_USE dp_autocast_state dp_autocast_begin(dp_device_type type, dp_dtype dtype);
 
-/* Takes what the latest dp_autocast_begin returned that has not been ended. */
+/* Ends the innermost dp_autocast_begin that is still open. `previous` is what that call
+ * returned. */
 DP_API void dp_autocast_end(dp_autocast_state previous);
 
-/* The dtype of products on this thread; DP_ANY_DTYPE where autocast is off. */
+/* The dtype of matrix products on this thread, or DP_ANY_DTYPE if autocast is off. */
 DP_API dp_dtype dp_autocast_dtype(dp_device_type type);
 
 static inline void dp_autocast_end_at(const dp_autocast_state *previous) {

@@ -32,7 +32,8 @@ typedef enum dp_status {
 /* This thread's latest failure; DP_OK if there was none. A call that succeeds leaves it alone. */
 DP_API dp_status dp_error_code(void);
 
-/* The text of that failure, or "". Valid until this thread next fails or clears its error. */
+/* The message of this thread's latest failure, or "". Valid until this thread next fails or clears
+ * its error. */
 DP_API const char *dp_error_message(void);
 
 DP_API void dp_error_clear(void);

@@ -21,12 +21,12 @@ enum {
     DP_PROFILE_EVENTS = 2,   /* time a GPU by events, and leave CUPTI to another tool */
 };
 
-/* Starts to record the calls of all threads. There is one recording at a time, so that of
- * DISPATCH_PROFILE ends here, and reports. */
+/* Starts to record the calls of all threads. There is one recording at a time, so a recording that
+ * DISPATCH_PROFILE started ends here, and writes its report. */
 DP_API DP_MUST_USE dp_status dp_profile_start(unsigned flags);
 
-/* Ends the recording, and waits for the devices that it has used. What other threads are still in
- * is left out. No scope owns the result. */
+/* Ends the recording, and waits for the devices that it has used. Calls that are still running on
+ * other threads are left out. No scope owns the result. */
 DP_API DP_MUST_USE dp_profile *dp_profile_stop(void);
 
 /* NULL is ignored. */
@@ -35,8 +35,8 @@ DP_API void dp_profile_destroy(dp_profile *profile);
 /* Later releases may add kinds, and members at the end of a row. */
 typedef enum dp_row_kind {
     DP_ROW_OPERATOR = 1,
-    DP_ROW_NODE,   /* of backward */
-    DP_ROW_RANGE,  /* the host's, or the replay of a graph */
+    DP_ROW_NODE,   /* an autograd node, in backward */
+    DP_ROW_RANGE,  /* a range of the host's, or the replay of a CUDA graph */
     DP_ROW_KERNEL, /* these two need CUPTI */
     DP_ROW_COPY,
 } dp_row_kind;
@@ -48,14 +48,15 @@ typedef struct dp_profile_row {
     int64_t calls;
     int64_t cpu_total, cpu_self, device_total; /* in nanoseconds */
     int64_t cpu_bytes, device_bytes;           /* of new tensors, whether or not they lasted */
-    int64_t cpu_peak,
-        device_peak; /* no sums: the most bytes in use once a call had made a tensor */
+    int64_t cpu_peak, device_peak; /* not sums: the most bytes in use after a call made a tensor */
 } dp_profile_row;
 
-/* Each row in turn, from 0, and then NULL. They last as long as the profile. */
+/* The row at `index`, counting from 0, or NULL past the last row. Rows last as long as the
+ * profile. */
 DP_API const dp_profile_row *dp_profile_row_at(const dp_profile *profile, int index);
 
-/* How much a profile has left out in order to stay within its bounds. Its outputs say what. */
+/* How many records a profile has dropped to keep its memory bounded. The table and the timeline say
+ * what was dropped. */
 DP_API int64_t dp_profile_dropped(const dp_profile *profile);
 
 typedef enum dp_row_order {
@@ -68,7 +69,8 @@ typedef enum dp_row_order {
     DP_BY_PEAK,
 } dp_row_order;
 
-/* The largest rows; all of them if `row_limit` is 0. A NULL `path` is standard error. */
+/* Writes the `row_limit` largest rows, or all rows if `row_limit` is 0. A NULL `path` means
+ * standard error. */
 DP_API dp_status dp_profile_write_table(const dp_profile *profile, const char *path,
                                         dp_row_order order, int row_limit);
 
@@ -79,8 +81,8 @@ DP_API dp_status dp_profile_write_timeline(const dp_profile *profile, const char
 DP_API dp_status dp_set_nvtx(bool enabled);
 
 /* A range of this thread's work, under a name that is copied. Ranges nest, and a pop with none open
- * is ignored. One that a kernel or a hook leaves open ends with it. They do nothing unless a
- * profile or NVTX is on. */
+ * is ignored. A range that a kernel or a hook leaves open ends when that kernel or hook returns.
+ * Ranges do nothing unless a profile or NVTX is on. */
 DP_API void dp_range_push(const char *name);
 DP_API void dp_range_pop(void);
 

@@ -1,10 +1,11 @@
 /* Generators of random numbers.
  *
- * A generator is a seed, and a position in the stream that Philox 4x32-10 gives for it. What an
- * operator draws depends on those alone, and not on threads or strides. Uniform numbers, integers,
- * permutations and dropout masks are the same on every device and processor; normal numbers are the
- * same to within rounding. Any of these functions and operators may be called from several threads
- * at once, and then each operator takes a stretch of the stream that no other does. */
+ * A generator is a seed, and a position in the stream that Philox 4x32-10 gives for it. The numbers
+ * that an operator generates depend only on the seed and the position, and not on threads or
+ * strides. Uniform numbers, integers, permutations and dropout masks are the same on every device
+ * and processor; normal numbers are the same to within rounding. Any of these functions and
+ * operators may be called from several threads at once, and then each operator takes a range of the
+ * stream that no other operator uses. */
 #ifndef LIBDISPATCH_RANDOM_H
 #define LIBDISPATCH_RANDOM_H
 
@@ -23,7 +24,8 @@ DP_API dp_generator *dp_default_generator(dp_device device);
 /* A generator of the host's own, which serves any device. */
 DP_API DP_MUST_USE dp_generator *dp_generator_create(uint64_t seed);
 
-/* Work that is already enqueued does not need the generator. NULL and default ones are ignored. */
+/* Work that is already enqueued does not need the generator. NULL and default generators are
+ * ignored. */
 DP_API void dp_generator_destroy(dp_generator *generator);
 
 /* All that a generator holds. It can be saved, and given to any generator in any process. */

@@ -12,23 +12,25 @@
 
 DP_BEGIN_C
 
-/* What one file held, or one model's shards. No scope owns it, and threads may read it at once. */
+/* The tensors of one file, or of one model's shards. No scope owns this object, and several threads
+ * may read it at once. */
 typedef struct dp_safetensors dp_safetensors;
 
 /* The ways to load, of which dp_safetensors_load takes one. */
 enum {
     DP_SAFETENSORS_NO_MMAP = 1, /* reads the tensors, as flags of 0 do */
-    /* Maps those that it can, for a file that nothing will write in place. Such a write changes
-     * them, and using them once the file is cut short raises SIGBUS. The file may still be deleted,
-     * or replaced as dp_safetensors_save replaces it. */
+    /* Maps the tensors into memory where it can. Use it only for a file that nothing will write in
+     * place: such a write changes the tensors, and using them after the file is truncated raises
+     * SIGBUS. The file may still be deleted, or replaced as dp_safetensors_save replaces it. */
     DP_SAFETENSORS_MMAP = 2,
 };
 
-/* Checks a file, and makes a contiguous CPU tensor of each entry. Writing to one never changes the
- * file. `path` may also be an index of shards, such as model.safetensors.index.json. */
+/* Checks a file, and makes a contiguous CPU tensor of each entry. Writing to a loaded tensor never
+ * changes the file. `path` may also be an index of shards, such as model.safetensors.index.json. */
 DP_API DP_MUST_USE dp_safetensors *dp_safetensors_load(const char *path, unsigned flags);
 
-/* Ends the lists below. Tensors that have other handles live on. NULL is ignored. */
+/* Frees `file`, and the lists that the functions below return. Tensors that have other handles stay
+ * valid. NULL is ignored. */
 DP_API void dp_safetensors_destroy(dp_safetensors *file);
 
 /* A new handle to the tensor of that name. DP_ERROR_NOT_FOUND where dp_safetensors_has is false,
@@ -36,18 +38,17 @@ DP_API void dp_safetensors_destroy(dp_safetensors *file);
 DP_API DP_MUST_USE dp_tensor *dp_safetensors_get(const dp_safetensors *file, const char *name);
 DP_API bool dp_safetensors_has(const dp_safetensors *file, const char *name);
 
-/* Everything, borrowed from `file`, in the form that dp_safetensors_save takes. The names are in
- * strcmp's order and end with NULL, and the tensors are in the order of their names. If any
- * cannot be got, the names still include it, and dp_safetensors_tensors fails. */
+/* All names, tensors and metadata, borrowed from `file`, as dp_safetensors_save takes them. The
+ * names are in strcmp's order and end with NULL, and the tensors are in the order of their names.
+ * If a tensor is unsupported, the names still include it, and dp_safetensors_tensors fails. */
 DP_API const char *const *dp_safetensors_names(const dp_safetensors *file);
 DP_API dp_tensors dp_safetensors_tensors(const dp_safetensors *file);
 DP_API const char *const *dp_safetensors_metadata(const dp_safetensors *file);
 
-/* Saves tensors, with any strides and on any devices, each under its one of `names`. `metadata` may
- * be NULL, and `flags` is 0. `path` holds the old file or the whole new one at every moment, and
- * the new one is on the disk when this succeeds. A symbolic link is followed, and permissions are
- * kept.
- */
+/* Saves tensors, with any strides and on any devices, each under the name at the same index of
+ * `names`. `metadata` may be NULL, and `flags` is 0. `path` holds the old file or the whole new one
+ * at every moment, and the new one is on the disk when this succeeds. A symbolic link is followed,
+ * and permissions are kept. */
 DP_API DP_MUST_USE dp_status dp_safetensors_save(const char *path, const char *const *names,
                                                  dp_tensors tensors, const char *const *metadata,
                                                  unsigned flags);

@@ -24,23 +24,24 @@ DP_API void dp_release(dp_tensor *tensor);
 /* A new handle to the same tensor, owned like any other result. */
 DP_API DP_MUST_USE dp_tensor *dp_ref(const dp_tensor *tensor);
 
-/* Hands a handle from the innermost scope to the one around it. Given a handle that the innermost
- * scope does not hold, such as an argument, it makes a new one for the enclosing scope. */
+/* Moves a handle from the innermost scope to the enclosing scope. Given a handle that the innermost
+ * scope does not hold, such as an argument, it makes a new handle for the enclosing scope. */
 DP_API DP_MUST_USE dp_tensor *dp_escape(const dp_tensor *tensor);
 
 /* Takes a handle out of all scopes: it lasts until dp_release, on any thread. */
 DP_API dp_tensor *dp_keep(dp_tensor *tensor);
 
-/* Releases `previous`, and returns a new handle to `next` that is owned as `previous` was. So
- * `h = dp_carry(h, step(h));` passes a tensor from one step of a loop to the next, though each step
- * has a scope. If `next` is NULL or DP_NONE, so is the result. If `previous` is, this is dp_escape
- * of `next`. */
+/* Releases `previous`, and returns a new handle to `next` that is owned as `previous` was. In a
+ * loop, the statement `h = dp_carry(h, step(h));` passes a tensor from one step of a loop to the
+ * next, though each step has a scope. If `next` is NULL or DP_NONE, so is the result. If `previous`
+ * is NULL or DP_NONE, this is dp_escape of `next`. */
 DP_API DP_MUST_USE dp_tensor *dp_carry(dp_tensor *previous, const dp_tensor *next);
 
-/* A list of tensors that an operator returns is one result, and these do for it what their
- * namesakes do for a tensor. Its `count` is -1 after a failure, which they pass through. Its
- * `tensors` are borrowed from it: dp_ref gives one a life of its own. Its tag is
- * DP_TAG_OWNED_TENSORS. Any other list is copied by dp_escape_list, and ignored by the rest. */
+/* A list of tensors that an operator returns is one result, with the tag DP_TAG_OWNED_TENSORS.
+ * These functions do for such a list what dp_release, dp_escape and dp_keep do for a tensor. After
+ * a failure the list's `count` is -1, and these functions pass that list through. The list owns its
+ * `tensors`: use dp_ref for a handle that outlives the list. Any other list is copied by
+ * dp_escape_list, and ignored by the other two functions. */
 DP_API void dp_release_list(dp_tensors list);
 DP_API DP_MUST_USE dp_tensors dp_escape_list(dp_tensors list);
 DP_API dp_tensors dp_keep_list(dp_tensors list);

@@ -18,16 +18,16 @@ typedef void dp_deleter(void *context);
 /* A tensor over the host's own memory on `device`, with no copy. `data` is aligned to its dtype.
  * `strides` count elements and are not negative; DP_ABSENT means row-major. `deleter(context)`,
  * unless NULL, runs once no tensor uses the memory; on failure it does not run at all. If operators
- * on it are still queued then, a later call runs it, on any thread: dp_synchronize at the latest.
- */
+ * on the memory are still queued then, the free is deferred, and a later call on any thread runs
+ * the deleter: dp_synchronize at the latest. */
 DP_API DP_MUST_USE dp_tensor *dp_wrap(void *data, dp_dtype dtype, dp_ints sizes, dp_ints strides,
                                       dp_device device, dp_deleter *deleter, void *context);
 
 /* The tensor with another dtype or on another device. Copies only if either differs. */
 DP_API DP_MUST_USE dp_tensor *dp_to(const dp_tensor *tensor, dp_options options);
 
-/* Copies the elements to `data` in row-major order, converted to `dtype`. `count` is the room
- * there, in elements, and must equal dp_numel. Waits for the tensor's device. */
+/* Copies the elements to `data` in row-major order, converted to `dtype`. `count` is the capacity
+ * of `data`, in elements, and must equal dp_numel. Waits for the tensor's device. */
 DP_API DP_MUST_USE dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype,
                                         int64_t count);
 
@@ -38,8 +38,9 @@ DP_API DP_MUST_USE dp_status dp_item(const dp_tensor *tensor, double *value);
 DP_API dp_status dp_print(const dp_tensor *tensor);
 
 /* The address of the first element, on the tensor's device. The rest follow by dp_stride, which is
- * row-major order only where dp_is_contiguous says so. May be NULL if there are no elements, and is
- * on the Meta device. A sparse tensor has no such address, nor strides, nor a storage offset. */
+ * row-major order only where dp_is_contiguous says so. The address may be NULL if there are no
+ * elements, and is always NULL on the Meta device. A sparse tensor has no such address, nor
+ * strides, nor a storage offset. */
 DP_API void *dp_data(const dp_tensor *tensor);
 
 /* On failure the next five give DP_INVALID_SIZE, which dp_dim narrows to a negative int. */
@@ -54,13 +55,14 @@ DP_API int64_t dp_stride(const dp_tensor *tensor, int64_t dim);
 /* How many elements of the storage come before the first, as dp_as_strided counts. */
 DP_API int64_t dp_storage_offset(const dp_tensor *tensor);
 
-/* All sizes or strides, borrowed from the tensor. They outlast it until the thread has freed 1,024
- * more tensors whose sizes or strides were asked for. On failure, a list with a count of -1, which
- * fails the call that it is passed to as a NULL tensor would. */
+/* All sizes or strides, borrowed from the tensor. The lists stay valid after the tensor's release,
+ * until the thread has freed 1,024 more tensors whose sizes or strides were asked for. On failure,
+ * a list with a count of -1, which fails the call that it is passed to as a NULL tensor would. */
 DP_API dp_ints dp_sizes(const dp_tensor *tensor);
 DP_API dp_ints dp_strides(const dp_tensor *tensor);
 
-/* On failure these give DP_INVALID_DTYPE, DP_INVALID_DEVICE, both, and false. */
+/* On failure dp_dtype_of returns DP_INVALID_DTYPE, dp_device_of returns DP_INVALID_DEVICE,
+ * dp_options_of returns both, and dp_is_contiguous returns false. */
 DP_API dp_dtype dp_dtype_of(const dp_tensor *tensor);
 DP_API dp_device dp_device_of(const dp_tensor *tensor);
 DP_API dp_options dp_options_of(const dp_tensor *tensor);

@@ -74,10 +74,10 @@ typedef struct dp_options {
     bool pin_memory;
 } dp_options;
 
-/* PyTorch's name, such as "float32"; NULL for what is no dtype. */
+/* PyTorch's name, such as "float32". NULL if `dtype` is invalid. */
 DP_API const char *dp_dtype_name(dp_dtype dtype);
 
-/* The bytes in one element; -1 for what is no dtype. */
+/* The bytes in one element, or -1 if `dtype` is invalid. */
 DP_API int dp_dtype_size(dp_dtype dtype);
 
 static inline dp_device dp_cpu(void) {
@@ -90,7 +90,7 @@ static inline dp_device dp_cuda(int index) {
     return device;
 }
 
-/* Its tensors have shapes and dtypes, but no data. */
+/* Tensors on the Meta device have shapes and dtypes, but no data. */
 static inline dp_device dp_meta(void) {
     const dp_device device = {DP_META, 0};
     return device;

@@ -45,7 +45,7 @@ static dp_status backward(const dp_tensor *root, const dp_tensor *gradient, unsi
     DP_TRY(dp_status_of(gradient));
     if (dp_is_watching(DP_WATCH_DOT)) dp_hooks.watch_backward(dp_tensor_list(&root, 1));
     __attribute__((cleanup(release_edge))) dp_edge edge = {0};
-    DP_TRY(dp_edge_of(root->impl, &edge));
+    DP_TRY(dp_gradient_edge(root->impl, &edge));
     return dp_run_backward((dp_edges){&edge, 1}, &gradient, (dp_edges){0}, flags, NULL);
 }
 
@@ -68,7 +68,7 @@ static dp_status find_edges(dp_edges *list, dp_tensors tensors) {
     list->edges = dp_scratch(tensors.count, sizeof(dp_edge));
     DP_TRY(dp_status_of(list->edges));
     for (; list->count < tensors.count; list->count++)
-        DP_TRY(dp_edge_of(tensors.tensors[list->count]->impl, &list->edges[list->count]));
+        DP_TRY(dp_gradient_edge(tensors.tensors[list->count]->impl, &list->edges[list->count]));
     return DP_OK;
 }
 
@@ -108,10 +108,10 @@ static dp_status find_gradients(dp_tensors outputs, dp_tensors output_grads, dp_
         DP_TRY(dp_status_of(seeds[i]));
     }
     if (dp_is_watching(DP_WATCH_DOT)) dp_hooks.watch_backward(outputs);
-    __attribute__((cleanup(release_edges))) dp_edges roots = {0}, goals = {0};
+    __attribute__((cleanup(release_edges))) dp_edges roots = {0}, requested = {0};
     DP_TRY(find_edges(&roots, outputs));
-    DP_TRY(find_edges(&goals, inputs));
-    DP_TRY(dp_run_backward(roots, seeds, goals, flags, gradients));
+    DP_TRY(find_edges(&requested, inputs));
+    DP_TRY(dp_run_backward(roots, seeds, requested, flags, gradients));
     for (int i = 0; i < inputs.count; i++)
         if (!gradients[i] && !(flags & DP_ALLOW_UNUSED))
             return DP_FAIL(DP_ERROR_AUTOGRAD,

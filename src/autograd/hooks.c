@@ -1,7 +1,7 @@
 /* No lock is held while a hook or its deleter runs, so either may call anything. */
 #include "autograd/hooks.h"
 
-#include "autograd/own.h"
+#include "autograd/exclusive.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "tensor/handle.h"
@@ -11,15 +11,15 @@
 typedef struct dp_hook_link {
     struct dp_hook_link *newer;
     uint64_t serial;
-    int32_t refs; /* the node's, and one for each backward that is running it */
-    int output;
+    int32_t refcount; /* one for the node, and one for each backward that is running the hook */
+    int output_nr;
     dp_hook *function;
     dp_deleter *deleter;
     void *context;
 } hook_link;
 
 static void release_hook(hook_link *hook) {
-    if (!dp_drop_reference(&hook->refs)) return;
+    if (!dp_decref(&hook->refcount)) return;
     if (hook->deleter) hook->deleter(hook->context);
     dp_free(hook, sizeof *hook);
 }
@@ -33,10 +33,10 @@ void dp_drop_hooks(dp_node *node) {
 
 /* Goes by serial number, since a hook may have removed itself or others. */
 static hook_link *hold_next(const dp_node *node, uint64_t after) {
-    DP_LOCKED(DP_LOCK_GRAPH);
+    DP_LOCKED(DP_LOCK_AUTOGRAD);
     hook_link *hook = node->hooks;
     while (hook && hook->serial <= after) hook = hook->newer;
-    if (hook) dp_add_reference(&hook->refs);
+    if (hook) dp_incref(&hook->refcount);
     return hook;
 }
 
@@ -59,21 +59,21 @@ static dp_status run_hook(const hook_link *hook, dp_tensor **grad) {
     return dp_replace_kept(grad, dp_is_sparse(now) ? dp_to_dense(given) : dp_ref(given));
 }
 
-static void let_go_of_hook(hook_link *const *hook) {
+static void release_hook_at(hook_link *const *hook) {
     if (*hook) release_hook(*hook);
 }
 
 /* See Note [Shared gradients]. What a hook gives may be the host's, to write to again. */
 dp_status dp_run_hooks(dp_node *node, dp_tensor **grads, bool spans_streams) {
     for (uint64_t serial = 0;;) {
-        __attribute__((cleanup(let_go_of_hook))) hook_link *const hook = hold_next(node, serial);
+        __attribute__((cleanup(release_hook_at))) hook_link *const hook = hold_next(node, serial);
         if (!hook) return DP_OK;
         serial = hook->serial;
-        dp_tensor **grad = &grads[hook->output];
+        dp_tensor **grad = &grads[hook->output_nr];
         if (!*grad) continue;
-        DP_TRY(spans_streams ? dp_replace_kept(grad, dp_clone(*grad)) : dp_make_own(grad));
+        DP_TRY(spans_streams ? dp_replace_kept(grad, dp_clone(*grad)) : dp_make_exclusive(grad));
         DP_TRY(run_hook(hook, grad));
-        DP_TRY(dp_make_own(grad));
+        DP_TRY(dp_make_exclusive(grad));
     }
 }
 
@@ -82,8 +82,8 @@ static dp_status find_edge(const dp_tensor *tensor, dp_edge *edge) {
     if (!dp_needs_grad(tensor))
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "the tensor does not require gradients; see dp_require_grad");
-    DP_TRY(dp_edge_of(tensor->impl, edge));
-    dp_release_history(&edge->node->history);
+    DP_TRY(dp_gradient_edge(tensor->impl, edge));
+    dp_node_decref(&edge->node->header);
     return DP_OK;
 }
 
@@ -95,8 +95,8 @@ static dp_status add_hook(const dp_tensor *tensor, dp_hook *function, dp_deleter
     DP_TRY(find_edge(tensor, &edge));
     hook_link *hook = dp_alloc(sizeof *hook);
     DP_TRY(dp_status_of(hook));
-    DP_LOCKED(DP_LOCK_GRAPH);
-    *hook = (hook_link){NULL, ++serial, 1, edge.output, function, deleter, context};
+    DP_LOCKED(DP_LOCK_AUTOGRAD);
+    *hook = (hook_link){NULL, ++serial, 1, edge.output_nr, function, deleter, context};
     hook_link **end = &edge.node->hooks;
     while (*end) end = &(*end)->newer;
     __atomic_store_n(end, hook, __ATOMIC_RELAXED);
@@ -109,9 +109,10 @@ dp_status dp_add_hook(const dp_tensor *tensor, dp_hook *hook, dp_deleter *delete
 }
 
 static hook_link *unlink_hook(dp_edge edge, dp_hook *function, const void *context) {
-    DP_LOCKED(DP_LOCK_GRAPH);
+    DP_LOCKED(DP_LOCK_AUTOGRAD);
     for (hook_link **link = &edge.node->hooks, *hook; (hook = *link); link = &hook->newer) {
-        if (hook->output != edge.output || hook->function != function || hook->context != context)
+        if (hook->output_nr != edge.output_nr || hook->function != function ||
+            hook->context != context)
             continue;
         __atomic_store_n(link, hook->newer, __ATOMIC_RELAXED);
         return hook;

@@ -1,5 +1,5 @@
 /* The operators that change a tensor's own geometry or history, and not its elements. */
-#include "autograd/leaf.h"
+#include "autograd/accumulate_grad.h"
 #include "ops_kernels.h"
 
 /* Makes `self` what `view` is, which has just been made of it. */
@@ -10,15 +10,16 @@ static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self requires gradients, so as a leaf, as a view of one or under "
                             "DP_NO_GRAD it cannot change shape; use the plain variant");
-    dp_move_over(impl, view->impl);
-    if (view->impl->history) dp_join_history(impl, dp_node_of(view->impl), view->impl->output);
+    dp_set_geometry_from(impl, view->impl);
+    if (view->impl->history)
+        dp_join_history(impl, dp_grad_fn_of(view->impl), view->impl->output_nr);
     return self;
 }
 
 dp_tensor *as_strided_inplace(dp_tensor *self, dp_ints size, dp_ints stride,
                               dp_scalar storage_offset) {
     const dp_impl *impl = self->impl;
-    const bool may_have_views = !impl->base && !dp_is_only_reference(&impl->refs);
+    const bool may_have_views = !impl->base && !dp_refcount_is_one(&impl->refcount);
     const dp_tensor *view = dp_as_strided_ex(self, size, stride, storage_offset);
     /* Their gradients pass through its elements; and as an empty `out` it would drop their storage.
      */
@@ -54,14 +55,14 @@ dp_tensor *detach_inplace(dp_tensor *self) {
     if (impl->base)
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self is a view, whose history is its base's; use detach");
-    dp_history *history = impl->history;
+    dp_node_header *history = impl->history;
     /* Unless an autograd key has brought it here, this call is about to be counted as a write. */
     const uint64_t version = dp_version_of(impl);
-    if (history || (impl->history_count && impl->detached_version == version))
+    if (history || (impl->grad_fn_count && impl->detached_version == version))
         impl->detached_version = version + !(history && dp_grad_enabled());
     impl->history = NULL;
     impl->keys &= ~DP_AUTOGRAD_KEYS;
     impl->unrecorded_keys = 0;
-    dp_release_history(history);
+    dp_node_decref(history);
     return self;
 }

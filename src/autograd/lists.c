@@ -4,8 +4,8 @@
 #include "ops/copy/cat.h"
 #include "ops_kernels.h"
 
-static dp_status call_beneath(const char *name, dp_keys keys, const dp_value *arguments,
-                              dp_value *result) {
+static dp_status redispatch_by_name(const char *name, dp_keys keys, const dp_value *arguments,
+                                    dp_value *result) {
     DP_BELOW_AUTOGRAD;
     const dp_op *op = dp_find(name);
     DP_TRY(dp_status_of(op));
@@ -30,7 +30,7 @@ static void cat_backward(const dp_node *node, const dp_tensor *const *grads,
 dp_tensor *cat_autograd(dp_tensors tensors, int64_t dim) {
     const dp_value arguments[] = {tensors, dp_int(dim)};
     dp_value result;
-    if (call_beneath("aten::cat", dp_keys_of_list(tensors), arguments, &result) != DP_OK)
+    if (redispatch_by_name("aten::cat", dp_keys_of_list(tensors), arguments, &result) != DP_OK)
         return NULL;
     int64_t *lengths = dp_scratch(tensors.count, sizeof *lengths);
     if (!lengths) return NULL;
@@ -53,17 +53,17 @@ static void split_backward(const dp_node *node, const dp_tensor *const *grads,
 
 dp_tensors split_with_sizes_autograd(const dp_tensor *self, dp_ints split_sizes, int64_t dim) {
     const dp_value arguments[] = {dp_tensor_value(self), split_sizes, dp_int(dim)};
-    dp_tensors pieces;
-    if (call_beneath("aten::split_with_sizes", dp_keys_of(self), arguments, &pieces) != DP_OK)
+    dp_tensors views;
+    if (redispatch_by_name("aten::split_with_sizes", dp_keys_of(self), arguments, &views) != DP_OK)
         return dp_failed_list();
-    if (pieces.count == 0) return pieces;
+    if (views.count == 0) return views;
 
-    const dp_node_type type = {"SplitWithSizesBackward0", split_backward, 1, pieces.count, 1};
+    const dp_node_type type = {"SplitWithSizesBackward0", split_backward, 1, views.count, 1};
     dp_node *node = dp_as_built_in(dp_node_new(&type, &self));
     dp_node_save(node, DIM, dp_int(dim));
-    const bool is_attached = dp_node_is_ready(node) && dp_attach_list(node, 0, pieces) == DP_OK;
+    const bool is_attached = dp_node_is_ready(node) && dp_attach_list(node, 0, views) == DP_OK;
     dp_node_release(node);
     if (!is_attached) return dp_failed_list();
-    for (int i = 0; i < pieces.count; i++) pieces.tensors[i]->impl->is_piece = true;
-    return pieces;
+    for (int i = 0; i < views.count; i++) views.tensors[i]->impl->is_multi_output_view = true;
+    return views;
 }

@@ -1,8 +1,8 @@
 /* Building and freeing nodes. */
 #include "autograd/node.h"
 
+#include "autograd/accumulate_grad.h"
 #include "autograd/hooks.h"
-#include "autograd/leaf.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
 #include "base/hooks.h"
@@ -10,25 +10,25 @@
 #include "tensor/handle.h"
 #include <stdlib.h>
 
-static __thread uint64_t latest_number __attribute__((tls_model("initial-exec")));
+static __thread uint64_t latest_topological_nr __attribute__((tls_model("initial-exec")));
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
-    if (!node || !dp_drop_reference(&node->history.refs)) return;
+    if (!node || !dp_decref(&node->header.refcount)) return;
     node->next_dying = *dying;
     *dying = node;
 }
 
-/* By a list and not by recursion, since a graph can be deeper than any stack. */
-static void destroy(dp_history *history) {
-    dp_node *dying = (dp_node *)history;
+/* By a list and not by recursion, since an autograd graph can be deeper than any stack. */
+static void destroy(dp_node_header *header) {
+    dp_node *dying = (dp_node *)header;
     dying->next_dying = NULL;
     while (dying) {
         dp_node *node = dying;
         dying = node->next_dying;
         for (int i = 0; i < node->edge_count; i++) add_if_dying(&dying, node->edges[i].node);
         for (int i = 0; i < node->type->saved_count; i++)
-            if (!dp_is_absent(node->saved[i].value)) dp_forget_saved(&node->saved[i]);
-        if (dp_is_leaf_node(node)) dp_leaf_destroy(node);
+            if (!dp_is_absent(node->saved[i].value)) dp_reset_saved(&node->saved[i]);
+        if (dp_is_accumulate_grad(node)) dp_destroy_accumulate_grad(node);
         if (node->hooks) dp_drop_hooks(node);
         if (node->origin) free(node->origin);
         dp_free_small(node, node->bytes);
@@ -39,26 +39,26 @@ static void destroy(dp_history *history) {
 DP_INLINE dp_node *allocate(const dp_node_type *type, int edge_count, size_t extra) {
     const size_t edges_at = sizeof(dp_node) + extra;
     const size_t results_at = edges_at + (size_t)edge_count * sizeof(dp_edge);
-    const size_t saved_at = results_at + (size_t)type->result_count * sizeof(dp_result_form);
-    const size_t bytes = saved_at + (size_t)type->saved_count * sizeof(dp_saved);
+    const size_t saved_at = results_at + (size_t)type->result_count * sizeof(dp_result_metadata);
+    const size_t bytes = saved_at + (size_t)type->saved_count * sizeof(dp_saved_variable);
     dp_node *node = dp_alloc_small(bytes);
     if (!node) return NULL;
-    node->history = (dp_history){1, destroy};
+    node->header = (dp_node_header){1, destroy};
     node->type = type;
     node->edge_count = edge_count;
     node->is_broken = node->has_tensors = node->has_lists = false;
     node->allows_create_graph = node->allows_shared_grads = false;
-    node->holds = 0;
-    node->number = ++latest_number;
+    node->saved_refcount = 0;
+    node->topological_nr = ++latest_topological_nr;
     node->bytes = bytes;
     node->edges = (dp_edge *)((char *)node + edges_at);
-    node->results = (dp_result_form *)((char *)node + results_at);
-    node->saved = (dp_saved *)((char *)node + saved_at);
+    node->results = (dp_result_metadata *)((char *)node + results_at);
+    node->saved = (dp_saved_variable *)((char *)node + saved_at);
     node->hooks = NULL;
     node->origin = dp_is_watching(DP_WATCH_NAN) ? dp_hooks.describe_forward_call() : NULL;
-    node->pass = NULL;
+    node->call = NULL;
     node->target = NULL;
-    node->base_update = NULL;
+    node->copy_slices = NULL;
     for (int i = 0; i < type->result_count; i++) node->results[i].dtype = DP_ANY_DTYPE;
     for (int i = 0; i < type->saved_count; i++) node->saved[i].value.tag = DP_TAG_ABSENT;
     return node;
@@ -72,23 +72,23 @@ dp_node *dp_node_allocate(const dp_node_type *type, int edge_count, size_t extra
 
 void dp_node_release(dp_node *node) {
     if (!node) return;
-    if (node->base_update) { /* it holds the node in turn */
-        dp_release_history(&node->base_update->history);
-        node->base_update = NULL;
+    if (node->copy_slices) { /* it holds the node in turn */
+        dp_node_decref(&node->copy_slices->header);
+        node->copy_slices = NULL;
     }
-    dp_release_history(&node->history);
+    dp_node_decref(&node->header);
 }
 
-dp_status dp_edge_of(const dp_impl *tensor, dp_edge *edge) {
-    if (DP_UNLIKELY(dp_is_behind_base(tensor))) DP_TRY(dp_catch_up((dp_impl *)tensor));
-    *edge = (dp_edge){dp_node_of(tensor), tensor->output, tensor};
-    dp_add_reference(&tensor->history->refs);
+dp_status dp_gradient_edge(const dp_impl *tensor, dp_edge *edge) {
+    if (DP_UNLIKELY(dp_has_stale_grad_fn(tensor))) DP_TRY(dp_rebase_history((dp_impl *)tensor));
+    *edge = (dp_edge){dp_grad_fn_of(tensor), tensor->output_nr, tensor};
+    dp_incref(&tensor->history->refcount);
     return DP_OK;
 }
 
 DP_INLINE void number_after(dp_node *node, const dp_node *behind) {
-    if (DP_UNLIKELY(behind->number >= node->number))
-        node->number = latest_number = behind->number + 1;
+    if (DP_UNLIKELY(behind->topological_nr >= node->topological_nr))
+        node->topological_nr = latest_topological_nr = behind->topological_nr + 1;
 }
 
 void dp_set_edge(dp_node *node, int index, dp_edge edge) {
@@ -96,7 +96,8 @@ void dp_set_edge(dp_node *node, int index, dp_edge edge) {
     if (edge.node) number_after(node, edge.node);
 }
 
-/* A node that has its own copy of the type, and edges for `inputs`, which may be fewer than its. */
+/* A node that has its own copy of the type, and edges for `inputs`, which may be fewer than the
+ * type's input_count. */
 DP_INLINE dp_node *new_node(const dp_node_type *type, const dp_tensor *const *inputs, int count) {
     dp_node *node = allocate(type, type->input_count, sizeof *type);
     if (!node) return NULL;
@@ -105,7 +106,7 @@ DP_INLINE dp_node *new_node(const dp_node_type *type, const dp_tensor *const *in
     for (int i = 0; i < node->edge_count; i++) {
         node->edges[i].node = NULL;
         if (i >= count || !dp_needs_grad(inputs[i])) continue;
-        if (dp_edge_of(inputs[i]->impl, &node->edges[i]) != DP_OK) has_failed = true;
+        if (dp_gradient_edge(inputs[i]->impl, &node->edges[i]) != DP_OK) has_failed = true;
         else number_after(node, node->edges[i].node);
     }
     if (!has_failed) return node;
@@ -120,9 +121,10 @@ dp_node *dp_node_new(const dp_node_type *type, const dp_tensor *const *inputs) {
     return new_node(type, inputs, type->input_count);
 }
 
-dp_node *dp_new_dead_end(const char *culprit, dp_tensors inputs, int spare_edges,
-                         int result_count) {
-    /* The plan knows this type by its lack of a function, and finds the name in what it saved. */
+dp_node *dp_new_not_implemented_node(const char *culprit, dp_tensors inputs, int spare_edges,
+                                     int result_count) {
+    /* The backward task recognises this type by its NULL function, and finds the operator's name in
+     * saved slot 0. */
     const dp_node_type type = {"NotImplemented", NULL, inputs.count + spare_edges, result_count, 1};
     dp_node *node = new_node(&type, inputs.tensors, inputs.count);
     dp_node_save(node, 0, dp_string_value(culprit));
@@ -147,24 +149,24 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "cannot overwrite %s that requires gradients, except under DP_NO_GRAD",
                        base ? "a view of a leaf" : "a leaf");
-    if (base && !dp_follows_base(target))
+    if (base && !dp_is_differentiable_view(target))
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "cannot record a write to a view that was made under DP_NO_GRAD");
-    if (target->is_piece)
+    if (target->is_multi_output_view)
         return DP_FAIL(DP_ERROR_AUTOGRAD,
                        "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
-    for (int i = 0; target->history_count && !base->history && i < node->edge_count; i++) {
+    for (int i = 0; target->grad_fn_count && !base->history && i < node->edge_count; i++) {
         if (node->edges[i].node &&
             node->edges[i].tensor == target) { /* from before a detach_ of the base */
-            dp_release_history(&node->edges[i].node->history);
+            dp_node_decref(&node->edges[i].node->header);
             node->edges[i].node = NULL;
         }
     }
     /* Made before the write: failing after it would leave the base with a false history. */
-    node->base_update = dp_new_base_update(target, node);
-    return dp_status_of(node->base_update);
+    node->copy_slices = dp_new_copy_slices(target, node);
+    return dp_status_of(node->copy_slices);
 }
 
 dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *inputs,
@@ -177,60 +179,60 @@ dp_node *dp_node_new_in_place(const dp_node_type *type, const dp_tensor *const *
 
 bool dp_node_wants(const dp_node *node, int input) {
     if (!node || (unsigned)input >= (unsigned)node->edge_count) return false;
-    return node->pass ? node->pass->wanted[input] : node->edges[input].node != NULL;
+    return node->call ? node->call->wanted[input] : node->edges[input].node != NULL;
 }
 
 bool dp_node_is_ready(const dp_node *node) {
     return node && !node->is_broken;
 }
 
-void dp_describe_result(dp_node *node, int index, const dp_impl *tensor) {
-    dp_result_form *form = &node->results[index];
-    form->dtype = tensor->dtype;
-    form->device = tensor->device;
-    form->stream = tensor->device.type == DP_CPU || dp_is_leaf_node(node)
-                       ? NULL
-                       : dp_stream_to_remember(tensor->device);
-    form->ndim = tensor->ndim;
-    memcpy(form->sizes, tensor->sizes, sizeof form->sizes);
+void dp_set_result_metadata(dp_node *node, int index, const dp_impl *tensor) {
+    dp_result_metadata *metadata = &node->results[index];
+    metadata->dtype = tensor->dtype;
+    metadata->device = tensor->device;
+    metadata->stream = tensor->device.type == DP_CPU || dp_is_accumulate_grad(node)
+                           ? NULL
+                           : dp_stream_to_remember(tensor->device);
+    metadata->ndim = tensor->ndim;
+    memcpy(metadata->sizes, tensor->sizes, sizeof metadata->sizes);
 }
 
 /* The tensor takes over a reference. */
-static void give_history(dp_impl *tensor, dp_node *node, int index) {
-    tensor->history = &node->history;
-    tensor->history_count++;
-    tensor->unrecorded_keys = dp_is_leaf_node(node) ? 0 : DP_KEY_BIT(DP_KEY_READ_ONLY);
-    tensor->output = index;
+static void set_grad_fn(dp_impl *tensor, dp_node *node, int index) {
+    tensor->history = &node->header;
+    tensor->grad_fn_count++;
+    tensor->unrecorded_keys = dp_is_accumulate_grad(node) ? 0 : DP_KEY_BIT(DP_KEY_READ_ONLY);
+    tensor->output_nr = index;
     tensor->keys |= DP_KEY_BIT(DP_KEY_AUTOGRAD_CPU - DP_KEY_CPU + tensor->device.type);
 }
 
 void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
-    dp_history *previous = tensor->history;
-    dp_add_reference(&node->history.refs);
-    give_history(tensor, node, index);
+    dp_node_header *previous = tensor->history;
+    dp_incref(&node->header.refcount);
+    set_grad_fn(tensor, node, index);
     if (tensor->base) {
         tensor->base_keys = &tensor->base->keys;
-        tensor->history_count = tensor->base->history_count;
+        tensor->grad_fn_count = tensor->base->grad_fn_count;
     }
-    dp_release_history(previous);
+    dp_node_decref(previous);
 }
 
 void dp_set_history(dp_impl *tensor, dp_node *node, int index) {
-    dp_describe_result(node, index, tensor);
+    dp_set_result_metadata(node, index, tensor);
     dp_join_history(tensor, node, index);
 }
 
-/* A written kernel may attach the items of a list, which stay the list's. */
+/* A custom Autograd kernel may attach the items of a list, which stay the list's. */
 static void release_result(dp_tensor *result) {
     if (dp_may_release(result)) dp_release(result);
 }
 
-/* A kernel may return a tensor that it was given, whose own history has to stay. Or it may return a
+/* A kernel may return a tensor that it was given, whose own grad_fn has to stay. Or it may return a
  * view of a temporary, which as a base would have no history for later writes to build on. */
 static dp_tensor *make_distinct(dp_tensor *result) {
     dp_impl *impl = result->impl;
-    if (dp_is_only_reference(&impl->refs) && !impl->history) {
-        if (impl->base && !impl->base->history_count) dp_forget_base(impl);
+    if (dp_refcount_is_one(&impl->refcount) && !impl->history) {
+        if (impl->base && !impl->base->grad_fn_count) dp_forget_base(impl);
         return result;
     }
     const dp_geometry geometry = dp_geometry_of(impl);
@@ -261,10 +263,10 @@ dp_tensor *dp_node_attach(dp_node *node, int index, dp_tensor *result) {
     if (!result) return NULL;
     if (node->has_tensors) dp_find_saved_result(node, index, result->impl);
     /* After a write even a broken node is attached, so that backward fails and is not wrong. */
-    if (node->base_update) {
-        dp_describe_result(node, index, result->impl);
-        dp_set_history(result->impl->base, node->base_update, 0);
-        if (dp_rebase(result->impl) != DP_OK) return NULL;
+    if (node->copy_slices) {
+        dp_set_result_metadata(node, index, result->impl);
+        dp_set_history(result->impl->base, node->copy_slices, 0);
+        if (dp_rebase_written_view(result->impl) != DP_OK) return NULL;
     } else {
         dp_set_history(result->impl, node, index);
     }
@@ -285,14 +287,15 @@ dp_status dp_attach_list(dp_node *node, int first, dp_tensors list) {
 static bool is_fresh(const dp_tensor *result) {
     if (!dp_is_tensor(result)) return false;
     const dp_impl *impl = result->impl;
-    return dp_is_floating(impl->dtype) && !impl->history && impl->storage == &impl->home &&
-           dp_is_only_reference(&impl->refs) && dp_is_only_reference(&impl->home.refs);
+    return dp_is_floating(impl->dtype) && !impl->history &&
+           impl->storage == &impl->inline_storage && dp_refcount_is_one(&impl->refcount) &&
+           dp_refcount_is_one(&impl->inline_storage.refcount);
 }
 
 dp_tensor *dp_node_finish(dp_node *node, dp_tensor *result) {
     if (dp_node_is_ready(node) && !node->target && is_fresh(result)) {
-        dp_describe_result(node, 0, result->impl);
-        give_history(result->impl, node, 0);
+        dp_set_result_metadata(node, 0, result->impl);
+        set_grad_fn(result->impl, node, 0);
         return result;
     }
     result = dp_node_attach(node, 0, result);

@@ -5,8 +5,8 @@
 #include <libdispatch/internal/glue.h>
 #include <libdispatch/ops.h>
 
-static dp_status call_below(const dp_op *op, dp_context context, const dp_value *arguments,
-                            dp_value *results) {
+static dp_status redispatch_below_autograd(const dp_op *op, dp_context context,
+                                           const dp_value *arguments, dp_value *results) {
     DP_BELOW_AUTOGRAD;
     return dp_redispatch(op, dp_keys_below_autograd(context), arguments, results);
 }
@@ -18,7 +18,8 @@ static const dp_tensor *written_tensor(const dp_op *op, const dp_value *argument
     return NULL;
 }
 
-/* Whether the operator writes nothing, or one tensor and gives no other. A node follows no more. */
+/* Whether the operator writes nothing, or one tensor and gives no other. A node can record no other
+ * pattern of writes. */
 static bool has_simple_writes(const dp_op *op) {
     int count = 0;
     for (int i = 0; i < op->argument_count; i++)
@@ -46,15 +47,15 @@ static dp_status refuse_gradients(const dp_op *op, const dp_value *arguments, bo
     return DP_OK;
 }
 
-/* Calls the kernel beneath, makes `made` the history of the tensor that it writes, and releases it.
- */
+/* Redispatches, makes the node `made` the grad_fn of the tensor that the call writes, and releases
+ * the node. */
 static dp_status write_under(dp_node *made, const dp_op *op, dp_context context,
                              const dp_value *arguments, dp_value *results) {
     DP_HELD_NODE(node) = made;
     DP_TRY(dp_status_of(node));
     dp_tensor *target = (dp_tensor *)written_tensor(op, arguments);
     DP_TRY(dp_prepare_in_place(node, target->impl));
-    DP_TRY(call_below(op, context, arguments, results));
+    DP_TRY(redispatch_below_autograd(op, context, arguments, results));
     return dp_status_of(dp_node_attach(node, 0, target));
 }
 
@@ -71,7 +72,7 @@ dp_status dp_autograd_none(const dp_op *op, dp_context context, const dp_value *
     static const dp_node_type overwritten = {"ZeroBackward0", zero_backward, 1, 1, 0};
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, true, UNRECORDED_WRITES));
     const dp_tensor *target = written_tensor(op, arguments);
-    if (!dp_needs_grad(target)) return call_below(op, context, arguments, results);
+    if (!dp_needs_grad(target)) return redispatch_below_autograd(op, context, arguments, results);
     return write_under(dp_as_built_in(dp_node_new(&overwritten, &target)), op, context, arguments,
                        results);
 }
@@ -82,7 +83,8 @@ static int count_tensors(const dp_value *values, int count) {
     return total;
 }
 
-static dp_node *new_dead_end_for(const dp_op *op, const dp_value *arguments, int result_count) {
+static dp_node *new_not_implemented_for(const dp_op *op, const dp_value *arguments,
+                                        int result_count) {
     DP_SCOPE;
     const int count = count_tensors(arguments, op->argument_count);
     const dp_tensor **inputs = dp_scratch(count, sizeof(dp_tensor *)), **next = inputs;
@@ -91,7 +93,7 @@ static dp_node *new_dead_end_for(const dp_op *op, const dp_value *arguments, int
         const dp_tensors tensors = dp_tensors_in(&arguments[i]);
         for (int each = 0; each < tensors.count; each++) *next++ = tensors.tensors[each];
     }
-    return dp_new_dead_end(op->name, dp_tensor_list(inputs, count), 0, result_count);
+    return dp_new_not_implemented_node(op->name, dp_tensor_list(inputs, count), 0, result_count);
 }
 
 /* After a failure, the results are left to the scope that the dispatcher has around the kernel. */
@@ -111,9 +113,11 @@ dp_status dp_autograd_missing(const dp_op *op, dp_context context, const dp_valu
                               dp_value *results) {
     if (!has_simple_writes(op)) DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_WRITES));
     if (written_tensor(op, arguments))
-        return write_under(new_dead_end_for(op, arguments, 1), op, context, arguments, results);
-    DP_TRY(call_below(op, context, arguments, results));
-    dp_node *node = new_dead_end_for(op, arguments, count_tensors(results, op->result_count));
+        return write_under(new_not_implemented_for(op, arguments, 1), op, context, arguments,
+                           results);
+    DP_TRY(redispatch_below_autograd(op, context, arguments, results));
+    dp_node *node =
+        new_not_implemented_for(op, arguments, count_tensors(results, op->result_count));
     const dp_status status = attach_results(node, op, results);
     dp_node_release(node);
     return status;
@@ -135,5 +139,5 @@ dp_status dp_autograd_out(const dp_op *op, dp_context context, const dp_value *a
     /* Bools and indices have no gradient to lose. */
     if (writes_floats(op, arguments))
         DP_TRY(refuse_gradients(op, arguments, false, UNRECORDED_OUT));
-    return call_below(op, context, arguments, results);
+    return redispatch_below_autograd(op, context, arguments, results);
 }

@@ -4,17 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-union dp_piece {
-    union dp_piece *older;
+union dp_arena_chunk {
+    union dp_arena_chunk *older;
     max_align_t alignment;
 };
 
 void *dp_arena_alloc(dp_arena *arena, size_t bytes) {
-    union dp_piece *piece = dp_alloc_record(sizeof *piece + bytes);
-    if (!piece) return NULL;
-    piece->older = arena->newest;
-    arena->newest = piece;
-    return piece + 1;
+    union dp_arena_chunk *chunk = dp_alloc_record(sizeof *chunk + bytes);
+    if (!chunk) return NULL;
+    chunk->older = arena->newest;
+    arena->newest = chunk;
+    return chunk + 1;
 }
 
 char *dp_arena_text(dp_arena *arena, const char *text, size_t length) {
@@ -23,12 +23,12 @@ char *dp_arena_text(dp_arena *arena, const char *text, size_t length) {
 }
 
 void dp_arena_free(dp_arena *arena) {
-    /* The arena may itself be in one of its pieces. */
-    union dp_piece *piece = arena->newest;
+    /* The arena may itself be in one of its chunks. */
+    union dp_arena_chunk *chunk = arena->newest;
     arena->newest = NULL;
-    while (piece) {
-        union dp_piece *older = piece->older;
-        free(piece);
-        piece = older;
+    while (chunk) {
+        union dp_arena_chunk *older = chunk->older;
+        free(chunk);
+        chunk = older;
     }
 }

@@ -1,15 +1,16 @@
-/* Many small pieces of memory with one lifetime, for parsers. */
+/* Many small allocations with one lifetime, for parsers. */
 #ifndef DP_BASE_ARENA_H
 #define DP_BASE_ARENA_H
 
 #include <stddef.h>
 
-/* All zeros is an empty one. */
+/* A zeroed dp_arena is empty. */
 typedef struct dp_arena {
-    union dp_piece *newest;
+    union dp_arena_chunk *newest;
 } dp_arena;
 
-/* Zeroed memory, and a copy of some text with a null after it. Both set the error on failure. */
+/* These return zeroed memory, and a null-terminated copy of some text. Both set the error on
+ * failure. */
 void *dp_arena_alloc(dp_arena *arena, size_t bytes);
 char *dp_arena_text(dp_arena *arena, const char *text, size_t length);
 

@@ -149,14 +149,14 @@ bool dp_is_other_failure(dp_value value) {
     }
 }
 
-void dp_keep_error(dp_kept_error *kept) {
+void dp_save_error(dp_saved_error *kept) {
     const struct dp_failure *failure = dp_this_thread.failure;
     kept->code = dp_error_code();
     kept->count = dp_this_thread.error_count;
     if (kept->code != DP_OK) kept->cause = failure ? failure->cause : (dp_cause){.detail = NO_ROOM};
 }
 
-void dp_restore_error(const dp_kept_error *kept) {
+void dp_restore_error(const dp_saved_error *kept) {
     if (kept->code != DP_OK) set_cause(&kept->cause);
     dp_this_thread.error = kept->code;
     dp_this_thread.error_count = kept->count;

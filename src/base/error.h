@@ -11,28 +11,33 @@ dp_set_error_v(dp_status code, const char *format, va_list arguments);
 /* dp_fail_in, for a pointer. */
 #define DP_FAIL_NULL_IN(...) (dp_fail_in(__VA_ARGS__), (void *)0)
 
-/* Fails `caller` over an argument that is NULL. That is how an earlier failure arrives, so its
- * message stands if there is one, and goes on to name these two. They must outlive it. */
+/* Fails `caller` because `argument` is NULL. A NULL is how an earlier failure arrives, so the
+ * earlier message stays if there is one, and goes on to name `caller` and `argument`. Both strings
+ * must outlive the message. */
 DP_COLD dp_status dp_fail_on_null(const char *caller, const char *argument);
 
-/* Makes the latest failure one of dp_size or the like, and returns DP_INVALID_SIZE. */
+/* Marks the latest failure as coming from dp_size or a similar accessor, and returns
+ * DP_INVALID_SIZE. */
 DP_COLD int64_t dp_invalid_size(void);
 
 /* dp_is_failure, for what is not a tensor. */
 bool dp_is_other_failure(dp_value value);
 
-/* Whether the value is what a failed call returns. While the latest failure is of a size, so is any
- * integer that could have been computed from that. */
+/* Whether the value is what a failed call returns. While the latest failure comes from a size
+ * accessor, any integer that could have been computed from DP_INVALID_SIZE counts as a failure
+ * too. */
 static inline bool dp_is_failure(dp_value value) {
     return value.tag == DP_TAG_TENSOR ? !value.tensor : dp_is_other_failure(value);
 }
 
-/* `count` is the thread's count of errors, from before some code that the library did not write. */
+/* Whether code from outside the library has set an error. `count` is the thread's error_count from
+ * before that code ran. */
 static inline bool dp_has_failed_since(uint32_t count) {
     return dp_this_thread.error_count != count && dp_error_code() != DP_OK;
 }
 
-/* Passes on the failure of such code. An error from before it is not its reason. */
+/* Returns the status for a failure of code from outside the library. An error that was set before
+ * that code ran is not taken as the reason. */
 static inline dp_status dp_failure_since(uint32_t count, dp_status code, const char *culprit) {
     if (dp_has_failed_since(count)) return dp_error_code();
     return DP_FAIL(code, "%s failed without saying why", culprit);
@@ -63,24 +68,24 @@ typedef struct dp_cause {
     dp_null_use first_use, latest_use; /* since the message was last read */
     bool is_of_size;                   /* dp_size or the like has given DP_INVALID_SIZE for it */
     bool is_read;
-    bool is_old; /* it had been read before those uses, so they may have nothing to do with it */
+    bool is_old; /* was read before the NULL uses, so they may be unrelated to it */
     char detail[768];
 } dp_cause;
 
 /* A thread's error, set aside while a call that succeeds meets failures on its way. */
-typedef struct dp_kept_error {
+typedef struct dp_saved_error {
     dp_status code;
     uint32_t count;
     dp_cause cause;
-} dp_kept_error;
+} dp_saved_error;
 
-void dp_keep_error(dp_kept_error *kept);
-void dp_restore_error(const dp_kept_error *kept);
+void dp_save_error(dp_saved_error *kept);
+void dp_restore_error(const dp_saved_error *kept);
 
-/* Those two, to the end of the block. */
-#define DP_KEEP_ERROR                                                                              \
-    __attribute__((cleanup(dp_restore_error))) dp_kept_error kept_error;                           \
-    dp_keep_error(&kept_error)
+/* Saves the thread's error, and restores it at the end of the block. */
+#define DP_PRESERVE_ERROR                                                                          \
+    __attribute__((cleanup(dp_restore_error))) dp_saved_error saved_error;                         \
+    dp_save_error(&saved_error)
 
 /* "[1, 0]" for an element's index in row-major order, or nothing if there are no dimensions. */
 dp_text dp_index_text(const dp_tensor *tensor, int64_t index);

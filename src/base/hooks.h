@@ -1,5 +1,5 @@
 /* Note [Hooks]
- * A layer links only to the layers beneath it. Where it needs a higher one, it calls through this
+ * A layer links only to the layers beneath it. Where it needs a higher layer, it calls through this
  * table, which src/hooks.c fills in above them all. The table is constant data, so no constructor
  * has to run first, or to survive a static link. */
 #ifndef DP_BASE_HOOKS_H
@@ -41,11 +41,11 @@ typedef struct dp_hook_table {
     void (*note_path)(const char *words);
     dp_status (*watch_work)(const dp_work *work, dp_status (*run)(void *), void *context);
     dp_boxed_kernel *watch_kernel;
-    const dp_kernel *(*check_kernel)(dp_key key);
+    const dp_kernel *(*debug_fallback)(dp_key key);
     void (*watch_failure)(const char *name, const char *cause, bool is_passed_on);
     dp_tensor *(*watch_handle)(const dp_impl *impl);
     void (*retire_handle)(dp_tensor *handle);
-    dp_status (*fail_on_followed)(const char *caller, const char *name, const dp_tensor *handle);
+    dp_status (*fail_on_tracked)(const char *caller, const char *name, const dp_tensor *handle);
     void (*free_later)(void *memory);
     void (*count_bytes)(dp_device device, int64_t bytes);
     char *(*describe_forward_call)(void);

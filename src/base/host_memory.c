@@ -12,8 +12,8 @@ static const size_t HUGE_PAGE_BYTES = (size_t)2 << 20;
 
 enum { HALF_WINDOW = 64 << 10, MOST_DELAYED = 1024 };
 
-static int64_t figures[DP_PEAK_BYTES_RESERVED + 1]; /* the bytes in use are as published */
-static dp_cache *all_caches;                        /* under DP_LOCK_CACHES */
+static int64_t stats[DP_PEAK_BYTES_RESERVED + 1]; /* the bytes in use are as published */
+static dp_cache *all_caches;                      /* under DP_LOCK_CACHES */
 
 typedef struct size_class {
     size_t index; /* DP_SIZE_CLASS_COUNT for what is too large to keep */
@@ -33,13 +33,13 @@ static size_class class_of(size_t bytes) {
 }
 
 static int64_t add(dp_statistic statistic, int64_t amount) {
-    return __atomic_add_fetch(&figures[statistic], amount, __ATOMIC_RELAXED);
+    return __atomic_add_fetch(&stats[statistic], amount, __ATOMIC_RELAXED);
 }
 
 /* Returns the peak. */
 static int64_t raise_peak(dp_statistic statistic, int64_t bytes) {
-    int64_t peak = __atomic_load_n(&figures[statistic], __ATOMIC_RELAXED);
-    while (bytes > peak && !__atomic_compare_exchange_n(&figures[statistic], &peak, bytes, true,
+    int64_t peak = __atomic_load_n(&stats[statistic], __ATOMIC_RELAXED);
+    while (bytes > peak && !__atomic_compare_exchange_n(&stats[statistic], &peak, bytes, true,
                                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
     return dp_max_i64(peak, bytes);
@@ -59,7 +59,7 @@ static void publish(dp_cache *cache, int64_t newly_reserved) {
     cache->ceiling = dp_min_i64(cache->bytes + HALF_WINDOW, DP_CACHE_LIMIT);
 }
 
-/* Returns how many there were. */
+/* Returns the number of blocks that it freed. */
 static int64_t free_all(dp_free_block **list) {
     int64_t count = 0;
     for (dp_free_block *block; (block = *list); count++) {
@@ -78,7 +78,7 @@ static void empty(dp_cache *cache) {
     publish(cache, -__atomic_exchange_n(&cache->bytes, 0, __ATOMIC_RELAXED));
 }
 
-/* NULL if there is no memory for one, and then the thread goes without. */
+/* NULL if there is no memory for a cache, and then the thread goes without a cache. */
 static dp_cache *this_threads_cache(void) {
     if (dp_this_thread.cache || !dp_clean_up_at_thread_exit()) return dp_this_thread.cache;
     dp_cache *cache = calloc(1, sizeof *cache);
@@ -190,7 +190,7 @@ void *dp_alloc_record(size_t bytes) {
 
 /* Needs DP_LOCK_CACHES. */
 static int64_t bytes_in_use(void) {
-    int64_t bytes = __atomic_load_n(&figures[DP_BYTES_RESERVED], __ATOMIC_RELAXED);
+    int64_t bytes = __atomic_load_n(&stats[DP_BYTES_RESERVED], __ATOMIC_RELAXED);
     for (const dp_cache *cache = all_caches; cache; cache = cache->next)
         bytes -= __atomic_load_n(&cache->bytes, __ATOMIC_RELAXED);
     return bytes;
@@ -198,15 +198,15 @@ static int64_t bytes_in_use(void) {
 
 int64_t dp_host_statistic(dp_statistic statistic) {
     if (statistic != DP_BYTES_IN_USE && statistic != DP_PEAK_BYTES_IN_USE)
-        return __atomic_load_n(&figures[statistic], __ATOMIC_RELAXED);
+        return __atomic_load_n(&stats[statistic], __ATOMIC_RELAXED);
     DP_LOCKED(DP_LOCK_CACHES);
     return statistic == DP_BYTES_IN_USE ? bytes_in_use() : raise_peak(statistic, bytes_in_use());
 }
 
 void dp_reset_host_peaks(void) {
     DP_LOCKED(DP_LOCK_CACHES);
-    __atomic_store_n(&figures[DP_PEAK_BYTES_IN_USE], bytes_in_use(), __ATOMIC_RELAXED);
-    __atomic_store_n(&figures[DP_PEAK_BYTES_RESERVED], dp_host_statistic(DP_BYTES_RESERVED),
+    __atomic_store_n(&stats[DP_PEAK_BYTES_IN_USE], bytes_in_use(), __ATOMIC_RELAXED);
+    __atomic_store_n(&stats[DP_PEAK_BYTES_RESERVED], dp_host_statistic(DP_BYTES_RESERVED),
                      __ATOMIC_RELAXED);
     for (dp_cache *cache = all_caches; cache; cache = cache->next)
         __atomic_store_n(&cache->floor, INT64_MAX, __ATOMIC_RELAXED);

@@ -28,7 +28,7 @@ typedef struct dp_cache {
     dp_free_block *lists[DP_SIZE_CLASS_COUNT];
     dp_free_block *oldest_delayed, *newest_delayed; /* these count among the bytes too */
     int delayed_count;
-    struct dp_cache *next; /* among all threads' */
+    struct dp_cache *next; /* in the list of all threads' caches */
 } dp_cache;
 
 /* What one thread may keep. AddressSanitizer has to see every free. */
@@ -59,7 +59,7 @@ static inline void dp_cache_push(dp_cache *cache, size_t size_class, size_t byte
     __atomic_store_n(&cache->bytes, cache->bytes + (int64_t)bytes, __ATOMIC_RELAXED);
 }
 
-/* The same, but only within the window. */
+/* As dp_cache_pop and dp_cache_push, but these fail if the cache's size would leave its window. */
 
 static inline void *dp_cache_take(dp_cache *cache, size_t size_class, size_t bytes) {
     if (DP_UNLIKELY(!cache || cache->bytes - (int64_t)bytes <

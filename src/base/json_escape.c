@@ -21,7 +21,7 @@ static int character_length(const unsigned char *text) {
 }
 
 /* Escapes one character, and returns where the next starts. */
-static const char *escape_one(char *to, const char *text) {
+static const char *json_escape_one(char *to, const char *text) {
     const unsigned char byte = (unsigned char)*text;
     const int length = character_length((const unsigned char *)text);
     if (length == 0) snprintf(to, LONGEST_ESCAPE, "\xef\xbf\xbd");
@@ -32,14 +32,14 @@ static const char *escape_one(char *to, const char *text) {
     return text + (length ? length : 1);
 }
 
-const char *dp_escape_text(char *to, size_t size, const char *text) {
+const char *dp_json_escape(char *to, size_t size, const char *text) {
     *to = '\0';
     for (char *end = to; *text && end + LONGEST_ESCAPE <= to + size; end += strlen(end))
-        text = escape_one(end, text);
+        text = json_escape_one(end, text);
     return to;
 }
 
-void dp_put_escaped(FILE *file, const char *text) {
+void dp_put_json_escaped(FILE *file, const char *text) {
     for (char escaped[LONGEST_ESCAPE]; *text; fputs(escaped, file))
-        text = escape_one(escaped, text);
+        text = json_escape_one(escaped, text);
 }

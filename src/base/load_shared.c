@@ -19,7 +19,7 @@ dp_status dp_load_cuda_backend(void) {
     void *module = dlopen(backend, RTLD_NOW | RTLD_LOCAL);
     void *symbol = module ? dlsym(module, "dp_cuda_register") : NULL;
     if (!symbol)
-        return DP_FAIL(DP_ERROR_DEVICE, DP_CUDA_EXCUSE "its backend cannot be loaded: %s",
+        return DP_FAIL(DP_ERROR_DEVICE, DP_NO_CUDA_PREFIX "its backend cannot be loaded: %s",
                        dlerror());
     dp_status (*register_backend)(void);
     memcpy(&register_backend, &symbol, sizeof symbol);

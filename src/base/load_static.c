@@ -1,5 +1,5 @@
-/* The static library opens no module: one would bring in the shared library, and with it a second
- * registry. It finds its CUDA backend in the host, if that linked it. */
+/* The static library opens no module, because a module would bring in the shared library, and with
+ * it a second registry. It finds its CUDA backend in the host, if that linked it. */
 #include "base/load.h"
 
 #include <libdispatch/kernel/error.h>
@@ -8,9 +8,9 @@ __attribute__((weak)) dp_status dp_cuda_register(void);
 
 dp_status dp_load_cuda_backend(void) {
     if (dp_cuda_register) return dp_cuda_register();
-    return DP_FAIL(DP_ERROR_DEVICE,
-                   DP_CUDA_EXCUSE "this program links libdispatch statically, without the static "
-                                  "backend (libdispatch::cuda_static)");
+    return DP_FAIL(DP_ERROR_DEVICE, DP_NO_CUDA_PREFIX
+                   "this program links libdispatch statically, without the static "
+                   "backend (libdispatch::cuda_static)");
 }
 
 void *dp_open_module(const char *path) {

@@ -6,15 +6,15 @@
 #include <libdispatch/base.h>
 #include <stdint.h>
 
-/* A thread that holds one may take only those after it. */
+/* A thread that holds a lock may take only the locks that come after it here. */
 typedef enum dp_lock {
-    DP_LOCK_PLUGINS,   /* which a thread may take again, since a plugin may load another */
+    DP_LOCK_PLUGINS,   /* recursive, because a plugin may load another plugin */
     DP_LOCK_RECORDING, /* over the start and the end of a profile */
     DP_LOCK_LOADER,
     DP_LOCK_REGISTRY,
     DP_LOCK_DEVICES,
     DP_LOCK_CACHES,
-    DP_LOCK_GRAPH, /* over hooks, and the history of a view that is catching up with its base */
+    DP_LOCK_AUTOGRAD, /* over gradient hooks, and over a view's grad_fn while it is rebased */
     DP_LOCK_GENERATORS,
     DP_LOCK_PROFILE,
     DP_LOCK_HANDLES,
@@ -25,8 +25,9 @@ typedef enum dp_lock {
 dp_lock dp_take_lock(dp_lock lock);
 void dp_drop_lock(const dp_lock *lock);
 
-/* From 1, and one more in a forked child than in its parent once that has taken any lock. By it, a
- * mutex that is not among the above can tell that its holder may be gone. */
+/* Starts at 1. A forked child has one more than its parent, once the parent has taken any of these
+ * locks. The owner of another mutex uses it to tell that the thread which held that mutex may be
+ * gone. */
 extern __attribute__((visibility("hidden"))) uint32_t dp_fork_generation;
 
 /* Holds a lock to the end of the block. */

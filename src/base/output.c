@@ -10,7 +10,7 @@ dp_status dp_fail_to_write(const char *path) {
     return DP_FAIL(DP_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
 }
 
-void dp_complain(const char *variable) {
+void dp_warn_about_variable(const char *variable) {
     fprintf(stderr, "libdispatch: %s: %s\n", variable, dp_error_message());
 }
 

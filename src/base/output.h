@@ -11,8 +11,9 @@ dp_status dp_print_to(const char *path, dp_printer *print, const void *subject);
 
 dp_status dp_fail_to_write(const char *path);
 
-/* Prints this thread's error, for what a variable asked and no caller could be told of. */
-void dp_complain(const char *variable);
+/* Prints this thread's error on standard error. It is for work that an environment variable asked
+ * for, which has no caller to return a status to. */
+void dp_warn_about_variable(const char *variable);
 
 /* A quantity in the unit that suits it, with a point whatever the locale: 1.25 ms, 3.00 MiB. */
 typedef struct dp_quantity {

@@ -27,18 +27,20 @@ static int edits_between(const char *a, int a_length, const char *b, int b_lengt
     return (int)rows[a_length % 3][b_length];
 }
 
-void dp_consider(dp_guess *guess, const char *name) {
+void dp_consider_name(dp_suggestion *suggestion, const char *name) {
     const size_t length = name ? strlen(name) : 0;
-    if (length == 0 || length > LONGEST || guess->length > LONGEST) return;
-    const int distance = edits_between(guess->word, (int)guess->length, name, (int)length);
-    const int most = guess->length < 6 ? 1 : 2;
-    if (distance > most || (guess->best && distance >= guess->distance)) return;
-    guess->best = name;
-    guess->distance = distance;
+    if (length == 0 || length > LONGEST || suggestion->length > LONGEST) return;
+    const int distance =
+        edits_between(suggestion->word, (int)suggestion->length, name, (int)length);
+    const int most = suggestion->length < 6 ? 1 : 2;
+    if (distance > most || (suggestion->best && distance >= suggestion->distance)) return;
+    suggestion->best = name;
+    suggestion->distance = distance;
 }
 
-dp_text dp_guess_text(const dp_guess *guess) {
+dp_text dp_suggestion_text(const dp_suggestion *suggestion) {
     dp_text words = {""};
-    if (guess->best) snprintf(words.text, sizeof words.text, "; did you mean '%s'?", guess->best);
+    if (suggestion->best)
+        snprintf(words.text, sizeof words.text, "; did you mean '%s'?", suggestion->best);
     return words;
 }

@@ -4,16 +4,16 @@
 
 #include <libdispatch/kernel/error.h>
 
-typedef struct dp_guess {
+typedef struct dp_suggestion {
     const char *word; /* need not end in a null */
     size_t length;
     const char *best; /* NULL until some name is near enough */
     int distance;
-} dp_guess;
+} dp_suggestion;
 
-void dp_consider(dp_guess *guess, const char *name);
+void dp_consider_name(dp_suggestion *suggestion, const char *name);
 
 /* "; did you mean 'name'?", or nothing. */
-dp_text dp_guess_text(const dp_guess *guess);
+dp_text dp_suggestion_text(const dp_suggestion *suggestion);
 
 #endif

@@ -21,8 +21,8 @@ typedef struct dp_optional_library {
     bool is_open;
 } dp_optional_library;
 
-/* Sets the pointers, unless it has before. One thread calls it at a time. The library is never
- * closed, since it may have threads of its own. */
+/* Sets the pointers, unless the library is open already. One thread calls it at a time. The library
+ * is never closed, since it may have threads of its own. */
 static inline dp_status dp_open_library(dp_optional_library *library) {
     if (library->is_open) return DP_OK;
     void *module = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);

@@ -18,7 +18,8 @@ __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-/* Leaves what belongs to the system's thread, whichever state is swapped in: its memory. */
+/* Frees the state that dp_thread_state_swap exchanges. The memory caches belong to the system's
+ * thread, and stay. */
 static void end_state(void) {
     dp_hooks.end_scopes(0);
     dp_hooks.drop_own_streams();
@@ -74,7 +75,7 @@ void dp_thread_state_destroy(dp_thread_state *state) {
     if (!state) return;
     /* These point into a stack that may have gone. */
     state->thread.frame = NULL;
-    state->thread.check_state = NULL;
+    state->thread.opcheck_random_state = NULL;
     dp_thread_state_swap(state);
     end_state();
     dp_thread_state_swap(state);

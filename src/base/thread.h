@@ -14,7 +14,7 @@
  * hanging anything there; false if that cannot be arranged. */
 bool dp_clean_up_at_thread_exit(void);
 
-/* Gives a thread's scopes a number that no others have, unless they have one. */
+/* Gives a thread's scopes a number that no others have, unless they have a number already. */
 void dp_number_scopes(dp_thread *thread);
 
 #endif

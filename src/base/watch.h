@@ -1,9 +1,10 @@
 /* Which debugging tools are on, and the work that they see. They are told through dp_hooks.
  *
  * Note [Watching]
- * A tool that is off must cost nothing. So no call tests for one: while any is on, tables send
- * every call by the boxed route (see Note [Two routes]), and that opens a frame around each kernel.
- * What is not a call, such as making a tensor or running a node, tests a bit of dp_watching. */
+ * A tool that is off must cost nothing. So no call tests for a tool: while any tool is on, tables
+ * send every call by the boxed route (see Note [Two routes]), which opens a frame around each
+ * kernel. What is not a call, such as making a tensor or running a node, tests a bit of
+ * dp_watching. */
 #ifndef DP_BASE_WATCH_H
 #define DP_BASE_WATCH_H
 
@@ -21,7 +22,7 @@ enum {
     DP_WATCH_PROFILE = 1 << 2,
     DP_WATCH_NVTX = 1 << 3,
     DP_WATCH_DOT = 1 << 4,    /* the next backward is to be drawn */
-    DP_WATCH_UNREAD = 1 << 5, /* the environment has yet to say */
+    DP_WATCH_UNREAD = 1 << 5, /* the environment variables have not been read yet */
 
     DP_WATCH_CHECK_SHIFT = 8,
     DP_WATCH_NAN = DP_CHECK_NAN << DP_WATCH_CHECK_SHIFT,
@@ -42,7 +43,7 @@ static inline bool dp_is_quiet(void) {
     return dp_this_thread.is_quiet;
 }
 
-/* Some work that a thread is in: a kernel, a node of backward, or a replay. */
+/* Some work that a thread is in: a kernel, an autograd node, or the replay of a CUDA graph. */
 typedef struct dp_work {
     const char *name;
     dp_device device; /* if the work itself enqueues something there */

@@ -17,14 +17,14 @@ static struct check {
     dp_report finding;
     atomic_bool has_found, has_skipped;
 } checks[] = {
-    {.word = "nan", .kernel = {"check_nan", DP_KEY_CHECK_NAN, .boxed = dp_check_for_nan}},
-    {.word = "cpu", .kernel = {"check_cpu", DP_KEY_CHECK_CPU, .boxed = dp_check_against_cpu}},
-    {.word = "sync", .kernel = {"check_sync", DP_KEY_CHECK_SYNC, .boxed = dp_check_for_faults}},
+    {.word = "nan", .kernel = {"check_nan", DP_KEY_CHECK_NAN, .boxed = dp_debug_nan_fallback}},
+    {.word = "cpu", .kernel = {"check_cpu", DP_KEY_CHECK_CPU, .boxed = dp_debug_cpu_fallback}},
+    {.word = "sync", .kernel = {"check_sync", DP_KEY_CHECK_SYNC, .boxed = dp_debug_sync_fallback}},
     {.word = "leaks"},
     {.word = "errors"},
 };
 
-const dp_kernel *dp_check_kernel(dp_key key) {
+const dp_kernel *dp_debug_fallback(dp_key key) {
     for (int i = 0; i < DP_COUNT(checks); i++)
         if (checks[i].kernel.key == key && dp_is_watching(1U << (DP_WATCH_CHECK_SHIFT + i)))
             return &checks[i].kernel;
@@ -49,7 +49,7 @@ unsigned dp_checks(void) {
 
 dp_status dp_watch_gradients(const dp_tensor *const *given, const dp_tensor *const *made) {
     dp_frame *frame = dp_current_frame();
-    return frame && frame->work.node ? dp_check_node_for_nan(frame, given, made) : DP_OK;
+    return frame && frame->work.node ? dp_detect_nan_in_node(frame, given, made) : DP_OK;
 }
 
 const char *dp_finding(dp_check check) {
@@ -72,7 +72,7 @@ void dp_report_finding(dp_check check, const dp_report *finding) {
         fprintf(stderr, "libdispatch: check %s: %s\n", finder->word, finding->text);
 }
 
-dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *before) {
+dp_status dp_skip_if_unsupported(dp_check check, dp_status status, const dp_saved_error *before) {
     if (status != DP_ERROR_UNSUPPORTED && status != DP_ERROR_MEMORY) return status;
     struct check *skipper = &checks[__builtin_ctz(check)];
     if (!atomic_exchange(&skipper->has_skipped, true))
@@ -82,27 +82,27 @@ dp_status dp_excuse(dp_check check, dp_status status, const dp_kept_error *befor
     return DP_OK;
 }
 
-void dp_say_calls(dp_report *report, const dp_frame *frame) {
+void dp_describe_call_stack(dp_report *report, const dp_frame *frame) {
     for (; frame; frame = frame->parent) {
         const dp_work *outer = &frame->work;
         if (frame->is_continued) continue;
-        DP_SAY(report, "\n  in ");
-        if (outer->op) dp_say_call(report, outer->op, outer->arguments);
-        else DP_SAY(report, "%s", outer->name);
+        DP_APPEND(report, "\n  in ");
+        if (outer->op) dp_describe_call(report, outer->op, outer->arguments);
+        else DP_APPEND(report, "%s", outer->name);
         if (outer->node && outer->node->origin)
-            DP_SAY(report, ", the backward of %s", outer->node->origin);
+            DP_APPEND(report, ", the backward of %s", outer->node->origin);
     }
     const void *caller = dp_find_call_site().caller;
-    if (caller) DP_SAY(report, "\n  called");
-    dp_say_address(report, caller);
+    if (caller) DP_APPEND(report, "\n  called");
+    dp_describe_address(report, caller);
 }
 
-void dp_say_whereabouts(dp_report *report, const dp_frame *frame) {
+void dp_describe_callers(dp_report *report, const dp_frame *frame) {
     while (frame && frame->is_continued) frame = frame->parent;
-    dp_say_calls(report, frame ? frame->parent : NULL);
+    dp_describe_call_stack(report, frame ? frame->parent : NULL);
 }
 
-bool dp_uncovers_memory(const dp_op *op) {
+bool dp_returns_uninitialized(const dp_op *op) {
     return dp_name_matches(op->name, "aten::empty*, aten::new_empty*, aten::as_strided*");
 }
 
@@ -111,7 +111,7 @@ bool dp_has_no_values(dp_device device) {
     return dp_stream_is_capturing(dp_current_stream_on(dp_state_of(device)));
 }
 
-dp_device dp_device_to_check(const dp_op *op, dp_context context, const dp_value *arguments) {
+dp_device dp_device_to_debug(const dp_op *op, dp_context context, const dp_value *arguments) {
     DP_READING_KERNELS;
     const dp_kernel *kernel =
         dp_slot_beneath(op, dp_highest_key(context.keys & DP_BACKEND_KEYS), NULL);

@@ -9,60 +9,61 @@
 
 enum { MOST_ITEMS_SHOWN = 4, MOST_FRAMES = 96 };
 
-dp_text dp_form_text(dp_dtype dtype, dp_ints sizes) {
+dp_text dp_tensor_type_text(dp_dtype dtype, dp_ints sizes) {
     dp_text words = {""};
     dp_append(words.text, sizeof words.text, "%s%s", dp_dtype_name(dtype),
               dp_value_text(sizes).text);
     return words;
 }
 
-static void say_tensor(dp_report *report, const dp_tensor *tensor) {
+static void describe_tensor(dp_report *report, const dp_tensor *tensor) {
     if (tensor == DP_NONE || tensor->impl == &dp_released) {
-        DP_SAY(report, tensor == DP_NONE ? "absent" : "released");
+        DP_APPEND(report, tensor == DP_NONE ? "absent" : "released");
         return;
     }
     const dp_impl *impl = tensor->impl;
-    DP_SAY(report, "%s@%s", dp_form_text(impl->dtype, dp_shape_of(impl)).text,
-           dp_device_text(impl->device).text);
-    if (dp_is_sparse(impl)) DP_SAY(report, " sparse");
+    DP_APPEND(report, "%s@%s", dp_tensor_type_text(impl->dtype, dp_shape_of(impl)).text,
+              dp_device_text(impl->device).text);
+    if (dp_is_sparse(impl)) DP_APPEND(report, " sparse");
     else if (!impl->contiguous)
-        DP_SAY(report, " strides %s", dp_value_text(dp_int_list(impl->strides, impl->ndim)).text);
+        DP_APPEND(report, " strides %s",
+                  dp_value_text(dp_int_list(impl->strides, impl->ndim)).text);
 }
 
-static void say_list(dp_report *report, dp_value list) {
-    DP_SAY(report, "[");
+static void describe_list(dp_report *report, dp_value list) {
+    DP_APPEND(report, "[");
     for (int i = 0; i < list.count && i < MOST_ITEMS_SHOWN; i++) {
-        if (i > 0) DP_SAY(report, ", ");
-        if (dp_is_list(list)) say_tensor(report, list.tensors[i]);
-        else DP_SAY(report, "%s", dp_value_text(list.scalars[i]).text);
+        if (i > 0) DP_APPEND(report, ", ");
+        if (dp_is_list(list)) describe_tensor(report, list.tensors[i]);
+        else DP_APPEND(report, "%s", dp_value_text(list.scalars[i]).text);
     }
     if (list.count > MOST_ITEMS_SHOWN)
-        DP_SAY(report, ", and %d more", list.count - MOST_ITEMS_SHOWN);
-    DP_SAY(report, "]");
+        DP_APPEND(report, ", and %d more", list.count - MOST_ITEMS_SHOWN);
+    DP_APPEND(report, "]");
 }
 
-void dp_say_arguments(dp_report *report, const dp_op *op, const dp_value *arguments) {
+void dp_describe_arguments(dp_report *report, const dp_op *op, const dp_value *arguments) {
     for (int i = 0, said = 0; i < op->argument_count; i++) {
         const dp_value value = arguments[i];
         if (dp_is_absent(value)) continue;
-        DP_SAY(report, "%s%s=", said++ ? ", " : "", op->arguments[i].name);
+        DP_APPEND(report, "%s%s=", said++ ? ", " : "", op->arguments[i].name);
         if (value.tag == DP_TAG_TENSOR) {
-            say_tensor(report, value.tensor);
+            describe_tensor(report, value.tensor);
         } else if (dp_is_list(value) || value.tag == DP_TAG_SCALARS) {
-            say_list(report, value);
+            describe_list(report, value);
         } else if (value.tag == DP_TAG_STRING) {
             char escaped[128];
-            DP_SAY(report, "\"%s\"", dp_escape_text(escaped, sizeof escaped, value.string));
+            DP_APPEND(report, "\"%s\"", dp_json_escape(escaped, sizeof escaped, value.string));
         } else {
-            DP_SAY(report, "%s", dp_value_text(value).text);
+            DP_APPEND(report, "%s", dp_value_text(value).text);
         }
     }
 }
 
-void dp_say_call(dp_report *report, const dp_op *op, const dp_value *arguments) {
-    DP_SAY(report, "%s(", op->name);
-    dp_say_arguments(report, op, arguments);
-    DP_SAY(report, ")");
+void dp_describe_call(dp_report *report, const dp_op *op, const dp_value *arguments) {
+    DP_APPEND(report, "%s(", op->name);
+    dp_describe_arguments(report, op, arguments);
+    DP_APPEND(report, ")");
 }
 
 typedef struct code_range {
@@ -98,9 +99,9 @@ dp_call_site dp_find_call_site(void) {
     return (dp_call_site){NULL, NULL};
 }
 
-void dp_say_address(dp_report *report, const void *address) {
+void dp_describe_address(dp_report *report, const void *address) {
     Dl_info symbol;
     struct link_map *module;
     if (address && dladdr1(address, &symbol, (void **)&module, RTLD_DL_LINKMAP))
-        DP_SAY(report, " at %s+%#zx", symbol.dli_fname, (uintptr_t)address - module->l_addr);
+        DP_APPEND(report, " at %s+%#zx", symbol.dli_fname, (uintptr_t)address - module->l_addr);
 }

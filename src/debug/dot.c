@@ -1,7 +1,7 @@
 /* An autograd graph in Graphviz's language. Arrows point the way that the forward values went. */
 #include "debug/dot.h"
 
-#include "autograd/leaf.h"
+#include "autograd/accumulate_grad.h"
 #include "base/json_escape.h"
 #include "base/output.h"
 #include "debug/describe.h"
@@ -34,7 +34,7 @@ static int by_node(const void *a, const void *b) {
 }
 
 static void free_vertex(void *each) {
-    dp_release_history(&((vertex *)each)->node->history);
+    dp_node_decref(&((vertex *)each)->node->header);
     free(each);
 }
 
@@ -48,18 +48,18 @@ static const vertex *vertex_of(drawing *graph, dp_node *node) {
         free(made);
         return DP_FAIL_NULL(DP_ERROR_MEMORY, "out of host memory");
     }
-    dp_add_reference(&node->history.refs);
+    dp_incref(&node->header.refcount);
     *(graph->last ? &graph->last->next : &graph->first) = made;
     return graph->last = made;
 }
 
-static dp_text form_text(const dp_result_form *form) {
-    return dp_form_text(form->dtype, dp_int_list(form->sizes, form->ndim));
+static dp_text metadata_text(const dp_result_metadata *metadata) {
+    return dp_tensor_type_text(metadata->dtype, dp_int_list(metadata->sizes, metadata->ndim));
 }
 
 static void put_saved(FILE *file, dp_node *node) {
-    DP_KEEP_ERROR;
-    if (dp_hold_saved(node) != DP_OK) {
+    DP_PRESERVE_ERROR;
+    if (dp_acquire_saved(node) != DP_OK) {
         fputs("\\nhas freed what it saved", file);
         return;
     }
@@ -69,20 +69,20 @@ static void put_saved(FILE *file, dp_node *node) {
              each++)
             if (*each != DP_NONE)
                 fprintf(file, "\\nsaves %s",
-                        dp_form_text((*each)->impl->dtype, dp_shape_of((*each)->impl)).text);
+                        dp_tensor_type_text((*each)->impl->dtype, dp_shape_of((*each)->impl)).text);
     }
-    dp_let_go_of_saved(node, false);
+    dp_release_saved(node, false);
 }
 
 static dp_status put_vertex(drawing *graph, const vertex *self) {
     dp_node *node = self->node;
     fprintf(graph->file, "    n%" PRId64 " [label=\"", self->number);
-    if (dp_is_leaf_node(node)) {
+    if (dp_is_accumulate_grad(node)) {
         fprintf(graph->file, "leaf\\n%s\", fillcolor=lightblue];\n",
                 dp_device_text(node->results->device).text);
         return DP_OK;
     }
-    dp_put_escaped(graph->file, node->type->name);
+    dp_put_json_escaped(graph->file, node->type->name);
     put_saved(graph->file, node);
     fputs("\"];\n", graph->file);
     for (const dp_edge *edge = node->edges; edge < node->edges + node->edge_count; edge++) {
@@ -90,20 +90,20 @@ static dp_status put_vertex(drawing *graph, const vertex *self) {
         const vertex *input = vertex_of(graph, edge->node);
         DP_TRY(dp_status_of(input));
         fprintf(graph->file, "    n%" PRId64 " -> n%" PRId64 " [label=\" %s\"];\n", input->number,
-                self->number, form_text(&edge->node->results[edge->output]).text);
+                self->number, metadata_text(&edge->node->results[edge->output_nr]).text);
     }
     return DP_OK;
 }
 
 static dp_status put_root(drawing *graph, int index, const dp_impl *tensor) {
     dp_edge edge;
-    DP_TRY(dp_edge_of(tensor, &edge));
+    DP_TRY(dp_gradient_edge(tensor, &edge));
     const vertex *maker = vertex_of(graph, edge.node);
-    dp_release_history(&edge.node->history);
+    dp_node_decref(&edge.node->header);
     DP_TRY(dp_status_of(maker));
     fprintf(graph->file,
             "    root%d [label=\"%s\", fillcolor=palegreen];\n    n%" PRId64 " -> root%d;\n", index,
-            dp_form_text(tensor->dtype, dp_shape_of(tensor)).text, maker->number, index);
+            dp_tensor_type_text(tensor->dtype, dp_shape_of(tensor)).text, maker->number, index);
     return DP_OK;
 }
 
@@ -144,6 +144,6 @@ void dp_watch_backward(dp_tensors roots) {
     const char *path = atomic_exchange(&next_path, NULL);
     if (!path) return;
     dp_watch(DP_WATCH_DOT, 0);
-    DP_KEEP_ERROR;
-    if (dp_print_to(path, print_graph, &roots) != DP_OK) dp_complain("DISPATCH_DOT");
+    DP_PRESERVE_ERROR;
+    if (dp_print_to(path, print_graph, &roots) != DP_OK) dp_warn_about_variable("DISPATCH_DOT");
 }

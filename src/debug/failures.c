@@ -9,12 +9,12 @@ void dp_watch_failure(const char *name, const char *cause, bool is_passed_on) {
     dp_read_debug_settings();
     if (!dp_is_watching(DP_WATCH_TRACE | DP_WATCH_ERRORS)) return;
     dp_report report = {""};
-    DP_SAY(&report, "%s failed: %s%s", name, cause,
-           is_passed_on ? " is NULL or invalid, after an earlier failure" : "");
+    DP_APPEND(&report, "%s failed: %s%s", name, cause,
+              is_passed_on ? " is NULL or invalid, after an earlier failure" : "");
     const dp_frame *frame = dp_current_frame();
     if (dp_is_watching(DP_WATCH_TRACE)) dp_trace_failure(frame, name, report.text);
     /* Within a call, the failure that made the NULL has just been told. */
     if (!dp_is_watching(DP_WATCH_ERRORS) || (is_passed_on && frame)) return;
-    dp_say_calls(&report, frame);
+    dp_describe_call_stack(&report, frame);
     dp_report_finding(DP_CHECK_ERRORS, &report);
 }

@@ -11,13 +11,13 @@ typedef struct dp_frame {
     struct dp_frame *parent;
     unsigned tools;    /* that were on at its start */
     int depth;         /* the kernels around it */
-    bool is_continued; /* its parent has only passed the same call on */
+    bool is_continued; /* its parent has only redispatched the same call */
     char path[96];     /* what dp_note_path has been told */
     char *suspect;     /* from malloc: where within it a NaN first came from */
     dp_span_mark span;
 } dp_frame;
 
-/* This thread's innermost; NULL if it has none, or is quiet. */
+/* This thread's innermost frame; NULL if it has none, or is quiet. */
 dp_frame *dp_current_frame(void);
 
 typedef struct dp_quiet {

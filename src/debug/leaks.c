@@ -15,18 +15,18 @@
 enum { MOST_RETIRED = 1 << 16, MOST_GROUPS_SHOWN = 30 };
 
 /* What a handle was when it was made. Handles that are alike in all of it are listed as one. */
-typedef struct birth {
+typedef struct creation {
     const char *maker; /* the outermost operator or node; NULL if there was none */
     dp_call_site site;
     int64_t sizes[DP_MAX_DIMS];
     dp_device device;
     dp_dtype dtype;
     int ndim;
-} birth;
+} creation;
 
 typedef struct record {
     dp_tensor handle;
-    birth made;
+    creation made;
     const void *released_at;
     struct record *older, *newer; /* among the live */
 } record;
@@ -36,13 +36,13 @@ static record *newest;
 static void *retired[MOST_RETIRED];
 static int64_t live_count, retired_count;
 
-static dp_tensor *follow(const dp_impl *impl) {
+static dp_tensor *track(const dp_impl *impl) {
     record *made = calloc(1, sizeof *made);
     if (!made) return NULL;
     dp_clean_up_at_thread_exit();
     dp_number_scopes(&dp_this_thread);
-    made->handle.is_followed = true;
-    made->made = (birth){NULL, dp_find_call_site(), {0}, impl->device, impl->dtype, impl->ndim};
+    made->handle.is_tracked = true;
+    made->made = (creation){NULL, dp_find_call_site(), {0}, impl->device, impl->dtype, impl->ndim};
     memcpy(made->made.sizes, impl->sizes, (size_t)impl->ndim * sizeof *impl->sizes);
     for (const dp_frame *frame = dp_current_frame(); frame; frame = frame->parent)
         made->made.maker = frame->work.name;
@@ -57,10 +57,10 @@ static dp_tensor *follow(const dp_impl *impl) {
 dp_tensor *dp_watch_handle(const dp_impl *impl) {
     dp_read_debug_settings();
     if (dp_is_quiet()) return NULL;
-    if (dp_is_watching(DP_WATCH_PROFILE) && dp_is_only_reference(&impl->refs) &&
-        impl->storage == &impl->home && impl->home.kind != DP_STORAGE_BORROWED)
-        dp_count_bytes(impl->device, (int64_t)impl->home.bytes);
-    return dp_is_watching(DP_WATCH_LEAKS) ? follow(impl) : NULL;
+    if (dp_is_watching(DP_WATCH_PROFILE) && dp_refcount_is_one(&impl->refcount) &&
+        impl->storage == &impl->inline_storage && impl->inline_storage.kind != DP_STORAGE_EXTERNAL)
+        dp_count_bytes(impl->device, (int64_t)impl->inline_storage.bytes);
+    return dp_is_watching(DP_WATCH_LEAKS) ? track(impl) : NULL;
 }
 
 static void retire(void *memory) {
@@ -85,29 +85,29 @@ void dp_retire_handle(dp_tensor *handle) {
     retire(self);
 }
 
-static void say_birth(dp_report *report, const birth *made) {
+static void describe_creation(dp_report *report, const creation *made) {
     Dl_info callee;
     const char *maker = made->maker;
     if (!maker && made->site.callee && dladdr(made->site.callee, &callee)) maker = callee.dli_sname;
-    DP_SAY(report, "%s@%s made",
-           dp_form_text(made->dtype, dp_int_list(made->sizes, made->ndim)).text,
-           dp_device_text(made->device).text);
-    if (maker) DP_SAY(report, " by %s", maker);
-    dp_say_address(report, made->site.caller);
-    if (!maker && !made->site.caller) DP_SAY(report, " by no operator");
+    DP_APPEND(report, "%s@%s made",
+              dp_tensor_type_text(made->dtype, dp_int_list(made->sizes, made->ndim)).text,
+              dp_device_text(made->device).text);
+    if (maker) DP_APPEND(report, " by %s", maker);
+    dp_describe_address(report, made->site.caller);
+    if (!maker && !made->site.caller) DP_APPEND(report, " by no operator");
 }
 
-dp_status dp_fail_on_followed(const char *caller, const char *name, const dp_tensor *handle) {
+dp_status dp_fail_on_tracked(const char *caller, const char *name, const dp_tensor *handle) {
     const record *self = (const record *)handle;
     dp_report report = {""};
-    DP_SAY(&report, "%s: ", caller);
+    DP_APPEND(&report, "%s: ", caller);
     const char *cause = strchr(report.text, '\0');
-    DP_SAY(&report, "%s has been released", name);
-    dp_say_address(&report, self->released_at);
-    DP_SAY(&report, "; it was a ");
-    say_birth(&report, &self->made);
+    DP_APPEND(&report, "%s has been released", name);
+    dp_describe_address(&report, self->released_at);
+    DP_APPEND(&report, "; it was a ");
+    describe_creation(&report, &self->made);
     dp_set_error(DP_ERROR_ARGUMENT, "%s; see dp_escape, dp_carry and dp_keep", cause);
-    dp_say_whereabouts(&report, dp_current_frame());
+    dp_describe_callers(&report, dp_current_frame());
     dp_report_finding(DP_CHECK_LEAKS, &report);
     return dp_blame(caller);
 }
@@ -118,14 +118,14 @@ int64_t dp_live_tensor_count(void) {
 }
 
 typedef struct group {
-    birth made;
+    creation made;
     int64_t count, bytes;
 } group;
 
-static int by_birth(const void *a, const void *b) {
-    _Static_assert(sizeof(birth) == 3 * sizeof(void *) + (DP_MAX_DIMS + 2) * sizeof(int64_t),
+static int by_creation(const void *a, const void *b) {
+    _Static_assert(sizeof(creation) == 3 * sizeof(void *) + (DP_MAX_DIMS + 2) * sizeof(int64_t),
                    "padding would be compared too");
-    return memcmp(a, b, sizeof(birth));
+    return memcmp(a, b, sizeof(creation));
 }
 
 static int by_bytes(const void *a, const void *b) {
@@ -134,7 +134,7 @@ static int by_bytes(const void *a, const void *b) {
 }
 
 /* From malloc, with a group for each live handle. */
-static group *take_census(int64_t *count) {
+static group *list_live_handles(int64_t *count) {
     DP_LOCKED(DP_LOCK_HANDLES);
     group *groups = dp_alloc_record(((size_t)live_count + 1) * sizeof *groups), *next = groups;
     for (const record *each = newest; groups && each; each = each->older) {
@@ -148,11 +148,11 @@ static group *take_census(int64_t *count) {
 
 static dp_status print_live(FILE *file, DP_UNUSED const void *nothing) {
     int64_t count, group_count = 0;
-    group *groups = take_census(&count);
+    group *groups = list_live_handles(&count);
     DP_TRY(dp_status_of(groups));
-    qsort(groups, (size_t)count, sizeof *groups, by_birth);
+    qsort(groups, (size_t)count, sizeof *groups, by_creation);
     for (int64_t i = 0; i < count; i++) {
-        if (group_count == 0 || by_birth(&groups[group_count - 1], &groups[i]) != 0) {
+        if (group_count == 0 || by_creation(&groups[group_count - 1], &groups[i]) != 0) {
             groups[group_count++] = groups[i];
             continue;
         }
@@ -167,7 +167,7 @@ static dp_status print_live(FILE *file, DP_UNUSED const void *nothing) {
     const int64_t shown = file == stderr ? dp_min_i64(group_count, MOST_GROUPS_SHOWN) : group_count;
     for (const group *each = groups; each < groups + shown; count -= each++->count) {
         dp_report line = {""};
-        say_birth(&line, &each->made);
+        describe_creation(&line, &each->made);
         fprintf(file, "%12s  %" PRId64 " x %s\n", dp_bytes_text(each->bytes).text, each->count,
                 line.text);
     }

@@ -2,7 +2,7 @@
  *
  * A composite or a derivative may make a NaN and then mask it. So the call that makes one is at
  * first only a suspect. Each call or node around it clears the suspect if its own results have no
- * NaN, and one that is left at the outermost is the finding. */
+ * NaN, and a suspect that is left at the outermost is the finding. */
 #include "debug/nan.h"
 
 #include "autograd/node.h"
@@ -22,8 +22,8 @@ static DP_NOINLINE dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
         return DP_OK;
     DP_QUIETLY;
     DP_SCOPE;
-    dp_kept_error before;
-    dp_keep_error(&before);
+    dp_saved_error before;
+    dp_save_error(&before);
     /* Another backend may have little more than a copy. On the CPU, a plain layout spares isnan its
      * buffers, on a stack that is at its deepest here. */
     if (impl->device.type != DP_CUDA) {
@@ -31,7 +31,7 @@ static DP_NOINLINE dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
         tensor = dp_to(tensor, (dp_options){.dtype = dp_compute_dtype(impl->dtype)});
     }
     double any = 0;
-    DP_TRY(dp_excuse(DP_CHECK_NAN, dp_item(dp_any(dp_isnan(tensor)), &any), &before));
+    DP_TRY(dp_skip_if_unsupported(DP_CHECK_NAN, dp_item(dp_any(dp_isnan(tensor)), &any), &before));
     *found = any != 0;
     return DP_OK;
 }
@@ -63,7 +63,7 @@ static dp_status scan_outputs(const dp_op *op, const dp_value *arguments, const 
     return DP_OK;
 }
 
-/* One computes nothing, and a scan would cost it as much as its whole base. */
+/* A view computes nothing, and a scan would cost it as much as its whole base. */
 static bool is_view(const dp_op *op) {
     return op->result_count == 1 && !op->results->written && strchr(op->results->type, '(');
 }
@@ -73,49 +73,49 @@ static void clear_suspect(dp_frame *frame) {
     frame->suspect = NULL;
 }
 
-static DP_NOINLINE void accuse(dp_frame *frame) {
+static DP_NOINLINE void set_suspect(dp_frame *frame) {
     const dp_work *work = &frame->work;
     dp_report finding = {""};
-    if (work->op) dp_say_call(&finding, work->op, work->arguments);
-    else DP_SAY(&finding, "%s", work->name);
-    DP_SAY(&finding, " made a NaN from inputs without one");
+    if (work->op) dp_describe_call(&finding, work->op, work->arguments);
+    else DP_APPEND(&finding, "%s", work->name);
+    DP_APPEND(&finding, " made a NaN from inputs without one");
     if (work->node && work->node->origin)
-        DP_SAY(&finding, "\n  as the backward of %s", work->node->origin);
-    dp_say_whereabouts(&finding, frame);
+        DP_APPEND(&finding, "\n  as the backward of %s", work->node->origin);
+    dp_describe_callers(&finding, frame);
     frame->suspect = strdup(finding.text);
     if (!frame->suspect) dp_report_finding(DP_CHECK_NAN, &finding);
 }
 
-static void judge(dp_frame *frame, bool has_made_nan) {
+static void update_suspect(dp_frame *frame, bool has_made_nan) {
     if (!has_made_nan) clear_suspect(frame);
-    else if (!frame->suspect) accuse(frame);
+    else if (!frame->suspect) set_suspect(frame);
 }
 
-dp_status dp_check_for_nan(const dp_op *op, dp_context context, const dp_value *arguments,
-                           dp_value *results) {
+dp_status dp_debug_nan_fallback(const dp_op *op, dp_context context, const dp_value *arguments,
+                                dp_value *results) {
     dp_frame *frame = dp_current_frame();
-    if (!frame || dp_finding(DP_CHECK_NAN) || is_view(op) || dp_uncovers_memory(op))
-        return dp_pass_on(op, context, arguments, results);
+    if (!frame || dp_finding(DP_CHECK_NAN) || is_view(op) || dp_returns_uninitialized(op))
+        return dp_redispatch_below(op, context, arguments, results);
     bool went_in = false, came_out = false;
     DP_TRY(scan_inputs(op, arguments, &went_in));
-    dp_status status = dp_pass_on(op, context, arguments, results);
+    dp_status status = dp_redispatch_below(op, context, arguments, results);
     if (status == DP_OK && !went_in) status = scan_outputs(op, arguments, results, &came_out);
-    judge(frame, came_out);
+    update_suspect(frame, came_out);
     return status;
 }
 
-dp_status dp_check_node_for_nan(dp_frame *frame, const dp_tensor *const *given,
+dp_status dp_detect_nan_in_node(dp_frame *frame, const dp_tensor *const *given,
                                 const dp_tensor *const *made) {
     const dp_node *node = frame->work.node;
     if (dp_finding(DP_CHECK_NAN)) return DP_OK;
     bool went_in = false, came_out = false;
     DP_TRY(scan(dp_tensor_list(made, node->edge_count), &came_out));
-    if (came_out && !frame->suspect) { /* it has computed without operators, or was given one */
+    if (came_out && !frame->suspect) { /* it has computed without operators, or was given a NaN */
         DP_TRY(scan(dp_tensor_list(given, node->type->result_count), &went_in));
         for (int i = 0; i < node->type->saved_count; i++)
             DP_TRY(scan(node->saved[i].value, &went_in));
     }
-    judge(frame, came_out && !went_in);
+    update_suspect(frame, came_out && !went_in);
     return DP_OK;
 }
 
@@ -125,7 +125,7 @@ void dp_pass_suspect_on(dp_frame *frame) {
         frame->suspect = NULL;
     } else if (!frame->parent) {
         dp_report finding = {""};
-        DP_SAY(&finding, "%s", frame->suspect);
+        DP_APPEND(&finding, "%s", frame->suspect);
         dp_report_finding(DP_CHECK_NAN, &finding);
     }
     clear_suspect(frame);
@@ -136,8 +136,8 @@ char *dp_describe_forward_call(void) {
     if (!frame || !frame->work.op) return NULL;
     while (outermost->parent && outermost->parent->work.op) outermost = outermost->parent;
     dp_report call = {""};
-    dp_say_call(&call, frame->work.op, frame->work.arguments);
-    if (outermost->work.op != frame->work.op) DP_SAY(&call, " in %s", outermost->work.name);
-    dp_say_address(&call, dp_find_call_site().caller);
+    dp_describe_call(&call, frame->work.op, frame->work.arguments);
+    if (outermost->work.op != frame->work.op) DP_APPEND(&call, " in %s", outermost->work.name);
+    dp_describe_address(&call, dp_find_call_site().caller);
     return strdup(call.text);
 }

@@ -56,35 +56,36 @@ static bool read_profile_item(const char *item, size_t length) {
 
 void dp_report_profile(void) {
     if (getpid() != recorder || !atomic_exchange(&is_profiling, false)) return;
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     dp_profile *profile = dp_stop_recording(dp_report_profile);
     if (*profiling.timeline.text &&
         dp_profile_write_timeline(profile, profiling.timeline.text) != DP_OK) {
-        dp_complain("DISPATCH_PROFILE");
+        dp_warn_about_variable("DISPATCH_PROFILE");
         profiling.wants_table = true; /* so that the run is not lost */
     }
     if (profiling.wants_table &&
         dp_profile_write_table(profile, NULL, profiling.order, profiling.row_limit) != DP_OK)
-        dp_complain("DISPATCH_PROFILE");
+        dp_warn_about_variable("DISPATCH_PROFILE");
     dp_profile_destroy(profile);
 }
 
 void dp_read_profile_variable(void) {
-    const char *value = dp_setting("DISPATCH_PROFILE"), *item = value;
+    const char *value = dp_getenv("DISPATCH_PROFILE"), *item = value;
     if (!value) return;
     recorder = getpid();
     profiling.row_limit = DEFAULT_ROW_LIMIT;
     for (size_t length = 0; (length = dp_next_item(&item, length));) {
         if (read_profile_item(item, length)) continue;
-        dp_refuse_setting("DISPATCH_PROFILE", value,
-                          "any of 1, FILE.json, nvtx, events, rows=N and "
-                          "sort=time|cpu|self|cuda|calls|memory|peak, with commas between");
+        dp_warn_invalid_variable("DISPATCH_PROFILE", value,
+                                 "any of 1, FILE.json, nvtx, events, rows=N and "
+                                 "sort=time|cpu|self|cuda|calls|memory|peak, with commas between");
         return;
     }
-    if (profiling.wants_nvtx && dp_set_nvtx(true) != DP_OK) dp_complain("DISPATCH_PROFILE");
+    if (profiling.wants_nvtx && dp_set_nvtx(true) != DP_OK)
+        dp_warn_about_variable("DISPATCH_PROFILE");
     if (*profiling.timeline.text) profiling.flags |= DP_PROFILE_TIMELINE;
     else if (!profiling.wants_nvtx) profiling.wants_table = true;
     if (!profiling.wants_table && !*profiling.timeline.text) return;
     is_profiling = dp_start_recording(profiling.flags, dp_report_profile) == DP_OK;
-    if (!is_profiling) dp_complain("DISPATCH_PROFILE");
+    if (!is_profiling) dp_warn_about_variable("DISPATCH_PROFILE");
 }

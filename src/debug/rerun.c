@@ -59,7 +59,8 @@ static const dp_cast_policies *policies_of(const dp_op *op) {
 /* Only a policy can be applied beforehand. What other kernels call is checked call by call. */
 static bool may_cast_within(const dp_op *op, dp_device device) {
     if (!dp_autocast_dtype(device.type) || policies_of(op)) return false;
-    return dp_kernel_in_slot(op, DP_KEY_AUTOCAST, NULL) != dp_guard_on(op, DP_KEY_AUTOCAST) ||
+    return dp_kernel_in_slot(op, DP_KEY_AUTOCAST, NULL) !=
+               dp_built_in_fallback(op, DP_KEY_AUTOCAST) ||
            dp_runs_implicit_composite(op, dp_keys_of_device(device));
 }
 
@@ -81,7 +82,7 @@ static dp_status prepare(rerun *again, const dp_value *arguments) {
     return DP_OK;
 }
 
-static dp_status find_leeway(const rerun *again, dp_leeway *leeway) {
+static dp_status find_tolerance(const rerun *again, dp_tolerance *tolerance) {
     const dp_op *op = again->op;
     double largest = again->generator ? 1 : 0;
     for (int i = 0; i < op->argument_count && largest < 1; i++) {
@@ -92,7 +93,7 @@ static dp_status find_leeway(const rerun *again, dp_leeway *leeway) {
             if (tensors.tensors[each] != DP_NONE)
                 DP_TRY(dp_find_largest(tensors.tensors[each], &largest));
     }
-    *leeway = (dp_leeway){fmin(largest, 1), op->devices != DP_ONE_DEVICE_BUT_SCALARS};
+    *tolerance = (dp_tolerance){fmin(largest, 1), op->devices != DP_ONE_DEVICE_BUT_SCALARS};
     return DP_OK;
 }
 
@@ -121,26 +122,27 @@ static dp_status compare(const rerun *again, const dp_value *arguments, const dp
         if (takes_generator(&op->arguments[i])) own_arguments[i] = dp_generator_value(generator);
     }
     {
-        DP_KEEP_ERROR;
+        DP_PRESERVE_ERROR;
         const dp_status status =
             dp_call(op, own_arguments, op->argument_count, own_results, op->result_count);
         if (status != DP_OK && status != DP_ERROR_UNSUPPORTED && status != DP_ERROR_MEMORY)
-            DP_SAY(difference, "the CPU refuses it: %s", dp_error_message());
+            DP_APPEND(difference, "the CPU refuses it: %s", dp_error_message());
         if (status != DP_OK || !drew_the_same(again->generator, generator)) return DP_OK;
     }
 
-    dp_leeway leeway;
-    DP_TRY(find_leeway(again, &leeway));
+    dp_tolerance tolerance;
+    DP_TRY(find_tolerance(again, &tolerance));
     for (int i = 0; i < op->result_count && !*difference->text; i++) {
         dp_text name = {""};
         dp_append(name.text, sizeof name.text, op->result_count > 1 ? "result%d" : "result", i);
         if (!op->results[i].written)
-            DP_TRY(dp_say_difference(difference, name.text, results[i], own_results[i], leeway));
+            DP_TRY(dp_describe_difference(difference, name.text, results[i], own_results[i],
+                                          tolerance));
     }
     for (int i = 0; i < op->argument_count && !*difference->text; i++)
         if (op->arguments[i].written)
-            DP_TRY(dp_say_difference(difference, op->arguments[i].name, arguments[i],
-                                     own_arguments[i], leeway));
+            DP_TRY(dp_describe_difference(difference, op->arguments[i].name, arguments[i],
+                                          own_arguments[i], tolerance));
     return DP_OK;
 }
 
@@ -192,15 +194,15 @@ static dp_status save_inputs(const rerun *again, const char *path, const char *c
 
 static DP_NOINLINE void report(const rerun *again, const dp_frame *frame, const dp_report *call,
                                const dp_report *difference) {
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     char path[64];
     snprintf(path, sizeof path, "dispatch-check-%d.safetensors", getpid());
     dp_report finding = {""};
-    DP_SAY(&finding, "%s disagrees with the CPU: %s", call->text, difference->text);
+    DP_APPEND(&finding, "%s disagrees with the CPU: %s", call->text, difference->text);
     if (save_inputs(again, path, call->text) == DP_OK)
-        DP_SAY(&finding, "\n  its inputs are in %s", path);
-    else DP_SAY(&finding, "\n  its inputs are not saved: %s", dp_error_message());
-    dp_say_whereabouts(&finding, frame);
+        DP_APPEND(&finding, "\n  its inputs are in %s", path);
+    else DP_APPEND(&finding, "\n  its inputs are not saved: %s", dp_error_message());
+    dp_describe_callers(&finding, frame);
     dp_report_finding(DP_CHECK_CPU, &finding);
 }
 
@@ -209,28 +211,29 @@ static DP_NOINLINE dp_status run_twice(const dp_op *op, dp_context context, dp_d
     rerun again = {.op = op, .device = device};
     const dp_frame *frame = dp_current_frame();
     dp_report call = {""}, difference = {""};
-    dp_say_call(&call, op, arguments);
+    dp_describe_call(&call, op, arguments);
     dp_stream *stream = dp_current_stream(again.device);
     DP_TRY(dp_wait_for_stream(stream)); /* for a non-blocking copy into one of the arguments */
-    dp_kept_error before;
-    dp_keep_error(&before);
+    dp_saved_error before;
+    dp_save_error(&before);
     const dp_status readiness = prepare(&again, arguments);
-    DP_TRY(dp_excuse(DP_CHECK_CPU, readiness, &before));
-    DP_TRY(dp_pass_on(op, context, arguments, results));
+    DP_TRY(dp_skip_if_unsupported(DP_CHECK_CPU, readiness, &before));
+    DP_TRY(dp_redispatch_below(op, context, arguments, results));
     if (readiness != DP_OK) return DP_OK;
     DP_TRY(dp_wait_for_stream(stream));
 
     DP_QUIETLY;
-    DP_TRY(dp_excuse(DP_CHECK_CPU, compare(&again, arguments, results, &difference), &before));
+    DP_TRY(dp_skip_if_unsupported(DP_CHECK_CPU, compare(&again, arguments, results, &difference),
+                                  &before));
     if (*difference.text && !dp_finding(DP_CHECK_CPU)) report(&again, frame, &call, &difference);
     return DP_OK;
 }
 
-dp_status dp_check_against_cpu(const dp_op *op, dp_context context, const dp_value *arguments,
-                               dp_value *results) {
-    const dp_device device = dp_device_to_check(op, context, arguments);
-    if (device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_uncovers_memory(op) ||
+dp_status dp_debug_cpu_fallback(const dp_op *op, dp_context context, const dp_value *arguments,
+                                dp_value *results) {
+    const dp_device device = dp_device_to_debug(op, context, arguments);
+    if (device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_returns_uninitialized(op) ||
         involves_meta(op, arguments) || may_cast_within(op, device))
-        return dp_pass_on(op, context, arguments, results);
+        return dp_redispatch_below(op, context, arguments, results);
     return run_twice(op, context, device, arguments, results);
 }

@@ -15,27 +15,28 @@ static bool lists_leaks;
 static dp_path used_ops, dot;
 
 static void read_trace(void) {
-    const char *value = dp_setting("DISPATCH_TRACE");
+    const char *value = dp_getenv("DISPATCH_TRACE");
     const int level = value ? DP_INDEX_AMONG(value, strlen(value), "0", "1", "2")
-                            : dp_setting("TORCH_SHOW_DISPATCH_TRACE") != NULL;
-    if (level < 0) dp_refuse_setting("DISPATCH_TRACE", value, "0, 1 or 2");
+                            : dp_getenv("TORCH_SHOW_DISPATCH_TRACE") != NULL;
+    if (level < 0) dp_warn_invalid_variable("DISPATCH_TRACE", value, "0, 1 or 2");
     else dp_set_trace(level);
     dp_path file;
     if (level > 0 && dp_read_path_from(&file, "DISPATCH_TRACE_FILE") &&
         dp_set_trace_file(file.text) != DP_OK)
-        dp_complain("DISPATCH_TRACE_FILE");
-    if (dp_set_trace_filter(dp_setting("DISPATCH_TRACE_FILTER")) != DP_OK)
-        dp_complain("DISPATCH_TRACE_FILTER");
+        dp_warn_about_variable("DISPATCH_TRACE_FILE");
+    if (dp_set_trace_filter(dp_getenv("DISPATCH_TRACE_FILTER")) != DP_OK)
+        dp_warn_about_variable("DISPATCH_TRACE_FILTER");
 }
 
 static void read_checks(void) {
-    const char *value = dp_setting("DISPATCH_CHECK"), *item = value;
+    const char *value = dp_getenv("DISPATCH_CHECK"), *item = value;
     unsigned checks = 0;
     for (size_t length = 0; item && (length = dp_next_item(&item, length));) {
         const int index = DP_INDEX_AMONG(item, length, "nan", "cpu", "sync", "leaks", "errors");
         if (index < 0) {
-            dp_refuse_setting("DISPATCH_CHECK", value,
-                              "any of nan, cpu, sync, leaks and errors, with commas between");
+            dp_warn_invalid_variable(
+                "DISPATCH_CHECK", value,
+                "any of nan, cpu, sync, leaks and errors, with commas between");
             return;
         }
         checks |= 1U << index;
@@ -50,7 +51,7 @@ void dp_read_debug_settings(void) {
     DP_LOCKED(DP_LOCK_PLUGINS);
     if (has_begun) return; /* also for the setters, calling back */
     has_begun = true;
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     reporter = getpid();
     read_trace();
     read_checks();
@@ -64,9 +65,10 @@ void dp_read_debug_settings(void) {
 __attribute__((destructor(101))) static void report(void) {
     if (getpid() != reporter) return;
     dp_report_profile();
-    if (lists_leaks && dp_write_live_tensors(NULL) != DP_OK) dp_complain("DISPATCH_CHECK");
+    if (lists_leaks && dp_write_live_tensors(NULL) != DP_OK)
+        dp_warn_about_variable("DISPATCH_CHECK");
     if (*used_ops.text && dp_write_used_ops(used_ops.text) != DP_OK) {
-        dp_complain("DISPATCH_USED_OPS");
+        dp_warn_about_variable("DISPATCH_USED_OPS");
         dp_write_used_ops(NULL);
     }
 }

@@ -1,4 +1,5 @@
-/* DP_CHECK_SYNC. A device reports a fault to whichever call next waits, and here each does. */
+/* DP_CHECK_SYNC. A device reports a fault to whichever call next waits, and under this check every
+ * call waits. */
 #include "debug/checks.h"
 
 #include "device/stream.h"
@@ -9,21 +10,21 @@ static DP_NOINLINE dp_status wait_and_blame(dp_device device, const char *when, 
     const dp_status status = dp_wait_for_stream(stream);
     if (status == DP_OK) return DP_OK;
     dp_report finding = {""};
-    DP_SAY(&finding, "%s failed %s ", dp_device_text(device).text, when);
-    dp_say_call(&finding, op, arguments);
-    DP_SAY(&finding, ": %s", dp_error_message());
-    dp_say_whereabouts(&finding, dp_current_frame());
+    DP_APPEND(&finding, "%s failed %s ", dp_device_text(device).text, when);
+    dp_describe_call(&finding, op, arguments);
+    DP_APPEND(&finding, ": %s", dp_error_message());
+    dp_describe_callers(&finding, dp_current_frame());
     dp_report_finding(DP_CHECK_SYNC, &finding);
     return status;
 }
 
-dp_status dp_check_for_faults(const dp_op *op, dp_context context, const dp_value *arguments,
-                              dp_value *results) {
-    const dp_device device = dp_device_to_check(op, context, arguments);
-    if (device.type == DP_CPU) return dp_pass_on(op, context, arguments, results);
+dp_status dp_debug_sync_fallback(const dp_op *op, dp_context context, const dp_value *arguments,
+                                 dp_value *results) {
+    const dp_device device = dp_device_to_debug(op, context, arguments);
+    if (device.type == DP_CPU) return dp_redispatch_below(op, context, arguments, results);
     /* The host's own kernels, and replays, are not this call's fault. */
     if (wait_and_blame(device, "in work from before", op, arguments) != DP_OK)
         return DP_FAIL(dp_error_code(), "in work from before this call: %s", dp_error_message());
-    DP_TRY(dp_pass_on(op, context, arguments, results));
+    DP_TRY(dp_redispatch_below(op, context, arguments, results));
     return wait_and_blame(device, "in", op, arguments);
 }

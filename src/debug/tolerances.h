@@ -5,18 +5,20 @@
 #include <libdispatch/kernel/tensor.h>
 #include <math.h>
 
-static inline double dp_rounding_share(dp_dtype dtype) {
+static inline double dp_default_rtol(dp_dtype dtype) {
     if (dtype == DP_F64) return 1e-10;
     if (dtype == DP_F32) return 1e-4;
     return dtype == DP_F16 ? 1e-2 : 5e-2;
 }
 
-/* A finite float may be off by `share` of its size plus `floor`. Anything else must be the same. */
-static inline bool dp_is_close(dp_scalar found, dp_scalar expected, double share, double floor) {
+/* A finite float passes if it is within `rtol * (abs(expected) + atol_scale)`. Any other value must
+ * be equal. */
+static inline bool dp_is_close(dp_scalar found, dp_scalar expected, double rtol,
+                               double atol_scale) {
     if (expected.tag != DP_TAG_FLOAT) return found.integer == expected.integer;
     if (isnan(expected.real)) return isnan(found.real);
     if (isinf(expected.real)) return found.real == expected.real;
-    return fabs(found.real - expected.real) <= share * (fabs(expected.real) + floor);
+    return fabs(found.real - expected.real) <= rtol * (fabs(expected.real) + atol_scale);
 }
 
 #endif

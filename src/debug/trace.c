@@ -38,56 +38,56 @@ static void put(dp_report *line) {
     }
 }
 
-static void say_keys(dp_report *line, dp_keys keys) {
+static void describe_keys(dp_report *line, dp_keys keys) {
     /* Each call carries the CPU's key, whatever its tensors are. */
     if (keys & DP_BACKEND_KEYS & ~DP_KEY_BIT(DP_KEY_CPU)) keys &= ~DP_KEY_BIT(DP_KEY_CPU);
     for (const char *before = " | keys "; keys; before = ", ") {
-        DP_SAY(line, "%s%s", before, dp_key_name(dp_highest_key(keys)));
+        DP_APPEND(line, "%s%s", before, dp_key_name(dp_highest_key(keys)));
         keys &= ~DP_KEY_BIT(dp_highest_key(keys));
     }
 }
 
-static void say_details(dp_report *line, const dp_frame *frame) {
+static void describe_details(dp_report *line, const dp_frame *frame) {
     const dp_work *call = &frame->work;
-    say_keys(line, call->context.keys);
+    describe_keys(line, call->context.keys);
     const dp_device device = dp_device_of_call(call->op, call->context.keys, call->arguments);
     if (device.type != DP_CPU && device.type != DP_META)
-        DP_SAY(line, " | stream %d", dp_current_stream_on(dp_state_of(device))->number);
-    DP_SAY(line, " | thread %d", gettid());
+        DP_APPEND(line, " | stream %d", dp_current_stream_on(dp_state_of(device))->number);
+    DP_APPEND(line, " | thread %d", gettid());
     while (frame && !frame->work.node) frame = frame->parent;
-    if (frame) DP_SAY(line, " | node %s", frame->work.name);
+    if (frame) DP_APPEND(line, " | node %s", frame->work.name);
     int number;
     const char *entry = dp_op_place(call->op, &number);
-    if (entry) DP_SAY(line, " | %s:%d", entry, number);
-    DP_SAY(line, " | (");
-    dp_say_arguments(line, call->op, call->arguments);
-    DP_SAY(line, ")");
+    if (entry) DP_APPEND(line, " | %s:%d", entry, number);
+    DP_APPEND(line, " | (");
+    dp_describe_arguments(line, call->op, call->arguments);
+    DP_APPEND(line, ")");
 }
 
 void dp_trace_entry(const dp_frame *frame) {
     const dp_work *call = &frame->work;
     if (!is_wanted(call->name)) return;
     dp_report line = {""};
-    DP_SAY(&line, "[Dispatch] %*s%s -> DispatchKey::%s -> %s", 2 * frame->depth, "", call->name,
-           dp_key_name(dp_highest_key(call->context.keys)), call->context.kernel->name);
-    if (frame->tools & DP_WATCH_PATHS) say_details(&line, frame);
+    DP_APPEND(&line, "[Dispatch] %*s%s -> DispatchKey::%s -> %s", 2 * frame->depth, "", call->name,
+              dp_key_name(dp_highest_key(call->context.keys)), call->context.kernel->name);
+    if (frame->tools & DP_WATCH_PATHS) describe_details(&line, frame);
     put(&line);
 }
 
 void dp_trace_path(const dp_frame *frame) {
     if (!(frame->tools & DP_WATCH_PATHS) || !is_wanted(frame->work.name)) return;
     dp_report line = {""};
-    DP_SAY(&line, "[Dispatch] %*spath of %s: %s | thread %d", 2 * frame->depth + 2, "",
-           frame->work.context.kernel->name, frame->path, gettid());
+    DP_APPEND(&line, "[Dispatch] %*spath of %s: %s | thread %d", 2 * frame->depth + 2, "",
+              frame->work.context.kernel->name, frame->path, gettid());
     put(&line);
 }
 
 void dp_trace_failure(const dp_frame *frame, const char *name, const char *text) {
     if (!is_wanted(name)) return;
     dp_report line = {""};
-    DP_SAY(&line, "[Dispatch] %*s%s", frame ? 2 * (frame->depth + (frame->work.op != NULL)) : 0, "",
-           text);
-    if (dp_is_watching(DP_WATCH_PATHS)) DP_SAY(&line, " | thread %d", gettid());
+    DP_APPEND(&line, "[Dispatch] %*s%s", frame ? 2 * (frame->depth + (frame->work.op != NULL)) : 0,
+              "", text);
+    if (dp_is_watching(DP_WATCH_PATHS)) DP_APPEND(&line, " | thread %d", gettid());
     put(&line);
 }
 

@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *dp_setting(const char *variable) {
+const char *dp_getenv(const char *variable) {
     const char *value = secure_getenv(variable);
     return value && *value && strcmp(value, "0") != 0 ? value : NULL;
 }
 
-void dp_refuse_setting(const char *variable, const char *value, const char *valid) {
+void dp_warn_invalid_variable(const char *variable, const char *value, const char *valid) {
     char escaped[128];
     fprintf(stderr, "libdispatch: %s=%s is ignored; it takes %s\n", variable,
-            dp_escape_text(escaped, sizeof escaped, value), valid);
+            dp_json_escape(escaped, sizeof escaped, value), valid);
 }
 
 /* `%p` stands for the process's number. */
@@ -36,7 +36,7 @@ bool dp_read_path(dp_path *to, const char *value, size_t length) {
 }
 
 bool dp_read_path_from(dp_path *to, const char *variable) {
-    const char *value = dp_setting(variable);
+    const char *value = dp_getenv(variable);
     return dp_read_path(to, value, value ? strlen(value) : 0);
 }
 

@@ -8,10 +8,10 @@
 
 /* NULL if it is unset, empty or 0. They name files to write, so a setuid program does not heed
  * them. */
-const char *dp_setting(const char *variable);
+const char *dp_getenv(const char *variable);
 
 /* Says on the standard error that the value is ignored. */
-void dp_refuse_setting(const char *variable, const char *value, const char *valid);
+void dp_warn_invalid_variable(const char *variable, const char *value, const char *valid);
 
 typedef struct dp_path {
     char text[PATH_MAX]; /* empty for none */

@@ -1,4 +1,4 @@
-/* The functions that a backend must have, and stand-ins for the rest. */
+/* The functions that a backend must have, and defaults for the rest. */
 #include "device/device.h"
 
 #include <libdispatch/kernel/error.h>

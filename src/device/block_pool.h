@@ -17,7 +17,7 @@ typedef struct dp_block {
     struct dp_block *before, *after;  /* in its segment */
     struct dp_block *previous, *next; /* in its bin, or among the waiting */
     struct dp_block *next_segment;    /* in the first block of a segment: among the heap's */
-    struct dp_use *uses;
+    struct dp_stream_use *uses;
     dp_allocator source; /* of its segment; zeroed for the backend */
 } dp_block;
 
@@ -28,13 +28,13 @@ struct dp_pool {
     dp_block *latest; /* a small block that is free, but not yet merged or in a bin */
     struct dp_heap *heap;
     dp_pool *next;                /* among the heap's */
-    const struct dp_graph *graph; /* whose replays use its memory, free or not */
-    bool is_orphan;               /* its graph has gone, so it goes with its last segment */
+    const struct dp_graph *graph; /* the CUDA graph whose replays use the pool's memory */
+    bool is_orphan; /* its CUDA graph is destroyed, so it is freed with its last segment */
     int64_t segment_count;
 };
 
-/* The small block that was returned last if it has just that many bytes, or else the least free
- * block that has as many, or NULL. */
+/* Takes the small block that was returned last if it has exactly `bytes`, or else the smallest free
+ * block that is large enough. NULL if there is no such block. */
 dp_block *dp_take_best_fit(dp_pool *pool, size_t bytes);
 
 /* Cuts the block down to `bytes` if the rest is worth keeping, and there is memory to note it. */

@@ -21,7 +21,7 @@ static void abandon_busy_heaps(void) {
     for (dp_heap *heap = all_heaps; heap; heap = heap->next) {
         heap->is_abandoned |= pthread_mutex_trylock(&heap->mutex) != 0;
         pthread_mutex_init(&heap->mutex, NULL);
-        if (!heap->is_pinned) pthread_mutex_init(&heap->state->capture_mutex, NULL);
+        if (!heap->is_pinned) pthread_mutex_init(&heap->state->capture_state_mutex, NULL);
     }
 }
 
@@ -53,20 +53,21 @@ static size_t round_up(size_t bytes, size_t multiple) {
 }
 
 /* Adds to DP_BYTES_IN_USE or DP_BYTES_RESERVED, and follows it with its peak. */
-static void count_bytes(dp_heap *heap, dp_statistic figure, int64_t change) {
-    int64_t *peak = &heap->figures[figure - DP_BYTES_IN_USE + DP_PEAK_BYTES_IN_USE];
-    heap->figures[figure] += change;
-    *peak = dp_max_i64(*peak, heap->figures[figure]);
+static void count_bytes(dp_heap *heap, dp_statistic statistic, int64_t change) {
+    int64_t *peak = &heap->stats[statistic - DP_BYTES_IN_USE + DP_PEAK_BYTES_IN_USE];
+    heap->stats[statistic] += change;
+    *peak = dp_max_i64(*peak, heap->stats[statistic]);
 }
 
 /* A host that runs ahead of its streams would fill the device with blocks that wait for them. So
- * past a limit it waits for the older ones, and leaves the newer to keep the streams busy. */
+ * past a limit it waits for the older blocks, and leaves the newer blocks to keep the streams
+ * busy. */
 static void collect_waiting(dp_heap *heap, bool wait) {
-    const int64_t limit = dp_max_i64(DP_MOST_BYTES_AWAITED, heap->figures[DP_BYTES_IN_USE]);
+    const int64_t limit = dp_max_i64(DP_MOST_BYTES_AWAITED, heap->stats[DP_BYTES_IN_USE]);
     int64_t bytes = 0, count = 0; /* of the newer ones that are still waiting */
     for (dp_block **link = &heap->waiting; *link;) {
         dp_block *block = *link;
-        if (dp_are_over(&block->uses, wait || (bytes >= limit && count >= 2))) {
+        if (dp_are_uses_complete(&block->uses, wait || (bytes >= limit && count >= 2))) {
             *link = block->next;
             dp_return_block(block);
         } else {
@@ -89,7 +90,7 @@ static void free_segment(dp_heap *heap, dp_block *segment) {
         (heap->is_pinned ? backend->free_pinned : backend->free)(segment->data);
     }
     count_bytes(heap, DP_BYTES_RESERVED, -(int64_t)segment->bytes);
-    heap->figures[DP_SYSTEM_FREES]++;
+    heap->stats[DP_SYSTEM_FREES]++;
     segment->pool->segment_count--;
     dp_block **link = &heap->segments;
     while (*link && *link != segment) link = &(*link)->next_segment;
@@ -100,7 +101,7 @@ static void free_segment(dp_heap *heap, dp_block *segment) {
 /* The heap's device is current. */
 static void empty_cache(dp_heap *heap, bool only_orphans) {
     collect_waiting(heap, true);
-    if (!dp_enter_to_wait_for(heap)) return;
+    if (!dp_try_begin_device_sync(heap)) return;
     for (dp_pool **link = &heap->pools, *pool; (pool = *link);) {
         const bool keeps = only_orphans && !pool->is_orphan;
         for (dp_block *each = keeps ? NULL : dp_take_free_segments(pool), *next; each;
@@ -115,7 +116,7 @@ static void empty_cache(dp_heap *heap, bool only_orphans) {
             link = &pool->next;
         }
     }
-    dp_leave_waiting_for(heap);
+    dp_end_device_sync(heap);
 }
 
 dp_status dp_empty_heap(dp_heap *heap, bool only_orphans) {
@@ -134,10 +135,10 @@ static bool is_cache_off(void) {
     return setting && strcmp(setting, "0") == 0;
 }
 
-/* DP_ERROR_MEMORY comes without a message, since it may not be the last word. */
+/* DP_ERROR_MEMORY comes without a message, because the caller may retry. */
 static dp_status ask_source(const dp_heap *heap, size_t bytes, void **data) {
     const dp_backend *backend = heap->state->backend;
-    if (bytes > (size_t)dp_max_i64(heap->limit - heap->figures[DP_BYTES_RESERVED], 0))
+    if (bytes > (size_t)dp_max_i64(heap->limit - heap->stats[DP_BYTES_RESERVED], 0))
         return DP_ERROR_MEMORY;
     if (!heap->source.allocate)
         return (heap->is_pinned ? backend->allocate_pinned : backend->allocate)(bytes, data);
@@ -148,7 +149,7 @@ static dp_status ask_source(const dp_heap *heap, size_t bytes, void **data) {
                    "the host's allocator gave %p, which is not aligned to 256 bytes", *data);
 }
 
-static void report_shortage(const dp_heap *heap, size_t bytes) {
+static void report_out_of_memory(const dp_heap *heap, size_t bytes) {
     const dp_text place =
         heap->is_pinned ? (dp_text){"the host, for pinning"} : dp_device_text(heap->state->device);
     char limit[64] = "";
@@ -161,8 +162,8 @@ static void report_shortage(const dp_heap *heap, size_t bytes) {
         dp_set_error(DP_ERROR_MEMORY,
                      "out of memory on %s: cannot allocate %zu bytes, with %" PRId64
                      " in use and %" PRId64 " reserved%s",
-                     place.text, bytes, heap->figures[DP_BYTES_IN_USE],
-                     heap->figures[DP_BYTES_RESERVED], limit);
+                     place.text, bytes, heap->stats[DP_BYTES_IN_USE],
+                     heap->stats[DP_BYTES_RESERVED], limit);
 }
 
 /* Leaves `segment` alone, and succeeds, if the source has run out. */
@@ -179,7 +180,7 @@ static dp_status new_segment(dp_pool *pool, size_t bytes, size_t reserved, dp_bl
     *block = (dp_block){.data = data, .bytes = reserved, .pool = pool, .source = heap->source};
     block->is_small = bytes <= DP_LARGEST_SMALL_REQUEST;
     count_bytes(heap, DP_BYTES_RESERVED, (int64_t)reserved);
-    heap->figures[DP_SYSTEM_ALLOCATIONS]++;
+    heap->stats[DP_SYSTEM_ALLOCATIONS]++;
     pool->segment_count++;
     if (heap->is_pinned) {
         block->next_segment = heap->segments;
@@ -207,7 +208,7 @@ static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
     if (new_segment(pool, bytes, is_uncached ? bytes : segment_size_for(bytes), &block) != DP_OK)
         return NULL;
     if (!block) {
-        heap->figures[DP_ALLOCATION_RETRIES]++;
+        heap->stats[DP_ALLOCATION_RETRIES]++;
         empty_cache(heap, false);
         block =
             dp_take_best_fit(pool, rounded); /* one that was waiting, in a segment that is in use */
@@ -215,7 +216,7 @@ static DP_COLD dp_block *find_room(dp_pool *pool, size_t requested) {
         if (new_segment(pool, bytes, bytes, &block) != DP_OK) return NULL;
     }
     if (block) block->is_uncached = is_uncached;
-    else report_shortage(heap, bytes);
+    else report_out_of_memory(heap, bytes);
     return block;
 }
 
@@ -231,7 +232,7 @@ dp_block *dp_allocate_block(dp_pool *pool, size_t requested) {
     if (!block) return NULL;
     if (!block->is_uncached) dp_split_block(block, bytes);
     count_bytes(pool->heap, DP_BYTES_IN_USE, (int64_t)block->bytes);
-    pool->heap->figures[DP_ALLOCATIONS]++;
+    pool->heap->stats[DP_ALLOCATIONS]++;
     return block;
 }
 
@@ -242,7 +243,7 @@ void dp_release_block(dp_block *block) {
     const bool is_uncached = block->is_uncached;
     count_bytes(heap, DP_BYTES_IN_USE, -(int64_t)block->bytes);
     if (block->uses) {
-        dp_end_uses(block->uses);
+        dp_record_use_events(block->uses);
         block->next = heap->waiting;
         heap->waiting = block;
     } else {

@@ -1,4 +1,5 @@
-/* The caching allocator, written against the device interface.
+/* The caching allocator, written against the device interface. It is the counterpart of PyTorch's
+ * CUDACachingAllocator.
  *
  * Asking a driver for memory is slow and giving it back waits for the device. So segments are kept.
  * Each belongs to the pool of the stream that first asked for it: a freed block can be reused there
@@ -25,8 +26,8 @@ typedef struct dp_heap {
     dp_block *segments; /* the first block of each, if it is pinned */
     dp_block *waiting;  /* freed, but still in use on another stream; newest first */
     dp_allocator source;
-    int64_t limit, figures[DP_STATISTIC_COUNT];
-    struct dp_heap *next; /* among all */
+    int64_t limit, stats[DP_STATISTIC_COUNT];
+    struct dp_heap *next; /* in the list of all heaps */
 } dp_heap;
 
 static inline void dp_unlock_heap(dp_heap *const *heap) {
@@ -41,7 +42,8 @@ static inline void dp_unlock_heap(dp_heap *const *heap) {
 void dp_init_heap(dp_heap *heap, dp_device_state *state, bool is_pinned);
 void dp_add_pool(dp_heap *heap, dp_pool *pool);
 
-/* Adds the pool of a graph that has gone, to be freed with its last segment. */
+/* Adds the pool of a CUDA graph that has been destroyed. The pool is freed with its last
+ * segment. */
 void dp_add_orphan(dp_pool *pool);
 
 /* `requested`, in bytes, is not 0. NULL on failure. */

@@ -1,7 +1,7 @@
-/* Graphs.
+/* CUDA graphs: capture and replay.
  *
- * Each stream of a capture allocates from a pool that is the graph's. Blocks are reused there in
- * the order of the stream, as ever, and that order is what a replay repeats. After the capture
+ * Each stream of a capture allocates from a private pool of the CUDA graph. Blocks are reused there
+ * in the order of the stream, as usual, and that order is what a replay repeats. After the capture
  * nothing allocates from those pools, so no other tensor is ever where a replay writes. */
 #include "device/capture.h"
 
@@ -14,11 +14,11 @@
 
 enum { MOST_GENERATORS = 16 };
 
-typedef struct member {
+typedef struct captured_stream {
     dp_stream *stream;
     dp_pool *pool;
-    struct member *next;
-} member;
+    struct captured_stream *next;
+} captured_stream;
 
 typedef struct held_tensor {
     dp_tensor *tensor;
@@ -30,19 +30,19 @@ struct dp_graph {
     dp_device_state *state;
     uint64_t serial;
     const struct dp_current_streams *_Atomic capturer; /* of its thread or fiber, until the end */
-    dp_stream *origin, *displaced;
-    member *members; /* the origin, and the streams that have joined it */
+    dp_stream *origin, *previous_stream;
+    captured_stream *streams; /* the origin, and the streams that have joined it */
     held_tensor *held;
 
     dp_generator *generators[MOST_GENERATORS];
-    uint64_t blocks[MOST_GENERATORS]; /* that a replay takes from each */
+    uint64_t blocks[MOST_GENERATORS]; /* Philox blocks that a replay takes from each */
     int generator_count;
-    dp_tensor *origins; /* on the device: a dp_random_state for each */
+    dp_tensor *philox_states; /* on the device: a dp_random_state for each */
 
     void *native;
     pthread_mutex_t mutex; /* over replays */
-    dp_stream *latest;     /* where the last one ran */
-    dp_event *done;        /* after that */
+    dp_stream *latest;     /* the stream of the latest replay */
+    dp_event *done;        /* recorded after the latest replay */
 };
 
 static dp_graph *own_capture(void) {
@@ -57,7 +57,7 @@ bool dp_is_capturing_on(const dp_device_state *state) {
     return own_capture() && own_capture()->state == state;
 }
 
-bool dp_is_own_origin(const dp_stream *stream) {
+bool dp_is_own_capture_stream(const dp_stream *stream) {
     return own_capture() && own_capture()->origin == stream;
 }
 
@@ -67,8 +67,8 @@ uint64_t dp_capture_of(const dp_stream *stream) {
 }
 
 /* The heap lists the pool only once the graph has gone, so until then none of it is freed. */
-static dp_status add_member(dp_graph *graph, dp_stream *stream) {
-    member *added = dp_alloc_record(sizeof *added);
+static dp_status add_stream(dp_graph *graph, dp_stream *stream) {
+    captured_stream *added = dp_alloc_record(sizeof *added);
     dp_pool *pool = added ? dp_alloc_record(sizeof *pool) : NULL;
     if (!pool) {
         free(added);
@@ -76,8 +76,8 @@ static dp_status add_member(dp_graph *graph, dp_stream *stream) {
     }
     pool->heap = &graph->state->heap;
     pool->graph = graph;
-    *added = (member){stream, pool, graph->members};
-    graph->members = added;
+    *added = (captured_stream){stream, pool, graph->streams};
+    graph->streams = added;
     stream->graph_pool = pool;
     return DP_OK;
 }
@@ -92,17 +92,17 @@ dp_status dp_join_capture(dp_stream *stream, const dp_stream *worker) {
     if (worker->graph_pool->graph != own_capture())
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "another thread is capturing the work that it would wait for");
-    return add_member(own_capture(), stream);
+    return add_stream(own_capture(), stream);
 }
 
-dp_status dp_check_captured(dp_device device) {
+dp_status dp_check_capturable(dp_device device) {
     const dp_graph *graph = own_capture();
     if (device.type == DP_CPU || device.type == DP_META) return DP_OK;
     if (!dp_same_device(device, graph->state->device))
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "work on %s cannot be captured in a graph of %s",
                        dp_device_text(device).text, dp_device_text(graph->state->device).text);
     const dp_stream *current = dp_current_stream_on(graph->state);
-    for (const member *each = graph->members; each; each = each->next)
+    for (const captured_stream *each = graph->streams; each; each = each->next)
         if (each->stream == current) return DP_OK;
     return DP_FAIL(
         DP_ERROR_UNSUPPORTED,
@@ -112,11 +112,11 @@ dp_status dp_check_captured(dp_device device) {
 dp_status dp_hold_for_replays(const dp_tensor *tensor, bool is_written) {
     dp_graph *graph = own_capture();
     const dp_storage *storage = tensor->impl->storage;
-    DP_TRY(dp_check_captured(tensor->impl->device));
+    DP_TRY(dp_check_capturable(tensor->impl->device));
     if (storage->kind != DP_STORAGE_PINNED &&
         !dp_same_device(tensor->impl->device, graph->state->device))
         return DP_OK;
-    for (const member *each = graph->members; each && storage->kind == DP_STORAGE_DEVICE;
+    for (const captured_stream *each = graph->streams; each && storage->kind == DP_STORAGE_DEVICE;
          each = each->next)
         if (each->pool == ((const dp_block *)storage->context)->pool) return DP_OK;
 
@@ -145,26 +145,26 @@ dp_status dp_capture_generator(dp_generator *generator, uint64_t blocks,
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "a graph can draw from at most %d generators",
                        MOST_GENERATORS);
     if (slot == graph->generator_count)
-        graph->generators[graph->generator_count++] = dp_hold_generator(generator);
-    *origin = (const dp_random_state *)graph->origins->impl->data + slot;
+        graph->generators[graph->generator_count++] = dp_retain_generator(generator);
+    *origin = (const dp_random_state *)graph->philox_states->impl->data + slot;
     *offset = graph->blocks[slot];
     graph->blocks[slot] += blocks;
     return DP_OK;
 }
 
-static void open_gates(dp_device_state *state) {
-    dp_leave_capturing(&state->gate);
-    dp_leave_capturing(&dp_gate_of_process);
+static void unlock_captures(dp_device_state *state) {
+    dp_unlock_for_capture(&state->capture_lock);
+    dp_unlock_for_capture(&dp_process_capture_lock);
 }
 
 static dp_status start_recording(dp_graph *graph) {
-    DP_HOLD_CAPTURES(graph->state);
-    return add_member(graph, graph->origin);
+    DP_LOCK_CAPTURE_STATE(graph->state);
+    return add_stream(graph, graph->origin);
 }
 
 static void stop_recording(dp_graph *graph) {
-    DP_HOLD_CAPTURES(graph->state);
-    for (const member *each = graph->members; each; each = each->next)
+    DP_LOCK_CAPTURE_STATE(graph->state);
+    for (const captured_stream *each = graph->streams; each; each = each->next)
         each->stream->graph_pool = NULL;
 }
 
@@ -174,9 +174,9 @@ static dp_status begin(dp_graph *graph) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_device(&guard, state->device));
     graph->serial = ++serial;
-    graph->origins = dp_hooks.keep(dp_hooks.new_tensor(
+    graph->philox_states = dp_hooks.keep(dp_hooks.new_tensor(
         DP_INTS(MOST_GENERATORS, sizeof(dp_random_state)), DP_U8, state->device));
-    DP_TRY(dp_status_of(graph->origins));
+    DP_TRY(dp_status_of(graph->philox_states));
     DP_TRY(dp_status_of(graph->done = dp_event_create(state->device, 0)));
     DP_TRY(dp_status_of(graph->origin = dp_claim_stream(state, DP_STREAM_CAPTURE, 0)));
     DP_TRY(dp_synchronize(state->device));
@@ -184,16 +184,16 @@ static dp_status begin(dp_graph *graph) {
     DP_TRY(dp_empty_heap(&state->heap, false));
     DP_TRY(start_recording(graph));
 
-    dp_enter_to_capture(&state->gate);
-    dp_enter_to_capture(&dp_gate_of_process);
+    dp_lock_for_capture(&state->capture_lock);
+    dp_lock_for_capture(&dp_process_capture_lock);
     if (state->backend->begin_capture(graph->origin->native) != DP_OK) {
         stop_recording(graph);
-        open_gates(state);
+        unlock_captures(state);
         return dp_error_code();
     }
     graph->capturer = dp_this_thread.streams;
     dp_this_thread.streams->capture = graph;
-    graph->displaced = dp_exchange_stream(graph->origin);
+    graph->previous_stream = dp_exchange_stream(graph->origin);
     dp_this_thread.included |= DP_KEY_BIT(DP_KEY_CAPTURE);
     return DP_OK;
 }
@@ -215,8 +215,8 @@ static dp_graph *new_graph(dp_device device) {
 dp_graph *dp_graph_begin(dp_device device) {
     dp_graph *graph = new_graph(device);
     if (graph && begin(graph) == DP_OK) return graph;
-    dp_kept_error error;
-    dp_keep_error(&error);
+    dp_saved_error error;
+    dp_save_error(&error);
     dp_graph_destroy(graph);
     dp_restore_error(&error);
     return dp_result_from(__func__, NULL);
@@ -226,7 +226,7 @@ static dp_status finish_recording(dp_graph *graph) {
     const dp_backend *backend = graph->state->backend;
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_switch_device(&guard, graph->state->device));
-    for (const member *each = graph->members; each; each = each->next)
+    for (const captured_stream *each = graph->streams; each; each = each->next)
         dp_order_handles(backend, graph->origin->native,
                          each->stream->native); /* or else the end fails */
     return backend->end_capture(graph->origin->native, &graph->native);
@@ -240,10 +240,10 @@ static dp_status end(dp_graph *graph) {
                            : "the capture has ended already");
     const dp_status status = finish_recording(graph);
     stop_recording(graph);
-    open_gates(graph->state);
+    unlock_captures(graph->state);
     dp_this_thread.included &= ~DP_KEY_BIT(DP_KEY_CAPTURE);
     dp_this_thread.streams->capture = NULL;
-    dp_set_current_stream(graph->displaced);
+    dp_set_current_stream(graph->previous_stream);
     dp_retire_stream(graph->origin);
     graph->origin = NULL;
     graph->capturer = NULL;
@@ -255,11 +255,11 @@ dp_status dp_graph_end(dp_graph *graph) {
 }
 
 static dp_status advance_generators(const dp_graph *graph) {
-    dp_random_state origins[MOST_GENERATORS];
+    dp_random_state philox_states[MOST_GENERATORS];
     for (int i = 0; i < graph->generator_count; i++)
-        origins[i] = dp_advance_generator(graph->generators[i], graph->blocks[i]);
-    return dp_copy_bytes(graph->origins->impl->data, graph->state->device, origins, dp_cpu(),
-                         (size_t)graph->generator_count * sizeof *origins);
+        philox_states[i] = dp_advance_generator(graph->generators[i], graph->blocks[i]);
+    return dp_copy_bytes(graph->philox_states->impl->data, graph->state->device, philox_states,
+                         dp_cpu(), (size_t)graph->generator_count * sizeof *philox_states);
 }
 
 static dp_status replay(void *context) {
@@ -307,12 +307,12 @@ void dp_graph_destroy(dp_graph *graph) {
         graph->held = each->next;
         dp_hooks.release(each->tensor);
     }
-    for (member *each; (each = graph->members); free(each)) {
-        graph->members = each->next;
+    for (captured_stream *each; (each = graph->streams); free(each)) {
+        graph->streams = each->next;
         dp_add_orphan(each->pool);
     }
     for (int i = 0; i < graph->generator_count; i++) dp_generator_destroy(graph->generators[i]);
-    dp_hooks.release(graph->origins);
+    dp_hooks.release(graph->philox_states);
     dp_event_destroy(graph->done);
     dp_empty_heap(&graph->state->heap, true);
     pthread_mutex_destroy(&graph->mutex);

@@ -1,7 +1,9 @@
-/* Note [Captures and waiting]
- * To wait for a whole device, as freeing its memory does too, ruins each capture on it, whichever
- * thread is making that. So such waits and captures exclude each other. A capture lets the waits
- * that are under way finish. A wait that finds a capture does not queue, but does without. */
+/* Note [Capture lock]
+ * Synchronizing a whole device, which freeing its memory also does, invalidates every capture on
+ * the device, whichever thread is making the capture. So the capture lock makes device
+ * synchronizations and captures exclude each other. A capture waits for the synchronizations that
+ * are under way. A synchronization that finds a capture does not block: its caller goes on without
+ * it. */
 #ifndef DP_DEVICE_CAPTURE_LOCK_H
 #define DP_DEVICE_CAPTURE_LOCK_H
 
@@ -9,32 +11,33 @@
 #include <stdbool.h>
 #include <time.h>
 
-/* Each side counts itself in before it looks for the other, so they cannot both miss. */
-typedef struct dp_gate {
-    atomic_int captures, waits;
-} dp_gate;
+/* Each side increments its own count before it reads the other side's count, so they cannot miss
+ * each other. */
+typedef struct dp_capture_lock {
+    atomic_int captures, syncs;
+} dp_capture_lock;
 
-/* For pinned memory, which every device shares. */
-extern dp_gate dp_gate_of_process;
+/* The capture lock for pinned memory, which every device shares. */
+extern dp_capture_lock dp_process_capture_lock;
 
-static inline void dp_leave_waiting(dp_gate *gate) {
-    gate->waits--;
+static inline void dp_unlock_for_sync(dp_capture_lock *lock) {
+    lock->syncs--;
 }
 
-static inline bool dp_enter_to_wait(dp_gate *gate) {
-    gate->waits++;
-    if (gate->captures == 0) return true;
-    dp_leave_waiting(gate);
+static inline bool dp_try_lock_for_sync(dp_capture_lock *lock) {
+    lock->syncs++;
+    if (lock->captures == 0) return true;
+    dp_unlock_for_sync(lock);
     return false;
 }
 
-static inline void dp_enter_to_capture(dp_gate *gate) {
-    gate->captures++;
-    while (gate->waits > 0) nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+static inline void dp_lock_for_capture(dp_capture_lock *lock) {
+    lock->captures++;
+    while (lock->syncs > 0) nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
 }
 
-static inline void dp_leave_capturing(dp_gate *gate) {
-    gate->captures--;
+static inline void dp_unlock_for_capture(dp_capture_lock *lock) {
+    lock->captures--;
 }
 
 #endif

@@ -91,7 +91,7 @@ static dp_stream *exchange_stream(const char *caller, dp_stream *stream) {
         return NULL;
     }
     /* As by a guard that outlasts the capture. The next capture there would swallow its work. */
-    if (stream->kind == DP_STREAM_CAPTURE && !dp_is_own_origin(stream))
+    if (stream->kind == DP_STREAM_CAPTURE && !dp_is_own_capture_stream(stream))
         return DP_FAIL_NULL_IN(caller, DP_ERROR_ARGUMENT,
                                "the stream is that of a capture which has ended, or is another "
                                "thread's");

@@ -14,7 +14,7 @@ struct dp_deferred_free {
     dp_deleter *deleter;
     void *context;
     size_t bytes;
-    dp_use *uses;
+    dp_stream_use *uses;
     dp_deferred_free *next;
 };
 
@@ -52,8 +52,8 @@ static dp_deferred_free *next_after(dp_device_state *state, const dp_deferred_fr
 
 typedef enum effort { UNTIL_ONE_IS_BUSY, ASKING_OF_ALL, WAITING_FOR_ALL } effort;
 
-/* A release leaves the work to a thread that is at it already. A wait has to see it done, unless it
- * comes from one of that thread's deleters. */
+/* If another thread is running the deleters already, a release leaves them to that thread. A wait
+ * must see them finished, unless the wait comes from inside one of the deleters. */
 static bool start_collecting(dp_deferred_frees *list, bool insists) {
     for (const dp_thread *collector;; sched_yield()) {
         collector = NULL;
@@ -77,7 +77,7 @@ static void collect(dp_device_state *state, effort how) {
     bool is_too_much;
     for (dp_deferred_free *previous = NULL, *each;
          (each = next_after(state, previous, &is_too_much));) {
-        if (dp_are_over(&each->uses, is_too_much || how == WAITING_FOR_ALL)) {
+        if (dp_are_uses_complete(&each->uses, is_too_much || how == WAITING_FOR_ALL)) {
             take_out(each, previous);
             run_deleter(each);
         } else if (how == UNTIL_ONE_IS_BUSY && !is_too_much) {
@@ -96,7 +96,7 @@ void dp_defer_free(void *wrapped) {
     dp_deferred_free *pending = wrapped;
     dp_device_state *state = pending->state;
     dp_forget_idle_uses(&pending->uses);
-    dp_end_uses(pending->uses);
+    dp_record_use_events(pending->uses);
     if (!pending->uses) run_deleter(pending);
     else if (!state->heap.is_abandoned) append(pending);
     collect(state, UNTIL_ONE_IS_BUSY);
@@ -112,7 +112,7 @@ dp_deferred_free *dp_wrap_deleter(dp_device device, size_t bytes, dp_deleter *de
 }
 
 dp_status dp_record_external_use(const dp_storage *storage, dp_stream *stream) {
-    if (storage->kind != DP_STORAGE_BORROWED || storage->deleter != dp_defer_free) return DP_OK;
+    if (storage->kind != DP_STORAGE_EXTERNAL || storage->deleter != dp_defer_free) return DP_OK;
     dp_deferred_free *pending = storage->context;
     DP_LOCK_HEAP(&pending->state->heap);
     return dp_add_use(&pending->uses, stream);

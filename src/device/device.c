@@ -69,8 +69,8 @@ static DP_COLD device_family *discover(dp_device_type type) {
         state->default_stream.state = state;
         state->default_stream.flags = DP_BLOCKING_STREAM;
         state->unknown_stream.state = state;
-        state->unknown_stream.awaited_drain = UINT64_MAX;
-        pthread_mutex_init(&state->capture_mutex, NULL);
+        state->unknown_stream.awaited_sync = UINT64_MAX;
+        pthread_mutex_init(&state->capture_state_mutex, NULL);
         dp_init_heap(&state->heap, state, false);
         dp_add_pool(&state->heap, &state->default_stream.own_pool);
     }

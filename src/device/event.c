@@ -48,7 +48,7 @@ static dp_status record(dp_event *event, dp_stream *stream) {
         return dp_fail_beside_stream("event", event->state->device, stream);
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_stream(&guard, stream));
-    DP_HOLD_CAPTURES(event->state);
+    DP_LOCK_CAPTURE_STATE(event->state);
     DP_TRY(event->state->backend->record_event(event->native, dp_handle_of(stream)));
     event->stream = stream;
     event->capture = dp_capture_of(stream);
@@ -63,7 +63,7 @@ dp_status dp_event_record(dp_event *event, dp_stream *stream) {
 dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_recorded) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_switch_device(&guard, stream->state->device));
-    DP_HOLD_CAPTURES(stream->state);
+    DP_LOCK_CAPTURE_STATE(stream->state);
     if (dp_stream_is_capturing(stream) || dp_host_is_capturing(stream)) return DP_OK;
     DP_TRY(stream->state->backend->record_event(event, dp_handle_of(stream)));
     *is_recorded = !dp_host_is_capturing(stream); /* another thread of the host's takes no lock */
@@ -137,7 +137,7 @@ static dp_status wait_in_capture(dp_stream *stream, const dp_event *event) {
         return DP_FAIL(DP_ERROR_UNSUPPORTED, "a stream of %s cannot join a capture on %s",
                        dp_device_text(stream->state->device).text,
                        dp_device_text(event->state->device).text);
-    DP_HOLD_CAPTURES(stream->state);
+    DP_LOCK_CAPTURE_STATE(stream->state);
     if (dp_capture_of(event->stream) != event->capture)
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "the event was recorded in a capture that has ended; record it again");
@@ -151,7 +151,8 @@ static dp_status wait_for(dp_stream *stream, const dp_event *event) {
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_enter_stream(&guard, stream));
     if (event->capture) return wait_in_capture(stream, event);
-    /* A graph cannot wait for work outside it. The host does, once, and so before any replay. */
+    /* A CUDA graph cannot wait for work outside it. The host waits instead, once, and so before any
+     * replay. */
     if (dp_stream_is_capturing(stream)) return dp_wait_for_event(event);
     return stream->state->backend->wait_event(dp_handle_of(stream), event->native);
 }
@@ -179,7 +180,7 @@ dp_status dp_stream_wait_stream(dp_stream *stream, dp_stream *other) {
     return dp_status_from(__func__, wait_for_stream(stream, other, true));
 }
 
-dp_status dp_order(dp_stream *waiter, dp_stream *worker) {
+dp_status dp_order_streams(dp_stream *waiter, dp_stream *worker) {
     return wait_for_stream(waiter, worker, false);
 }
 

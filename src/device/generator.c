@@ -9,13 +9,14 @@
 
 struct dp_generator {
     dp_random_state state;
-    int holds; /* the host's, and its graphs'; 0 for a default one, which needs none */
+    int refcount; /* the host's and CUDA graphs' references; 0 in a default generator */
 };
 
 static dp_generator defaults[DP_DEVICE_TYPE_COUNT][DP_MAX_DEVICES];
 
 static dp_random_state *state_of(dp_generator *generator) {
-    return dp_this_thread.check_state ? dp_this_thread.check_state : &generator->state;
+    return dp_this_thread.opcheck_random_state ? dp_this_thread.opcheck_random_state
+                                               : &generator->state;
 }
 
 void dp_manual_seed(uint64_t seed) {
@@ -40,12 +41,12 @@ dp_generator *dp_generator_create(uint64_t seed) {
 void dp_generator_destroy(dp_generator *generator) {
     if (!generator || generator == DP_DEFAULT_GENERATOR) return;
     DP_LOCKED(DP_LOCK_GENERATORS);
-    if (generator->holds && --generator->holds == 0) free(generator);
+    if (generator->refcount && --generator->refcount == 0) free(generator);
 }
 
-dp_generator *dp_hold_generator(dp_generator *generator) {
+dp_generator *dp_retain_generator(dp_generator *generator) {
     DP_LOCKED(DP_LOCK_GENERATORS);
-    if (generator->holds) generator->holds++;
+    if (generator->refcount) generator->refcount++;
     return generator;
 }
 
@@ -92,7 +93,7 @@ dp_status dp_reserve_philox_blocks(dp_generator *generator, dp_device device, ui
                                    dp_random_state *start, const dp_random_state **origin) {
     if (generator == DP_DEFAULT_GENERATOR) generator = &defaults[device.type][device.index];
     if (DP_UNLIKELY(dp_is_capturing()) && device.type != DP_CPU) {
-        DP_TRY(dp_check_captured(device));
+        DP_TRY(dp_check_capturable(device));
         return dp_capture_generator(generator, blocks, origin, &start->offset);
     }
     *start = dp_advance_generator(generator, blocks);

@@ -6,13 +6,13 @@
 /* Takes the next `blocks` of a generator's stream, and says where they start. */
 dp_random_state dp_advance_generator(dp_generator *generator, uint64_t blocks);
 
-/* That, for a call on `device`, whose generator may be DP_DEFAULT_GENERATOR. In a capture the start
- * is not known yet: then `origin` is where the device will find a state, and `start` has the offset
- * from that. Otherwise `origin` is NULL. */
+/* dp_advance_generator for a call on `device`, whose generator may be DP_DEFAULT_GENERATOR. In a
+ * capture the start is not known yet: then `origin` is where the device will find a state, and
+ * `start` has the offset from that state. Otherwise `origin` is NULL. */
 dp_status dp_reserve_philox_blocks(dp_generator *generator, dp_device device, uint64_t blocks,
                                    dp_random_state *start, const dp_random_state **origin);
 
-/* Puts off its end until one more dp_generator_destroy. Returns it. */
-dp_generator *dp_hold_generator(dp_generator *generator);
+/* Adds a reference, which dp_generator_destroy drops. Returns the generator. */
+dp_generator *dp_retain_generator(dp_generator *generator);
 
 #endif

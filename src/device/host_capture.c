@@ -22,24 +22,24 @@ static bool is_capturing_any(dp_device_state *state) {
     if (!backend->is_capturing || !dp_has_context(backend, state->device.index) ||
         dp_switch_device(&guard, state->device) != DP_OK)
         return false;
-    DP_HOLD_CAPTURES(state); /* so that no wrapped stream is destroyed meanwhile */
+    DP_LOCK_CAPTURE_STATE(state); /* so that no wrapped stream is destroyed meanwhile */
     for (const dp_stream *each = &state->default_stream; each; each = each->next)
         if (dp_host_is_capturing(each)) return true;
     return false;
 }
 
-static dp_gate *gate_of(const dp_heap *heap) {
-    return heap->is_pinned ? &dp_gate_of_process : &heap->state->gate;
+static dp_capture_lock *capture_lock_of(const dp_heap *heap) {
+    return heap->is_pinned ? &dp_process_capture_lock : &heap->state->capture_lock;
 }
 
-bool dp_enter_to_wait_for(const dp_heap *heap) {
+bool dp_try_begin_device_sync(const dp_heap *heap) {
     /* Pinned memory belongs to every device, and their states follow the first's. */
     const int count = heap->is_pinned ? dp_device_count(heap->state->device.type) : 1;
     for (int i = 0; i < count; i++)
         if (is_capturing_any(heap->state + i)) return false;
-    return dp_enter_to_wait(gate_of(heap));
+    return dp_try_lock_for_sync(capture_lock_of(heap));
 }
 
-void dp_leave_waiting_for(const dp_heap *heap) {
-    dp_leave_waiting(gate_of(heap));
+void dp_end_device_sync(const dp_heap *heap) {
+    dp_unlock_for_sync(capture_lock_of(heap));
 }

@@ -35,9 +35,9 @@ dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from, dp_devi
     /* Between devices it runs at the source, fenced on both sides by the destination's stream. */
     dp_stream *destination = dp_current_stream(to_device);
     DP_TRY(dp_status_of(destination));
-    DP_TRY(dp_order(stream, destination));
+    DP_TRY(dp_order_streams(stream, destination));
     DP_TRY(backend->copy(to, from, bytes, DP_DEVICE_TO_DEVICE, handle));
-    return dp_order(destination, stream);
+    return dp_order_streams(destination, stream);
 }
 
 /* The block behind `host`, if the backend of `other` has pinned it. */

@@ -3,8 +3,8 @@
 
 #include <libdispatch/kernel/tensor.h>
 
-/* dp_copy_bytes for contiguous tensors with the same elements. If it is `non_blocking`, and one is
- * in memory that the other's backend has pinned, the host does not wait. */
+/* dp_copy_bytes for contiguous tensors with the same elements. If it is `non_blocking`, and one
+ * tensor is in memory that the other tensor's backend has pinned, the host does not wait. */
 dp_status dp_transfer(const dp_impl *to, const dp_impl *from, bool non_blocking);
 
 #endif

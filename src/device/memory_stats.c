@@ -19,16 +19,16 @@ static bool expect_statistic(dp_statistic statistic, int count) {
     return false;
 }
 
-static int64_t read_figure(dp_heap *heap, dp_statistic statistic) {
+static int64_t read_stat(dp_heap *heap, dp_statistic statistic) {
     DP_LOCK_HEAP(heap);
-    return heap->figures[statistic];
+    return heap->stats[statistic];
 }
 
 int64_t dp_memory_statistic(dp_device device, dp_statistic statistic) {
     const bool is_cpu = device.type == DP_CPU;
     if (expect_statistic(statistic, is_cpu ? DP_PEAK_BYTES_RESERVED + 1 : DP_STATISTIC_COUNT) &&
         dp_check_device(device) == DP_OK)
-        return is_cpu ? dp_host_statistic(statistic) : read_figure(heap_of(device), statistic);
+        return is_cpu ? dp_host_statistic(statistic) : read_stat(heap_of(device), statistic);
     dp_blame(__func__);
     return -1;
 }
@@ -41,7 +41,7 @@ int64_t dp_pinned_statistic(dp_statistic statistic) {
     int64_t total = 0;
     for (dp_device_type type = DP_CUDA; type <= DP_PRIVATE_USE_1; type++)
         if (dp_loaded_pinned_pool(type))
-            total += read_figure(dp_loaded_pinned_pool(type)->heap, statistic);
+            total += read_stat(dp_loaded_pinned_pool(type)->heap, statistic);
     return total;
 }
 
@@ -53,8 +53,8 @@ dp_status dp_reset_peaks(dp_device device) {
     }
     dp_heap *heap = heap_of(device);
     DP_LOCK_HEAP(heap);
-    heap->figures[DP_PEAK_BYTES_IN_USE] = heap->figures[DP_BYTES_IN_USE];
-    heap->figures[DP_PEAK_BYTES_RESERVED] = heap->figures[DP_BYTES_RESERVED];
+    heap->stats[DP_PEAK_BYTES_IN_USE] = heap->stats[DP_BYTES_IN_USE];
+    heap->stats[DP_PEAK_BYTES_RESERVED] = heap->stats[DP_BYTES_RESERVED];
     return DP_OK;
 }
 
@@ -65,7 +65,7 @@ static dp_status empty_cache(dp_device device) {
     dp_hooks.free_surplus_handles();
     for (dp_device_type type = DP_CUDA; type <= DP_PRIVATE_USE_1; type++) {
         const dp_pool *pool = dp_loaded_pinned_pool(type);
-        if (pool && read_figure(pool->heap, DP_BYTES_RESERVED))
+        if (pool && read_stat(pool->heap, DP_BYTES_RESERVED))
             DP_TRY(dp_empty_heap(pool->heap, false));
     }
     return DP_OK;
@@ -82,7 +82,7 @@ dp_status dp_set_memory_limit(dp_device device, int64_t bytes) {
     {
         DP_LOCK_HEAP(heap);
         heap->limit = bytes;
-        if (heap->figures[DP_BYTES_RESERVED] <= bytes) return DP_OK;
+        if (heap->stats[DP_BYTES_RESERVED] <= bytes) return DP_OK;
     }
     return dp_status_from(__func__, dp_empty_heap(heap, false));
 }

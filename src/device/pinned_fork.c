@@ -29,11 +29,12 @@ static void take_snapshot(const dp_block *segment) {
     if (copy != MAP_FAILED) memcpy(copy, taken->start, bytes);
 }
 
-/* The gate keeps the segments from being freed, and their addresses reused, before the fork. */
+/* The capture lock keeps the segments from being freed, and their addresses reused, before the
+ * fork. */
 static void before_fork(void) {
     pthread_mutex_lock(&mutex);
     if (is_child) return;
-    dp_enter_to_capture(&dp_gate_of_process);
+    dp_lock_for_capture(&dp_process_capture_lock);
     for (dp_device_type type = DP_CUDA; type <= DP_PRIVATE_USE_1; type++) {
         const dp_pool *pool = dp_loaded_pinned_pool(type);
         if (!pool || !pool->heap->state->backend->is_pinned_shared) continue;
@@ -48,7 +49,7 @@ static void in_parent(void) {
         snapshots = each->next;
         if (each->copy != MAP_FAILED) munmap(each->copy, each->bytes);
     }
-    if (!is_child) dp_leave_capturing(&dp_gate_of_process);
+    if (!is_child) dp_unlock_for_capture(&dp_process_capture_lock);
     pthread_mutex_unlock(&mutex);
 }
 
@@ -61,7 +62,7 @@ static void in_child(void) {
                    each->start) == MAP_FAILED)
             mprotect(each->start, each->bytes, PROT_READ);
     }
-    if (!is_child) dp_leave_capturing(&dp_gate_of_process);
+    if (!is_child) dp_unlock_for_capture(&dp_process_capture_lock);
     is_child = true;
     pthread_mutex_unlock(&mutex);
 }

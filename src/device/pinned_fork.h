@@ -5,7 +5,8 @@
 #ifndef DP_DEVICE_PINNED_FORK_H
 #define DP_DEVICE_PINNED_FORK_H
 
-/* From now on, for each backend whose pinned memory is shared. */
+/* Installs the fork handlers, which serve each backend whose pinned memory is in shared
+ * mappings. */
 void dp_copy_pinned_at_forks(void);
 
 #endif

@@ -15,7 +15,7 @@ static dp_status create_handle(const dp_device_state *state, dp_stream *stream) 
 }
 
 bool dp_is_out_of_reach(const dp_stream *stream) {
-    return stream->awaited_drain > stream->state->drains_ended;
+    return stream->awaited_sync > stream->state->syncs_ended;
 }
 
 static dp_stream *find_retired(dp_device_state *state, dp_stream_kind kind, unsigned flags) {
@@ -64,9 +64,9 @@ void dp_retire_stream(dp_stream *stream) {
 }
 
 /* Note [Per-thread streams]
- * Their one handle names another stream on each thread, so no other thread can reach one. But each
- * is a blocking stream, and so the default stream is ordered with it both ways, and can stand in.
- */
+ * The per-thread handle names a different stream on each thread, so a thread cannot reach another
+ * thread's per-thread stream. But each per-thread stream is a blocking stream, so the default
+ * stream is ordered with it both ways, and can take its place. */
 void *dp_handle_of(const dp_stream *stream) {
     return stream->kind == DP_STREAM_PER_THREAD && stream->owner != &dp_this_thread
                ? NULL
@@ -94,7 +94,7 @@ dp_stream *dp_default_stream(dp_device device) {
 /* The stream's cached blocks may still be in use on `previous`, so its new handle waits for that.
  * The device is current. */
 static dp_status move_to(dp_stream *stream, void *handle, void *previous) {
-    DP_HOLD_CAPTURES(stream->state); /* under which other threads record events on it */
+    DP_LOCK_CAPTURE_STATE(stream->state); /* under which other threads record events on it */
     DP_TRY(dp_order_handles(stream->state->backend, handle, previous));
     stream->native = handle;
     return DP_OK;
@@ -154,8 +154,8 @@ static void unwrap(dp_stream *stream) {
     if (dp_enter_stream(&guard, stream) == DP_OK &&
         move_to(stream, stream->own, stream->native) == DP_OK)
         return;
-    DP_HOLD_CAPTURES(stream->state);
-    stream->awaited_drain = stream->state->drains_begun + 1;
+    DP_LOCK_CAPTURE_STATE(stream->state);
+    stream->awaited_sync = stream->state->syncs_begun + 1;
     stream->native = stream->own;
 }
 
@@ -184,9 +184,9 @@ static dp_stream *shared_stream(dp_device_state *state, unsigned slot, unsigned 
 dp_stream *dp_pooled_stream(dp_device device, unsigned flags) {
     dp_device_state *state = state_for(device, flags, DP_HIGH_PRIORITY);
     const unsigned pool = flags != 0,
-                   turn = state ? state->turns[pool]++ % DP_POOLED_STREAM_COUNT : 0;
+                   index = state ? state->next_pooled[pool]++ % DP_POOLED_STREAM_COUNT : 0;
     return dp_result_from(__func__,
-                          shared_stream(state, pool * DP_POOLED_STREAM_COUNT + turn, flags));
+                          shared_stream(state, pool * DP_POOLED_STREAM_COUNT + index, flags));
 }
 
 dp_stream *dp_copy_stream(dp_device device) {

@@ -15,23 +15,23 @@ typedef enum dp_stream_kind {
     DP_STREAM_CREATED,
     DP_STREAM_PER_THREAD,
     DP_STREAM_CAPTURE, /* on which captures begin, and which has no other work */
-    DP_STREAM_CLOCK,   /* likewise idle, for the profiler to learn the device's time */
+    DP_STREAM_CLOCK,   /* has no other work either; the profiler reads the device's time on it */
 } dp_stream_kind;
 
-/* Never freed: blocks, nodes and events may outlive the host's use of it. One that is given up
- * waits to be handed out again as the same kind, with its cache. */
+/* Never freed: blocks, nodes and events may outlive the host's use of it. A stream that the host
+ * destroys waits to be handed out again as the same kind, with its cache. */
 struct dp_stream {
     dp_device_state *state;
     dp_stream_kind kind;
     unsigned flags;
     int number;                     /* for people: 0 is the default stream */
     void *own;                      /* its backend's handle */
-    void *_Atomic native;           /* that, or the host's that it wraps */
+    void *_Atomic native;           /* `own`, or the host's handle that it wraps */
     const dp_thread *_Atomic owner; /* of a per-thread stream */
     dp_pool own_pool;
-    dp_pool *_Atomic graph_pool;         /* in place of that, while it is capturing */
-    atomic_uint_least64_t awaited_drain; /* for work that it left on the host's stream */
-    dp_stream *_Atomic next;             /* among the device's */
+    dp_pool *_Atomic graph_pool;        /* replaces `own_pool` during a capture */
+    atomic_uint_least64_t awaited_sync; /* for work that it left on the host's stream */
+    dp_stream *_Atomic next;            /* among the device's */
     bool is_retired;
 };
 
@@ -43,7 +43,7 @@ struct dp_current_streams {
     dp_graph *capture;
 };
 
-/* This thread's, made on first use. NULL if there is no memory for them. */
+/* This thread's current streams, allocated on first use. NULL if there is no memory for them. */
 struct dp_current_streams *dp_own_streams(void);
 
 /* At the end of a thread. */
@@ -58,7 +58,7 @@ void dp_retire_stream(dp_stream *stream);
 /* The stream that has a backend's handle now, or else the device's unknown stream. */
 dp_stream *dp_stream_behind(dp_device_state *state, void *native);
 
-/* Whether it has work that no event can follow; see Note [Streams out of reach]. */
+/* Whether the stream has work that no event can follow; see Note [Streams out of reach]. */
 bool dp_is_out_of_reach(const dp_stream *stream);
 
 /* The handle by which the calling thread reaches the stream. */
@@ -73,17 +73,17 @@ static inline bool dp_stream_is_capturing(const dp_stream *stream) {
     return stream->graph_pool != NULL;
 }
 
-/* Holds a device's `capture_mutex` to the end of the block. */
-#define DP_HOLD_CAPTURES(state)                                                                    \
+/* Holds a device's `capture_state_mutex` to the end of the block. */
+#define DP_LOCK_CAPTURE_STATE(state)                                                               \
     __attribute__((cleanup(dp_unlock_mutex))) pthread_mutex_t *const held =                        \
-        &(state)->capture_mutex;                                                                   \
+        &(state)->capture_state_mutex;                                                             \
     pthread_mutex_lock(held)
 
 static inline void dp_unlock_mutex(pthread_mutex_t *const *mutex) {
     pthread_mutex_unlock(*mutex);
 }
 
-/* Sets a backend's event to the stream's work, if that is real work. */
+/* Records a backend's event on the stream, unless the stream is being captured. */
 dp_status dp_record_unless_capturing(dp_stream *stream, void *event, bool *is_recorded);
 
 /* dp_stream_synchronize, without its name on a failure. */
@@ -99,8 +99,8 @@ dp_status dp_wait_for_streams(dp_device_state *state);
 dp_status dp_order_handles(const dp_backend *backend, void *waiter, void *worker);
 
 /* dp_stream_wait_stream, for the library's own needs. It orders nothing across the bounds of a
- * capture: what came before one has run, and a replay is the host's to order. */
-dp_status dp_order(dp_stream *waiter, dp_stream *worker);
+ * capture: the work from before a capture has run, and a replay is the host's to order. */
+dp_status dp_order_streams(dp_stream *waiter, dp_stream *worker);
 
 /* Fails if the stream is capturing, where `what` cannot be done. */
 dp_status dp_refuse_capture(const dp_stream *stream, const char *what);

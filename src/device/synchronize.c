@@ -6,7 +6,7 @@
 #include "device/host_capture.h"
 #include <stdio.h>
 
-dp_gate dp_gate_of_process;
+dp_capture_lock dp_process_capture_lock;
 
 dp_status dp_refuse_capture(const dp_stream *stream, const char *what) {
     if (DP_LIKELY(!dp_stream_is_capturing(stream))) return DP_OK;
@@ -64,21 +64,21 @@ dp_status dp_wait_for_streams(dp_device_state *state) {
     return status;
 }
 
-/* The caller has passed the device's gate. */
+/* The caller holds the device's capture lock, which this function releases. */
 static dp_status wait_for_all(dp_device_state *state, dp_status (*wait)(void)) {
-    const uint64_t number = ++state->drains_begun;
+    const uint64_t number = ++state->syncs_begun;
     const dp_status status = wait();
-    dp_leave_waiting_for(&state->heap);
-    uint64_t ended = state->drains_ended;
+    dp_end_device_sync(&state->heap);
+    uint64_t ended = state->syncs_ended;
     while (status == DP_OK && ended < number &&
-           !atomic_compare_exchange_weak(&state->drains_ended, &ended, number)) {
+           !atomic_compare_exchange_weak(&state->syncs_ended, &ended, number)) {
     }
     return status;
 }
 
-void dp_drain(dp_device_state *state) {
+void dp_sync_device_quietly(dp_device_state *state) {
     const dp_backend *backend = state->backend;
-    if (!dp_enter_to_wait_for(&state->heap)) return;
+    if (!dp_try_begin_device_sync(&state->heap)) return;
     if (wait_for_all(state, backend->drain ? backend->drain : backend->synchronize) != DP_OK)
         dp_fail_next_wait(state->device);
 }
@@ -92,9 +92,9 @@ static dp_status synchronize(dp_device device) {
     if (dp_is_capturing_on(state))
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "waiting for the device cannot be captured in a graph");
-    if (dp_enter_to_wait_for(&state->heap))
+    if (dp_try_begin_device_sync(&state->heap))
         return dp_finish_wait(state, wait_for_all(state, state->backend->synchronize));
-    DP_TRY(dp_wait_for_streams(state));                /* see Note [Captures and waiting] */
+    DP_TRY(dp_wait_for_streams(state));                /* see Note [Capture lock] */
     return dp_wait_for_stream(&state->default_stream); /* which reports the faults */
 }
 
@@ -108,7 +108,7 @@ static dp_status query(const dp_stream *first, bool is_alone, bool *done) {
     if (!state->backend->query_stream) return dp_fail_without(state, "query_stream");
     DP_DEVICE_GUARD(guard);
     DP_TRY(dp_switch_device(&guard, state->device));
-    DP_HOLD_CAPTURES(state);
+    DP_LOCK_CAPTURE_STATE(state);
     if (is_alone) DP_TRY(dp_refuse_capture(first, "asking about a stream"));
     DP_TRY(dp_refuse_host_capture(first));
     *done = true;

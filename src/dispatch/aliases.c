@@ -1,5 +1,5 @@
-/* Results that share memory although their schema says that they do not. A host that wrote to one
- * would change an argument, or another result. */
+/* Results that share memory although their schema says that they do not. A host that wrote to such
+ * a result would change an argument, or another result. */
 #include "base/hooks.h"
 #include "base/thread.h"
 #include "tensor/tensor.h"
@@ -49,7 +49,7 @@ static bool may_have_aliases(const dp_op *op, const dp_value *arguments, const d
                 tensors.tensors[each]->impl->storage == storage)
                 return true;
     }
-    return storage->kind == DP_STORAGE_BORROWED;
+    return storage->kind == DP_STORAGE_EXTERNAL;
 }
 
 static span *add_spans(span *next, dp_tensors tensors, const dp_tensor **places) {
@@ -110,7 +110,7 @@ static dp_status copy_aliases(const dp_op *op, const dp_value *arguments, dp_val
 }
 
 void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value *results) {
-    if (dp_this_thread.check_state) return; /* dp_opcheck is to find them */
+    if (dp_this_thread.opcheck_random_state) return; /* dp_opcheck is to find them */
     if (!may_have_aliases(op, arguments, results) || copy_aliases(op, arguments, results) == DP_OK)
         return;
     for (int i = 0; i < op->result_count; i++)

@@ -5,8 +5,8 @@
 #include <libdispatch/dispatch.h>
 #include <libdispatch/kernel/base.h>
 
-/* The keys to exclude in order to switch it off. A host that includes the key for kernels of its
- * own, and has set no dtype, keeps it. */
+/* The keys to exclude in order to switch autocast off. A host that includes the key for kernels of
+ * its own, and has set no dtype, keeps it. */
 static inline dp_keys dp_autocast_keys(void) {
     return dp_this_thread.autocast ? DP_KEY_BIT(DP_KEY_AUTOCAST) : 0;
 }

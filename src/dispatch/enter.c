@@ -1,5 +1,6 @@
-/* What generated glue does for its one operator, done for any: around a boxed kernel, and around
- * one that was registered at run time. So no kernel can forget a guard, a scope or a version. */
+/* The work that generated glue does around one operator's kernel, done for any operator: around a
+ * boxed kernel, and around a kernel that was registered at run time. So no kernel can forget a
+ * device guard, a scope or a version bump. */
 #include "dispatch/enter.h"
 
 #include "base/error.h"
@@ -41,8 +42,8 @@ static dp_status enter_device(dp_device_guard *guard, const dp_op *op, dp_key ke
 }
 
 /* A result that is an argument is borrowed, whatever handle to it the kernel gave. */
-static void note_writes(const dp_op *op, dp_context context, const dp_value *arguments,
-                        dp_value *results) {
+static void bump_versions(const dp_op *op, dp_context context, const dp_value *arguments,
+                          dp_value *results) {
     for (int i = 0; i < op->argument_count; i++) {
         if (!op->arguments[i].written) continue;
         dp_count_write(context, arguments[i]);
@@ -78,7 +79,7 @@ static dp_status run_in_scope(const dp_op *op, dp_context context, const dp_valu
     if (status != DP_OK)
         return dp_failure_since(error_count, kernel->typed ? DP_ERROR_BACKEND : status,
                                 kernel->name);
-    note_writes(op, context, arguments, results);
+    bump_versions(op, context, arguments, results);
     DP_TRY(dp_check_results(op, results, error_count));
     if (kernel->serial) dp_copy_aliases(op, arguments, results);
     return dp_escape_results(op, results);

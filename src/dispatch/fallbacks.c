@@ -39,7 +39,7 @@ static dp_status check_targets(const dp_op *op, dp_context context, const dp_val
 static dp_status hold_for_replays(const dp_op *op, dp_context context, const dp_value *arguments,
                                   dp_value *results) {
     for (int i = 0; i < op->argument_count; i++) {
-        if (arguments[i].tag == DP_TAG_DEVICE) DP_TRY(dp_check_captured(arguments[i].device));
+        if (arguments[i].tag == DP_TAG_DEVICE) DP_TRY(dp_check_capturable(arguments[i].device));
         const dp_tensors tensors = dp_tensors_in(&arguments[i]);
         for (int each = 0; each < tensors.count; each++)
             if (tensors.tensors[each] != DP_NONE)
@@ -56,7 +56,7 @@ static dp_status pause_autocast(const dp_op *op, dp_context context, const dp_va
     return dp_redispatch(op, dp_keys_below(context), arguments, results);
 }
 
-const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
+const dp_kernel *dp_built_in_fallback(const dp_op *op, dp_key key) {
     static const dp_kernel holding = {
         .name = "hold_for_replays", .key = DP_KEY_CAPTURE, .boxed = hold_for_replays};
     static const dp_kernel checking = {
@@ -66,7 +66,7 @@ const dp_kernel *dp_guard_on(const dp_op *op, dp_key key) {
         .name = "pause_autocast", .key = DP_KEY_AUTOCAST, .boxed = pause_autocast};
     if (key == DP_KEY_AUTOCAST) return dp_built_in_kernel(op, key) ? NULL : &pausing;
     if (key != DP_KEY_READ_ONLY)
-        return key == DP_KEY_CAPTURE ? &holding : dp_hooks.check_kernel(key);
+        return key == DP_KEY_CAPTURE ? &holding : dp_hooks.debug_fallback(key);
     for (int i = 0; i < op->argument_count; i++)
         if (op->arguments[i].written) return &checking;
     return &passing;

@@ -10,8 +10,8 @@
 #include <libdispatch/kernel/inspect.h>
 #include <stdlib.h>
 
-/* Generated from ops.yaml. Other libraries follow it. One that is withdrawn keeps its place, since
- * another thread may be passing through it. */
+/* Generated from ops.yaml. Other libraries follow it. A library that is withdrawn keeps its place,
+ * since another thread may be passing through it. */
 static dp_library *next_library(const dp_library *library) {
     dp_library *next = __atomic_load_n(&library->next, __ATOMIC_ACQUIRE);
     while (next && !__atomic_load_n(&next->serial, __ATOMIC_ACQUIRE))
@@ -75,20 +75,20 @@ void dp_fail_to_find_op(const char *name) {
     char namesakes[512] = "";
     size_t length, other_length;
     const char *wanted = bare_name(name, &length);
-    dp_guess guess = {.word = name, .length = strlen(name)};
+    dp_suggestion suggestion = {.word = name, .length = strlen(name)};
     bool has_namespace = wanted == name; /* or states none */
     dp_op_cursor cursor = {0};
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
         has_namespace |= strncmp(op->name, name, (size_t)(wanted - name)) == 0;
         const char *other = bare_name(op->name, &other_length);
-        dp_consider(&guess, op->name);
+        dp_consider_name(&suggestion, op->name);
         if (length == other_length && strncmp(wanted, other, length) == 0)
             dp_append(namesakes, sizeof namesakes, "%s%s", *namesakes ? ", " : "; there is ",
                       op->name);
     }
     dp_set_error(DP_ERROR_NOT_FOUND, "no operator is named '%.200s'%s", name,
-                 *namesakes ? namesakes : dp_guess_text(&guess).text);
-    if (!has_namespace && !guess.best)
+                 *namesakes ? namesakes : dp_suggestion_text(&suggestion).text);
+    if (!has_namespace && !suggestion.best)
         dp_set_error(
             DP_ERROR_NOT_FOUND,
             "%s; its namespace is unknown until %.*s_register() is called, or its plugin loaded",

@@ -15,7 +15,7 @@ typedef struct dp_op_cursor {
     int index;
 } dp_op_cursor;
 
-/* These two set no error, and do not apply DISPATCH_OPS. The second gives each operator in turn,
+/* These two set no error, and do not apply DISPATCH_OPS. dp_next_op gives each operator in turn,
  * from the oldest library to the newest, and then NULL. */
 const dp_op *dp_op_named(const char *name);
 const dp_op *dp_next_op(dp_op_cursor *cursor);

@@ -12,7 +12,8 @@ const dp_plugin *dp_start_plugin(const char *path);
 /* dp_roll_back, after which the plugins started since `mark` can be started again. */
 void dp_undo_loading(uint64_t mark);
 
-/* The kernel that the newest plugin to do so exports under `name`; NULL if none does. */
+/* The kernel that a plugin exports under `name`, from the newest such plugin. NULL if no plugin
+ * exports it. */
 dp_boxed_kernel *dp_plugin_kernel(const char *name);
 
 #endif

@@ -60,7 +60,7 @@ static dp_registration *add(dp_op *op, dp_kernel kernel) {
     dp_registration *added = dp_alloc_record(sizeof *added + name_size);
     if (!added) return NULL;
     kernel.name = memcpy(added + 1, kernel.name, name_size);
-    kernel.rank = op ? DP_RANK_OWN : DP_RANK_FALLBACK;
+    kernel.rank = op ? DP_PRECEDENCE_OWN : DP_PRECEDENCE_FALLBACK;
     DP_LOCKED(DP_LOCK_REGISTRY);
     kernel.serial = dp_next_serial();
     dp_registration **newest = dp_registrations_of(op, kernel.key);
@@ -95,8 +95,8 @@ dp_registration *dp_register_fallback(dp_key key, const char *name, dp_boxed_ker
         __func__, add(NULL, (dp_kernel){.name = name, .key = key, .boxed = kernel, .user = user}));
 }
 
-/* Takes the one that `place` points to, among all that are in force. It keeps its link to the older
- * ones, for a reader that has reached it. */
+/* Removes the registration that `place` points to. The registration keeps its link to the older
+ * registrations, for a reader that has reached it. */
 static void withdraw(dp_registration **place) {
     dp_registration *registration = *place;
     *place = registration->previous;

@@ -21,7 +21,7 @@ void dp_end_reading(const dp_reader *reader);
 /* No registration that this thread finds is freed before the end of the block. */
 #define DP_READING_KERNELS DP_GUARD(dp_reader, dp_begin_reading(), dp_end_reading)
 
-/* Takes one that no search can find any more. Needs DP_LOCK_REGISTRY. */
+/* Takes a registration that no search can find any more. Needs DP_LOCK_REGISTRY. */
 void dp_retire_registration(dp_registration *registration);
 
 #endif

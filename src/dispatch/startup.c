@@ -10,7 +10,7 @@
 
 /* No caller could be told of a failure here, and to say nothing would hide a misspelt path. */
 static void apply(const char *path) {
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     if (dp_hooks.load_ops(path) != DP_OK)
         fprintf(stderr, "libdispatch: DISPATCH_OPS is not applied: %s\n", dp_error_message());
 }

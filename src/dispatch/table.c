@@ -53,14 +53,14 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
     const struct {
         dp_key key;
         bool applies;
-        dp_rank rank;
+        dp_precedence rank;
     } rules[] = {
-        {key, true, DP_RANK_OWN},
-        {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, DP_RANK_OWN},
+        {key, true, DP_PRECEDENCE_OWN},
+        {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, DP_PRECEDENCE_OWN},
         {DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, is_backend || (is_autograd && !has_backend_kernel),
-         DP_RANK_OWN},
-        {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_OWN},
-        {key, true, DP_RANK_FALLBACK},
+         DP_PRECEDENCE_OWN},
+        {DP_KEY_AUTOGRAD, is_autograd, DP_PRECEDENCE_OWN},
+        {key, true, DP_PRECEDENCE_FALLBACK},
         {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_STAND_IN},
     };
     for (int i = 0; i < DP_COUNT(rules); i++) {
@@ -69,12 +69,12 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
         const uint64_t before = skipped ? skipped->serial : limit;
         skipped = NULL;
         if (!rules[i].applies) continue;
-        const dp_kernel *kernel = rules[i].rank == DP_RANK_FALLBACK
+        const dp_kernel *kernel = rules[i].rank == DP_PRECEDENCE_FALLBACK
                                       ? newest_among(&fallbacks[key], key, before)
                                       : kernel_on(op, rules[i].key, before);
         if (kernel && kernel->rank == rules[i].rank) return kernel;
     }
-    return dp_guard_on(op, key);
+    return dp_built_in_fallback(op, key);
 }
 
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel) {
@@ -82,12 +82,12 @@ const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *k
 }
 
 const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *above) {
-    static const dp_kernel passing = {.name = "fallthrough", .rank = DP_RANK_FALLBACK};
+    static const dp_kernel passing = {.name = "fallthrough", .rank = DP_PRECEDENCE_FALLBACK};
     if (!op || (unsigned)key >= DP_KEY_COUNT || !dp_key_name(key) || above == &passing) return NULL;
     /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
-    if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_hooks.check_kernel(key))
+    if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_hooks.debug_fallback(key))
         return above ? NULL : &passing;
-    if (above && above == dp_guard_on(op, key)) return NULL;
+    if (above && above == dp_built_in_fallback(op, key)) return NULL;
     return slot_for(op, key, above);
 }
 
@@ -152,7 +152,7 @@ dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
     char served[256] = "";
     for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++) {
         const dp_kernel *kernel = kernel_on(op, each, ANY_AGE);
-        if (kernel && kernel->rank == DP_RANK_OWN)
+        if (kernel && kernel->rank == DP_PRECEDENCE_OWN)
             dp_append(served, sizeof served, "%s%s", *served ? ", " : "", dp_key_name(each));
     }
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "no kernel for %s; it has %s%s", dp_key_name(key),

@@ -19,13 +19,14 @@ const dp_table *dp_table_of(const dp_op *op);
 
 /* The next two, and dp_newest_kernel, need DP_READING_KERNELS or DP_LOCK_REGISTRY. */
 
-/* dp_kernel_in_slot. */
+/* dp_kernel_in_slot, for a caller that keeps the kernels alive itself. */
 const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *above);
 
-/* What the slot would hold without `kernel` and those that outrank it; NULL for nothing. */
+/* What the slot would hold without `kernel` and the kernels that take precedence over it; NULL for
+ * nothing. */
 const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *kernel);
 
-/* Whether that is the kernel for the backend of a call with these keys. */
+/* Whether a call with these keys would run a CompositeImplicitAutograd kernel for its backend. */
 bool dp_runs_implicit_composite(const dp_op *op, dp_keys keys);
 
 /* The newest kernel on a key or an alias itself; NULL if it has none. */
@@ -47,7 +48,8 @@ DP_COLD dp_status dp_fail_without_kernel(const dp_op *op, dp_key key);
  * no lock, so a link is changed by an atomic store. */
 dp_registration **dp_registrations_of(dp_op *op, dp_key key);
 
-/* Has the next call compute the table of an operator anew, or with NULL those of all. */
+/* Has the next call compute the table of an operator anew, or with NULL the tables of all
+ * operators. */
 void dp_invalidate(dp_op *op);
 
 /* Sets the bits of dp_watching that are in `mask` to those of `tools`; see Note [Watching]. */

@@ -64,7 +64,7 @@ static dp_status read_geometry(const dl_tensor *from, dp_geometry *geometry, int
     return DP_OK;
 }
 
-static dp_tensor *borrow(const dl_tensor *from, dp_deleter *deleter, void *managed) {
+static dp_tensor *import_tensor(const dl_tensor *from, dp_deleter *deleter, void *managed) {
     dp_dtype dtype;
     dp_device device;
     dp_geometry geometry;
@@ -80,12 +80,12 @@ static dp_tensor *borrow(const dl_tensor *from, dp_deleter *deleter, void *manag
     return dp_new_external(data, &geometry, dtype, device, deleter, managed);
 }
 
-static void give_back(void *context) {
+static void call_deleter(void *context) {
     dl_versioned *managed = context;
     if (managed->deleter) managed->deleter(managed);
 }
 
-static void give_back_legacy(void *context) {
+static void call_legacy_deleter(void *context) {
     dl_legacy *managed = context;
     if (managed->deleter) managed->deleter(managed);
 }
@@ -96,32 +96,33 @@ static dp_tensor *refuse(const char *caller, dp_deleter *deleter, void *managed)
         dp_fail_on_null(caller, "managed");
         return NULL;
     }
-    dp_kept_error error;
+    dp_saved_error error;
     dp_blame(caller);
-    dp_keep_error(&error);
+    dp_save_error(&error);
     deleter(managed);
     dp_restore_error(&error);
     return NULL;
 }
 
-static dp_tensor *borrow_versioned(dl_versioned *managed) {
+static dp_tensor *import_versioned(dl_versioned *managed) {
     if (managed->major != DL_MAJOR)
         return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED,
                             "the struct is of DLPack %u.%u; only %d.x is known", managed->major,
                             managed->minor, DL_MAJOR);
-    dp_tensor *tensor = borrow(&managed->tensor, give_back, managed);
+    dp_tensor *tensor = import_tensor(&managed->tensor, call_deleter, managed);
     if (tensor && managed->flags & DL_READ_ONLY) dp_make_read_only(tensor->impl);
     return tensor;
 }
 
 dp_tensor *dp_from_dlpack(dl_versioned *managed) {
-    dp_tensor *tensor = managed ? borrow_versioned(managed) : NULL;
-    return tensor ? tensor : refuse(__func__, give_back, managed);
+    dp_tensor *tensor = managed ? import_versioned(managed) : NULL;
+    return tensor ? tensor : refuse(__func__, call_deleter, managed);
 }
 
 dp_tensor *dp_from_dlpack_legacy(dl_legacy *managed) {
-    dp_tensor *tensor = managed ? borrow(&managed->tensor, give_back_legacy, managed) : NULL;
-    return tensor ? tensor : refuse(__func__, give_back_legacy, managed);
+    dp_tensor *tensor =
+        managed ? import_tensor(&managed->tensor, call_legacy_deleter, managed) : NULL;
+    return tensor ? tensor : refuse(__func__, call_legacy_deleter, managed);
 }
 
 void *dp_dlpack_stream(dp_device device) {
@@ -145,32 +146,32 @@ static dp_status order(dp_stream *producer, void *consumer) {
 
 /* The consumer may call the deleter with its work still queued. Where its stream is not one that
  * the library has, see Note [Streams out of reach]. */
-static dp_status hand_over(const dp_impl *tensor, void *consumer) {
+static dp_status wait_and_record_stream(const dp_impl *tensor, void *consumer) {
     if (tensor->device.type == DP_CPU || consumer == DP_NO_STREAM) return DP_OK;
     dp_stream *producer = dp_current_stream(tensor->device);
     DP_TRY(order(producer, consumer));
     return dp_record_on(tensor, dp_stream_behind(producer->state, consumer));
 }
 
-typedef struct loan {
+typedef struct dlpack_export {
     union {
         dl_versioned versioned;
         dl_legacy legacy;
     };
     dp_tensor *alias; /* holds the memory, and sizes and strides that nobody else can change */
-} loan;
+} dlpack_export;
 
-static void end_loan(loan *lent) {
-    dp_release(lent->alias);
-    dp_free(lent, sizeof *lent);
+static void free_export(dlpack_export *exported) {
+    dp_release(exported->alias);
+    dp_free(exported, sizeof *exported);
 }
 
 static void delete_versioned(dl_versioned *managed) {
-    end_loan(managed->context);
+    free_export(managed->context);
 }
 
 static void delete_legacy(dl_legacy *managed) {
-    end_loan(managed->context);
+    free_export(managed->context);
 }
 
 /* 0 if DLPack has no name for it. */
@@ -180,7 +181,7 @@ static int32_t their_device_type(dp_device device) {
     return 0;
 }
 
-static loan *lend(const dp_tensor *tensor, void *stream) {
+static dlpack_export *export_tensor(const dp_tensor *tensor, void *stream) {
     const dp_device device = tensor->impl->device;
     if (dp_check_strided("the tensor", tensor->impl) != DP_OK) return NULL;
     if (!their_device_type(device))
@@ -189,11 +190,12 @@ static loan *lend(const dp_tensor *tensor, void *stream) {
     if (dp_requires_grad(tensor))
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD, "the tensor needs gradients, which its consumer "
                                                "would not record; detach it first");
-    loan *lent = hand_over(tensor->impl, stream) == DP_OK ? dp_alloc(sizeof *lent) : NULL;
-    if (!lent) return NULL;
-    lent->alias = dp_keep(dp_new_detached(tensor));
-    if (lent->alias) return lent;
-    end_loan(lent);
+    dlpack_export *exported =
+        wait_and_record_stream(tensor->impl, stream) == DP_OK ? dp_alloc(sizeof *exported) : NULL;
+    if (!exported) return NULL;
+    exported->alias = dp_keep(dp_new_detached(tensor));
+    if (exported->alias) return exported;
+    free_export(exported);
     return NULL;
 }
 
@@ -211,15 +213,15 @@ static dl_tensor describe(dp_impl *impl) {
 
 dl_versioned *dp_to_dlpack(const dp_tensor *tensor, void *stream) {
     if (!dp_expect_tensor(__func__, tensor)) return NULL;
-    loan *lent = dp_result_from(__func__, lend(tensor, stream));
-    if (!lent) return NULL;
-    lent->versioned = (dl_versioned){.major = DL_MAJOR,
-                                     .minor = DL_MINOR,
-                                     .context = lent,
-                                     .deleter = delete_versioned,
-                                     .flags = dp_is_read_only(tensor) ? DL_READ_ONLY : 0,
-                                     .tensor = describe(lent->alias->impl)};
-    return &lent->versioned;
+    dlpack_export *exported = dp_result_from(__func__, export_tensor(tensor, stream));
+    if (!exported) return NULL;
+    exported->versioned = (dl_versioned){.major = DL_MAJOR,
+                                         .minor = DL_MINOR,
+                                         .context = exported,
+                                         .deleter = delete_versioned,
+                                         .flags = dp_is_read_only(tensor) ? DL_READ_ONLY : 0,
+                                         .tensor = describe(exported->alias->impl)};
+    return &exported->versioned;
 }
 
 dl_legacy *dp_to_dlpack_legacy(const dp_tensor *tensor, void *stream) {
@@ -227,8 +229,8 @@ dl_legacy *dp_to_dlpack_legacy(const dp_tensor *tensor, void *stream) {
     if (dp_is_read_only(tensor))
         return DP_FAIL_NULL_IN(__func__, DP_ERROR_ARGUMENT,
                                "the tensor is read-only, which only DLPack 1.x can say");
-    loan *lent = dp_result_from(__func__, lend(tensor, stream));
-    if (!lent) return NULL;
-    lent->legacy = (dl_legacy){describe(lent->alias->impl), lent, delete_legacy};
-    return &lent->legacy;
+    dlpack_export *exported = dp_result_from(__func__, export_tensor(tensor, stream));
+    if (!exported) return NULL;
+    exported->legacy = (dl_legacy){describe(exported->alias->impl), exported, delete_legacy};
+    return &exported->legacy;
 }

@@ -1,5 +1,6 @@
-/* A draft is written in the target's folder, flushed, and renamed over the target. Where the file
- * system allows, it has no name until it is complete, so that even a killed process leaves none. */
+/* A temporary file is written in the target's folder, flushed, and renamed over the target. Where
+ * the file system allows, it has no name until it is complete, so that even a killed process leaves
+ * none. */
 #include "io/replace.h"
 
 #include "io/file.h"
@@ -18,8 +19,8 @@ typedef struct replacement {
     char path[PATH_MAX]; /* of the target, which is no link */
     bool exists;
     struct stat old;
-    int folder, draft;   /* descriptors, or -1 */
-    char draft_name[48]; /* in the folder; empty while it has none */
+    int folder, temporary;   /* descriptors, or -1 */
+    char temporary_name[48]; /* in the folder; empty while it has none */
 } replacement;
 
 static char *last_name(char *path) {
@@ -81,75 +82,76 @@ static dp_text path_of_descriptor(int descriptor) {
     return path;
 }
 
-static bool create_or_link_draft(replacement *job) {
-    if (job->draft >= 0)
-        return linkat(AT_FDCWD, path_of_descriptor(job->draft).text, job->folder, job->draft_name,
-                      AT_SYMLINK_FOLLOW) == 0;
-    job->draft = openat(job->folder, job->draft_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                        first_mode(job));
-    return job->draft >= 0;
+static bool create_or_link_temporary(replacement *job) {
+    if (job->temporary >= 0)
+        return linkat(AT_FDCWD, path_of_descriptor(job->temporary).text, job->folder,
+                      job->temporary_name, AT_SYMLINK_FOLLOW) == 0;
+    job->temporary = openat(job->folder, job->temporary_name,
+                            O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, first_mode(job));
+    return job->temporary >= 0;
 }
 
-static dp_status name_draft(replacement *job) {
-    static unsigned drafts;
+static dp_status name_temporary(replacement *job) {
+    static unsigned counter;
     do {
-        snprintf(job->draft_name, sizeof job->draft_name, ".dispatch-%d-%u.tmp", (int)getpid(),
-                 __atomic_fetch_add(&drafts, 1, __ATOMIC_RELAXED));
-        if (create_or_link_draft(job)) return DP_OK;
+        snprintf(job->temporary_name, sizeof job->temporary_name, ".dispatch-%d-%u.tmp",
+                 (int)getpid(), __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED));
+        if (create_or_link_temporary(job)) return DP_OK;
     } while (errno == EEXIST);
-    job->draft_name[0] = '\0';
+    job->temporary_name[0] = '\0';
     return dp_fail_to("create a file in its folder");
 }
 
-static dp_status open_draft(replacement *job) {
+static dp_status open_temporary(replacement *job) {
     if (access(path_of_descriptor(job->folder).text, F_OK) == 0) /* linkat will need /proc */
-        job->draft = openat(job->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, first_mode(job));
-    return job->draft >= 0 ? DP_OK : name_draft(job);
+        job->temporary =
+            openat(job->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, first_mode(job));
+    return job->temporary >= 0 ? DP_OK : name_temporary(job);
 }
 
 static bool copy_access_list(const replacement *job) {
     static const char name[] = "system.posix_acl_access";
     char list[4096];
     const ssize_t bytes = getxattr(job->path, name, list, sizeof list);
-    if (bytes >= 0) return fsetxattr(job->draft, name, list, (size_t)bytes, 0) == 0;
+    if (bytes >= 0) return fsetxattr(job->temporary, name, list, (size_t)bytes, 0) == 0;
     if (errno != ENODATA) return errno == ENOTSUP;
-    return fremovexattr(job->draft, name) == 0 || errno == ENODATA; /* the folder's default */
+    return fremovexattr(job->temporary, name) == 0 || errno == ENODATA; /* the folder's default */
 }
 
 static dp_status copy_permissions(const replacement *job) {
-    const bool has_group = fchown(job->draft, job->old.st_uid, job->old.st_gid) == 0 ||
-                           fchown(job->draft, (uid_t)-1, job->old.st_gid) == 0;
+    const bool has_group = fchown(job->temporary, job->old.st_uid, job->old.st_gid) == 0 ||
+                           fchown(job->temporary, (uid_t)-1, job->old.st_gid) == 0;
     mode_t mode = job->old.st_mode & 0777;
     /* If the group's rights would fall to other people, they get no more than everyone has. */
     if (!has_group || !copy_access_list(job)) mode &= 0707 | (mode & 0007) << 3;
-    /* A file system without permissions refuses, and the draft stays as it was made. */
-    if (fchmod(job->draft, mode) == 0 || errno == EPERM || errno == ENOTSUP) return DP_OK;
+    /* A file system without permissions refuses, and the temporary file stays as it was made. */
+    if (fchmod(job->temporary, mode) == 0 || errno == EPERM || errno == ENOTSUP) return DP_OK;
     return dp_fail_to("set its permissions");
 }
 
 static dp_status commit(replacement *job) {
     if (job->exists) DP_TRY(copy_permissions(job));
-    if (fsync(job->draft) != 0) return dp_fail_to("write it");
-    if (!job->draft_name[0]) DP_TRY(name_draft(job));
-    if (renameat(job->folder, job->draft_name, job->folder, last_name(job->path)) != 0)
+    if (fsync(job->temporary) != 0) return dp_fail_to("write it");
+    if (!job->temporary_name[0]) DP_TRY(name_temporary(job));
+    if (renameat(job->folder, job->temporary_name, job->folder, last_name(job->path)) != 0)
         return dp_fail_to("put the new file in its place");
-    job->draft_name[0] = '\0';
+    job->temporary_name[0] = '\0';
     if (fsync(job->folder) == 0 || errno == EINVAL) return DP_OK; /* EINVAL: none is needed here */
     return dp_fail_to("flush its folder, so the new file is there but may not survive a crash");
 }
 
 static void clean_up(const replacement *job) {
-    if (job->draft >= 0) close(job->draft);
-    if (job->draft_name[0]) unlinkat(job->folder, job->draft_name, 0);
+    if (job->temporary >= 0) close(job->temporary);
+    if (job->temporary_name[0]) unlinkat(job->folder, job->temporary_name, 0);
     if (job->folder >= 0) close(job->folder);
 }
 
 dp_status dp_replace_file(const char *path, int64_t bytes, dp_file_writer *writer,
                           const void *context) {
-    __attribute__((cleanup(clean_up))) replacement job = {.folder = -1, .draft = -1};
+    __attribute__((cleanup(clean_up))) replacement job = {.folder = -1, .temporary = -1};
     DP_TRY(find_target(&job, path));
     DP_TRY(check_size_limit(bytes));
-    DP_TRY(open_draft(&job));
-    DP_TRY(writer(job.draft, context));
+    DP_TRY(open_temporary(&job));
+    DP_TRY(writer(job.temporary, context));
     return commit(&job);
 }

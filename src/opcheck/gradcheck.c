@@ -1,5 +1,5 @@
 /* dp_gradcheck: the Jacobian a row at a time by backward, against its columns by differences. */
-#include "opcheck/trial.h"
+#include "opcheck/sample.h"
 
 #include "base/error.h"
 #include <math.h>
@@ -7,18 +7,18 @@
 enum { MOST_DERIVATIVES = 1 << 24 };
 
 typedef struct precision {
-    double step, absolute, relative;
+    double step, atol, rtol;
 } precision;
 
-/* The first is torch.autograd.gradcheck's. The second has a step near the cube root of epsilon,
- * where the errors of rounding and of curvature are alike. */
+/* IN_FLOAT64 has the defaults of torch.autograd.gradcheck. IN_FLOAT32 has a step near the cube root
+ * of epsilon, where the errors of rounding and of curvature are alike. */
 static const precision IN_FLOAT64 = {1e-6, 1e-5, 1e-3}, IN_FLOAT32 = {0x1p-8, 1e-3, 1e-2};
 
 typedef struct jacobian {
-    const dp_trial *trial;
-    dp_batch inputs, outputs;            /* of the call that was recorded */
-    dp_tensor *leaves[DP_MOST_IN_BATCH]; /* behind each input; NULL for one that stays fixed */
-    bool has_rows[DP_MOST_IN_BATCH];     /* each output */
+    const dp_sample *sample;
+    dp_named_tensors inputs, outputs;          /* of the call that was recorded */
+    dp_tensor *leaves[DP_MOST_SAMPLE_TENSORS]; /* of each input; NULL if it stays fixed */
+    bool has_rows[DP_MOST_SAMPLE_TENSORS];     /* each output */
     int64_t rows, columns;
     double *derivatives; /* by backward, in row-major order */
     precision allowed;
@@ -35,22 +35,22 @@ static dp_tensor *new_like(const dp_tensor *model, const double *values) {
 }
 
 static dp_status record(jacobian *found, dp_dtype dtype) {
-    const dp_trial *trial = found->trial;
-    found->inputs = trial->inputs;
-    for (int i = 0; i < trial->inputs.count; i++) {
-        const dp_tensor *given = trial->inputs.members[i].tensor;
+    const dp_sample *sample = found->sample;
+    found->inputs = sample->inputs;
+    for (int i = 0; i < sample->inputs.count; i++) {
+        const dp_tensor *given = sample->inputs.items[i].tensor;
         const bool is_floating = dp_is_floating(given->impl->dtype);
         const dp_options options = {.dtype = is_floating ? dtype : DP_ANY_DTYPE};
         dp_tensor *value = dp_to_copy_ex(dp_detach(given), options, false, DP_CONTIGUOUS_FORMAT);
-        const bool varies = trial->has_gradients ? dp_requires_grad(given) : is_floating;
+        const bool varies = sample->has_gradients ? dp_requires_grad(given) : is_floating;
         found->leaves[i] = varies ? dp_require_grad(value) : NULL;
-        found->inputs.members[i].tensor = value;
+        found->inputs.items[i].tensor = value;
     }
-    DP_SCRATCH(dp_batch, copies);
+    DP_SCRATCH(dp_named_tensors, copies);
     *copies = found->inputs; /* which the operator may write */
     for (int i = 0; i < copies->count; i++)
-        copies->members[i].tensor = dp_clone(copies->members[i].tensor);
-    return dp_run_trial(trial, copies, trial->device, &found->outputs);
+        copies->items[i].tensor = dp_clone(copies->items[i].tensor);
+    return dp_run_sample(sample, copies, sample->device, &found->outputs);
 }
 
 /* An output that needs no gradient has been declared constant, as an index is. But if all are, that
@@ -58,9 +58,9 @@ static dp_status record(jacobian *found, dp_dtype dtype) {
 static dp_status measure(jacobian *found) {
     bool is_any_recorded = false;
     for (int i = 0; i < found->outputs.count; i++)
-        is_any_recorded |= dp_requires_grad(found->outputs.members[i].tensor);
+        is_any_recorded |= dp_requires_grad(found->outputs.items[i].tensor);
     for (int i = 0; i < found->outputs.count; i++) {
-        const dp_member *output = &found->outputs.members[i];
+        const dp_named_tensor *output = &found->outputs.items[i];
         const dp_impl *impl = output->tensor->impl;
         found->has_rows[i] =
             is_any_recorded ? dp_requires_grad(output->tensor) : dp_can_have_gradient(output);
@@ -102,7 +102,7 @@ static dp_status find_rows(jacobian *found) {
     double *row = found->derivatives = new_doubles(found->rows * found->columns);
     DP_TRY(dp_status_of(row));
     for (int i = 0; i < found->outputs.count; i++) {
-        const dp_tensor *output = found->outputs.members[i].tensor;
+        const dp_tensor *output = found->outputs.items[i].tensor;
         for (int64_t element = 0; found->has_rows[i] && element < dp_numel(output);
              element++, row += found->columns)
             DP_TRY(find_row(found, output, element, row));
@@ -121,19 +121,19 @@ static dp_status evaluate(const jacobian *found, int input, int64_t element, dou
     DP_TRY(dp_to_data(leaf, values, DP_F64, dp_numel(leaf)));
     values[element] += step;
 
-    DP_SCRATCH(dp_batch, inputs);
-    DP_SCRATCH(dp_batch, outputs);
+    DP_SCRATCH(dp_named_tensors, inputs);
+    DP_SCRATCH(dp_named_tensors, outputs);
     *inputs = found->inputs;
     for (int i = 0; i < inputs->count; i++)
-        inputs->members[i].tensor =
-            i == input ? new_like(leaf, values) : dp_clone(inputs->members[i].tensor);
-    DP_TRY(dp_run_trial(found->trial, inputs, found->trial->device, outputs));
+        inputs->items[i].tensor =
+            i == input ? new_like(leaf, values) : dp_clone(inputs->items[i].tensor);
+    DP_TRY(dp_run_sample(found->sample, inputs, found->sample->device, outputs));
     if (outputs->count != found->outputs.count)
         return DP_FAIL(DP_ERROR_CHECK, "a small step changes the number of results");
     for (int i = 0; i < outputs->count; i++) {
         if (!found->has_rows[i]) continue;
-        const int64_t count = dp_numel(found->outputs.members[i].tensor);
-        DP_TRY(dp_to_data(outputs->members[i].tensor, column, DP_F64, count));
+        const int64_t count = dp_numel(found->outputs.items[i].tensor);
+        DP_TRY(dp_to_data(outputs->items[i].tensor, column, DP_F64, count));
         column += count;
     }
     return DP_OK;
@@ -149,13 +149,13 @@ static dp_status check_column(const jacobian *found, int input, int64_t element,
 
     int64_t row = 0;
     for (int i = 0; i < found->outputs.count; i++) {
-        const dp_member *output = &found->outputs.members[i],
-                        *varied = &found->inputs.members[input];
+        const dp_named_tensor *output = &found->outputs.items[i],
+                              *varied = &found->inputs.items[input];
         for (int64_t at = 0; found->has_rows[i] && at < dp_numel(output->tensor); at++, row++) {
             const double slope = (above[row] - below[row]) / (2 * allowed.step);
             const double derivative = found->derivatives[row * found->columns + column];
             if (isfinite(slope) &&
-                fabs(derivative - slope) <= allowed.absolute + allowed.relative * fabs(slope))
+                fabs(derivative - slope) <= allowed.atol + allowed.rtol * fabs(slope))
                 continue;
             return DP_FAIL(DP_ERROR_CHECK,
                            "the derivative of %s%s by %s%s is %g, but differences give %g",
@@ -166,9 +166,9 @@ static dp_status check_column(const jacobian *found, int input, int64_t element,
     return DP_OK;
 }
 
-dp_status dp_check_gradients(const dp_trial *trial) {
+dp_status dp_gradcheck_sample(const dp_sample *sample) {
     DP_SCRATCH(jacobian, found);
-    *found = (jacobian){.trial = trial, .allowed = IN_FLOAT64};
+    *found = (jacobian){.sample = sample, .allowed = IN_FLOAT64};
     const dp_status status = record(found, DP_F64);
     if (status == DP_ERROR_DTYPE || status == DP_ERROR_UNSUPPORTED) {
         found->allowed = IN_FLOAT32;
@@ -187,5 +187,5 @@ dp_status dp_check_gradients(const dp_trial *trial) {
 }
 
 dp_status dp_gradcheck(const dp_op *op, const dp_value *arguments, int argument_count) {
-    return dp_run_check(__func__, dp_check_gradients, op, arguments, argument_count);
+    return dp_run_opcheck(__func__, dp_gradcheck_sample, op, arguments, argument_count);
 }

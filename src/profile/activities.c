@@ -44,7 +44,7 @@ static void note_activity(const dp_activity *activity) {
         dp_row_for(profile, activity->is_copy ? DP_ROW_COPY : DP_ROW_KERNEL, activity->name);
     profile->rows[row].calls++;
     profile->rows[row].device_total += duration;
-    if (is_owned) dp_credit(profile, &origin->owners, duration);
+    if (is_owned) dp_add_device_time(profile, &origin->owners, duration);
     const dp_track track = {activity->device, (int32_t)activity->stream};
     dp_add_interval(profile, (dp_interval){activity->start, activity->end, track, row,
                                            is_owned ? origin->owners.cause : DP_OTHER_ROW});

@@ -29,7 +29,7 @@ static bool is_observed(dp_device_type type) {
         dp_the_recording.profile->flags & DP_PROFILE_EVENTS)
         return false;
     if (observers[type] == NOT_ASKED) {
-        DP_KEEP_ERROR;
+        DP_PRESERVE_ERROR;
         observers[type] = dp_start_observing(backend) == DP_OK ? OBSERVED : REFUSED;
         if (observers[type] == REFUSED) note_method("events, because ", dp_error_message());
         else note_method(type == DP_CUDA ? "CUPTI" : "the backend", "");
@@ -40,7 +40,7 @@ static bool is_observed(dp_device_type type) {
 static dp_timing_method choose_method(dp_device device) {
     if (device.type == DP_META) return DP_UNTIMED;
     if (is_observed(device.type)) return DP_TIMED_BY_OBSERVER;
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     const bool has_timers = dp_start_timers(dp_state_of(device)) == DP_OK;
     note_method(has_timers ? "events" : "nothing, because ", has_timers ? "" : dp_error_message());
     return has_timers ? DP_TIMED_BY_EVENTS : DP_UNTIMED;
@@ -115,7 +115,7 @@ static void wait_for(dp_device device) {
 }
 
 static void collect_device_times(void) {
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     for (dp_device device = {0, 0}; device.type < DP_DEVICE_TYPE_COUNT; device.type++) {
         for (device.index = 0; device.index < DP_MAX_DEVICES; device.index++) {
             const dp_timing_method method = known_method(device);

@@ -21,13 +21,14 @@ typedef struct dp_recording {
 /* Under DP_LOCK_PROFILE. */
 extern DP_HIDDEN dp_recording dp_the_recording;
 
-/* Likewise. NULL if that recording has ended. */
+/* Needs DP_LOCK_PROFILE. NULL if the recording with this serial number has ended. */
 static inline dp_profile *dp_profile_of(uint64_t serial) {
     return serial == dp_the_recording.serial ? dp_the_recording.profile : NULL;
 }
 
-/* dp_profile_start and dp_profile_stop, for which `finish` is NULL. Any other must stop the
- * recording. It runs when the host starts its own, or at exit while devices can still be asked. */
+/* dp_profile_start and dp_profile_stop, for which `finish` is NULL. A `finish` that is not NULL
+ * must stop the recording. It runs when the host starts its own recording, or at exit while devices
+ * can still be asked. */
 dp_status dp_start_recording(unsigned flags, void (*finish)(void));
 dp_profile *dp_stop_recording(void (*finish)(void));
 

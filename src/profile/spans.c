@@ -173,7 +173,7 @@ dp_owners dp_owners_from(int floor) {
     return owners;
 }
 
-void dp_credit(dp_profile *profile, const dp_owners *owners, int64_t nanoseconds) {
+void dp_add_device_time(dp_profile *profile, const dp_owners *owners, int64_t nanoseconds) {
     for (int i = 0; i < owners->count; i++)
         profile->rows[owners->rows[i]].device_total += nanoseconds;
 }

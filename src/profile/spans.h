@@ -34,8 +34,8 @@ void dp_end_all_spans(void);
 /* The rows of this thread's spans, from the one at `floor` inward. */
 dp_owners dp_owners_from(int floor);
 
-/* Adds a device's time to them. Needs DP_LOCK_PROFILE. */
-void dp_credit(dp_profile *profile, const dp_owners *owners, int64_t nanoseconds);
+/* Adds a device's time to the owners' rows. Needs DP_LOCK_PROFILE. */
+void dp_add_device_time(dp_profile *profile, const dp_owners *owners, int64_t nanoseconds);
 
 /* Under DP_WATCH_PROFILE: adds to the memory of the work that this thread is in. */
 void dp_count_bytes(dp_device device, int64_t bytes);

@@ -15,10 +15,10 @@ typedef struct request {
     int row_limit;
 } request;
 
-typedef struct ranked_row {
+typedef struct weighted_row {
     int64_t weight;
     const dp_profile_row *row;
-} ranked_row;
+} weighted_row;
 
 static int64_t weight_of(const dp_profile_row *row, dp_row_order order) {
     const int64_t weights[] = {
@@ -34,7 +34,7 @@ static int64_t weight_of(const dp_profile_row *row, dp_row_order order) {
 }
 
 static int heaviest_first(const void *first, const void *second) {
-    const ranked_row *a = first, *b = second;
+    const weighted_row *a = first, *b = second;
     if (a->weight != b->weight) return a->weight > b->weight ? -1 : 1;
     return strcmp(a->row->name, b->row->name);
 }
@@ -47,7 +47,7 @@ static bool starts_character(char byte) {
 static void put_name(FILE *file, const char *name) {
     char escaped[8 * WIDEST_NAME];
     int length = 0, width = 0;
-    for (const char *each = dp_escape_text(escaped, sizeof escaped, name); *each; each++)
+    for (const char *each = dp_json_escape(escaped, sizeof escaped, name); *each; each++)
         length += starts_character(*each);
     const int shown = length > WIDEST_NAME ? WIDEST_NAME - (int)strlen("...") : length;
     for (const char *each = escaped; *each && (width += starts_character(*each)) <= shown; each++)
@@ -86,22 +86,22 @@ static void put_footer(FILE *file, const dp_profile *profile, int shown, int cou
 
 static dp_status print_table(FILE *file, const void *subject) {
     const request *table = subject;
-    ranked_row *ranks = dp_alloc_record((size_t)table->profile->row_count * sizeof *ranks);
-    DP_TRY(dp_status_of(ranks));
+    weighted_row *sorted = dp_alloc_record((size_t)table->profile->row_count * sizeof *sorted);
+    DP_TRY(dp_status_of(sorted));
     int count = 0;
     for (const dp_profile_row *row; (row = dp_profile_row_at(table->profile, count)); count++)
-        ranks[count] = (ranked_row){weight_of(row, table->order), row};
-    qsort(ranks, (size_t)count, sizeof *ranks, heaviest_first);
+        sorted[count] = (weighted_row){weight_of(row, table->order), row};
+    qsort(sorted, (size_t)count, sizeof *sorted, heaviest_first);
 
     const int shown = table->row_limit && table->row_limit < count ? table->row_limit : count;
     flockfile(file);
     fprintf(file, "%-*s %11s %11s %11s %9s %11s %11s %11s %11s\n", WIDEST_NAME, "Name", "CPU total",
             "Self CPU", "CUDA total", "Calls", "CPU memory", "CUDA memory", "CPU peak",
             "CUDA peak");
-    for (int i = 0; i < shown; i++) put_row(file, ranks[i].row);
+    for (int i = 0; i < shown; i++) put_row(file, sorted[i].row);
     put_footer(file, table->profile, shown, count);
     funlockfile(file);
-    free(ranks);
+    free(sorted);
     return DP_OK;
 }
 

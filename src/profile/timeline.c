@@ -46,14 +46,14 @@ static void put_interval(FILE *file, const dp_profile *profile, const dp_interva
                                              [DP_ROW_COPY] = "copy"};
     const dp_profile_row *row = &profile->rows[interval->row];
     fputs("{\"ph\":\"X\",\"name\":\"", file);
-    dp_put_escaped(file, row->name);
+    dp_put_json_escaped(file, row->name);
     fprintf(file, "\",\"cat\":\"%s\",\"pid\":%d,\"tid\":%" PRId64, categories[row->kind],
             process_of(interval->track.device), thread_of(interval->track));
     put_microseconds(file, "ts", interval->start - profile->start);
     put_microseconds(file, "dur", interval->end - interval->start);
     if (interval->cause != DP_OTHER_ROW) {
         fputs(",\"args\":{\"launched by\":\"", file);
-        dp_put_escaped(file, profile->rows[interval->cause].name);
+        dp_put_json_escaped(file, profile->rows[interval->cause].name);
         fputs("\"}", file);
     }
     fputc('}', file);
@@ -72,7 +72,7 @@ static dp_status print_timeline(FILE *file, const void *subject) {
         put_interval(file, profile, interval);
     }
     fputs("\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"devices timed by\":\"", file);
-    dp_put_escaped(file, profile->method.text);
+    dp_put_json_escaped(file, profile->method.text);
     fputs("\",\"dropped\":[", file);
     for (int loss = 0, said = 0; loss < DP_LOSS_COUNT; loss++)
         if (profile->losses[loss])

@@ -82,7 +82,7 @@ static dp_status read_timer(dp_profile *profile, timer *done) {
     DP_TRY(state->backend->time_between(known->event, done->start, &before));
     DP_TRY(state->backend->time_between(done->start, done->end, &during));
     const int64_t start = known->time + llround(before * 1e6), end = start + llround(during * 1e6);
-    dp_credit(profile, &done->owners, end - start);
+    dp_add_device_time(profile, &done->owners, end - start);
     const dp_track track = {state->device, done->stream->number};
     dp_add_interval(profile, (dp_interval){start, end, track, done->owners.cause, DP_OTHER_ROW});
 
@@ -110,12 +110,12 @@ static bool take_oldest(dp_profile *profile, bool must) {
 }
 
 bool dp_start_timer(dp_stream *stream, void **start) {
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     return (*start = record_event(stream)) != NULL;
 }
 
 void dp_end_timer(dp_stream *stream, void *start, const dp_owners *owners) {
-    DP_KEEP_ERROR;
+    DP_PRESERVE_ERROR;
     void *end = record_event(stream);
     DP_LOCKED(DP_LOCK_PROFILE);
     dp_profile *profile = timers ? dp_profile_of(owners->serial) : NULL;

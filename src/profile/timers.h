@@ -11,7 +11,8 @@ void dp_stop_timers(void);
 /* In a forked child. */
 void dp_forget_timers(void);
 
-/* Around some work on a stream. The second follows only if the first returns true. */
+/* These two go around some work on a stream. Call dp_end_timer only if dp_start_timer returned
+ * true. */
 bool dp_start_timer(dp_stream *stream, void **start);
 void dp_end_timer(dp_stream *stream, void *start, const dp_owners *owners);
 

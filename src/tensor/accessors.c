@@ -55,22 +55,22 @@ dp_ints dp_peek_strides(const dp_tensor *tensor) {
     return dp_int_list(tensor->impl->strides, tensor->impl->ndim);
 }
 
-/* Note [Lent sizes]
+/* Note [Exposed sizes]
  * A list of sizes looks like a value, but points into its tensor's block, which the very next
  * tensor would reuse. So a block whose sizes or strides the host has asked for is not reused at
  * once. */
-static dp_ints lend(const dp_tensor *tensor, dp_ints list) {
-    if (list.ints && !__atomic_load_n(&tensor->impl->has_lent_sizes, __ATOMIC_RELAXED))
-        __atomic_store_n(&tensor->impl->has_lent_sizes, true, __ATOMIC_RELAXED);
+static dp_ints expose(const dp_tensor *tensor, dp_ints list) {
+    if (list.ints && !__atomic_load_n(&tensor->impl->has_exposed_sizes, __ATOMIC_RELAXED))
+        __atomic_store_n(&tensor->impl->has_exposed_sizes, true, __ATOMIC_RELAXED);
     return list;
 }
 
 dp_ints dp_sizes(const dp_tensor *tensor) {
-    return lend(tensor, dp_peek_sizes(tensor));
+    return expose(tensor, dp_peek_sizes(tensor));
 }
 
 dp_ints dp_strides(const dp_tensor *tensor) {
-    return lend(tensor, dp_peek_strides(tensor));
+    return expose(tensor, dp_peek_strides(tensor));
 }
 
 dp_dtype dp_dtype_of(const dp_tensor *tensor) {

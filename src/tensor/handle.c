@@ -22,9 +22,9 @@ dp_impl dp_released = {
     .contiguous = true,
     .keys = DP_KEY_BIT(DP_KEY_CPU) | DP_RELEASED_KEY,
     .base_keys = &dp_released.keys,
-    .storage = &dp_released.home,
-    .refs = INT32_MAX / 2,
-    .home = {.refs = INT32_MAX / 2},
+    .storage = &dp_released.inline_storage,
+    .refcount = INT32_MAX / 2,
+    .inline_storage = {.refcount = INT32_MAX / 2},
 };
 
 /* Under DP_LOCK_HANDLES. */
@@ -151,7 +151,7 @@ void dp_free_after_quarantine(dp_retired *memory) {
 }
 
 dp_status dp_fail_on_released(const char *caller, const char *name, const dp_tensor *handle) {
-    if (handle->is_followed) return dp_hooks.fail_on_followed(caller, name, handle);
+    if (handle->is_tracked) return dp_hooks.fail_on_tracked(caller, name, handle);
     return dp_fail_in(caller, DP_ERROR_ARGUMENT,
                       "%s has been released, by dp_release or at the end of its scope; return a "
                       "tensor from a scope with dp_escape, pass it to a loop's next step with "

@@ -4,9 +4,9 @@
  * A host that uses a handle after its release must get an error, and not another tensor. So a
  * released handle points to dp_released, and joins the back of its thread's queue. New handles come
  * from the front, and the queue is never shorter than DP_QUARANTINE_LENGTH, so the thread makes at
- * least that many before it reuses one. dp_released carries a key that no table serves directly,
- * which is why operators need no test for it. A queue that grows long gives its front to a surplus
- * that all threads share, and one that runs short takes from there. */
+ * least that many before it reuses a handle. dp_released carries a key that no table serves
+ * directly, which is why operators need no test for it. A queue that grows long gives its front to
+ * a surplus that all threads share, and a queue that runs short takes from there. */
 #ifndef DP_TENSOR_HANDLE_H
 #define DP_TENSOR_HANDLE_H
 
@@ -84,8 +84,8 @@ static inline void dp_free_handle(dp_tensor *handle) {
     else dp_free_handle_slowly(handle);
 }
 
-/* The same, for a handle whose scope was ended from outside. That scope may be a suspended fiber's,
- * so only tens of thousands of other such handles displace this one. */
+/* As dp_free_handle, for a handle whose scope was ended from outside. That scope may be a suspended
+ * fiber's, so only tens of thousands of other such handles displace this one. */
 void dp_free_abandoned_handle(dp_tensor *handle);
 
 /* For dp_empty_cache. */
@@ -98,7 +98,7 @@ void dp_free_after_quarantine(dp_retired *memory);
  * handles that are in it. */
 void dp_leave_quarantine(void);
 
-/* Fails over a released handle. */
+/* Sets the error for the use of a released handle. */
 DP_COLD dp_status dp_fail_on_released(const char *caller, const char *name,
                                       const dp_tensor *handle);
 

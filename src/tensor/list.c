@@ -10,7 +10,7 @@
 typedef struct owned_list {
     dp_retired retired; /* it outlasts its release as its handles do, so that a use is an error */
     int count;
-    bool is_followed;     /* by DP_CHECK_LEAKS */
+    bool is_tracked;      /* by DP_CHECK_LEAKS */
     dp_tensor *handles[]; /* the owner's, and then the items */
 } owned_list;
 
@@ -28,7 +28,7 @@ dp_tensor *dp_take_from_list(dp_tensor *item) {
 static void delete_list(void *context) {
     owned_list *list = context;
     for (int i = 1; i <= list->count; i++) dp_release(dp_take_from_list(list->handles[i]));
-    if (list->is_followed) dp_hooks.free_later(list);
+    if (list->is_tracked) dp_hooks.free_later(list);
     else dp_free_after_quarantine(&list->retired);
 }
 
@@ -42,7 +42,7 @@ dp_tensors dp_new_list(dp_tensors items) {
         dp_set_error(DP_ERROR_MEMORY, "out of host memory: cannot allocate a list");
         return dp_failed_list();
     }
-    list->is_followed = dp_is_watching(DP_WATCH_LEAKS);
+    list->is_tracked = dp_is_watching(DP_WATCH_LEAKS);
     list->count = items.count;
     bool is_whole = true;
     for (int i = 0; i < items.count; i++) {

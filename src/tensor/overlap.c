@@ -47,7 +47,7 @@ static int64_t longest_step(const dp_impl *tensor) {
     return dim < 0 ? 0 : tensor->strides[dim] * dp_element_size(tensor->dtype);
 }
 
-/* Halves the one with the longer steps, until the two lie apart or are single elements. */
+/* Halves the tensor with the longer steps, until the two lie apart or are single elements. */
 bool dp_overlaps(const dp_impl *a, const dp_impl *b) {
     if (!dp_may_overlap(a, b)) return false;
     if (longest_step(a) < longest_step(b)) return dp_overlaps(b, a);

@@ -10,9 +10,9 @@ dp_status dp_record_on(const dp_impl *tensor, dp_stream *stream) {
     if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
         return dp_record_use(storage->context, stream);
     if (!dp_is_sparse(tensor)) return dp_record_external_use(storage, stream);
-    const dp_coo *entries = storage->context;
-    DP_TRY(dp_record_on(entries->indices->impl, stream));
-    return dp_record_on(entries->values->impl, stream);
+    const dp_coo *coo = storage->context;
+    DP_TRY(dp_record_on(coo->indices->impl, stream));
+    return dp_record_on(coo->values->impl, stream);
 }
 
 dp_status dp_record_operands(dp_device device, const dp_tensor *const *tensors, int count) {

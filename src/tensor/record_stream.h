@@ -11,8 +11,8 @@
 /* dp_record_stream, without its checks or its name. */
 dp_status dp_record_on(const dp_impl *tensor, dp_stream *stream);
 
-/* That, for the current stream and those of the tensors that are on the device. Any may be NULL or
- * DP_NONE. */
+/* Records the device's current stream on each of the tensors that is on the device. Any tensor may
+ * be NULL or DP_NONE. */
 dp_status dp_record_operands(dp_device device, const dp_tensor *const *tensors, int count);
 
 static inline dp_status dp_record_target(dp_target target, dp_device device) {

@@ -8,7 +8,7 @@
 
 static dp_tensor *new_handle(const char *caller, const dp_tensor *tensor) {
     if (!dp_expect_tensor(caller, tensor)) return NULL;
-    dp_add_reference(&tensor->impl->refs);
+    dp_incref(&tensor->impl->refcount);
     dp_tensor *handle = dp_open_handle(tensor->impl);
     if (!handle) dp_release_impl(tensor->impl);
     return dp_result_from(caller, handle);
@@ -19,7 +19,7 @@ dp_tensor *dp_ref(const dp_tensor *tensor) {
 }
 
 dp_tensor *dp_kept_ref(const dp_tensor *tensor) {
-    dp_add_reference(&tensor->impl->refs);
+    dp_incref(&tensor->impl->refcount);
     dp_tensor *handle = dp_new_handle(tensor->impl);
     if (!handle) dp_release_impl(tensor->impl);
     return handle;

@@ -18,15 +18,15 @@ static void free_elements(dp_storage *storage) {
     if (storage->kind == DP_STORAGE_HOST) dp_free(storage->data, storage->bytes);
     else if (storage->kind == DP_STORAGE_DEVICE || storage->kind == DP_STORAGE_PINNED)
         dp_release_block(storage->context);
-    else if (storage->kind == DP_STORAGE_BORROWED && storage->deleter)
+    else if (storage->kind == DP_STORAGE_EXTERNAL && storage->deleter)
         storage->deleter(storage->context);
 }
 
 DP_INLINE void release_storage(dp_storage *storage) {
-    if (!dp_drop_reference(&storage->refs)) return;
+    if (!dp_decref(&storage->refcount)) return;
     if (storage->kind != DP_STORAGE_EMBEDDED) free_elements(storage);
-    block *whole = (block *)((char *)storage - offsetof(block, impl.home));
-    if (DP_UNLIKELY(whole->impl.has_lent_sizes)) dp_free_after_delay(whole, sizeof *whole);
+    block *whole = (block *)((char *)storage - offsetof(block, impl.inline_storage));
+    if (DP_UNLIKELY(whole->impl.has_exposed_sizes)) dp_free_after_delay(whole, sizeof *whole);
     else dp_free_small(whole, sizeof *whole);
 }
 
@@ -35,13 +35,13 @@ static void delete_shared_impl(dp_impl *impl);
 /* Drops what keeps the elements alive, where that is not the impl's own block. */
 DP_INLINE void release_elements(dp_impl *impl) {
     if (!impl->base) release_storage(impl->storage);
-    else if (dp_drop_reference(&impl->base->refs)) delete_shared_impl(impl->base);
+    else if (dp_decref(&impl->base->refcount)) delete_shared_impl(impl->base);
 }
 
 DP_INLINE void delete_impl(dp_impl *impl) {
-    dp_release_history(impl->history);
-    if (impl->storage != &impl->home) release_elements(impl);
-    release_storage(&impl->home);
+    dp_node_decref(impl->history);
+    if (impl->storage != &impl->inline_storage) release_elements(impl);
+    release_storage(&impl->inline_storage);
 }
 
 static void delete_shared_impl(dp_impl *impl) {
@@ -49,16 +49,16 @@ static void delete_shared_impl(dp_impl *impl) {
 }
 
 void dp_release_impl(dp_impl *impl) {
-    if (dp_drop_reference(&impl->refs)) delete_shared_impl(impl);
+    if (dp_decref(&impl->refcount)) delete_shared_impl(impl);
 }
 
 DP_INLINE void release_handle(dp_tensor *tensor, void (*free_handle)(dp_tensor *)) {
     dp_impl *impl = tensor->impl;
     dp_leave_scopes(tensor);
     dp_mark_released(tensor);
-    if (DP_UNLIKELY(tensor->is_followed)) dp_hooks.retire_handle(tensor);
+    if (DP_UNLIKELY(tensor->is_tracked)) dp_hooks.retire_handle(tensor);
     else free_handle(tensor);
-    if (dp_drop_reference(&impl->refs)) delete_impl(impl);
+    if (dp_decref(&impl->refcount)) delete_impl(impl);
 }
 
 void dp_release(dp_tensor *tensor) {
@@ -71,9 +71,10 @@ void dp_release_abandoned(dp_tensor *tensor) {
     release_handle(tensor, dp_free_abandoned_handle);
 }
 
-/* Memory that was lent for a tensor that could not be made is still the lender's. */
+/* If a tensor over external memory cannot be made, the memory stays with its owner, so the deleter
+ * must not run. */
 static DP_COLD dp_tensor *discard(dp_impl *impl) {
-    if (impl->home.kind == DP_STORAGE_BORROWED) impl->home.deleter = NULL;
+    if (impl->inline_storage.kind == DP_STORAGE_EXTERNAL) impl->inline_storage.deleter = NULL;
     dp_release_impl(impl);
     return NULL;
 }
@@ -83,7 +84,8 @@ DP_INLINE dp_tensor *first_handle_of(dp_impl *impl) {
     return DP_LIKELY(handle) ? handle : discard(impl);
 }
 
-/* All but the geometry, the elements and their storage. Its own only keeps the block alive. */
+/* Initialises all of a new impl but its geometry, its elements and its storage. The inline storage
+ * only keeps the block alive. */
 DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     block *memory = dp_alloc_small(sizeof(block));
     if (DP_UNLIKELY(!memory)) return NULL;
@@ -94,23 +96,23 @@ DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     impl->base_keys = &impl->keys;
     impl->base = NULL;
     impl->history = NULL;
-    impl->history_count = 0;
-    impl->is_piece = false;
-    impl->has_lent_sizes = false;
-    impl->output = 0;
-    impl->refs = 1;
-    impl->home.refs = 1;
-    impl->home.kind = DP_STORAGE_EMBEDDED;
+    impl->grad_fn_count = 0;
+    impl->is_multi_output_view = false;
+    impl->has_exposed_sizes = false;
+    impl->output_nr = 0;
+    impl->refcount = 1;
+    impl->inline_storage.refcount = 1;
+    impl->inline_storage.kind = DP_STORAGE_EMBEDDED;
     return impl;
 }
 
 DP_INLINE dp_impl *new_impl(dp_dtype dtype, dp_device device) {
     dp_impl *impl = new_bare_impl(dtype, device);
     if (DP_UNLIKELY(!impl)) return NULL;
-    impl->storage = &impl->home;
-    impl->data = impl->home.data = ((block *)impl)->data;
-    impl->home.version = 0;
-    impl->home.bytes = 0;
+    impl->storage = &impl->inline_storage;
+    impl->data = impl->inline_storage.data = ((block *)impl)->data;
+    impl->inline_storage.version_counter = 0;
+    impl->inline_storage.bytes = 0;
     return impl;
 }
 
@@ -148,35 +150,37 @@ static bool is_row_major(const dp_impl *impl) {
 
 static dp_status take_block(dp_impl *impl, dp_pool *pool, dp_storage_kind kind) {
     dp_block *taken =
-        pool ? dp_allocate_block(pool, (size_t)dp_max_i64((int64_t)impl->home.bytes, 1)) : NULL;
+        pool ? dp_allocate_block(pool, (size_t)dp_max_i64((int64_t)impl->inline_storage.bytes, 1))
+             : NULL;
     if (!taken) return dp_status_of(NULL);
-    impl->data = impl->home.data = taken->data;
-    impl->home.context = taken;
-    impl->home.kind = kind;
+    impl->data = impl->inline_storage.data = taken->data;
+    impl->inline_storage.context = taken;
+    impl->inline_storage.kind = kind;
     return DP_OK;
 }
 
 static dp_status allocate_elements(dp_impl *impl) {
-    dp_storage *home = &impl->home;
+    dp_storage *inline_storage = &impl->inline_storage;
     if (impl->device.type == DP_CPU) {
-        home->data = dp_alloc(home->bytes);
-        DP_TRY(dp_status_of(home->data));
-        home->kind = DP_STORAGE_HOST;
-    } else if (home->bytes == 0) {
-        home->data = NULL;
+        inline_storage->data = dp_alloc(inline_storage->bytes);
+        DP_TRY(dp_status_of(inline_storage->data));
+        inline_storage->kind = DP_STORAGE_HOST;
+    } else if (inline_storage->bytes == 0) {
+        inline_storage->data = NULL;
     } else {
         dp_device_state *state = dp_state_of(impl->device);
         return take_block(impl, state ? dp_pool_of(dp_current_stream_on(state)) : NULL,
                           DP_STORAGE_DEVICE);
     }
-    impl->data = home->data;
+    impl->data = inline_storage->data;
     return DP_OK;
 }
 
 /* Gives a new impl room for `extent` elements, and its first handle. */
 DP_INLINE dp_tensor *with_elements(dp_impl *impl, int64_t extent) {
-    impl->home.bytes = (size_t)(extent * dp_element_size(impl->dtype));
-    const bool embedded = impl->device.type == DP_CPU && impl->home.bytes <= EMBEDDED_BYTES;
+    impl->inline_storage.bytes = (size_t)(extent * dp_element_size(impl->dtype));
+    const bool embedded =
+        impl->device.type == DP_CPU && impl->inline_storage.bytes <= EMBEDDED_BYTES;
     if (!embedded && allocate_elements(impl) != DP_OK) return discard(impl);
     return first_handle_of(impl);
 }
@@ -214,7 +218,7 @@ dp_tensor *dp_new_dense(const dp_geometry *geometry, dp_dtype dtype, dp_device d
 dp_tensor *dp_new_workspace(int64_t bytes, dp_device device) {
     dp_tensor *workspace = dp_new_tensor(DP_INTS(bytes), DP_U8, device);
     if (workspace && dp_is_watching(DP_WATCH_PROFILE))
-        dp_hooks.count_bytes(device, -(int64_t)workspace->impl->home.bytes);
+        dp_hooks.count_bytes(device, -(int64_t)workspace->impl->inline_storage.bytes);
     return workspace;
 }
 
@@ -264,7 +268,7 @@ dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) 
         dp_check_geometry(geometry, &extent) == DP_OK ? new_impl(options.dtype, dp_cpu()) : NULL;
     if (!impl) return NULL;
     set_geometry(impl, geometry);
-    impl->home.bytes = (size_t)(extent * dp_element_size(options.dtype));
+    impl->inline_storage.bytes = (size_t)(extent * dp_element_size(options.dtype));
     if (take_block(impl, dp_pinned_pool(), DP_STORAGE_PINNED) == DP_OK)
         return first_handle_of(impl);
     return discard(impl);
@@ -282,12 +286,12 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
     if (!impl) return NULL;
     set_geometry(impl, geometry);
     impl->data = data;
-    impl->home = (dp_storage){.refs = 1,
-                              .kind = DP_STORAGE_BORROWED,
-                              .data = data,
-                              .bytes = (size_t)(extent * dp_element_size(dtype)),
-                              .deleter = deleter,
-                              .context = context};
+    impl->inline_storage = (dp_storage){.refcount = 1,
+                                        .kind = DP_STORAGE_EXTERNAL,
+                                        .data = data,
+                                        .bytes = (size_t)(extent * dp_element_size(dtype)),
+                                        .deleter = deleter,
+                                        .context = context};
     return first_handle_of(impl);
 }
 
@@ -308,7 +312,7 @@ dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dty
 }
 
 dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,
-                              void *entries) {
+                              void *coo) {
     dp_impl *impl = new_impl(values->dtype, values->device);
     if (!impl) return NULL;
     dp_geometry geometry = dp_row_major(sizes);
@@ -317,8 +321,8 @@ dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *
     impl->contiguous = false;
     impl->data = NULL;
     impl->keys |= DP_KEY_BIT(DP_KEY_SPARSE_CPU - DP_KEY_CPU + values->device.type);
-    impl->home = (dp_storage){
-        .refs = 1, .kind = DP_STORAGE_BORROWED, .deleter = deleter, .context = entries};
+    impl->inline_storage = (dp_storage){
+        .refcount = 1, .kind = DP_STORAGE_EXTERNAL, .deleter = deleter, .context = coo};
     return first_handle_of(impl);
 }
 
@@ -338,14 +342,16 @@ DP_INLINE dp_tensor *as_view_of(dp_impl *impl, dp_impl *source) {
     share_storage(impl, source);
     if (DP_UNLIKELY(base->numel == 0)) {
         /* Such a base may yet be given other storage, and no write can reach it through a view. */
-        dp_add_reference(&impl->storage->refs);
+        dp_incref(&impl->storage->refcount);
     } else {
-        dp_add_reference(&base->refs);
+        dp_incref(&base->refcount);
         impl->base = base;
-        impl->is_piece = source->is_piece;
-        /* If there is a history already, only an Autograd kernel can make the view follow it. */
-        const bool follows = !base->history && (source == base || source->base_keys == &base->keys);
-        impl->base_keys = follows ? &base->keys : &base->unrecorded_keys;
+        impl->is_multi_output_view = source->is_multi_output_view;
+        /* If there is a history already, only an Autograd kernel can make the view
+         * differentiable. */
+        const bool is_differentiable =
+            !base->history && (source == base || source->base_keys == &base->keys);
+        impl->base_keys = is_differentiable ? &base->keys : &base->unrecorded_keys;
     }
     return first_handle_of(impl);
 }
@@ -378,7 +384,7 @@ DP_INLINE void share_elements(dp_impl *impl, const dp_impl *source) {
     copy_geometry(impl, source);
     impl->data = source->data;
     share_storage(impl, source);
-    dp_add_reference(&impl->storage->refs);
+    dp_incref(&impl->storage->refcount);
 }
 
 dp_tensor *dp_new_detached(const dp_tensor *self) {
@@ -391,27 +397,27 @@ dp_tensor *dp_new_detached(const dp_tensor *self) {
 
 void dp_forget_base(dp_impl *impl) {
     if (!impl->base) return;
-    dp_add_reference(&impl->storage->refs);
+    dp_incref(&impl->storage->refcount);
     dp_release_impl(impl->base);
     impl->base = NULL;
     impl->base_keys = &impl->keys;
-    impl->is_piece = false;
+    impl->is_multi_output_view = false;
 }
 
 void dp_adopt(dp_impl *target, const dp_impl *source) {
     dp_forget_base(target);
-    if (target->storage != &target->home) release_elements(target);
+    if (target->storage != &target->inline_storage) release_elements(target);
     share_elements(target, source);
 }
 
-void dp_move_over(dp_impl *target, const dp_impl *view) {
+void dp_set_geometry_from(dp_impl *target, const dp_impl *view) {
     copy_geometry(target, view);
     target->data = view->data;
 }
 
 bool dp_is_unshared(const dp_tensor *tensor) {
     const dp_impl *impl = tensor->impl;
-    return dp_is_only_reference(&impl->refs) && dp_is_only_reference(&impl->storage->refs) &&
-           (!impl->base || dp_is_only_reference(&impl->base->refs)) &&
-           impl->storage->kind != DP_STORAGE_BORROWED;
+    return dp_refcount_is_one(&impl->refcount) && dp_refcount_is_one(&impl->storage->refcount) &&
+           (!impl->base || dp_refcount_is_one(&impl->base->refcount)) &&
+           impl->storage->kind != DP_STORAGE_EXTERNAL;
 }

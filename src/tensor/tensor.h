@@ -8,8 +8,8 @@
 #include "tensor/handle.h"
 #include <libdispatch/internal/scope.h>
 
-static inline void dp_release_history(dp_history *history) {
-    if (history && dp_drop_reference(&history->refs)) history->destroy(history);
+static inline void dp_node_decref(dp_node_header *header) {
+    if (header && dp_decref(&header->refcount)) header->destroy(header);
 }
 
 /* A handle that no scope holds. It takes over a reference, unless it fails. */
@@ -21,7 +21,7 @@ static inline dp_tensor *dp_new_handle(dp_impl *impl) {
     return handle;
 }
 
-/* The same, in the innermost scope if there is one. */
+/* As dp_new_handle, in the innermost scope if there is one. */
 static inline dp_tensor *dp_open_handle(dp_impl *impl) {
     dp_thread *thread = &dp_this_thread;
     dp_tensor *handle = dp_new_handle(impl);
@@ -41,7 +41,7 @@ static inline bool dp_may_release(const dp_tensor *handle) {
     return !handle->owner || handle->owner == dp_this_thread.scopes;
 }
 
-/* Says why not. */
+/* Sets the error for a handle that this thread may not release. */
 DP_COLD dp_status dp_fail_on_owner(const char *caller, const dp_tensor *handle);
 
 /* For a handle that this thread may release. */
@@ -62,7 +62,7 @@ void dp_release_abandoned(dp_tensor *tensor);
 
 void dp_release_impl(dp_impl *impl);
 
-/* dp_keep of dp_ref, for a tensor that is known to be one. */
+/* dp_keep of dp_ref, for a handle that is known to be valid. */
 dp_tensor *dp_kept_ref(const dp_tensor *tensor);
 
 static inline bool dp_innermost_scope_holds(const dp_tensor *handle) {
@@ -79,23 +79,24 @@ dp_tensor *dp_new_transposed(const dp_tensor *self, int a, int b);
 /* dp_new_strided, for options that have a dtype and a device, and may ask for pinned memory. */
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options);
 
-/* Fails if they ask for a sparse tensor, or for pinned memory on a device other than the CPU. */
+/* Fails if the options ask for a sparse tensor, or for pinned memory on a device other than the
+ * CPU. */
 dp_status dp_check_dense_options(dp_options options);
 
-/* A tensor over the host's memory, as for dp_wrap. */
+/* A tensor over external memory, as at::from_blob makes. The deleter runs as soon as the last
+ * tensor over the memory is released. */
 dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
 
-/* dp_new_borrowed, for memory on any device that is there; see Note [Deferred frees]. */
+/* As dp_new_borrowed, for memory on any device that is there; see Note [Deferred frees]. */
 dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
 
 /* A sparse tensor with the dtype and device of `values`; see Note [Sparse tensors]. The sizes have
  * been checked. On failure `deleter` does not run. */
-dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter,
-                              void *entries);
+dp_tensor *dp_new_sparse_over(dp_ints sizes, const dp_impl *values, dp_deleter *deleter, void *coo);
 
-/* For a new tensor. Its views follow. */
+/* Makes a new tensor read-only. Views that are made of it later are read-only too. */
 static inline void dp_make_read_only(dp_impl *impl) {
     impl->keys |= DP_KEY_BIT(DP_KEY_READ_ONLY);
 }
@@ -110,7 +111,7 @@ void dp_forget_base(dp_impl *impl);
 void dp_adopt(dp_impl *target, const dp_impl *source);
 
 /* Gives `target` the geometry of a view of it. */
-void dp_move_over(dp_impl *target, const dp_impl *view);
+void dp_set_geometry_from(dp_impl *target, const dp_impl *view);
 
 /* Fails unless a tensor can have the geometry, and gives its dp_extent. */
 dp_status dp_check_geometry(const dp_geometry *geometry, int64_t *extent);

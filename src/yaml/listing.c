@@ -111,10 +111,10 @@ static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
     for (int i = 0; i < DP_COUNT(fields); i++)
         if (strcmp(name, fields[i].name) == 0)
             return fields[i].read ? fields[i].read(entry, field) : DP_OK;
-    dp_guess guess = {.word = name, .length = strlen(name)};
-    for (int i = 0; i < DP_COUNT(fields); i++) dp_consider(&guess, fields[i].name);
+    dp_suggestion suggestion = {.word = name, .length = strlen(name)};
+    for (int i = 0; i < DP_COUNT(fields); i++) dp_consider_name(&suggestion, fields[i].name);
     return DP_FAIL_AT(field->key->place, "unknown field '%.100s'%s", name,
-                      dp_guess_text(&guess).text);
+                      dp_suggestion_text(&suggestion).text);
 }
 
 static bool has_key(const dp_yaml *mapping, const char *name) {

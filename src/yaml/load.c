@@ -122,7 +122,7 @@ static const dp_op *define(const dp_entry *entry, dp_arena *arena) {
     return NULL;
 }
 
-static dp_status plan_route(loader *file, const dp_op *op, dp_key key, const char *name) {
+static dp_status resolve_route(loader *file, const dp_op *op, dp_key key, const char *name) {
     dp_route *route = dp_arena_alloc(file->arena, sizeof *route);
     DP_TRY(dp_status_of(route));
     *route = (dp_route){.op = op, .key = key, .name = name, .next = file->routes};
@@ -131,15 +131,15 @@ static dp_status plan_route(loader *file, const dp_op *op, dp_key key, const cha
 }
 
 static DP_COLD dp_status fail_on_key(dp_place place, const char *word, size_t length) {
-    dp_guess guess = {.word = word, .length = length};
+    dp_suggestion suggestion = {.word = word, .length = length};
     for (dp_key key = 0; key <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; key++)
-        dp_consider(&guess, dp_key_name(key));
+        dp_consider_name(&suggestion, dp_key_name(key));
     return DP_FAIL_AT(place, "unknown dispatch key '%.*s'%s", (int)dp_min_i64((int64_t)length, 100),
-                      word, dp_guess_text(&guess).text);
+                      word, dp_suggestion_text(&suggestion).text);
 }
 
 /* One line of `dispatch`, whose keys may be joined by commas. */
-static dp_status plan_line(loader *file, const dp_op *op, const dp_yaml_item *line) {
+static dp_status resolve_line(loader *file, const dp_op *op, const dp_yaml_item *line) {
     const char *keys = line->key->text, *word = keys + strspn(keys, SEPARATORS);
     do {
         const size_t length = strcspn(word, SEPARATORS);
@@ -149,7 +149,7 @@ static dp_status plan_line(loader *file, const dp_op *op, const dp_yaml_item *li
         for (const dp_route *each = file->routes; each && each->op == op; each = each->next)
             if (each->key == key)
                 return DP_FAIL_AT(place, "%s has a kernel already", dp_key_name(key));
-        if (plan_route(file, op, key, line->value->text) != DP_OK)
+        if (resolve_route(file, op, key, line->value->text) != DP_OK)
             return dp_place_error(line->value->place);
         word += length + strspn(word + length, SEPARATORS);
     } while (*word);
@@ -158,20 +158,20 @@ static dp_status plan_line(loader *file, const dp_op *op, const dp_yaml_item *li
 
 /* With no `dispatch`, an operator is a composite whose kernel has its name. A file with no plugins
  * has no such kernel to give, and leaves that to the host. */
-static dp_status plan_composite(loader *file, const dp_entry *entry, const dp_op *op) {
+static dp_status resolve_composite(loader *file, const dp_entry *entry, const dp_op *op) {
     if (file->listing->plugin_count == 0) return DP_OK;
     const char *bare = strstr(op->name, "::") + 2;
     const char *name = dp_arena_text(file->arena, bare, strcspn(bare, "."));
     DP_TRY(dp_status_of(name));
     if (dp_plugin_kernel(name))
-        return plan_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name);
+        return resolve_route(file, op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD, name);
     return DP_FAIL_AT(entry->func->place,
                       "no plugin exports a kernel named '%.100s'; for an operator with no kernels "
                       "yet, write 'dispatch: {}'",
                       name);
 }
 
-static dp_status plan_entry(loader *file, int index) {
+static dp_status resolve_entry(loader *file, int index) {
     const dp_entry *entry = &file->listing->entries[index];
     const dp_op *op = dp_op_named(entry->name);
     if (*entry->name == ':') DP_TRY(find_unqualified(entry, &op));
@@ -184,16 +184,16 @@ static dp_status plan_entry(loader *file, int index) {
     else DP_TRY(check_agrees(entry, op, file->arena));
     if (!op) return dp_error_code();
     file->ops[index] = op;
-    if (!entry->dispatch) return is_new ? plan_composite(file, entry, op) : DP_OK;
+    if (!entry->dispatch) return is_new ? resolve_composite(file, entry, op) : DP_OK;
     for (const dp_yaml_item *line = entry->dispatch->first; line; line = line->next)
-        DP_TRY(plan_line(file, op, line));
+        DP_TRY(resolve_line(file, op, line));
     return DP_OK;
 }
 
 static dp_status apply(loader *file) {
     for (int i = 0; i < file->listing->plugin_count; i++)
         DP_TRY(start_plugin(file->arena, file->listing->plugins[i]));
-    for (int i = 0; i < file->listing->entry_count; i++) DP_TRY(plan_entry(file, i));
+    for (int i = 0; i < file->listing->entry_count; i++) DP_TRY(resolve_entry(file, i));
     for (const dp_route *each = file->routes; each; each = each->next) DP_TRY(dp_apply_route(each));
     return DP_OK;
 }

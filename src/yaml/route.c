@@ -51,7 +51,7 @@ static bool find_in(dp_route *route, const dp_op *owner) {
 }
 
 static DP_COLD dp_status fail_to_find(const dp_route *route) {
-    dp_guess guess = {.word = route->name, .length = strlen(route->name)};
+    dp_suggestion suggestion = {.word = route->name, .length = strlen(route->name)};
     dp_op_cursor cursor = {0};
     for (const dp_op *op; (op = dp_next_op(&cursor));) {
         for (const dp_kernel *each = op->kernels; each < op->kernels + op->kernel_count; each++) {
@@ -59,12 +59,12 @@ static DP_COLD dp_status fail_to_find(const dp_route *route) {
                 return DP_FAIL(DP_ERROR_FILE, "%s cannot serve %s of %s: it is the %s kernel of %s",
                                route->name, dp_key_name(route->key), route->op->schema,
                                dp_key_name(each->key), op->schema);
-            dp_consider(&guess, each->name);
+            dp_consider_name(&suggestion, each->name);
         }
     }
     return DP_FAIL(DP_ERROR_FILE,
                    "no operator has a kernel named '%.100s', and no plugin exports one%s",
-                   route->name, dp_guess_text(&guess).text);
+                   route->name, dp_suggestion_text(&suggestion).text);
 }
 
 dp_status dp_find_route(dp_route *route) {

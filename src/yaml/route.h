@@ -18,7 +18,7 @@ typedef struct dp_route {
 /* Finds the kernel, given the first three fields. */
 dp_status dp_find_route(dp_route *route);
 
-/* Registers it, unless it is the key's newest kernel already. */
+/* Registers the kernel, unless it is the key's newest kernel already. */
 dp_status dp_apply_route(const dp_route *route);
 
 #endif

@@ -102,7 +102,7 @@ typedef struct source {
     bool is_empty, was_misused;
 } source;
 
-static void *lend(size_t bytes, dp_device where, void *context) {
+static void *own_allocate(size_t bytes, dp_device where, void *context) {
     source *own = context;
     own->was_misused |= where.index != current_host_device;
     if (own->is_empty) return NULL;
@@ -112,7 +112,7 @@ static void *lend(size_t bytes, dp_device where, void *context) {
 
 static const dp_stream *busy;
 
-static void take_back(void *memory, size_t bytes, dp_device where, void *context) {
+static void own_free(void *memory, size_t bytes, dp_device where, void *context) {
     source *own = context;
     own->was_misused |= where.index != current_host_device || (busy && !is_idle(busy));
     own->bytes -= (int64_t)bytes;
@@ -123,7 +123,7 @@ TEST(the_hosts_allocator_gets_its_memory_back_once_the_work_has_run) {
     use_host_kernels();
     source own = {0};
     dp_release(new_bytes(second_device, 1));
-    assert_ok(dp_set_allocator(second_device, &(dp_allocator){lend, take_back, &own}));
+    assert_ok(dp_set_allocator(second_device, &(dp_allocator){own_allocate, own_free, &own}));
     dp_tensor *x = new_bytes(second_device, 1);
     assert_int_equal(own.bytes, 2 * MIB);
     assert_int_equal(host_backend.allocated, 0);
@@ -141,9 +141,9 @@ TEST(the_hosts_allocator_gets_its_memory_back_once_the_work_has_run) {
 TEST(the_hosts_allocator_may_run_out_but_not_misalign) {
     use_host_kernels();
     source own = {.is_empty = true};
-    assert_fails(dp_set_allocator(device, &(dp_allocator){lend, NULL, &own}), DP_ERROR_ARGUMENT,
-                 "both");
-    assert_ok(dp_set_allocator(device, &(dp_allocator){lend, take_back, &own}));
+    assert_fails(dp_set_allocator(device, &(dp_allocator){own_allocate, NULL, &own}),
+                 DP_ERROR_ARGUMENT, "both");
+    assert_ok(dp_set_allocator(device, &(dp_allocator){own_allocate, own_free, &own}));
     assert_fails(new_bytes(device, 1), DP_ERROR_MEMORY, "out of memory");
     own = (source){.skew = 8};
     assert_fails(new_bytes(device, 1), DP_ERROR_BACKEND, "not aligned");

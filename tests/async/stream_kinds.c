@@ -40,14 +40,14 @@ TEST(pools_go_round_and_the_librarys_streams_last) {
     assert_fails(dp_pooled_stream(device, DP_BLOCKING_STREAM), DP_ERROR_ARGUMENT, "flags is 1");
 }
 
-typedef struct visit {
+typedef struct thread_job {
     dp_stream *stream;
     dp_tensor *tensor;
     double value;
-} visit;
+} thread_job;
 
 static void *read_on_stream(void *argument) {
-    visit *each = argument;
+    thread_job *each = argument;
     DP_ON_STREAM(each->stream);
     each->value = value_of(each->tensor);
     return NULL;
@@ -55,7 +55,7 @@ static void *read_on_stream(void *argument) {
 
 TEST(another_thread_can_follow_a_per_thread_stream) {
     use_host_kernels();
-    visit each = {.stream = dp_per_thread_stream(device)};
+    thread_job each = {.stream = dp_per_thread_stream(device)};
     DP_ON_STREAM(each.stream);
     hold(each.stream);
     each.tensor = number(4);
@@ -83,7 +83,7 @@ static void *leave_on_own_stream(void *stream) {
 }
 
 static void *inherit_own_stream(void *argument) {
-    visit *each = argument;
+    thread_job *each = argument;
     each->value = write_and_read_later(each->stream = dp_per_thread_stream(device));
     return NULL;
 }
@@ -91,7 +91,7 @@ static void *inherit_own_stream(void *argument) {
 TEST(a_thread_that_inherits_a_cache_follows_the_work_on_it) {
     use_host_kernels();
     dp_stream *left;
-    visit heir;
+    thread_job heir;
     run_on_thread(leave_on_own_stream, (void *)&left, 0);
     run_on_thread(inherit_own_stream, &heir, 0);
     assert_ptr_equal(heir.stream, left);

@@ -128,7 +128,7 @@ TEST(backward_frees_what_was_saved_unless_told_to_retain_it) {
     assert_tensor(dp_grad(x), "[6, 10]");
 }
 
-TEST(a_refused_backward_spends_nothing_and_holds_nothing) {
+TEST(a_refused_backward_frees_nothing_and_holds_nothing) {
     dp_tensor *x = leaf("3"), *c = T("1"), *square = dp_mul(dp_clone(x), x);
     dp_tensor *spoilt = dp_add(square, dp_mul(x, c));
     assert_ok(dp_zero_(c));

@@ -46,12 +46,12 @@ TEST(a_node_is_not_asked_for_gradients_that_lead_nowhere) {
 
 TEST(an_unused_input_is_an_error_unless_it_is_allowed) {
     dp_tensor *x = leaf("[1, 2]"), *unused = leaf("1"), *found[2];
-    const dp_tensors pieces = dp_split(x, 1, 0);
-    const dp_tensor *loss = dp_neg(pieces.tensors[0]);
+    const dp_tensors parts = dp_split(x, 1, 0);
+    const dp_tensor *loss = dp_neg(parts.tensors[0]);
     assert_fails(dp_gradients(DP_TENSORS(loss), DP_ABSENT, DP_TENSORS(x, unused), 0, found),
                  DP_ERROR_AUTOGRAD, "input 1", "DP_ALLOW_UNUSED");
     assert_null(found[0]);
-    assert_ok(dp_gradients(DP_TENSORS(loss), DP_ABSENT, DP_TENSORS(x, pieces.tensors[1]),
+    assert_ok(dp_gradients(DP_TENSORS(loss), DP_ABSENT, DP_TENSORS(x, parts.tensors[1]),
                            DP_ALLOW_UNUSED, found));
     assert_tensor(found[0], "[-1, 0]");
     assert_ptr_equal(found[1], DP_NONE);

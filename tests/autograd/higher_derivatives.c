@@ -39,8 +39,8 @@ static dp_tensor *writing_through_a_view(const dp_tensor *x) {
 }
 
 static dp_tensor *through_lists(const dp_tensor *x) {
-    const dp_tensors pieces = dp_split(dp_cat(DP_TENSORS(x, dp_exp(x)), 1), 2, 1);
-    return dp_mul(pieces.tensors[0], pieces.tensors[1]);
+    const dp_tensors parts = dp_split(dp_cat(DP_TENSORS(x, dp_exp(x)), 1), 2, 1);
+    return dp_mul(parts.tensors[0], parts.tensors[1]);
 }
 
 static dp_tensor *through_views(const dp_tensor *x) {
@@ -140,7 +140,7 @@ static dp_tensor *written_square(const dp_tensor *x, bool allows) {
     return dp_node_finish(node, dp_mul(x, x));
 }
 
-TEST(a_written_backward_is_differentiated_only_if_it_allows_that) {
+TEST(a_custom_backward_is_differentiated_only_if_it_allows_that) {
     dp_tensor *x = leaf("[3]"), *w = leaf("[5]");
     assert_tensor(slope_of(slope_of(written_square(x, true), x), x), "[2]");
     dp_tensor *slope = slope_of(written_square(x, false), x);

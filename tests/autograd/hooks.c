@@ -59,10 +59,10 @@ TEST(a_hook_belongs_to_one_result_and_to_the_value_before_a_write) {
     watcher second = {.factor = 10}, unused = {0}, earlier = {.factor = 1, .offset = 1};
     dp_tensor *x = leaf("[1, 2, 3]"), *y = dp_clone(x);
     assert_ok(dp_add_hook(y, transform, NULL, &earlier));
-    const dp_tensors pieces = dp_split(dp_mul_scalar_(y, dp_int(2)), 1, 0);
-    assert_ok(dp_add_hook(pieces.tensors[1], transform, NULL, &second));
-    assert_ok(dp_add_hook(pieces.tensors[2], transform, NULL, &unused));
-    assert_ok(dp_backward(dp_add(pieces.tensors[0], pieces.tensors[1])));
+    const dp_tensors parts = dp_split(dp_mul_scalar_(y, dp_int(2)), 1, 0);
+    assert_ok(dp_add_hook(parts.tensors[1], transform, NULL, &second));
+    assert_ok(dp_add_hook(parts.tensors[2], transform, NULL, &unused));
+    assert_ok(dp_backward(dp_add(parts.tensors[0], parts.tensors[1])));
     assert_tensor(dp_grad(x), "[3, 21, 1]");
     assert_int_equal(unused.calls, 0);
 }
@@ -98,7 +98,7 @@ static const dp_tensor *give(DP_UNUSED const dp_tensor *grad, void *tensor) {
     return tensor;
 }
 
-TEST(a_hook_that_fails_or_changes_the_form_fails_backward) {
+TEST(a_hook_that_fails_or_changes_shape_dtype_or_device_fails_backward) {
     const struct {
         dp_tensor *given;
         const char *words;

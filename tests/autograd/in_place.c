@@ -96,7 +96,7 @@ TEST(a_write_to_the_base_enters_the_history_of_its_views) {
     assert_tensor(gradient(repeated, x), "[15, 15, 0]");
 }
 
-TEST(a_base_in_any_arrangement_is_followed) {
+TEST(a_write_is_recorded_for_a_base_in_any_layout) {
     FOR_EACH(how, arrangements) {
         checking("%s", arrangement_name(*how));
         dp_tensor *x = dp_require_grad(ones(2, 3)), *base = dp_detach(arranged(ones(2, 3), *how));
@@ -152,7 +152,7 @@ TEST(writes_that_cannot_be_recorded_are_refused) {
     assert_tensor(out, "[1, 1]");
 }
 
-TEST(an_out_form_that_gives_no_floats_has_nothing_to_record) {
+TEST(an_out_variant_that_gives_no_floats_has_nothing_to_record) {
     dp_tensor *x = leaf("[1, 2]");
     assert_tensor(dp_gt_scalar_out(T("bool []"), x, dp_int(1)), "bool [0, 1]");
     assert_tensor(dp_argmax_out(T("i64 0"), x), "i64 1");

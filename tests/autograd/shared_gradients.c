@@ -58,7 +58,7 @@ TEST(a_write_is_recorded_under_create_graph) {
     }
 }
 
-TEST(a_written_backward_does_not_change_a_gradient_that_was_asked_for) {
+TEST(a_custom_backward_does_not_change_a_gradient_that_was_asked_for) {
     dp_tensor *x = leaf("[1]"), *y = by_a_node(x), *found[2];
     assert_ok(dp_gradients(DP_TENSORS(dp_neg(y)), DP_ABSENT, DP_TENSORS(x, y), 0, found));
     assert_tensor(found[0], "[-10]");

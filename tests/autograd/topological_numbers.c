@@ -3,7 +3,7 @@
 
 enum { STEPS = 5000 };
 
-/* A backward's plan has room for each node that it has visited, and is whole when a hook runs. */
+/* A backward task has room for each node that it has visited, and is whole when a hook runs. */
 static const dp_tensor *note_bytes(const dp_tensor *grad, void *bytes) {
     *(int64_t *)bytes = bytes_in_use(dp_cpu());
     return grad;
@@ -19,11 +19,11 @@ static int64_t bytes_to_differentiate(const dp_tensor *output, const dp_tensor *
     return during - before;
 }
 
-typedef enum goal { STATE, NEW_LEAF, FROM_AN_OLD_LEAF } goal;
+typedef enum input_kind { STATE, NEW_LEAF, FROM_AN_OLD_LEAF } input_kind;
 
 TEST(a_late_step_of_a_chain_visits_no_more_nodes_than_the_first) {
-    for (goal kind = STATE; kind <= FROM_AN_OLD_LEAF; kind++) {
-        checking("goal %d", kind);
+    for (input_kind kind = STATE; kind <= FROM_AN_OLD_LEAF; kind++) {
+        checking("input %d", kind);
         DP_SCOPE;
         dp_tensor *old = leaf("0"), *state = leaf("0");
         int64_t first = 0;
@@ -46,12 +46,12 @@ static void *negate(void *tensor) {
     return NULL;
 }
 
-TEST(a_goal_is_found_behind_nodes_from_a_thread_that_has_made_few) {
-    dp_tensor *x = leaf("[1, 2]"), *goal_tensor = x;
-    for (int i = 0; i < 100; i++) goal_tensor = dp_neg(goal_tensor);
-    dp_tensor *h = goal_tensor;
+TEST(an_input_is_found_behind_nodes_from_a_thread_that_has_made_few) {
+    dp_tensor *x = leaf("[1, 2]"), *input = x;
+    for (int i = 0; i < 100; i++) input = dp_neg(input);
+    dp_tensor *h = input;
     run_on_thread(negate, (void *)&h, 0);
-    assert_tensor(dp_gradient_of(dp_sum(h), goal_tensor, 0), "[-1, -1]");
+    assert_tensor(dp_gradient_of(dp_sum(h), input, 0), "[-1, -1]");
     dp_release(h);
 }
 
@@ -66,7 +66,7 @@ static void *write_through_view(void *argument) {
     return NULL;
 }
 
-TEST(a_goal_is_found_behind_another_threads_write_through_a_view) {
+TEST(an_input_is_found_behind_another_threads_write_through_a_view) {
     dp_tensor *base = ones(2), *source = leaf("[1]");
     for (int i = 0; i < 100; i++) source = dp_neg(source);
     job write = {dp_narrow(base, 0, 0, 1), source, DP_OK};

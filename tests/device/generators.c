@@ -98,7 +98,7 @@ static void *add_up_draws(void *argument) {
     return NULL;
 }
 
-TEST(threads_share_out_a_stream_with_no_gap_or_repeat) {
+TEST(threads_divide_a_stream_with_no_gap_or_repeat) {
     dp_generator *shared = dp_generator_create(3);
     drawer drawers[THREADS];
     pthread_t threads[THREADS];

@@ -17,7 +17,7 @@ TEST(products_are_lowered_and_losses_raised) {
     }
 }
 
-TEST(float64_integers_and_forms_that_write_are_left_alone) {
+TEST(float64_integers_and_variants_that_write_are_left_alone) {
     DP_AUTOCAST(device.type, DP_BF16);
     assert_tensor(dp_mm(T("f64 [[257]]"), T("f64 [[1]]")), "f64 [[257]]");
     assert_tensor(dp_prod(T("i32 [257]")), "i64 257");

@@ -5,7 +5,7 @@ static dp_tensor *every_other(const dp_tensor *x, int64_t start, int64_t end) {
     return dp_slice_ex(x, 0, dp_int(start), dp_int(end), 2);
 }
 
-TEST(in_place_arithmetic_matches_the_plain_form) {
+TEST(in_place_arithmetic_matches_the_functional_variant) {
     dp_tensor *x = T("[[1, 2], [3, 4]]"), *y = T("[2, 4]");
     assert_tensor(dp_add_(x, y), "[[3, 6], [5, 8]]");
     assert_tensor(dp_sub_ex_(x, y, dp_float(0.5)), "[[2, 4], [4, 6]]");
@@ -66,7 +66,7 @@ TEST(an_out_of_another_shape_is_refused_and_left_alone) {
     assert_tensor(a, "[1]");
 }
 
-TEST(an_in_place_form_never_resizes) {
+TEST(an_in_place_variant_never_resizes) {
     assert_fails(dp_add_(ones(3), ones(2, 3)), DP_ERROR_SHAPE, "self has shape 3", "2x3");
     assert_fails(dp_add_(ones(0), ones(2, 1)), DP_ERROR_SHAPE, "self has shape 0", "2x0");
     assert_fails(dp_addmm_(ones(2), ones(2, 2), ones(2, 2)), DP_ERROR_SHAPE, "aten::addmm_", "2x2");

@@ -34,9 +34,9 @@ static dp_device draw_device(void) {
 
 /* Only an empty tensor, or one without data, can have a vast size. */
 static int draw_shape(int64_t *sizes, dp_device where) {
-    static const int ranks[] = {0, 1, 1, 2, 2, 2, 2, 3, 3, 4, DP_MAX_DIMS};
+    static const int ndims[] = {0, 1, 1, 2, 2, 2, 2, 3, 3, 4, DP_MAX_DIMS};
     static const int64_t small[] = {0, 1, 1, 2, 2, 2, 3, 3, 3, 3};
-    const int ndim = ANY_OF(ranks), side = draw_below(2) ? 0 : 2 + draw_below(2);
+    const int ndim = ANY_OF(ndims), side = draw_below(2) ? 0 : 2 + draw_below(2);
     for (int dim = 0; dim < ndim; dim++) sizes[dim] = side && ndim < 5 ? side : ANY_OF(small);
     if (ndim < 2 || draw_below(6)) return ndim;
     const int place = draw_below(ndim);

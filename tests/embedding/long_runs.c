@@ -92,7 +92,7 @@ TEST(the_handles_of_a_large_scope_serve_again_until_the_cache_is_emptied) {
     assert_true(bytes_taken() - at_first < 1 << 20);
 }
 
-TEST(released_lists_and_lent_sizes_are_kept_only_for_a_while) {
+TEST(released_lists_and_exposed_sizes_are_kept_only_for_a_while) {
     const dp_tensor *x = ones(2);
     int64_t taken = 0;
     for (int step = 0; step < 100000; step++) {

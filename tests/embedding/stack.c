@@ -50,15 +50,15 @@ static void end(void) {
 }
 
 /* What the tensors of a call are like. */
-typedef struct form {
+typedef struct call_layout {
     dp_dtype dtype;
     arrangement first, others;
     int ndim;
     int64_t side;
     bool others_are_vectors;
-} form;
+} call_layout;
 
-static dp_tensor *tensor_for(const dp_op *op, int index, const form *like) {
+static dp_tensor *tensor_for(const dp_op *op, int index, const call_layout *like) {
     const dp_parameter *parameter = &op->arguments[index];
     const char *name = parameter->name;
     const int64_t sizes[] = {2, like->side, like->side};
@@ -76,7 +76,7 @@ static dp_tensor *tensor_for(const dp_op *op, int index, const form *like) {
     return is_leaf ? dp_require_grad(made) : made;
 }
 
-static dp_value argument_for(const dp_op *op, int index, const form *like) {
+static dp_value argument_for(const dp_op *op, int index, const call_layout *like) {
     const dp_parameter *parameter = &op->arguments[index];
     const unsigned tags = parameter->tags;
     if (tags & DP_TAG_BIT(DP_TAG_TENSOR)) return dp_tensor_value(tensor_for(op, index, like));
@@ -85,7 +85,7 @@ static dp_value argument_for(const dp_op *op, int index, const form *like) {
         for (int i = 0; i < 2; i++) list[i] = tensor_for(op, index, like);
         return dp_tensor_list(list, 2);
     }
-    /* The two forms between them reduce along each end of a tensor. */
+    /* The two layouts between them reduce along each end of a tensor. */
     const int64_t dim = like->others_are_vectors ? like->ndim - 1 : 0;
     if (tags & DP_TAG_BIT(DP_TAG_INTS) && (!parameter->has_default || parameter->repeat)) {
         int64_t *ints = dp_scratch(2, sizeof *ints);
@@ -118,7 +118,7 @@ static void call_and_run_backward(void) {
         call.backward_count += dp_backward(dp_sum(results.tensors[0])) == DP_OK;
 }
 
-static bool measure_call(const dp_op *op, const form *like) {
+static bool measure_call(const dp_op *op, const call_layout *like) {
     DP_SCOPE;
     call.op = op;
     for (int i = 0; i < op->argument_count; i++) call.arguments[i] = argument_for(op, i, like);
@@ -131,8 +131,8 @@ static bool measure_call(const dp_op *op, const form *like) {
 }
 
 /* Arguments made from the schemas vary the dtypes and layouts, but some operators refuse them. */
-static void measure_every_form(void) {
-    static const form forms[] = {
+static void measure_every_layout(void) {
+    static const call_layout layouts[] = {
         {DP_F32, ROW_MAJOR, ROW_MAJOR, 2, 4, false},
         {DP_F32, ROW_MAJOR, COLUMN_MAJOR, 2, 40, false},
         {DP_F32, EVERY_OTHER, PADDED_ROWS, 3, 40, false},
@@ -147,8 +147,8 @@ static void measure_every_form(void) {
     call.backward_count = 0;
     for (const dp_op *op; (op = dp_op_at(operators)); operators++) {
         bool has_run = false;
-        FOR_EACH(each, forms) {
-            form like = *each;
+        FOR_EACH(each, layouts) {
+            call_layout like = *each;
             has_run |= measure_call(op, &like);
             like.others_are_vectors = true;
             has_run |= measure_call(op, &like);
@@ -174,7 +174,7 @@ static dp_status measure_sample(const op_sample *sample) {
 
 static void measure_every_operator(void) {
     check_samples(all_samples(), measure_sample);
-    measure_every_form();
+    measure_every_layout();
 }
 
 TEST(every_operator_and_its_backward) {

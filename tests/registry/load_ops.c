@@ -64,7 +64,7 @@ TEST(a_key_is_rerouted_once_however_often_the_file_is_loaded_and_can_be_sent_bac
             PLUGIN "- func: neg(Tensor self) -> Tensor\n  dispatch:\n    CPU, CUDA: plus_one\n"));
         assert_tensor(dp_neg(x), "[-3]");
     }
-    assert_tensor(dp_neg_(T("[4]")), "[-4]"); /* a form is an operator of its own */
+    assert_tensor(dp_neg_(T("[4]")), "[-4]"); /* a variant is an operator of its own */
     assert_ok(load("- func: aten::neg\n  dispatch: {CPU: neg_cpu, CUDA: neg_cuda}\n"));
     assert_tensor(dp_neg(x), "[-4]");
 }

@@ -119,7 +119,7 @@ static void need_nameless_drafts(void) {
     if (save_new() == DP_OK) skip_because("this file system has no O_TMPFILE");
 }
 
-TEST(a_draft_that_cannot_be_named_is_dropped) {
+TEST(a_temporary_file_that_cannot_be_named_is_dropped) {
     need_nameless_drafts();
     assert_int_equal(fail_each("linkat", EDQUOT, false), 1);
 }

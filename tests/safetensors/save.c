@@ -12,7 +12,7 @@ static void assert_round_trip(const dp_tensor *x) {
     assert_same(on_device(load_x(PATH)), x);
 }
 
-TEST(every_dtype_in_every_arrangement) {
+TEST(every_dtype_in_every_layout) {
     FOR_EACH(dtype, all_dtypes) {
         FOR_EACH(how, arrangements) {
             checking("%s, %s", dp_dtype_name(*dtype), arrangement_name(*how));
@@ -29,7 +29,7 @@ TEST(scalars_empty_tensors_and_views) {
     assert_round_trip(dp_t(dp_neg(leaf("[[1, 2]]"))));
 }
 
-TEST(a_large_strided_tensor_is_gathered_in_pieces) {
+TEST(a_large_strided_tensor_is_gathered_in_chunks) {
     const dp_tensor *row = counting(DP_I64, DP_INTS(4300000));
     assert_round_trip(strided(row, DP_INTS(1, 3, 1001, 2101), DP_INTS(0, 5, 2, 2003), 1));
 }

@@ -40,17 +40,18 @@ extern __thread int current_host_device;
  * leaks. Returns the first. */
 dp_device use_host_backend(void);
 
-/* That, and makes the first the device under test. From then on it has kernels: copy_, fill_,
- * uniform_, sums, and add and mul in their usual forms. */
+/* Calls use_host_backend, and makes the first device the device under test. From then on it has
+ * kernels: copy_, fill_, uniform_, sums, and add and mul in their usual variants. */
 void use_host_kernels(void);
 
 /* A uint8 tensor. */
 dp_tensor *new_bytes(dp_device where, int64_t count);
 
-/* Puts a gate on a stream. To a timed event, passing one takes a millisecond and all else none. */
+/* Puts a gate on a stream. To a timed event, passing a gate takes a millisecond, and other work
+ * takes no time. */
 void hold(const dp_stream *stream);
 
-/* The same, on this thread's current stream. */
+/* Calls `hold` on this thread's current stream. */
 void enqueue_work(dp_device where);
 
 /* Waits until all has run that no gate holds up. */

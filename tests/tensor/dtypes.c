@@ -15,7 +15,7 @@ TEST(dtypes_have_pytorchs_names_and_sizes) {
     assert_int_equal(dp_dtype_size((dp_dtype)99), -1);
 }
 
-TEST(every_pair_of_dtypes_converts_in_every_arrangement) {
+TEST(every_pair_of_dtypes_converts_in_every_layout) {
     enum { ROWS = 3, COLUMNS = 211, COUNT = ROWS * COLUMNS };
     FOR_EACH(from, all_dtypes) FOR_EACH(to, all_dtypes) FOR_EACH(how, arrangements) {
         DP_SCOPE;

@@ -26,7 +26,7 @@ TEST(a_message_names_the_operator_the_arguments_and_the_values) {
                         "aten::addmm: mat1 is 2x3 and mat2 is 4x5; their inner sizes must agree");
 }
 
-TEST(a_message_names_the_form_that_was_called) {
+TEST(a_message_names_the_variant_that_was_called) {
     dp_tensor *a = ones(2), *b = ones(3);
     assert_fails(dp_add(a, b), DP_ERROR_SHAPE, "aten::add.Tensor: self has shape 2", "other");
     assert_fails(dp_add_(a, b), DP_ERROR_SHAPE, "aten::add_.Tensor: self has shape 2");

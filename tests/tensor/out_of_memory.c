@@ -11,16 +11,16 @@ void *wrap_malloc(size_t bytes) __asm__("__wrap_malloc");
 void *wrap_calloc(size_t count, size_t bytes) __asm__("__wrap_calloc");
 int wrap_memalign(void **memory, size_t alignment, size_t bytes) __asm__("__wrap_posix_memalign");
 
-typedef enum shortage {
+typedef enum allocation_fault {
     ONCE,
     FOR_GOOD,
     /* A recycled block cannot fail, so here the thread gets no cache: that comes from calloc. */
     ONCE_WITHOUT_CACHE,
-} shortage;
+} allocation_fault;
 
 static struct fault {
     bool is_armed, has_struck;
-    shortage kind;
+    allocation_fault kind;
     int countdown;
 } fault;
 
@@ -44,7 +44,7 @@ int wrap_memalign(void **memory, size_t alignment, size_t bytes) {
     return strikes() ? ENOMEM : real_memalign(memory, alignment, bytes);
 }
 
-static void arm(shortage kind, int allocation) {
+static void arm(allocation_fault kind, int allocation) {
     assert_ok(dp_empty_cache(dp_cpu()));
     dp_error_clear();
     fault = (struct fault){true, false, kind, allocation};
@@ -65,8 +65,8 @@ static bool can_be_repeated(const sample_call *call) {
     return true;
 }
 
-static dp_status try_with_fault(const sample_call *first, dp_tensors expected, shortage kind,
-                                int allocation) {
+static dp_status try_with_fault(const sample_call *first, dp_tensors expected,
+                                allocation_fault kind, int allocation) {
     DP_SCOPE;
     const op_sample *sample = first->sample;
     const sample_call call = can_be_repeated(first) ? *first : make_call(sample, 0);
@@ -86,7 +86,7 @@ static dp_status fail_each_allocation_of(const op_sample *sample) {
     const dp_tensors expected = run_call(&call);
     if (expected.count < 0) return dp_error_code();
     const int64_t in_use = bytes_in_use(dp_cpu());
-    for (shortage kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
+    for (allocation_fault kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
         for (int allocation = 0; allocation == 0 || fault.has_struck; allocation++) {
             dp_status status = try_with_fault(&call, expected, kind, allocation);
             if (status == DP_OK && bytes_in_use(dp_cpu()) != in_use)
@@ -94,7 +94,7 @@ static dp_status fail_each_allocation_of(const op_sample *sample) {
             if (status == DP_OK && !dp_set_grad_enabled(true))
                 status = DP_FAIL(DP_ERROR_MEMORY, "gradients were left off");
             if (status == DP_OK) continue;
-            print_error("At allocation %d, in shortage %d:\n", allocation, kind);
+            print_error("At allocation %d, with fault %d:\n", allocation, kind);
             return status;
         }
     }
@@ -123,7 +123,7 @@ static void outdate_tables(void) {
     assert_true(before || fallthroughs[mode]);
 }
 
-static dp_tensor *run_with_fault(program *run, shortage kind, int allocation) {
+static dp_tensor *run_with_fault(program *run, allocation_fault kind, int allocation) {
     if (kind != ONCE_WITHOUT_CACHE) outdate_tables();
     arm(kind, allocation);
     dp_tensor *result = run();
@@ -135,10 +135,10 @@ static void fail_each_allocation(program *run) {
     const dp_tensor *expected = run();
     assert_ok(expected);
     const int64_t in_use = bytes_in_use(dp_cpu());
-    for (shortage kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
+    for (allocation_fault kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
         int failures = 0;
         for (int allocation = 0; allocation == 0 || fault.has_struck; allocation++) {
-            checking("allocation %d, shortage %d", allocation, kind);
+            checking("allocation %d, fault %d", allocation, kind);
             const dp_scope scope = dp_scope_begin();
             const dp_tensor *result = run_with_fault(run, kind, allocation);
             failures += !result;
@@ -185,10 +185,10 @@ static const dp_tensor *negate(const dp_tensor *grad, DP_UNUSED void *context) {
 static dp_tensor *second_derivative(void) {
     dp_tensor *x = dp_require_grad(numbers(DP_INTS(2, 4))), *base = dp_exp(x);
     if (dp_add_hook(base, negate, NULL, NULL) != DP_OK) return NULL;
-    const dp_tensors pieces = dp_split(dp_cat(DP_TENSORS(base, dp_gelu(x)), 0), 2, 1);
-    if (pieces.count < 0) return NULL;
+    const dp_tensors parts = dp_split(dp_cat(DP_TENSORS(base, dp_gelu(x)), 0), 2, 1);
+    if (parts.count < 0) return NULL;
     const dp_tensor *windows =
-        dp_as_strided(dp_mul(pieces.tensors[0], pieces.tensors[1]), DP_INTS(3, 3), DP_INTS(1, 1));
+        dp_as_strided(dp_mul(parts.tensors[0], parts.tensors[1]), DP_INTS(3, 3), DP_INTS(1, 1));
     return dp_gradient_of(dp_sum(dp_gradient_of(dp_sum(dp_sin(windows)), x, DP_CREATE_GRAPH)), x,
                           0);
 }

@@ -140,7 +140,7 @@ TEST(a_call_that_returns_its_input_gives_a_handle_of_its_own) {
     }
 }
 
-TEST(in_place_and_out_forms_return_their_argument_borrowed) {
+TEST(in_place_and_out_variants_return_their_argument_borrowed) {
     dp_tensor *x = T("[1, 2]"), *out = T("[0, 0]");
     {
         DP_SCOPE;

@@ -77,7 +77,7 @@ static bool differentiate_twice_with_a_hook(dp_tensor *view) {
            dp_remove_hook(view, pass_on, &mine) == DP_OK;
 }
 
-TEST(threads_may_hook_and_differentiate_one_view_that_is_behind_its_base) {
+TEST(threads_may_hook_and_differentiate_one_view_with_a_stale_grad_fn) {
     dp_tensor *base = T("[0, 0]"), *view = dp_select(base, 0, 1);
     assert_ok(dp_add_(base, leaf("[1, 2]")));
     run_at_once(differentiate_twice_with_a_hook, view);
@@ -109,7 +109,7 @@ static void *spend_graph(void *argument) {
     return NULL;
 }
 
-TEST(of_threads_that_race_to_spend_a_graph_each_runs_in_full_or_is_refused) {
+TEST(of_threads_that_race_to_free_saved_tensors_each_runs_in_full_or_is_refused) {
     for (int round = 0; round < ROUNDS; round++) {
         DP_SCOPE;
         dp_tensor *x = leaf("1"), *one = T("1");

@@ -12,10 +12,10 @@ static dp_status add_key(dp_keys *keys, const char *word, size_t length) {
         *keys |= DP_AUTOGRAD_KEYS; /* until the backend is known */
         return DP_OK;
     }
-    dp_guess guess = {.word = word, .length = length};
+    dp_suggestion suggestion = {.word = word, .length = length};
     for (dp_key key = 0; key < DP_KEY_COUNT; key++) {
         const char *name = dp_key_name(key);
-        dp_consider(&guess, name);
+        dp_consider_name(&suggestion, name);
         if (!name || strlen(name) != length || strncasecmp(name, word, length) != 0) continue;
         *keys |= DP_KEY_BIT(key);
         /* A tensor that needs gradients has its backend's key too. */
@@ -24,8 +24,8 @@ static dp_status add_key(dp_keys *keys, const char *word, size_t length) {
         return DP_OK;
     }
     return DP_FAIL(DP_ERROR_ARGUMENT, "a call carries no key named '%.*s'%s", (int)length, word,
-                   guess.best ? dp_guess_text(&guess).text
-                              : "; keys are such as CPU, CUDA and AutogradCUDA");
+                   suggestion.best ? dp_suggestion_text(&suggestion).text
+                                   : "; keys are such as CPU, CUDA and AutogradCUDA");
 }
 
 static dp_status read_keys(char *const *words, dp_keys *keys) {
@@ -45,7 +45,8 @@ static dp_status read_keys(char *const *words, dp_keys *keys) {
 static const char *why_chosen(const dp_kernel *kernel, dp_key key) {
     if (!kernel) return "no kernel, alias or fallback serves this key, so the call fails";
     if (falls_through(kernel)) return "the operator has no kernel on this key, which falls through";
-    if (kernel->rank == DP_RANK_FALLBACK) return "the key's fallback, for want of any other kernel";
+    if (kernel->rank == DP_PRECEDENCE_FALLBACK)
+        return "the key's fallback, for want of any other kernel";
     if (kernel->rank == DP_RANK_STAND_IN)
         return "it has no derivative, so backward through the result is an error";
     if (kernel->key == key)

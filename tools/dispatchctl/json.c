@@ -31,7 +31,7 @@ void json_text(const char *key, const char *text) {
     begin(key);
     fputs(text ? "\"" : "null", stdout);
     if (!text) return;
-    dp_put_escaped(stdout, text);
+    dp_put_json_escaped(stdout, text);
     putchar('"');
 }
 

@@ -55,10 +55,10 @@ static bool is_option(const char *word, const char *name) {
 
 static int refuse_option(const char *word) {
     static const char *const names[] = {"--plugin", "--ops", "--json", "--help"};
-    dp_guess guess = {.word = word, .length = strcspn(word, "=")};
-    for (int i = 0; i < DP_COUNT(names); i++) dp_consider(&guess, names[i]);
+    dp_suggestion suggestion = {.word = word, .length = strcspn(word, "=")};
+    for (int i = 0; i < DP_COUNT(names); i++) dp_consider_name(&suggestion, names[i]);
     dp_set_error(DP_ERROR_ARGUMENT, "unknown option '%s'%s", word,
-                 guess.best ? dp_guess_text(&guess).text : "; see --help");
+                 suggestion.best ? dp_suggestion_text(&suggestion).text : "; see --help");
     return fail(EXIT_USAGE);
 }
 
@@ -90,9 +90,9 @@ static int run_command(request asked) {
     const char *name = *asked.words++;
     int count = 0;
     while (asked.words[count]) count++;
-    dp_guess guess = {.word = name, .length = strlen(name)};
+    dp_suggestion suggestion = {.word = name, .length = strlen(name)};
     for (const struct command *each = commands; each < commands + DP_COUNT(commands); each++) {
-        dp_consider(&guess, each->name);
+        dp_consider_name(&suggestion, each->name);
         if (strcmp(name, each->name) != 0) continue;
         if (count >= each->least_words && count <= each->most_words)
             return each->run(asked) == DP_OK ? EXIT_SUCCESS : fail(EXIT_FAILURE);
@@ -100,7 +100,7 @@ static int run_command(request asked) {
         return fail(EXIT_USAGE);
     }
     dp_set_error(DP_ERROR_ARGUMENT, "unknown command '%s'%s", name,
-                 guess.best ? dp_guess_text(&guess).text : "; see --help");
+                 suggestion.best ? dp_suggestion_text(&suggestion).text : "; see --help");
     return fail(EXIT_USAGE);
 }
 

@@ -17,7 +17,7 @@ const char *rule_of(const dp_kernel *kernel, dp_key key);
 /* "built in", or the file that has the code of a kernel which was registered at run time. */
 const char *source_of(const dp_kernel *kernel);
 
-/* The members of a JSON object that say all that. */
+/* The members of a JSON object that give a kernel's name, rule and source. */
 void put_kernel_members(const dp_kernel *kernel, dp_key key);
 
 #endif

@@ -8,8 +8,8 @@
 
 DP_BEGIN_C
 
-/* The quick checks of a typed call. What fails them takes the boxed route, which mends the argument
- * or says what is wrong with it. */
+/* The quick checks of a typed call. A call that fails them takes the boxed route, which converts
+ * the argument or says what is wrong with it. */
 
 static inline bool dp_has_tag(dp_value value, uint32_t tags) {
     return (uint32_t)value.tag < 32 && (DP_TAG_BIT(value.tag) & tags);
@@ -31,7 +31,8 @@ static inline bool dp_is_scalars(dp_value value) {
     return true;
 }
 
-/* Whether a number cannot have been computed from DP_INVALID_SIZE. Nearly all are so. */
+/* Whether a number cannot have been computed from DP_INVALID_SIZE. This is true of nearly every
+ * number. */
 static inline bool dp_is_plain_int(int64_t integer) {
     return integer > -(1 << 16);
 }

@@ -12,7 +12,8 @@ static inline bool dp_any_needs_grad(const dp_tensor *const *inputs, int count) 
     return false;
 }
 
-/* Fails if an argument that is written, and has no gradient, needs one. It may be DP_NONE. */
+/* Fails if `buffer` requires gradients. A buffer is an argument that the operator writes and has no
+ * derivative for. It may be DP_NONE. */
 DP_API dp_status dp_check_buffer(const char *name, const dp_tensor *buffer);
 
 /* `tensor * factor` in a derivative: the tensor itself, borrowed, where the factor is 1. */
@@ -26,10 +27,10 @@ static inline int64_t dp_int_at(dp_ints list, int64_t index) {
     return index >= 0 && index < list.count ? list.ints[index] : INT64_MIN;
 }
 
-/* A tensor or a number, as a tensor of the type that `grad` is computed in. */
+/* Converts a tensor or a number to a tensor of the dtype that `grad` is computed in. */
 DP_API dp_tensor *dp_widened(dp_value value, const dp_tensor *grad);
 
-/* Likewise, but integers and bools give int64. */
+/* As dp_widened, but integers and bools become int64. */
 DP_API dp_tensor *dp_widened_in_kind(dp_value value, const dp_tensor *grad);
 
 /* Whether a tensor or a number is of integers or bools. */
@@ -38,8 +39,8 @@ static inline bool dp_is_integral(dp_value value) {
     return value.tag != DP_TAG_FLOAT;
 }
 
-/* A recorded copy of what an in-place variant is about to overwrite, for the plain variant to save.
- */
+/* A differentiable copy of the tensor that an in-place variant is about to overwrite, for the
+ * functional variant to save. */
 DP_API dp_tensor *dp_before_write(const dp_tensor *target);
 
 static inline dp_keys dp_keys_below_autograd(dp_context context) {

@@ -1,4 +1,4 @@
-/* What generated code does between the dispatcher and a written kernel. */
+/* What generated code does between the dispatcher and a kernel's own code. */
 #ifndef LIBDISPATCH_INTERNAL_GLUE_H
 #define LIBDISPATCH_INTERNAL_GLUE_H
 
@@ -16,7 +16,8 @@ typedef struct dp_device_argument {
     dp_value value;
 } dp_device_argument;
 
-/* Finds the one device that the arguments share, enters it, and records its stream on them. */
+/* Fails unless all the arguments are on one device. Makes that device current, and records its
+ * current stream on the tensors. */
 DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_device_argument *arguments,
                                         int count, dp_device *device);
 
@@ -26,13 +27,15 @@ static inline bool dp_is_cpu_call(dp_context context) {
     return (context.keys & devices) == DP_KEY_BIT(DP_KEY_CPU);
 }
 
-/* Whether the kernel touches a device's memory itself, where a composite calls operators. */
+/* Whether the kernel touches a device's memory itself, unlike a composite, which calls
+ * operators. */
 static inline bool dp_is_device_kernel(dp_context context) {
     return context.kernel->key < DP_KEY_AUTOGRAD_CPU && !dp_is_cpu_call(context);
 }
 
-/* Counts the kernels from outside the library that a thread is in, to the end of the block. `name`
- * is false, and the error set, if they are so many that one must be calling itself without end. */
+/* Counts one more nested kernel from outside the library, until the end of the block. If the
+ * nesting is so deep that a kernel must be recursing without end, `name` is false and the error is
+ * set. */
 #define DP_NEST(name, context)                                                                     \
     __attribute__((cleanup(dp_unnest))) const bool(name) = dp_nest(context)
 DP_API bool dp_nest(dp_context context);
@@ -42,10 +45,10 @@ DP_API void dp_unnest(const bool *has_nested);
 
 /* Note [Kernels get a safe output]
  * A kernel with a meta function writes to a dense tensor that overlaps no input, with the shape,
- * dtype and order of dimensions that the meta function gave. dp_output_for gives it the target
- * where that is such a tensor, and otherwise a new one, whose elements dp_deliver then moves to the
- * target. So no kernel minds strides, aliasing or resizing in its output, and a call that is
- * refused leaves its target as it was. */
+ * dtype and order of dimensions that the meta function gave. dp_output_for gives the kernel the
+ * target if the target is such a tensor, and otherwise a new tensor, whose elements dp_deliver then
+ * moves to the target. So no kernel has to handle strides, aliasing or resizing in its output, and
+ * a call that is refused leaves its target as it was. */
 DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device device,
                                 const dp_device_argument *inputs, int input_count);
 
@@ -53,8 +56,8 @@ DP_API dp_tensor *dp_output_for(dp_target target, const dp_spec *spec, dp_device
  * Fails if their elements overlap, and replaces each input that may overlap them with a copy. */
 DP_API dp_status dp_separate_written(dp_device_argument *arguments, int count, uint32_t written);
 
-/* For an out variant with several results. Writes to none of `outs` unless each can take its own.
- */
+/* For an out variant with several results. Writes to none of `outs` unless each of them can take
+ * its result. */
 DP_API dp_status dp_deliver_all(dp_tensor *const *outs, dp_tensor *const *outputs, int count);
 
 /* dp_deliver, for a caller whose scope is about to end. */
@@ -70,7 +73,8 @@ DP_API void dp_copy_aliases(const dp_op *op, const dp_value *arguments, dp_value
  * all become NULL tensors. */
 DP_API dp_status dp_escape_results(const dp_op *op, dp_value *results);
 
-/* Counts a kernel's write to an argument. Above the backends, the calls that it makes have. */
+/* Bumps the version counter of each tensor in a written argument. A kernel above the backend keys
+ * skips this, because the calls that it makes bump the counters. */
 static inline void dp_count_write(dp_context context, dp_value argument) {
     if (dp_highest_key(context.keys) >= DP_KEY_AUTOGRAD_CPU) return;
     const dp_tensors written = dp_tensors_in(&argument);

@@ -1,5 +1,5 @@
-/* Scopes, inline for kernels. Most kernels leave nothing in theirs but the result, and then opening
- * and ending one comes to a few instructions. */
+/* Scopes, inline for kernels. Most kernels leave nothing in their scope but the result, and then
+ * opening and ending the scope comes to a few instructions. */
 #ifndef LIBDISPATCH_INTERNAL_SCOPE_H
 #define LIBDISPATCH_INTERNAL_SCOPE_H
 
@@ -16,7 +16,8 @@ static inline void dp_end_kernel_scope(const dp_scope *scope) {
 #undef DP_SCOPE
 #define DP_SCOPE DP_GUARD(dp_scope, dp_this_thread.scope_depth++, dp_end_kernel_scope)
 
-/* dp_escape. The only handle of a scope can change places without waiting for its end. */
+/* An inline dp_escape. If the result is the only handle of its scope, it moves to the enclosing
+ * scope at once. */
 static inline dp_tensor *dp_escape_result(const dp_tensor *result) {
     dp_thread *thread = &dp_this_thread;
     dp_tensor *newest = thread->newest_handle;

@@ -13,17 +13,17 @@ typedef struct dp_table {
     const dp_kernel *direct[DP_KEY_COUNT];
     /* NULL too for a kernel that can be unregistered; see Note [Retired kernels]. */
     const dp_kernel *slots[DP_KEY_COUNT];
-    struct dp_table *previous; /* kept, because a call may still be reading it */
+    struct dp_table *previous; /* kept, because a call may still be reading the older table */
 } dp_table;
 
 /* The table of an operator that has not been called since its kernels last changed. */
 DP_API extern const dp_table dp_unresolved_table;
 
-/* What a released handle carries; see Note [Quarantine]. */
+/* The key that a released handle carries; see Note [Quarantine]. */
 #define DP_RELEASED_KEY DP_KEY_BIT(DP_KEY_CHECK_LEAKS)
 
-/* What a call carries, given its arguments' keys. The CPU's is the lowest key, so adding it matters
- * only to a call that names no device. */
+/* The keys that a call carries, given its arguments' keys. The CPU key is the lowest key, so adding
+ * it matters only to a call that names no device. */
 static inline dp_keys dp_keys_on_thread(dp_keys keys) {
     keys |= DP_KEY_BIT(DP_KEY_CPU) | (DP_CHECK_KEYS & ~DP_RELEASED_KEY);
     return (keys | dp_this_thread.included) & ~dp_this_thread.excluded;
@@ -50,15 +50,16 @@ typedef struct dp_library {
     int abi_version;
     const char *name; /* of the file; NULL for an operator from dp_define */
     dp_op *const *ops;
-    const int *lines; /* of their entries; here, so that moving one rebuilds no other */
+    const int *lines; /* of the entries; kept here so that moving an entry rebuilds no other */
     int op_count;
 
     struct dp_library *next;
-    uint64_t serial; /* as a kernel's; 0 unless it is registered */
+    uint64_t serial; /* as in dp_kernel; 0 unless the library is registered */
     const dp_thread *registrar;
 } dp_library;
 
-/* A written kernel that lives apart from its operator, as the CUDA backend's do. */
+/* A kernel's own code, where it is built apart from its operator, as the CUDA backend's kernels
+ * are. */
 typedef struct dp_body {
     const char *op_name, *name;
     dp_key key;
@@ -66,20 +67,21 @@ typedef struct dp_body {
     bool is_plain; /* has the operator's own signature */
 } dp_body;
 
-/* Each of these two does nothing the second time, and nothing if it fails.
- * Their arguments last as long as the process. Bodies count as built in. */
+/* Each of these two functions does nothing when it is called again, and registers nothing if it
+ * fails. Their arguments must last as long as the process. Bodies count as built-in kernels. */
 DP_API dp_status dp_register_library(dp_library *library);
 DP_API dp_status dp_register_bodies(int abi_version, const dp_body *bodies, int count);
 
-/* Told of each call of an operator, even one whose arguments are refused, and again of each
- * redispatch within it. The arguments may be too few, or unchecked. `result` is the first, and
- * NULL after a failure. */
+/* An observer is told of each call of an operator, even a call whose arguments are refused, and
+ * again of each redispatch within the call. The arguments may be too few, or unchecked. `result` is
+ * the first result, or NULL after a failure. */
 typedef struct dp_call_observer {
     void (*begin)(const dp_op *op);
     void (*end)(const dp_op *op, const dp_value *arguments, int count, const dp_value *result);
 } dp_call_observer;
 
-/* For good, and for an operator that has results. Its calls then take the boxed route. */
+/* Sets the observer of an operator that has results. The observer cannot be removed, and the
+ * operator's calls take the boxed route from then on. */
 DP_API void dp_observe_calls(dp_op *op, const dp_call_observer *observer);
 
 DP_END_C

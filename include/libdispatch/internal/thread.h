@@ -7,25 +7,25 @@
 
 DP_BEGIN_C
 
-/* Shown only so that dispatch can be inlined.
+/* This structure is visible only so that dispatch can be inlined.
  *
  * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
  * little of it. So this stays within 104 bytes, and anything larger hangs off it. All zeros is a
  * valid state, which is how a new thread starts. */
 typedef struct dp_thread {
     dp_keys included, excluded;
-    dp_tensor *newest_handle; /* of those that this thread's scopes hold */
+    dp_tensor *newest_handle; /* of the handles that this thread's scopes hold */
     struct dp_cache *cache;
     struct dp_quarantine *quarantine;
     struct dp_failure *failure;
     struct dp_current_streams *streams;
-    struct dp_frame *frame;              /* the innermost, while a debugging tool is on */
-    struct dp_random_state *check_state; /* stands in for every generator's, within dp_opcheck */
-    struct dp_span_stack *spans;         /* what a profile has open; from malloc */
+    struct dp_frame *frame;                       /* the innermost, while a debugging tool is on */
+    struct dp_random_state *opcheck_random_state; /* replaces every generator's in dp_opcheck */
+    struct dp_span_stack *spans;                  /* what a profile has open; from malloc */
     int32_t scope_depth;
-    uint32_t scopes; /* names these scopes as a handle's owner; 0 until there is need */
+    uint32_t scopes; /* identifies these scopes as a handle's owner; 0 until it is needed */
     dp_status error;
-    uint32_t error_count;  /* tells a new failure from one that is left over */
+    uint32_t error_count;  /* tells a new failure from an earlier failure */
     uint32_t autocast;     /* four bits of dtype for each type of device */
     int16_t nesting;       /* of kernels from outside the library */
     bool expects_failures; /* in dp_opcheck, whose calls no tool is to report */

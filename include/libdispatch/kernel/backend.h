@@ -1,4 +1,4 @@
-/* The device interface: all that the core knows of any device but the CPU. */
+/* The device interface, through which the library reaches every device but the CPU. */
 #ifndef LIBDISPATCH_KERNEL_BACKEND_H
 #define LIBDISPATCH_KERNEL_BACKEND_H
 
@@ -29,19 +29,19 @@ typedef struct dp_activity {
 typedef struct dp_observer {
     void (*launching)(uint32_t launch); /* on the thread that is enqueuing that work */
     void (*ran)(const dp_activity *activity);
-    void (*lost)(int64_t count); /* of activities that it will not be told of */
+    void (*lost)(int64_t count); /* activities that the backend could not record */
 } dp_observer;
 
-/* Each function that returns a status sets the error when it fails, and all but the first two run
- * with their device current. Streams and events are the backend's own handles; the NULL stream is
- * a device's default one. */
+/* Each function that returns a status sets the error when it fails, and all but count_devices and
+ * exchange_device run with their device current. Streams and events are the backend's own handles;
+ * the NULL stream is a device's default stream. */
 typedef struct dp_backend {
     int abi_version;
     dp_device_type type;
 
     dp_status (*count_devices)(int *count);
-    /* Makes a device current for the calling thread, and tells which one was. May be NULL if no
-     * function depends on that. */
+    /* Makes a device current for the calling thread, and sets `previous` to the device that was
+     * current. May be NULL if no function depends on the current device. */
     dp_status (*exchange_device)(int index, int *previous);
 
     /* Memory aligned to 256 bytes; DP_ERROR_MEMORY if there is too little. */
@@ -54,7 +54,7 @@ typedef struct dp_backend {
 
     /* A backend whose work is done as soon as it is enqueued leaves all of these NULL. */
     dp_status (*synchronize)(void);
-    dp_status (*create_stream)(unsigned flags, void **stream); /* those of dp_stream_create */
+    dp_status (*create_stream)(unsigned flags, void **stream); /* flags as for dp_stream_create */
     dp_status (*synchronize_stream)(void *stream);
     dp_status (*wait_event)(void *stream, void *event);
 
@@ -64,60 +64,67 @@ typedef struct dp_backend {
     dp_status (*query_event)(void *event, bool *done);
     dp_status (*synchronize_event)(void *event);
 
-    /* Each group from here on may be left out, and what needs it is then an error that says so. */
+    /* Each group of members from here on is optional. A call that needs a missing member fails with
+     * an error that names it. */
 
-    /* Without it, the library remembers each thread's device itself. */
+    /* If this function is NULL, the library remembers each thread's current device itself. */
     dp_status (*current_device)(int *index);
     dp_status (*get_name)(char *name, size_t size);
     /* Gives -1 for a property that the device lacks. */
     dp_status (*get_property)(dp_property property, int64_t *value);
 
     dp_status (*query_stream)(void *stream, bool *done);
-    /* What hosts are given in place of the NULL stream. */
+    /* The handle that hosts are given in place of the NULL stream, such as cudaStreamLegacy. */
     void *default_stream;
-    /* A handle that names another blocking stream on each thread. Without one, each thread's is
-     * made. */
+    /* A handle that names a different blocking stream on each thread, such as cudaStreamPerThread.
+     * If it is NULL, the library creates a stream for each thread. */
     void *per_thread_stream;
 
     dp_status (*create_timed_event)(void **event);
-    dp_status (*time_between)(void *start, void *end, double *milliseconds); /* both are done */
+    dp_status (*time_between)(void *start, void *end, double *milliseconds); /* both have run */
 
     /* Host memory, aligned to 64 bytes, that each device of the backend reaches. */
     dp_status (*allocate_pinned)(size_t bytes, void **memory);
     void (*free_pinned)(void *memory);
-    /* As `copy`, where the host's side is such memory, which is touched only when the copy runs. */
+    /* As `copy`, where the host's side is pinned memory, which is read or written only when the
+     * copy runs. */
     dp_status (*copy_pinned)(void *to, const void *from, size_t bytes, dp_direction direction,
                              void *stream);
 
-    /* Between these two, work on the stream is recorded and not run, and so is that of a stream
-     * which has waited for an event recorded there. Any thread may allocate meanwhile. The library
-     * frees nothing then, waits for none of those streams or events nor for the device, and has the
-     * first stream wait for the others before the end. A failed end still ends the capture. */
+    /* CUDA graphs. Between begin_capture and end_capture, work on the stream is recorded and not
+     * run. So is the work of any stream that waits for an event recorded in the capture. Any thread
+     * may allocate meanwhile. During a capture the library frees no memory, and waits neither for
+     * the device nor for the captured streams and events. Before end_capture it makes the first
+     * stream wait for the others. end_capture ends the capture even if it fails. */
     dp_status (*begin_capture)(void *stream);
     dp_status (*end_capture)(void *stream, void **graph);
     dp_status (*launch_graph)(void *graph, void *stream);
     void (*destroy_graph)(void *graph);
 
-    /* Between these two the observer is told of each kernel and copy, on all devices; by the end,
-     * of all that have run. No device is current. Without them the profiler uses timed events. */
+    /* Between start_observing and stop_observing, the backend tells the observer of each kernel and
+     * copy on all its devices. When stop_observing returns, the observer has been told of all work
+     * that has run. No device is current. If these functions are NULL, the profiler uses timed
+     * events. */
     dp_status (*start_observing)(const dp_observer *observer);
     void (*stop_observing)(void);
 
-    /* Where kernels on the device with this index note a fault, for the next wait to report.
-     * Pointwise kernels get it if they may divide an integer by 0; without this they get NULL. */
+    /* Finds the memory in which kernels on the device record a fault, for the next wait to report.
+     * A pointwise kernel is given the record if it may divide an integer by 0. If this function is
+     * NULL, the kernel is given NULL. */
     dp_status (*find_fault_record)(int index, void **record);
 
     /* For a backend on which making a device current creates a context there, which takes memory.
-     * The second returns the thread to its state before it chose a device, and creates none. */
+     * unset_device returns the thread to its state before it chose a device, and creates no
+     * context. */
     bool (*has_context)(int index);
     void (*unset_device)(void);
 
     /* For a backend whose streams a host can capture by itself. Whether work on the stream would be
-     * captured, or would ruin a capture. */
+     * captured, or would invalidate a capture. */
     bool (*is_capturing)(void *stream);
-    /* As `synchronize`, but it leaves a kernel's fault for that to report. */
+    /* As `synchronize`, but it does not report a kernel's fault. */
     dp_status (*drain)(void);
-    /* Reports such a fault, once, without waiting. */
+    /* Reports a fault that a kernel has recorded, once, and without waiting. */
     dp_status (*report_fault)(void);
 
     /* Whether pinned memory lies in shared mappings that hold nothing else. The library then gives
@@ -125,7 +132,8 @@ typedef struct dp_backend {
     bool is_pinned_shared;
 } dp_backend;
 
-/* `backend` lasts as long as the process. A type has one backend; a second is an error. */
+/* `backend` lasts as long as the process. A device type has one backend, and registering a second
+ * backend is an error. */
 DP_API dp_status dp_register_backend(const dp_backend *backend);
 
 /* Fails unless the device is there. Loads its backend on first use. */
@@ -139,17 +147,16 @@ DP_API void *dp_native_stream(dp_device device);
 DP_API dp_status dp_copy_bytes(void *to, dp_device to_device, const void *from,
                                dp_device from_device, size_t bytes);
 
-/* For work that was enqueued on a device with success, and has since failed. Any thread may say so.
- * The next wait for the device, or for a stream or an event of it, fails with this thread's error.
- */
+/* Reports that work which was enqueued on a device has since failed. Any thread may call this. The
+ * next wait for the device, or for one of its streams or events, fails with this thread's current
+ * error. */
 DP_API void dp_fail_next_wait(dp_device device);
 
-/* Makes a device current to the end of the block, for work on its current stream. Fails if the host
- * is capturing that by itself.
+/* A device guard makes a device current to the end of the block, for work on its current stream.
+ * Fails if the host is capturing that stream by itself.
  *
  *     DP_DEVICE_GUARD(guard);
- *     DP_TRY(dp_enter_device(&guard, device));
- */
+ *     DP_TRY(dp_enter_device(&guard, device)); */
 typedef struct dp_device_guard {
     const dp_backend *backend; /* NULL if there is nothing to undo */
     int previous;
@@ -157,8 +164,8 @@ typedef struct dp_device_guard {
 
 DP_API dp_status dp_enter_device(dp_device_guard *guard, dp_device device);
 
-/* Makes the device current again that a thread had. If that has no context, then the thread never
- * chose it, and none is made. */
+/* Restores the device that was current on this thread. If that device has no context, the thread
+ * never chose it, and no context is created. */
 DP_API dp_status dp_restore_device(const dp_backend *backend, int index);
 
 static inline void dp_leave_device(const dp_device_guard *guard) {

@@ -19,7 +19,7 @@ DP_INLINE int64_t dp_divide_up(int64_t count, int64_t divisor) {
     return count / divisor + (count % divisor != 0);
 }
 
-/* Tells DISPATCH_TRACE=2 which way the running kernel has taken, such as "tiled". */
+/* Tells DISPATCH_TRACE=2 which code path the running kernel has taken, such as "tiled". */
 static inline void dp_note_path(const char *words) {
     if (dp_is_watching(DP_WATCH_PATHS)) dp_note_watched_path(words);
 }

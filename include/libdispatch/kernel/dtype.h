@@ -23,7 +23,8 @@ DP_INLINE bool dp_is_floating(dp_dtype dtype) {
     return (DP_DTYPE_BIT(dtype) & DP_FLOATING_DTYPES) != 0;
 }
 
-/* dp_dtype_size for what is known to be a dtype: one hexadecimal digit each, the last first. */
+/* dp_dtype_size, for a dtype that is known to be valid. The constant has one hexadecimal digit for
+ * each dtype, with the last dtype first. */
 DP_INLINE int64_t dp_element_size(dp_dtype dtype) {
     return (int64_t)(0x84228421110 >> (4 * dtype) & 15);
 }
@@ -50,19 +51,20 @@ DP_API bool dp_can_cast(dp_dtype from, dp_dtype to);
 /* The dtype that a plain number has alone: bool, int64 or float32. */
 DP_API dp_dtype dp_scalar_dtype(dp_scalar scalar);
 
-/* Fails unless `dtype` is among `allowed`. `name` is the argument's. */
+/* Fails unless `dtype` is among `allowed`. `name` is the argument's name, for the error. */
 DP_API dp_status dp_check_dtype(const char *name, dp_dtype dtype, dp_dtypes allowed);
 
 DP_API dp_status dp_check_same_dtype(const char *name, const dp_tensor *tensor,
                                      const char *other_name, const dp_tensor *other);
 
-/* Fails if a float is to scale operands of `dtype`, and those are not floating. */
+/* Fails if the coefficient `scalar` is a float and `dtype`, the dtype of the operands that it
+ * scales, is not floating. */
 DP_API dp_status dp_check_coefficient(const char *name, dp_scalar scalar, dp_dtype dtype);
 
 /* Fails if `scalar` lies outside the range of `dtype`. */
 DP_API dp_status dp_check_range(const char *name, dp_scalar scalar, dp_dtype dtype);
 
-/* One element of host memory, as a scalar and back. */
+/* Read and write one element of host memory as a scalar. */
 DP_API dp_scalar dp_load_scalar(const void *element, dp_dtype dtype);
 DP_API void dp_store_scalar(void *element, dp_dtype dtype, dp_scalar scalar);
 
@@ -70,7 +72,7 @@ DP_INLINE double dp_as_double(dp_scalar scalar) {
     return scalar.tag == DP_TAG_FLOAT ? scalar.real : (double)scalar.integer;
 }
 
-/* The least integer has no opposite, and is its own magnitude. */
+/* The absolute value. INT64_MIN has no opposite, so it is returned unchanged. */
 DP_INLINE int64_t dp_magnitude(int64_t integer) {
     return (int64_t)(integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer);
 }
@@ -119,12 +121,13 @@ DP_INLINE uint16_t dp_narrow_f16(float real) {
     return (uint16_t)(half | (bits >> 16 & 0x8000));
 }
 
-/* C leaves this undefined out of range. Here NaN and the too large give INT64_MIN everywhere. */
+/* C leaves this conversion undefined out of range. Here NaN and values out of range give INT64_MIN
+ * on every device. */
 DP_INLINE int64_t dp_truncate(double real) {
     return real >= -0x1p63 && real < 0x1p63 ? (int64_t)real : INT64_MIN;
 }
 
-/* Elements pass through one of two carriers that holds them exactly: integers and bools through
+/* Elements pass through one of two C types that holds them exactly: integers and bools through
  * int64_t, floating dtypes through double. With constant dtypes the detour compiles away. */
 
 DP_INLINE int64_t dp_load_integer(const void *element, dp_dtype dtype) {

@@ -11,8 +11,9 @@ DP_BEGIN_C
 DP_API DP_COLD __attribute__((format(printf, 2, 3))) void dp_set_error(dp_status code,
                                                                        const char *format, ...);
 
-/* Says that the current failure happened within `name`, which must outlive the message. A message
- * shows the outermost and the innermost of these. Returns the failure's code. */
+/* Adds context to the current error: it happened within the operator or function `name`, which must
+ * outlive the message. A message shows the outermost and the innermost of these names. Returns the
+ * error's code. */
 DP_API DP_COLD dp_status dp_blame(const char *name);
 
 /* dp_set_error and dp_blame, for a function that the host calls. */
@@ -41,7 +42,7 @@ static inline dp_status dp_status_of(const void *result) {
     return code != DP_OK ? code : DP_ERROR_ARGUMENT;
 }
 
-/* Words for a message, by value: `dp_shape_text(sizes).text` is an argument for "%s". */
+/* Text for a message, by value: `dp_shape_text(sizes).text` is an argument for "%s". */
 typedef struct dp_text {
     char text[192];
 } dp_text;

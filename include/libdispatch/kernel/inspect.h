@@ -10,13 +10,13 @@ DP_BEGIN_C
  * an operator from dp_define. */
 DP_API const char *dp_op_place(const dp_op *op, int *line);
 
-/* The kernel in the operator's slot for a key. Given one as `above`, it is the next that this one
- * covers. NULL where there is none; one with neither `typed` nor `boxed` falls through. A
- * registered kernel lasts until dp_unregister. */
+/* The kernel in the operator's slot for a key. If `above` is a kernel, the result is the next
+ * kernel that `above` overrides. NULL if there is no such kernel. A kernel with neither `typed` nor
+ * `boxed` is a fallthrough. A registered kernel lasts until dp_unregister. */
 DP_API const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above);
 
-/* The CBLAS that the library runs with, and the processor that it chose its kernels for. Either is
- * "unknown" unless it is OpenBLAS. */
+/* The CBLAS that the library runs with, and the processor that it chose its kernels for. Both are
+ * "unknown" unless the CBLAS is OpenBLAS. */
 DP_API const char *dp_blas_name(void);
 DP_API const char *dp_blas_core(void);
 

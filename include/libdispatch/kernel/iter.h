@@ -1,4 +1,5 @@
-/* The tensor iterator: one loop nest that visits matching elements of several tensors. */
+/* The tensor iterator, the counterpart of ATen's TensorIterator: one loop nest that visits matching
+ * elements of several tensors. */
 #ifndef LIBDISPATCH_KERNEL_ITER_H
 #define LIBDISPATCH_KERNEL_ITER_H
 
@@ -14,8 +15,8 @@ typedef struct dp_operand {
     int64_t strides[DP_MAX_DIMS]; /* in bytes; 0 where the operand is broadcast */
 } dp_operand;
 
-/* Dimensions run from the innermost out, ordered by the output's strides and merged wherever every
- * operand allows. There is always at least one. */
+/* Dimensions run from the innermost out, ordered by the output's strides and coalesced wherever
+ * every operand allows. There is always at least one dimension. */
 typedef struct dp_iter {
     dp_device device;
     int64_t numel;
@@ -24,7 +25,8 @@ typedef struct dp_iter {
     dp_operand operands[DP_MAX_OPERANDS]; /* the output, then the inputs */
 } dp_iter;
 
-/* Lays the inputs over `output`, to whose shape they must broadcast. */
+/* Builds an iterator over `output` and the inputs, which must broadcast to the shape of
+ * `output`. */
 DP_API void dp_iter_init(dp_iter *iter, const dp_tensor *output, const dp_tensor *const *inputs,
                          int input_count);
 
@@ -44,12 +46,12 @@ DP_API dp_status dp_broadcast(dp_geometry *geometry, const dp_tensor *const *ten
 /* Whether a tensor with sizes `from` can be expanded to sizes `to`. */
 DP_API bool dp_broadcasts_to(dp_ints from, dp_ints to);
 
-/* These three answer no only where they can prove it. */
+/* The next three functions return false only where they can prove that there is no overlap. */
 
 /* Whether two of the tensor's elements may be at one address. */
 DP_API bool dp_may_overlap_itself(const dp_impl *tensor);
 
-/* Whether the two may have an address in common. */
+/* Whether the two tensors may have an address in common. */
 DP_API bool dp_may_overlap(const dp_impl *a, const dp_impl *b);
 
 /* Whether writing `output` element by element may change an element of `input` before it is read.

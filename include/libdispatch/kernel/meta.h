@@ -6,7 +6,7 @@
 
 DP_BEGIN_C
 
-/* What a meta function says of a result. */
+/* A meta function's description of one result. */
 typedef struct dp_spec {
     dp_dtype dtype;
     int ndim;
@@ -27,7 +27,8 @@ static inline dp_spec dp_spec_of(dp_ints sizes, dp_dtype dtype) {
  * once the meta function has returned. */
 DP_API void dp_set_dim_order(dp_spec *spec, dp_ints order);
 
-/* The sizes of `model`, and the order of its strides. */
+/* A spec with the sizes of `model`, whose dimensions lie in memory in the same order as those of
+ * `model`. */
 DP_API dp_spec dp_spec_like(const dp_tensor *model, dp_dtype dtype);
 
 DP_END_C

@@ -1,4 +1,4 @@
-/* Operators and their kernels, and passing a boxed call on. */
+/* Operators and their kernels, and redispatching a boxed call. */
 #ifndef LIBDISPATCH_KERNEL_OP_H
 #define LIBDISPATCH_KERNEL_OP_H
 
@@ -18,30 +18,31 @@ typedef void dp_function(void);
 /* How a kernel was reached. */
 typedef struct dp_context {
     const dp_kernel *kernel;
-    dp_keys keys; /* the highest of them chose the kernel */
+    dp_keys keys; /* the highest of these keys chose the kernel */
 } dp_context;
 
 /* A kernel for any operator. It gets every argument of the schema, checked. */
 typedef dp_status dp_boxed_kernel(const dp_op *op, dp_context context, const dp_value *arguments,
                                   dp_value *results);
 
-typedef enum dp_rank {
-    DP_RANK_OWN,
-    DP_RANK_FALLBACK,
-    DP_RANK_STAND_IN, /* for an Autograd kernel that the operator lacks */
-} dp_rank;
+typedef enum dp_precedence {
+    DP_PRECEDENCE_OWN,
+    DP_PRECEDENCE_FALLBACK,
+    DP_RANK_STAND_IN, /* used only if the operator has no Autograd kernel */
+} dp_precedence;
 
-/* Has `typed` or `boxed`. Either serves both kinds of call. With neither, it is a fallthrough or,
- * among an operator's own, the name of a kernel that has not been loaded or built. */
+/* A kernel has either `typed` or `boxed`, and serves both typed and boxed calls. A kernel with
+ * neither is a fallthrough. Among an operator's built-in kernels, it instead names a kernel that
+ * has not been loaded or built. */
 struct dp_kernel {
     const char *name;
     dp_key key;
     dp_function *typed; /* takes a dp_context, then the parameters of the operator's C function */
     dp_boxed_kernel *boxed;
-    dp_function *body; /* the written kernel, where `typed` is the operator's glue */
+    dp_function *body; /* the kernel's own code, where `typed` is the operator's generated glue */
     void *user;
     uint64_t serial; /* counts registrations at run time; 0 for a built-in kernel */
-    dp_rank rank;
+    dp_precedence rank;
 };
 
 #define DP_TAG_BIT(tag) (1U << (tag))
@@ -51,7 +52,7 @@ struct dp_kernel {
 typedef struct dp_parameter {
     const char *name;
     const char *type;        /* as the schema spells it */
-    uint32_t tags;           /* those that it takes */
+    uint32_t tags;           /* a DP_TAG_BIT for each tag that the parameter accepts */
     int32_t repeat;          /* N in `int[N]`: one int stands for a list of that many */
     bool written;            /* `Tensor(a!)` */
     bool keyword;            /* comes after the `*` */
@@ -82,8 +83,9 @@ struct dp_op {
     bool is_constant;     /* `derivative: none` */
     uint64_t fingerprint; /* of the fields of its entry that were compiled */
     dp_unboxer *unbox;    /* NULL if it was defined at run time */
-    /* Typed kernels that check, prepare and then call a `body`: the first for a pointwise kernel or
-     * one with a meta function, the second for one with the operator's own signature. */
+    /* Typed kernels that check the arguments, prepare the output and then call a `body`. `glue` is
+     * for a pointwise kernel or a kernel with a meta function. `plain_glue` is for a kernel with
+     * the operator's own signature. */
     dp_function *glue, *plain_glue;
 
     struct dp_registration *registrations; /* newest first */
@@ -92,12 +94,13 @@ struct dp_op {
     dp_op *next_resolved; /* among the operators that have had a table */
 };
 
-/* Whether it is a list of tensors, borrowed or owned. */
+/* Whether the value is a list of tensors, borrowed or owned. */
 static inline bool dp_is_list(dp_value value) {
     return value.tag == DP_TAG_TENSORS || value.tag == DP_TAG_OWNED_TENSORS;
 }
 
-/* The tensors in any value, which may be none. Those in a `Tensor?[]` may be DP_NONE. */
+/* The tensors in a value of any tag, as a list that may be empty. The items of a `Tensor?[]` may be
+ * DP_NONE. */
 static inline dp_tensors dp_tensors_in(const dp_value *value) {
     if (dp_is_list(*value)) return dp_tensor_list(value->tensors, value->count);
     return dp_tensor_list((const dp_tensor *const *)&value->tensor, value->tag == DP_TAG_TENSOR);
@@ -107,20 +110,21 @@ static inline dp_key dp_highest_key(dp_keys keys) {
     return (dp_key)(63 - __builtin_clzll(keys));
 }
 
-/* The keys below the one that chose the running kernel. There are none below a backend's, since no
- * other backend could read its tensors. */
+/* The keys below the key that chose the running kernel. There are no keys below a backend's key,
+ * because no other backend could read its tensors. */
 static inline dp_keys dp_keys_below(dp_context context) {
     const dp_keys highest = DP_KEY_BIT(dp_highest_key(context.keys));
     return highest & DP_BACKEND_KEYS ? 0 : context.keys & (highest - 1);
 }
 
-/* The boxed route, for every argument of the schema, already checked. With `dp_keys_below(context)`
- * a kernel passes its call on to the next key. */
+/* Dispatches a boxed call on `keys`. `arguments` has every argument of the schema, already checked.
+ * A kernel passes `dp_keys_below(context)` to redispatch its call to the next key. */
 DP_API dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments,
                                dp_value *results);
 
 /* Runs what would have run had the calling kernel not been registered: an older kernel on its key,
- * or else the next key's. `arguments` are all those of the schema, and may differ from its own. */
+ * or else the next key's. `arguments` has every argument of the schema, and may differ from the
+ * arguments that the calling kernel was given. */
 DP_API dp_status dp_call_beneath(const dp_op *op, dp_context context, const dp_value *arguments,
                                  dp_value *results);
 

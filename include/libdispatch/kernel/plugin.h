@@ -15,9 +15,10 @@
 
 DP_PLUGIN_EXPORT __attribute__((weak)) const int dp_plugin_abi_version = DP_ABI_VERSION;
 
-/* `dp_status function(void)` runs once, after the plugin's operators are registered. If it fails,
- * they and the kernels that it has registered are taken away again. Other threads may be waiting
- * for it, so it must not wait for one that calls the library. */
+/* `dp_status function(void)` runs once, after the plugin's operators are registered. If the
+ * function fails, those operators and the kernels that it has registered are removed again. Other
+ * threads may be waiting for the function, so it must not wait for a thread that calls the
+ * library. */
 #define DP_PLUGIN_INIT(function)                                                                   \
     DP_PLUGIN_EXPORT dp_status (*const dp_plugin_init)(void) = (function)
 

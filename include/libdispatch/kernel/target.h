@@ -6,8 +6,8 @@
 
 DP_BEGIN_C
 
-/* Where a result goes: into `self` for an in-place variant, into `out` for an out variant, and with a
- * NULL tensor into a new one. */
+/* Where a result goes: into `self` for an in-place variant, into `out` for an out variant, and into
+ * a new tensor if `tensor` is NULL. */
 typedef struct dp_target {
     dp_tensor *tensor;
     bool is_out;
@@ -18,8 +18,9 @@ static inline dp_target dp_target_of(dp_tensor *tensor, bool is_out) {
     return target;
 }
 
-/* Ends a call that has computed `output`, or passes a NULL on. Returns the operator's result, and
- * releases `output` unless that is it. An `out` with no elements takes the output's shape. */
+/* Moves `output`, which a call has computed, into the target, and returns the operator's result.
+ * Releases `output` unless `output` is that result. A NULL `output` gives NULL. An `out` with no
+ * elements is resized to the shape of `output`. */
 DP_API dp_tensor *dp_deliver(dp_target target, dp_tensor *output);
 
 DP_END_C

@@ -6,7 +6,7 @@
 
 #define TAG(name) DP_TAG_BIT(DP_TAG_##name)
 
-/* With no tags, it is valid in ATen but has no form in C. */
+/* With no tags, it is valid in ATen but has no C type. */
 typedef struct base_type {
     const char *name;
     uint32_t tags, list_tags;
@@ -62,12 +62,13 @@ typedef struct type {
 
 static const base_type *read_base_type(dp_tokens *tokens) {
     const dp_token name = dp_take(tokens, DP_TOKEN_NAME, "a type");
-    dp_guess guess = {.word = name.text, .length = (size_t)name.length};
+    dp_suggestion suggestion = {.word = name.text, .length = (size_t)name.length};
     for (int i = 0; i < DP_COUNT(base_types); i++)
         if (dp_spells(name, base_types[i].name)) return &base_types[i];
-    for (int i = 0; i < DP_COUNT(base_types); i++) dp_consider(&guess, base_types[i].name);
+    for (int i = 0; i < DP_COUNT(base_types); i++)
+        dp_consider_name(&suggestion, base_types[i].name);
     dp_fault(tokens, name.text, "unknown type '%.*s'%s", DP_SPELLING(name),
-             dp_guess_text(&guess).text);
+             dp_suggestion_text(&suggestion).text);
     return base_types;
 }
 
@@ -124,7 +125,7 @@ static type read_suffixes(dp_tokens *tokens, const base_type *base) {
     }
 }
 
-/* Those that a value of the type may have; none if C cannot pass it. */
+/* The tags that a value of the type may have; none if C cannot pass it. */
 static uint32_t tags_of(type its, const base_type *base) {
     const bool is_tensor = base->tags == TAG(TENSOR);
     const uint32_t tags = its.list_depth ? base->list_tags : base->tags;

@@ -6,7 +6,7 @@
 #include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/op.h>
 
-/* An operator, and a library of that one alone. */
+/* An operator, and a library that has only that operator. */
 typedef struct dp_definition {
     dp_arena arena; /* holds all of it */
     dp_op op, *ops[1];
@@ -19,7 +19,7 @@ typedef struct dp_definition {
  * is registered. On failure, `column` counts the characters before the fault. */
 dp_definition *dp_parse_schema(const char *text, const char *namespace, int *column);
 
-/* Makes it known for good, or else frees it. */
+/* Registers the operator for the life of the process. On failure it frees the definition. */
 dp_status dp_register_definition(dp_definition *definition);
 
 #endif

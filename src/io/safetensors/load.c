@@ -148,10 +148,10 @@ dp_tensor *dp_safetensors_get(const dp_safetensors *file, const char *name) {
     if (place >= 0 && file->refusals[place]) return refuse(__func__, file, place);
     if (place >= 0) return dp_result_from(__func__, dp_ref(file->tensors[place]));
 
-    dp_guess guess = {.word = name, .length = strlen(name)};
-    for (int i = 0; i < file->count; i++) dp_consider(&guess, file->names[i]);
+    dp_suggestion suggestion = {.word = name, .length = strlen(name)};
+    for (int i = 0; i < file->count; i++) dp_consider_name(&suggestion, file->names[i]);
     dp_set_error(DP_ERROR_NOT_FOUND, "there is no tensor " DP_QUOTED "%s", name,
-                 dp_guess_text(&guess).text);
+                 dp_suggestion_text(&suggestion).text);
     dp_fail_in_file(__func__, file->path);
     return NULL;
 }

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* The most that is gathered at once from a tensor that is strided, or on another device. */
-enum { LARGEST_PIECE = 16 << 20 };
+enum { LARGEST_CHUNK = 16 << 20 };
 
 typedef struct named_tensor {
     const char *name;
@@ -145,11 +145,11 @@ static dp_status make_head(contents *file, dp_arena *arena, const char *const *m
     return print_head(file, arena, root);
 }
 
-static dp_status write_piece(int descriptor, const dp_tensor *tensor) {
+static dp_status write_chunk(int descriptor, const dp_tensor *tensor) {
     const dp_impl *impl = tensor->impl;
-    const dp_tensor *piece = dp_new_tensor(dp_shape_of(impl), impl->dtype, dp_cpu());
-    DP_TRY(dp_status_of(piece));
-    char *data = piece->impl->data;
+    const dp_tensor *chunk = dp_new_tensor(dp_shape_of(impl), impl->dtype, dp_cpu());
+    DP_TRY(dp_status_of(chunk));
+    char *data = chunk->impl->data;
     DP_TRY(dp_to_data(tensor, data, impl->dtype, impl->numel));
     if (impl->dtype == DP_BOOL) /* a host's memory may hold other bytes, which a file may not */
         for (int64_t i = 0; i < impl->numel; i++) data[i] = (char)(data[i] != 0);
@@ -162,7 +162,7 @@ static dp_status write_tensor(int descriptor, const dp_tensor *tensor) {
     const dp_impl *impl = tensor->impl;
     if (impl->device.type == DP_CPU && impl->contiguous && impl->dtype != DP_BOOL)
         return dp_write_all(descriptor, impl->data, bytes_of(impl));
-    if (bytes_of(impl) <= LARGEST_PIECE) return write_piece(descriptor, tensor);
+    if (bytes_of(impl) <= LARGEST_CHUNK) return write_chunk(descriptor, tensor);
 
     int dim = 0;
     while (impl->sizes[dim] == 1) dim++;

@@ -14,14 +14,14 @@
 
 /* Each tensor over it holds a reference. */
 typedef struct dp_mapping {
-    int32_t refs;
+    int32_t refcount;
     char *start;
     size_t bytes;
 } dp_mapping;
 
 static void release_mapping(void *context) {
     dp_mapping *mapped = context;
-    if (!dp_drop_reference(&mapped->refs)) return;
+    if (!dp_decref(&mapped->refcount)) return;
     munmap(mapped->start, mapped->bytes);
     free(mapped);
 }
@@ -114,7 +114,7 @@ dp_status dp_load_tensor(dp_tensor **tensor, const dp_source *from, const dp_sto
     if (from->mapped && bytes && !is_bool && offset % dp_element_size(entry->dtype) == 0) {
         *tensor = dp_keep(dp_new_borrowed(from->mapped->start + offset, &entry->geometry,
                                           entry->dtype, dp_cpu(), release_mapping, from->mapped));
-        if (*tensor) dp_add_reference(&from->mapped->refs);
+        if (*tensor) dp_incref(&from->mapped->refcount);
         return dp_status_of(*tensor);
     }
     *tensor = dp_keep(dp_new_strided(&entry->geometry, entry->dtype, dp_cpu()));

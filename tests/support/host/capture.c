@@ -14,14 +14,14 @@ typedef struct step {
 
 typedef struct capture {
     int lane_count, step_count;
-    queue *members[MOST_LANES];
+    queue *streams[MOST_LANES];
     frontier reached[MOST_LANES];
     step steps[1 + MOST_STEPS];
 } capture;
 
 static int lane_of(const queue *stream) {
     int lane = 0;
-    while (stream->capture->members[lane] != stream) lane++;
+    while (stream->capture->streams[lane] != stream) lane++;
     return lane;
 }
 
@@ -31,7 +31,7 @@ static dp_status add_lane(capture *open, queue *stream, int serial) {
     if (stream->capture) return forbid("a stream's being in two captures");
     if (open->lane_count == MOST_LANES) abort();
     open->reached[open->lane_count].serial = serial;
-    open->members[open->lane_count++] = stream;
+    open->streams[open->lane_count++] = stream;
     stream->capture = open;
     return DP_OK;
 }
@@ -80,11 +80,11 @@ dp_status wait_in_capture(queue *stream, const frontier *point) {
 
 dp_status finish_capture(queue *origin, void **graph) {
     capture *open = origin->capture;
-    if (!open || open->members[0] != origin)
+    if (!open || open->streams[0] != origin)
         return forbid("ending a capture that it did not begin");
     dp_status status = DP_OK;
     for (int lane = 0; lane < open->lane_count; lane++) {
-        open->members[lane]->capture = NULL;
+        open->streams[lane]->capture = NULL;
         if (open->reached[0].steps[lane] < open->reached[lane].steps[lane])
             status = forbid("ending a capture before its streams have been waited for");
     }

@@ -1,4 +1,5 @@
-/* Broadcasting, and the order in which to visit elements. */
+/* The tensor iterator, the counterpart of ATen's TensorIterator: broadcasting, and reordering and
+ * coalescing dimensions. */
 #include <inttypes.h>
 #include <libdispatch/kernel/iter.h>
 
@@ -20,7 +21,7 @@ static int compare_dims(const dp_tensor *const *tensors, int count, int a, int b
 
 /* Lists the dimensions from the innermost out: row-major, but where the tensors say otherwise. The
  * comparison is no total order, so a dimension may be swapped past ones that it ties with. */
-static void order_dims(int *order, int ndim, const dp_tensor *const *tensors, int count) {
+static void reorder_dims(int *order, int ndim, const dp_tensor *const *tensors, int count) {
     bool all_contiguous = true;
     for (int i = 0; i < count; i++) all_contiguous &= tensors[i]->impl->contiguous;
     for (int place = 0; place < ndim; place++) order[place] = ndim - 1 - place;
@@ -73,7 +74,7 @@ dp_status dp_broadcast(dp_geometry *geometry, const dp_tensor *const *tensors,
     DP_TRY(dp_check_sizes(dp_int_list(geometry->sizes, ndim), &numel));
 
     int order[DP_MAX_DIMS];
-    order_dims(order, ndim, tensors, count);
+    reorder_dims(order, ndim, tensors, count);
     for (int place = 0; place < ndim; place++) {
         geometry->strides[order[place]] = stride;
         stride *= dp_max_i64(geometry->sizes[order[place]], 1);
@@ -91,7 +92,7 @@ bool dp_broadcasts_to(dp_ints from, dp_ints to) {
 }
 
 /* Whether the iterator's two outermost dimensions so far are one run in every operand. */
-static bool can_merge_outermost(const dp_iter *iter) {
+static bool can_coalesce_outermost(const dp_iter *iter) {
     const int outer = iter->ndim - 1, inner = outer - 1;
     for (int i = 0; i < iter->operand_count; i++) {
         const int64_t *strides = iter->operands[i].strides;
@@ -123,7 +124,7 @@ static void lay_out(dp_iter *iter, const dp_tensor *output, const dp_tensor *con
     if (shape->numel <= 1 || is_one_run) return;
 
     int order[DP_MAX_DIMS];
-    order_dims(order, shape->ndim, &output, 1);
+    reorder_dims(order, shape->ndim, &output, 1);
     iter->ndim = 0;
     for (int place = 0; place < shape->ndim; place++) {
         const int dim = order[place], slot = iter->ndim;
@@ -134,7 +135,7 @@ static void lay_out(dp_iter *iter, const dp_tensor *output, const dp_tensor *con
             iter->operands[i].strides[slot] =
                 stride_along(tensor, dim, shape->ndim) * dp_element_size(tensor->dtype);
         }
-        if (slot > 0 && can_merge_outermost(iter))
+        if (slot > 0 && can_coalesce_outermost(iter))
             iter->sizes[--iter->ndim - 1] *= shape->sizes[dim];
     }
 }

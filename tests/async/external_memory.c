@@ -1,4 +1,5 @@
-/* Memory that the host or DLPack lends, either way, while work on it is still queued. */
+/* Deferred frees of external memory, and DLPack exports, while work on the memory is still
+ * queued. */
 #include "async/common.h"
 
 #include "../src/io/dlpack_abi.h"
@@ -7,13 +8,13 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-typedef struct lender {
+typedef struct external_buffer {
     float value;
     int deletions;
-} lender;
+} external_buffer;
 
 static void take_back(void *context) {
-    lender *own = context;
+    external_buffer *own = context;
     own->value = -1;
     own->deletions++;
 }
@@ -22,11 +23,11 @@ static void take_back_struct(dl_versioned *managed) {
     take_back(managed->context);
 }
 
-static dp_tensor *wrap(lender *own, int64_t count) {
+static dp_tensor *wrap(external_buffer *own, int64_t count) {
     return dp_wrap(&own->value, DP_F32, DP_INTS(count), DP_ABSENT, device, take_back, own);
 }
 
-static dp_tensor *import(lender *own) {
+static dp_tensor *import(external_buffer *own) {
     static dl_versioned managed;
     managed = (dl_versioned){.major = 1, .context = own, .deleter = take_back_struct};
     managed.tensor = (dl_tensor){
@@ -49,7 +50,7 @@ TEST(a_deleter_waits_for_the_operators_and_the_host_does_not) {
     DP_ON_STREAM(side_stream());
     for (int call = 0; call < 8; call++) {
         checking("call %d", call);
-        lender own = {.value = 3};
+        external_buffer own = {.value = 3};
         dp_tensor *x = call < 4 ? wrap(&own, 1) : import(&own);
         enqueue_work(device);
         const dp_tensor *y = times(x, 2);
@@ -97,7 +98,7 @@ TEST(a_wait_returns_only_once_a_deleter_on_another_thread_has) {
 
 TEST(a_deleter_runs_at_once_if_no_work_is_left) {
     use_host_kernels();
-    lender used = {.value = 3}, unused = {0};
+    external_buffer used = {.value = 3}, unused = {0};
     dp_tensor *x = wrap(&used, 1);
     assert_true(value_of(times(x, 2)) == 6);
     dp_release(x);
@@ -107,7 +108,7 @@ TEST(a_deleter_runs_at_once_if_no_work_is_left) {
 }
 
 /* No kernel reads these, so they may claim more memory than they have. */
-static void lend_to_pending_work(lender *own, int64_t bytes) {
+static void wrap_for_pending_work(external_buffer *own, int64_t bytes) {
     dp_tensor *x = wrap(own, bytes / 4);
     enqueue_work(device);
     assert_ok(dp_record_stream(x, dp_current_stream(device)));
@@ -116,23 +117,23 @@ static void lend_to_pending_work(lender *own, int64_t bytes) {
 
 TEST(a_host_that_never_waits_has_little_memory_pending) {
     use_host_kernels();
-    lender own = {0};
+    external_buffer own = {0};
     for (int step = 1; step <= 10; step++) {
-        lend_to_pending_work(&own, 100 * MIB);
+        wrap_for_pending_work(&own, 100 * MIB);
         assert_int_equal(own.deletions, dp_max_i64(step - 3, 0));
     }
     assert_ok(dp_synchronize(device));
     assert_int_equal(own.deletions, 10);
 }
 
-enum { LOANS_PER_THREAD = 50 };
+enum { BUFFERS_PER_THREAD = 50 };
 
-static void *lend_repeatedly(void *lenders) {
+static void *wrap_repeatedly(void *buffers) {
     DP_ON_STREAM(side_stream());
-    for (int i = 0; i < LOANS_PER_THREAD; i++) {
+    for (int i = 0; i < BUFFERS_PER_THREAD; i++) {
         DP_SCOPE;
         if (i % 5 == 0) enqueue_work(device);
-        const dp_tensor *y = times(wrap((lender *)lenders + i, 1), 2);
+        const dp_tensor *y = times(wrap((external_buffer *)buffers + i, 1), 2);
         if (i % 10 == 9) value_of(y);
     }
     return NULL;
@@ -140,18 +141,18 @@ static void *lend_repeatedly(void *lenders) {
 
 TEST(each_deleter_runs_once_among_threads) {
     use_host_kernels();
-    lender lenders[4][LOANS_PER_THREAD] = {0};
+    external_buffer buffers[4][BUFFERS_PER_THREAD] = {0};
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, lend_repeatedly, lenders[i]), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, wrap_repeatedly, buffers[i]), 0);
     FOR_EACH(thread, threads) pthread_join(*thread, NULL);
     assert_ok(dp_synchronize(device));
-    for (int i = 0; i < 4; i++) FOR_EACH(each, lenders[i]) assert_int_equal(each->deletions, 1);
+    for (int i = 0; i < 4; i++) FOR_EACH(each, buffers[i]) assert_int_equal(each->deletions, 1);
 }
 
-TEST(a_graph_keeps_a_loan_until_it_is_destroyed) {
+TEST(a_cuda_graph_keeps_external_memory_until_it_is_destroyed) {
     use_host_kernels();
-    lender own = {.value = 3};
+    external_buffer own = {.value = 3};
     dp_tensor *x = wrap(&own, 1);
     dp_graph *graph = dp_graph_begin(device);
     const dp_tensor *y = times(x, 2);

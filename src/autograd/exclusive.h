@@ -1,10 +1,10 @@
 /* Note [Shared gradients]
  * Nodes pass gradients on without copying them, so one tensor may be waiting at several nodes, be
  * the caller's, or repeat one element. A gradient is copied only where it is shared and someone may
- * write to it: the engine as it accumulates, a hook, a written backward, or the caller of
+ * write to it: the engine as it accumulates, a hook, a custom backward function, or the caller of
  * dp_gradients. */
-#ifndef DP_AUTOGRAD_OWN_H
-#define DP_AUTOGRAD_OWN_H
+#ifndef DP_AUTOGRAD_EXCLUSIVE_H
+#define DP_AUTOGRAD_EXCLUSIVE_H
 
 #include "autograd/node.h"
 #include <libdispatch/autograd.h>
@@ -12,7 +12,7 @@
 #include <libdispatch/ops.h>
 
 /* Whether the holder of this handle may write to the gradient, and change nothing else by that. */
-static inline bool dp_is_own(const dp_tensor *grad) {
+static inline bool dp_is_exclusive(const dp_tensor *grad) {
     const dp_impl *impl = grad->impl;
     return dp_is_unshared(grad) && !(impl->keys & DP_KEY_BIT(DP_KEY_READ_ONLY)) &&
            (impl->contiguous || !dp_may_overlap_itself(impl)) &&
@@ -28,9 +28,9 @@ static inline dp_status dp_replace_kept(dp_tensor **kept, dp_tensor *replacement
     return DP_OK;
 }
 
-/* Replaces a kept gradient with a copy, unless it is the holder's own. */
-static inline dp_status dp_make_own(dp_tensor **grad) {
-    return dp_is_own(*grad) ? DP_OK : dp_replace_kept(grad, dp_clone(*grad));
+/* Replaces a kept gradient with a copy, unless dp_is_exclusive is true of it. */
+static inline dp_status dp_make_exclusive(dp_tensor **grad) {
+    return dp_is_exclusive(*grad) ? DP_OK : dp_replace_kept(grad, dp_clone(*grad));
 }
 
 #endif

@@ -1,7 +1,7 @@
-/* Leaves and their gradients. */
-#include "autograd/leaf.h"
+/* AccumulateGrad nodes, and the public functions on leaves and their gradients. */
+#include "autograd/accumulate_grad.h"
 
-#include "autograd/own.h"
+#include "autograd/exclusive.h"
 #include "autograd/streams.h"
 #include "autograd/view.h"
 #include "base/error.h"
@@ -22,12 +22,12 @@ typedef struct leaf_state {
     dp_stream *stream; /* where it was last written; NULL if there is nothing to wait for */
 } leaf_state;
 
-const dp_node_type dp_leaf_node_type = {"AccumulateGrad", NULL, 0, 1, 0};
+const dp_node_type dp_accumulate_grad_type = {"AccumulateGrad", NULL, 0, 1, 0};
 
 /* A forked child lacks the thread that may have held the mutex, so it makes another. Fork cannot
  * wait for that thread instead: a mode that it is in may be waiting for the one that forks. */
 static DP_COLD void make_mutex(leaf_state *state) {
-    DP_LOCKED(DP_LOCK_GRAPH);
+    DP_LOCKED(DP_LOCK_AUTOGRAD);
     if (state->generation == dp_fork_generation) return;
     state->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     state->is_torn |= state->is_adding;
@@ -49,17 +49,17 @@ static void unlock(leaf_state *const *state) {
 #define LOCKED_STATE(name, node)                                                                   \
     __attribute__((cleanup(unlock))) leaf_state *const name = lock(dp_node_extra(node))
 
-void dp_leaf_destroy(dp_node *node) {
+void dp_destroy_accumulate_grad(dp_node *node) {
     leaf_state *state = dp_node_extra(node);
     dp_release(state->grad);
     if (state->generation == dp_fork_generation) pthread_mutex_destroy(&state->mutex);
 }
 
 /* Orders the current stream after the last backward, which may have been another thread's. */
-static dp_status take_over(const leaf_state *state) {
+static dp_status wait_for_last_backward(const leaf_state *state) {
     const dp_device device = state->grad->impl->device;
     if (!state->stream) return DP_OK;
-    return dp_hand_over(state->grad, state->stream, dp_current_stream(device));
+    return dp_wait_and_record_stream(state->grad, state->stream, dp_current_stream(device));
 }
 
 typedef struct addition {
@@ -79,14 +79,14 @@ static dp_status add_to(leaf_state *state, const dp_tensor *grad) {
     return dp_status_of(dp_add_(adding.sum, grad));
 }
 
-dp_status dp_leaf_accumulate(dp_node *node, const dp_tensor *grad, bool may_keep) {
+dp_status dp_accumulate_grad(dp_node *node, const dp_tensor *grad, bool may_keep) {
     LOCKED_STATE(state, node);
-    if (state->grad) DP_TRY(take_over(state));
+    if (state->grad) DP_TRY(wait_for_last_backward(state));
     if (grad->impl->device.type != DP_CPU)
         state->stream = dp_stream_to_remember(grad->impl->device);
     if (state->grad) return add_to(state, grad);
     /* Later gradients are added in place, so the first must be no one else's. */
-    const bool can_keep = may_keep && grad->impl->contiguous && dp_is_own(grad) &&
+    const bool can_keep = may_keep && grad->impl->contiguous && dp_is_exclusive(grad) &&
                           grad->impl->storage->bytes ==
                               (size_t)(grad->impl->numel * dp_element_size(grad->impl->dtype));
     state->grad = dp_keep(can_keep ? dp_ref(grad) : dp_clone_ex(grad, DP_CONTIGUOUS_FORMAT));
@@ -104,7 +104,7 @@ dp_tensor *dp_require_grad(dp_tensor *tensor) {
     if (dp_check_strided("the tensor", tensor->impl) != DP_OK ||
         dp_check_dtype("the tensor", tensor->impl->dtype, DP_FLOATING_DTYPES) != DP_OK)
         return dp_result_from(__func__, NULL);
-    dp_node *node = dp_node_allocate(&dp_leaf_node_type, 0, sizeof(leaf_state));
+    dp_node *node = dp_node_allocate(&dp_accumulate_grad_type, 0, sizeof(leaf_state));
     if (!node) return dp_result_from(__func__, NULL);
     *(leaf_state *)dp_node_extra(node) = (leaf_state){.grad = NULL};
     dp_forget_base(tensor->impl);
@@ -119,14 +119,14 @@ bool dp_requires_grad(const dp_tensor *tensor) {
 
 const char *dp_grad_fn_name(const dp_tensor *tensor) {
     if (!dp_expect_tensor(__func__, tensor) || !dp_needs_grad(tensor)) return NULL;
-    if (dp_is_behind_base(tensor->impl)) return dp_view_node_type.name;
-    const dp_node *node = dp_node_of(tensor->impl);
-    return node && !dp_is_leaf_node(node) ? node->type->name : NULL;
+    if (dp_has_stale_grad_fn(tensor->impl)) return dp_as_strided_node_type.name;
+    const dp_node *node = dp_grad_fn_of(tensor->impl);
+    return node && !dp_is_accumulate_grad(node) ? node->type->name : NULL;
 }
 
 bool dp_has_grad(const dp_tensor *leaf) {
     if (!dp_expect_tensor(__func__, leaf) || !dp_is_leaf(leaf->impl)) return false;
-    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    LOCKED_STATE(state, dp_grad_fn_of(leaf->impl));
     return state->grad != NULL;
 }
 
@@ -138,13 +138,14 @@ static dp_tensor *gradient_of(const dp_tensor *leaf) {
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "only leaves keep a gradient, and %s made this tensor",
                             dp_grad_fn_name(leaf));
-    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    LOCKED_STATE(state, dp_grad_fn_of(leaf->impl));
     if (state->is_torn)
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "this process was forked while another thread was adding to the "
                             "gradient; call dp_zero_grad, and then run backward");
     /* Were it not detached, a recorded write could make it and the leaf hold each other. */
-    if (state->grad) return take_over(state) == DP_OK ? dp_new_detached(state->grad) : NULL;
+    if (state->grad)
+        return wait_for_last_backward(state) == DP_OK ? dp_new_detached(state->grad) : NULL;
     return DP_FAIL_NULL(
         DP_ERROR_AUTOGRAD,
         "the leaf has no gradient; no backward has reached it since it was made or zeroed");
@@ -157,7 +158,7 @@ dp_tensor *dp_grad(const dp_tensor *leaf) {
 dp_status dp_zero_grad(dp_tensor *leaf) {
     if (!dp_expect_tensor(__func__, leaf)) return dp_error_code();
     if (!dp_is_leaf(leaf->impl)) return DP_OK;
-    LOCKED_STATE(state, dp_node_of(leaf->impl));
+    LOCKED_STATE(state, dp_grad_fn_of(leaf->impl));
     dp_tensor *grad = state->grad;
     state->grad = NULL; /* first, so that no forked child finds one that is half freed */
     state->is_torn = false;

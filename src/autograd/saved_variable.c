@@ -1,9 +1,9 @@
-/* What a node keeps for backward.
+/* What a node saves for backward: the counterpart of PyTorch's SavedVariable.
  *
  * Note [Saved tensors]
- * A saved tensor is detached, since one that held its history could hold the node that holds it.
- * The node notes instead which of its inputs or results the tensor was. While backward is being
- * recorded, that gives the tensor its history back. */
+ * A saved tensor is detached, because a saved tensor that kept its grad_fn could form a reference
+ * cycle with the node. The node notes instead which of its inputs or results the tensor was. While
+ * backward is being recorded, that note gives the tensor its grad_fn back. */
 #include "autograd/node.h"
 
 #include "base/error.h"
@@ -11,7 +11,7 @@
 #include <libdispatch/internal/glue.h>
 #include <libdispatch/ops.h>
 
-/* Of a string's characters, or a list's numbers. */
+/* The bytes of a string's characters, or of a list's numbers. */
 static size_t bytes_behind(dp_value value) {
     switch (value.tag) {
     case DP_TAG_INTS: return (size_t)value.count * sizeof(int64_t);
@@ -35,7 +35,7 @@ static uint64_t version_of(dp_value value) {
     return sum;
 }
 
-void dp_forget_saved(dp_saved *saved) {
+void dp_reset_saved(dp_saved_variable *saved) {
     const dp_value value = saved->value;
     if (value.tag == DP_TAG_TENSOR) dp_release(value.tensor);
     else if (dp_is_list(value)) dp_release_list(value);
@@ -57,7 +57,7 @@ static dp_tensors detach_all(dp_tensors list) {
     return list;
 }
 
-/* A copy that lasts until dp_forget_saved, or a failure. */
+/* A copy that lasts until dp_reset_saved, or a failure. */
 static dp_value lasting(dp_value value) {
     if (dp_is_failure(value)) return value;
     if (dp_is_list(value)) return detach_all(value);
@@ -82,15 +82,15 @@ static int input_among(const dp_node *node, const dp_tensor *tensor) {
     return -1;
 }
 
-DP_INLINE void put(dp_saved *slot, dp_value value, uint64_t version, int input) {
-    if (DP_UNLIKELY(!dp_is_absent(slot->value))) dp_forget_saved(slot);
+DP_INLINE void put(dp_saved_variable *slot, dp_value value, uint64_t version, int input) {
+    if (DP_UNLIKELY(!dp_is_absent(slot->value))) dp_reset_saved(slot);
     slot->value = value;
     slot->version = version;
     slot->input = input;
     slot->result = -1;
 }
 
-static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) {
+static bool save_tensor(dp_node *node, dp_saved_variable *slot, const dp_tensor *tensor) {
     dp_tensor *kept = tensor ? dp_new_detached(tensor) : NULL;
     if (!kept) return false;
     dp_leave_scopes(kept);
@@ -100,7 +100,7 @@ static bool save_tensor(dp_node *node, dp_saved *slot, const dp_tensor *tensor) 
     return true;
 }
 
-static bool save_other(dp_node *node, dp_saved *slot, dp_value value) {
+static bool save_other(dp_node *node, dp_saved_variable *slot, dp_value value) {
     value = lasting(value);
     if (dp_is_failure(value)) return false;
     put(slot, value, version_of(value), -1);
@@ -126,7 +126,8 @@ void dp_node_save_copy(dp_node *node, int slot, const dp_tensor *tensor) {
 }
 
 void dp_find_saved_result(dp_node *node, int index, const dp_impl *result) {
-    for (dp_saved *saved = node->saved; saved < node->saved + node->type->saved_count; saved++) {
+    for (dp_saved_variable *saved = node->saved; saved < node->saved + node->type->saved_count;
+         saved++) {
         /* A view has the elements of its input, and is not it; what was overwritten is no more. */
         if (saved->value.tag != DP_TAG_TENSOR || (saved->input >= 0 && !node->target)) continue;
         const dp_impl *tensor = saved->value.tensor->impl;
@@ -136,26 +137,26 @@ void dp_find_saved_result(dp_node *node, int index, const dp_impl *result) {
     }
 }
 
-static dp_tensor *with_history(dp_node *node, const dp_saved *saved) {
+static dp_tensor *unpack_saved(dp_node *node, const dp_saved_variable *saved) {
     dp_tensor *tensor = dp_new_detached(saved->value.tensor);
     if (!tensor) return NULL;
     if (saved->result >= 0) dp_join_history(tensor->impl, node, saved->result);
     else if (saved->input >= 0)
         dp_join_history(tensor->impl, node->edges[saved->input].node,
-                        node->edges[saved->input].output);
+                        node->edges[saved->input].output_nr);
     return tensor;
 }
 
 dp_value dp_node_saved(const dp_node *node, int slot) {
     if (!has_slot(node, slot)) return dp_tensor_value(NULL);
     const dp_value value = node->saved[slot].value;
-    if (DP_UNLIKELY(node->pass) && node->pass->creates_graph && value.tag == DP_TAG_TENSOR)
-        return dp_tensor_value(with_history(node->pass->node, &node->saved[slot]));
+    if (DP_UNLIKELY(node->call) && node->call->creates_graph && value.tag == DP_TAG_TENSOR)
+        return dp_tensor_value(unpack_saved(node->call->node, &node->saved[slot]));
     if (dp_is_list(value)) return dp_tensors_in(&value);
     return dp_is_absent(value) ? DP_ABSENT : value;
 }
 
-dp_status dp_check_saved(const dp_node *node) {
+dp_status dp_check_saved_versions(const dp_node *node) {
     if (node->is_broken)
         return DP_FAIL(DP_ERROR_AUTOGRAD, "the forward call failed to save what backward needs");
     for (int i = 0; node->has_tensors && i < node->type->saved_count; i++) {
@@ -171,33 +172,33 @@ dp_status dp_check_saved(const dp_node *node) {
     return DP_OK;
 }
 
-enum { SPENT = 1, ONE_HOLD = 2 };
+enum { FREED = 1, ONE_REFERENCE = 2 };
 
-static bool replace_holds(dp_node *node, uint32_t *seen, uint32_t holds) {
+static bool replace_refcount(dp_node *node, uint32_t *seen, uint32_t saved_refcount) {
     if (DP_IS_ONLY_THREAD) {
-        node->holds = holds;
+        node->saved_refcount = saved_refcount;
         return true;
     }
     uint32_t expected = *seen;
-    const bool replaced = __atomic_compare_exchange_n(&node->holds, &expected, holds, true,
-                                                      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+    const bool replaced = __atomic_compare_exchange_n(
+        &node->saved_refcount, &expected, saved_refcount, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
     *seen = expected;
     return replaced;
 }
 
-dp_status dp_hold_saved(dp_node *node) {
+dp_status dp_acquire_saved(dp_node *node) {
     if (!node->has_tensors) return DP_OK;
-    for (uint32_t seen = __atomic_load_n(&node->holds, __ATOMIC_RELAXED); !(seen & SPENT);)
-        if (replace_holds(node, &seen, seen + ONE_HOLD)) return DP_OK;
+    for (uint32_t seen = __atomic_load_n(&node->saved_refcount, __ATOMIC_RELAXED); !(seen & FREED);)
+        if (replace_refcount(node, &seen, seen + ONE_REFERENCE)) return DP_OK;
     return DP_FAIL(DP_ERROR_AUTOGRAD, "an earlier backward has freed the tensors that it saved; "
                                       "give that one DP_RETAIN_GRAPH");
 }
 
-void dp_let_go_of_saved(dp_node *node, bool spends) {
+void dp_release_saved(dp_node *node, bool frees) {
     if (!node->has_tensors) return;
-    uint32_t seen = __atomic_load_n(&node->holds, __ATOMIC_RELAXED), left;
-    do left = (seen - ONE_HOLD) | (spends ? SPENT : 0);
-    while (!replace_holds(node, &seen, left));
-    for (int i = 0; left == SPENT && i < node->type->saved_count; i++)
-        if (holds_tensors(node->saved[i].value)) dp_forget_saved(&node->saved[i]);
+    uint32_t seen = __atomic_load_n(&node->saved_refcount, __ATOMIC_RELAXED), left;
+    do left = (seen - ONE_REFERENCE) | (frees ? FREED : 0);
+    while (!replace_refcount(node, &seen, left));
+    for (int i = 0; left == FREED && i < node->type->saved_count; i++)
+        if (holds_tensors(node->saved[i].value)) dp_reset_saved(&node->saved[i]);
 }

@@ -1,4 +1,4 @@
-#include "opcheck/setting.h"
+#include "opcheck/layout.h"
 
 #include <math.h>
 
@@ -16,10 +16,11 @@ static dp_tensor *first_row_repeated(const dp_tensor *tensor) {
 
 /* A copy of `values`, in memory that also has room for as many elements in a row: a kernel that
  * ignores strides then gives wrong results, and does not crash. */
-static dp_tensor *arrange(const dp_tensor *values, dp_setting setting, dp_device device) {
-    if (setting.repeats_rows) values = first_row_repeated(values);
+static dp_tensor *copy_in_layout(const dp_tensor *values, dp_sample_layout layout,
+                                 dp_device device) {
+    if (layout.repeats_rows) values = first_row_repeated(values);
     if (!values) return NULL;
-    const dp_arrangement how = setting.arrangement;
+    const dp_stride_pattern how = layout.stride_pattern;
     const dp_impl *impl = values->impl;
     dp_geometry geometry = dp_row_major(dp_shape_of(impl));
     int64_t stride = 1;
@@ -43,48 +44,48 @@ static dp_tensor *emptied(dp_tensor *tensor, int64_t size) {
 }
 
 /* Unequal values, so that a backward which mixes up their places shows it. */
-static dp_tensor *gradient_for(const dp_tensor *output, dp_setting setting) {
+static dp_tensor *gradient_for(const dp_tensor *output, dp_sample_layout layout) {
     dp_tensor *values = dp_new_tensor(dp_peek_sizes(output), DP_F32, dp_cpu());
     for (int64_t i = 0; values && i < values->impl->numel; i++)
         ((float *)values->impl->data)[i] = (float)(i * 7 % 23 - 10) / 16;
-    return arrange(dp_to(values, (dp_options){.dtype = output->impl->dtype}), setting,
-                   output->impl->device);
+    return copy_in_layout(dp_to(values, (dp_options){.dtype = output->impl->dtype}), layout,
+                          output->impl->device);
 }
 
-dp_status dp_observe(const dp_trial *trial, dp_setting setting, dp_observation *seen) {
-    dp_tensor *leaves[DP_MOST_IN_BATCH] = {NULL};
-    seen->inputs = trial->inputs;
+dp_status dp_run_in_layout(const dp_sample *sample, dp_sample_layout layout, dp_sample_run *seen) {
+    dp_tensor *leaves[DP_MOST_SAMPLE_TENSORS] = {NULL};
+    seen->inputs = sample->inputs;
     seen->has_run = false;
     for (int i = 0; i < seen->inputs.count; i++) {
-        const dp_tensor *given = trial->inputs.members[i].tensor;
+        const dp_tensor *given = sample->inputs.items[i].tensor;
         const dp_device device =
-            dp_same_device(setting.device, trial->device) ? given->impl->device : setting.device;
+            dp_same_device(layout.device, sample->device) ? given->impl->device : layout.device;
         dp_tensor *values =
-            dp_to(emptied(dp_detach(given), setting.emptied), (dp_options){.device = device});
+            dp_to(emptied(dp_detach(given), layout.emptied), (dp_options){.device = device});
         if (dp_requires_grad(given) && device.type != DP_META)
             leaves[i] = values = dp_require_grad(dp_clone(values));
-        dp_setting its = setting;
-        if (its.arrangement == DP_EXPANDED && seen->inputs.members[i].parameter->written)
-            its.arrangement = DP_ROW_MAJOR;
-        seen->inputs.members[i].tensor = arrange(values, its, device);
+        dp_sample_layout its = layout;
+        if (its.stride_pattern == DP_EXPANDED && seen->inputs.items[i].parameter->written)
+            its.stride_pattern = DP_ROW_MAJOR;
+        seen->inputs.items[i].tensor = copy_in_layout(values, its, device);
     }
-    DP_TRY(dp_run_trial(trial, &seen->inputs, setting.device, &seen->outputs));
-    DP_TRY(dp_synchronize(setting.device));
+    DP_TRY(dp_run_sample(sample, &seen->inputs, layout.device, &seen->outputs));
+    DP_TRY(dp_synchronize(layout.device));
     seen->has_run = true;
 
     seen->output_count = seen->outputs.count;
     for (int i = 0; i < seen->output_count; i++) {
-        const dp_tensor *output = seen->outputs.members[i].tensor;
+        const dp_tensor *output = seen->outputs.items[i].tensor;
         if (dp_requires_grad(output))
-            DP_TRY(dp_backward_ex(output, gradient_for(output, setting), DP_RETAIN_GRAPH));
+            DP_TRY(dp_backward_ex(output, gradient_for(output, layout), DP_RETAIN_GRAPH));
     }
     for (int i = 0; i < seen->inputs.count; i++) {
         if (!leaves[i]) continue;
-        const dp_member *input = &seen->inputs.members[i];
+        const dp_named_tensor *input = &seen->inputs.items[i];
         dp_tensor *gradient =
             dp_has_grad(leaves[i]) ? dp_grad(leaves[i]) : dp_zeros_like(leaves[i]);
-        DP_TRY(dp_batch_add(&seen->outputs, gradient, input->parameter, "the gradient of %s",
-                            input->name));
+        DP_TRY(dp_add_named_tensor(&seen->outputs, gradient, input->parameter, "the gradient of %s",
+                                   input->name));
     }
     return DP_OK;
 }
