@@ -81,9 +81,7 @@ static void collect_waiting(dp_heap *heap, bool wait) {
 static void free_segment(dp_heap *heap, dp_block *segment) {
     const dp_backend *backend = heap->state->backend;
     if (segment->source.free) {
-        /* `synchronize` would take the report of a fault from the host. */
-        if ((backend->drain ? backend->drain() : dp_wait_for_streams(heap->state)) != DP_OK)
-            backend->synchronize();
+        if (backend->synchronize() != DP_OK) dp_fail_next_wait(heap->state->device);
         segment->source.free(segment->data, segment->bytes, heap->state->device,
                              segment->source.context);
     } else {

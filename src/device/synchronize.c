@@ -65,9 +65,9 @@ dp_status dp_wait_for_streams(dp_device_state *state) {
 }
 
 /* The caller holds the device's capture lock, which this function releases. */
-static dp_status wait_for_all(dp_device_state *state, dp_status (*wait)(void)) {
+static dp_status wait_for_all(dp_device_state *state) {
     const uint64_t number = ++state->syncs_begun;
-    const dp_status status = wait();
+    const dp_status status = state->backend->synchronize();
     dp_end_device_sync(&state->heap);
     uint64_t ended = state->syncs_ended;
     while (status == DP_OK && ended < number &&
@@ -77,10 +77,8 @@ static dp_status wait_for_all(dp_device_state *state, dp_status (*wait)(void)) {
 }
 
 void dp_sync_device_quietly(dp_device_state *state) {
-    const dp_backend *backend = state->backend;
     if (!dp_try_begin_device_sync(&state->heap)) return;
-    if (wait_for_all(state, backend->drain ? backend->drain : backend->synchronize) != DP_OK)
-        dp_fail_next_wait(state->device);
+    if (wait_for_all(state) != DP_OK) dp_fail_next_wait(state->device);
 }
 
 static dp_status synchronize(dp_device device) {
@@ -92,8 +90,11 @@ static dp_status synchronize(dp_device device) {
     if (dp_is_capturing_on(state))
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "waiting for the device cannot be captured in a graph");
-    if (dp_try_begin_device_sync(&state->heap))
-        return dp_finish_wait(state, wait_for_all(state, state->backend->synchronize));
+    if (dp_try_begin_device_sync(&state->heap)) {
+        DP_TRY(wait_for_all(state));
+        const dp_backend *backend = state->backend;
+        return dp_finish_wait(state, backend->report_fault ? backend->report_fault() : DP_OK);
+    }
     DP_TRY(dp_wait_for_streams(state));                /* see Note [Capture lock] */
     return dp_wait_for_stream(&state->default_stream); /* which reports the faults */
 }

@@ -98,7 +98,6 @@ const dp_backend host_backend_functions = {
     .has_context = has_context,
     .unset_device = unset_device,
     .is_capturing = host_is_capturing,
-    .drain = host_drain,
     .report_fault = host_report_fault,
     .is_pinned_shared = true,
 };

@@ -122,9 +122,9 @@ typedef struct dp_backend {
     /* For a backend whose streams a host can capture by itself. Whether work on the stream would be
      * captured, or would invalidate a capture. */
     bool (*is_capturing)(void *stream);
-    /* As `synchronize`, but it does not report a kernel's fault. */
-    dp_status (*drain)(void);
-    /* Reports a fault that a kernel has recorded, once, and without waiting. */
+    /* Reports a fault that a kernel has recorded, once, and without waiting. The library calls it
+     * after the host has waited for the device or for an event, so `synchronize` must not report
+     * such a fault itself. `synchronize_stream` must. */
     dp_status (*report_fault)(void);
 
     /* Whether pinned memory lies in shared mappings that hold nothing else. The library then gives

@@ -93,13 +93,8 @@ static dp_status copy(void *to, const void *from, size_t bytes, dp_direction dir
     return DP_CUDA_CHECK(cudaStreamSynchronize(stream));
 }
 
-static dp_status drain(void) {
-    return DP_CUDA_CHECK(cudaDeviceSynchronize());
-}
-
 static dp_status synchronize(void) {
-    DP_TRY(drain());
-    return dp_cuda_report_fault();
+    return DP_CUDA_CHECK(cudaDeviceSynchronize());
 }
 
 static dp_status create_stream(unsigned flags, void **stream) {
@@ -259,7 +254,6 @@ static const dp_backend backend = {
     .has_context = dp_cuda_has_context,
     .unset_device = dp_cuda_unset_device,
     .is_capturing = is_capturing,
-    .drain = drain,
     .report_fault = dp_cuda_report_fault,
     .is_pinned_shared = true,
 };

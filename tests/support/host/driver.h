@@ -14,7 +14,6 @@ dp_status find_queue(void *stream, queue **found);
 dp_status host_launch(void *stream, task work);
 
 dp_status host_synchronize(void);
-dp_status host_drain(void);
 dp_status host_report_fault(void);
 dp_status host_create_stream(unsigned flags, void **stream);
 dp_status host_synchronize_stream(void *stream);

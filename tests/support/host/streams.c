@@ -60,17 +60,12 @@ dp_status host_report_fault(void) {
     return DP_FAIL(DP_ERROR_BACKEND, "a kernel found a fault");
 }
 
-dp_status host_drain(void) {
+dp_status host_synchronize(void) {
     LOCK_BACKEND;
     if (has_capture(current_host_device)) return forbid("waiting for a device during a capture");
     wait_for_device(current_host_device);
     host_backend.waits++;
     return DP_OK;
-}
-
-dp_status host_synchronize(void) {
-    DP_TRY(host_drain());
-    return host_report_fault();
 }
 
 static dp_status find_real_queue(void *stream, queue **found) {
