@@ -11,7 +11,7 @@ static dp_tensor *become(dp_tensor *self, const dp_tensor *view) {
                             "self requires gradients, so as a leaf, as a view of one or under "
                             "DP_NO_GRAD it cannot change shape; use the plain variant");
     dp_set_geometry_from(impl, view->impl);
-    if (view->impl->history)
+    if (view->impl->grad_fn)
         dp_join_history(impl, dp_grad_fn_of(view->impl), view->impl->output_nr);
     return self;
 }
@@ -55,14 +55,14 @@ dp_tensor *detach_inplace(dp_tensor *self) {
     if (impl->base)
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD,
                             "self is a view, whose history is its base's; use detach");
-    dp_node_header *history = impl->history;
+    dp_node_header *grad_fn = impl->grad_fn;
     /* Unless an autograd key has brought it here, this call is about to be counted as a write. */
     const uint64_t version = dp_version_of(impl);
-    if (history || (impl->grad_fn_count && impl->detached_version == version))
-        impl->detached_version = version + !(history && dp_grad_enabled());
-    impl->history = NULL;
+    if (grad_fn || (impl->grad_fn_count && impl->detached_version == version))
+        impl->detached_version = version + !(grad_fn && dp_grad_enabled());
+    impl->grad_fn = NULL;
     impl->keys &= ~DP_AUTOGRAD_KEYS;
     impl->unrecorded_keys = 0;
-    dp_node_decref(history);
+    dp_node_decref(grad_fn);
     return self;
 }

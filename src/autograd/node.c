@@ -82,7 +82,7 @@ void dp_node_release(dp_node *node) {
 dp_status dp_gradient_edge(const dp_impl *tensor, dp_edge *edge) {
     if (DP_UNLIKELY(dp_has_stale_grad_fn(tensor))) DP_TRY(dp_rebase_history((dp_impl *)tensor));
     *edge = (dp_edge){dp_grad_fn_of(tensor), tensor->output_nr, tensor};
-    dp_incref(&tensor->history->refcount);
+    dp_incref(&tensor->grad_fn->refcount);
     return DP_OK;
 }
 
@@ -157,7 +157,7 @@ dp_status dp_prepare_in_place(dp_node *node, const dp_impl *target) {
                        "cannot record a write to one of the views that a split gave; use narrow");
     node->target = target;
     if (!base || !dp_is_floating(target->dtype)) return DP_OK;
-    for (int i = 0; target->grad_fn_count && !base->history && i < node->edge_count; i++) {
+    for (int i = 0; target->grad_fn_count && !base->grad_fn && i < node->edge_count; i++) {
         if (node->edges[i].node &&
             node->edges[i].tensor == target) { /* from before a detach_ of the base */
             dp_node_decref(&node->edges[i].node->header);
@@ -199,7 +199,7 @@ void dp_set_result_metadata(dp_node *node, int index, const dp_impl *tensor) {
 
 /* The tensor takes over a reference. */
 static void set_grad_fn(dp_impl *tensor, dp_node *node, int index) {
-    tensor->history = &node->header;
+    tensor->grad_fn = &node->header;
     tensor->grad_fn_count++;
     tensor->unrecorded_keys = dp_is_accumulate_grad(node) ? 0 : DP_KEY_BIT(DP_KEY_READ_ONLY);
     tensor->output_nr = index;
@@ -207,7 +207,7 @@ static void set_grad_fn(dp_impl *tensor, dp_node *node, int index) {
 }
 
 void dp_join_history(dp_impl *tensor, dp_node *node, int index) {
-    dp_node_header *previous = tensor->history;
+    dp_node_header *previous = tensor->grad_fn;
     dp_incref(&node->header.refcount);
     set_grad_fn(tensor, node, index);
     if (tensor->base) {
@@ -231,7 +231,7 @@ static void release_result(dp_tensor *result) {
  * view of a temporary, which as a base would have no history for later writes to build on. */
 static dp_tensor *make_distinct(dp_tensor *result) {
     dp_impl *impl = result->impl;
-    if (dp_refcount_is_one(&impl->refcount) && !impl->history) {
+    if (dp_refcount_is_one(&impl->refcount) && !impl->grad_fn) {
         if (impl->base && !impl->base->grad_fn_count) dp_forget_base(impl);
         return result;
     }
@@ -287,7 +287,7 @@ dp_status dp_attach_list(dp_node *node, int first, dp_tensors list) {
 static bool is_fresh(const dp_tensor *result) {
     if (!dp_is_tensor(result)) return false;
     const dp_impl *impl = result->impl;
-    return dp_is_floating(impl->dtype) && !impl->history &&
+    return dp_is_floating(impl->dtype) && !impl->grad_fn &&
            impl->storage == &impl->inline_storage && dp_refcount_is_one(&impl->refcount) &&
            dp_refcount_is_one(&impl->inline_storage.refcount);
 }

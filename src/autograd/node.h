@@ -65,7 +65,7 @@ struct dp_node {
 };
 
 static inline dp_node *dp_grad_fn_of(const dp_impl *tensor) {
-    return (dp_node *)tensor->history;
+    return (dp_node *)tensor->grad_fn;
 }
 
 static inline uint64_t dp_version_of(const dp_impl *tensor) {

@@ -69,7 +69,7 @@ static dp_node *new_view_node(const dp_node_type *type, const dp_impl *view) {
     if (!node) return NULL;
     *(view_info *)dp_node_extra(node) = view_info_of(view);
     dp_edge edge = {0};
-    if (base->history) dp_gradient_edge(base, &edge); /* no view, so it cannot fail */
+    if (base->grad_fn) dp_gradient_edge(base, &edge); /* no view, so it cannot fail */
     dp_set_edge(node, OLD_BASE, edge);
     return dp_as_built_in(node);
 }
@@ -78,11 +78,11 @@ static dp_node *new_view_node(const dp_node_type *type, const dp_impl *view) {
 static dp_node_header *exchange_grad_fn(dp_impl *view, dp_node_header *fresh) {
     DP_LOCKED(DP_LOCK_AUTOGRAD);
     if (!dp_has_stale_grad_fn(view)) return fresh;
-    dp_node_header *stale = view->history;
-    view->history = fresh;
+    dp_node_header *stale = view->grad_fn;
+    view->grad_fn = fresh;
     view->output_nr = 0;
     const dp_impl *base = view->base;
-    __atomic_store_n(&view->grad_fn_count, base->history ? base->grad_fn_count : 0,
+    __atomic_store_n(&view->grad_fn_count, base->grad_fn ? base->grad_fn_count : 0,
                      __ATOMIC_RELEASE);
     return stale;
 }

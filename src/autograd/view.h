@@ -25,7 +25,7 @@ static inline bool dp_has_stale_grad_fn(const dp_impl *tensor) {
     if (!dp_is_differentiable_view(tensor)) return false;
     const dp_impl *base = tensor->base;
     const uint64_t known = __atomic_load_n(&tensor->grad_fn_count, __ATOMIC_ACQUIRE);
-    if (base->history) return known != base->grad_fn_count;
+    if (base->grad_fn) return known != base->grad_fn_count;
     return known && (known != base->grad_fn_count || dp_version_of(base) != base->detached_version);
 }
 

@@ -60,7 +60,7 @@ static dp_registration *add(dp_op *op, dp_kernel kernel) {
     dp_registration *added = dp_alloc_record(sizeof *added + name_size);
     if (!added) return NULL;
     kernel.name = memcpy(added + 1, kernel.name, name_size);
-    kernel.rank = op ? DP_PRECEDENCE_OWN : DP_PRECEDENCE_FALLBACK;
+    kernel.precedence = op ? DP_PRECEDENCE_OWN : DP_PRECEDENCE_FALLBACK;
     DP_LOCKED(DP_LOCK_REGISTRY);
     kernel.serial = dp_next_serial();
     dp_registration **newest = dp_registrations_of(op, kernel.key);

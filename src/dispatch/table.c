@@ -53,7 +53,7 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
     const struct {
         dp_key key;
         bool applies;
-        dp_precedence rank;
+        dp_precedence precedence;
     } rules[] = {
         {key, true, DP_PRECEDENCE_OWN},
         {DP_KEY_COMPOSITE_EXPLICIT_AUTOGRAD, is_backend, DP_PRECEDENCE_OWN},
@@ -64,15 +64,16 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
         {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_STAND_IN},
     };
     for (int i = 0; i < DP_COUNT(rules); i++) {
-        if (skipped && (skipped->key != rules[i].key || skipped->rank != rules[i].rank)) continue;
-        const uint64_t limit = rules[i].rank == DP_RANK_STAND_IN ? BUILT_IN : ANY_AGE;
+        if (skipped && (skipped->key != rules[i].key || skipped->precedence != rules[i].precedence))
+            continue;
+        const uint64_t limit = rules[i].precedence == DP_RANK_STAND_IN ? BUILT_IN : ANY_AGE;
         const uint64_t before = skipped ? skipped->serial : limit;
         skipped = NULL;
         if (!rules[i].applies) continue;
-        const dp_kernel *kernel = rules[i].rank == DP_PRECEDENCE_FALLBACK
+        const dp_kernel *kernel = rules[i].precedence == DP_PRECEDENCE_FALLBACK
                                       ? newest_among(&fallbacks[key], key, before)
                                       : kernel_on(op, rules[i].key, before);
-        if (kernel && kernel->rank == rules[i].rank) return kernel;
+        if (kernel && kernel->precedence == rules[i].precedence) return kernel;
     }
     return dp_built_in_fallback(op, key);
 }
@@ -82,7 +83,7 @@ const dp_kernel *dp_slot_beneath(const dp_op *op, dp_key key, const dp_kernel *k
 }
 
 const dp_kernel *dp_find_kernel(const dp_op *op, dp_key key, const dp_kernel *above) {
-    static const dp_kernel passing = {.name = "fallthrough", .rank = DP_PRECEDENCE_FALLBACK};
+    static const dp_kernel passing = {.name = "fallthrough", .precedence = DP_PRECEDENCE_FALLBACK};
     if (!op || (unsigned)key >= DP_KEY_COUNT || !dp_key_name(key) || above == &passing) return NULL;
     /* Each call carries a check's key, so even a kernel of the host's there waits for the check. */
     if (DP_KEY_BIT(key) & DP_CHECK_KEYS && !dp_hooks.debug_fallback(key))
@@ -152,7 +153,7 @@ dp_status dp_fail_without_kernel(const dp_op *op, dp_key key) {
     char served[256] = "";
     for (dp_key each = 0; each <= DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD; each++) {
         const dp_kernel *kernel = kernel_on(op, each, ANY_AGE);
-        if (kernel && kernel->rank == DP_PRECEDENCE_OWN)
+        if (kernel && kernel->precedence == DP_PRECEDENCE_OWN)
             dp_append(served, sizeof served, "%s%s", *served ? ", " : "", dp_key_name(each));
     }
     return DP_FAIL(DP_ERROR_UNSUPPORTED, "no kernel for %s; it has %s%s", dp_key_name(key),

@@ -16,7 +16,7 @@ typedef struct dp_coo {
     dp_tensor *values;  /* count x dense dimensions */
     bool are_sorted;    /* coalesced: the indices are in row-major order, and none repeats */
     bool are_replayed;  /* made in a capture, so each replay writes them anew */
-    dp_csr *rows[2];    /* CSR of the matrix and of its transpose; NULL until a product needs it */
+    dp_csr *csr[2];     /* CSR of the matrix and of its transpose; NULL until a product needs it */
 } dp_coo;
 
 static inline dp_coo *dp_coo_of(const dp_tensor *sparse) {

@@ -39,7 +39,7 @@ DP_INLINE void release_elements(dp_impl *impl) {
 }
 
 DP_INLINE void delete_impl(dp_impl *impl) {
-    dp_node_decref(impl->history);
+    dp_node_decref(impl->grad_fn);
     if (impl->storage != &impl->inline_storage) release_elements(impl);
     release_storage(&impl->inline_storage);
 }
@@ -95,7 +95,7 @@ DP_INLINE dp_impl *new_bare_impl(dp_dtype dtype, dp_device device) {
     impl->keys = DP_KEY_BIT(device.type);
     impl->base_keys = &impl->keys;
     impl->base = NULL;
-    impl->history = NULL;
+    impl->grad_fn = NULL;
     impl->grad_fn_count = 0;
     impl->is_multi_output_view = false;
     impl->has_exposed_sizes = false;
@@ -350,7 +350,7 @@ DP_INLINE dp_tensor *as_view_of(dp_impl *impl, dp_impl *source) {
         /* If there is a history already, only an Autograd kernel can make the view
          * differentiable. */
         const bool is_differentiable =
-            !base->history && (source == base || source->base_keys == &base->keys);
+            !base->grad_fn && (source == base || source->base_keys == &base->keys);
         impl->base_keys = is_differentiable ? &base->keys : &base->unrecorded_keys;
     }
     return first_handle_of(impl);

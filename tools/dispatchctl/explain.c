@@ -45,9 +45,9 @@ static dp_status read_keys(char *const *words, dp_keys *keys) {
 static const char *why_chosen(const dp_kernel *kernel, dp_key key) {
     if (!kernel) return "no kernel, alias or fallback serves this key, so the call fails";
     if (falls_through(kernel)) return "the operator has no kernel on this key, which falls through";
-    if (kernel->rank == DP_PRECEDENCE_FALLBACK)
+    if (kernel->precedence == DP_PRECEDENCE_FALLBACK)
         return "the key's fallback, for want of any other kernel";
-    if (kernel->rank == DP_RANK_STAND_IN)
+    if (kernel->precedence == DP_RANK_STAND_IN)
         return "it has no derivative, so backward through the result is an error";
     if (kernel->key == key)
         return kernel->serial ? "the newest kernel registered on this key"

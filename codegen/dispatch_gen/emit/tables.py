@@ -89,7 +89,7 @@ def _kernel(variant: Variant, slot: Slot) -> str:
     if slot.user:
         fields.append(f".user = {slot.user}")
     if slot.boxed == "dp_autograd_missing":
-        fields.append(".rank = DP_RANK_STAND_IN")
+        fields.append(".precedence = DP_RANK_STAND_IN")
     return f"{{{', '.join(fields)}}}"
 
 

@@ -42,7 +42,7 @@ struct dp_kernel {
     dp_function *body; /* the kernel's own code, where `typed` is the operator's generated glue */
     void *user;
     uint64_t serial; /* counts registrations at run time; 0 for a built-in kernel */
-    dp_precedence rank;
+    dp_precedence precedence;
 };
 
 #define DP_TAG_BIT(tag) (1U << (tag))

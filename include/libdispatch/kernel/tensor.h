@@ -72,7 +72,7 @@ struct dp_impl {
     dp_keys unrecorded_keys;  /* the `base_keys` of views that autograd did not record */
     dp_storage *storage;      /* a view holds it through `base` */
     dp_impl *base;            /* the tensor that this is a view of; never a view itself */
-    dp_node_header *history;
+    dp_node_header *grad_fn;
     uint64_t grad_fn_count;    /* grad_fns so far; a view keeps the count that its base had */
     uint64_t detached_version; /* the version counter when detach_ last dropped the grad_fn */
     int32_t output_nr;         /* which result of its grad_fn this tensor is */

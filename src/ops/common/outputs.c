@@ -128,7 +128,7 @@ dp_status dp_separate_written(dp_device_argument *arguments, int count, uint32_t
 static dp_status check_delivery(dp_target target, const dp_impl *result) {
     DP_TRY(dp_check_strided("the result", result));
     DP_TRY(dp_check_target(target, dp_shape_of(result), result->dtype, result->device));
-    if (!dp_same_shape(target.tensor->impl, result) && target.tensor->impl->history)
+    if (!dp_same_shape(target.tensor->impl, result) && target.tensor->impl->grad_fn)
         return DP_FAIL(DP_ERROR_AUTOGRAD, "out requires gradients, so it cannot be resized");
     return DP_OK;
 }

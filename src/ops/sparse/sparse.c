@@ -18,7 +18,7 @@ static void delete_coo(void *context) {
     dp_coo *coo = context;
     dp_release(coo->indices);
     dp_release(coo->values);
-    for (int i = 0; i < DP_COUNT(coo->rows); i++) delete_csr(coo->rows[i]);
+    for (int i = 0; i < DP_COUNT(coo->csr); i++) delete_csr(coo->csr[i]);
     dp_free(coo, sizeof *coo);
 }
 
@@ -67,7 +67,7 @@ const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_coo_to_csr_function *compres
     dp_csr made, *rows = compress(&made, matrix) == DP_OK ? dp_alloc(sizeof *rows) : NULL;
     if (!rows) return NULL;
     *rows = (dp_csr){dp_keep(made.starts), dp_keep(made.columns), dp_keep(made.values)};
-    dp_csr **slot = &dp_coo_of(matrix)->rows[dp_is_transposed(matrix)];
+    dp_csr **slot = &dp_coo_of(matrix)->csr[dp_is_transposed(matrix)];
     if (__atomic_compare_exchange_n(slot, &kept, rows, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return rows;
     delete_csr(rows); /* another thread has been quicker */

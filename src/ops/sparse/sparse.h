@@ -57,7 +57,7 @@ typedef dp_status dp_coo_to_csr_function(dp_csr *csr, const dp_tensor *matrix);
 
 /* Returns NULL, with no error, if the matrix has no CSR yet. */
 static inline dp_csr *dp_cached_csr(const dp_tensor *matrix) {
-    return __atomic_load_n(&dp_coo_of(matrix)->rows[dp_is_transposed(matrix)], __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&dp_coo_of(matrix)->csr[dp_is_transposed(matrix)], __ATOMIC_ACQUIRE);
 }
 
 /* Returns the matrix's cached CSR. If there is none, `compress` makes it, and the matrix keeps
