@@ -202,7 +202,7 @@
   dispatch:
     CompositeExplicitAutograd: normal_out
 
-- func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
+- func: _random_integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
   c_name: random_integers_
   internal: true
   meta: random_integers_meta
@@ -1088,7 +1088,7 @@
   autogen: sum.IntList_out
   autocast: {CUDA: float32_result}
   derivative:
-    self: _unreduce(grad, self.sizes, dim, keepdim)
+    self: _expand_reduced(grad, self.sizes, dim, keepdim)
 
 - func: mean(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The mean of all elements, in a floating dtype.
@@ -1104,7 +1104,7 @@
   impl: mean_impl(reduce)
   autogen: mean.out
   derivative:
-    self: _unreduce(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
+    self: _expand_reduced(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
 
 - func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The product of all elements. Integers and bools give int64 by default.
@@ -1146,8 +1146,8 @@
   autocast: {CUDA: float32}
   derivative:
     self: >
-      _unreduce(grad, self.sizes, dim, keepdim)
-      * exp(self - _unreduce(result, self.sizes, dim, keepdim))
+      _expand_reduced(grad, self.sizes, dim, keepdim)
+      * exp(self - _expand_reduced(result, self.sizes, dim, keepdim))
 
 - func: max(Tensor self) -> Tensor
   doc: >-
@@ -1168,7 +1168,7 @@
   impl: amax_impl(reduce)
   autogen: amax.out
   derivative:
-    self: _evenly_distribute_backward(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+    self: _evenly_distribute_backward(grad, self == _expand_reduced(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: >-
@@ -1212,7 +1212,7 @@
   impl: amin_impl(reduce)
   autogen: amin.out
   derivative:
-    self: _evenly_distribute_backward(grad, self == _unreduce(result, self.sizes, dim, keepdim), dim, keepdim)
+    self: _evenly_distribute_backward(grad, self == _expand_reduced(result, self.sizes, dim, keepdim), dim, keepdim)
 
 - func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: >-
@@ -1265,9 +1265,9 @@
   autogen: all.out
   derivative: none
 
-- func: _unreduce(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
+- func: _expand_reduced(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
   doc: Expands the result of a reduction back over the dimensions that it reduced.
-  c_name: unreduce
+  c_name: expand_reduced
   internal: true
 
 - func: _value_selecting_backward(Tensor self, Tensor indices, int[] sizes, int dim) -> Tensor

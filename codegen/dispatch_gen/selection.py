@@ -48,7 +48,9 @@ def _named(library: Library, name: str) -> list[Operator]:
             for key in {variant.schema.name, variant.schema.full_name}:
                 by_name[key].append(operator)
     bare = name.removeprefix(f"{library.namespace.name}::")
-    if bare not in by_name:
+    # A list that a run has written names internal operators too, which any release may rename.
+    # Those that replace them are kept for the operators that call them.
+    if bare not in by_name and not name.startswith(f"{library.namespace.name}::_"):
         near = difflib.get_close_matches(bare, by_name, n=1)
         hint = f"; did you mean '{near[0]}'?" if near else ""
         raise SelectionError(f"{library.origin} has no operator '{name}'{hint}")

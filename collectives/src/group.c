@@ -104,7 +104,7 @@ static entry *unregister(dp_comm_group group) {
 dp_status dp_comm_group_destroy(dp_comm_group group) {
     if (group == -1) return DP_OK;
     entry *found = unregister(group);
-    return found && destroy(found) == DP_OK ? DP_OK : dp_blame(__func__);
+    return found && destroy(found) == DP_OK ? DP_OK : dp_annotate_error(__func__);
 }
 
 static bool exists(dp_comm_group group) {
@@ -147,12 +147,12 @@ dp_status dp_comm_rank_and_size(dp_comm_group group, int *rank, int *size) {
 
 int dp_comm_rank(dp_comm_group group) {
     int rank, size;
-    if (dp_comm_rank_and_size(group, &rank, &size) != DP_OK) dp_blame(__func__);
+    if (dp_comm_rank_and_size(group, &rank, &size) != DP_OK) dp_annotate_error(__func__);
     return rank;
 }
 
 int dp_comm_size(dp_comm_group group) {
     int rank, size;
-    if (dp_comm_rank_and_size(group, &rank, &size) != DP_OK) dp_blame(__func__);
+    if (dp_comm_rank_and_size(group, &rank, &size) != DP_OK) dp_annotate_error(__func__);
     return size;
 }

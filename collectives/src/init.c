@@ -21,7 +21,7 @@ static dp_comm_group create_group(const char *caller, MPI_Comm communicator, dou
     const dp_comm_group group = prepare(communicator, timeout, may_init_mpi) == DP_OK
                                     ? dp_comm_new_group(communicator, timeout)
                                     : -1;
-    if (group == -1) dp_blame(caller);
+    if (group == -1) dp_annotate_error(caller);
     return group;
 }
 
@@ -35,5 +35,5 @@ dp_comm_group dp_comm_group_from_mpi(MPI_Comm communicator, double timeout) {
 
 dp_status dp_comm_finalize(void) {
     const bool has_succeeded = dp_comm_destroy_all_groups() == DP_OK && dp_mpi_finalize() == DP_OK;
-    return has_succeeded ? DP_OK : dp_blame(__func__);
+    return has_succeeded ? DP_OK : dp_annotate_error(__func__);
 }

@@ -105,7 +105,7 @@ static dp_status check_and_acquire(dp_node_task *node_task) {
     node_task->has_acquired_saved = dp_acquire_saved(node) == DP_OK;
     return node_task->has_acquired_saved && dp_check_saved_versions(node) == DP_OK
                ? DP_OK
-               : dp_blame(node->type->name);
+               : dp_annotate_error(node->type->name);
 }
 
 static void start(dp_backward_task *task, dp_edges requested) {

@@ -36,7 +36,7 @@ dp_tensor *cat_autograd(dp_tensors tensors, int64_t dim) {
     if (!lengths) return NULL;
     for (int i = 0; i < tensors.count; i++)
         lengths[i] =
-            dp_joins_anything(tensors.tensors[i]) ? LEFT_OUT : dp_size(tensors.tensors[i], dim);
+            dp_cat_should_skip(tensors.tensors[i]) ? LEFT_OUT : dp_size(tensors.tensors[i], dim);
 
     const dp_node_type type = {"CatBackward0", cat_backward, tensors.count, 1, 2};
     dp_node *node = dp_as_built_in(dp_node_new(&type, tensors.tensors));

@@ -66,10 +66,10 @@ dp_status dp_fail_in(const char *name, dp_status code, const char *format, ...) 
     va_start(arguments, format);
     dp_set_error_v(code, format, arguments);
     va_end(arguments);
-    return dp_blame(name);
+    return dp_annotate_error(name);
 }
 
-dp_status dp_blame(const char *name) {
+dp_status dp_annotate_error(const char *name) {
     if (dp_this_thread.error == DP_OK)
         dp_set_error(DP_ERROR_BACKEND, "the kernel failed without saying why");
     struct dp_failure *failure = dp_this_thread.failure;

@@ -45,16 +45,16 @@ static inline dp_status dp_failure_since(uint32_t count, dp_status code, const c
 
 /* Passes on the status or result of a public function's work, with its name on any failure. */
 static inline dp_status dp_status_from(const char *caller, dp_status status) {
-    return status == DP_OK ? DP_OK : dp_blame(caller);
+    return status == DP_OK ? DP_OK : dp_annotate_error(caller);
 }
 
 static inline void *dp_result_from(const char *caller, void *result) {
-    if (!result) dp_blame(caller);
+    if (!result) dp_annotate_error(caller);
     return result;
 }
 
-/* Shows the failure of a public function to the debugging tools, as dp_blame does, but leaves its
- * message without the function's name. Returns its code. */
+/* Shows the failure of a public function to the debugging tools, as dp_annotate_error does, but
+ * leaves its message without the function's name. Returns its code. */
 DP_COLD dp_status dp_trace_error(const char *caller);
 
 /* A call that was given NULL after a failure. */
@@ -64,7 +64,7 @@ typedef struct dp_null_use {
 
 /* What the message of a failure is made from. */
 typedef struct dp_cause {
-    const char *innermost, *outermost; /* the first and the latest that dp_blame named */
+    const char *innermost, *outermost; /* the first and the latest that dp_annotate_error named */
     dp_null_use first_use, latest_use; /* since the message was last read */
     bool is_of_size;                   /* dp_size or the like has given DP_INVALID_SIZE for it */
     bool is_read;

@@ -16,8 +16,9 @@ static void write_elements(int64_t begin, int64_t end, void *context) {
     for (int64_t first = begin; first < end; first += DP_RUN_LENGTH) {
         const int64_t count = dp_min_i64(end - first, DP_RUN_LENGTH);
         for (int64_t i = 0; i < count; i++)
-            if (from.dtype == DP_F64) numbers[i].f64 = dp_real_term(&task.sequence, first + i);
-            else numbers[i].i64 = dp_integer_term(&task.sequence, first + i);
+            if (from.dtype == DP_F64)
+                numbers[i].f64 = dp_arange_element_f64(&task.sequence, first + i);
+            else numbers[i].i64 = dp_arange_element_i64(&task.sequence, first + i);
         const dp_span to = dp_dense_span(task.out.data + first * task.out.stride, task.out.dtype);
         dp_cpu_convert(&to, &from, count);
     }
@@ -28,7 +29,7 @@ static dp_status move_to_pinned(dp_tensor *out) {
     const dp_geometry geometry = dp_geometry_of(out->impl);
     const dp_tensor *pinned = dp_new_with_options(
         &geometry, (dp_options){.dtype = out->impl->dtype, .device = dp_cpu(), .pin_memory = true});
-    if (pinned) dp_adopt(out->impl, pinned->impl);
+    if (pinned) dp_set_storage_from(out->impl, pinned->impl);
     return dp_status_of(pinned);
 }
 

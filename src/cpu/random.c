@@ -14,7 +14,7 @@ DP_INLINE void sample_blocks(const dp_random_job *job, dp_distribution distribut
                              char *samples) {
     const dp_random_job own = *job; /* a copy, which the stores cannot alias */
     const int64_t bytes =
-        dp_numbers_per_block(distribution) * dp_element_size(dp_sample_dtype(distribution));
+        dp_samples_per_block(distribution) * dp_element_size(dp_sample_dtype(distribution));
 #pragma omp simd
     for (int64_t i = 0; i < BATCH; i++)
         dp_sample_block(&own, distribution, first + i, samples + i * bytes);
@@ -56,7 +56,7 @@ static void fill_batches(int64_t begin, int64_t end, void *context) {
 dp_status random_fill_cpu(const dp_random_job *job) {
     const dp_impl *self = job->output;
     enum { GRAIN = 128 }; /* batches, which take about as long as DP_GRAIN additions */
-    fill_task task = {self, job, BATCH * dp_numbers_per_block(job->distribution)};
+    fill_task task = {self, job, BATCH * dp_samples_per_block(job->distribution)};
     dp_parallel_for(dp_divide_up(self->numel, task.batch_length), GRAIN, fill_batches, &task);
     return DP_OK;
 }

@@ -12,8 +12,8 @@ __global__ void arange_kernel(char *out, dp_dtype dtype, int64_t count, const dp
     const int64_t index = dp_gpu::thread_index();
     if (index >= count) return;
     char *element = out + index * dp_element_size(dtype);
-    if (job.dtype == DP_F64) dp_store_real(element, dtype, dp_real_term(&job, index));
-    else dp_store_integer(element, dtype, dp_integer_term(&job, index));
+    if (job.dtype == DP_F64) dp_store_real(element, dtype, dp_arange_element_f64(&job, index));
+    else dp_store_integer(element, dtype, dp_arange_element_i64(&job, index));
 }
 
 } // namespace

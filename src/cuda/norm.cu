@@ -50,7 +50,7 @@ __device__ bool finish_moments(moments<Number> &stats, const dp_norm &norm,
         (variance < 0 ? 0 : variance) +
         static_cast<Variance>(norm.eps) * center.prescale * center.prescale;
     stats = {center, correction, static_cast<Number>(1 / sqrt(variance_plus_eps))};
-    return dp_is_safe_spread(variance_plus_eps, sizeof(Number));
+    return dp_is_safe_variance(variance_plus_eps, sizeof(Number));
 }
 
 template <bool prescales, typename Element, int width, typename Number = compute_t<Element>>
@@ -71,14 +71,16 @@ __device__ centering<Number> find_centering(const block_stride_loop<width> &my_r
             for (const Number value : x.elements) range = widen(range, {value, value});
         });
         range = config.block_reduce(range, widen);
-        prescale = static_cast<Number>(dp_shrink_for(&norm, range.low, range.high, sizeof(Number)));
+        prescale =
+            static_cast<Number>(dp_norm_scale_for(&norm, range.low, range.high, sizeof(Number)));
     }
     if (!norm.centers) return {prescale, 0};
     const auto total = my_row.template sum<Number, 1>([&](auto chunk) {
         return
             [=, x = chunk.load(input)](int j) { return sums<Number, 1>{x.elements[j] * prescale}; };
     });
-    if (prescales && dp_is_flat_row(&norm, range.low, range.high)) return {prescale, range.high};
+    if (prescales && dp_is_constant_row(&norm, range.low, range.high))
+        return {prescale, range.high};
     return {prescale, total.of[0] / static_cast<Number>(norm.length)};
 }
 
@@ -301,7 +303,7 @@ dp_status sum_parameter_gradients(dp_tensor *grad_weight, dp_tensor *grad_bias,
                                  elements_of<Element>(grad), elements_of<Element>(input),
                                  elements_of<moments<Number>>(saved_moments), norm, config)));
     }
-    return dp_sum_norm_parts(grad_weight, grad_bias, partials);
+    return dp_sum_norm_partials(grad_weight, grad_bias, partials);
 }
 
 } // namespace

@@ -1,5 +1,5 @@
-/* Fills a tensor with samples of a distribution; see Note [Draws]. A thread computes one Philox
- * block, and stores its samples as one vector. */
+/* Fills a tensor with samples of a distribution; see Note [Random sampling]. A thread computes one
+ * Philox block, and stores its samples as one vector. */
 #include "ops/random/distributions.h"
 
 #include "ops_kernels.h"
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(block_size)
 
 template <typename Element, typename Number, dp_distribution distribution>
 dp_status launch(const dp_impl *self, const dp_random_job *job) {
-    const int64_t blocks = dp_divide_up(self->numel, dp_numbers_per_block(distribution));
+    const int64_t blocks = dp_divide_up(self->numel, dp_samples_per_block(distribution));
     return DP_CUDA_CHECK(dp_gpu::launch(distribution_kernel<Element, Number, distribution>,
                                         dp_gpu::grid_for(self->device, blocks, block_size),
                                         reinterpret_cast<Element *>(self->data), self->numel,

@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(reduce_config::block_size, 2)
                          const dp_lines rows, const reduce_config config) {
     using Number = compute_t<Input>;
     constexpr int width = common_width<Output, Input>;
-    const auto visible = static_cast<int>(dp_visible_length(&kind, config.row(), rows.length));
+    const auto visible = static_cast<int>(dp_unmasked_length(&kind, config.row(), rows.length));
     row_in_registers<Input, width> row(input, rows, config, visible);
     if (kind.causal_rows)
         row.for_each([&](auto &values, int64_t column) {
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(reduce_config::block_size)
     using Number = compute_t<Input>;
     constexpr int width = common_width<Output, Input>;
     const block_stride_loop<width> row(rows, config);
-    const int64_t visible = dp_visible_length(&kind, config.row(), rows.length);
+    const int64_t visible = dp_unmasked_length(&kind, config.row(), rows.length);
     const auto load = [&](const row_chunk<width> &chunk) {
         const auto count =
             static_cast<int>(dp_max_i64(dp_min_i64(visible - chunk.column, width), 0));

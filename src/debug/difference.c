@@ -29,7 +29,7 @@ dp_status dp_find_largest(const dp_tensor *tensor, double *largest) {
     if (!dp_is_floating(tensor->impl->dtype)) return DP_OK;
     DP_SCOPE;
     const dp_impl *elements =
-        elements_of(dp_is_sparse(tensor->impl) ? dp_values_in(tensor) : tensor);
+        elements_of(dp_is_sparse(tensor->impl) ? dp_coo_values(tensor) : tensor);
     DP_TRY(dp_status_of(elements));
     for (int64_t i = 0; i < elements->numel; i++) {
         const double size = fabs(element_at(elements, i).real);

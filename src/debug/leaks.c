@@ -109,7 +109,7 @@ dp_status dp_fail_on_tracked(const char *caller, const char *name, const dp_tens
     dp_set_error(DP_ERROR_ARGUMENT, "%s; see dp_escape, dp_carry and dp_keep", cause);
     dp_describe_callers(&report, dp_current_frame());
     dp_report_finding(DP_CHECK_LEAKS, &report);
-    return dp_blame(caller);
+    return dp_annotate_error(caller);
 }
 
 int64_t dp_live_tensor_count(void) {

@@ -16,7 +16,7 @@
 
 static DP_NOINLINE dp_status scan_tensor(const dp_tensor *tensor, bool *found) {
     if (!dp_is_tensor(tensor)) return DP_OK;
-    if (dp_is_sparse(tensor->impl)) tensor = dp_values_in(tensor);
+    if (dp_is_sparse(tensor->impl)) tensor = dp_coo_values(tensor);
     const dp_impl *impl = tensor->impl;
     if (!dp_is_floating(impl->dtype) || !impl->numel || dp_has_no_values(impl->device))
         return DP_OK;

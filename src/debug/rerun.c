@@ -165,8 +165,8 @@ static dp_status add_named(named_tensors *all, const char *name, const char *par
 static dp_status add_input(named_tensors *all, const char *name, const dp_tensor *tensor) {
     if (tensor == DP_NONE) return DP_OK;
     if (!dp_is_sparse(tensor->impl)) return add_named(all, name, "", tensor);
-    DP_TRY(add_named(all, name, ".indices", dp_indices_of(tensor)));
-    return add_named(all, name, ".values", dp_values_in(tensor));
+    DP_TRY(add_named(all, name, ".indices", dp_coo_indices(tensor)));
+    return add_named(all, name, ".values", dp_coo_values(tensor));
 }
 
 /* Each tensor has its argument's name, and in a list its index after a dot. */

@@ -279,7 +279,7 @@ static dp_status replay(void *context) {
     DP_TRY(advance_generators(graph));
     DP_TRY(graph->state->backend->launch_graph(graph->native, dp_handle_of(stream)));
     for (const held_tensor *each = graph->held; each; each = each->next)
-        if (each->is_written) dp_note_write(each->tensor);
+        if (each->is_written) dp_bump_version(each->tensor);
     graph->latest = stream;
     return dp_event_record(graph->done, stream);
 }

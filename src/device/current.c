@@ -66,7 +66,7 @@ dp_device dp_exchange_device(dp_device device) {
     dp_device previous = {device.type, 0};
     if (find_current_device(&previous) == DP_OK && set_current_device(device) == DP_OK)
         return previous;
-    dp_blame(__func__);
+    dp_annotate_error(__func__);
     return (dp_device){DP_INVALID_DEVICE, 0};
 }
 

@@ -29,13 +29,13 @@ int64_t dp_memory_statistic(dp_device device, dp_statistic statistic) {
     if (expect_statistic(statistic, is_cpu ? DP_PEAK_BYTES_RESERVED + 1 : DP_STATISTIC_COUNT) &&
         dp_check_device(device) == DP_OK)
         return is_cpu ? dp_host_statistic(statistic) : read_stat(heap_of(device), statistic);
-    dp_blame(__func__);
+    dp_annotate_error(__func__);
     return -1;
 }
 
 int64_t dp_pinned_statistic(dp_statistic statistic) {
     if (!expect_statistic(statistic, DP_STATISTIC_COUNT)) {
-        dp_blame(__func__);
+        dp_annotate_error(__func__);
         return -1;
     }
     int64_t total = 0;
@@ -78,7 +78,7 @@ dp_status dp_empty_cache(dp_device device) {
 dp_status dp_set_memory_limit(dp_device device, int64_t bytes) {
     if (bytes < 0) return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "bytes is %" PRId64, bytes);
     dp_heap *heap = heap_of(device);
-    if (!heap) return dp_blame(__func__);
+    if (!heap) return dp_annotate_error(__func__);
     {
         DP_LOCK_HEAP(heap);
         heap->limit = bytes;
@@ -91,7 +91,7 @@ dp_status dp_set_allocator(dp_device device, const dp_allocator *allocator) {
     if (allocator && (!allocator->allocate || !allocator->free))
         return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "the allocator needs both of its functions");
     dp_heap *heap = heap_of(device);
-    if (!heap || dp_empty_heap(heap, false) != DP_OK) return dp_blame(__func__);
+    if (!heap || dp_empty_heap(heap, false) != DP_OK) return dp_annotate_error(__func__);
     DP_LOCK_HEAP(heap);
     heap->source = allocator ? *allocator : (dp_allocator){0};
     return DP_OK;

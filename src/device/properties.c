@@ -19,7 +19,7 @@ static const char *name_of(dp_device device) {
 
 const char *dp_device_name(dp_device device) {
     const char *name = name_of(device);
-    if (!name) dp_blame(__func__);
+    if (!name) dp_annotate_error(__func__);
     return name;
 }
 

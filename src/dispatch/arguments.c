@@ -75,7 +75,7 @@ dp_status dp_check_arguments(const dp_op *op, const dp_value *given, int count,
     checked->keys = 0;
     for (int i = 0; i < op->argument_count; i++)
         if (check(&op->arguments[i], i < count ? given[i] : DP_DEFAULT, checked, i) != DP_OK)
-            return dp_blame(op->name);
+            return dp_annotate_error(op->name);
     for (int i = 0; DP_UNLIKELY(checked->keys & DP_RELEASED_KEY) && i < op->argument_count; i++)
         DP_TRY(dp_refuse_released(op->name, op->arguments[i].name, checked->values[i]));
     return DP_OK;

@@ -54,7 +54,7 @@ dp_status dp_redispatch(const dp_op *op, dp_keys keys, const dp_value *arguments
         return dp_call(op, arguments, op->argument_count, results, op->result_count);
     DP_OBSERVED(op, arguments, op->argument_count, results);
     if (dispatch(op, keys, arguments, results) == DP_OK) return DP_OK;
-    return dp_clear_results(dp_blame(op->name), results, op->result_count);
+    return dp_clear_results(dp_annotate_error(op->name), results, op->result_count);
 }
 
 static dp_status check_room(const dp_op *op, const dp_value *results, int count) {
@@ -74,7 +74,7 @@ DP_NOINLINE dp_status dp_call(const dp_op *op, const dp_value *arguments, int ar
     if (status != DP_OK) return dp_clear_results(status, results, result_count);
     if (dispatch(op, dp_keys_on_thread(checked.keys), checked.values, results) == DP_OK)
         return DP_OK;
-    return dp_clear_results(dp_blame(op->name), results, result_count);
+    return dp_clear_results(dp_annotate_error(op->name), results, result_count);
 }
 
 static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_arguments *checked,

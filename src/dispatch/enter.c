@@ -46,7 +46,7 @@ static void bump_versions(const dp_op *op, dp_context context, const dp_value *a
                           dp_value *results) {
     for (int i = 0; i < op->argument_count; i++) {
         if (!op->arguments[i].written) continue;
-        dp_count_write(context, arguments[i]);
+        dp_bump_versions(context, arguments[i]);
         for (int result = 0; result < op->result_count; result++)
             if (strcmp(op->results[result].type, op->arguments[i].type) == 0)
                 results[result] = arguments[i];

@@ -102,5 +102,5 @@ dp_status dp_load_plugin(const char *path) {
         return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "path is %s", path ? "empty" : "NULL");
     dp_apply_environment(); /* first, so that a failure here does not undo it */
     DP_LOCKED(DP_LOCK_PLUGINS);
-    return dp_start_plugin(path) ? DP_OK : dp_blame(__func__);
+    return dp_start_plugin(path) ? DP_OK : dp_annotate_error(__func__);
 }

@@ -61,12 +61,13 @@ static const dp_kernel *slot_for(const dp_op *op, dp_key key, const dp_kernel *s
          DP_PRECEDENCE_OWN},
         {DP_KEY_AUTOGRAD, is_autograd, DP_PRECEDENCE_OWN},
         {key, true, DP_PRECEDENCE_FALLBACK},
-        {DP_KEY_AUTOGRAD, is_autograd, DP_RANK_STAND_IN},
+        {DP_KEY_AUTOGRAD, is_autograd, DP_PRECEDENCE_NOT_IMPLEMENTED},
     };
     for (int i = 0; i < DP_COUNT(rules); i++) {
         if (skipped && (skipped->key != rules[i].key || skipped->precedence != rules[i].precedence))
             continue;
-        const uint64_t limit = rules[i].precedence == DP_RANK_STAND_IN ? BUILT_IN : ANY_AGE;
+        const uint64_t limit =
+            rules[i].precedence == DP_PRECEDENCE_NOT_IMPLEMENTED ? BUILT_IN : ANY_AGE;
         const uint64_t before = skipped ? skipped->serial : limit;
         skipped = NULL;
         if (!rules[i].applies) continue;

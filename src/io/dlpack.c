@@ -97,7 +97,7 @@ static dp_tensor *refuse(const char *caller, dp_deleter *deleter, void *managed)
         return NULL;
     }
     dp_saved_error error;
-    dp_blame(caller);
+    dp_annotate_error(caller);
     dp_save_error(&error);
     deleter(managed);
     dp_restore_error(&error);

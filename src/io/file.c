@@ -16,7 +16,7 @@ dp_status dp_fail_in_file(const char *caller, const char *path) {
     enum { LONGEST_SHOWN = 300 }; /* leaves room in the message for the fault */
     const size_t length = strlen(path), cut = length > LONGEST_SHOWN ? length - LONGEST_SHOWN : 0;
     dp_set_error(dp_error_code(), "%s%s: %s", cut ? "..." : "", path + cut, dp_error_message());
-    return dp_blame(caller);
+    return dp_annotate_error(caller);
 }
 
 dp_status dp_check_regular_file(unsigned mode) {

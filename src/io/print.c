@@ -84,9 +84,9 @@ dp_status dp_print(const dp_tensor *tensor) {
     DP_NO_GRAD;
     const dp_impl *impl = tensor->impl;
     const bool is_sparse = dp_is_sparse(impl);
-    const dp_tensor *values = readable(is_sparse ? dp_values_in(tensor) : tensor);
-    const dp_tensor *indices = is_sparse ? readable(dp_indices_of(tensor)) : DP_NONE;
-    if (!values || !indices) return dp_blame(__func__);
+    const dp_tensor *values = readable(is_sparse ? dp_coo_values(tensor) : tensor);
+    const dp_tensor *indices = is_sparse ? readable(dp_coo_indices(tensor)) : DP_NONE;
+    if (!values || !indices) return dp_annotate_error(__func__);
 
     flockfile(stdout);
     printf("%s(", is_sparse ? "sparse" : "tensor");

@@ -120,8 +120,9 @@ static dp_status run_expecting_failures(dp_status (*check)(const dp_sample *samp
                                         dp_sample *sample) {
     DP_GUARD(bool, dp_this_thread.expects_failures, restore_expectation);
     dp_this_thread.expects_failures = true;
-    return describe_sample(sample) == DP_OK && check(sample) == DP_OK ? DP_OK
-                                                                      : dp_blame(sample->op->name);
+    return describe_sample(sample) == DP_OK && check(sample) == DP_OK
+               ? DP_OK
+               : dp_annotate_error(sample->op->name);
 }
 
 dp_status dp_run_opcheck(const char *caller, dp_status (*check)(const dp_sample *sample),
@@ -137,7 +138,7 @@ dp_status dp_run_opcheck(const char *caller, dp_status (*check)(const dp_sample 
     dp_save_error(&callers);
     if (run_expecting_failures(check, &sample) != DP_OK) {
         dp_trace_error(caller);
-        return dp_blame(caller);
+        return dp_annotate_error(caller);
     }
     dp_restore_error(&callers);
     return DP_OK;

@@ -25,7 +25,7 @@ static int64_t at_dim(const char *caller, dp_ints list, int64_t dim) {
     int index;
     if (list.count == 0) dp_set_error(DP_ERROR_INDEX, "the tensor has no dimensions");
     else if (dp_wrap_dim("dim", dim, list.count, &index) == DP_OK) return list.ints[index];
-    dp_blame(caller);
+    dp_annotate_error(caller);
     return dp_invalid_size();
 }
 

@@ -51,7 +51,7 @@ dp_tensors dp_new_list(dp_tensors items) {
     }
     const dp_geometry geometry = dp_row_major(DP_INTS(0));
     list->handles[0] =
-        is_whole ? dp_new_borrowed(list, &geometry, DP_U8, dp_cpu(), delete_list, list) : NULL;
+        is_whole ? dp_from_blob(list, &geometry, DP_U8, dp_cpu(), delete_list, list) : NULL;
     if (list->handles[0])
         return (dp_tensors){DP_TAG_OWNED_TENSORS,
                             items.count,

@@ -274,8 +274,8 @@ dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options) 
     return discard(impl);
 }
 
-dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
-                           dp_device device, dp_deleter *deleter, void *context) {
+dp_tensor *dp_from_blob(void *data, const dp_geometry *geometry, dp_dtype dtype, dp_device device,
+                        dp_deleter *deleter, void *context) {
     int64_t extent;
     if (dp_check_geometry(geometry, &extent) != DP_OK) return NULL;
     if (!data && extent) return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "data is NULL");
@@ -298,8 +298,8 @@ dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dty
 dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context) {
     if (device.type == DP_CPU || !deleter)
-        return dp_new_borrowed(data, geometry, dtype, device, deleter, context);
-    dp_tensor *tensor = dp_new_borrowed(data, geometry, dtype, device, NULL, NULL);
+        return dp_from_blob(data, geometry, dtype, device, deleter, context);
+    dp_tensor *tensor = dp_from_blob(data, geometry, dtype, device, NULL, NULL);
     if (!tensor) return NULL;
     dp_storage *storage = tensor->impl->storage;
     storage->context = dp_wrap_deleter(device, storage->bytes, deleter, context);
@@ -404,7 +404,7 @@ void dp_forget_base(dp_impl *impl) {
     impl->is_multi_output_view = false;
 }
 
-void dp_adopt(dp_impl *target, const dp_impl *source) {
+void dp_set_storage_from(dp_impl *target, const dp_impl *source) {
     dp_forget_base(target);
     if (target->storage != &target->inline_storage) release_elements(target);
     share_elements(target, source);

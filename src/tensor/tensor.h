@@ -85,10 +85,10 @@ dp_status dp_check_dense_options(dp_options options);
 
 /* A tensor over external memory, as at::from_blob makes. The deleter runs as soon as the last
  * tensor over the memory is released. */
-dp_tensor *dp_new_borrowed(void *data, const dp_geometry *geometry, dp_dtype dtype,
-                           dp_device device, dp_deleter *deleter, void *context);
+dp_tensor *dp_from_blob(void *data, const dp_geometry *geometry, dp_dtype dtype, dp_device device,
+                        dp_deleter *deleter, void *context);
 
-/* As dp_new_borrowed, for memory on any device that is there; see Note [Deferred frees]. */
+/* As dp_from_blob, for memory on any device that is there; see Note [Deferred frees]. */
 dp_tensor *dp_new_external(void *data, const dp_geometry *geometry, dp_dtype dtype,
                            dp_device device, dp_deleter *deleter, void *context);
 
@@ -108,7 +108,7 @@ bool dp_is_unshared(const dp_tensor *tensor);
 void dp_forget_base(dp_impl *impl);
 
 /* Gives `target`, which has no elements, the shape and the elements of `source`. */
-void dp_adopt(dp_impl *target, const dp_impl *source);
+void dp_set_storage_from(dp_impl *target, const dp_impl *source);
 
 /* Gives `target` the geometry of a view of it. */
 void dp_set_geometry_from(dp_impl *target, const dp_impl *view);

@@ -114,7 +114,7 @@ static const dp_op *define(const dp_entry *entry, dp_arena *arena) {
     made->op.fingerprint = entry->fingerprint;
     if (entry->allows_mixed_devices) made->op.devices = DP_MIXED_DEVICES;
     made->op.is_constant = entry->has_no_derivative;
-    if (entry->has_no_derivative && made->autograd.precedence == DP_RANK_STAND_IN)
+    if (entry->has_no_derivative && made->autograd.precedence == DP_PRECEDENCE_NOT_IMPLEMENTED)
         made->autograd =
             (dp_kernel){.name = "constant", .key = DP_KEY_AUTOGRAD, .boxed = dp_autograd_none};
     if (dp_register_definition(made) == DP_OK) return &made->op;

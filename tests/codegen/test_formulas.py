@@ -54,7 +54,7 @@ ILL_TYPED = [
     ("«grad».t()", "only 'math.' or 'aten.' may come before a function"),
     ("add(grad, grad, alpha=1, «alpha»=2)", "alpha is given twice"),
     ("add(self=grad, «other»)", "an argument without a name follows a named one"),
-    ("«_unreduce»(grad)", "unknown operator '_unreduce'"),
+    ("«_expand_reduced»(grad)", "unknown operator '_expand_reduced'"),
 ]
 
 MM = "this does not fit mm(Tensor self, Tensor mat2) -> Tensor: "

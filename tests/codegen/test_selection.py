@@ -68,6 +68,7 @@ def kept_in(files):
     [
         ("b", "b"),
         ("b, my::e", "b e"),
+        ("b, my::_gone", "b"),  # an internal operator, in a list from an earlier release
         ("a.other", "a_other"),
         ("a", "a a_other b"),  # every overload, and what a helper's macro calls
         ("a_", "a b"),

@@ -58,7 +58,7 @@ def test_every_operator_is_tested(lib, operators, callers):
     assert not untested, f"these need a case: {' '.join(untested)}"
 
 
-def test_operators_have_all_of_atens_forms(operators):
+def test_operators_have_all_of_atens_variants(operators):
     public = [name for name in operators if name not in TESTED_THROUGH]
     missing = sorted(
         {variant for name in public for variant in aten.variants(name)} - set(operators)

@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 
 import pytest
-from dispatch_gen.model.form import Unit
 
-from dispatch_gen.check import forms
+from dispatch_gen.check import variants
 from dispatch_gen.diagnostics import InputError, Report
+from dispatch_gen.model.variant import Namespace
 from dispatch_gen.read.schema import parse_schema
 from dispatch_gen.source import Place, Source, Span
 from installed import CHECKOUT
@@ -25,10 +25,10 @@ NAMESPACES = (f"n{number}::" for number in itertools.count())
 def in_python(text):
     """The canonical text. Raises the first error."""
     schema = parse_schema(Span.whole(Place(Source("schema", text), 0, 0), text))
-    for error in forms.find_unsupported(schema):
+    for error in variants.find_unsupported(schema):
         raise error
     report = Report()
-    forms.check_schema(schema, Unit("my", "my"), report)
+    variants.check_schema(schema, Namespace("my", "my"), report)
     for error in report.errors:
         raise error
     return str(schema)

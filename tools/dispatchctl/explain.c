@@ -47,7 +47,7 @@ static const char *why_chosen(const dp_kernel *kernel, dp_key key) {
     if (falls_through(kernel)) return "the operator has no kernel on this key, which falls through";
     if (kernel->precedence == DP_PRECEDENCE_FALLBACK)
         return "the key's fallback, for want of any other kernel";
-    if (kernel->precedence == DP_RANK_STAND_IN)
+    if (kernel->precedence == DP_PRECEDENCE_NOT_IMPLEMENTED)
         return "it has no derivative, so backward through the result is an error";
     if (kernel->key == key)
         return kernel->serial ? "the newest kernel registered on this key"

@@ -20,7 +20,7 @@ const dp_op *find_operator(const char *name) {
 
 const char *rule_of(const dp_kernel *kernel, dp_key key) {
     if (kernel->precedence == DP_PRECEDENCE_FALLBACK) return "fallback";
-    if (kernel->precedence == DP_RANK_STAND_IN) return "stand-in";
+    if (kernel->precedence == DP_PRECEDENCE_NOT_IMPLEMENTED) return "stand-in";
     return kernel->key == key ? "its own" : dp_key_name(kernel->key);
 }
 

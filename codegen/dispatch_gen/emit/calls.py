@@ -17,7 +17,7 @@ def routes(variant: Variant) -> list[list[str]]:
         f"if (DP_UNLIKELY(!{context}.kernel)) return {call(boxed, keys, *passed)};",
         cast_function(variant.static("typed"), kernel, f"{context}.kernel->typed"),
         constant(signature.return_type(variant), result, call(kernel, context, *passed)),
-        f"if (DP_UNLIKELY({has_failed})) dp_blame({variant.symbol}.name);",
+        f"if (DP_UNLIKELY({has_failed})) dp_annotate_error({variant.symbol}.name);",
         f"return {result};",
     ]
     return [

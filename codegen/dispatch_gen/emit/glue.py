@@ -90,7 +90,7 @@ def plain(operator: Operator) -> list[list[str]]:
         lines.append(
             f"if ({signature.has_failed(variant, result)}) return {signature.failure(variant)};"
         )
-        lines += [f"dp_count_write({context}, {signature.boxed(each)});" for each in written]
+        lines += [f"dp_bump_versions({context}, {signature.boxed(each)});" for each in written]
 
     # A result that is an argument is borrowed, whatever handle to it the kernel gave.
     targets = {each.argument.type.alias: each.name for each in written}
@@ -165,7 +165,7 @@ def structured(operator: Operator, variant: Variant) -> list[str]:
     lines += [
         cast_function(operator.variant.static("fill"), body, f"{context}.kernel->body"),
         f"if ({body} && {call(body, *outputs, *inputs)} != DP_OK) return {failure};",
-        *(f"dp_count_write({context}, {signature.boxed(each)});" for each in written),
+        *(f"dp_bump_versions({context}, {signature.boxed(each)});" for each in written),
     ]
     if count > 1:
         lines += _escape_all(variant, outputs)

@@ -89,7 +89,7 @@ def _kernel(variant: Variant, slot: Slot) -> str:
     if slot.user:
         fields.append(f".user = {slot.user}")
     if slot.boxed == "dp_autograd_missing":
-        fields.append(".precedence = DP_RANK_STAND_IN")
+        fields.append(".precedence = DP_PRECEDENCE_NOT_IMPLEMENTED")
     return f"{{{', '.join(fields)}}}"
 
 

@@ -116,7 +116,7 @@ static dp_status set_gradients(const dp_comm_replica *ddp, dp_tensors means) {
 static dp_status refuse_capture(void) {
     if (!dp_is_capturing()) return DP_OK;
     dp_set_error(DP_ERROR_UNSUPPORTED, "it cannot be captured in a graph");
-    return dp_blame("dp_comm_backward");
+    return dp_annotate_error("dp_comm_backward");
 }
 
 static dp_status run(dp_comm_replica *ddp, const dp_tensor *root, const dp_tensor *gradient,
@@ -133,8 +133,9 @@ static dp_status run(dp_comm_replica *ddp, const dp_tensor *root, const dp_tenso
         return status;
     }
     const dp_tensors means = dp_ddp_reducer_finish(ddp->reducer);
-    return means.count >= 0 && set_gradients(ddp, means) == DP_OK ? DP_OK
-                                                                  : dp_blame("dp_comm_backward");
+    return means.count >= 0 && set_gradients(ddp, means) == DP_OK
+               ? DP_OK
+               : dp_annotate_error("dp_comm_backward");
 }
 
 dp_status dp_comm_backward_ex(dp_comm_replica *replica, const dp_tensor *root,
@@ -142,7 +143,7 @@ dp_status dp_comm_backward_ex(dp_comm_replica *replica, const dp_tensor *root,
     if (!replica && dp_error_code() != DP_OK) return dp_error_code();
     if (!replica || __atomic_exchange_n(&replica->is_running, true, __ATOMIC_ACQUIRE)) {
         dp_set_error(DP_ERROR_ARGUMENT, replica ? "the replica is in use" : "replica is NULL");
-        return dp_blame("dp_comm_backward");
+        return dp_annotate_error("dp_comm_backward");
     }
     const dp_status status = run(replica, root, gradient, flags);
     __atomic_store_n(&replica->is_running, false, __ATOMIC_RELEASE);

@@ -151,7 +151,7 @@ dp_comm_replica *dp_comm_replica_create(dp_tensors parameters, int64_t bucket_by
     dp_comm_replica *replica = malloc(sizeof *replica);
     if (replica) *replica = (dp_comm_replica){.group = -1};
     if (set_up(replica, parameters, bucket_bytes, group) == DP_OK) return replica;
-    dp_blame(__func__);
+    dp_annotate_error(__func__);
     dp_comm_replica_destroy(replica);
     return NULL;
 }

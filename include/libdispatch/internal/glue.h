@@ -75,11 +75,11 @@ DP_API dp_status dp_escape_results(const dp_op *op, dp_value *results);
 
 /* Bumps the version counter of each tensor in a written argument. A kernel above the backend keys
  * skips this, because the calls that it makes bump the counters. */
-static inline void dp_count_write(dp_context context, dp_value argument) {
+static inline void dp_bump_versions(dp_context context, dp_value argument) {
     if (dp_highest_key(context.keys) >= DP_KEY_AUTOGRAD_CPU) return;
     const dp_tensors written = dp_tensors_in(&argument);
     for (int i = 0; i < written.count; i++)
-        if (written.tensors[i] != DP_NONE) dp_note_write(written.tensors[i]);
+        if (written.tensors[i] != DP_NONE) dp_bump_version(written.tensors[i]);
 }
 
 DP_END_C

@@ -135,9 +135,9 @@ static inline bool dp_has_fast_path(const dp_pointwise *op, dp_dtype dtype) {
 }
 
 /* The rest of dp_run_pointwise_cpu, for operands that cannot go straight to the loop. */
-DP_API dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops,
-                                          dp_target target, const dp_tensor *const *tensors,
-                                          const dp_scalar *scalars);
+DP_API dp_tensor *dp_run_pointwise_slow_path(const dp_pointwise *op, const dp_loops *loops,
+                                             dp_target target, const dp_tensor *const *tensors,
+                                             const dp_scalar *scalars);
 
 #ifndef __cplusplus
 
@@ -173,13 +173,13 @@ DP_INLINE dp_tensor *dp_run_pointwise_cpu(const dp_pointwise *op, const dp_loops
                  (!given || dp_has_no_partial_overlap(given, input));
         data[1 + i] = input->data;
     }
-    if (!simple) return dp_run_uneven_pointwise(op, loops, target, tensors, scalars);
+    if (!simple) return dp_run_pointwise_slow_path(op, loops, target, tensors, scalars);
 
     dp_tensor *result = given ? target.tensor : dp_new_like_contiguous(first, result_dtype);
     if (DP_UNLIKELY(!result)) return NULL;
     data[0] = result->impl->data;
     dp_call_loop(op, loops, dtype, first->numel, data, scalars);
-    if (given) dp_note_write(result);
+    if (given) dp_bump_version(result);
     return result;
 }
 

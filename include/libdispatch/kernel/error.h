@@ -14,9 +14,9 @@ DP_API DP_COLD __attribute__((format(printf, 2, 3))) void dp_set_error(dp_status
 /* Adds context to the current error: it happened within the operator or function `name`, which must
  * outlive the message. A message shows the outermost and the innermost of these names. Returns the
  * error's code. */
-DP_API DP_COLD dp_status dp_blame(const char *name);
+DP_API DP_COLD dp_status dp_annotate_error(const char *name);
 
-/* dp_set_error and dp_blame, for a function that the host calls. */
+/* dp_set_error and dp_annotate_error, for a function that the host calls. */
 DP_API DP_COLD __attribute__((format(printf, 3, 4))) dp_status
 dp_fail_in(const char *name, dp_status code, const char *format, ...);
 

@@ -28,7 +28,7 @@ typedef dp_status dp_boxed_kernel(const dp_op *op, dp_context context, const dp_
 typedef enum dp_precedence {
     DP_PRECEDENCE_OWN,
     DP_PRECEDENCE_FALLBACK,
-    DP_RANK_STAND_IN, /* used only if the operator has no Autograd kernel */
+    DP_PRECEDENCE_NOT_IMPLEMENTED, /* used only if the operator has no Autograd kernel */
 } dp_precedence;
 
 /* A kernel has either `typed` or `boxed`, and serves both typed and boxed calls. A kernel with

@@ -202,7 +202,7 @@ DP_API dp_geometry dp_row_major(dp_ints sizes);
 
 /* Bumps the version counter. If threads write disjoint views at once, the counter may rise only
  * once, which is enough to detect a change. */
-static inline void dp_note_write(const dp_tensor *tensor) {
+static inline void dp_bump_version(const dp_tensor *tensor) {
     uint64_t *version = &tensor->impl->storage->version_counter;
     __atomic_store_n(version, __atomic_load_n(version, __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED);
 }

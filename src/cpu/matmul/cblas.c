@@ -69,7 +69,7 @@ static dp_status blas_gemm(const dp_gemm *gemm) {
     return DP_OK;
 }
 
-static uint64_t integer_at(const dp_matrix *matrix, int64_t row, int64_t column) {
+static uint64_t integer_at(const dp_gemm_operand *matrix, int64_t row, int64_t column) {
     const int64_t index =
         matrix->transposed ? row + column * matrix->leading : row * matrix->leading + column;
     return ((const uint64_t *)matrix->data)[index];
@@ -115,7 +115,7 @@ static void convert(dp_submatrix to, dp_submatrix from, int64_t rows, int64_t co
 
 /* Converts a block into `wide`. The copy keeps the block's layout, so adjacent elements stay
  * adjacent. */
-static void widen(dp_matrix *wide, dp_submatrix from, int64_t rows, int64_t columns) {
+static void widen(dp_gemm_operand *wide, dp_submatrix from, int64_t rows, int64_t columns) {
     wide->leading = wide->transposed ? rows : columns;
     convert(dp_dense_block(wide->data, dp_compute_dtype(from.dtype), wide->leading),
             wide->transposed ? dp_transposed_block(from) : from, wide->transposed ? columns : rows,

@@ -34,14 +34,14 @@ typedef struct dp_submatrix {
     int64_t batch_stride, row_stride, column_stride;
 } dp_submatrix;
 
-static inline dp_submatrix dp_submatrix_of(dp_matrix matrix, dp_dtype dtype) {
+static inline dp_submatrix dp_submatrix_of(dp_gemm_operand matrix, dp_dtype dtype) {
     const int64_t size = dp_element_size(dtype), leading = matrix.leading * size;
     return (dp_submatrix){matrix.data, dtype, matrix.batch_stride * size,
                           matrix.transposed ? size : leading, matrix.transposed ? leading : size};
 }
 
 static inline dp_submatrix dp_dense_block(void *data, dp_dtype dtype, int64_t columns) {
-    return dp_submatrix_of((dp_matrix){data, columns, 0, false}, dtype);
+    return dp_submatrix_of((dp_gemm_operand){data, columns, 0, false}, dtype);
 }
 
 static inline dp_submatrix dp_block_at(dp_submatrix block, int64_t index, int64_t row,

@@ -23,9 +23,9 @@ static void gemm_group(const small_job *job, int64_t group, void *workspace) {
     dp_gemm wide = *gemm;
     wide.dtype = wide.c_dtype = compute;
     wide.batch = 1;
-    wide.a = (dp_matrix){a.data, k, 0, false};
-    wide.b = (dp_matrix){b.data, n, 0, false};
-    wide.c = (dp_matrix){c.data, n, 0, false};
+    wide.a = (dp_gemm_operand){a.data, k, 0, false};
+    wide.b = (dp_gemm_operand){b.data, n, 0, false};
+    wide.c = (dp_gemm_operand){c.data, n, 0, false};
 
     const int64_t end = (group + 1) * gemm->batch / job->group_count;
     for (int64_t index = group * gemm->batch / job->group_count; index < end; index++) {

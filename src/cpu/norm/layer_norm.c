@@ -59,5 +59,5 @@ dp_status norm_backward_cpu(dp_tensor *grad_input, dp_tensor *grad_weight, dp_te
         const dp_tensor *const inputs[] = {input, grad};
         DP_TRY(dp_cpu_for_each_row(&kernel, grad_input, inputs, length, &job));
     }
-    return dp_sum_norm_parts(grad_weight, grad_bias, partials);
+    return dp_sum_norm_partials(grad_weight, grad_bias, partials);
 }

@@ -22,7 +22,7 @@ DP_INLINE bool NAME(finish_moments)(NAME(moments) * stats, dp_row_totals totals,
     const double variance_plus_eps = (variance < 0 ? 0 : variance) + norm->eps;
     stats->correction = (REAL)correction;
     stats->rstd = (REAL)(1 / sqrt(variance_plus_eps));
-    stats->scale = dp_is_safe_spread(variance_plus_eps, sizeof(REAL)) ? 1 : 0;
+    stats->scale = dp_is_safe_variance(variance_plus_eps, sizeof(REAL)) ? 1 : 0;
     return correction * correction <= variance && variance < INFINITY;
 }
 
@@ -32,12 +32,12 @@ static DP_COLD NAME(moments) NAME(scaled_moments)(const REAL *x, dp_norm norm) {
         minimum = x[i] < minimum ? x[i] : minimum;
         maximum = x[i] > maximum ? x[i] : maximum;
     }
-    const double scale = dp_shrink_for(&norm, minimum, maximum, sizeof(REAL));
+    const double scale = dp_norm_scale_for(&norm, minimum, maximum, sizeof(REAL));
     double total = 0;
     for (int64_t i = 0; norm.centers && i < norm.length; i++) total += x[i] * scale;
     NAME(moments) stats;
     stats.shifted_mean =
-        (REAL)(dp_is_flat_row(&norm, minimum, maximum) ? maximum : total / (double)norm.length);
+        (REAL)(dp_is_constant_row(&norm, minimum, maximum) ? maximum : total / (double)norm.length);
     dp_row_totals totals = {0, 0};
     for (int64_t i = 0; i < norm.length; i++) {
         const double deviation = x[i] * scale - stats.shifted_mean;

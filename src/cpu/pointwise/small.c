@@ -86,7 +86,7 @@ DP_INLINE dp_tensor *fill_result(dp_tensor *result, const dp_pointwise *op, cons
     dp_note_path("strided, gathered");
     data[0] = result->impl->data;
     dp_call_loop(op, loops, dtype, result->impl->numel, data, scalars);
-    if (target.tensor) dp_note_write(result);
+    if (target.tensor) dp_bump_version(result);
     return result;
 }
 
@@ -140,8 +140,9 @@ DP_INLINE bool is_broadcast_scalar(const dp_impl *tensor, const dp_impl *model) 
 
 /* The most common broadcast operand is a single element: a number, or the gradient of a sum.
  * Usually there is just one other operand, which gives the result its shape. */
-dp_tensor *dp_run_uneven_pointwise(const dp_pointwise *op, const dp_loops *loops, dp_target target,
-                                   const dp_tensor *const *tensors, const dp_scalar *scalars) {
+dp_tensor *dp_run_pointwise_slow_path(const dp_pointwise *op, const dp_loops *loops,
+                                      dp_target target, const dp_tensor *const *tensors,
+                                      const dp_scalar *scalars) {
     const dp_impl *first = tensors[0]->impl, *last = tensors[op->tensor_count - 1]->impl;
     const dp_dtype dtype = first->dtype, result_dtype = op->gives_bool ? DP_BOOL : dtype;
     if (!dp_has_fast_path(op, dtype))

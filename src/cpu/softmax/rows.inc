@@ -83,7 +83,7 @@ DP_INLINE void NAME(forward)(const dp_row_batch *rows, const void *context) {
     REAL maxima[DP_MAX_BATCH_ROWS];
     double totals[DP_MAX_BATCH_ROWS];
     for (int64_t row = 0; row < count; row++) {
-        const int64_t length = lengths[row] = dp_visible_length(&kind, rows->first + row, pitch);
+        const int64_t length = lengths[row] = dp_unmasked_length(&kind, rows->first + row, pitch);
         if (length < pitch)
             memset(out + row * pitch + length, 0, (size_t)(pitch - length) * sizeof(REAL));
         const REAL row_max =

@@ -60,7 +60,7 @@ static dp_dtype accumulate_dtype(dp_dtype dtype) {
 /* A counting sort by row. Duplicates stay, since spmm sums them anyway. */
 static dp_status coo_to_csr(dp_csr *csr, const dp_tensor *matrix) {
     const dp_coo *coo = dp_coo_of(matrix);
-    const int64_t count = dp_entry_count(matrix), m = matrix->impl->sizes[0];
+    const int64_t count = dp_coo_nnz(matrix), m = matrix->impl->sizes[0];
     csr->starts = dp_zeros_ex(DP_INTS(m + 2), (dp_options){.dtype = DP_I64});
     csr->columns = dp_new_tensor(DP_INTS(count), DP_I64, dp_cpu());
     const dp_tensor *sources = dp_new_tensor(DP_INTS(count), DP_I64, dp_cpu());
@@ -101,7 +101,7 @@ dp_status spmm_cpu(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *den
                     .out = dp_data(sums),
                     .m = out->impl->sizes[0],
                     .n = out->impl->sizes[1],
-                    .count = dp_entry_count(sparse),
+                    .count = dp_coo_nnz(sparse),
                     .dtype = dtype};
     dp_store_scalar(&job.alpha, dtype, alpha);
     dp_store_scalar(&job.beta, dtype, beta);

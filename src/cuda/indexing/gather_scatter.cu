@@ -1,5 +1,5 @@
-/* Gather and scatter; see Note [Lookups]. If a whole row has one index, a thread moves a vector of
- * the row. Otherwise a thread moves one element. */
+/* Gather and scatter; see Note [Gather and scatter]. If a whole row has one index, a thread moves a
+ * vector of the row. Otherwise a thread moves one element. */
 #include "ops/indexing/gather_scatter.h"
 
 #include "cuda/common/bits.cuh"

@@ -22,7 +22,7 @@ static cublasComputeType_t compute_type_of(dp_dtype dtype) {
     return dtype == DP_F32 && dp_tf32_allowed() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-static cublasOperation_t operation_of(dp_matrix matrix) {
+static cublasOperation_t operation_of(dp_gemm_operand matrix) {
     return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
@@ -35,7 +35,7 @@ static dp_number coefficient_of(dp_scalar coefficient, dp_dtype dtype) {
 /* cuBLAS has no epilogue for a bias, so the bias is first copied into c like any other addend. */
 static dp_status cublas_gemm(const dp_gemm *gemm, dp_cuda_blas blas) {
     if (gemm->bias) DP_TRY(dp_gemm_load_addend(gemm, copy_cuda));
-    const dp_matrix a = gemm->a, b = gemm->b, c = gemm->c;
+    const dp_gemm_operand a = gemm->a, b = gemm->b, c = gemm->c;
     const dp_number alpha = coefficient_of(gemm->alpha, gemm->dtype);
     const dp_number beta = coefficient_of(gemm->beta, gemm->dtype);
     const cudaDataType type = type_of(gemm->dtype), c_type = type_of(gemm->c_dtype);
@@ -58,8 +58,8 @@ static bool is_aligned(const void *data, int64_t leading, dp_dtype dtype) {
     return (uintptr_t)data % ALIGNMENT == 0 && leading * dp_element_size(dtype) % ALIGNMENT == 0;
 }
 
-static dp_status describe_matrix(cublasLtMatrixLayout_t layout, dp_matrix matrix, int64_t rows,
-                                 int64_t columns, dp_dtype dtype) {
+static dp_status describe_matrix(cublasLtMatrixLayout_t layout, dp_gemm_operand matrix,
+                                 int64_t rows, int64_t columns, dp_dtype dtype) {
     return DP_CUBLAS_CHECK(
         cublasLtMatrixLayoutInit(layout, type_of(dtype), matrix.transposed ? rows : columns,
                                  matrix.transposed ? columns : rows, matrix.leading));

@@ -28,7 +28,7 @@ template <typename Element> struct gemm_operand {
     }
 
   private:
-    static gemm_operand of(dp_matrix matrix, int64_t rows, bool is_row_major) {
+    static gemm_operand of(dp_gemm_operand matrix, int64_t rows, bool is_row_major) {
         return {reinterpret_cast<const Element *>(matrix.data), rows,
                 is_row_major ? matrix.leading : 1, is_row_major ? 1 : matrix.leading,
                 matrix.batch_stride};

@@ -64,5 +64,5 @@ dp_status dp_cuda_report_fault(void) {
                      "%s holds %" PRId64 ", which is out of range for size %" PRId64
                      " (in earlier work on cuda:%d)",
                      fault.argument, fault.index, fault.size, device);
-    return dp_blame(fault.op_name);
+    return dp_annotate_error(fault.op_name);
 }

@@ -26,8 +26,9 @@ static dp_status coo_to_csr(dp_csr *csr, const dp_tensor *matrix) {
     const dp_tensor *row_of = dp_select(coo->indices, 0, matrix->impl->strides[0]);
     const dp_tensor *columns = dp_select(coo->indices, 0, matrix->impl->strides[1]);
     const dp_tensor *values = dp_to(coo->values, as_compute_dtype);
-    if (dp_is_transposed(matrix)) {
-        const dp_tensor *order = dp_sort(dp_places_of(dp_indices_of(matrix), sizes)).indices;
+    if (dp_coo_is_transposed(matrix)) {
+        const dp_tensor *order =
+            dp_sort(dp_coo_flat_indices(dp_coo_indices(matrix), sizes)).indices;
         columns = dp_index_select(columns, 0, order);
         values = dp_index_select(values, 0, order);
     }
@@ -36,7 +37,7 @@ static dp_status coo_to_csr(dp_csr *csr, const dp_tensor *matrix) {
         dp_index_add_(dp_narrow(counts, 0, 1, sizes[0]), 0, row_of, dp_ones_like(row_of))));
 
     /* 32-bit indices halve the bytes to read. */
-    const int64_t greatest = dp_max_i64(dp_max_i64(sizes[0], sizes[1]), dp_entry_count(matrix));
+    const int64_t greatest = dp_max_i64(dp_max_i64(sizes[0], sizes[1]), dp_coo_nnz(matrix));
     const dp_options as_index = {.dtype = greatest < INT32_MAX / 2 ? DP_I32 : DP_I64};
     csr->starts = dp_to(dp_cumsum(counts, 0), as_index);
     csr->columns = dp_to_copy_ex(columns, as_index, false, DP_CONTIGUOUS_FORMAT);
@@ -70,7 +71,7 @@ dp_status spmm_cuda(dp_tensor *out, const dp_tensor *sparse, const dp_tensor *de
         return DP_FAIL(DP_ERROR_DTYPE, "the matrices are %s; on CUDA they must be floating",
                        dp_dtype_name(out->impl->dtype));
     const bool adds = dp_as_double(beta) != 0;
-    if (dp_entry_count(sparse) == 0)
+    if (dp_coo_nnz(sparse) == 0)
         return dp_status_of(adds ? dp_mul_scalar_(out, beta) : dp_zero_(out));
 
     dp_csr csr;

@@ -138,7 +138,7 @@ static void complete(dp_definition *made) {
         (dp_kernel){.name = "no_derivative",
                     .key = DP_KEY_AUTOGRAD,
                     .boxed = has_outs ? dp_hooks.autograd_out : dp_hooks.autograd_missing,
-                    .precedence = has_outs ? DP_PRECEDENCE_OWN : DP_RANK_STAND_IN};
+                    .precedence = has_outs ? DP_PRECEDENCE_OWN : DP_PRECEDENCE_NOT_IMPLEMENTED};
     made->op.table = &dp_unresolved_table;
     made->op.doc = "";
     made->op.kernels = &made->autograd;

@@ -112,8 +112,8 @@ dp_status dp_load_tensor(dp_tensor **tensor, const dp_source *from, const dp_sto
     const int64_t offset = from->data_start + entry->begin, bytes = entry->end - entry->begin;
     const bool is_bool = entry->dtype == DP_BOOL;
     if (from->mapped && bytes && !is_bool && offset % dp_element_size(entry->dtype) == 0) {
-        *tensor = dp_keep(dp_new_borrowed(from->mapped->start + offset, &entry->geometry,
-                                          entry->dtype, dp_cpu(), release_mapping, from->mapped));
+        *tensor = dp_keep(dp_from_blob(from->mapped->start + offset, &entry->geometry, entry->dtype,
+                                       dp_cpu(), release_mapping, from->mapped));
         if (*tensor) dp_incref(&from->mapped->refcount);
         return dp_status_of(*tensor);
     }

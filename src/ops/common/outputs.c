@@ -143,14 +143,14 @@ static dp_status move_into(dp_target target, const dp_tensor *output) {
     if (result->dtype != impl->dtype || !dp_is_unshared(output))
         output = dp_to_copy_ex(output, (dp_options){.dtype = impl->dtype}, false, DP_ANY_FORMAT);
     DP_TRY(dp_status_of(output));
-    dp_adopt(impl, output->impl);
+    dp_set_storage_from(impl, output->impl);
     return DP_OK;
 }
 
 dp_tensor *dp_deliver(dp_target target, dp_tensor *output) {
     if (!target.tensor || !output) return output;
     if (output == target.tensor) {
-        dp_note_write(output);
+        dp_bump_version(output);
         return output;
     }
     const dp_status status = move_into(target, output);

@@ -23,7 +23,7 @@ dp_status cat_meta(dp_spec *out, dp_tensors tensors, int64_t dim) {
         out->dtype = dp_promote(out->dtype, each->impl->dtype);
         if (each->impl->ndim == 0)
             return DP_FAIL(DP_ERROR_SHAPE, "tensor %d has no dimensions; use stack", i);
-        if (dp_joins_anything(each)) continue;
+        if (dp_cat_should_skip(each)) continue;
         if (first < 0) {
             DP_TRY(dp_wrap_dim("dim", dim, each->impl->ndim, &at));
             *out = dp_spec_of(dp_shape_of(each->impl), out->dtype);

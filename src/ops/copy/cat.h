@@ -4,7 +4,7 @@
 #include <libdispatch/kernel/tensor.h>
 
 /* As in PyTorch, cat skips a tensor of shape (0), whatever the shape of the other tensors. */
-static inline bool dp_joins_anything(const dp_tensor *tensor) {
+static inline bool dp_cat_should_skip(const dp_tensor *tensor) {
     return tensor->impl->ndim == 1 && tensor->impl->numel == 0;
 }
 

@@ -92,7 +92,7 @@ static dp_status to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, in
     DP_NO_GRAD;
     const dp_geometry geometry = dp_row_major(dp_shape_of(tensor->impl));
     return dp_status_of(
-        dp_copy_(dp_new_borrowed(data, &geometry, dtype, dp_cpu(), NULL, NULL), tensor));
+        dp_copy_(dp_from_blob(data, &geometry, dtype, dp_cpu(), NULL, NULL), tensor));
 }
 
 dp_status dp_to_data(const dp_tensor *tensor, void *data, dp_dtype dtype, int64_t count) {

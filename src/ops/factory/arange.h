@@ -19,11 +19,11 @@ static inline dp_arange_job dp_arange_job_of(dp_scalar start, dp_scalar step, dp
     return sequence;
 }
 
-DP_INLINE double dp_real_term(const dp_arange_job *sequence, int64_t index) {
+DP_INLINE double dp_arange_element_f64(const dp_arange_job *sequence, int64_t index) {
     return sequence->start.f64 + dp_mul_no_fma_f64(sequence->step.f64, (double)index);
 }
 
-DP_INLINE int64_t dp_integer_term(const dp_arange_job *sequence, int64_t index) {
+DP_INLINE int64_t dp_arange_element_i64(const dp_arange_job *sequence, int64_t index) {
     return (int64_t)((uint64_t)sequence->start.i64 +
                      (uint64_t)sequence->step.i64 * (uint64_t)index);
 }

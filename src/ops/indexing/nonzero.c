@@ -7,14 +7,14 @@ dp_tensor *nonzero_impl(const dp_tensor *self, nonzero_stub *kernel) {
     if (impl->numel == 0) return dp_new_tensor(DP_INTS(0, impl->ndim), DP_I64, impl->device);
     const dp_tensor *bools = dp_dense(self, DP_BOOL);
     if (!bools) return NULL;
-    dp_mask mask = {.data = (const uint8_t *)bools->impl->data,
-                    .numel = impl->numel,
-                    .piece_count = dp_divide_up(impl->numel, DP_MASK_PIECE),
-                    .device = impl->device,
-                    .ndim = impl->ndim};
+    dp_nonzero_mask mask = {.data = (const uint8_t *)bools->impl->data,
+                            .numel = impl->numel,
+                            .chunk_count = dp_divide_up(impl->numel, DP_NONZERO_CHUNK),
+                            .device = impl->device,
+                            .ndim = impl->ndim};
     memcpy(mask.sizes, impl->sizes, impl->ndim * sizeof *mask.sizes);
 
-    const dp_tensor *counts = dp_new_tensor(DP_INTS(mask.piece_count), DP_I64, impl->device);
+    const dp_tensor *counts = dp_new_tensor(DP_INTS(mask.chunk_count), DP_I64, impl->device);
     if (!counts || kernel(&(dp_nonzero_job){mask, dp_data(counts), NULL}) != DP_OK) return NULL;
     const dp_tensor *ends = dp_cumsum(counts, 0);
     dp_scalar total;

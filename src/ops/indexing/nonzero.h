@@ -8,26 +8,26 @@
 
 DP_BEGIN_C
 
-#define DP_MASK_PIECE 1024
+#define DP_NONZERO_CHUNK 1024
 
-typedef struct dp_mask {
+typedef struct dp_nonzero_mask {
     const uint8_t *data; /* contiguous, and not empty */
-    int64_t numel, piece_count;
+    int64_t numel, chunk_count;
     dp_device device;
     int ndim;
     int64_t sizes[DP_MAX_DIMS];
-} dp_mask;
+} dp_nonzero_mask;
 
 /* The first pass has no `rows`, and writes each chunk's count to `counts`. In the second pass,
  * `counts` holds the running sum of those counts, so a chunk's rows start where the previous
  * chunk's rows end. */
 typedef struct dp_nonzero_job {
-    dp_mask mask;
+    dp_nonzero_mask mask;
     int64_t *counts, *rows;
 } dp_nonzero_job;
 
 /* Writes an element's coordinates to `row`, given its flat index in row-major order. */
-DP_INLINE void dp_write_position(const dp_mask *mask, int64_t element, int64_t *row) {
+DP_INLINE void dp_unravel_flat_index(const dp_nonzero_mask *mask, int64_t element, int64_t *row) {
     for (int dim = mask->ndim - 1; dim > 0; dim--) {
         row[dim] = element % mask->sizes[dim];
         element /= mask->sizes[dim];

@@ -72,17 +72,18 @@ dp_status baddbmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *bat
 
 /* Whether BLAS can step through the last two dimensions. The stride of a dimension of size 1 means
  * nothing, and must not reach BLAS. */
-static bool describe_for_blas(dp_matrix *matrix, const dp_impl *tensor, bool transposed) {
+static bool describe_for_blas(dp_gemm_operand *matrix, const dp_impl *tensor, bool transposed) {
     const int inner = tensor->ndim - 1 - transposed, outer = tensor->ndim - 2 + transposed;
     const int64_t leading =
         tensor->sizes[outer] == 1 ? tensor->sizes[inner] : tensor->strides[outer];
     const bool is_batch = tensor->ndim == 3 && tensor->sizes[0] > 1;
-    *matrix = (dp_matrix){tensor->data, leading, is_batch ? tensor->strides[0] : 0, transposed};
+    *matrix =
+        (dp_gemm_operand){tensor->data, leading, is_batch ? tensor->strides[0] : 0, transposed};
     return (tensor->sizes[inner] == 1 || tensor->strides[inner] == 1) &&
            leading >= tensor->sizes[inner] && (leading <= INT32_MAX || tensor->contiguous);
 }
 
-DP_INLINE dp_status prepare_operand(dp_matrix *matrix, const dp_tensor *tensor) {
+DP_INLINE dp_status prepare_operand(dp_gemm_operand *matrix, const dp_tensor *tensor) {
     if (describe_for_blas(matrix, tensor->impl, false) ||
         describe_for_blas(matrix, tensor->impl, true))
         return DP_OK;
@@ -119,7 +120,7 @@ static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tens
         if (!adds) return dp_status_of(dp_zero_(out));
         return dp_status_of(dp_mul_scalar_(dp_copy_(out, addend), beta));
     }
-    gemm.c = (dp_matrix){c->data, gemm.n, gemm.m * gemm.n, false};
+    gemm.c = (dp_gemm_operand){c->data, gemm.n, gemm.m * gemm.n, false};
     DP_TRY(prepare_operand(&gemm.a, mat1));
     DP_TRY(prepare_operand(&gemm.b, mat2));
     gemm.out = out;

@@ -9,12 +9,12 @@ DP_BEGIN_C
 /* `leading` is the leading dimension, BLAS's lda. Element (i, j) is at `i * leading + j`, or if
  * transposed at `i + j * leading`. As BLAS requires, `leading` is at least the length of the row or
  * column that it steps over. */
-typedef struct dp_matrix {
+typedef struct dp_gemm_operand {
     char *data;
     int64_t leading;
     int64_t batch_stride; /* to the next matrix; may be 0 */
     bool transposed;
-} dp_matrix;
+} dp_gemm_operand;
 
 /* c = alpha * a @ b + beta * addend, `batch` times, where a is m x k, b is k x n, and c is
  * contiguous. No size is 0, and nor is alpha. Without an addend, beta is 0 and c is not to be read.
@@ -24,7 +24,7 @@ typedef struct dp_gemm {
     dp_dtype dtype;   /* of a and b */
     dp_dtype c_dtype; /* `dtype`, or its compute type */
     int64_t batch, m, n, k;
-    dp_matrix a, b, c;
+    dp_gemm_operand a, b, c;
     dp_scalar alpha, beta;
     const dp_tensor *out;    /* which holds c */
     const dp_tensor *addend; /* which broadcasts to `out`, or NULL */

@@ -94,8 +94,8 @@ dp_status rms_norm_impl(dp_tensor *out, const dp_tensor *input, dp_ints normaliz
     return kernel(&(dp_norm_job){out, DP_NONE, DP_NONE, input, weight, DP_NONE, norm});
 }
 
-dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,
-                            const dp_tensor *partials) {
+dp_status dp_sum_norm_partials(dp_tensor *grad_weight, dp_tensor *grad_bias,
+                               const dp_tensor *partials) {
     dp_tensor *const sums[] = {grad_weight, grad_bias};
     for (int i = 0; i < DP_COUNT(sums); i++) {
         if (sums[i]->impl->numel == 0) continue;

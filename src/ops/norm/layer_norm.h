@@ -50,22 +50,23 @@ DP_INLINE double dp_max_norm_scale(size_t size) {
 }
 
 /* Whether a variance plus eps, summed in a compute type of this size, has kept all its digits. */
-DP_INLINE bool dp_is_safe_spread(double variance_plus_eps, size_t size) {
+DP_INLINE bool dp_is_safe_variance(double variance_plus_eps, size_t size) {
     return variance_plus_eps >= 0x1p26 / dp_max_norm_scale(size) && variance_plus_eps < INFINITY;
 }
 
 /* Whether layer_norm's row with these extremes is constant. Such a row is never scaled, since its
  * variance plus eps is only eps, which scaling might underflow. Its shifted mean is one of its
  * elements. */
-DP_INLINE bool dp_is_flat_row(const dp_norm *norm, double minimum, double maximum) {
+DP_INLINE bool dp_is_constant_row(const dp_norm *norm, double minimum, double maximum) {
     return norm->centers && minimum == maximum;
 }
 
 /* The scale that brings the elements of a row with these extremes, and sqrt(eps), to at most about
  * 1. */
-DP_INLINE double dp_shrink_for(const dp_norm *norm, double minimum, double maximum, size_t size) {
+DP_INLINE double dp_norm_scale_for(const dp_norm *norm, double minimum, double maximum,
+                                   size_t size) {
     const double largest = fmax(fmax(-minimum, maximum), sqrt(fabs(norm->eps)));
-    if (dp_is_flat_row(norm, minimum, maximum) || !(largest < INFINITY)) return 1;
+    if (dp_is_constant_row(norm, minimum, maximum) || !(largest < INFINITY)) return 1;
     int exponent = 0;
     (void)frexp(largest, &exponent);
     const double limit = dp_max_norm_scale(size);
@@ -78,8 +79,8 @@ static inline char *dp_elements_if_any(const dp_tensor *tensor) {
 }
 
 /* Sums `partials`, which is 2 x groups x length, into each of the two gradients that is wanted. */
-DP_API dp_status dp_sum_norm_parts(dp_tensor *grad_weight, dp_tensor *grad_bias,
-                                   const dp_tensor *partials);
+DP_API dp_status dp_sum_norm_partials(dp_tensor *grad_weight, dp_tensor *grad_bias,
+                                      const dp_tensor *partials);
 
 DP_END_C
 

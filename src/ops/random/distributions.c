@@ -12,7 +12,7 @@ static dp_status fill(dp_tensor *self, dp_random_job *job, dp_generator *generat
     dp_tensor *dense =
         impl->contiguous ? self : dp_new_tensor(dp_shape_of(impl), impl->dtype, impl->device);
     DP_TRY(dp_status_of(dense));
-    const int64_t blocks = dp_divide_up(impl->numel, dp_numbers_per_block(job->distribution));
+    const int64_t blocks = dp_divide_up(impl->numel, dp_samples_per_block(job->distribution));
     DP_TRY(dp_reserve_philox_blocks(generator, impl->device, blocks, &job->start, &job->origin));
     job->output = dense->impl;
     DP_TRY(kernel(job));

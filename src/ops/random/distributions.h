@@ -42,7 +42,7 @@ DP_INLINE dp_dtype dp_sample_dtype(dp_distribution distribution) {
     return distribution == DP_UNIFORM_F64 || distribution == DP_NORMAL_F64 ? DP_F64 : DP_F32;
 }
 
-DP_INLINE int64_t dp_numbers_per_block(dp_distribution distribution) {
+DP_INLINE int64_t dp_samples_per_block(dp_distribution distribution) {
     return distribution == DP_INTEGERS ? 1 : 16 / dp_element_size(dp_sample_dtype(distribution));
 }
 

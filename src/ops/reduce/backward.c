@@ -13,7 +13,7 @@ static dp_tensor *with_dims_kept(const dp_tensor *result, dp_ints sizes, dp_ints
     return dp_reshape(result, dp_int_list(kept, sizes.count));
 }
 
-dp_tensor *unreduce(const dp_tensor *self, dp_ints sizes, dp_ints dim, bool keepdim) {
+dp_tensor *expand_reduced(const dp_tensor *self, dp_ints sizes, dp_ints dim, bool keepdim) {
     return dp_expand(keepdim ? self : with_dims_kept(self, sizes, dim), sizes);
 }
 
@@ -32,8 +32,8 @@ dp_tensor *evenly_distribute_backward(const dp_tensor *self, const dp_tensor *ma
     const dp_dtype dtype = self->impl->dtype;
     const dp_tensor *counts = dp_sum_dim_ex(mask, dim, keepdim, DP_ANY_DTYPE);
     const dp_tensor *quotients = dp_div(dp_to_dtype(self, dp_compute_dtype(dtype)), counts);
-    return dp_mul(dp_unreduce(dp_to_dtype(quotients, dtype), dp_peek_sizes(mask), dim, keepdim),
-                  mask);
+    return dp_mul(
+        dp_expand_reduced(dp_to_dtype(quotients, dtype), dp_peek_sizes(mask), dim, keepdim), mask);
 }
 
 /* For each of the `length` factors along `dim`, `scale` times the product of the others. The others
@@ -76,5 +76,5 @@ dp_tensor *var_backward(const dp_tensor *grad, const dp_tensor *self, dp_ints di
     const dp_tensor *mean = dp_mean_dim_ex(self, dim, true, DP_ANY_DTYPE);
     const dp_tensor *slope =
         dp_mul_scalar(grad, dp_float(2 / dp_degrees_of_freedom(count, correction)));
-    return dp_mul(dp_unreduce(slope, dp_peek_sizes(self), dim, keepdim), dp_sub(self, mean));
+    return dp_mul(dp_expand_reduced(slope, dp_peek_sizes(self), dim, keepdim), dp_sub(self, mean));
 }

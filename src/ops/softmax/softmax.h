@@ -20,7 +20,7 @@ typedef struct dp_softmax_job {
 } dp_softmax_job;
 
 /* How many of a row's elements the causal mask leaves. The rest count as -inf. */
-DP_INLINE int64_t dp_visible_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {
+DP_INLINE int64_t dp_unmasked_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {
     return kind->causal_rows ? dp_min_i64(row % kind->causal_rows + 1, length) : length;
 }
 

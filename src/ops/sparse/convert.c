@@ -4,7 +4,7 @@
 #include "tensor/tensor.h"
 #include <inttypes.h>
 
-const dp_tensor *dp_places_of(const dp_tensor *indices, const int64_t *sizes) {
+const dp_tensor *dp_coo_flat_indices(const dp_tensor *indices, const int64_t *sizes) {
     if (!indices) return NULL;
     const dp_tensor *flat_indices =
         dp_zeros_ex(DP_INTS(indices->impl->sizes[1]), dp_options_of(indices));
@@ -26,7 +26,8 @@ dp_tensor *dp_flatten_leading_dims(const dp_tensor *dense, int count) {
 }
 
 dp_tensor *dp_add_entries(dp_tensor *dense, const dp_tensor *sparse, const dp_tensor *values) {
-    const dp_tensor *flat_indices = dp_places_of(dp_indices_of(sparse), sparse->impl->sizes);
+    const dp_tensor *flat_indices =
+        dp_coo_flat_indices(dp_coo_indices(sparse), sparse->impl->sizes);
     return dp_index_add_(dp_flatten_leading_dims(dense, dp_sparse_dims(sparse)), 0, flat_indices,
                          values)
                ? dense
@@ -86,7 +87,8 @@ static dp_tensor *against_previous(dp_tensor *compare(const dp_tensor *, const d
 
 static dp_status check_order(const dp_tensor *indices, dp_ints size) {
     double rises;
-    DP_TRY(dp_item(dp_all(against_previous(dp_gt, dp_places_of(indices, size.ints))), &rises));
+    DP_TRY(
+        dp_item(dp_all(against_previous(dp_gt, dp_coo_flat_indices(indices, size.ints))), &rises));
     if (rises != 0) return DP_OK;
     return DP_FAIL(DP_ERROR_ARGUMENT,
                    "is_coalesced is true, but the indices repeat or are not in row-major order");
@@ -129,7 +131,7 @@ dp_tensor *to_sparse(const dp_tensor *self, dp_layout layout, dp_ints blocksize,
         dense_dims ? dp_any_dim(dp_flatten_ex(self, sparse_dims, -1), -1) : self;
     const dp_tensor *indices = dp_t(dp_nonzero(mask));
     const dp_tensor *values = dp_index_select(dp_flatten_leading_dims(self, sparse_dims), 0,
-                                              dp_places_of(indices, impl->sizes));
+                                              dp_coo_flat_indices(indices, impl->sizes));
     return dp_new_sparse(dp_shape_of(impl), indices, values, true);
 }
 
@@ -140,18 +142,17 @@ dp_tensor *to_dense(const dp_tensor *self, dp_dtype dtype, DP_UNUSED dp_scalar m
 dp_tensor *to_dense_sparse(const dp_tensor *self, dp_dtype dtype, dp_scalar masked_grad) {
     if (!dp_is_absent(masked_grad) && masked_grad.integer)
         return DP_FAIL_NULL(DP_ERROR_UNSUPPORTED, "masked_grad is true, but gradients are dense");
-    const dp_tensor *values = dp_values_in(self);
+    const dp_tensor *values = dp_coo_values(self);
     dp_tensor *zeros = dp_zeros_ex(dp_shape_of(self->impl), dp_options_of(values));
     return dp_to(dp_add_entries(zeros, self, values), (dp_options){.dtype = dtype});
 }
 
 dp_tensor *coalesce_sparse(const dp_tensor *self) {
     if (dp_coo_is_coalesced(self)) return dp_new_detached(self);
-    const dp_tensor *points = dp_indices_of(self), *values = dp_values_in(self);
-    if (dp_entry_count(self) < 2)
-        return dp_new_sparse(dp_shape_of(self->impl), points, values, true);
+    const dp_tensor *points = dp_coo_indices(self), *values = dp_coo_values(self);
+    if (dp_coo_nnz(self) < 2) return dp_new_sparse(dp_shape_of(self->impl), points, values, true);
 
-    const dp_sort_result sorted = dp_sort(dp_places_of(points, self->impl->sizes));
+    const dp_sort_result sorted = dp_sort(dp_coo_flat_indices(points, self->impl->sizes));
     const dp_tensor *is_first =
         dp_constant_pad_nd_ex(against_previous(dp_ne, sorted.values), DP_INTS(1, 0), dp_bool(true));
     const dp_tensor *firsts = dp_index_select(sorted.indices, 0, dp_flatten(dp_nonzero(is_first)));
@@ -170,7 +171,7 @@ dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, DP_UNUSED b
                             "a sparse tensor cannot be contiguous; see dp_to_dense");
     options.layout = DP_STRIDED;
     return dp_coo_with_values(self,
-                              dp_to_copy_ex(dp_values_in(self), options, false, DP_ANY_FORMAT));
+                              dp_to_copy_ex(dp_coo_values(self), options, false, DP_ANY_FORMAT));
 }
 
 dp_tensor *clone_sparse(const dp_tensor *self, dp_memory_format memory_format) {

@@ -5,11 +5,11 @@
 #include "tensor/tensor.h"
 
 dp_tensor *sum_sparse(const dp_tensor *self, dp_dtype dtype) {
-    return dp_sum_ex(dp_values_in(self), dtype);
+    return dp_sum_ex(dp_coo_values(self), dtype);
 }
 
 dp_tensor *mul_scalar_sparse(const dp_tensor *self, dp_scalar other) {
-    return dp_coo_with_values(self, dp_mul_scalar(dp_values_in(self), other));
+    return dp_coo_with_values(self, dp_mul_scalar(dp_coo_values(self), other));
 }
 
 /* Narrows each expanded dimension to size 1. The result broadcasts as before, and a reshape of it
@@ -35,7 +35,7 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
             "one's %s",
             DP_SHAPE(dense), DP_SHAPE(sparse));
     if (dense->impl->ndim == 0 && shape.count > 0) /* it promotes as a number does */
-        return dp_coo_with_values(sparse, dp_mul(dp_values_in(sparse), dense));
+        return dp_coo_with_values(sparse, dp_mul(dp_coo_values(sparse), dense));
 
     dense = unexpanded(dense);
     if (!dense) return NULL;
@@ -45,8 +45,8 @@ dp_tensor *mul_sparse(const dp_tensor *self, const dp_tensor *other) {
     const dp_tensor *lined_up = dp_reshape(dense, dp_int_list(sizes, shape.count));
     const dp_tensor *gathered =
         dp_index_select(dp_flatten_leading_dims(lined_up, dp_sparse_dims(sparse)), 0,
-                        dp_places_of(dp_indices_of(sparse), sizes));
-    return dp_coo_with_values(sparse, dp_mul(dp_values_in(sparse), gathered));
+                        dp_coo_flat_indices(dp_coo_indices(sparse), sizes));
+    return dp_coo_with_values(sparse, dp_mul(dp_coo_values(sparse), gathered));
 }
 
 static dp_status check_terms(const dp_tensor *self, const dp_tensor *other) {
@@ -67,15 +67,16 @@ dp_tensor *add_sparse(const dp_tensor *self, const dp_tensor *other, dp_scalar a
     if (check_terms(self, other) != DP_OK) return NULL;
     const dp_options options = {.dtype = dp_promote(self->impl->dtype, other->impl->dtype)};
     /* The scaling is written as a sum, so that alpha follows the rules of the dense add. */
-    const dp_tensor *scaled = dp_add_ex(
-        dp_zeros_like_ex(dp_values_in(other), options, DP_ANY_FORMAT), dp_values_in(other), alpha);
+    const dp_tensor *scaled =
+        dp_add_ex(dp_zeros_like_ex(dp_coo_values(other), options, DP_ANY_FORMAT),
+                  dp_coo_values(other), alpha);
     if (!dp_is_sparse(self->impl))
         return dp_add_entries(dp_to_copy_ex(self, options, false, DP_CONTIGUOUS_FORMAT), other,
                               scaled);
 
     dp_tensor *both = dp_new_sparse(
-        dp_shape_of(self->impl), dp_cat(DP_TENSORS(dp_indices_of(self), dp_indices_of(other)), 1),
-        dp_cat(DP_TENSORS(dp_values_in(self), scaled), 0), false);
+        dp_shape_of(self->impl), dp_cat(DP_TENSORS(dp_coo_indices(self), dp_coo_indices(other)), 1),
+        dp_cat(DP_TENSORS(dp_coo_values(self), scaled), 0), false);
     return dp_coo_is_coalesced(self) && dp_coo_is_coalesced(other) ? dp_coalesce(both) : both;
 }
 

@@ -48,15 +48,15 @@ dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tenso
     return sparse;
 }
 
-const dp_tensor *dp_indices_of(const dp_tensor *sparse) {
+const dp_tensor *dp_coo_indices(const dp_tensor *sparse) {
     const dp_tensor *indices = dp_coo_of(sparse)->indices;
-    return dp_is_transposed(sparse) ? dp_flip(indices, DP_INTS(0)) : indices;
+    return dp_coo_is_transposed(sparse) ? dp_flip(indices, DP_INTS(0)) : indices;
 }
 
 dp_tensor *dp_coo_with_values(const dp_tensor *sparse, const dp_tensor *values) {
     if (!values) return NULL;
     const dp_tensor *indices =
-        dp_to(dp_indices_of(sparse), (dp_options){.device = values->impl->device});
+        dp_to(dp_coo_indices(sparse), (dp_options){.device = values->impl->device});
     return dp_new_sparse(dp_shape_of(sparse->impl), indices, values, dp_coo_is_coalesced(sparse));
 }
 
@@ -67,7 +67,7 @@ const dp_csr *dp_csr_of(const dp_tensor *matrix, dp_coo_to_csr_function *compres
     dp_csr made, *rows = compress(&made, matrix) == DP_OK ? dp_alloc(sizeof *rows) : NULL;
     if (!rows) return NULL;
     *rows = (dp_csr){dp_keep(made.starts), dp_keep(made.columns), dp_keep(made.values)};
-    dp_csr **slot = &dp_coo_of(matrix)->csr[dp_is_transposed(matrix)];
+    dp_csr **slot = &dp_coo_of(matrix)->csr[dp_coo_is_transposed(matrix)];
     if (__atomic_compare_exchange_n(slot, &kept, rows, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return rows;
     delete_csr(rows); /* another thread has been quicker */
@@ -80,7 +80,7 @@ dp_status is_coalesced_sparse(const dp_tensor *self, bool *result) {
 }
 
 dp_status nnz_sparse(const dp_tensor *self, int64_t *result) {
-    *result = dp_entry_count(self);
+    *result = dp_coo_nnz(self);
     return DP_OK;
 }
 
@@ -94,7 +94,7 @@ dp_tensor *indices_sparse(const dp_tensor *self) {
 }
 
 dp_tensor *values_sparse(const dp_tensor *self) {
-    return expose(self, dp_values_in(self));
+    return expose(self, dp_coo_values(self));
 }
 
 dp_tensor *t_sparse(const dp_tensor *self) {

@@ -11,7 +11,7 @@
 
 #include "tensor/coo.h"
 
-static inline const dp_tensor *dp_values_in(const dp_tensor *sparse) {
+static inline const dp_tensor *dp_coo_values(const dp_tensor *sparse) {
     return dp_coo_of(sparse)->values;
 }
 
@@ -19,16 +19,16 @@ static inline int dp_sparse_dims(const dp_tensor *sparse) {
     return (int)dp_coo_of(sparse)->indices->impl->sizes[0];
 }
 
-static inline int64_t dp_entry_count(const dp_tensor *sparse) {
+static inline int64_t dp_coo_nnz(const dp_tensor *sparse) {
     return dp_coo_of(sparse)->indices->impl->sizes[1];
 }
 
-static inline bool dp_is_transposed(const dp_tensor *sparse) {
+static inline bool dp_coo_is_transposed(const dp_tensor *sparse) {
     return sparse->impl->ndim > 0 && sparse->impl->strides[0] != 0;
 }
 
 static inline bool dp_coo_is_coalesced(const dp_tensor *sparse) {
-    return dp_coo_of(sparse)->are_sorted && !dp_is_transposed(sparse);
+    return dp_coo_of(sparse)->are_sorted && !dp_coo_is_transposed(sparse);
 }
 
 /* Shares `indices` and `values`, which must be valid, and which nothing else may write. Returns
@@ -37,16 +37,16 @@ dp_tensor *dp_new_sparse(dp_ints sizes, const dp_tensor *indices, const dp_tenso
                          bool are_sorted);
 
 /* The indices, with their rows in the order of the tensor's own dimensions. */
-DP_API const dp_tensor *dp_indices_of(const dp_tensor *sparse);
+DP_API const dp_tensor *dp_coo_indices(const dp_tensor *sparse);
 
 /* A sparse tensor with the same indices and new values, on the device of the new values. */
 dp_tensor *dp_coo_with_values(const dp_tensor *sparse, const dp_tensor *values);
 
 /* The row-major flat index of each entry, within the first dimensions of `sizes`. A size of 1 is
  * broadcast. */
-DP_API const dp_tensor *dp_places_of(const dp_tensor *indices, const int64_t *sizes);
+DP_API const dp_tensor *dp_coo_flat_indices(const dp_tensor *indices, const int64_t *sizes);
 
-/* Flattens the first `count` dimensions of a dense tensor, to be indexed by dp_places_of. */
+/* Flattens the first `count` dimensions of a dense tensor, to be indexed by dp_coo_flat_indices. */
 dp_tensor *dp_flatten_leading_dims(const dp_tensor *dense, int count);
 
 /* Adds `values`, one for each entry, to a contiguous tensor of the same shape, and returns it. */
@@ -57,7 +57,7 @@ typedef dp_status dp_coo_to_csr_function(dp_csr *csr, const dp_tensor *matrix);
 
 /* Returns NULL, with no error, if the matrix has no CSR yet. */
 static inline dp_csr *dp_cached_csr(const dp_tensor *matrix) {
-    return __atomic_load_n(&dp_coo_of(matrix)->csr[dp_is_transposed(matrix)], __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&dp_coo_of(matrix)->csr[dp_coo_is_transposed(matrix)], __ATOMIC_ACQUIRE);
 }
 
 /* Returns the matrix's cached CSR. If there is none, `compress` makes it, and the matrix keeps

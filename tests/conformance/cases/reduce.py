@@ -144,7 +144,7 @@ differs(
     example=call(torch.tensor([1.0, 2.0]), None, correction=2),
 )
 
-tested_through("sum.dim_IntList", "_unreduce")
+tested_through("sum.dim_IntList", "_expand_reduced")
 tested_through("amax", "_evenly_distribute_backward")
 tested_through("prod", "_prod_backward")
 tested_through("var.correction", "_var_backward")
