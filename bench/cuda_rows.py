@@ -84,7 +84,7 @@ ROWS = [
         SMALL_ADD,
         longer_by(0.3, "bare launch"),
         rival("bare launch", side="limits")
-        | rival("early launch", side="limits", function="add_early"),
+        | rival("PDL launch", side="limits", function="add_pdl"),
     ),
     row("backward", "sum(w*x+b) and backward, 4 floats", BACKWARD, faster(4)),
     row("mlp_step", "MLP 784-128-10 SGD step, batch 64", MLP_STEP, faster(5)),

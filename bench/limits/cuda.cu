@@ -58,7 +58,7 @@ template <typename Element> void map(const job *work) {
     map_into<Element>(work->result, work);
 }
 
-__global__ void add_early_kernel(float *out, const float *xs, const float *ys, unsigned count) {
+__global__ void add_pdl_kernel(float *out, const float *xs, const float *ys, unsigned count) {
 #if __CUDA_ARCH__ >= 900
     cudaGridDependencySynchronize();
 #endif
@@ -67,14 +67,14 @@ __global__ void add_early_kernel(float *out, const float *xs, const float *ys, u
 }
 
 /* Launched as libdispatch's are, to start before the kernel ahead of it has ended. */
-void add_early(const job *work) {
+void add_pdl(const job *work) {
     const operand *given = work->operands;
     const auto count = static_cast<unsigned>(given[0].count);
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {(count + BLOCK - 1) / BLOCK, BLOCK, 0, nullptr, &early, 1};
-    check(cudaLaunchKernelEx(&config, add_early_kernel, work->result, given[0].values,
+    cudaLaunchAttribute pdl = {};
+    pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    pdl.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {(count + BLOCK - 1) / BLOCK, BLOCK, 0, nullptr, &pdl, 1};
+    check(cudaLaunchKernelEx(&config, add_pdl_kernel, work->result, given[0].values,
                              given[1].values, count));
 }
 
@@ -94,7 +94,7 @@ void copy(const job *work) {
 const kernel kernels[] = {
     {"copy_pass", copy, false},
     {"add", map<add_element>, true},
-    {"add_early", add_early, true},
+    {"add_pdl", add_pdl, true},
     {"mish", map<mish_element>, true},
     {"mish_backward", mish_backward, true},
     {nullptr, nullptr, false},
