@@ -57,8 +57,9 @@ def test_the_manuals_examples_compile_and_have_the_prototypes_that_it_shows(
     files = generate("".join(re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)))
     assert_compiles(tmp_path / "out", builtin_headers)
     declared = " ".join(files["private/my_ops_kernels.h"].split())
-    for prototype in re.search(r"```c\n(.*?)```", MANUAL, re.DOTALL)[1].splitlines():
-        assert prototype.removesuffix(";") in declared
+    shown = re.findall(r"^dp_status (?:outer|shift)_.*(?=;)", MANUAL, re.MULTILINE)
+    assert shown
+    assert [prototype for prototype in shown if prototype not in declared] == []
 
 
 def test_the_manual_names_every_field_key_function_and_flag():

@@ -9,7 +9,7 @@ import pytest
 
 from installed import CHECKOUT, HOSTS, run
 
-ELSEWHERE = {"collectives.md", "guide.md", "operators.md", "ops-yaml.md"}
+ELSEWHERE = {"adding-operators.md", "collectives.md", "guide.md", "operators.md", "ops-yaml.md"}
 PAGES = [page for page in sorted(CHECKOUT.glob("docs/*.md")) if page.name not in ELSEWHERE]
 FUNCTION = re.compile(r"^\w[^=;\n]*\([^;{]*\) \{\n.*?^\}\n", re.M | re.S)
 LENIENT = [
@@ -53,3 +53,34 @@ def test_the_readmes_program_prints_what_its_comment_says(installed, tmp_path):
     (tmp_path / "first.c").write_text(program)
     output = run(installed.build_with_pkg_config(tmp_path / "first.c", tmp_path))
     assert f"/* {output.strip()} */" in program
+
+
+def test_the_page_on_adding_operators_quotes_the_sources():
+    page = CHECKOUT / "docs" / "adding-operators.md"
+    files = [CHECKOUT / "ops.yaml", *(CHECKOUT / "src").rglob("scan.c*")]
+    sources = "".join(file.read_text("utf-8") for file in files)
+    blocks = [block for language in ("yaml", "c", "cuda") for block in blocks_in(page, language)]
+    assert blocks
+    assert [block for block in blocks if block not in sources] == []
+
+
+def test_each_engine_is_in_the_header_that_the_page_names():
+    text = (CHECKOUT / "docs" / "adding-operators.md").read_text("utf-8")
+    rows = re.findall(r"^\| [^|]+ \| (`[^|]+`) \| `([\w/]+\.c?u?h)` \|$", text, re.M)
+    assert rows
+    for names, path in rows:
+        is_installed = path.startswith(("kernel/", "internal/"))
+        header = CHECKOUT / ("include/libdispatch" if is_installed else "src") / path
+        assert set(re.findall(r"\w+", names)) <= set(re.findall(r"\w+", header.read_text())), path
+
+
+def test_each_note_that_is_cited_exists():
+    tops = ("codegen", "collectives", "docs", "include", "src", "tests")
+    suffixes = (".c", ".h", ".inc", ".cu", ".cuh", ".py", ".md")
+    files = [
+        path for top in tops for path in (CHECKOUT / top).rglob("*") if path.suffix in suffixes
+    ]
+    text = "".join(file.read_text("utf-8") for file in files)
+    cited = set(re.findall(r"Note \[([\w' +-]+)\]", text))
+    assert "PDL" in cited
+    assert cited - set(re.findall(r"^(?:/\* | \* )?Note \[(.+)\]$", text, re.M)) == set()
