@@ -202,11 +202,11 @@
   dispatch:
     CompositeExplicitAutograd: normal_out
 
-- func: _random_integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
-  c_name: random_integers_
+- func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
+  c_name: integers_
   internal: true
-  meta: random_integers_meta
-  impl: random_integers_impl(random_fill)
+  meta: integers_meta
+  impl: integers_impl(random_fill)
 
 - func: _bernoulli_mask_(Tensor(a!) self, float p, Generator? generator) -> Tensor(a!)
   c_name: bernoulli_mask_
@@ -1239,28 +1239,28 @@
 
 - func: any(Tensor self) -> Tensor
   doc: Whether some element is other than 0. The result is bool, but uint8 for uint8.
-  meta: any_all_meta
+  meta: truth_meta
   impl: any_impl(reduce)
   autogen: any.all_out
   derivative: none
 
 - func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether some element along a dimension is other than 0. The result is bool, but uint8 for uint8.
-  meta: any_all_dim_meta
+  meta: truth_dim_meta
   impl: any_dim_impl(reduce)
   autogen: any.out
   derivative: none
 
 - func: all(Tensor self) -> Tensor
   doc: Whether every element is other than 0. The result is bool, but uint8 for uint8.
-  meta: any_all_meta
+  meta: truth_meta
   impl: all_impl(reduce)
   autogen: all.all_out
   derivative: none
 
 - func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   doc: Whether every element along a dimension is other than 0. The result is bool, but uint8 for uint8.
-  meta: any_all_dim_meta
+  meta: truth_dim_meta
   impl: all_dim_impl(reduce)
   autogen: all.out
   derivative: none

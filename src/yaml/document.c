@@ -63,7 +63,7 @@ dp_place dp_place_within(const dp_yaml *text, int offset) {
     return place;
 }
 
-static const dp_yaml_item *find_pair(const dp_yaml *mapping, const char *key) {
+const dp_yaml_item *dp_yaml_find(const dp_yaml *mapping, const char *key) {
     const dp_yaml_item *pair = mapping->first;
     while (pair && strcmp(pair->key->text, key) != 0) pair = pair->next;
     return pair;
@@ -115,7 +115,7 @@ static dp_status add(builder *tree, const dp_yaml *node) {
                                           : DP_FAIL_AT(node->place, "a key must be plain text");
 
     const bool is_merge = strcmp(key->text, "<<") == 0;
-    if (is_merge ? parent->base != NULL : find_pair(parent->node, key->text) != NULL)
+    if (is_merge ? parent->base != NULL : dp_yaml_find(parent->node, key->text) != NULL)
         return DP_FAIL_AT(key->place, "'%.100s' is given twice", key->text);
     if (!is_merge) return append(tree, parent, key, node);
     parent->base = node;
@@ -126,7 +126,7 @@ static dp_status merge(builder *tree, open_node *into, const dp_yaml *base) {
     if (base->kind != DP_YAML_MAPPING)
         return DP_FAIL_AT(base->place, "'<<' can merge only mappings");
     for (const dp_yaml_item *pair = base->first; pair; pair = pair->next)
-        if (!find_pair(into->node, pair->key->text))
+        if (!dp_yaml_find(into->node, pair->key->text))
             DP_TRY(append(tree, into, pair->key, pair->value));
     return DP_OK;
 }

@@ -40,4 +40,7 @@ DP_COLD dp_status dp_place_error(dp_place place);
 
 #define DP_FAIL_AT(place, ...) (dp_set_error_at(place, __VA_ARGS__), DP_ERROR_FILE)
 
+/* NULL if the mapping has no such key. */
+const dp_yaml_item *dp_yaml_find(const dp_yaml *mapping, const char *key);
+
 #endif

@@ -18,10 +18,12 @@ static dp_status expect_identifier(const dp_yaml *node) {
     return DP_FAIL_AT(node->place, "expected a C identifier, but found '%.100s'", text);
 }
 
+static const uint64_t FNV_OFFSET = 0xcbf29ce484222325, FNV_PRIME = 0x100000001b3;
+
 /* FNV-1a, without spaces and commas. The next three mirror codegen's read/fingerprint.py. */
 static uint64_t hash_text(uint64_t hash, const char *text) {
     for (; *text; text++)
-        if (!strchr(" \t\n\v\f\r,", *text)) hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+        if (!strchr(" \t\n\v\f\r,", *text)) hash = (hash ^ (uint8_t)*text) * FNV_PRIME;
     return hash;
 }
 
@@ -33,7 +35,7 @@ static uint64_t hash_value(uint64_t hash, const dp_yaml *value) {
 }
 
 static uint64_t fingerprint(const dp_yaml_item *field) {
-    const uint64_t named = hash_text(0xcbf29ce484222325, field->key->text);
+    const uint64_t named = hash_text(FNV_OFFSET, field->key->text);
     if (field->value->kind != DP_YAML_MAPPING) return hash_value(named, field->value);
     uint64_t sum = 0;
     for (const dp_yaml_item *pair = field->value->first; pair; pair = pair->next)
@@ -75,6 +77,11 @@ static dp_status read_compiled(dp_entry *entry, const dp_yaml_item *field) {
     return DP_OK;
 }
 
+static dp_status read_impl(dp_entry *entry, const dp_yaml_item *field) {
+    entry->impl = field->value;
+    return read_compiled(entry, field);
+}
+
 static dp_status refuse_in_entry(DP_UNUSED dp_entry *entry, const dp_yaml_item *field) {
     return DP_FAIL_AT(field->key->place, "'%s' stands alone; start it with '- '", field->key->text);
 }
@@ -91,7 +98,7 @@ static const struct {
     {"pointwise", read_compiled},
     {"derivative", read_compiled},
     {"meta", read_compiled},
-    {"impl", read_compiled},
+    {"impl", read_impl},
     {"check", read_compiled},
     {"dtypes", read_compiled},
     {"coefficients", read_compiled},
@@ -117,16 +124,27 @@ static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
                       dp_suggestion_text(&suggestion).text);
 }
 
-static bool has_key(const dp_yaml *mapping, const char *name) {
-    for (const dp_yaml_item *pair = mapping->first; pair; pair = pair->next)
-        if (strcmp(pair->key->text, name) == 0) return true;
-    return false;
+/* Of the identifier that the text starts with. */
+static uint64_t hash_name(const char *text) {
+    uint64_t hash = FNV_OFFSET;
+    text += strspn(text, " \t\n");
+    for (const char *end = text + strspn(text, DP_LETTERS DP_DIGITS); text < end; text++)
+        hash = (hash ^ (uint8_t)*text) * FNV_PRIME;
+    return hash;
+}
+
+static dp_status read_stub(dp_stub *stub, const dp_yaml *item) {
+    const dp_yaml *signature = dp_yaml_find(item, "stub")->value;
+    stub->name_hash = hash_name(signature->text);
+    for (const dp_yaml_item *field = item->first; field; field = field->next)
+        stub->fingerprint += fingerprint(field);
+    return expect_text(signature);
 }
 
 static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
     if (item->kind != DP_YAML_MAPPING)
         return DP_FAIL_AT(item->place, "expected an entry, which starts with 'func:'");
-    if (listing->plugin_count + listing->entry_count == DP_MOST_ITEMS)
+    if (listing->plugin_count + listing->stub_count + listing->entry_count == DP_MOST_ITEMS)
         return DP_FAIL_AT(item->place, "a file has at most %d entries", DP_MOST_ITEMS);
     const dp_yaml_item *only = item->first && !item->first->next ? item->first : NULL;
     if (only && strcmp(only->key->text, "plugin") == 0) {
@@ -140,7 +158,8 @@ static dp_status read_item(dp_listing *listing, const dp_yaml *item) {
         listing->namespace = only->value->text;
         return expect_identifier(only->value);
     }
-    if (has_key(item, "stub") && !has_key(item, "func")) return DP_OK; /* for the generator */
+    if (dp_yaml_find(item, "stub") && !dp_yaml_find(item, "func"))
+        return read_stub(&listing->stubs[listing->stub_count++], item);
     dp_entry *entry = &listing->entries[listing->entry_count++];
     for (const dp_yaml_item *field = item->first; field; field = field->next)
         DP_TRY(read_field(entry, field));
@@ -164,6 +183,22 @@ static dp_status find_name(dp_arena *arena, dp_entry *entry, const char *namespa
     return dp_status_of(entry->name);
 }
 
+/* `impl` is a list, or text with commas, of `function(stub)`. */
+static uint64_t fingerprint_of_stubs(const dp_listing *listing, const dp_yaml *impl) {
+    enum { MOST_STUBS = 8 }; /* more than there are backends; the fingerprint then cannot match */
+    uint64_t sum = 0;
+    int count = 0;
+    const dp_yaml_item whole = {.value = impl};
+    for (const dp_yaml_item *item = impl->first ? impl->first : &whole; item; item = item->next) {
+        for (const char *at = item->value->text; (at = strchr(at, '(')) && count++ < MOST_STUBS;) {
+            const uint64_t wanted = hash_name(++at);
+            for (int i = 0; i < listing->stub_count; i++)
+                if (listing->stubs[i].name_hash == wanted) sum += listing->stubs[i].fingerprint;
+        }
+    }
+    return sum;
+}
+
 static dp_status read_documents(dp_arena *arena, dp_listing *listing, const dp_yaml *documents) {
     listing->namespace = "";
     for (const dp_yaml_item *each = documents->first; each; each = each->next) {
@@ -176,6 +211,8 @@ static dp_status read_documents(dp_arena *arena, dp_listing *listing, const dp_y
     }
     for (int i = 0; i < listing->entry_count; i++)
         DP_TRY(find_name(arena, &listing->entries[i], listing->namespace));
+    for (dp_entry *each = listing->entries; each < listing->entries + listing->entry_count; each++)
+        if (each->impl) each->fingerprint += fingerprint_of_stubs(listing, each->impl);
     return DP_OK;
 }
 

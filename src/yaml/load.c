@@ -10,6 +10,7 @@
 #include "dispatch/schema/schema.h"
 #include "dispatch/startup.h"
 #include "yaml/listing.h"
+#include "yaml/released.h"
 #include "yaml/route.h"
 #include <libdispatch/internal/autograd.h>
 #include <libdispatch/internal/table.h>
@@ -68,7 +69,8 @@ static dp_status check_agrees(const dp_entry *entry, const dp_op *op, dp_arena *
             return DP_FAIL_AT(entry->func->place, "%s is defined already, as %s", op->name,
                               op->schema);
     }
-    if (entry->fingerprint && entry->fingerprint != op->fingerprint)
+    if (entry->fingerprint && entry->fingerprint != op->fingerprint &&
+        !(dp_is_built_in_name(op->name) && dp_is_released_entry(entry)))
         return DP_FAIL_AT((entry->compiled ? entry->compiled : entry->func)->place,
                           "this entry is not the one that %s was compiled from; rebuild it, or "
                           "keep just 'func' and 'dispatch'",
@@ -179,6 +181,9 @@ static dp_status resolve_entry(loader *file, int index) {
         if (file->ops[other] == op)
             return DP_FAIL_AT(entry->func->place, "%s has an entry already, on line %d", op->name,
                               file->listing->entries[other].func->place.line + 1);
+    /* An internal operator that has gone, and that the file did not reroute. */
+    if (!op && !entry->dispatch && strstr(entry->name, "::_") && dp_is_released_entry(entry))
+        return DP_OK;
     const bool is_new = !op;
     if (is_new) op = define(entry, file->arena);
     else DP_TRY(check_agrees(entry, op, file->arena));

@@ -14,6 +14,12 @@ BUFFERED = "- func: f(Tensor self, Tensor(a!) count) -> Tensor\n  dispatch: {CPU
     ("marked", "message"),
     [
         ("- stub: «s(int n)»", "a stub needs its kernels, under 'dispatch'"),
+        ("- stub: «s»(int n)\n  dispatch: {}", "a stub needs its kernels, under 'dispatch'"),
+        ("- stub: «s»(struct int)\n  dispatch: {CPU: k}", "'int' cannot be the tag of a struct"),
+        (
+            f"{STUB}- func: f(«int s_stub») -> Tensor\n  impl: i(s)",
+            "'s_stub' is the type of its stub",
+        ),
         (f"{STUB}  «meta»: m", "unknown field of a stub 'meta'"),
         ("- stub: s(«Tensr» x)\n  dispatch: {CPU: k}", "unknown type 'Tensr'"),
         (

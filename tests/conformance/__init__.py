@@ -13,9 +13,9 @@ several families use. The sparse family is in test_sparse.py. A case draws one c
 on. Draw bad ones too, now and then: the call must then fail on both sides. `case` in table.py lists
 the options.
 
-For each sample, the harness (trial.py) compares errors, dtypes, shapes, values, what results alias,
-and gradients; checks that nothing else was written; and does the same for the operator's in-place
-and out variants. The reference is always PyTorch on the CPU, whichever device is under test.
+For each sample, the harness (comparison.py) compares errors, dtypes, shapes, values, what results
+alias, and gradients; checks that nothing else was written; and does the same for the operator's in-
+place and out variants. The reference is always PyTorch on the CPU, whichever device is under test.
 
 Where we differ on purpose, say what we do instead. `c` has the call's arguments by name, with
 defaults filled in, and `c.operator` and `c.on` (the device under test):

@@ -10,8 +10,8 @@ import torch
 from . import aten
 from .calls import Call, flat, name_of
 from .compare import DisagreementError
+from .comparison import Comparison
 from .sampler import Sampler, constant
-from .trial import Trial
 
 
 def in_place_call(s, call, variant, schema, results):
@@ -67,13 +67,13 @@ class Run:
     def draw(self, dtype, index):
         case, label = self.case, f"{name_of(dtype)}:{index}"
         call = self.first_call(dtype, index)
-        first = Trial(self.lib, self.device, case, call)
+        first = Comparison(self.lib, self.device, case, call)
         if not self._passes(first, self._sampler(dtype, index, "gradients"), label):
             return  # its variants would most likely say the same again
         results = [each for each in flat(first.expected or []) if isinstance(each, torch.Tensor)]
         steps = tuple(each.dtype for each in results) if len(results) == 1 else ()
         for other, s in self.other_calls(dtype, index, call, results):
-            self._passes(Trial(self.lib, self.device, case, other, steps), s, label)
+            self._passes(Comparison(self.lib, self.device, case, other, steps), s, label)
 
     def first_call(self, dtype, index):
         operator, drawn = (
@@ -95,24 +95,24 @@ class Run:
         """Samples that PyTorch takes, each followed by its other variants."""
         for dtype, index in itertools.product(dtypes, range(count)):
             call = self.first_call(dtype, index)
-            trial = Trial(self.lib, self.device, self.case, call)
-            trial.check_results()
-            if trial.expected is not None:
+            comparison = Comparison(self.lib, self.device, self.case, call)
+            comparison.check_results()
+            if comparison.expected is not None:
                 yield call
-                results = [each for each in trial.expected if isinstance(each, torch.Tensor)]
+                results = [each for each in comparison.expected if isinstance(each, torch.Tensor)]
                 yield from (other for other, _ in self.other_calls(dtype, index, call, results))
 
     def _sampler(self, dtype, index, purpose):
         seed = f"{self.seed} {self.case.name} {name_of(dtype)}:{index} {purpose}"
         return Sampler(seed, self.case.operator, dtype, self.device)
 
-    def _passes(self, trial, s, label):
-        call = trial.call
+    def _passes(self, comparison, s, label):
+        call = comparison.call
         try:
-            trial.check_results()
-            if trial.expected is not None:
+            comparison.check_results()
+            if comparison.expected is not None:
                 self.compared[call.variant] += 1
-                self.compared.update(range(1, trial.check_gradients(s) + 1))
+                self.compared.update(range(1, comparison.check_gradients(s) + 1))
         except DisagreementError as error:
             message = f"--sample {label}  {call.text(self.most_shown)}\n    {error}"
             self.failures[call.variant, error.kind].append(message)

@@ -55,7 +55,10 @@ def test_every_operator_is_tested(lib, operators, callers):
     tested = {case.operator for case in CASES} | set(SPARSE_OPERATORS)
     tested |= {variant for name in tested for variant in aten.variants_in(lib, name)} | set(callers)
     untested = [name for name in operators if name not in tested]
-    assert not untested, f"these need a case: {' '.join(untested)}"
+    assert not untested, (
+        f"these need a case: {' '.join(untested)}. A case names the functional variant, and covers "
+        "the others. An internal operator may have tested_through instead."
+    )
 
 
 def test_operators_have_all_of_atens_variants(operators):

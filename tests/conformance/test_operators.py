@@ -8,10 +8,10 @@ import torch
 from . import aten, cases  # noqa: F401
 from .calls import Call
 from .compare import DisagreementError
+from .comparison import Comparison
 from .sampler import Sampler
 from .samples import Run
 from .table import CASES, DIFFERENCES, Case
-from .trial import Trial
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -60,10 +60,10 @@ def test_difference(lib, device, difference):
     case = next((each for each in CASES if each.operator == operator), Case(operator, None))
 
     def compare(differences):
-        trial = Trial(lib, device, case, call, differences=differences)
-        trial.check_results()
-        for seed in range(4 if trial.expected is not None else 0):
-            trial.check_gradients(Sampler(seed))
+        comparison = Comparison(lib, device, case, call, differences=differences)
+        comparison.check_results()
+        for seed in range(4 if comparison.expected is not None else 0):
+            comparison.check_gradients(Sampler(seed))
 
     compare([difference])
     if not difference.unsafe:

@@ -22,6 +22,14 @@ dp_status add_row(dp_tensor *self, const dp_tensor *row, double scale) {
     return dp_status_of(dp_add_ex_(self, row, dp_float(scale)));
 }
 
+dp_status bump_meta(DP_UNUSED const dp_tensor *self) {
+    return DP_OK;
+}
+
+dp_status bump(dp_tensor *self) {
+    return dp_status_of(dp_add_scalar_(self, dp_int(1)));
+}
+
 struct fill_job {
     dp_tensor *out;
     int value;
@@ -104,6 +112,16 @@ TEST(the_functional_variant_has_the_derivative_and_the_autocast_policy) {
     const dp_tensor *narrow = dp_to(T("[1, 2]"), (dp_options){.dtype = DP_BF16});
     DP_AUTOCAST(device.type, DP_BF16);
     assert_int_equal(dp_dtype_of(my_add_rows(narrow, DP_TENSORS(T("[5, 5]")))), DP_F32);
+}
+
+TEST(the_functional_variant_of_an_operator_without_a_gradient_has_none) {
+    const dp_tensor *bumped = my_bump(leaf("[1, 2]"));
+    assert_tensor(bumped, "[2, 3]");
+    assert_false(dp_requires_grad(bumped));
+}
+
+TEST(a_sparse_tensor_cannot_be_written) {
+    assert_fails(my_bump_(dp_to_sparse(T("[1, 2]"))), DP_ERROR_UNSUPPORTED, "self is sparse");
 }
 
 TEST(the_meta_function_refuses_before_any_write_and_alone_serves_the_meta_device) {

@@ -11,6 +11,13 @@
     self: grad
     rows: none
 
+- func: bump_(Tensor(a!) self) -> Tensor(a!)
+  meta: bump_meta
+  autogen: bump
+  dispatch:
+    CPU, CUDA, SparseCPU, SparseCUDA: bump
+  derivative: none
+
 - stub: repeat_fill(struct fill_job)
   dispatch:
     CPU, CUDA: repeat_fill

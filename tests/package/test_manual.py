@@ -57,7 +57,7 @@ def test_the_readmes_program_prints_what_its_comment_says(installed, tmp_path):
 
 def test_the_page_on_adding_operators_quotes_the_sources():
     page = CHECKOUT / "docs" / "adding-operators.md"
-    files = [CHECKOUT / "ops.yaml", *(CHECKOUT / "src").rglob("scan.c*")]
+    files = [CHECKOUT / "ops.yaml", *CHECKOUT.glob("src/*/scan.c*"), *CHECKOUT.glob("src/*/scan/*")]
     sources = "".join(file.read_text("utf-8") for file in files)
     blocks = [block for language in ("yaml", "c", "cuda") for block in blocks_in(page, language)]
     assert blocks

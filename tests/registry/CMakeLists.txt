@@ -25,7 +25,8 @@ if(DISPATCH_HAS_YAML)
     dispatch_add_test(load_ops EVERY_DEVICE)
     add_dependencies(test_load_ops boxed_kernels moody)
     target_compile_definitions(test_load_ops PRIVATE
-        PLUGINS="${CMAKE_CURRENT_BINARY_DIR}" BUILT_IN_OPS="${PROJECT_SOURCE_DIR}/ops.yaml")
+        PLUGINS="${CMAKE_CURRENT_BINARY_DIR}" BUILT_IN_OPS="${PROJECT_SOURCE_DIR}/ops.yaml"
+        RELEASED_OPS="${CMAKE_CURRENT_SOURCE_DIR}/ops-0.1.yaml")
 else()
     add_test(NAME load_ops.cpu COMMAND ${CMAKE_COMMAND} -E echo "Skipped: there is no libyaml")
     set_tests_properties(load_ops.cpu PROPERTIES LABELS cpu SKIP_REGULAR_EXPRESSION Skipped)

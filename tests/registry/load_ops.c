@@ -34,6 +34,36 @@ TEST(the_file_of_the_built_in_operators_agrees_with_them_and_changes_nothing) {
     assert_true(direct && direct->serial == 0);
 }
 
+/* See Note [Released entries]. The file names each built-in kernel of that release, too. */
+TEST(the_file_of_a_release_still_loads_and_changes_nothing) {
+    assert_ok(dp_load_ops(RELEASED_OPS));
+    const dp_op *op;
+    for (int i = 0; (op = dp_op_at(i)); i++) {
+        checking("%s", op->name);
+        assert_null(op->registrations);
+    }
+}
+
+TEST(an_entry_from_a_release_is_told_from_an_edit) {
+    assert_ok(load("- {func: tril, autogen: tril.out}\n"
+                   "- {func: aten::any, meta: truth_meta, autogen: any.all_out, derivative: none,\n"
+                   "   dispatch: {CPU: any_cpu, Meta: truth_meta}}\n"));
+    assert_fails(load("- {func: tril, autogen: tril.other}\n"), DP_ERROR_FILE,
+                 "not the one that aten::tril was compiled from");
+    assert_fails(load("- {func: _unreduce, dispatch: {CPU: clone_tensor}}\n"), DP_ERROR_FILE,
+                 "_unreduce");
+}
+
+#define NONZERO(kernel)                                                                            \
+    "- {func: nonzero, impl: [nonzero_impl(nonzero)], autogen: nonzero.out, derivative: none}\n"   \
+    "- stub: nonzero(struct dp_nonzero_job)\n"                                                     \
+    "  dispatch: {CUDA: nonzero_cuda, CPU: " kernel "}\n"
+
+TEST(an_edited_stub_needs_a_rebuild) {
+    assert_ok(load(NONZERO("nonzero_cpu")));
+    assert_fails(load(NONZERO("other_cpu")), DP_ERROR_FILE, "not the one that aten::nonzero was");
+}
+
 TEST(a_file_defines_operators_with_a_plugins_kernels) {
     assert_ok(load("- namespace: defined\n" PLUGIN "- func: doubled(Tensor self) -> Tensor\n"
                    "  doc: Twice as much.\n"

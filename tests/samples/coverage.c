@@ -65,20 +65,19 @@ static int layouts_needed(const dp_op *op) {
     return (has_sparse ? SPARSE : 0) | (has_dense || !has_sparse ? DENSE : 0);
 }
 
-/* Entries are grouped by family, so this is the file of the nearest entry that has a row. */
-static const char *file_for(const dp_op *op, const sample_table *table) {
-    if (op->devices == DP_ONE_DEVICE_BUT_SCALARS) return "pointwise.txt";
-    const char *file = "<family>.txt";
-    int own_line, line, least = INT32_MAX;
-    const char *yaml = dp_op_place(op, &own_line);
-    for (const op_sample *each = table->samples; each < table->samples + table->count; each++) {
-        if (each->line == 0 || strstr(each->arguments, ".sparse")) continue;
-        if (strcmp(dp_op_place(each->op, &line), yaml) != 0 || abs(line - own_line) >= least)
-            continue;
-        least = abs(line - own_line);
-        file = each->file;
-    }
-    return file;
+/* From the heading that the operator's entry stands under, such as "# == scan: running sums ==". */
+static dp_text family_of(const dp_op *op) {
+    dp_text family = {"<family>"};
+    int own_line;
+    FILE *entries = dp_op_place(op, &own_line) ? fopen(BUILT_IN_OPS, "r") : NULL;
+    assert_non_null(entries);
+    char *line = NULL;
+    size_t size = 0;
+    for (int number = 1; number < own_line && getline(&line, &size, entries) > 0; number++)
+        (void)sscanf(line, "# == %31[a-z]", family.text);
+    free(line);
+    fclose(entries);
+    return family;
 }
 
 /* A line for each operator that the table misses. It lasts until the next call. */
@@ -97,9 +96,8 @@ static const char *omissions_of(const sample_table *table) {
     for (int i = 0; (op = dp_op_at(i)); i++) {
         const int missing = layouts_needed(op) & ~layouts_seen[index_of(op)];
         if (!missing || strncmp(op->name, "aten::", 6) != 0) continue;
-        fprintf(lines, "%s has no %ssample; add a row to tests/support/samples/%s\n", op->name,
-                missing & DENSE ? "" : "sparse ",
-                missing & DENSE ? file_for(op, table) : "sparse.txt");
+        fprintf(lines, "%s has no %ssample; add a row to tests/support/samples/%s.txt\n", op->name,
+                missing & DENSE ? "" : "sparse ", missing & DENSE ? family_of(op).text : "sparse");
     }
     fclose(lines);
     return report;
@@ -109,6 +107,24 @@ TEST(every_built_in_operator_has_a_sample) {
     const char *omissions = omissions_of(all_samples());
     fputs(omissions, stderr);
     if (*omissions) fail_at(HERE, "docs/testing.md says how to write a row, in its family's file");
+}
+
+static bool names_kernel_on(const dp_op *op, dp_key key) {
+    for (int i = 0; i < op->kernel_count; i++)
+        if (op->kernels[i].key == key) return true;
+    return false;
+}
+
+/* The names are there in a build without CUDA too. */
+TEST(an_operator_with_a_cpu_kernel_has_a_cuda_kernel) {
+    const dp_op *op;
+    for (int i = 0; (op = dp_op_at(i)); i++) {
+        if (strncmp(op->name, "aten::", 6) != 0) continue;
+        checking("%s", op->name);
+        assert_true(names_kernel_on(op, DP_KEY_CPU) == names_kernel_on(op, DP_KEY_CUDA));
+        assert_true(names_kernel_on(op, DP_KEY_SPARSE_CPU) ==
+                    names_kernel_on(op, DP_KEY_SPARSE_CUDA));
+    }
 }
 
 static bool is_left_out(const op_sample *sample) {

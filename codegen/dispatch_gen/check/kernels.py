@@ -51,7 +51,10 @@ def _is_composite(entry: Entry) -> bool:
 def _check_meta(entry: Entry, where: Span) -> None:
     schema = entry.func
     if not gives_new_tensors(schema) and not schema.returns_its_target:
-        message = "'meta' needs an operator that gives new tensors, or that works in place"
+        message = (
+            "'meta' needs an operator that gives new tensors, or one that writes only its first "
+            "argument and returns it"
+        )
         raise InputError(where, message)
     for argument in schema.written:
         if argument.is_out or argument.type.kind not in ("Tensor", "Tensor?"):

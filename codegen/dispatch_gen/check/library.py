@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..diagnostics import FollowOnError, InputError, Report
-from ..model.operator import IMPLICIT, Functional, Kernel, Library, NoDerivative, Operator
+from ..model.operator import EXPLICIT, IMPLICIT, Functional, Kernel, Library, NoDerivative, Operator
 from ..model.spelling import KEYWORDS
 from ..model.variant import BUILTIN, Namespace
 from ..read.document import MOST_BYTES, decode
@@ -174,7 +174,8 @@ class _Builder:
         if not (clones := self._catalog.builtin_overloads("clone")):
             raise InputError(entry.func.span, "this needs aten::clone, which is not defined")
         body = Functional(clones[0].variant, declared.in_place)
-        return (Kernel(IMPLICIT, variant.label, is_structured=False, generated=body),)
+        key = EXPLICIT if entry.derivative == {} else IMPLICIT
+        return (Kernel(key, variant.label, is_structured=False, generated=body),)
 
     def _next_node(self, entry: Entry) -> str:
         name = derivatives.node_name(entry.func)

@@ -2,6 +2,7 @@
 
 from ..diagnostics import FollowOnError, InputError, Report, repeated, unknown
 from ..model.operator import BACKEND_KEYS, Impl, Kernel, Stub
+from ..model.spelling import KEYWORDS
 from ..model.variant import Namespace, Role, Variant
 from ..read.entries import Entry, Listing, StubEntry
 from .variants import find_unsupported
@@ -21,7 +22,6 @@ class Stubs:
                 self._stubs[schema.name] = _stub_of(item, namespace)
 
     def kernels_of(self, entry: Entry) -> tuple[Kernel, ...]:
-        """`tril_impl` gives tril_cpu, tril_cuda and so on."""
         places = {key: where for key, (where, _) in (entry.dispatch or {}).items()}
         kernels = []
         for function, word in entry.impl:
@@ -29,19 +29,26 @@ class Stubs:
                 if word.value in self._broken:
                     raise FollowOnError
                 raise unknown("stub", word, self._stubs)
+            for argument in entry.func.arguments:
+                if argument.name == stub.type_name:
+                    message = f"'{argument.name}' is the type of its stub; rename the argument"
+                    raise InputError(argument.span, message)
             for key, inner in stub.kernels.items():
                 if key in places:
                     raise repeated(f"{key} has a kernel already", word, places[key])
                 places[key] = word
-                backend = key.removeprefix("Sparse").lower()
-                name = f"{function.value.removesuffix('_impl')}_{backend}"
-                kernels.append(Kernel(key, name, bool(entry.meta), Impl(function, stub, inner)))
+                impl = Impl(function, stub, inner)
+                kernels.append(Kernel(key, impl.kernel_name(key), bool(entry.meta), impl))
         return tuple(kernels)
 
 
 def _stub_of(item: StubEntry, namespace: Namespace) -> Stub:
     for error in find_unsupported(item.schema):
         raise error
+    if not item.dispatch:
+        raise InputError(item.schema.span, "a stub needs its kernels, under 'dispatch'")
+    if item.struct in KEYWORDS:
+        raise InputError(item.schema.span, f"'{item.struct}' cannot be the tag of a struct")
     for argument in item.schema.arguments:
         if argument.default or argument.is_keyword:
             raise InputError(

@@ -68,7 +68,7 @@ def gives_new_tensors(schema: Schema) -> bool:
 
 def split_functional(entry: Entry) -> tuple[Entry, Entry | None]:
     """An in-place entry with `autogen` stands for two. The second is its functional variant's, and
-    takes over the out variants and the autocast policy."""
+    takes over the out variants, the autocast policy and a `derivative: none`."""
     schema = entry.func
     if not (entry.autogen and schema.is_in_place and schema.returns_its_target):
         return entry, None
@@ -79,18 +79,19 @@ def split_functional(entry: Entry) -> tuple[Entry, Entry | None]:
         arguments=(replace(schema.arguments[0], type=plain), *schema.arguments[1:]),
         results=(replace(schema.results[0], type=plain),),
     )
-    word = next((each for each in entry.autogen if each.value == functional.full_name), None)
-    if not word:
+    if functional.full_name not in (each.value for each in entry.autogen):
         message = f"autogen must name the functional variant, {functional.full_name}"
         raise InputError(entry.autogen[0], message)
     c_name = entry.c_name
     return replace(entry, autogen=(), autocast=None), Entry(
-        replace(functional, span=word),
+        functional,
         entry.doc,
         c_name.part(0, len(c_name.value.removesuffix("_"))) if c_name else None,
         entry.c_keep,
         entry.internal,
-        autogen=tuple(each for each in entry.autogen if each is not word),
+        autogen=tuple(each for each in entry.autogen if each.value != functional.full_name),
+        dispatch={},
+        derivative={} if entry.derivative == {} else None,
         autocast=entry.autocast,
     )
 

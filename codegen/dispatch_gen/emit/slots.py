@@ -82,8 +82,9 @@ def _generated(operator: Operator, variant: Variant) -> list[Slot]:
         ]
     if not (meta := operator.entry.meta):
         return []
-    is_in_place = operator.variant.schema.returns_its_target
-    name = f"{variant.stem.removesuffix('_')}_meta" if is_in_place else meta.value
+    name = meta.value
+    if operator.impls and operator.variant.schema.returns_its_target:
+        name = operator.impls[0].kernel_name("Meta")  # run-time YAML files hold such names
     return [Slot("Meta", name, "glue")]
 
 

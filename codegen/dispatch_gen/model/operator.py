@@ -44,6 +44,11 @@ class Impl:
     stub: Stub
     inner: Span
 
+    def kernel_name(self, key: str) -> str:
+        """`tril_impl` gives tril_cpu, tril_cuda and so on."""
+        backend = key.removeprefix("Sparse").lower()
+        return f"{self.function.value.removesuffix('_impl')}_{backend}"
+
 
 @dataclass(frozen=True)
 class Functional:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..diagnostics import InputError, Report, repeated, unknown
 from ..source import Source, Span
 from .document import Mapping, Node, Sequence, place_of, read_documents
 from .expression import Expression, parse_expression
-from .fingerprint import fingerprint
+from .fingerprint import MASK, fingerprint
 from .schema import Schema, parse_schema, parse_stub
 
 # Each key, as YAML and as C spell it.
@@ -93,6 +93,7 @@ class StubEntry:
     schema: Schema
     struct: str  # the tag of the one struct that it takes, or empty
     dispatch: dict[str, tuple[Span, Span]]
+    fingerprint: int
 
 
 @dataclass
@@ -113,6 +114,11 @@ def read_listing(source: Source, report: Report, aten: bool) -> Listing:
         elif not isinstance(document, Span) or document.value:
             message = "the file must be a list of entries, each starting with '- func:'"
             report.add(InputError(place_of(document), message))
+    stubs = {each.schema.name: each.fingerprint for each in listing.stubs}
+    for index, entry in enumerate(listing.entries):
+        if used := {word.value for _, word in entry.impl}:
+            total = entry.fingerprint + sum(stubs.get(name, 0) for name in used)
+            listing.entries[index] = replace(entry, fingerprint=total & MASK)
     return listing
 
 
@@ -160,7 +166,7 @@ def _impl(node: Node) -> tuple[tuple[Span, Span], ...]:
     pairs = []
     for word in _words(node):
         if not (match := re.fullmatch(r"([^()]+)\(([^()]+)\)", word.value)):
-            raise InputError(word, "expected a function and its stub, such as 'tril_impl(clear)'")
+            raise InputError(word, "expected a function and its stub, such as 'cumsum_impl(scan)'")
         pairs.append((_identifier(word.part(*match.span(1))), word.part(*match.span(2))))
     return tuple(pairs)
 
@@ -248,7 +254,7 @@ class _FieldReader:
             if "dispatch" not in item.pairs:
                 raise InputError(signature, "a stub needs its kernels, under 'dispatch'")
             kernels = self._dispatch(item.pairs["dispatch"][1])
-            listing.stubs.append(StubEntry(*parse_stub(signature), kernels))
+            listing.stubs.append(StubEntry(*parse_stub(signature), kernels, fingerprint(item)))
         except InputError:
             listing.unreadable.update(re.findall(r"^\w+", signature.value))
             raise

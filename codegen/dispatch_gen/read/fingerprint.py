@@ -16,12 +16,13 @@ COMPILED_FIELDS = (
 MASK = 2**64 - 1
 
 
-def fingerprint(entry: Mapping) -> int:
-    total = 0
-    for name, (_, value) in entry.pairs.items():
-        if name in COMPILED_FIELDS and isinstance(value, Mapping):
+def fingerprint(item: Mapping) -> int:
+    """Of an entry, or of a stub, whose fingerprint is then added to that of each entry using it."""
+    total, fields = 0, COMPILED_FIELDS if "func" in item.pairs else ("stub", "dispatch")
+    for name, (_, value) in item.pairs.items():
+        if name in fields and isinstance(value, Mapping):
             total += sum(_hash(name + key + _text(each)) for key, (_, each) in value.pairs.items())
-        elif name in COMPILED_FIELDS:
+        elif name in fields:
             total += _hash(name + _text(value))
     return total & MASK
 

@@ -107,6 +107,7 @@ static dp_status check_written(const dp_device_argument *arguments, int index, u
     const dp_device_argument *own = &arguments[index];
     if (own->value.tag != DP_TAG_TENSOR) return DP_OK;
     const dp_impl *impl = own->value.tensor->impl;
+    DP_TRY(dp_check_strided(own->name, impl));
     DP_TRY(dp_check_no_self_overlap(own->name, impl));
     for (int i = 0; i < index; i++) {
         const dp_value other = arguments[i].value;

@@ -27,7 +27,7 @@ dp_status dp_check_index_vector(const dp_tensor *index) {
 
 dp_status dp_check_indexable(const char *index_name, const dp_tensor *tensor, int dim) {
     if (dp_indexed_shape(tensor).ints[dim] > 0) return DP_OK;
-    return DP_FAIL(DP_ERROR_INDEX, "%s must be empty, since dimension %d of shape %s is",
+    return DP_FAIL(DP_ERROR_INDEX, "%s must be empty, since dimension %d of shape %s has size 0",
                    index_name, dim, DP_SHAPE(tensor));
 }
 

@@ -119,8 +119,8 @@ static dp_random_job integers_job(dp_dtype dtype, int64_t low, int64_t high) {
                            .max_value.i64 = (int64_t)max_value};
 }
 
-dp_status random_integers_meta(const dp_tensor *self, int64_t low, int64_t high,
-                               DP_UNUSED dp_generator *generator) {
+dp_status integers_meta(const dp_tensor *self, int64_t low, int64_t high,
+                        DP_UNUSED dp_generator *generator) {
     const dp_dtype dtype = self->impl->dtype;
     if (low >= high) return fail_on_range(low, high, "low", "must be less");
     if (!holds(dtype, low) || !holds(dtype, high - 1))
@@ -130,8 +130,8 @@ dp_status random_integers_meta(const dp_tensor *self, int64_t low, int64_t high,
     return fail_on_range(low, high, dp_dtype_name(dtype), "has no value in that range");
 }
 
-dp_status random_integers_impl(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
-                               random_fill_stub *kernel) {
+dp_status integers_impl(dp_tensor *self, int64_t low, int64_t high, dp_generator *generator,
+                        random_fill_stub *kernel) {
     dp_random_job job = integers_job(self->impl->dtype, low, high);
     return fill(self, &job, generator, kernel);
 }

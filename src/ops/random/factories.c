@@ -28,7 +28,7 @@ dp_tensor *randn_default(dp_ints size, dp_options options) {
 dp_tensor *randint_generator(int64_t low, int64_t high, dp_ints size, dp_generator *generator,
                              dp_options options) {
     if (!options.dtype) options.dtype = DP_I64;
-    return dp_random_integers_(dp_empty_ex(size, options, DP_ANY_FORMAT), low, high, generator);
+    return dp_integers_(dp_empty_ex(size, options, DP_ANY_FORMAT), low, high, generator);
 }
 
 dp_tensor *randint_default(int64_t low, int64_t high, dp_ints size, dp_options options) {

@@ -85,10 +85,10 @@ static dp_dtype any_all_dtype(const dp_tensor *self) {
     return self->impl->dtype == DP_U8 ? DP_U8 : DP_BOOL;
 }
 
-dp_status any_all_meta(dp_spec *out, const dp_tensor *self) {
+dp_status truth_meta(dp_spec *out, const dp_tensor *self) {
     return reduced_spec(out, self, DP_ABSENT, false, any_all_dtype(self));
 }
 
-dp_status any_all_dim_meta(dp_spec *out, const dp_tensor *self, int64_t dim, bool keepdim) {
+dp_status truth_dim_meta(dp_spec *out, const dp_tensor *self, int64_t dim, bool keepdim) {
     return reduced_spec(out, self, dp_int(dim), keepdim, any_all_dtype(self));
 }

@@ -111,7 +111,7 @@ def dtype_of(c):
     return getattr(c, "self", c).dtype
 
 
-tested_through("randint.low", "_random_integers_")
+tested_through("randint.low", "_integers_")
 tested_through(
     "native_dropout", "_bernoulli_mask_", "_apply_dropout_mask", "_apply_dropout_mask_grad_self"
 )

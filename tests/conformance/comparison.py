@@ -32,7 +32,7 @@ def steps_of(tensor):
     ]
 
 
-class Trial:
+class Comparison:
     """Its checks raise DisagreementError. `steps` has the dtype of the functional result."""
 
     def __init__(self, lib, device, case, call, steps=(), differences=DIFFERENCES):
