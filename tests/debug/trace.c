@@ -72,7 +72,7 @@ TEST(level_2_gives_the_path_that_a_kernel_took) {
     start(2);
     assert_ok(dp_neg(dense));
     assert_has(scratch_text(), "path of neg_", "vectorised (",
-               device.type == DP_CPU ? dp_isa_name(dp_cpu_isa()) : "16-byte");
+               device.type == DP_CPU ? dp_isa_name(dp_cpu_isa()) : "16 bytes");
     start(2);
     assert_ok(dp_neg(gapped));
     assert_has(scratch_text(), "path of neg_", "strided");

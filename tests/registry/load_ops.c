@@ -40,7 +40,10 @@ TEST(the_file_of_a_release_still_loads_and_changes_nothing) {
     const dp_op *op;
     for (int i = 0; (op = dp_op_at(i)); i++) {
         checking("%s", op->name);
-        assert_null(op->registrations);
+        for (dp_key key = DP_KEY_CPU; key <= DP_KEY_AUTOCAST; key++) {
+            const dp_kernel *kernel = dp_kernel_in_slot(op, key, NULL);
+            assert_true(!kernel || kernel->serial == 0);
+        }
     }
 }
 

@@ -139,9 +139,6 @@ static dp_status cublaslt_gemm(const dp_gemm *gemm, dp_cuda_blas blas) {
 }
 
 dp_status gemm_cuda(const dp_gemm *gemm) {
-    if (!dp_is_floating(gemm->dtype))
-        return DP_FAIL(DP_ERROR_DTYPE, "the matrices are %s; on CUDA they must be floating",
-                       dp_dtype_name(gemm->dtype));
     if (!gemm->bias) DP_TRY(dp_gemm_load_addend(gemm, copy_cuda));
     if (dp_cuda_suits_gemv(gemm)) return dp_cuda_gemv(gemm);
     if (dp_cuda_suits_small_gemm(gemm)) return dp_cuda_small_gemm(gemm);

@@ -103,6 +103,10 @@ static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tens
                           const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
                           gemm_stub *kernel) {
     const dp_impl *c = out->impl;
+    /* cuBLAS has no integer gemm. The call fails whatever its sizes, even if there is no work. */
+    if (c->device.type == DP_CUDA && !dp_is_floating(c->dtype))
+        return DP_FAIL(DP_ERROR_DTYPE, "the matrices are %s; on CUDA they must be floating",
+                       dp_dtype_name(c->dtype));
     if (c->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
     const int last = c->ndim - 1;
