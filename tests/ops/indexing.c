@@ -15,29 +15,29 @@ static dp_tensor *whole(dp_dtype dtype, dp_ints sizes, int64_t limit) {
 }
 
 /* Where element `i` of `index`, of three dimensions, points in a row-major tensor. */
-static int64_t offset_of(const dp_tensor *indexed, int dim, const dp_tensor *index, int64_t i,
+static int64_t offset_of(const dp_tensor *input, int dim, const dp_tensor *index, int64_t i,
                          double chosen) {
-    const int64_t *sizes = index->impl->sizes, *its = indexed->impl->sizes;
+    const int64_t *sizes = index->impl->sizes, *its = input->impl->sizes;
     int64_t at[] = {i / sizes[2] / sizes[1], i / sizes[2] % sizes[1], i % sizes[2]};
     at[dim] = (int64_t)chosen;
     return (at[0] * its[1] + at[1]) * its[2] + at[2];
 }
 
-static dp_tensor *expected_gather(const dp_tensor *indexed, int dim, const dp_tensor *index) {
-    const double *elements = values_of(indexed), *indices = values_of(index);
+static dp_tensor *expected_gather(const dp_tensor *input, int dim, const dp_tensor *index) {
+    const double *elements = values_of(input), *indices = values_of(index);
     double *values = new_values(dp_numel(index));
     for (int64_t i = 0; i < dp_numel(index); i++)
-        values[i] = elements[offset_of(indexed, dim, index, i, indices[i])];
-    return from_values(values, dp_dtype_of(indexed), dp_sizes(index));
+        values[i] = elements[offset_of(input, dim, index, i, indices[i])];
+    return from_values(values, dp_dtype_of(input), dp_sizes(index));
 }
 
-static dp_tensor *expected_sums(const dp_tensor *indexed, int dim, const dp_tensor *index,
+static dp_tensor *expected_sums(const dp_tensor *input, int dim, const dp_tensor *index,
                                 const dp_tensor *src, double alpha) {
     const double *values = values_of(src), *indices = values_of(index);
-    double *elements = values_of(indexed);
+    double *elements = values_of(input);
     for (int64_t i = 0; i < dp_numel(index); i++)
-        elements[offset_of(indexed, dim, index, i, indices[i])] += alpha * values[i];
-    return from_values(elements, dp_dtype_of(indexed), dp_sizes(indexed));
+        elements[offset_of(input, dim, index, i, indices[i])] += alpha * values[i];
+    return from_values(elements, dp_dtype_of(input), dp_sizes(input));
 }
 
 static void check_gather_and_scatter(dp_dtype dtype, arrangement how, dp_ints sizes, int dim,
@@ -48,25 +48,24 @@ static void check_gather_and_scatter(dp_dtype dtype, arrangement how, dp_ints si
     memcpy(taken, sizes.ints, sizeof taken);
     taken[dim] = line[dim] = count;
     const dp_ints shape = dp_int_list(taken, 3);
-    const dp_tensor *indexed = arranged(whole(dtype, sizes, 4), how);
+    const dp_tensor *input = arranged(whole(dtype, sizes, 4), how);
     const dp_tensor *src = arranged(whole(dtype, shape, 4), how);
 
     const dp_tensor *index = arranged(whole(DP_I64, shape, sizes.ints[dim]), how);
-    const dp_tensor *found = expected_gather(indexed, dim, index);
-    assert_same(dp_gather(indexed, dim, index), found);
-    assert_same(dp_scatter_add_(arranged(indexed, how), dim, index, src),
-                expected_sums(indexed, dim, index, src, 1));
-    const dp_tensor *put_back =
-        dp_scatter_(arranged(dp_zeros_like(indexed), how), dim, index, found);
+    const dp_tensor *found = expected_gather(input, dim, index);
+    assert_same(dp_gather(input, dim, index), found);
+    assert_same(dp_scatter_add_(arranged(input, how), dim, index, src),
+                expected_sums(input, dim, index, src, 1));
+    const dp_tensor *put_back = dp_scatter_(arranged(dp_zeros_like(input), how), dim, index, found);
     assert_same(expected_gather(put_back, dim, index), found);
 
     const dp_tensor *vector = arranged(whole(DP_I32, DP_INTS(count), sizes.ints[dim]), how);
     index = dp_expand(dp_reshape(vector, dp_int_list(line, 3)), shape);
-    found = expected_gather(indexed, dim, index);
-    assert_same(dp_index_select(indexed, dim, vector), found);
-    assert_same(dp_index_add_ex_(arranged(indexed, how), dim, vector, src, dp_int(2)),
-                expected_sums(indexed, dim, index, src, 2));
-    put_back = dp_scatter_(arranged(dp_zeros_like(indexed), how), dim, index, found);
+    found = expected_gather(input, dim, index);
+    assert_same(dp_index_select(input, dim, vector), found);
+    assert_same(dp_index_add_ex_(arranged(input, how), dim, vector, src, dp_int(2)),
+                expected_sums(input, dim, index, src, 2));
+    put_back = dp_scatter_(arranged(dp_zeros_like(input), how), dim, index, found);
     assert_same(expected_gather(put_back, dim, index), found);
 }
 

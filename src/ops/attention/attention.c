@@ -52,22 +52,22 @@ static dp_status check_mask(const dp_tensor *mask, dp_dtype dtype, bool is_causa
                           DP_DTYPE_BIT(DP_BOOL) | DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(dtype));
 }
 
-/* Plans `left @ right`. With `is_grouped`, neighbouring heads of `left` share one head of `right`.
- * Their rows are stacked, so that no head of `right` is repeated. */
-static dp_status plan_heads(dp_matmul_plan *plan, const dp_tensor *left, const dp_tensor *right,
+/* Plans `lhs @ rhs`. With `is_grouped`, neighbouring heads of `lhs` share one head of `rhs`.
+ * Their rows are stacked, so that no head of `rhs` is repeated. */
+static dp_status plan_heads(dp_matmul_plan *plan, const dp_tensor *lhs, const dp_tensor *rhs,
                             bool is_grouped, const char *const *names) {
-    DP_TRY(dp_status_of(left));
-    DP_TRY(dp_status_of(right));
-    if (!is_grouped || size_from_end(left, 3) == size_from_end(right, 3))
-        return dp_plan_matmul(plan, left, right, names, false);
+    DP_TRY(dp_status_of(lhs));
+    DP_TRY(dp_status_of(rhs));
+    if (!is_grouped || size_from_end(lhs, 3) == size_from_end(rhs, 3))
+        return dp_plan_matmul(plan, lhs, rhs, names, false);
 
-    const int64_t heads = size_from_end(left, 3), rows = size_from_end(left, 2);
-    const int64_t groups = size_from_end(right, 3);
-    dp_spec stacked = dp_spec_of(dp_shape_of(left->impl), left->impl->dtype);
+    const int64_t heads = size_from_end(lhs, 3), rows = size_from_end(lhs, 2);
+    const int64_t groups = size_from_end(rhs, 3);
+    dp_spec stacked = dp_spec_of(dp_shape_of(lhs->impl), lhs->impl->dtype);
     stacked.sizes[stacked.ndim - 3] = groups;
     stacked.sizes[stacked.ndim - 2] = heads / groups * rows;
-    DP_TRY(dp_status_of(left = dp_reshape(left, dp_sizes_in(&stacked))));
-    DP_TRY(dp_plan_matmul(plan, left, right, names, false));
+    DP_TRY(dp_status_of(lhs = dp_reshape(lhs, dp_sizes_in(&stacked))));
+    DP_TRY(dp_plan_matmul(plan, lhs, rhs, names, false));
     plan->result.sizes[plan->result.ndim - 3] = heads;
     plan->result.sizes[plan->result.ndim - 2] = rows;
     return DP_OK;

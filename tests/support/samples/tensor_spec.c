@@ -25,18 +25,32 @@ static double number_from(dp_dtype dtype, double uniform) {
     return dp_is_floating(dtype) ? 0.25 + uniform : 1 + (int)(7 * uniform);
 }
 
-static dp_tensor *elements_on_cpu(const tensor_spec *spec, int seed, int position) {
-    dp_tensor *wide = dp_new_tensor(spec->sizes, DP_F64, dp_cpu());
+static dp_tensor *first_elements(const tensor_spec *spec, int64_t count, int seed, int position) {
+    dp_tensor *wide = dp_new_tensor(DP_INTS(count), DP_F64, dp_cpu());
     if (!wide) return NULL;
     const bool is_sparse = spec->layout >= SPARSE;
     unsigned short state[] = {1, (unsigned short)(is_sparse ? 0 : seed), (unsigned short)position};
     double *values = dp_data(wide);
-    for (int64_t i = 0, count = dp_numel(wide); i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         if (spec->bound) values[i] = (double)index_at(spec, i, seed + position);
         else if (is_sparse && erand48(state) < 0.75) values[i] = 0;
         else values[i] = number_from(spec->dtype, erand48(state));
     }
     return dp_to(wide, (dp_options){.dtype = spec->dtype});
+}
+
+/* Random numbers repeat with a prime period, or making them would be most of the tests' time. */
+static dp_tensor *elements_on_cpu(const tensor_spec *spec, int seed, int position) {
+    enum { PERIOD = 4093 };
+    dp_tensor *all = dp_new_tensor(spec->sizes, spec->dtype, dp_cpu());
+    if (!all) return NULL;
+    const int64_t count = dp_numel(all), size = dp_element_size(spec->dtype);
+    const int64_t period = spec->bound ? count : dp_min_i64(count, PERIOD);
+    const dp_tensor *first = first_elements(spec, period, seed, position);
+    for (int64_t done = 0; first && done < count; done += period)
+        memcpy(all->impl->data + done * size, first->impl->data,
+               dp_min_i64(period, count - done) * size);
+    return first ? all : NULL;
 }
 
 static dp_tensor *with_each_entry_twice(const dp_tensor *sparse) {
