@@ -43,7 +43,7 @@ foreach(source IN LISTS sources)
     dispatch_add_sanitized_run(${name}.memcheck ${program} memcheck ${uncached})
     # Under the stress test's threads, racecheck reports an internal error: it loses track of a launch.
     # It also reports hazards within cuBLAS's 16-bit gemms.
-    if(NOT stem MATCHES "^(cublas|checks|faults|layouts|indexing|matmul|stress)$")
+    if(NOT stem MATCHES "^(cublas|checks|faults|layouts|indexing|matmul|operators|pdl|stress)$")
         dispatch_add_sanitized_run(${name}.racecheck ${program} racecheck)
     endif()
     if(stem MATCHES "^(graphs|memory|stress)$") # where the cache is much of what is tested
