@@ -5,4 +5,5 @@ dispatch_add_tests(NAMED ownership)
 dispatch_add_tests(WITH STATIC NAMED out_of_memory)
 target_link_options(test_tensor_out_of_memory PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign)
+set_tests_properties(tensor_out_of_memory.cpu PROPERTIES COST 100) # the longest, so it starts first
 dispatch_add_other_tests(EVERY_DEVICE)
