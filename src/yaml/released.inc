@@ -1,5 +1,6 @@
 /* The names and fingerprints of the entries in the ops.yaml of 0.1, which is kept in
- * tests/registry. Public operators with no compiled field are left out. Each release adds its rows. */
+ * tests/registry. Public operators with no compiled field are left out. Each release adds the rows
+ * of its own ops.yaml. */
 // clang-format off
 {"_as_strided_backward", 0x0},
 {"_attention_softmax", 0x8fc64b1e02f918bf},
