@@ -1569,6 +1569,23 @@
   autogen: linear.out
   autocast: lower
 
+- func: pack_weight(Tensor weight) -> Tensor
+  doc: >-
+    A copy of a weight of `linear`, in the layout that the CPU's matrix product reads fastest. It is
+    for `packed_linear`, and is the same on every processor.
+
+- func: packed_linear(Tensor input, Tensor packed, int out_features, Tensor? bias=None, str activation="none") -> Tensor
+  doc: >-
+    `linear` with a weight from `pack_weight`, followed by "relu", "gelu", "gelu_tanh", "silu" or
+    "none". On the CPU, without gradients, it is one kernel that copies no weights. Otherwise it is
+    slower than `linear`.
+  c_keep: bias
+  autocast: lower
+  dispatch:
+    CPU: packed_linear_cpu
+    AutogradCPU: packed_linear_unfused
+    CompositeImplicitAutograd: packed_linear_unfused
+
 # == softmax ==
 
 - stub: softmax(struct dp_softmax_job)

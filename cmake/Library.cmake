@@ -1,23 +1,16 @@
 # libdispatch::dispatch and libdispatch::dispatch_static, which share all but one of their objects.
 
 find_package(Threads REQUIRED)
-find_path(DISPATCH_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
-find_library(DISPATCH_CBLAS_LIBRARY NAMES openblas cblas)
-if(NOT DISPATCH_CBLAS_INCLUDE_DIR OR NOT DISPATCH_CBLAS_LIBRARY)
-    message(FATAL_ERROR "libdispatch needs a CBLAS: install OpenBLAS (Debian: libopenblas-dev), or "
-                        "set DISPATCH_CBLAS_INCLUDE_DIR and DISPATCH_CBLAS_LIBRARY.")
-endif()
-set(dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY} m pthread ${CMAKE_DL_LIBS})
+set(dispatch_dependencies m pthread ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-list(FILTER sources EXCLUDE REGEX "^src/(cuda/|yaml/|io/safetensors/|base/load_)")
+list(FILTER sources EXCLUDE REGEX "^src/(cuda/|yaml/|io/safetensors/|base/load_|cpu/matmul/cblas)")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
-target_include_directories(dispatch_objects SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
 # A host that builds this as a part of itself may have no build type.
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
-# These do the work of a BLAS and of libm, which fuse multiplications and additions too.
-set_source_files_properties(src/cpu/matmul/packed.c src/cpu/softmax/softmax.c PROPERTIES
+# This does the work of libm, which fuses multiplications and additions too.
+set_source_files_properties(src/cpu/softmax/softmax.c PROPERTIES
     COMPILE_OPTIONS -ffp-contract=fast)
 # Only the assembler names these functions, so link-time optimisation would take them for unused.
 set_source_files_properties(src/cpu/common/vector_math.c PROPERTIES COMPILE_OPTIONS -fno-lto)
@@ -27,6 +20,25 @@ find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
 if(DISPATCH_NVTX_INCLUDE_DIR)
     set_source_files_properties(src/profile/nvtx.c PROPERTIES
         COMPILE_DEFINITIONS DP_HAS_NVTX COMPILE_OPTIONS "-idirafter;${DISPATCH_NVTX_INCLUDE_DIR}")
+endif()
+
+if(DISPATCH_CBLAS)
+    find_library(DISPATCH_CBLAS_LIBRARY NAMES openblas mkl_rt cblas blas)
+    find_path(DISPATCH_CBLAS_INCLUDE_DIR NAMES cblas.h mkl_cblas.h PATH_SUFFIXES openblas blis mkl)
+    if(NOT DISPATCH_CBLAS_INCLUDE_DIR OR NOT DISPATCH_CBLAS_LIBRARY)
+        message(FATAL_ERROR "DISPATCH_CBLAS is ${DISPATCH_CBLAS}, but no CBLAS is found: install one, "
+                            "or set DISPATCH_CBLAS_INCLUDE_DIR and DISPATCH_CBLAS_LIBRARY.")
+    endif()
+    set(header cblas.h)
+    if(EXISTS ${DISPATCH_CBLAS_INCLUDE_DIR}/mkl_cblas.h)
+        set(header mkl_cblas.h)
+    endif()
+    get_filename_component(name ${DISPATCH_CBLAS_LIBRARY} NAME)
+    target_sources(dispatch_objects PRIVATE src/cpu/matmul/cblas.c)
+    set_source_files_properties(src/cpu/matmul/cblas.c src/cpu/matmul/mm.c PROPERTIES
+        COMPILE_DEFINITIONS "DP_CBLAS_HEADER=<${header}>;DP_CBLAS_NAME=\"${name}\""
+        COMPILE_OPTIONS "-isystem;${DISPATCH_CBLAS_INCLUDE_DIR}")
+    list(PREPEND dispatch_dependencies ${DISPATCH_CBLAS_LIBRARY})
 endif()
 
 # A folder of sources that needs a library, under the option DISPATCH_<name>. Without the library,

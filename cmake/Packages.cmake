@@ -32,12 +32,13 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 # A host needs none of these in order to run: the first are for dispatch-gen, the rest for a static link.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3 (>= 3.10), python3-yaml")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenblas-dev)
+set(suggested "")
 if(DISPATCH_HAS_YAML)
-    string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", libyaml-dev")
+    list(APPEND suggested libyaml-dev)
 endif()
 if(DISPATCH_HAS_JSON)
-    string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", libjansson-dev")
+    list(APPEND suggested libjansson-dev)
 endif()
+list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 
 include(CPack)

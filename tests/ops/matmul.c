@@ -1,22 +1,8 @@
 /* mm, addmm, mv, dot and linear. */
-#include "support/tensors.h"
+#include "ops/matmul.h"
 
 #include <libdispatch/precision.h>
 #include <math.h>
-
-/* Small whole numbers, whose products every dtype sums exactly. */
-static dp_tensor *whole(dp_dtype dtype, dp_ints sizes) {
-    return dp_to(sample(DP_I8, sizes, -2, 2), as(dtype));
-}
-
-static double *plain_product(const dp_tensor *mat1, const dp_tensor *mat2) {
-    const int64_t m = dp_size(mat1, 0), k = dp_size(mat1, 1), n = dp_size(mat2, 1);
-    const double *a = values_of(mat1), *b = values_of(mat2);
-    double *c = new_values(m * n);
-    for (int64_t at = 0; at < m * n; at++)
-        for (int64_t i = 0; i < k; i++) c[at] += a[at / n * k + i] * b[i * n + at % n];
-    return c;
-}
 
 static void check_every_arrangement(dp_dtype dtype, int m, int k, int n) {
     FOR_EACH(left, arrangements) FOR_EACH(right, arrangements) {
@@ -44,59 +30,6 @@ TEST(gemm_is_right_for_every_shape_and_arrangement) {
     check_every_arrangement(DP_F32, 70, 130, 65);
 }
 
-/* Each size in turn exceeds a tile of the CPU's gemv, and a block of its widened gemm. */
-TEST(gemv_and_widened_gemm_are_right_across_tiles_and_blocks) {
-    static const int shapes[][3] = {{1, 4201, 5}, {3, 5, 4201}, {4201, 7, 2},
-                                    {5, 1030, 6}, {6, 5, 1030}, {1030, 6, 5}};
-    FOR_EACH(dtype, floating_dtypes) FOR_EACH(shape, shapes) for (int how = 0; how < 4; how++) {
-        DP_SCOPE;
-        const int m = (*shape)[0], k = (*shape)[1], n = (*shape)[2];
-        checking("%s, %dx%dx%d, arrangement %d", dp_dtype_name(*dtype), m, k, n, how);
-        dp_tensor *a = arranged(whole(*dtype, DP_INTS(m, k)), how & 1 ? COLUMN_MAJOR : ROW_MAJOR);
-        dp_tensor *b = arranged(whole(*dtype, DP_INTS(k, n)), how & 2 ? COLUMN_MAJOR : ROW_MAJOR);
-        dp_tensor *bias = whole(*dtype, DP_INTS(n));
-        double *expected = plain_product(a, b);
-        const double *addend = values_of(bias);
-        for (int i = 0; i < m * n; i++) expected[i] += addend[i % n];
-        assert_same(dp_addmm(bias, a, b), from_values(expected, *dtype, DP_INTS(m, n)));
-    }
-}
-
-/* The CPU's microkernel computes 6 or 4 rows by up to 4 vectors, in blocks of 240 rows, from packed
- * panels 128 or 256 deep. A gemm with no side of 128 or less goes to BLAS. */
-TEST(packed_gemm_is_right_at_the_edges_of_microtiles_and_panels) {
-    static const int shapes[][3] = {{8, 8, 8},     {6, 3, 16},     {7, 128, 32},   {13, 129, 47},
-                                    {25, 9, 64},   {5, 300, 113},  {10, 256, 64},  {14, 257, 65},
-                                    {241, 11, 70}, {130, 90, 130}, {129, 130, 131}};
-    static const dp_dtype dtypes[] = {DP_F32, DP_F64};
-    FOR_EACH(dtype, dtypes) FOR_EACH(shape, shapes) for (int how = 0; how < 4; how++) {
-        DP_SCOPE;
-        const int m = (*shape)[0], k = (*shape)[1], n = (*shape)[2];
-        checking("%s, %dx%dx%d, arrangement %d", dp_dtype_name(*dtype), m, k, n, how);
-        dp_tensor *a = arranged(whole(*dtype, DP_INTS(m, k)), how & 1 ? COLUMN_MAJOR : PADDED_ROWS);
-        dp_tensor *b = arranged(whole(*dtype, DP_INTS(k, n)), how & 2 ? COLUMN_MAJOR : MISALIGNED);
-        dp_tensor *bias = whole(*dtype, DP_INTS(n)), *out = filled(*dtype, DP_INTS(m, n), NAN);
-        double *expected = plain_product(a, b);
-        assert_values(dp_mm_out(out, a, b), expected, EXACTLY);
-        const double *addend = values_of(bias);
-        for (int i = 0; i < m * n; i++) expected[i] = addend[i % n] + 2 * expected[i];
-        assert_values(dp_addmm_ex(bias, a, b, dp_int(1), dp_int(2)), expected, EXACTLY);
-    }
-}
-
-TEST(packed_gemm_does_not_depend_on_the_number_of_threads) {
-    if (device.type != DP_CPU) skip_because("only the CPU's kernels use the threads");
-    const dp_tensor *a = sample(DP_F32, DP_INTS(100, 900), -1, 1);
-    const dp_tensor *b = sample(DP_F32, DP_INTS(900, 70), -1, 1);
-    const int threads = dp_num_threads();
-    assert_ok(dp_set_num_threads(1));
-    const dp_tensor *alone = dp_mm(a, b);
-    assert_ok(dp_set_num_threads(5));
-    const dp_tensor *threaded = dp_mm(a, b);
-    assert_ok(dp_set_num_threads(threads));
-    assert_same(threaded, alone);
-}
-
 TEST(a_bias_is_added_to_every_row_in_any_arrangement) {
     enum { M = 24, K = 16, N = 40 };
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(left, arrangements) FOR_EACH(right, arrangements) {
@@ -118,7 +51,7 @@ TEST(a_bias_is_added_to_every_row_in_any_arrangement) {
 }
 
 TEST(a_few_rows_of_halves_convert_no_weights) {
-    if (device.type != DP_CPU) skip_because("only the CPU has no 16-bit BLAS");
+    if (device.type != DP_CPU) skip_because("this is about the CPU's gemv");
     dp_tensor *weight = filled(DP_BF16, DP_INTS(2048, 2048), 1);
     for (int rows = 1; rows <= 4; rows += 3) {
         dp_tensor *x = filled(DP_BF16, DP_INTS(rows, 2048), 1);

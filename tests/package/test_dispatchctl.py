@@ -108,7 +108,7 @@ def test_info_follows_the_environment(tool):
     info = json.loads(run(tool, "info", "--json", **variables))
     assert (info["instruction_set"], info["threads"]) == ("baseline", 5)
     assert info["devices"][0]["device"] == "cpu"
-    assert re.search(rf"^BLAS core +{info['blas_core']}$", run(tool, "info"), re.M)
+    assert re.search(rf"^BLAS +{info['blas']}$", run(tool, "info"), re.M)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,9 @@ TEST(an_operator_with_a_cpu_kernel_has_a_cuda_kernel) {
     for (int i = 0; (op = dp_op_at(i)); i++) {
         if (strncmp(op->name, "aten::", 6) != 0) continue;
         checking("%s", op->name);
-        assert_true(names_kernel_on(op, DP_KEY_CPU) == names_kernel_on(op, DP_KEY_CUDA));
+        /* A composite serves CUDA, and the CPU may have a faster kernel beside it. */
+        assert_true(names_kernel_on(op, DP_KEY_CPU) == names_kernel_on(op, DP_KEY_CUDA) ||
+                    names_kernel_on(op, DP_KEY_COMPOSITE_IMPLICIT_AUTOGRAD));
         assert_true(names_kernel_on(op, DP_KEY_SPARSE_CPU) ==
                     names_kernel_on(op, DP_KEY_SPARSE_CUDA));
     }

@@ -45,7 +45,6 @@ dp_status describe_machine(request asked) {
     put_count(asked, "operators", operator_count);
     put_fact(asked, "instruction_set", "instruction set", dp_isa_name(dp_cpu_isa()));
     put_fact(asked, "blas", "BLAS", dp_blas_name());
-    put_fact(asked, "blas_core", "BLAS core", dp_blas_core());
     put_count(asked, "threads", dp_num_threads());
     put_fact(asked, "cuda", "CUDA", dp_device_count(DP_CUDA) ? "available" : dp_error_message());
     if (asked.wants_json) json_open("devices", '[');

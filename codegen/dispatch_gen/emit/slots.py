@@ -15,6 +15,7 @@ from ..model.operator import (
 from ..model.variant import Role, Variant
 from ..read.entries import POLICY_DEVICES
 from . import bodies
+from .loops import static
 from .pointwise import cuda_symbol
 
 
@@ -70,13 +71,21 @@ def is_direct(operator: Operator, variant: Variant) -> bool:
     return variant.role is Role.DECLARED or bool(can_write)
 
 
+def _fusable_loops(operator: Operator, variant: Variant) -> str:
+    """What dp_loops_of reads."""
+    if variant is not operator.variant or len(operator.pointwise[0].tensors) != 1:
+        return ""
+    loops = ", ".join(f"&{static(variant, case, 'loops')}" for case in operator.pointwise)
+    return f"(const dp_loops *[]){{{loops}}}"
+
+
 def _generated(operator: Operator, variant: Variant) -> list[Slot]:
     label = operator.variant.label
     if not is_direct(operator, variant):
         return [Slot(EXPLICIT, variant.label, "deliver")]
     if operator.pointwise:
         return [
-            Slot("CPU", f"{label}_cpu", "cpu"),
+            Slot("CPU", f"{label}_cpu", "cpu", user=_fusable_loops(operator, variant)),
             Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.variant), needs_cuda=True),
             Slot("Meta", f"{label}_meta", "glue"),
         ]

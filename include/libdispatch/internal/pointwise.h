@@ -107,6 +107,14 @@ typedef struct dp_loops {
     bool gives_bool;
 } dp_loops;
 
+/* The loops of a functional pointwise operator of one tensor, for a kernel that fuses it. They are
+ * the `user` data of its CPU kernel, with an item for each `case_index`. */
+static inline const dp_loops *dp_loops_of(const dp_op *op, int case_index) {
+    const dp_kernel *kernel = op->kernels;
+    while (kernel->key != DP_KEY_CPU) kernel++;
+    return ((const dp_loops *const *)kernel->user)[case_index];
+}
+
 /* The CPU's dp_pointwise_kernel. An operand that is strided or of another dtype is buffered. */
 DP_API dp_status dp_cpu_pointwise(const dp_pointwise_call *call);
 

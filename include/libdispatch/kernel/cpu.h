@@ -27,8 +27,8 @@ static inline dp_isa dp_cpu_isa(void) {
  */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parenthesised lists
 #ifdef __x86_64__
-#define DP_TARGET_AVX2 __attribute__((target("avx2,fma")))
-#define DP_TARGET_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")))
+#define DP_TARGET_AVX2 __attribute__((target("avx2,fma,f16c")))
+#define DP_TARGET_AVX512 __attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl")))
 #endif
 /* A build that vectorises no loop uses the baseline for every instruction set, and so compiles in a
  * third of the time. */

@@ -15,10 +15,8 @@ DP_API const char *dp_op_place(const dp_op *op, int *line);
  * `boxed` is a fallthrough. A registered kernel lasts until dp_unregister. */
 DP_API const dp_kernel *dp_kernel_in_slot(const dp_op *op, dp_key key, const dp_kernel *above);
 
-/* The CBLAS that the library runs with, and the processor that it chose its kernels for. Both are
- * "unknown" unless the CBLAS is OpenBLAS. */
+/* The file name of the CBLAS that the library was built with, or "none". */
 DP_API const char *dp_blas_name(void);
-DP_API const char *dp_blas_core(void);
 
 DP_END_C
 

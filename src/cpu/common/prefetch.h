@@ -17,6 +17,12 @@ DP_INLINE void dp_prefetch_line(const void *data, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset));
 }
 
+/* The same, for a line that is not needed soon, and is not to evict one from the L1 cache. */
+DP_INLINE void dp_prefetch_line_to_l2(const void *data, int64_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
+    __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset), 0, 2);
+}
+
 DP_INLINE void dp_prefetch(const void *data, int64_t offset, int64_t bytes) {
     for (int64_t done = 0; done < bytes; done += DP_CACHE_LINE)
         dp_prefetch_line(data, offset + done);

@@ -34,9 +34,10 @@ typedef struct parallel_job {
 } parallel_job;
 
 typedef struct worker {
-    sem_t wakeup;
+    _Alignas(DP_ALIGNMENT) sem_t wakeup; /* workers spin, so each has a cache line of its own */
     int number;
-    _Alignas(DP_ALIGNMENT) char workspace[DP_WORKSPACE_BYTES];
+    void *workspace;
+    size_t workspace_bytes;
 } worker;
 
 typedef struct thread_pool {
@@ -52,7 +53,7 @@ typedef struct thread_pool {
 
 static thread_pool pool = IDLE_POOL;
 static worker *workers[MAX_THREADS]; /* a forked child uses these again, for new threads */
-static int count_from_host, count_in_environment, count_for_openmp;
+static int count_from_host, count_in_environment;
 
 static void cpu_relax(void) {
 #ifdef __x86_64__
@@ -102,10 +103,12 @@ static void reset_after_fork(void) {
 }
 
 static bool start_worker(int number) {
-    if (!workers[number]) workers[number] = aligned_alloc(DP_ALIGNMENT, sizeof(worker));
     worker *added = workers[number];
-    if (!added) return false;
-    added->number = number;
+    if (!added) {
+        if (!(added = aligned_alloc(DP_ALIGNMENT, sizeof *added))) return false;
+        *added = (worker){.number = number};
+        __atomic_store_n(&workers[number], added, __ATOMIC_RELEASE);
+    }
     sem_init(&added->wakeup, 0, 0);
     pthread_t thread;
     if (pthread_create(&thread, NULL, worker_main, added) != 0) return false;
@@ -125,6 +128,26 @@ static void start_workers(int wanted) {
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     while (pool.worker_count < wanted && start_worker(pool.worker_count)) pool.worker_count++;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+/* Another thread may fork at any point in this function, and the child keeps the worker. */
+static bool grow_workspace(worker *idle, size_t bytes) {
+    if (idle->workspace_bytes >= bytes) return true;
+    void *old = idle->workspace, *grown;
+    if (posix_memalign(&grown, DP_ALIGNMENT, bytes) != 0) return false;
+    idle->workspace = grown;
+    __atomic_store_n(&idle->workspace_bytes, bytes, __ATOMIC_RELEASE);
+    free(old);
+    return true;
+}
+
+/* Returns how many of the first `wanted` workers are running, with a workspace of `bytes`. */
+static int prepare_workers(int wanted, size_t bytes) {
+    if (pool.worker_count < wanted) start_workers(wanted);
+    int ready = 0;
+    while (ready < wanted && ready < pool.worker_count && grow_workspace(workers[ready], bytes))
+        ready++;
+    return ready;
 }
 
 static void publish_job(parallel_job *job) {
@@ -147,18 +170,17 @@ static void finish_job(parallel_job *job) {
 
 /* Returns false, with nothing done, if the calling thread must do all the work itself. */
 static bool try_run_in_parallel(int64_t count, int64_t grain, dp_workspace_task *task,
-                                void *context, void *workspace) {
+                                void *context, void *workspace, size_t bytes) {
     const int threads =
         (int)dp_min_i64(dp_num_threads(), dp_divide_up(count, dp_max_i64(grain, 1)));
     if (threads == 1 || __atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) return false;
     dp_note_path("threaded");
-    if (pool.worker_count < threads - 1) start_workers(threads - 1);
     __attribute__((cleanup(finish_job)))
     parallel_job job = {.task = task,
                         .context = context,
                         .count = count,
                         .chunk_size = dp_divide_up(count, (int64_t)threads * CHUNKS_PER_THREAD),
-                        .worker_count = (int)dp_min_i64(threads - 1, pool.worker_count)};
+                        .worker_count = prepare_workers(threads - 1, bytes)};
     fegetmode(&job.mode);
     publish_job(&job);
     for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->wakeup);
@@ -179,18 +201,18 @@ static void run_plain_task(int64_t begin, int64_t end, void *context, DP_UNUSED 
 void dp_parallel_for(int64_t count, int64_t grain, dp_range_task *task, void *context) {
     if (count <= 0) return;
     if (count <= grain ||
-        !try_run_in_parallel(count, grain, run_plain_task, &(plain_task){task, context}, NULL))
+        !try_run_in_parallel(count, grain, run_plain_task, &(plain_task){task, context}, NULL, 0))
         task(0, count, context);
 }
 
-dp_status dp_parallel_for_with_workspace(int64_t count, int64_t grain, dp_workspace_task *task,
-                                         void *context) {
+dp_status dp_parallel_for_with_workspace(int64_t count, int64_t grain, size_t bytes,
+                                         dp_workspace_task *task, void *context) {
     if (count <= 0) return DP_OK;
-    void *workspace = dp_alloc(DP_WORKSPACE_BYTES);
+    void *workspace = dp_alloc(bytes);
     DP_TRY(dp_status_of(workspace));
-    if (count <= grain || !try_run_in_parallel(count, grain, task, context, workspace))
+    if (count <= grain || !try_run_in_parallel(count, grain, task, context, workspace, bytes))
         task(0, count, context, workspace);
-    dp_free(workspace, DP_WORKSPACE_BYTES);
+    dp_free(workspace, bytes);
     return DP_OK;
 }
 
@@ -203,21 +225,17 @@ static int count_in(const char *variable) {
 
 static void prepare(void) {
     count_in_environment = count_in("DISPATCH_NUM_THREADS");
-    count_for_openmp = count_in("OMP_NUM_THREADS");
+    if (!count_in_environment) count_in_environment = count_in("OMP_NUM_THREADS");
     pthread_atfork(NULL, NULL, reset_after_fork);
 }
 
-int dp_chosen_thread_count(void) {
+int dp_num_threads(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
     const int count = __atomic_load_n(&count_from_host, __ATOMIC_RELAXED);
-    return count ? count : count_in_environment;
-}
-
-int dp_num_threads(void) {
-    const int chosen = dp_chosen_thread_count();
-    if (chosen) return chosen;
-    return count_for_openmp ? count_for_openmp : (int)dp_min_i64(dp_processor_count(), MAX_THREADS);
+    if (count) return count;
+    if (count_in_environment) return count_in_environment;
+    return (int)dp_min_i64(dp_processor_count(), MAX_THREADS);
 }
 
 dp_status dp_set_num_threads(int count) {

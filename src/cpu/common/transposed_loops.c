@@ -18,7 +18,6 @@ enum {
 };
 
 enum { BUFFER_PITCH = BUFFER_LINES * DP_CACHE_LINE };
-_Static_assert(DP_WORKSPACE_BYTES >= TILE_ROWS * BUFFER_PITCH, "the buffer is a workspace");
 
 typedef struct transpose_plan {
     dp_iter iter;      /* its transposed inputs are adjacent along its second dimension */
@@ -114,8 +113,8 @@ static dp_status run_transposed(const dp_iter *iter, int dim, dp_run_task *task,
     plan.row_tiles = dp_divide_up(rows, TILE_ROWS);
     const int64_t tiles = iter->numel / (columns * rows) * plan.column_tiles * plan.row_tiles;
     dp_note_path("tiled");
-    return dp_parallel_for_with_workspace(tiles, DP_GRAIN / (iter->numel / tiles), visit_tiles,
-                                          &plan);
+    return dp_parallel_for_with_workspace(tiles, DP_GRAIN / (iter->numel / tiles),
+                                          (size_t)TILE_ROWS * BUFFER_PITCH, visit_tiles, &plan);
 }
 
 dp_status dp_cpu_for_each_run_transposing(const dp_iter *iter, dp_run_task *task,

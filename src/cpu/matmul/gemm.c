@@ -1,33 +1,124 @@
-/* gemm on the CPU: the choice among gemv, the packed kernel and the BLAS. */
+/* Runs a product: chooses between gemv and the packed gemm, and divides the latter among threads.
+ */
 #include "cpu/matmul/gemm.h"
 
-#include "ops_kernels.h"
+#include "cpu/common/prefetch.h"
+#include "cpu/common/thread_pool.h"
+#include "cpu/matmul/gemv.h"
+#include "cpu/matmul/packed.h"
+#include <libdispatch/device.h>
 
 enum {
-    TINY_SIDE = 16,
-    SHORT_SIDE = 128, /* above this size, a BLAS gains from packing both operands */
-    /* OpenBLAS runs a gemm of this many multiply-adds on one thread, even in a batch. */
-    SMALL_GEMM = 64 * 64 * 64,
+    GRAIN = 32 * DP_GRAIN, /* the multiply-adds that are worth a thread */
+    STACK_BYTES = 8192,    /* a workspace this small is on the stack */
+    /* What it costs a tile to fetch its operands: b as if the tile had this many more rows, and a
+     * as if it had this many more columns. */
+    B_COST = 16,
+    A_COST = 8,
 };
 
-/* With few rows or columns in one operand, each element of the other operand is used only a few
- * times, and packing that operand would take as long as the gemm. */
-DP_INLINE bool suits_gemv(const dp_gemm *gemm) {
-    return dp_min_i64(gemm->m, gemm->n) <= DP_GEMV_MAX_ROWS;
+/* The tiles of each matrix of the batch. */
+typedef struct tiling {
+    const dp_gemm_plan *plan;
+    int64_t rows, columns; /* of a tile */
+    int64_t down, across;
+} tiling;
+
+static tiling tiling_of(const dp_gemm_plan *plan, int64_t down, int64_t across) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const int64_t unit = dp_max_i64(plan->kernels->nr, dp_panel_width(plan->compute));
+    const int64_t rows = dp_divide_up(gemm->m, down * DP_GEMM_MR) * DP_GEMM_MR;
+    const int64_t columns = dp_divide_up(gemm->n, across * unit) * unit;
+    return (tiling){plan, rows, columns, dp_divide_up(gemm->m, rows),
+                    dp_divide_up(gemm->n, columns)};
 }
 
-DP_INLINE bool suits_packed_gemm(const dp_gemm *gemm) {
-    if (gemm->dtype != DP_F32 && gemm->dtype != DP_F64) return false;
-    if (suits_gemv(gemm)) return dp_max_i64(dp_max_i64(gemm->m, gemm->n), gemm->k) <= TINY_SIDE;
-    return dp_min_i64(dp_min_i64(gemm->m, gemm->n), gemm->k) <= SHORT_SIDE;
+/* Threads take tiles in rounds. Some thread is always slower than the others, and that costs a part
+ * of a round. */
+static int64_t estimated_time(tiling tiles, int64_t threads) {
+    const int64_t rounds =
+        dp_divide_up(tiles.plan->gemm->batch * tiles.down * tiles.across, threads);
+    return (4 * rounds + 1) * (tiles.rows + B_COST) * (tiles.columns + A_COST);
 }
 
-dp_status gemm_cpu(const dp_gemm *gemm) {
-    if (gemm->bias && suits_packed_gemm(gemm)) return dp_gemm_packed(gemm, gemm->bias);
-    DP_TRY(dp_gemm_load_addend(gemm, copy_cpu));
-    if (!dp_is_floating(gemm->dtype)) return dp_gemm_with_blas(gemm);
-    if (suits_packed_gemm(gemm)) return dp_gemm_packed(gemm, NULL);
-    if (suits_gemv(gemm)) return dp_cpu_gemv(gemm);
-    if (gemm->m * gemm->n <= SMALL_GEMM / gemm->k) return dp_gemm_small_half(gemm);
-    return dp_gemm_with_blas(gemm);
+/* A tile is at most a block wide. For each number of tiles down, this tries the fewest across that
+ * fill the last round. */
+static tiling best_tiling(const dp_gemm_plan *plan, int64_t threads) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const int64_t least_across = dp_divide_up(gemm->n, plan->columns);
+    tiling best = tiling_of(plan, 1, least_across);
+    const int64_t most_down = dp_min_i64(2 * threads, dp_divide_up(gemm->m, DP_GEMM_MR));
+    for (int64_t down = 1; down <= most_down; down++) {
+        const int64_t bands = gemm->batch * down;
+        const int64_t rounds = dp_divide_up(bands * least_across, threads);
+        const tiling tiles = tiling_of(plan, down, rounds * threads / bands);
+        if (estimated_time(tiles, threads) < estimated_time(best, threads)) best = tiles;
+    }
+    return best;
+}
+
+static void compute_tiles(int64_t begin, int64_t end, void *context, void *workspace) {
+    const tiling *tiles = context;
+    const dp_cpu_gemm *gemm = tiles->plan->gemm;
+    for (int64_t number = begin; number < end; number++) {
+        const int64_t band = number / tiles->across;
+        dp_tile tile = {band / tiles->down, band % tiles->down * tiles->rows,
+                        number % tiles->across * tiles->columns, 0, 0};
+        tile.rows = dp_min_i64(gemm->m - tile.row, tiles->rows);
+        tile.columns = dp_min_i64(gemm->n - tile.column, tiles->columns);
+        dp_compute_planned_tile(tiles->plan, tile, workspace);
+    }
+}
+
+static __attribute__((noinline)) void compute_on_stack(const dp_gemm_plan *plan) {
+    _Alignas(DP_CACHE_LINE) char workspace[STACK_BYTES];
+    const dp_cpu_gemm *gemm = plan->gemm;
+    for (int64_t index = 0; index < gemm->batch; index++)
+        dp_compute_planned_tile(plan, (dp_tile){index, 0, 0, gemm->m, gemm->n}, workspace);
+}
+
+static dp_status run_packed(const dp_cpu_gemm *gemm) {
+    dp_gemm_plan plan;
+    dp_plan_gemm(&plan, gemm);
+    const size_t bytes = dp_planned_bytes(&plan);
+    const double shares = (double)(gemm->batch * gemm->m * gemm->n) * (double)gemm->k / GRAIN;
+    if (shares <= 1 && bytes <= STACK_BYTES) {
+        compute_on_stack(&plan);
+        return DP_OK;
+    }
+    const int most = shares <= 1 ? 1 : dp_num_threads();
+    const int threads = shares + 1 < most ? (int)shares + 1 : most;
+    tiling tiles =
+        threads == 1 ? (tiling){&plan, gemm->m, gemm->n, 1, 1} : best_tiling(&plan, threads);
+    const int64_t count = gemm->batch * tiles.down * tiles.across;
+    return dp_parallel_for_with_workspace(count, dp_max_i64(count / threads, 1), bytes,
+                                          compute_tiles, &tiles);
+}
+
+/* A few rows by a column-major b, as in `linear`, are faster as the transposed product. It reads b
+ * in place, and transposes only a and c, which are far smaller. */
+static bool is_better_transposed(const dp_cpu_gemm *gemm) {
+    const bool is_column_major = gemm->b.row_stride == dp_element_size(gemm->b.dtype);
+    return is_column_major &&
+           3 * (double)gemm->m * (double)(gemm->n + gemm->k) < (double)gemm->n * (double)gemm->k;
+}
+
+/* Restates the product as c^T = b^T @ a^T. */
+static dp_status run_transposed(dp_status (*run)(const dp_cpu_gemm *), const dp_cpu_gemm *gemm) {
+    dp_cpu_gemm transposed = *gemm;
+    transposed.a = dp_transposed(gemm->b);
+    transposed.b = dp_transposed(gemm->a);
+    transposed.c = dp_transposed(gemm->c);
+    transposed.addend = dp_transposed(gemm->addend);
+    transposed.m = gemm->n;
+    transposed.n = gemm->m;
+    return run(&transposed);
+}
+
+dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm) {
+    if (gemm->panel_stride || gemm->gather_a || gemm->gather_b) return run_packed(gemm);
+    if (dp_suits_gemv(gemm))
+        return gemm->m <= DP_GEMV_MAX_ROWS ? dp_cpu_run_gemv(gemm)
+                                           : run_transposed(dp_cpu_run_gemv, gemm);
+    return is_better_transposed(gemm) ? run_transposed(run_packed, gemm) : run_packed(gemm);
 }

@@ -1,74 +1,49 @@
-/* The CPU's gemm and gemv kernels. */
+/* The CPU's matrix product, for the kernels of mm and of whatever else is built on it.
+ *
+ * Note [Reproducible products]
+ * Threads divide only the rows and the columns of c, and never the depth. The order of an element's
+ * sum follows from the sizes, the strides and the instruction set, and not from the tile that the
+ * element is in. So no result depends on the number of threads. */
 #ifndef DP_CPU_MATMUL_GEMM_H
 #define DP_CPU_MATMUL_GEMM_H
 
-#include "cpu/common/thread_pool.h"
-#include "ops/matmul/gemm.h"
-#include <libdispatch/kernel/cpu.h>
+#include "cpu/matmul/matrix.h"
+#include "ops/matmul/packed_weight.h"
+#include <libdispatch/internal/pointwise.h>
 
-/* The most rows that dp_cpu_gemv computes in one pass over the other operand. */
-enum { DP_GEMV_MAX_ROWS = 4 };
+/* Supplies an operand that is not in memory as a matrix, as convolution's im2col does. It writes
+ * the operand's `tile` to `to`, which is row-major and in the compute type. Several threads may
+ * call it at once. */
+typedef void dp_gemm_gather(const void *context, dp_tile tile, dp_matrix to);
 
-/* gemv, generalised to a few vectors: for floating dtypes, where m or n is at most
- * DP_GEMV_MAX_ROWS. */
-dp_status dp_cpu_gemv(const dp_gemm *gemm);
+/* c = activation(alpha * a @ b + beta * addend), `batch` times, where a is m x k and b is k x n. No
+ * size is 0. The matrices have any strides, and any dtypes that share a compute type. Each element
+ * of c is computed in that type, and rounded once. The addend may be c itself; nothing else may
+ * overlap c. */
+typedef struct dp_cpu_gemm {
+    int64_t batch, m, n, k;
+    dp_matrix a, b, c;
+    dp_matrix addend; /* its data is NULL if there is none */
+    dp_scalar alpha, beta;
+    /* If this is not 0, b is packed: `b` describes the first panel, and the next starts this many
+     * bytes later. See Note [Panels]. */
+    int64_t panel_stride;
+    /* Either of these, unless it is NULL, stands in for its matrix. */
+    dp_gemm_gather *gather_a, *gather_b;
+    const void *context;
+    /* The loop of a pointwise operator of one tensor, for the compute type; or NULL. */
+    dp_loop *activation;
+    const dp_uniforms *uniforms;
+} dp_cpu_gemm;
 
-/* gemm by packed panels and a microkernel, for float32 and float64. Unless `bias` is NULL, its n
- * elements are added to each row instead of beta * c. */
-dp_status dp_gemm_packed(const dp_gemm *gemm, const void *bias);
+/* Computes the whole product, on the pool's threads if it is large. */
+dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm);
 
-/* As dp_gemm_packed with no bias, for use inside a task. It runs on the task's thread, in the
- * task's workspace. */
-void dp_gemm_packed_serial(void *workspace, const dp_gemm *gemm);
+/* Computes one tile of c on the calling thread, as a task of another parallel loop may. The tile of
+ * a packed b starts at a panel. */
+void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_tile tile, void *workspace);
 
-/* gemm for 16-bit floats, where the matrices are small enough to stay in the cache. */
-dp_status dp_gemm_small_half(const dp_gemm *gemm);
-
-/* gemm by CBLAS for floats and by a plain loop for integers, one matrix of a batch at a time. */
-dp_status dp_gemm_with_blas(const dp_gemm *gemm);
-
-/* Part of a batch of matrices, from its first element on. Strides are in bytes. */
-typedef struct dp_submatrix {
-    char *data;
-    dp_dtype dtype;
-    int64_t batch_stride, row_stride, column_stride;
-} dp_submatrix;
-
-static inline dp_submatrix dp_submatrix_of(dp_gemm_operand matrix, dp_dtype dtype) {
-    const int64_t size = dp_element_size(dtype), leading = matrix.leading * size;
-    return (dp_submatrix){matrix.data, dtype, matrix.batch_stride * size,
-                          matrix.transposed ? size : leading, matrix.transposed ? leading : size};
-}
-
-static inline dp_submatrix dp_dense_block(void *data, dp_dtype dtype, int64_t columns) {
-    return dp_submatrix_of((dp_gemm_operand){data, columns, 0, false}, dtype);
-}
-
-static inline dp_submatrix dp_block_at(dp_submatrix block, int64_t index, int64_t row,
-                                       int64_t column) {
-    block.data +=
-        index * block.batch_stride + row * block.row_stride + column * block.column_stride;
-    return block;
-}
-
-static inline dp_submatrix dp_transposed_block(dp_submatrix block) {
-    return (dp_submatrix){block.data, block.dtype, block.batch_stride, block.column_stride,
-                          block.row_stride};
-}
-
-/* Copies and converts a block, which has at least one row. */
-static inline void dp_convert_block(dp_submatrix to, dp_submatrix from, int64_t rows,
-                                    int64_t columns) {
-    dp_span target = {to.data, to.column_stride, to.dtype};
-    dp_span source = {from.data, from.column_stride, from.dtype};
-    const bool is_one_run = to.row_stride == columns * to.column_stride &&
-                            from.row_stride == columns * from.column_stride;
-    dp_cpu_convert(&target, &source, is_one_run ? rows * columns : columns);
-    for (int64_t row = 1; !is_one_run && row < rows; row++) {
-        target.data += to.row_stride;
-        source.data += from.row_stride;
-        dp_cpu_convert(&target, &source, columns);
-    }
-}
+/* The size of a workspace that is enough for any tile of any product of this dtype. */
+size_t dp_gemm_workspace_bytes(dp_dtype dtype);
 
 #endif

@@ -1,178 +1,214 @@
-/* gemm for float32 or float64 with a short side, where a BLAS spends much of its time packing. The
- * names MR, NR, MC and KC are those of BLIS.
+/* The packed gemm, on one thread.
  *
- * The microkernel sums a microtile of c, MR rows by NR columns, in registers. Each vector of b that
- * it loads serves MR multiplications, and each element of a serves a row of the microtile. The
- * elements of a are loaded singly, so a is read in place, in any layout. Only b is packed, one KC x
- * NR panel at a time. The packed panel stays in the L1 cache while the macrokernel computes a block
- * of up to MC rows of c from it. A bias is added as the sums are stored.
- *
- * The compiler may fuse multiplications and additions in this file, as a BLAS does. */
-#include "cpu/matmul/gemm.h"
+ * A block of b, KC deep and NC wide, is packed into panels that stay in the L2 cache. The rows of a
+ * then pass by it, a strip at a time, and the macrokernel adds their product to c. The microkernel
+ * reads a in place, so a strip is copied only to convert it, to gather it, or because its strides
+ * would thrash the cache. No buffer is shared, so threads never wait for each other. */
+#include "cpu/matmul/packed.h"
 
 #include "cpu/common/prefetch.h"
-#include "cpu/common/transpose.h"
-#include <libdispatch/device.h>
+#include "cpu/matmul/epilogue.h"
 
 enum {
-    MR = 6,
-    SHORT_MR = 4,             /* one or two short microtiles make any even number of rows fit */
-    PANEL_BYTES = 32768,      /* the size of the largest packed panel */
-    MC = 40 * MR,             /* enough rows to repay the packing of a panel */
-    FEW_ROWS = 4 * MR,        /* too few to partition among threads */
-    ROWS_AHEAD = 12,          /* see Note [Prefetching] */
-    SMALL_PANEL_BYTES = 8192, /* a panel this small fits on the stack */
-    GRAIN = 32 * DP_GRAIN,    /* in multiply-adds */
+    STRIP_ROWS = 8 * DP_GEMM_MR,
+    BUFFERED_ROWS = 8 * STRIP_ROWS, /* of a block whose sums are not kept in c */
+    FEW_ROWS = 64,
+    L1_BYTES = 32 << 10,
+    L2_BYTES = 256 << 10,
 };
 
-/* c = alpha * a @ b + beta * addend, where b is no larger than a panel. */
-typedef struct gemm_block {
-    dp_submatrix a, b;
-    dp_span_2d c, addend; /* addend.data is NULL if there is no addend */
-    int64_t rows, columns, depth;
-    double alpha, beta;
-} gemm_block;
+DP_INLINE int64_t round_up(int64_t count, int64_t unit) {
+    return dp_divide_up(count, unit) * unit;
+}
 
-typedef struct gemm_kernel {
-    void (*macrokernel)(const gemm_block *block, void *panel);
-    int64_t columns, depth; /* NR and KC */
-} gemm_kernel;
+/* The size of each of the fewest equal parts that are no larger than `most`. */
+DP_INLINE int64_t even_part(int64_t count, int64_t most) {
+    return count <= most ? count : dp_divide_up(count, dp_divide_up(count, most));
+}
 
-#define TARGET
-#define VECTOR_BYTES 16
-#define NR_VECTORS 2 /* 12 sums, of 16 registers */
-#define KC 256
-#define REAL float
-#define NAME(stem) stem##_f32_baseline
-#include "cpu/matmul/microkernel.inc"
-#define REAL double
-#define NAME(stem) stem##_f64_baseline
-#include "cpu/matmul/microkernel.inc"
+/* An odd number of cache lines, so that the rows of a buffer fall in different sets of the cache.
+ */
+DP_INLINE int64_t pitch_for(int64_t count, dp_dtype dtype) {
+    return round_up(count * dp_element_size(dtype), DP_CACHE_LINE) | DP_CACHE_LINE;
+}
 
-#ifdef __x86_64__
-#undef TARGET
-#undef VECTOR_BYTES
-#define TARGET DP_TARGET_AVX2
-#define VECTOR_BYTES 32
-#define REAL float
-#define NAME(stem) stem##_f32_avx2
-#include "cpu/matmul/microkernel.inc"
-#define REAL double
-#define NAME(stem) stem##_f64_avx2
-#include "cpu/matmul/microkernel.inc"
+DP_INLINE dp_matrix buffer_at(char *data, dp_dtype dtype, int64_t columns) {
+    return (dp_matrix){data, dtype, 0, pitch_for(columns, dtype), dp_element_size(dtype)};
+}
 
-#undef TARGET
-#undef VECTOR_BYTES
-#undef NR_VECTORS
-#undef KC
-#define TARGET DP_TARGET_AVX512
-#define VECTOR_BYTES 64
-#define NR_VECTORS 4 /* 24 sums, of 32 registers */
-#define KC 128
-#define REAL float
-#define NAME(stem) stem##_f32_avx512
-#include "cpu/matmul/microkernel.inc"
-#define REAL double
-#define NAME(stem) stem##_f64_avx512
-#include "cpu/matmul/microkernel.inc"
+DP_INLINE bool uses_a_in_place(const dp_gemm_plan *plan) {
+    const dp_matrix *a = &plan->gemm->a;
+    return !plan->gemm->gather_a && a->dtype == plan->compute &&
+           plan->depth * a->column_stride <= L2_BYTES;
+}
+
+DP_INLINE int64_t panel_bytes(int64_t depth) {
+    return pitch_for(depth * DP_PANEL_BYTES, DP_U8);
+}
+
+DP_INLINE int64_t packed_bytes(int64_t depth, int64_t columns, dp_dtype compute) {
+    return dp_divide_up(columns * dp_element_size(compute), DP_PANEL_BYTES) * panel_bytes(depth);
+}
+
+/* A small row-major b is as good as panels, if its rows are whole vectors. */
+DP_INLINE bool uses_b_in_place(const dp_gemm_plan *plan) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    if (gemm->gather_b || gemm->b.dtype != plan->compute) return false;
+    return gemm->panel_stride ||
+           (dp_has_dense_rows(&gemm->b, gemm->n) && (gemm->n & (plan->kernels->lanes - 1)) == 0 &&
+            plan->depth * gemm->b.row_stride <= L1_BYTES);
+}
+
+/* With few rows, fetching b takes much of the time. Panels are then read one microtile wide, in the
+ * order that they have in memory. A row-major b is packed a few rows at a time, into the L1 cache.
+ */
+DP_INLINE void choose_block(dp_gemm_plan *plan) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const dp_matmul_kernels *kernels = plan->kernels;
+    int64_t columns = kernels->nc, depth = kernels->kc;
+    if (gemm->m <= FEW_ROWS && gemm->panel_stride && gemm->a.dtype == plan->compute)
+        columns = dp_max_i64(kernels->nr, dp_panel_width(plan->compute));
+#ifdef TUNE
+    if (tune_nc) columns = tune_nc;
+    if (tune_kc) depth = tune_kc;
 #endif
+    plan->columns = dp_min_i64(gemm->n, columns);
+    plan->depth = even_part(gemm->k, depth);
+}
 
-static const gemm_kernel *kernel_for(const dp_gemm *gemm) {
-    static const gemm_kernel *const kernels[][2] = {
-        {&kernel_f32_baseline, &kernel_f64_baseline},
-#ifdef __x86_64__
-        {&kernel_f32_avx2, &kernel_f64_avx2},
-        {&kernel_f32_avx512, &kernel_f64_avx512},
-#endif
-    };
+void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
+    const dp_dtype compute = dp_compute_dtype(gemm->c.dtype);
     /* A row that fills no wide vector may fill a narrow one. */
-    const bool is_narrow = gemm->n * dp_element_size(gemm->dtype) <= 32;
+    const bool is_narrow = gemm->n * dp_element_size(compute) <= 32;
     const dp_isa isa = dp_cpu_isa();
-    return kernels[is_narrow && isa == DP_ISA_AVX512 ? DP_ISA_AVX2 : isa][gemm->dtype == DP_F64];
+    const dp_matmul_kernels *kernels =
+        dp_matmul_kernels_for(is_narrow && isa == DP_ISA_AVX512 ? DP_ISA_AVX2 : isa, compute);
+    const bool sums_in_c = gemm->c.dtype == compute && dp_has_dense_rows(&gemm->c, gemm->n);
+    plan->gemm = gemm;
+    plan->kernels = kernels;
+    plan->compute = compute;
+    choose_block(plan);
+    plan->rows = sums_in_c || plan->depth == gemm->k ? gemm->m : even_part(gemm->m, BUFFERED_ROWS);
+
+    const int64_t strip_rows = dp_min_i64(plan->rows, STRIP_ROWS);
+    plan->b_bytes = uses_b_in_place(plan) ? 0 : packed_bytes(plan->depth, plan->columns, compute);
+    plan->a_bytes = uses_a_in_place(plan) ? 0 : strip_rows * pitch_for(plan->depth, compute);
+    const int64_t buffered_rows = plan->depth == gemm->k ? strip_rows : plan->rows;
+    plan->c_bytes = sums_in_c ? 0 : buffered_rows * pitch_for(plan->columns, compute);
 }
 
-typedef struct packed_job {
-    const dp_gemm *gemm;
-    const char *bias;
-    const gemm_kernel *kernel;
-    int64_t block_rows, column_blocks, row_blocks; /* the counts are for each matrix of the batch */
-} packed_job;
+/* Where a tile of b starts. */
+DP_INLINE dp_matrix b_at(const dp_cpu_gemm *gemm, dp_tile tile) {
+    if (!gemm->panel_stride) return dp_tile_of(gemm->b, tile);
+    dp_matrix panel = dp_matrix_at(gemm->b, tile.index, tile.row, 0);
+    panel.data += tile.column / dp_panel_width(panel.dtype) * gemm->panel_stride;
+    return panel;
+}
 
-/* Computes the block of c that starts at `row` and `column`. */
-DP_INLINE void compute_block(const packed_job *job, void *panel, int64_t index, int64_t row,
-                             int64_t column) {
-    const dp_gemm *gemm = job->gemm;
-    const int64_t kc = job->kernel->depth;
-    const dp_submatrix c = dp_block_at(dp_submatrix_of(gemm->c, gemm->dtype), index, row, column);
-    gemm_block block = {.a = dp_block_at(dp_submatrix_of(gemm->a, gemm->dtype), index, row, 0),
-                        .b = dp_block_at(dp_submatrix_of(gemm->b, gemm->dtype), index, 0, column),
-                        .c = {c.data, c.row_stride},
-                        .addend = {NULL, 0},
-                        .rows = dp_min_i64(gemm->m - row, job->block_rows),
-                        .columns = dp_min_i64(gemm->n - column, job->kernel->columns),
-                        .depth = dp_min_i64(gemm->k, kc),
-                        .alpha = dp_as_double(gemm->alpha),
-                        .beta = dp_as_double(gemm->beta)};
-    if (job->bias) block.addend.data = (char *)job->bias + column * c.column_stride;
-    else if (block.beta != 0) block.addend = block.c;
-    job->kernel->macrokernel(&block, panel);
-    for (int64_t done = kc; done < gemm->k; done += kc) {
-        block.a = dp_block_at(block.a, 0, 0, kc);
-        block.b = dp_block_at(block.b, 0, kc, 0);
-        block.depth = dp_min_i64(gemm->k - done, kc);
-        block.addend = block.c;
-        block.beta = 1;
-        job->kernel->macrokernel(&block, panel);
+static dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
+    const bool is_plain = !gemm->gather_b && !gemm->panel_stride;
+    if (is_plain && dp_kernels_can_load(gemm->b.dtype) &&
+        gemm->b.row_stride != dp_element_size(gemm->b.dtype)) {
+        const dp_matrix b = b_at(gemm, tile);
+        plan->kernels->pack_rows(panels, &b, tile.rows, tile.columns);
+        return panels;
+    }
+    const int64_t width = dp_panel_width(plan->compute), end = tile.column + tile.columns;
+    for (; tile.column < end; tile.column += width, buffer += panels.panel_stride) {
+        const dp_matrix panel = dp_dense_matrix(buffer, plan->compute, width);
+        tile.columns = dp_min_i64(end - tile.column, width);
+        if (tile.columns < width) memset(buffer, 0, (size_t)tile.rows * DP_PANEL_BYTES);
+        if (gemm->gather_b) gemm->gather_b(gemm->context, tile, panel);
+        else dp_copy_matrix(panel, b_at(gemm, tile), tile.rows, tile.columns);
+    }
+    return panels;
+}
+
+DP_INLINE dp_panels panels_of_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+    if (plan->b_bytes) return pack_b(plan, tile, buffer);
+    const dp_matrix b = b_at(plan->gemm, tile);
+    const int64_t packed_stride = plan->gemm->panel_stride;
+    return (dp_panels){b.data, b.row_stride, packed_stride ? packed_stride : DP_PANEL_BYTES};
+}
+
+DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    if (!plan->a_bytes) return dp_tile_of(gemm->a, tile);
+    const dp_matrix strip = buffer_at(buffer, plan->compute, tile.columns);
+    if (gemm->gather_a) gemm->gather_a(gemm->context, tile, strip);
+    else dp_copy_matrix(strip, dp_tile_of(gemm->a, tile), tile.rows, tile.columns);
+    return strip;
+}
+
+/* The microkernel adds rows that are dense and in the compute type. Any other addend is first
+ * copied to where the sums go. */
+DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_matrix sums) {
+    if (!plan->gemm->addend.data) return (dp_span_2d){NULL, 0};
+    const dp_matrix addend = dp_tile_of(plan->gemm->addend, tile);
+    if (addend.dtype == plan->compute && dp_has_dense_rows(&addend, tile.columns))
+        return (dp_span_2d){addend.data, addend.row_stride};
+    dp_copy_matrix(sums, addend, tile.rows, tile.columns);
+    return (dp_span_2d){sums.data, sums.row_stride};
+}
+
+DP_INLINE void compute_block(const dp_gemm_plan *plan, dp_tile block, char *workspace) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    char *const a_buffer = workspace + plan->b_bytes, *const c_buffer = a_buffer + plan->a_bytes;
+    dp_gemm_block part;
+    part.columns = block.columns;
+    part.alpha = dp_coefficient(gemm->alpha, plan->compute);
+    for (int64_t done = 0; done < gemm->k; done += part.depth) {
+        part.depth = dp_min_i64(gemm->k - done, plan->depth);
+        part.beta = dp_coefficient(done ? dp_int(1) : gemm->beta, plan->compute);
+        part.b = panels_of_b(
+            plan, (dp_tile){block.index, done, block.column, part.depth, block.columns}, workspace);
+        for (int64_t row = 0; row < block.rows; row += part.rows) {
+            part.rows = dp_min_i64(block.rows - row, STRIP_ROWS);
+            const dp_tile strip = {block.index, block.row + row, block.column, part.rows,
+                                   block.columns};
+            /* Sums that are finished in one step need a buffer of only one strip. */
+            const dp_matrix sums =
+                plan->c_bytes ? dp_matrix_at(buffer_at(c_buffer, plan->compute, block.columns), 0,
+                                             part.depth == gemm->k ? 0 : row, 0)
+                              : dp_tile_of(gemm->c, strip);
+            part.a = strip_of_a(
+                plan, (dp_tile){block.index, strip.row, done, part.rows, part.depth}, a_buffer);
+            part.c = (dp_span_2d){sums.data, sums.row_stride};
+            part.addend = done ? part.c : strip_of_addend(plan, strip, sums);
+            plan->kernels->macrokernel(&part);
+            if (done + part.depth == gemm->k) dp_finish_tile(gemm, strip, sums);
+        }
     }
 }
 
-static void compute_blocks(int64_t begin, int64_t end, void *context, void *workspace) {
-    const packed_job *job = context;
-    for (int64_t number = begin; number < end; number++) {
-        const int64_t block_row = number / job->column_blocks;
-        compute_block(job, workspace, block_row / job->row_blocks,
-                      block_row % job->row_blocks * job->block_rows,
-                      number % job->column_blocks * job->kernel->columns);
+void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace) {
+    dp_tile block = tile;
+    for (int64_t row = 0; row < tile.rows; row += block.rows) {
+        block.row = tile.row + row;
+        block.rows = dp_min_i64(tile.rows - row, plan->rows);
+        for (int64_t column = 0; column < tile.columns; column += block.columns) {
+            block.column = tile.column + column;
+            block.columns = dp_min_i64(tile.columns - column, plan->columns);
+            compute_block(plan, block, workspace);
+        }
     }
 }
 
-/* Blocks have equal heights, and are shorter than MC only if that gives each of `threads` a block.
- * No sum depends on the height, so no sum depends on the number of threads. Returns the number of
- * blocks. */
-static int64_t plan_blocks(packed_job *job, int threads) {
-    const dp_gemm *gemm = job->gemm;
-    job->column_blocks = dp_divide_up(gemm->n, job->kernel->columns);
-    const int64_t partitions =
-        threads > 1 ? dp_divide_up(threads, gemm->batch * job->column_blocks) : 1;
-    const int64_t min_row_blocks = dp_max_i64(dp_divide_up(gemm->m, MC), partitions);
-    job->block_rows = dp_divide_up(gemm->m, min_row_blocks * MR) * MR;
-    job->row_blocks = dp_divide_up(gemm->m, job->block_rows);
-    return gemm->batch * job->row_blocks * job->column_blocks;
+size_t dp_gemm_workspace_bytes(dp_dtype dtype) {
+    const dp_dtype compute = dp_compute_dtype(dtype);
+    const dp_matmul_kernels *kernels = dp_matmul_kernels_for(dp_cpu_isa(), compute);
+    return (size_t)(packed_bytes(kernels->kc, kernels->nc, compute) +
+                    STRIP_ROWS * pitch_for(kernels->kc, compute) +
+                    BUFFERED_ROWS * pitch_for(kernels->nc, compute));
 }
 
-/* For a gemm this small, planning the blocks would take as long as the arithmetic. */
-DP_INLINE bool is_one_block(const packed_job *job) {
-    const dp_gemm *gemm = job->gemm;
-    return gemm->batch == 1 && gemm->n <= job->kernel->columns && gemm->m <= FEW_ROWS;
-}
-
-void dp_gemm_packed_serial(void *workspace, const dp_gemm *gemm) {
-    packed_job job = {gemm, NULL, kernel_for(gemm), MC, 1, 1};
-    if (is_one_block(&job)) compute_block(&job, workspace, 0, 0, 0);
-    else compute_blocks(0, plan_blocks(&job, 1), &job, workspace);
-}
-
-dp_status dp_gemm_packed(const dp_gemm *gemm, const void *bias) {
-    packed_job job = {gemm, bias, kernel_for(gemm), MC, 1, 1};
-    if (is_one_block(&job) &&
-        gemm->k * job.kernel->columns * dp_element_size(gemm->dtype) <= SMALL_PANEL_BYTES) {
-        _Alignas(DP_CACHE_LINE) char panel[SMALL_PANEL_BYTES];
-        compute_block(&job, panel, 0, 0, 0);
-        return DP_OK;
-    }
-    const int64_t elements = gemm->batch * gemm->m * gemm->n;
-    const bool is_large = !is_one_block(&job) && elements > GRAIN / gemm->k;
-    const int64_t blocks = plan_blocks(&job, is_large ? dp_num_threads() : 1);
-    const int64_t grain = is_large ? GRAIN / gemm->k / (elements / blocks) : blocks;
-    return dp_parallel_for_with_workspace(blocks, grain, compute_blocks, &job);
+void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_tile tile, void *workspace) {
+    dp_gemm_plan plan;
+    dp_plan_gemm(&plan, gemm);
+    /* From such a column, whole vectors would run past the end of b. */
+    if (!gemm->panel_stride && tile.column % plan.kernels->lanes != 0)
+        plan.b_bytes = packed_bytes(plan.depth, plan.columns, plan.compute);
+    dp_compute_planned_tile(&plan, tile, workspace);
 }

@@ -36,7 +36,6 @@ typedef struct tile_partials {
     dp_number values[DP_MAX_PARTIALS], extras[DP_MAX_PARTIALS];
     dp_number block_values[DP_MAX_PARTIALS], block_extras[DP_MAX_PARTIALS];
 } tile_partials;
-_Static_assert(sizeof(tile_partials) <= DP_WORKSPACE_BYTES, "they are in a workspace");
 
 static tile tile_at(const plan *run, int64_t index) {
     const int64_t row_length = run->job->kept.sizes[0];
@@ -235,15 +234,16 @@ dp_status reduce_cpu(const dp_reduction *job) {
     }
     plan_chunks(&run);
     if (run.split_count == 1)
-        return dp_parallel_for_with_workspace(
-            run.tile_count, DP_GRAIN / run.tile_width / run.split_length, reduce_chunks, &run);
+        return dp_parallel_for_with_workspace(run.tile_count,
+                                              DP_GRAIN / run.tile_width / run.split_length,
+                                              sizeof(tile_partials), reduce_chunks, &run);
     const int64_t count = run.split_count * job->kept.count;
     const size_t bytes = count * sizeof(dp_partial);
     dp_number *scratch = dp_alloc(bytes);
     DP_TRY(dp_status_of(scratch));
     run.splits = (dp_partials){scratch, scratch + count};
-    const dp_status status =
-        dp_parallel_for_with_workspace(run.split_count * run.tile_count, 1, reduce_chunks, &run);
+    const dp_status status = dp_parallel_for_with_workspace(
+        run.split_count * run.tile_count, 1, sizeof(tile_partials), reduce_chunks, &run);
     if (status == DP_OK) merge_splits(&run);
     dp_free(scratch, bytes);
     return status;

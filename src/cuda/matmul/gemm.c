@@ -1,6 +1,6 @@
 /* Chooses among the kernels of gemm_kernels.h, cuBLASLt and cuBLAS. cuBLAS is column-major, so it
  * sees each matrix transposed, and computes c' = b' @ a'. */
-#include "ops/matmul/gemm.h"
+#include "ops/matmul/blas.h"
 
 #include "cuda/matmul/cublas_handles.h"
 #include "cuda/matmul/gemm_kernels.h"
@@ -22,7 +22,7 @@ static cublasComputeType_t compute_type_of(dp_dtype dtype) {
     return dtype == DP_F32 && dp_tf32_allowed() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-static cublasOperation_t operation_of(dp_gemm_operand matrix) {
+static cublasOperation_t operation_of(dp_blas_matrix matrix) {
     return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
@@ -33,9 +33,9 @@ static dp_number coefficient_of(dp_scalar coefficient, dp_dtype dtype) {
 }
 
 /* cuBLAS has no epilogue for a bias, so the bias is first copied into c like any other addend. */
-static dp_status cublas_gemm(const dp_gemm *gemm, dp_cuda_blas blas) {
-    if (gemm->bias) DP_TRY(dp_gemm_load_addend(gemm, copy_cuda));
-    const dp_gemm_operand a = gemm->a, b = gemm->b, c = gemm->c;
+static dp_status cublas_gemm(const dp_blas_gemm *gemm, dp_cuda_blas blas) {
+    if (gemm->bias) DP_TRY(dp_blas_load_addend(gemm, copy_cuda));
+    const dp_blas_matrix a = gemm->a, b = gemm->b, c = gemm->c;
     const dp_number alpha = coefficient_of(gemm->alpha, gemm->dtype);
     const dp_number beta = coefficient_of(gemm->beta, gemm->dtype);
     const cudaDataType type = type_of(gemm->dtype), c_type = type_of(gemm->c_dtype);
@@ -58,14 +58,14 @@ static bool is_aligned(const void *data, int64_t leading, dp_dtype dtype) {
     return (uintptr_t)data % ALIGNMENT == 0 && leading * dp_element_size(dtype) % ALIGNMENT == 0;
 }
 
-static dp_status describe_matrix(cublasLtMatrixLayout_t layout, dp_gemm_operand matrix,
-                                 int64_t rows, int64_t columns, dp_dtype dtype) {
+static dp_status describe_matrix(cublasLtMatrixLayout_t layout, dp_blas_matrix matrix, int64_t rows,
+                                 int64_t columns, dp_dtype dtype) {
     return DP_CUBLAS_CHECK(
         cublasLtMatrixLayoutInit(layout, type_of(dtype), matrix.transposed ? rows : columns,
                                  matrix.transposed ? columns : rows, matrix.leading));
 }
 
-static dp_status describe_matmul(cublasLtMatmulDesc_t matmul, const dp_gemm *gemm) {
+static dp_status describe_matmul(cublasLtMatmulDesc_t matmul, const dp_blas_gemm *gemm) {
     const cublasOperation_t first = operation_of(gemm->b), second = operation_of(gemm->a);
     const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_BIAS;
     DP_TRY(
@@ -102,7 +102,7 @@ static dp_status describe_preference(cublasLtMatmulPreference_t preference) {
 /* cuBLASLt adds the bias in its epilogue, which saves a launch, and saves writing c and reading it
  * again. On Hopper that pays at every size, except in float64, where it halves the speed of a large
  * gemm. */
-static bool suits_cublaslt(const dp_gemm *gemm) {
+static bool suits_cublaslt(const dp_blas_gemm *gemm) {
     const dp_dtype dtype = gemm->dtype;
     return gemm->bias && dtype != DP_F64 && is_aligned(gemm->a.data, gemm->a.leading, dtype) &&
            is_aligned(gemm->b.data, gemm->b.leading, dtype) &&
@@ -111,7 +111,7 @@ static bool suits_cublaslt(const dp_gemm *gemm) {
 }
 
 /* Uses plain cuBLAS if cuBLASLt has no algorithm for the job. */
-static dp_status cublaslt_gemm(const dp_gemm *gemm, dp_cuda_blas blas) {
+static dp_status cublaslt_gemm(const dp_blas_gemm *gemm, dp_cuda_blas blas) {
     const dp_dtype dtype = gemm->dtype;
     cublasLtMatmulDescOpaque_t matmul;
     cublasLtMatrixLayoutOpaque_t a, b, c;
@@ -138,11 +138,17 @@ static dp_status cublaslt_gemm(const dp_gemm *gemm, dp_cuda_blas blas) {
                                           dp_cuda_stream(gemm->device)));
 }
 
-dp_status gemm_cuda(const dp_gemm *gemm) {
-    if (!gemm->bias) DP_TRY(dp_gemm_load_addend(gemm, copy_cuda));
+static dp_status run_gemm(const dp_blas_gemm *gemm) {
+    if (!gemm->bias) DP_TRY(dp_blas_load_addend(gemm, copy_cuda));
     if (dp_cuda_suits_gemv(gemm)) return dp_cuda_gemv(gemm);
     if (dp_cuda_suits_small_gemm(gemm)) return dp_cuda_small_gemm(gemm);
     dp_cuda_blas blas;
     DP_TRY(dp_cuda_get_blas(gemm->device, &blas));
     return suits_cublaslt(gemm) ? cublaslt_gemm(gemm, blas) : cublas_gemm(gemm, blas);
+}
+
+dp_status gemm_cuda(const dp_gemm *gemm) {
+    dp_blas_gemm described;
+    DP_TRY(dp_blas_describe(&described, gemm));
+    return run_gemm(&described);
 }

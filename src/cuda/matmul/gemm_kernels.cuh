@@ -15,11 +15,11 @@ template <typename Element> struct gemm_operand {
     const Element *data;
     int64_t rows, row_stride, depth_stride, batch_stride;
 
-    static gemm_operand left(const dp_gemm *gemm) {
+    static gemm_operand left(const dp_blas_gemm *gemm) {
         return of(gemm->a, gemm->m, !gemm->a.transposed);
     }
 
-    static gemm_operand right(const dp_gemm *gemm) {
+    static gemm_operand right(const dp_blas_gemm *gemm) {
         return of(gemm->b, gemm->n, gemm->b.transposed);
     }
 
@@ -28,7 +28,7 @@ template <typename Element> struct gemm_operand {
     }
 
   private:
-    static gemm_operand of(dp_gemm_operand matrix, int64_t rows, bool is_row_major) {
+    static gemm_operand of(dp_blas_matrix matrix, int64_t rows, bool is_row_major) {
         return {reinterpret_cast<const Element *>(matrix.data), rows,
                 is_row_major ? matrix.leading : 1, is_row_major ? 1 : matrix.leading,
                 matrix.batch_stride};
@@ -38,7 +38,7 @@ template <typename Element> struct gemm_operand {
 /* The epilogue, which writes c = alpha * sum + beta * addend. */
 template <typename Element> class gemm_epilogue {
   public:
-    explicit gemm_epilogue(const dp_gemm *gemm)
+    explicit gemm_epilogue(const dp_blas_gemm *gemm)
         : data(gemm->c.data), columns(gemm->n), batch_stride(gemm->m * gemm->n),
           alpha(static_cast<float>(dp_as_double(gemm->alpha))),
           beta(static_cast<float>(dp_as_double(gemm->beta))), has_bias(gemm->bias),
@@ -72,13 +72,13 @@ template <typename Element> class gemm_epilogue {
 
 /* The kernels do not take float64, a batch that exceeds the grid's y axis, or an addend that is
  * wider than the operands. */
-inline bool has_gemm_kernels(const dp_gemm *gemm) {
+inline bool has_gemm_kernels(const dp_blas_gemm *gemm) {
     return gemm->dtype != DP_F64 && gemm->batch <= UINT16_MAX &&
            (gemm->c_dtype == gemm->dtype || dp_as_double(gemm->beta) == 0);
 }
 
 /* Returns `visitor(Element())` for the type of a gemm that `has_gemm_kernels`. */
-template <typename Visitor> auto visit_gemm_dtype(const dp_gemm *gemm, Visitor visitor) {
+template <typename Visitor> auto visit_gemm_dtype(const dp_blas_gemm *gemm, Visitor visitor) {
     switch (gemm->dtype) {
     case DP_F16: return visitor(f16());
     case DP_BF16: return visitor(bf16());

@@ -8,17 +8,17 @@
 #ifndef DP_CUDA_MATMUL_GEMM_KERNELS_H
 #define DP_CUDA_MATMUL_GEMM_KERNELS_H
 
-#include "ops/matmul/gemm.h"
+#include "ops/matmul/blas.h"
 
 DP_BEGIN_C
 
 /* For a result that is one row or one column. */
-bool dp_cuda_suits_gemv(const dp_gemm *gemm);
-dp_status dp_cuda_gemv(const dp_gemm *gemm);
+bool dp_cuda_suits_gemv(const dp_blas_gemm *gemm);
+dp_status dp_cuda_gemv(const dp_blas_gemm *gemm);
 
 /* For a gemm that takes a few microseconds. */
-bool dp_cuda_suits_small_gemm(const dp_gemm *gemm);
-dp_status dp_cuda_small_gemm(const dp_gemm *gemm);
+bool dp_cuda_suits_small_gemm(const dp_blas_gemm *gemm);
+dp_status dp_cuda_small_gemm(const dp_blas_gemm *gemm);
 
 DP_END_C
 

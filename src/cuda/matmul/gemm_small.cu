@@ -119,13 +119,13 @@ __global__ void __launch_bounds__(block_size, 3)
     if (has_output) epilogue.store(row, column, total, addend);
 }
 
-int64_t count_tiles(const dp_gemm *gemm) {
+int64_t count_tiles(const dp_blas_gemm *gemm) {
     return dp_divide_up(gemm->m, tile_mn) * dp_divide_up(gemm->n, tile_mn);
 }
 
 } // namespace
 
-bool dp_cuda_suits_small_gemm(const dp_gemm *gemm) {
+bool dp_cuda_suits_small_gemm(const dp_blas_gemm *gemm) {
     /* Past these limits, cuBLAS's larger tiles save more time than its call costs. With 16-bit
      * dtypes it uses tensor cores, and so wins sooner. */
     const int64_t max_depth = gemm->dtype == DP_F32 ? 1024 : 512, max_tile_loads = max_depth;
@@ -133,7 +133,7 @@ bool dp_cuda_suits_small_gemm(const dp_gemm *gemm) {
            gemm->batch * count_tiles(gemm) <= max_tile_loads / dp_divide_up(gemm->k, tile_k);
 }
 
-dp_status dp_cuda_small_gemm(const dp_gemm *gemm) {
+dp_status dp_cuda_small_gemm(const dp_blas_gemm *gemm) {
     dp_note_path("small gemm");
     const grid shape = {gemm->device, count_tiles(gemm), block_size, static_cast<int>(gemm->batch)};
     const auto tiles_n = static_cast<unsigned>(dp_divide_up(gemm->n, tile_mn));

@@ -112,7 +112,7 @@ bool is_vectorizable(const gemm_operand<Element> &operand, int64_t depth, bool i
            (length | outer | operand.batch_stride) % vector_width<Element> == 0;
 }
 
-template <typename Element> operands<Element> operands_of(const dp_gemm *gemm) {
+template <typename Element> operands<Element> operands_of(const dp_blas_gemm *gemm) {
     const auto left = gemm_operand<Element>::left(gemm), right = gemm_operand<Element>::right(gemm);
     const bool result_is_row = gemm->m == 1;
     return {result_is_row ? right : left, result_is_row ? left : right, gemm->k,
@@ -128,7 +128,7 @@ struct launch_plan {
 };
 
 template <typename Element>
-launch_plan plan_for(const dp_gemm *gemm, const operands<Element> &args) {
+launch_plan plan_for(const dp_blas_gemm *gemm, const operands<Element> &args) {
     constexpr int width = vector_width<Element>;
     const bool is_inner = is_vectorizable(args.matrix, args.depth, false) &&
                           is_vectorizable(args.vector, args.depth, false);
@@ -143,7 +143,7 @@ launch_plan plan_for(const dp_gemm *gemm, const operands<Element> &args) {
     return {is_inner, config, config.grid_for(gemm->device, groups, static_cast<int>(gemm->batch))};
 }
 
-template <typename Element> bool suits_gemv(const dp_gemm *gemm) {
+template <typename Element> bool suits_gemv(const dp_blas_gemm *gemm) {
     const auto args = operands_of<Element>(gemm);
     const launch_plan plan = plan_for(gemm, args);
     if (!plan.is_inner && !is_vectorizable(args.matrix, args.depth, true)) return false;
@@ -155,7 +155,7 @@ template <typename Element> bool suits_gemv(const dp_gemm *gemm) {
            loads_per_row / plan.config.threads_per_row() <= max_loads_per_thread;
 }
 
-template <typename Element> dp_status launch_gemv(const dp_gemm *gemm) {
+template <typename Element> dp_status launch_gemv(const dp_blas_gemm *gemm) {
     const auto args = operands_of<Element>(gemm);
     const launch_plan plan = plan_for(gemm, args);
     return DP_CUDA_CHECK(launch(plan.is_inner ? gemv_inner<Element> : gemv_outer<Element>,
@@ -164,13 +164,13 @@ template <typename Element> dp_status launch_gemv(const dp_gemm *gemm) {
 
 } // namespace
 
-bool dp_cuda_suits_gemv(const dp_gemm *gemm) {
+bool dp_cuda_suits_gemv(const dp_blas_gemm *gemm) {
     if ((gemm->m != 1 && gemm->n != 1) || !has_gemm_kernels(gemm)) return false;
     return visit_gemm_dtype(gemm,
                             [=](auto element) { return suits_gemv<decltype(element)>(gemm); });
 }
 
-dp_status dp_cuda_gemv(const dp_gemm *gemm) {
+dp_status dp_cuda_gemv(const dp_blas_gemm *gemm) {
     dp_note_path("gemv");
     return visit_gemm_dtype(gemm,
                             [=](auto element) { return launch_gemv<decltype(element)>(gemm); });

@@ -70,35 +70,7 @@ dp_status baddbmm_meta(dp_spec *out, const dp_tensor *self, const dp_tensor *bat
                                  (named_operand){"batch2", batch2}, beta, alpha);
 }
 
-/* Whether BLAS can step through the last two dimensions. The stride of a dimension of size 1 means
- * nothing, and must not reach BLAS. */
-static bool describe_for_blas(dp_gemm_operand *matrix, const dp_impl *tensor, bool transposed) {
-    const int inner = tensor->ndim - 1 - transposed, outer = tensor->ndim - 2 + transposed;
-    const int64_t leading =
-        tensor->sizes[outer] == 1 ? tensor->sizes[inner] : tensor->strides[outer];
-    const bool is_batch = tensor->ndim == 3 && tensor->sizes[0] > 1;
-    *matrix =
-        (dp_gemm_operand){tensor->data, leading, is_batch ? tensor->strides[0] : 0, transposed};
-    return (tensor->sizes[inner] == 1 || tensor->strides[inner] == 1) &&
-           leading >= tensor->sizes[inner] && (leading <= INT32_MAX || tensor->contiguous);
-}
-
-DP_INLINE dp_status prepare_operand(dp_gemm_operand *matrix, const dp_tensor *tensor) {
-    if (describe_for_blas(matrix, tensor->impl, false) ||
-        describe_for_blas(matrix, tensor->impl, true))
-        return DP_OK;
-    tensor = dp_dense(tensor, tensor->impl->dtype);
-    DP_TRY(dp_status_of(tensor));
-    describe_for_blas(matrix, tensor->impl, false);
-    return DP_OK;
-}
-
-static bool is_bias(const dp_impl *addend, const dp_gemm *gemm) {
-    return addend->ndim == 1 && addend->contiguous && addend->numel == gemm->n &&
-           gemm->batch == 1 && dp_as_double(gemm->beta) == 1;
-}
-
-/* `addend` may be DP_NONE. Operands are copied only if their strides suit no BLAS. */
+/* `addend` may be DP_NONE. */
 static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tensor *mat1,
                           const dp_tensor *mat2, dp_scalar beta, dp_scalar alpha,
                           gemm_stub *kernel) {
@@ -110,26 +82,20 @@ static dp_status run_gemm(dp_tensor *out, const dp_tensor *addend, const dp_tens
     if (c->numel == 0) return DP_OK;
     const bool adds = addend != DP_NONE && dp_as_double(beta) != 0;
     const int last = c->ndim - 1;
-    dp_gemm gemm; /* no initialiser: clearing the struct slows a small gemm */
-    gemm.device = c->device;
-    gemm.dtype = mat1->impl->dtype;
-    gemm.c_dtype = c->dtype;
-    gemm.batch = c->ndim == 3 ? c->sizes[0] : 1;
-    gemm.m = c->sizes[last - 1];
-    gemm.n = c->sizes[last];
-    gemm.k = mat1->impl->sizes[last];
-    gemm.alpha = alpha;
-    gemm.beta = adds ? beta : dp_int(0);
+    const dp_gemm gemm = {.out = out,
+                          .a = mat1,
+                          .b = mat2,
+                          .addend = adds ? addend : NULL,
+                          .batch = c->ndim == 3 ? c->sizes[0] : 1,
+                          .m = c->sizes[last - 1],
+                          .n = c->sizes[last],
+                          .k = mat1->impl->sizes[last],
+                          .alpha = alpha,
+                          .beta = adds ? beta : dp_int(0)};
     if (gemm.k == 0 || dp_as_double(alpha) == 0) {
         if (!adds) return dp_status_of(dp_zero_(out));
         return dp_status_of(dp_mul_scalar_(dp_copy_(out, addend), beta));
     }
-    gemm.c = (dp_gemm_operand){c->data, gemm.n, gemm.m * gemm.n, false};
-    DP_TRY(prepare_operand(&gemm.a, mat1));
-    DP_TRY(prepare_operand(&gemm.b, mat2));
-    gemm.out = out;
-    gemm.addend = adds ? addend : NULL;
-    gemm.bias = adds && is_bias(addend->impl, &gemm) ? addend->impl->data : NULL;
     return kernel(&gemm);
 }
 

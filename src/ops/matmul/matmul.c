@@ -27,9 +27,9 @@ static int64_t size_within(const dp_tensor *tensor, int dim, int ndim) {
     return own < 0 ? 1 : tensor->impl->sizes[own];
 }
 
-/* Whether a batch times one matrix should stay a bmm: BLAS can take the batch as it is, but folding
- * it into one mm would need a copy. If the matrix needs a gradient, the copy is better, since a bmm
- * would compute a whole batch of gradients for the matrix. */
+/* Whether a batch times one matrix should stay a bmm: a gemm can take the batch as it is, but
+ * folding it into one mm would need a copy. If the matrix needs a gradient, the copy is better,
+ * since a bmm would compute a whole batch of gradients for the matrix. */
 static bool is_better_as_batch(const dp_tensor *batch, const dp_tensor *matrix) {
     const dp_impl *impl = batch->impl;
     return !leading_dims_merge(impl, impl->ndim - 1) && leading_dims_merge(impl, impl->ndim - 2) &&

@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import COMPOSED, ERROR, FLOATS, SUMMED, call, case, differs, plain, tested_through
+from .. import COMPOSED, ERROR, EXACT, FLOATS, SUMMED, call, case, differs, plain, tested_through
 
 PRODUCT = {"accuracy": SUMMED, "second": True}
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "mv", "dot", "matmul", "linear")
@@ -75,10 +75,52 @@ def with_bias(s):
 
 @case("mm", "bmm", accuracy=SUMMED, dtypes=FLOATS, samples=0.2, gradients=False)
 def large(s):
-    """Larger than a tile of the CPU's gemv, and than a block of its widened gemm."""
+    """Larger than a tile of the CPU's gemv, and than a block of its gemm."""
     batch = [2] if s.operator == "bmm" else []
     m, k, n = s.sample((s.choice((1, 3, 9)), s.choice((5, 70)), s.choice((1030, 4200))), 3)
     return call(s.tensor([*batch, m, k], finite=True), s.tensor([*batch, k, n], finite=True))
+
+
+def in_panels(c):
+    if c.weight.dim() != 2 or not c.weight.is_floating_point():
+        raise RuntimeError("the weight is not a floating matrix")
+    width = 8 if c.weight.dtype == torch.float64 else 16
+    rows, depth = c.weight.shape
+    padded = torch.nn.functional.pad(c.weight, (0, 0, 0, -rows % width))
+    return padded.reshape(len(padded) // width, width, depth).transpose(1, 2).contiguous()
+
+
+@case("pack_weight", accuracy=EXACT, reference=in_panels)
+def weight(s):
+    return call(*operands(s, [side(s), side(s)]))
+
+
+ACTIVATIONS = {
+    "relu": torch.relu,
+    "gelu": torch.nn.functional.gelu,
+    "gelu_tanh": lambda x: torch.nn.functional.gelu(x, approximate="tanh"),
+    "silu": torch.nn.functional.silu,
+}
+
+
+def unpacked_linear(c):
+    if not c.input.is_floating_point():
+        raise RuntimeError("the input is not floating")
+    unpacked = c.packed.transpose(1, 2).flatten(0, 1)[: c.out_features]
+    y = torch.nn.functional.linear(c.input, unpacked, c.bias)
+    if c.activation == "none":
+        return y
+    # At an infinity our activations give their limits, where PyTorch's give NaN.
+    return torch.where(y.isinf(), y.relu(), ACTIVATIONS[c.activation](y.masked_fill(y.isinf(), 0)))
+
+
+@case("packed_linear", accuracy=COMPOSED, second=True, reference=unpacked_linear)
+def with_packed_weight(s):
+    leading, k, n = [s.size() for _ in range(s.randint(0, 2))], side(s), side(s)
+    width = 8 if s.dtype == torch.float64 else 16
+    x, packed = s.tensor([*leading, k]), s.tensor([-(-n // width), k, width])
+    activation = s.choice(["none", *ACTIVATIONS])
+    return call(x, packed, n, **s.some(bias=s.tensor([n]), activation=activation))
 
 
 def without_the_product(c):

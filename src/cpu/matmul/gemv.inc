@@ -1,0 +1,175 @@
+/* The loops of gemv; a part of kernels_of_type.inc.
+ *
+ * They read b once, two vectors at a time, along whichever dimension is adjacent. They read STREAMS
+ * lines side by side, taken from equal parts of b. If b is contiguous, each stream is then one long
+ * run of memory, which is what the hardware prefetcher follows best. */
+#define STREAMS 4
+#define PAIR (2 * LANES)
+
+/* The cheapest way to widen bfloat16 is a shift for the even elements and a mask for the odd ones.
+ * So such a pair holds the even elements and then the odd ones, and any other pair is in order. */
+TARGET DP_INLINE void NAME(load_pair)(VECTOR *pair, const char *elements, dp_dtype dtype) {
+    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias));
+    /* Widening fills the processor's window, so that it does not run far enough ahead by itself. */
+    if (dtype != COMPUTE && VECTOR_BYTES == DP_CACHE_LINE) dp_prefetch_line(elements, 1024);
+    if (dtype == DP_BF16) {
+        const words both = *(const words *)elements;
+        pair[0] = (VECTOR)(both << 16), pair[1] = (VECTOR)(both & 0xffff0000);
+    } else {
+        pair[0] = NAME(load)(elements, dtype);
+        pair[1] = NAME(load)(elements + LANES * dp_element_size(dtype), dtype);
+    }
+}
+
+/* Puts the whole pairs of each row into the order of bfloat16's pairs, or back. */
+TARGET DP_INLINE void NAME(reorder)(REAL *row, int64_t rows, int64_t length, bool splits) {
+    for (; rows > 0; rows--, row += length) {
+        for (REAL *pair = row; pair + PAIR <= row + length; pair += PAIR) {
+            REAL old[PAIR];
+            memcpy(old, pair, sizeof old);
+#pragma omp simd
+            for (int64_t i = 0; i < LANES; i++) {
+                if (splits) pair[i] = old[2 * i], pair[LANES + i] = old[2 * i + 1];
+                else pair[2 * i] = old[i], pair[2 * i + 1] = old[LANES + i];
+            }
+        }
+    }
+}
+
+TARGET DP_INLINE REAL NAME(horizontal_sum)(VECTOR vector) {
+    typedef REAL part __attribute__((vector_size(16)));
+    const union {
+        VECTOR whole;
+        part parts[VECTOR_BYTES / 16];
+    } split = {vector};
+    part sums = split.parts[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < VECTOR_BYTES / 16; i++) sums += split.parts[i];
+    REAL sum = sums[0];
+#pragma GCC unroll 4
+    for (size_t i = 1; i < sizeof sums / sizeof sum; i++) sum += sums[i];
+    return sum;
+}
+
+/* The dot products of `x` with each of `lines`. */
+TARGET DP_INLINE void NAME(dots)(REAL *dots, const REAL *x, const char *const *lines, int64_t depth,
+                                 dp_dtype dtype) {
+    const int64_t size = dp_element_size(dtype);
+    VECTOR sums[STREAMS][2];
+#pragma GCC unroll 4
+    for (int line = 0; line < STREAMS; line++) sums[line][0] = sums[line][1] = (VECTOR){0};
+    const int64_t paired = depth / PAIR * PAIR;
+    int64_t i = 0;
+    for (; i != paired; i += PAIR) {
+        const VECTOR first = *(const VECTOR *)(x + i), second = *(const VECTOR *)(x + i + LANES);
+#pragma GCC unroll 4
+        for (int line = 0; line < STREAMS; line++) {
+            VECTOR pair[2];
+            NAME(load_pair)(pair, lines[line] + i * size, dtype);
+            MULTIPLY_ADD(sums[line][0], first, pair[0]);
+            MULTIPLY_ADD(sums[line][1], second, pair[1]);
+        }
+    }
+    const bool has_vector = i + LANES <= depth;
+#pragma GCC unroll 4
+    for (int line = 0; line < STREAMS; line++) {
+        VECTOR sum = sums[line][0] + sums[line][1];
+        if (has_vector)
+            MULTIPLY_ADD(sum, *(const VECTOR *)(x + i), NAME(load)(lines[line] + i * size, dtype));
+        dots[line] = depth < LANES ? 0 : NAME(horizontal_sum)(sum);
+    }
+    for (i += has_vector * LANES; i < depth; i++) {
+#pragma GCC unroll 4
+        for (int line = 0; line < STREAMS; line++)
+            dots[line] += x[i] * NAME(load_element)(lines[line] + i * size, dtype);
+    }
+}
+
+TARGET DP_INLINE void NAME(gemv_dot_of)(dp_gemv_block block, dp_dtype dtype) {
+    if (dtype == DP_BF16) NAME(reorder)(block.x, block.rows, block.depth, true);
+    const int64_t part = dp_divide_up(block.columns, STREAMS);
+    for (int64_t first = 0; first < part; first++) {
+        const char *lines[STREAMS]; /* the last column repeats if there are too few */
+#pragma GCC unroll 4
+        for (int line = 0; line < STREAMS; line++)
+            lines[line] = block.b.data + dp_min_i64(first + line * part, block.columns - 1) *
+                                             block.b.column_stride;
+        for (int64_t row = 0; row < block.rows; row++) {
+            REAL dots[STREAMS], *sums = (REAL *)block.sums + row * block.columns;
+            NAME(dots)(dots, (REAL *)block.x + row * block.depth, lines, block.depth, dtype);
+#pragma GCC unroll 4
+            for (int line = 0; line < STREAMS; line++)
+                if (first + line * part < block.columns) sums[first + line * part] += dots[line];
+        }
+    }
+}
+
+/* Adds `count` scaled rows of b, which are `apart` from each other, to each row of the sums.
+ * `count` is a constant. */
+TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apart, int count,
+                                 dp_dtype dtype) {
+    const int64_t size = dp_element_size(dtype);
+    for (int64_t row = 0; row < block.rows; row++) {
+        REAL x[STREAMS], *sums = (REAL *)block.sums + row * block.columns;
+        const char *lines[STREAMS];
+#pragma GCC unroll 4
+        for (int line = 0; line < count; line++) {
+            x[line] = ((REAL *)block.x)[row * block.depth + first + line * apart];
+            lines[line] = block.b.data + (first + line * apart) * block.b.row_stride;
+        }
+        int64_t i = 0;
+        for (const int64_t paired = block.columns / PAIR * PAIR; i != paired; i += PAIR) {
+            VECTOR *both = (VECTOR *)(sums + i), low = both[0], high = both[1];
+#pragma GCC unroll 4
+            for (int line = 0; line < count; line++) {
+                VECTOR pair[2];
+                NAME(load_pair)(pair, lines[line] + i * size, dtype);
+                MULTIPLY_ADD(low, NAME(splat)(x[line]), pair[0]);
+                MULTIPLY_ADD(high, NAME(splat)(x[line]), pair[1]);
+            }
+            both[0] = low, both[1] = high;
+        }
+        if (i + LANES <= block.columns) {
+            VECTOR sum = *(VECTOR *)(sums + i);
+#pragma GCC unroll 4
+            for (int line = 0; line < count; line++)
+                MULTIPLY_ADD(sum, NAME(splat)(x[line]), NAME(load)(lines[line] + i * size, dtype));
+            *(VECTOR *)(sums + i) = sum;
+            i += LANES;
+        }
+        for (; i < block.columns; i++) {
+            REAL sum = x[0] * NAME(load_element)(lines[0] + i * size, dtype);
+#pragma GCC unroll 4
+            for (int line = 1; line < count; line++)
+                sum += x[line] * NAME(load_element)(lines[line] + i * size, dtype);
+            sums[i] += sum;
+        }
+    }
+}
+
+TARGET DP_INLINE void NAME(gemv_axpy_of)(dp_gemv_block block, dp_dtype dtype) {
+    if (dtype == DP_BF16) NAME(reorder)(block.sums, block.rows, block.columns, true);
+    const int64_t part = block.depth / STREAMS;
+    for (int64_t first = 0; first < part; first++) NAME(axpy)(block, first, part, STREAMS, dtype);
+    for (int64_t i = part * STREAMS; i < block.depth; i++) NAME(axpy)(block, i, 0, 1, dtype);
+    if (dtype == DP_BF16) NAME(reorder)(block.sums, block.rows, block.columns, false);
+}
+
+TARGET static void NAME(gemv_dot)(const dp_gemv_block *block) {
+    WITH_DTYPE(block->b.dtype, NAME(gemv_dot_of), *block);
+}
+
+TARGET static void NAME(gemv_axpy)(const dp_gemv_block *block) {
+    WITH_DTYPE(block->b.dtype, NAME(gemv_axpy_of), *block);
+}
+
+TARGET static void NAME(scale_and_add)(void *sums, const void *addend, int64_t count,
+                                       dp_number alpha, dp_number beta) {
+    REAL *sum = sums;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) sum[i] *= NAME(from_number)(alpha);
+    if (!addend) return;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        sum[i] += NAME(from_number)(beta) * ((const REAL *)addend)[i];
+}

@@ -1,0 +1,40 @@
+/* The kernels of one instruction set. The including file defines:
+ *
+ *   KERNEL_SET        the name of its dp_matmul_kernel_set
+ *   TARGET            the attribute that enables the instructions
+ *   VECTOR_BYTES      the size of a vector
+ *   NR_VECTORS        the width of a microtile, whose MR * NR_VECTORS sums must stay in registers
+ *   KC, NC_BYTES      the depth and the width of a block of b, which must stay in the L2 cache
+ *   FMA_F32, FMA_F64  (sum, a, b): sum += a * b on vectors, fused if the processor can
+ *
+ * It may define WIDEN_F16(pointer) and WIDEN_BF16(pointer), which load a vector of floats. */
+#include "cpu/common/prefetch.h"
+#include "cpu/matmul/kernels.h"
+
+#define MR DP_GEMM_MR
+#define SHORT_MR 4 /* one or two short microtiles make any even number of rows fit */
+#define VECTOR NAME(vector)
+#define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
+#define NR (NR_VECTORS * LANES)
+
+#define PER_PANEL (DP_PANEL_BYTES / VECTOR_BYTES)
+
+#define REAL float
+#define COMPUTE DP_F32
+#define MULTIPLY_ADD FMA_F32
+#define NAME(stem) stem##_f32
+#include "cpu/matmul/kernels_of_type.inc"
+
+#define REAL double
+#define COMPUTE DP_F64
+#define MULTIPLY_ADD FMA_F64
+#define NAME(stem) stem##_f64
+#include "cpu/matmul/kernels_of_type.inc"
+
+#define REAL uint64_t /* so that overflow wraps */
+#define COMPUTE DP_I64
+#define MULTIPLY_ADD(sum, a, b) ((sum) += (a) * (b))
+#define NAME(stem) stem##_i64
+#include "cpu/matmul/kernels_of_type.inc"
+
+dp_matmul_kernel_set KERNEL_SET = {&kernels_f32, &kernels_f64, &kernels_i64};

@@ -1,0 +1,25 @@
+/* What packed.c gives gemm.c, which divides a product among threads. */
+#ifndef DP_CPU_MATMUL_PACKED_H
+#define DP_CPU_MATMUL_PACKED_H
+
+#include "cpu/matmul/kernels.h"
+
+/* How a product is cut into blocks, and which of its matrices are copied. */
+typedef struct dp_gemm_plan {
+    const dp_cpu_gemm *gemm;
+    const dp_matmul_kernels *kernels;
+    dp_dtype compute;
+    int64_t rows, columns, depth; /* of a block */
+    /* The parts of the workspace, in this order. A matrix that is used in place has none. */
+    int64_t b_bytes, a_bytes, c_bytes;
+} dp_gemm_plan;
+
+void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm);
+
+static inline size_t dp_planned_bytes(const dp_gemm_plan *plan) {
+    return (size_t)(plan->b_bytes + plan->a_bytes + plan->c_bytes);
+}
+
+void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace);
+
+#endif
