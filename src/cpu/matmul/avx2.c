@@ -13,5 +13,11 @@
 #define HALVES(pointer) _mm_loadu_si128((const __m128i *)(pointer))
 #define WIDEN_F16(pointer) _mm256_cvtph_ps(HALVES(pointer))
 #define WIDEN_BF16(pointer) (__m256) _mm256_slli_epi32(_mm256_cvtepu16_epi32(HALVES(pointer)), 16)
+#define MASK(bytes)                                                                                \
+    _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(bytes)),                                            \
+                       _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28))
+#define MASKED_LOAD(pointer, bytes) _mm256_maskload_ps((const float *)(pointer), MASK(bytes))
+#define MASKED_STORE(pointer, vector, bytes)                                                       \
+    _mm256_maskstore_ps((float *)(pointer), MASK(bytes), (__m256)(vector))
 #include "cpu/matmul/kernels.inc"
 #endif

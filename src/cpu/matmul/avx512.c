@@ -13,5 +13,9 @@
 #define HALVES(pointer) _mm256_loadu_si256((const __m256i *)(pointer))
 #define WIDEN_F16(pointer) _mm512_cvtph_ps(HALVES(pointer))
 #define WIDEN_BF16(pointer) (__m512) _mm512_slli_epi32(_mm512_cvtepu16_epi32(HALVES(pointer)), 16)
+#define MASK(bytes) (__mmask16)((1U << (bytes) / 4) - 1)
+#define MASKED_LOAD(pointer, bytes) _mm512_maskz_loadu_ps(MASK(bytes), pointer)
+#define MASKED_STORE(pointer, vector, bytes)                                                       \
+    _mm512_mask_storeu_ps(pointer, MASK(bytes), (__m512)(vector))
 #include "cpu/matmul/kernels.inc"
 #endif

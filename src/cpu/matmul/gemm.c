@@ -2,7 +2,6 @@
  */
 #include "cpu/matmul/gemm.h"
 
-#include "cpu/common/prefetch.h"
 #include "cpu/common/thread_pool.h"
 #include "cpu/matmul/gemv.h"
 #include "cpu/matmul/packed.h"
@@ -10,7 +9,6 @@
 
 enum {
     GRAIN = 32 * DP_GRAIN, /* the multiply-adds that are worth a thread */
-    STACK_BYTES = 8192,    /* a workspace this small is on the stack */
     /* What it costs a tile to fetch its operands: b as if the tile had this many more rows, and a
      * as if it had this many more columns. */
     B_COST = 16,
@@ -26,7 +24,7 @@ typedef struct tiling {
 
 static tiling tiling_of(const dp_gemm_plan *plan, int64_t down, int64_t across) {
     const dp_cpu_gemm *gemm = plan->gemm;
-    const int64_t unit = dp_max_i64(plan->kernels->nr, dp_panel_width(plan->compute));
+    const int64_t unit = dp_gemm_column_unit(plan);
     const int64_t rows = dp_divide_up(gemm->m, down * DP_GEMM_MR) * DP_GEMM_MR;
     const int64_t columns = dp_divide_up(gemm->n, across * unit) * unit;
     return (tiling){plan, rows, columns, dp_divide_up(gemm->m, rows),
@@ -70,29 +68,17 @@ static void compute_tiles(int64_t begin, int64_t end, void *context, void *works
     }
 }
 
-static __attribute__((noinline)) void compute_on_stack(const dp_gemm_plan *plan) {
-    _Alignas(DP_CACHE_LINE) char workspace[STACK_BYTES];
-    const dp_cpu_gemm *gemm = plan->gemm;
-    for (int64_t index = 0; index < gemm->batch; index++)
-        dp_compute_planned_tile(plan, (dp_tile){index, 0, 0, gemm->m, gemm->n}, workspace);
-}
-
 static dp_status run_packed(const dp_cpu_gemm *gemm) {
     dp_gemm_plan plan;
     dp_plan_gemm(&plan, gemm);
-    const size_t bytes = dp_planned_bytes(&plan);
     const double shares = (double)(gemm->batch * gemm->m * gemm->n) * (double)gemm->k / GRAIN;
-    if (shares <= 1 && bytes <= STACK_BYTES) {
-        compute_on_stack(&plan);
-        return DP_OK;
-    }
     const int most = shares <= 1 ? 1 : dp_num_threads();
     const int threads = shares + 1 < most ? (int)shares + 1 : most;
     tiling tiles =
         threads == 1 ? (tiling){&plan, gemm->m, gemm->n, 1, 1} : best_tiling(&plan, threads);
     const int64_t count = gemm->batch * tiles.down * tiles.across;
-    return dp_parallel_for_with_workspace(count, dp_max_i64(count / threads, 1), bytes,
-                                          compute_tiles, &tiles);
+    return dp_parallel_for_with_workspace(count, dp_max_i64(count / threads, 1),
+                                          dp_planned_bytes(&plan), compute_tiles, &tiles);
 }
 
 /* A few rows by a column-major b, as in `linear`, are faster as the transposed product. It reads b
@@ -116,9 +102,13 @@ static dp_status run_transposed(dp_status (*run)(const dp_cpu_gemm *), const dp_
 }
 
 dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm) {
-    if (gemm->panel_stride || gemm->gather_a || gemm->gather_b) return run_packed(gemm);
-    if (dp_suits_gemv(gemm))
+    const bool is_plain = !gemm->panel_stride && !gemm->gather_a && !gemm->gather_b;
+    if (is_plain && dp_min_i64(gemm->m, gemm->n) <= DP_GEMV_MAX_ROWS && dp_suits_gemv(gemm))
         return gemm->m <= DP_GEMV_MAX_ROWS ? dp_cpu_run_gemv(gemm)
                                            : run_transposed(dp_cpu_run_gemv, gemm);
-    return is_better_transposed(gemm) ? run_transposed(run_packed, gemm) : run_packed(gemm);
+    const int64_t elements = gemm->batch * gemm->m * gemm->n;
+    const bool is_small = elements <= GRAIN && gemm->k <= GRAIN && elements * gemm->k <= GRAIN;
+    if (is_small && dp_try_small_gemm(gemm)) return DP_OK;
+    return is_plain && is_better_transposed(gemm) ? run_transposed(run_packed, gemm)
+                                                  : run_packed(gemm);
 }

@@ -31,7 +31,6 @@ static bool can_stream(const dp_matrix *matrix, int64_t rows, int64_t columns) {
 
 bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
-    if (dp_min_i64(m, n) > DP_GEMV_MAX_ROWS) return false;
     const bool is_tiny = dp_max_i64(dp_max_i64(m, n), k) <= TINY_SIDE;
     if (is_tiny && gemm->b.dtype == dp_compute_dtype(gemm->b.dtype)) return false;
     return m <= DP_GEMV_MAX_ROWS ? can_stream(&gemm->b, k, n) : can_stream(&gemm->a, m, k);

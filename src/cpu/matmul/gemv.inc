@@ -11,9 +11,12 @@
 TARGET DP_INLINE void NAME(load_pair)(VECTOR *pair, const char *elements, dp_dtype dtype) {
     typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias));
     /* Widening fills the processor's window, so that it does not run far enough ahead by itself. */
-    if (dtype != COMPUTE && VECTOR_BYTES == DP_CACHE_LINE) dp_prefetch_line(elements, 1024);
+    if (dtype != COMPUTE && VECTOR_BYTES == DP_CACHE_LINE) dp_prefetch_line(elements, 512);
     if (dtype == DP_BF16) {
-        const words both = *(const words *)elements;
+        words both = *(const words *)elements;
+#ifdef KEEP_IN_REGISTER
+        KEEP_IN_REGISTER(both);
+#endif
         pair[0] = (VECTOR)(both << 16), pair[1] = (VECTOR)(both & 0xffff0000);
     } else {
         pair[0] = NAME(load)(elements, dtype);

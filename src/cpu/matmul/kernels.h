@@ -39,7 +39,7 @@ typedef struct dp_matmul_kernels {
     int64_t lanes, nr, kc, nc;
     void (*macrokernel)(const dp_gemm_block *block);
     /* These take a b in the compute type or in a 16-bit float. */
-    void (*pack_rows)(dp_panels to, const dp_matrix *b, int64_t depth, int64_t columns);
+    void (*pack_rows)(const dp_panels *to, const dp_matrix *b, int64_t depth, int64_t columns);
     void (*gemv_dot)(const dp_gemv_block *block);  /* b's columns are dense */
     void (*gemv_axpy)(const dp_gemv_block *block); /* b's rows are dense */
     /* sums = alpha * sums + beta * addend. The addend may be NULL. */

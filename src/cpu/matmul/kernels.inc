@@ -7,12 +7,15 @@
  *   KC, NC_BYTES      the depth and the width of a block of b, which must stay in the L2 cache
  *   FMA_F32, FMA_F64  (sum, a, b): sum += a * b on vectors, fused if the processor can
  *
- * It may define WIDEN_F16(pointer) and WIDEN_BF16(pointer), which load a vector of floats. */
+ * Where there are instructions for them, it also defines:
+ *
+ *   WIDEN_F16, WIDEN_BF16  (pointer): a vector of floats, from 16-bit floats
+ *   MASKED_LOAD            (pointer, bytes): the start of a vector, followed by zeros
+ *   MASKED_STORE           (pointer, vector, bytes): stores the start of a vector */
 #include "cpu/common/prefetch.h"
 #include "cpu/matmul/kernels.h"
 
 #define MR DP_GEMM_MR
-#define SHORT_MR 4 /* one or two short microtiles make any even number of rows fit */
 #define VECTOR NAME(vector)
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
 #define NR (NR_VECTORS * LANES)

@@ -18,6 +18,35 @@ DP_INLINE REAL NAME(load_element)(const char *element, dp_dtype dtype) {
     return dtype == COMPUTE ? *(const REAL *)element : (REAL)dp_load_real(element, dtype);
 }
 
+/* These two touch only the first `count` lanes in memory, or all if there are fewer. */
+
+TARGET DP_INLINE VECTOR NAME(load_first)(const char *elements, int64_t count) {
+    if (count >= LANES) return *(const VECTOR *)elements;
+#ifdef MASKED_LOAD
+    return (VECTOR)MASKED_LOAD(elements, count * sizeof(REAL));
+#else
+    VECTOR vector = {0};
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES - 1; i++)
+        if (i < count) vector[i] = ((const REAL *)elements)[i];
+    return vector;
+#endif
+}
+
+TARGET DP_INLINE void NAME(store_first)(char *elements, VECTOR vector, int64_t count) {
+    if (count >= LANES) {
+        *(VECTOR *)elements = vector;
+        return;
+    }
+#ifdef MASKED_STORE
+    MASKED_STORE(elements, vector, count * sizeof(REAL));
+#else
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES - 1; i++)
+        if (i < count) ((REAL *)elements)[i] = vector[i];
+#endif
+}
+
 /* Loads and widens adjacent elements. */
 TARGET DP_INLINE VECTOR NAME(load)(const char *elements, dp_dtype dtype) {
     if (dtype == COMPUTE) return *(const VECTOR *)elements;
@@ -39,33 +68,41 @@ TARGET DP_INLINE VECTOR NAME(load)(const char *elements, dp_dtype dtype) {
 
 TARGET DP_INLINE void NAME(pack_rows_of)(dp_panels to, dp_matrix b, int64_t depth, int64_t columns,
                                          dp_dtype dtype) {
-    enum { WIDTH = DP_PANEL_BYTES / sizeof(REAL), BYTES_AHEAD = 4096 };
+    enum { WIDTH = DP_PANEL_BYTES / sizeof(REAL), BYTES_AHEAD = 1024 };
     const int64_t size = dp_element_size(dtype);
-    const int64_t dense = b.column_stride == size ? columns / LANES * LANES : 0;
-    const int64_t ahead = dp_divide_up(BYTES_AHEAD, columns * size) * b.row_stride;
-    for (int64_t i = 0; i < depth; i++) {
+    const int64_t dense = b.column_stride == size ? columns / WIDTH * WIDTH : 0;
+    const int64_t ahead = dense ? dp_divide_up(BYTES_AHEAD, dense * size) * b.row_stride : 0;
+    for (int64_t i = 0; dense && i < depth; i++) {
         const char *row = b.data + i * b.row_stride;
         char *panel = to.data + i * to.row_stride;
-        int64_t done = 0;
-        for (; done + WIDTH <= dense; done += WIDTH, panel += to.panel_stride) {
+        for (int64_t done = 0; done < dense; done += WIDTH, panel += to.panel_stride) {
             dp_prefetch_line(row + done * size, ahead); /* see Note [Prefetching] */
 #pragma GCC unroll 4
             for (int64_t v = 0; v < WIDTH / LANES; v++)
                 ((VECTOR *)panel)[v] = NAME(load)(row + (done + v * LANES) * size, dtype);
         }
-        for (; done < columns; done += LANES) {
-            REAL *lanes = (REAL *)panel + done % WIDTH;
-            *(VECTOR *)lanes = done < dense ? NAME(load)(row + done * size, dtype) : (VECTOR){0};
-            for (int64_t j = done; j >= dense && j < dp_min_i64(done + LANES, columns); j++)
-                lanes[j - done] = NAME(load_element)(row + j * b.column_stride, dtype);
-            if ((done + LANES) % WIDTH == 0) panel += to.panel_stride;
+    }
+    /* What is left is a last panel that is not full, or all the panels of a b with gaps. */
+    for (int64_t done = dense; done < columns; done += LANES) {
+        const int64_t count = dp_min_i64(columns - done, LANES);
+        char *vector = to.data + done / WIDTH * to.panel_stride + done % WIDTH * sizeof(REAL);
+        const char *row = b.data + done * b.column_stride;
+        for (int64_t i = 0; i < depth; i++, vector += to.row_stride, row += b.row_stride) {
+            if (b.column_stride == size && (dtype == COMPUTE || count == LANES)) {
+                *(VECTOR *)vector =
+                    dtype == COMPUTE ? NAME(load_first)(row, count) : NAME(load)(row, dtype);
+                continue;
+            }
+            *(VECTOR *)vector = (VECTOR){0};
+            for (int64_t lane = 0; lane < count; lane++)
+                ((REAL *)vector)[lane] = NAME(load_element)(row + lane * b.column_stride, dtype);
         }
     }
 }
 
-TARGET static void NAME(pack_rows)(dp_panels to, const dp_matrix *b, int64_t depth,
+TARGET static void NAME(pack_rows)(const dp_panels *to, const dp_matrix *b, int64_t depth,
                                    int64_t columns) {
-    WITH_DTYPE(b->dtype, NAME(pack_rows_of), to, *b, depth, columns);
+    WITH_DTYPE(b->dtype, NAME(pack_rows_of), *to, *b, depth, columns);
 }
 
 #include "cpu/matmul/microkernel.inc"

@@ -10,7 +10,7 @@ enum {
     ROWS_AHEAD = 4, /* see Note [Prefetching] */
 };
 
-static void copy_rows(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
+DP_INLINE void copy_rows(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
     dp_span target = {to.data, to.column_stride, to.dtype};
     dp_span source = {from.data, from.column_stride, from.dtype};
     if (rows == 1 || (to.row_stride == columns * to.column_stride &&
@@ -27,13 +27,14 @@ static void copy_rows(dp_matrix to, dp_matrix from, int64_t rows, int64_t column
     }
 }
 
-static void transpose(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
+DP_INLINE void transpose(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
     dp_cpu_transpose((dp_span_2d){to.data, to.row_stride},
                      (dp_span_2d){from.data, from.column_stride}, rows, columns, to.column_stride);
 }
 
 /* Converts along the columns of `from`, where its elements are adjacent. */
-static void convert_and_transpose(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
+static __attribute__((noinline)) void convert_and_transpose(dp_matrix to, dp_matrix from,
+                                                            int64_t rows, int64_t columns) {
     _Alignas(DP_CACHE_LINE) char buffer[BUFFER_ROWS * BUFFER_PITCH];
     const int64_t pitch = BUFFER_PITCH / to.column_stride;
     const dp_matrix converted = dp_dense_matrix(buffer, to.dtype, pitch);
@@ -48,7 +49,7 @@ static void convert_and_transpose(dp_matrix to, dp_matrix from, int64_t rows, in
 }
 
 /* For a `to` whose rows are the better way through it. */
-static void copy_matrix(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
+DP_INLINE void copy_matrix(dp_matrix to, dp_matrix from, int64_t rows, int64_t columns) {
     const bool transposes = to.column_stride == dp_element_size(to.dtype) &&
                             from.row_stride == dp_element_size(from.dtype) &&
                             from.column_stride != 0;

@@ -17,16 +17,18 @@ typedef struct dp_tile {
     int64_t rows, columns;
 } dp_tile;
 
-/* The tensor's last three dimensions. A dimension that it lacks, or that has size 1, broadcasts. */
+/* The stride of the dimension `back` from the end. One that the tensor lacks, or that has size 1,
+ * broadcasts. */
+DP_INLINE int64_t dp_stride_from_end(const dp_impl *tensor, int back) {
+    const int64_t dim = tensor->ndim - back;
+    return dim >= 0 && tensor->sizes[dim] != 1 ? tensor->strides[dim] : 0;
+}
+
+/* The last three dimensions of a tensor. */
 DP_INLINE dp_matrix dp_matrix_of(const dp_impl *tensor) {
-    int64_t strides[3];
-#pragma GCC unroll 3
-    for (int i = 0; i < 3; i++) {
-        const int dim = tensor->ndim - 3 + i;
-        const bool steps = dim >= 0 && tensor->sizes[dim] != 1;
-        strides[i] = steps ? tensor->strides[dim] * dp_element_size(tensor->dtype) : 0;
-    }
-    return (dp_matrix){tensor->data, tensor->dtype, strides[0], strides[1], strides[2]};
+    const int64_t size = dp_element_size(tensor->dtype);
+    return (dp_matrix){tensor->data, tensor->dtype, dp_stride_from_end(tensor, 3) * size,
+                       dp_stride_from_end(tensor, 2) * size, dp_stride_from_end(tensor, 1) * size};
 }
 
 /* One matrix whose rows are `pitch` elements apart. */

@@ -25,23 +25,21 @@ TARGET DP_INLINE void NAME(rank_1_update)(VECTOR (*sums)[NR_VECTORS], const char
     }
 }
 
-/* Computes the microtile of a @ b at `corner`. `rows` and `vectors` are constants, so that the sums
- * stay in registers. A microtile at the lower edge is computed whole, by repeating the last row. */
-TARGET DP_INLINE void NAME(microkernel)(VECTOR (*totals)[NR_VECTORS], const dp_gemm_block *block,
-                                        dp_tile corner, int rows, int vectors) {
-    VECTOR sums[MR][NR_VECTORS];
+/* Adds a's rows from `first_row` on, times b's columns from `column` on, to `sums`. A microtile at
+ * the lower edge is computed whole, by repeating the last row. */
+TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm_block *block,
+                                       int64_t first_row, int64_t column, int rows, int vectors) {
     const char *a[MR], *b[NR_VECTORS];
+    const char *a_row = block->a.data + first_row * block->a.row_stride;
 #pragma GCC unroll 6
     for (int row = 0; row < rows; row++) {
-        a[row] =
-            block->a.data + dp_min_i64(corner.row + row, block->rows - 1) * block->a.row_stride;
+        if (row > 0 && first_row + row < block->rows) a_row += block->a.row_stride;
+        a[row] = a_row;
         OPAQUE(a[row]);
-#pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
     }
-    const size_t first = corner.column * sizeof(REAL);
+    const size_t bytes = column * sizeof(REAL);
     const char *panel =
-        block->b.data + first / DP_PANEL_BYTES * block->b.panel_stride + first % DP_PANEL_BYTES;
+        block->b.data + bytes / DP_PANEL_BYTES * block->b.panel_stride + bytes % DP_PANEL_BYTES;
 #pragma GCC unroll 4
     for (int v = 0; v < vectors; v += PER_PANEL, panel += block->b.panel_stride) {
         b[v] = panel;
@@ -50,19 +48,18 @@ TARGET DP_INLINE void NAME(microkernel)(VECTOR (*totals)[NR_VECTORS], const dp_g
 
     const int64_t a_step = block->a.column_stride, b_step = block->b.row_stride;
     int64_t a_offset = 0, b_offset = 0, left = block->depth;
-    /* Most work is in whole microtiles with dense rows of a, and a packed b. Their loop is
-     * unrolled. Each of them also prefetches its share of the next MR rows of a; see Note
-     * [Prefetching]. */
+    /* Most work is in whole microtiles, with dense rows of a and a packed b. Their loop is
+     * unrolled. Each also prefetches its share of the next MR rows of a; see Note [Prefetching]. */
     if (COMPUTE != DP_I64 && rows == MR && vectors == NR_VECTORS && a_step == sizeof(REAL) &&
         b_step == DP_PANEL_BYTES) {
         enum { UNROLL = 4, SHARE = NR_VECTORS / 2 };
-        const int64_t next_row = corner.row + MR + corner.column / NR * SHARE % MR;
-        const int64_t next = next_row * block->a.row_stride;
+        const int64_t next = (first_row + MR + column / NR * SHARE % MR) * block->a.row_stride;
         for (const int64_t b_end = left / UNROLL * UNROLL * DP_PANEL_BYTES; b_offset != b_end;) {
 #pragma GCC unroll 4
-            for (int64_t i = 0; i < UNROLL; i++) NAME(rank_1_update)
-            (sums, a, a_offset + i * (int64_t)sizeof(REAL), b, b_offset + i * DP_PANEL_BYTES, rows,
-             vectors);
+            for (int64_t i = 0; i < UNROLL; i++) {
+                const int64_t a_at = a_offset + i * (int64_t)sizeof(REAL);
+                NAME(rank_1_update)(sums, a, a_at, b, b_offset + i * DP_PANEL_BYTES, rows, vectors);
+            }
 #pragma GCC unroll 2
             for (int64_t i = 0; i < SHARE; i++)
                 dp_prefetch_line_to_l2(block->a.data, next + i * block->a.row_stride + a_offset);
@@ -80,85 +77,78 @@ TARGET DP_INLINE void NAME(microkernel)(VECTOR (*totals)[NR_VECTORS], const dp_g
         OPAQUE(a_offset);
         OPAQUE(b_offset);
     }
+}
+
+/* Computes the first `height` rows of the microtile at `first_row` and `column`. `rows` and
+ * `vectors` are constants, so that the sums stay in registers until they go to c. */
+TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t first_row,
+                                        int64_t height, int64_t column, int rows, int vectors) {
+    VECTOR sums[MR][NR_VECTORS];
+    const int64_t c_offset = first_row * block->c.pitch + column * (int64_t)sizeof(REAL);
 #pragma GCC unroll 6
     for (int row = 0; row < rows; row++) {
+        if (vectors > 1)
+            dp_prefetch(block->c.data, c_offset + row * block->c.pitch,
+                        (int64_t)vectors * VECTOR_BYTES);
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++) totals[row][v] = sums[row][v];
+        for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
     }
-}
+    NAME(accumulate)(sums, block, first_row, column, rows, vectors);
 
-/* One row of c = alpha * totals + beta * addend. */
-TARGET DP_INLINE void NAME(store_row)(const dp_gemm_block *block, int64_t row, int64_t column,
-                                      const VECTOR *totals, int64_t columns) {
     const REAL alpha = NAME(from_number)(block->alpha), beta = NAME(from_number)(block->beta);
-    const dp_span_2d added = block->addend;
-    const REAL *addend = added.data ? (REAL *)(added.data + row * added.pitch) + column : NULL;
-    REAL *c = (REAL *)(block->c.data + row * block->c.pitch) + column;
-    int64_t i = 0;
+    const dp_span_2d c = block->c, addend = block->addend;
+    const int64_t last_lanes = block->columns - column - (vectors - 1) * LANES;
+#pragma GCC unroll 6
+    for (int row = 0; row < rows; row++) {
+        if (row >= height) break;
+        char *to = c.data + c_offset + row * c.pitch;
+        const int64_t added = (first_row + row) * addend.pitch + column * (int64_t)sizeof(REAL);
 #pragma GCC unroll 4
-    for (int v = 0; v < NR_VECTORS; v++, i += LANES) {
-        if (i + LANES > columns) break;
-        VECTOR result = alpha * totals[v];
-        if (addend) result += beta * *(const VECTOR *)(addend + i);
-        *(VECTOR *)(c + i) = result;
-    }
-    for (; i < columns; i++) {
-        REAL result = alpha * ((const REAL *)totals)[i];
-        if (addend) result += beta * addend[i];
-        c[i] = result;
+        for (int64_t v = 0; v < vectors; v++) {
+            const int64_t lanes = v == vectors - 1 ? last_lanes : LANES;
+            VECTOR result = alpha * sums[row][v];
+            if (addend.data)
+                result += beta * NAME(load_first)(addend.data + added + v * VECTOR_BYTES, lanes);
+            NAME(store_first)(to + v * VECTOR_BYTES, result, lanes);
+        }
     }
 }
 
-/* A microtile of full width, whose sums go straight from registers to c. */
-TARGET DP_INLINE void NAME(wide_microtile)(const dp_gemm_block *block, dp_tile tile, int rows) {
-    VECTOR totals[MR][NR_VECTORS];
-#pragma GCC unroll 6
-    for (int row = 0; row < rows; row++)
-        dp_prefetch(block->c.data + tile.column * sizeof(REAL), (tile.row + row) * block->c.pitch,
-                    NR * sizeof(REAL));
-    NAME(microkernel)(totals, block, tile, rows, NR_VECTORS);
-#pragma GCC unroll 6
-    for (int row = 0; row < rows; row++)
-        if (row < tile.rows) NAME(store_row)(block, tile.row + row, tile.column, totals[row], NR);
-}
-
-TARGET DP_INLINE void NAME(narrow_microtile)(const dp_gemm_block *block, dp_tile tile) {
-    _Alignas(DP_CACHE_LINE) VECTOR totals[MR][NR_VECTORS];
-    if (tile.columns <= LANES) NAME(microkernel)(totals, block, tile, MR, 1);
+/* Each microkernel is a function of its own, and so has all the registers. */
+#define MICROKERNEL(rows, vectors) NAME(microkernel_##rows##x##vectors)
+#define DEFINE_MICROKERNEL(rows, vectors)                                                          \
+    TARGET static void MICROKERNEL(rows, vectors)(const dp_gemm_block *restrict block,             \
+                                                  int64_t row, int64_t height, int64_t column) {   \
+        NAME(microkernel)(block, row, height, column, rows, vectors);                              \
+    }
+DEFINE_MICROKERNEL(6, 1)
+DEFINE_MICROKERNEL(4, 1)
+DEFINE_MICROKERNEL(6, 2)
+DEFINE_MICROKERNEL(4, 2)
 #if NR_VECTORS == 4
-    else if (tile.columns <= 2 * LANES) NAME(microkernel)(totals, block, tile, MR, 2);
-    else if (tile.columns <= 3 * LANES) NAME(microkernel)(totals, block, tile, MR, 3);
+DEFINE_MICROKERNEL(6, 3)
+DEFINE_MICROKERNEL(6, 4)
+DEFINE_MICROKERNEL(4, 4)
 #endif
-    else NAME(microkernel)(totals, block, tile, MR, NR_VECTORS);
-    for (int64_t row = 0; row < tile.rows; row++)
-        NAME(store_row)(block, tile.row + row, tile.column, totals[row], tile.columns);
-}
-
-/* These are functions of their own, so that each microkernel has all the registers. */
-#define MICROTILE(name)                                                                            \
-    TARGET static __attribute__((noinline)) void NAME(name)(                                       \
-        const dp_gemm_block *restrict block, int64_t row, int64_t rows, int64_t column)
-
-MICROTILE(full_microtile) {
-    NAME(wide_microtile)(block, (dp_tile){0, row, column, rows, NR}, MR);
-}
-
-MICROTILE(short_microtile) {
-    NAME(wide_microtile)(block, (dp_tile){0, row, column, rows, NR}, SHORT_MR);
-}
-
-MICROTILE(last_microtile) {
-    NAME(narrow_microtile)(block, (dp_tile){0, row, column, rows, block->columns - column});
-}
 
 static void NAME(macrokernel)(const dp_gemm_block *restrict block) {
-    for (int64_t row = 0, rows; row < block->rows; row += rows) {
+    static void (*const microkernels[][2])(const dp_gemm_block *, int64_t, int64_t, int64_t) = {
+        {MICROKERNEL(6, 1), MICROKERNEL(4, 1)},
+        {MICROKERNEL(6, 2), MICROKERNEL(4, 2)},
+#if NR_VECTORS == 4
+        {MICROKERNEL(6, 3), MICROKERNEL(6, 3)},
+        {MICROKERNEL(6, 4), MICROKERNEL(4, 4)},
+#endif
+    };
+    const int64_t last = (block->columns - 1) & -NR;
+    const size_t last_vector = (size_t)(block->columns - 1 - last) / LANES;
+    for (int64_t row = 0, height; row < block->rows; row += height) {
+        /* One or two microtiles of 4 rows make any even number of rows fit. */
         const int64_t left = block->rows - row;
-        const bool is_short = left <= SHORT_MR || (left > MR && left <= 2L * SHORT_MR);
-        rows = dp_min_i64(left, is_short ? SHORT_MR : MR);
-        int64_t column = 0;
-        for (; column + NR <= block->columns; column += NR)
-            (is_short ? NAME(short_microtile) : NAME(full_microtile))(block, row, rows, column);
-        if (column < block->columns) NAME(last_microtile)(block, row, rows, column);
+        const bool is_short = left <= 4 || (left > MR && left <= 8);
+        height = dp_min_i64(left, is_short ? 4 : MR);
+        for (int64_t column = 0; column < last; column += NR)
+            microkernels[NR_VECTORS - 1][is_short](block, row, height, column);
+        microkernels[last_vector][is_short](block, row, height, last);
     }
 }

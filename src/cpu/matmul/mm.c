@@ -13,7 +13,8 @@ DP_INLINE void describe(dp_cpu_gemm *job, const dp_gemm *gemm) {
     job->k = gemm->k;
     job->a = dp_matrix_of(gemm->a->impl);
     job->b = dp_matrix_of(gemm->b->impl);
-    job->c = dp_matrix_of(gemm->out->impl);
+    job->c = dp_dense_matrix(gemm->out->impl->data, gemm->out->impl->dtype, gemm->n);
+    job->c.batch_stride = gemm->m * job->c.row_stride;
     job->addend = gemm->addend ? dp_matrix_of(gemm->addend->impl) : (dp_matrix){0};
     job->alpha = gemm->alpha;
     job->beta = gemm->beta;

@@ -13,27 +13,34 @@ enum {
     STRIP_ROWS = 8 * DP_GEMM_MR,
     BUFFERED_ROWS = 8 * STRIP_ROWS, /* of a block whose sums are not kept in c */
     FEW_ROWS = 64,
+    SHALLOW = 128,
+    SMALL_BYTES = 8 << 10, /* panels this small may be on the stack */
+    SHORT_ROW_BYTES = 512,
     L1_BYTES = 32 << 10,
     L2_BYTES = 256 << 10,
 };
-
-DP_INLINE int64_t round_up(int64_t count, int64_t unit) {
-    return dp_divide_up(count, unit) * unit;
-}
 
 /* The size of each of the fewest equal parts that are no larger than `most`. */
 DP_INLINE int64_t even_part(int64_t count, int64_t most) {
     return count <= most ? count : dp_divide_up(count, dp_divide_up(count, most));
 }
 
-/* An odd number of cache lines, so that the rows of a buffer fall in different sets of the cache.
- */
+/* An odd number of cache lines, so that long rows fall in different sets of the cache. Short rows
+ * have no gap, and are converted all at once. */
 DP_INLINE int64_t pitch_for(int64_t count, dp_dtype dtype) {
-    return round_up(count * dp_element_size(dtype), DP_CACHE_LINE) | DP_CACHE_LINE;
+    const int64_t bytes = count * dp_element_size(dtype);
+    return bytes <= SHORT_ROW_BYTES
+               ? bytes
+               : dp_divide_up(bytes, DP_CACHE_LINE) * DP_CACHE_LINE | DP_CACHE_LINE;
 }
 
 DP_INLINE dp_matrix buffer_at(char *data, dp_dtype dtype, int64_t columns) {
     return (dp_matrix){data, dtype, 0, pitch_for(columns, dtype), dp_element_size(dtype)};
+}
+
+DP_INLINE bool is_dense_in(const dp_matrix *matrix, int64_t columns, dp_dtype dtype) {
+    return matrix->dtype == dtype &&
+           (matrix->column_stride == dp_element_size(dtype) || columns == 1);
 }
 
 DP_INLINE bool uses_a_in_place(const dp_gemm_plan *plan) {
@@ -43,50 +50,54 @@ DP_INLINE bool uses_a_in_place(const dp_gemm_plan *plan) {
 }
 
 DP_INLINE int64_t panel_bytes(int64_t depth) {
-    return pitch_for(depth * DP_PANEL_BYTES, DP_U8);
+    return (depth | 1) * DP_PANEL_BYTES; /* odd, for the same reason */
 }
 
 DP_INLINE int64_t packed_bytes(int64_t depth, int64_t columns, dp_dtype compute) {
-    return dp_divide_up(columns * dp_element_size(compute), DP_PANEL_BYTES) * panel_bytes(depth);
+    const size_t row_bytes = columns * dp_element_size(compute);
+    return (int64_t)((row_bytes + DP_PANEL_BYTES - 1) / DP_PANEL_BYTES) * panel_bytes(depth);
 }
 
 /* A small row-major b is as good as panels, if its rows are whole vectors. */
 DP_INLINE bool uses_b_in_place(const dp_gemm_plan *plan) {
     const dp_cpu_gemm *gemm = plan->gemm;
     if (gemm->gather_b || gemm->b.dtype != plan->compute) return false;
-    return gemm->panel_stride ||
-           (dp_has_dense_rows(&gemm->b, gemm->n) && (gemm->n & (plan->kernels->lanes - 1)) == 0 &&
-            plan->depth * gemm->b.row_stride <= L1_BYTES);
+    return gemm->panel_stride || (is_dense_in(&gemm->b, gemm->n, plan->compute) &&
+                                  (gemm->n & (plan->kernels->lanes - 1)) == 0 &&
+                                  plan->depth * gemm->b.row_stride <= L1_BYTES);
 }
 
-/* With few rows, fetching b takes much of the time. Panels are then read one microtile wide, in the
- * order that they have in memory. A row-major b is packed a few rows at a time, into the L1 cache.
- */
+/* With few rows, fetching b takes much of the time. A packed b is then read one microtile wide, in
+ * the order that it has in memory, and any other b is packed in shallow blocks. A shallow block is
+ * narrowed until it fits in the L1 cache. */
 DP_INLINE void choose_block(dp_gemm_plan *plan) {
     const dp_cpu_gemm *gemm = plan->gemm;
     const dp_matmul_kernels *kernels = plan->kernels;
-    int64_t columns = kernels->nc, depth = kernels->kc;
-    if (gemm->m <= FEW_ROWS && gemm->panel_stride && gemm->a.dtype == plan->compute)
-        columns = dp_max_i64(kernels->nr, dp_panel_width(plan->compute));
-#ifdef TUNE
-    if (tune_nc) columns = tune_nc;
-    if (tune_kc) depth = tune_kc;
-#endif
+    const bool has_few_rows = gemm->m <= FEW_ROWS && gemm->a.dtype == plan->compute;
+    const int64_t unit = dp_gemm_column_unit(plan);
+    int64_t columns = kernels->nc;
+    plan->depth = even_part(gemm->k, has_few_rows && !gemm->panel_stride ? SHALLOW : kernels->kc);
+    if (has_few_rows && gemm->panel_stride) columns = unit;
+    while (plan->depth <= SHALLOW && columns > unit &&
+           plan->depth * columns * dp_element_size(plan->compute) > L1_BYTES)
+        columns /= 2;
     plan->columns = dp_min_i64(gemm->n, columns);
-    plan->depth = even_part(gemm->k, depth);
+}
+
+DP_INLINE void choose_kernels(dp_gemm_plan *plan, const dp_cpu_gemm *gemm, dp_dtype compute) {
+    /* A row that fills no wide vector may fill a narrow one. */
+    const bool is_narrow = gemm->n * dp_element_size(compute) <= 32;
+    const dp_isa isa = dp_cpu_isa();
+    plan->gemm = gemm;
+    plan->kernels =
+        dp_matmul_kernels_for(is_narrow && isa == DP_ISA_AVX512 ? DP_ISA_AVX2 : isa, compute);
+    plan->compute = compute;
 }
 
 void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     const dp_dtype compute = dp_compute_dtype(gemm->c.dtype);
-    /* A row that fills no wide vector may fill a narrow one. */
-    const bool is_narrow = gemm->n * dp_element_size(compute) <= 32;
-    const dp_isa isa = dp_cpu_isa();
-    const dp_matmul_kernels *kernels =
-        dp_matmul_kernels_for(is_narrow && isa == DP_ISA_AVX512 ? DP_ISA_AVX2 : isa, compute);
-    const bool sums_in_c = gemm->c.dtype == compute && dp_has_dense_rows(&gemm->c, gemm->n);
-    plan->gemm = gemm;
-    plan->kernels = kernels;
-    plan->compute = compute;
+    choose_kernels(plan, gemm, compute);
+    const bool sums_in_c = is_dense_in(&gemm->c, gemm->n, compute);
     choose_block(plan);
     plan->rows = sums_in_c || plan->depth == gemm->k ? gemm->m : even_part(gemm->m, BUFFERED_ROWS);
 
@@ -105,23 +116,28 @@ DP_INLINE dp_matrix b_at(const dp_cpu_gemm *gemm, dp_tile tile) {
     return panel;
 }
 
-static dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
-    const dp_cpu_gemm *gemm = plan->gemm;
-    const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
-    const bool is_plain = !gemm->gather_b && !gemm->panel_stride;
-    if (is_plain && dp_kernels_can_load(gemm->b.dtype) &&
-        gemm->b.row_stride != dp_element_size(gemm->b.dtype)) {
-        const dp_matrix b = b_at(gemm, tile);
-        plan->kernels->pack_rows(panels, &b, tile.rows, tile.columns);
-        return panels;
-    }
-    const int64_t width = dp_panel_width(plan->compute), end = tile.column + tile.columns;
-    for (; tile.column < end; tile.column += width, buffer += panels.panel_stride) {
-        const dp_matrix panel = dp_dense_matrix(buffer, plan->compute, width);
+/* Packs one panel at a time, from a b of any kind. */
+static void pack_columns(const dp_cpu_gemm *gemm, dp_dtype compute, dp_tile tile,
+                         dp_panels panels) {
+    const int64_t width = dp_panel_width(compute), end = tile.column + tile.columns;
+    for (; tile.column < end; tile.column += width, panels.data += panels.panel_stride) {
+        const dp_matrix panel = dp_dense_matrix(panels.data, compute, width);
         tile.columns = dp_min_i64(end - tile.column, width);
-        if (tile.columns < width) memset(buffer, 0, (size_t)tile.rows * DP_PANEL_BYTES);
+        if (tile.columns < width) memset(panel.data, 0, (size_t)tile.rows * DP_PANEL_BYTES);
         if (gemm->gather_b) gemm->gather_b(gemm->context, tile, panel);
         else dp_copy_matrix(panel, b_at(gemm, tile), tile.rows, tile.columns);
+    }
+}
+
+DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
+    if (gemm->gather_b || gemm->panel_stride || !dp_kernels_can_load(gemm->b.dtype) ||
+        gemm->b.row_stride == dp_element_size(gemm->b.dtype)) {
+        pack_columns(gemm, plan->compute, tile, panels);
+    } else {
+        const dp_matrix b = dp_tile_of(gemm->b, tile);
+        plan->kernels->pack_rows(&panels, &b, tile.rows, tile.columns);
     }
     return panels;
 }
@@ -147,7 +163,7 @@ DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buf
 DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_matrix sums) {
     if (!plan->gemm->addend.data) return (dp_span_2d){NULL, 0};
     const dp_matrix addend = dp_tile_of(plan->gemm->addend, tile);
-    if (addend.dtype == plan->compute && dp_has_dense_rows(&addend, tile.columns))
+    if (is_dense_in(&addend, tile.columns, plan->compute))
         return (dp_span_2d){addend.data, addend.row_stride};
     dp_copy_matrix(sums, addend, tile.rows, tile.columns);
     return (dp_span_2d){sums.data, sums.row_stride};
@@ -194,6 +210,43 @@ void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *works
             compute_block(plan, block, workspace);
         }
     }
+}
+
+/* `compute` is a constant, and the dtype of c. */
+DP_INLINE bool try_small_gemm(const dp_cpu_gemm *gemm, dp_dtype compute) {
+    dp_gemm_plan plan;
+    choose_kernels(&plan, gemm, compute);
+    plan.depth = gemm->k;
+    const bool packs = !uses_b_in_place(&plan);
+    _Alignas(DP_CACHE_LINE) char panels[SMALL_BYTES];
+    const bool is_whole = !gemm->activation && gemm->k <= plan.kernels->kc &&
+                          uses_a_in_place(&plan) && is_dense_in(&gemm->c, gemm->n, compute) &&
+                          (!gemm->addend.data || is_dense_in(&gemm->addend, gemm->n, compute)) &&
+                          (!packs || packed_bytes(gemm->k, gemm->n, compute) <= SMALL_BYTES);
+    if (DP_UNLIKELY(!is_whole)) return false;
+    plan.b_bytes = packs;
+    dp_gemm_block whole = {gemm->a,
+                           {NULL, 0, 0},
+                           {gemm->c.data, gemm->c.row_stride},
+                           {gemm->addend.data, gemm->addend.row_stride},
+                           gemm->m,
+                           gemm->n,
+                           gemm->k,
+                           dp_coefficient(gemm->alpha, plan.compute),
+                           dp_coefficient(gemm->beta, plan.compute)};
+    for (int64_t index = 0;;) {
+        whole.b = panels_of_b(&plan, (dp_tile){index, 0, 0, gemm->k, gemm->n}, panels);
+        plan.kernels->macrokernel(&whole);
+        if (++index == gemm->batch) return true;
+        whole.a.data += gemm->a.batch_stride;
+        whole.c.data += gemm->c.batch_stride;
+        if (whole.addend.data) whole.addend.data += gemm->addend.batch_stride;
+    }
+}
+
+__attribute__((hot)) bool dp_try_small_gemm(const dp_cpu_gemm *gemm) {
+    if (gemm->c.dtype == DP_F32) return try_small_gemm(gemm, DP_F32);
+    return gemm->c.dtype == DP_F64 && try_small_gemm(gemm, DP_F64);
 }
 
 size_t dp_gemm_workspace_bytes(dp_dtype dtype) {

@@ -16,10 +16,19 @@ typedef struct dp_gemm_plan {
 
 void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm);
 
+/* Blocks and tiles start at multiples of this column, and so at a microtile and at a panel. */
+static inline int64_t dp_gemm_column_unit(const dp_gemm_plan *plan) {
+    return dp_max_i64(plan->kernels->nr, dp_panel_width(plan->compute));
+}
+
 static inline size_t dp_planned_bytes(const dp_gemm_plan *plan) {
     return (size_t)(plan->b_bytes + plan->a_bytes + plan->c_bytes);
 }
 
 void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace);
+
+/* For a product so small that planning it would take as long as its arithmetic. Returns false, with
+ * nothing done, unless the macrokernel can take each matrix whole. */
+bool dp_try_small_gemm(const dp_cpu_gemm *gemm);
 
 #endif

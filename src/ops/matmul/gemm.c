@@ -23,8 +23,8 @@ DP_INLINE dp_status gemm_spec(dp_spec *out, int ndim, named_operand left, named_
                        batches_agree ? "inner" : "batch");
     if (a->dtype != b->dtype)
         return dp_check_same_dtype(left.name, left.tensor, right.name, right.tensor);
-    *out = dp_spec_of(dp_shape_of(a), a->dtype);
-    out->sizes[ndim - 1] = b->sizes[ndim - 1];
+    *out = (dp_spec){.dtype = a->dtype, .ndim = ndim};
+    for (int dim = 0; dim < ndim; dim++) out->sizes[dim] = (dim < ndim - 1 ? a : b)->sizes[dim];
     const dp_dtypes numeric = DP_INTEGER_DTYPES | DP_FLOATING_DTYPES;
     return DP_DTYPE_BIT(a->dtype) & numeric ? DP_OK : dp_check_dtype(left.name, a->dtype, numeric);
 }
