@@ -7,7 +7,6 @@ set(LIBRARY_BUILD "" CACHE PATH "The folder in which libdispatch is built")
 set(TORCH_PREFIX "" CACHE PATH "The folder that holds libtorch's include and lib")
 option(BENCH_CUDA "Build the sides for a GPU, rather than for the CPU" OFF)
 
-load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX "" DISPATCH_CBLAS_INCLUDE_DIR DISPATCH_CBLAS_LIBRARY)
 if(BENCH_CUDA)
     foreach(setting CMAKE_CUDA_COMPILER CMAKE_CUDA_ARCHITECTURES)
         load_cache(${LIBRARY_BUILD} READ_WITH_PREFIX library_ ${setting})
@@ -18,7 +17,7 @@ endif()
 include(../cmake/Flags.cmake)
 find_package(Threads REQUIRED)
 
-add_library(worker OBJECT worker/operand.c worker/worker.c)
+add_library(worker OBJECT worker/memory.c worker/operand.c worker/worker.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)
 target_link_libraries(worker PRIVATE dispatch_warnings PUBLIC m Threads::Threads)
 
@@ -26,7 +25,7 @@ add_executable(bench_libdispatch
     libdispatch/calls.c libdispatch/gpt2.c libdispatch/side.c ../examples/gpt2/model.c)
 target_include_directories(bench_libdispatch PRIVATE ../include ${LIBRARY_BUILD}/generated/include)
 target_link_libraries(bench_libdispatch
-    PRIVATE worker ${LIBRARY_BUILD}/lib/libdispatch.so dispatch_warnings ${CMAKE_DL_LIBS})
+    PRIVATE worker ${LIBRARY_BUILD}/lib/libdispatch.so dispatch_warnings)
 
 # find_package(Torch) would ask for the CUDA toolkit wherever torch was built with CUDA.
 add_executable(bench_libtorch libtorch/side.cpp)
@@ -52,6 +51,10 @@ target_link_libraries(startup_libtorch PRIVATE torch_cpu c10)
 add_executable(bench_limits limits/side.c)
 target_link_libraries(bench_limits PRIVATE worker dispatch_warnings)
 
+# The workers that do not need the library to be built.
+add_custom_target(other_sides)
+add_dependencies(other_sides bench_libtorch bench_limits)
+
 if(BENCH_CUDA)
     target_sources(bench_limits PRIVATE limits/cuda.cu)
 
@@ -67,6 +70,13 @@ else()
         list(APPEND options -mprefer-vector-width=512)
     endif()
     set_source_files_properties(limits/cpu.c PROPERTIES COMPILE_OPTIONS "${options}")
-    target_include_directories(bench_limits SYSTEM PRIVATE ${DISPATCH_CBLAS_INCLUDE_DIR})
-    target_link_libraries(bench_limits PRIVATE ${DISPATCH_CBLAS_LIBRARY})
+
+    find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas)
+    find_library(OPENBLAS_LIBRARY openblas)
+    if(OPENBLAS_INCLUDE_DIR AND OPENBLAS_LIBRARY)
+        add_executable(bench_openblas openblas/side.c)
+        target_include_directories(bench_openblas SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+        target_link_libraries(bench_openblas PRIVATE worker dispatch_warnings ${OPENBLAS_LIBRARY})
+        add_dependencies(other_sides bench_openblas)
+    endif()
 endif()

@@ -4,11 +4,12 @@ import math
 from array import array
 from dataclasses import dataclass
 
-# Those of torch.testing.assert_close, by the bytes of an element: bfloat16, float32 and int64.
+# By the bytes of an element: bfloat16, float32, and float64 or int64. They are those of
+# torch.testing.assert_close, but that integers must be equal however large they are.
 RELATIVE_TOLERANCES = {2: 1.6e-2, 4: 1.3e-6, 8: 0.0}
-ABSOLUTE_TOLERANCE = 1e-5
+ABSOLUTE_TOLERANCES = {2: 1e-5, 4: 1e-5, 8: 1e-7}
 
-EPSILON = 2.0**-23  # of float32, in which both dtypes are summed
+EPSILONS = {2: 2.0**-23, 4: 2.0**-23, 8: 2.0**-52}  # bfloat16 is summed in float32
 LONGEST_RUN = 4096  # of terms that a sum may take one after another
 
 
@@ -30,7 +31,8 @@ def absolute_tolerance(expected: Tensor, terms: int) -> float:
     rounds one of them at random.
     """
     size = math.hypot(*expected.sample) / math.sqrt(len(expected.sample))
-    return ABSOLUTE_TOLERANCE * min(1, size) + EPSILON * math.sqrt(terms * min(terms, LONGEST_RUN))
+    rounding = EPSILONS[expected.element_size] * math.sqrt(terms * min(terms, LONGEST_RUN))
+    return ABSOLUTE_TOLERANCES[expected.element_size] * min(1, size) + rounding
 
 
 def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:

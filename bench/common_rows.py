@@ -4,6 +4,9 @@ from row import Job, Row, rival, row
 from targets import as_fast_as, faster
 from times import PEER
 
+PASS = "plain pass"
+ELEMENT_BYTES = {"f32": 4, "bf16": 2}
+
 SMALL_ADD = Job("add", "input:4 input:4")
 BACKWARD = Job("backward", "parameter:4 input:4 parameter:4")
 MLP_STEP = Job(

@@ -15,7 +15,7 @@ import cuda_rows
 from cpu_rows import cpu_rows
 from measure import Outcome, Schedule, measure, warm_up_python
 from output import HEADING, as_json, describe_setting, table_lines
-from row import Row
+from row import OTHER_BUILD, Row
 from times import OURS
 from workers import Crew
 
@@ -32,25 +32,39 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=SCHEDULES, default="cpu")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--workers", type=Path)
+    parser.add_argument("--against", type=Path)
     for flag in ("--check", "--json", "--list", "--alone", "--no-install"):
         parser.add_argument(flag, action="store_true")
     arguments = parser.parse_intermixed_args()
     if arguments.rounds is not None and arguments.rounds < 2:
         parser.error(f"--rounds is {arguments.rounds}; it must be at least 2")
+    if arguments.against:
+        arguments.against = arguments.against.resolve() / "lib" / "libdispatch.so.0"
+        if not arguments.against.is_file():
+            parser.error(f"--against takes a build's folder, but there is no {arguments.against}")
     if arguments.check and arguments.alone:
         parser.error("--check needs the sides that --alone leaves out")
     return arguments
 
 
+def with_chosen_sides(row: Row, arguments: argparse.Namespace) -> Row:
+    jobs = {OURS: row.jobs[OURS]} if arguments.alone else dict(row.jobs)
+    if arguments.against:
+        jobs[OTHER_BUILD] = replace(jobs[OURS], library=str(arguments.against))
+    return replace(row, jobs=jobs)
+
+
 def choose_rows(arguments: argparse.Namespace) -> list[Row]:
     rows = cpu_rows(arguments.check) if arguments.device == "cpu" else cuda_rows.ROWS
+    if arguments.device == "cpu" and arguments.rows:  # which may name what a check leaves out
+        rows = list({row.name: row for row in (*cpu_rows(is_check=False), *rows)}.values())
     for glob in arguments.rows:
         if not any(fnmatchcase(row.name, glob) for row in rows):
             names = ", ".join(row.name for row in rows)
             sys.exit(f"scripts/bench: there is no row named '{glob}'; the rows are {names}")
     globs = arguments.rows or ["*"]
     rows = [row for row in rows if any(fnmatchcase(row.name, glob) for glob in globs)]
-    return [replace(row, jobs={OURS: row.jobs[OURS]}) if arguments.alone else row for row in rows]
+    return [with_chosen_sides(row, arguments) for row in rows]
 
 
 def get_ready(arguments: argparse.Namespace, rows: list[Row], crew: Crew) -> None:
@@ -73,8 +87,8 @@ def run_rows(
     outcomes = []
     print(f"\n{HEADING}" if schedule.rounds else "", file=table, flush=True)
     for row in rows:
-        if row.jobs[OURS].processors > len(os.sched_getaffinity(0)):
-            print(f"skipped: {row.name}, which needs more processors", file=table, flush=True)
+        if (needed := row.jobs[OURS].processors) > len(os.sched_getaffinity(0)):
+            print(f"skipped: {row.name}, which needs {needed} processors", file=table, flush=True)
             continue
         outcomes.append(measure(row, crew, schedule))
         print(*table_lines(outcomes[-1]), sep="\n", file=table, flush=True)
@@ -91,9 +105,10 @@ def main() -> None:
         return
 
     schedule = SCHEDULES[arguments.device]
-    schedule = replace(
-        schedule, rounds=0 if arguments.check else arguments.rounds or schedule.rounds
-    )
+    if arguments.check:
+        schedule = replace(schedule, rounds=0)
+    elif arguments.rounds:
+        schedule = replace(schedule, rounds=arguments.rounds, long_rounds=arguments.rounds)
     # A row's times on the CPU must not depend on the heap that earlier rows left. On a GPU, workers
     # take seconds to start, and libtorch runs backward on a thread that needs a processor too.
     is_isolated = arguments.device == "cpu" and not arguments.check

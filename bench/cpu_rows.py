@@ -5,6 +5,7 @@ from dataclasses import replace
 from common_rows import (
     BACKWARD,
     MLP_STEP,
+    PASS,
     SMALL_ADD,
     gpt2_operands,
     gpt2_weights,
@@ -13,6 +14,7 @@ from common_rows import (
     size_rows,
     sparse_rows,
 )
+from matmul_rows import matmul_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, as_fast_as, faster, gains_as_peer, within
 from times import OURS
@@ -22,7 +24,6 @@ SQUARE = f"{N}x{N}"
 ONE, TWO, TRANSPOSED = inputs(SQUARE), inputs(SQUARE, SQUARE), f"transposed:{SQUARE}"
 CHAIN = inputs(32768, 32768)
 
-PASS = "plain pass"
 READ = rival(PASS, side="limits", function="read_pass", operands=ONE)
 COPY = rival(PASS, side="limits", function="copy_pass", operands=ONE)
 ADD = rival(PASS, side="limits", function="add_pass", operands=TWO)
@@ -69,14 +70,7 @@ LARGE = [
         ADD,
         faster(6),
     ),
-    large(
-        "addmm",
-        "addmm",
-        Job("addmm", inputs(N, SQUARE, SQUARE)),
-        rival("BLAS", side="limits"),
-        within(3, "BLAS"),
-        N,
-    ),
+    row("large_addmm", f"addmm, {SQUARE}", Job("addmm", inputs(N, SQUARE, SQUARE)), terms=N),
 ]
 
 
@@ -132,6 +126,7 @@ def cpu_rows(is_check: bool) -> list[Row]:
     return [
         *CALLS,
         *LARGE,
+        *matmul_rows(is_check),
         *mish_rows(SQUARE),
         *sparse_rows(10_000 if is_check else 100_000),
         gpt2_row(gpt2_operands(2, 128, 1000) if is_check else gpt2_operands()),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from common_rows import (
     BACKWARD,
+    ELEMENT_BYTES,
     MLP_STEP,
     SMALL_ADD,
     gpt2_operands,
@@ -20,7 +21,6 @@ from targets import Target, faster, longer_by, within
 N = 8192
 SQUARE = f"{N}x{N}"
 ONE, TWO, TRANSPOSED = inputs(SQUARE), inputs(SQUARE, SQUARE), f"transposed:{SQUARE}"
-ELEMENT_BYTES = {"f32": 4, "bf16": 2}
 
 # A graph spares it the tens of microseconds that Python takes over a compiled call.
 COMPILED = rival("torch.compile", side="compiled", in_graph=True)

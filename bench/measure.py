@@ -17,6 +17,7 @@ class Schedule:
     rounds: int  # none for a check
     seconds_per_turn: float
     least_calls: int  # in a turn
+    long_rounds: int = 5  # of a row in which some side's call takes seconds
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Outcome:
     row: Row
     times: Times
     errors: list[str]
+    skipped: tuple[str, ...] = ()  # the labels of the sides that this machine lacks
 
     @property
     def verdict(self) -> str:
@@ -31,6 +33,8 @@ class Outcome:
             return "FAILED"
         if not self.row.target or not self.times.rivals:
             return ""
+        if self.row.target.labels - set(self.times.seconds):
+            return "skipped"
         return "met" if self.row.target.is_met(self.times) else "missed"
 
 
@@ -84,13 +88,17 @@ def calls_per_turn(worker: Worker, schedule: Schedule) -> int:
     return max(schedule.least_calls, round(schedule.seconds_per_turn / seconds))
 
 
-def take_turns(workers: dict[str, Worker], schedule: Schedule) -> Times:
+def take_turns(row: Row, workers: dict[str, Worker], schedule: Schedule) -> Times:
     """The turns are short, so that whatever disturbs the machine falls on every side. Each round
     reverses the order of the last."""
-    calls = {label: calls_per_turn(worker, schedule) for label, worker in workers.items()}
+    long = [label for label in workers if row.jobs[label].is_long]
+    calls = {
+        label: 1 if label in long else calls_per_turn(each, schedule)
+        for label, each in workers.items()
+    }
     seconds: dict[str, list[float]] = {label: [] for label in workers}
     order = list(workers)
-    for _ in range(schedule.rounds):
+    for _ in range(schedule.long_rounds if long else schedule.rounds):
         for label in order:
             seconds[label].append(workers[label].seconds_per_call(calls[label]))
         order.reverse()
@@ -99,13 +107,15 @@ def take_turns(workers: dict[str, Worker], schedule: Schedule) -> Times:
 
 def measure(row: Row, crew: Crew, schedule: Schedule) -> Outcome:
     """A row that fails is still timed as far as it can be, for whoever looks into it."""
-    workers = crew.workers_for(row.jobs)
+    skipped = tuple(label for label, job in row.jobs.items() if not crew.can_run(job.side))
+    workers = crew.workers_for({x: job for x, job in row.jobs.items() if x not in skipped})
     errors = prepare(row, workers)
+    row = row.as_run_by([workers[OURS].description])
     workers = {label: worker for label, worker in workers.items() if not worker.has_ended}
     times = Times({})
     if schedule.rounds and OURS in workers:
         try:
-            times = take_turns(workers, schedule)
+            times = take_turns(row, workers, schedule)
         except WorkerError as error:
             errors.append(f"while it was timed, {error}")
-    return Outcome(row, times, errors)
+    return Outcome(row, times, errors, skipped)

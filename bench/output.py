@@ -33,11 +33,12 @@ def describe_setting(device: str, descriptions: list[str]) -> dict[str, Any]:
 
 
 def table_lines(outcome: Outcome) -> list[str]:
-    """A line for each rival, and one for each error."""
+    """A line for each rival, and one for each error and each side that is skipped."""
     row, times = outcome.row, outcome.times
     lines = [f"FAILED: {row.name}: {error}" for error in outcome.errors]
+    skips = [f"skipped: {row.name} beside {x}, which is not installed" for x in outcome.skipped]
     if not times.seconds:
-        return lines or [f"agrees: {row.title}"]
+        return (lines or [f"agrees: {row.title}"]) + skips
 
     name, ours = row.name, format_time(times.median(OURS))
     verdict = f"{outcome.verdict}: {row.target.text}" if row.target else outcome.verdict
@@ -48,7 +49,7 @@ def table_lines(outcome: Outcome) -> list[str]:
         cells = label, format_time(times.median(label)), f"{ratio}x", f"{low} to {high}"
         lines.append(LINE.format(name, ours, *cells, verdict).rstrip())
         name = ours = verdict = ""
-    return lines
+    return lines + skips
 
 
 def as_json(outcome: Outcome) -> dict[str, Any]:
@@ -59,6 +60,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "target": row.target.text if row.target else None,
         "verdict": outcome.verdict or None,
         "errors": outcome.errors,
+        "skipped": outcome.skipped,
         "quartiles": {label: times.quartiles(label) for label in times.rivals},
         "seconds": times.seconds,
     }

@@ -15,6 +15,7 @@ import cuda_rows
 from chart import chart
 from cpu_rows import cpu_rows
 from measure import Outcome
+from row import OTHER_BUILD
 from times import OURS, PEER, Times, format_ratio, format_time
 
 ROWS = {"cpu": cpu_rows(is_check=False), "cuda": cuda_rows.ROWS}
@@ -34,7 +35,7 @@ def read_run(path: Path) -> Run:
         for row in run["rows"]:
             if row["errors"]:
                 raise ReportError(f"{path}: {row['name']} failed: {row['errors'][0]}")
-            if set(row["seconds"]) != known.get(row["name"]):
+            if {*row["seconds"], *row["skipped"]} - {OTHER_BUILD} != known.get(row["name"]):
                 raise ReportError(f"{path}: {row['name']} lacks the times of its present sides")
     except OSError as error:
         raise ReportError(f"{path}: {error.strerror}") from None
@@ -56,9 +57,14 @@ def pooled(device: str, runs: list[Run]) -> list[Outcome]:
         for result in run["rows"]:
             for label, rounds in result["seconds"].items():
                 seconds[result["name"]][label] += rounds
-    return [
-        Outcome(row, Times(seconds[row.name]), []) for row in ROWS[device] if row.name in seconds
-    ]
+    for name, sides in seconds.items():
+        if len({len(rounds) for rounds in sides.values()}) > 1:
+            raise ReportError(f"{name} has different sides in different runs")
+    ours = {line for run in runs for line in run["software"] if line.startswith(OURS)}
+    if len(ours) > 1:
+        raise ReportError(f"the runs are of different libraries: {'; '.join(sorted(ours))}")
+    rows = (row.as_run_by(ours) for row in ROWS[device] if row.name in seconds)
+    return [Outcome(row, Times(seconds[row.name]), []) for row in rows]
 
 
 def cells_of(outcome: Outcome) -> dict[str, str]:

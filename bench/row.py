@@ -1,11 +1,15 @@
 """What a row is. cpu_rows.py and cuda_rows.py have the tables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from targets import Target
 from times import OURS, PEER
+
+# The sides that a machine may lack. A row then runs without them.
+OPTIONAL_SIDES = ("openblas", "onnxruntime")
+OTHER_BUILD = "other build"  # the label of the side that --against adds
 
 
 @dataclass(frozen=True)
@@ -14,11 +18,13 @@ class Job:
 
     function: str  # as that side's table names it
     operands: str  # as worker/operand.h describes them
-    side: str = "libdispatch"  # or libtorch, limits, compiled or transformers
+    side: str = "libdispatch"  # or libtorch, limits, compiled, transformers or an optional side
     dtype: str = "f32"
     in_graph: bool = False
     threads: int = 1  # that one call may use
     callers: int = 1  # threads that make calls at once
+    is_long: bool = False  # a call takes seconds, so there are few calls
+    library: str = ""  # the file of another build of libdispatch
 
     @property
     def processors(self) -> int:
@@ -32,6 +38,13 @@ class Row:
     jobs: Mapping[str, Job]  # by label: libdispatch's, the main peer's, and then any others
     target: Target | None
     terms: int  # in the longest sum behind a result, which sets the tolerance
+    avx512_target: Target | None = None  # where libdispatch runs AVX-512, if the target differs
+
+    def as_run_by(self, software: Iterable[str]) -> "Row":
+        """With the target for the instruction set that libdispatch's description names."""
+        if self.avx512_target and any(line.endswith(", with avx512") for line in software):
+            return replace(self, target=self.avx512_target)
+        return self
 
 
 # By label, how to make another job of a row from libdispatch's.

@@ -11,24 +11,27 @@ NOISE_PERCENT = 5
 @dataclass(frozen=True)
 class Target:
     text: str
+    labels: set[str]  # of the sides whose times it needs
     is_met: Callable[[Times], bool]
 
     def __or__(self, other: "Target") -> "Target":
-        return Target(f"{self.text}, or {other.text}", lambda t: self.is_met(t) or other.is_met(t))
+        text, labels = f"{self.text}, or {other.text}", self.labels | other.labels
+        return Target(text, labels, lambda t: self.is_met(t) or other.is_met(t))
 
     def __and__(self, other: "Target") -> "Target":
-        return Target(f"{self.text} and {other.text}", lambda t: self.is_met(t) and other.is_met(t))
+        text, labels = f"{self.text} and {other.text}", self.labels | other.labels
+        return Target(text, labels, lambda t: self.is_met(t) and other.is_met(t))
 
 
 def faster(factor: float, label: str = PEER) -> Target:
     text = f"{factor}x" if label == PEER else f"{factor}x {label}"
-    return Target(text, lambda times: times.ratio(label) >= factor)
+    return Target(text, {label}, lambda times: times.ratio(label) >= factor)
 
 
 def within(percent: int, label: str = PEER) -> Target:
     """Takes at most this much longer."""
     text = f"within {percent}% of {label}"
-    return Target(text, lambda times: times.ratio(label) * (1 + percent / 100) >= 1)
+    return Target(text, {label}, lambda times: times.ratio(label) * (1 + percent / 100) >= 1)
 
 
 def as_fast_as(label: str = PEER) -> Target:
@@ -37,7 +40,7 @@ def as_fast_as(label: str = PEER) -> Target:
 
 def longer_by(microseconds: float, label: str) -> Target:
     text = f"{label} + {microseconds} µs"
-    return Target(text, lambda times: times.excess(label) <= microseconds * 1e-6)
+    return Target(text, {label}, lambda times: times.excess(label) <= microseconds * 1e-6)
 
 
 def gains_as_peer(ours_before: str, theirs_before: str) -> Target:
@@ -47,4 +50,5 @@ def gains_as_peer(ours_before: str, theirs_before: str) -> Target:
         our_gain, their_gain = times.ratio(ours_before), times.ratio(theirs_before, over=PEER)
         return our_gain * (1 + NOISE_PERCENT / 100) >= their_gain
 
-    return Target(f"within {NOISE_PERCENT}% of {PEER}'s gain", is_met)
+    text = f"within {NOISE_PERCENT}% of {PEER}'s gain"
+    return Target(text, {PEER, ours_before, theirs_before}, is_met)

@@ -11,10 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agreement import Tensor
-from row import Job
+from row import OPTIONAL_SIDES, Job
 
 PYTHON_SIDES = ("compiled", "transformers")
 THREAD_VARIABLES = ("DISPATCH", "OPENBLAS", "OMP", "MKL")
+CANNOT_LOAD = 127  # the status of a program that lacks a shared library
 
 
 class WorkerError(Exception):
@@ -43,7 +44,7 @@ class Worker:
 
     def start(self, job: Job) -> None:
         """Returns at once, so that the sides prepare together. `tensors` waits."""
-        mode = "graph" if job.in_graph else "eager"
+        mode = "graph" if job.in_graph else "long" if job.is_long else "eager"
         self._send(f"start {job.function} {job.dtype} {mode} {job.callers} {job.operands}")
 
     def tensors(self) -> list[Tensor]:
@@ -51,7 +52,7 @@ class Worker:
         tensors = []
         for line in iter(self._read_line, ""):
             role, element_size, shape, count = line.split()
-            sample = array("f")
+            sample = array("d" if element_size == "8" else "f")
             with suppress(EOFError, ValueError):  # the next line finds that the worker has ended
                 sample.fromfile(self._replies, int(count))
             tensors.append(Tensor(role, int(element_size), shape, sample))
@@ -101,12 +102,25 @@ class Crew:
         self._workers: dict[Hashable, Worker] = {}
         self._retired: list[Worker] = []
 
+    def can_run(self, side: str) -> bool:
+        if side not in OPTIONAL_SIDES:
+            return True
+        if side == "onnxruntime":
+            return bool(os.environ.get("ONNXRUNTIME_PYTHON"))
+        # The workers may have been built on a machine that has more libraries than this one.
+        program = self._folder / f"bench_{side}"
+        return (
+            program.is_file()
+            and subprocess.run(program, capture_output=True).returncode != CANNOT_LOAD
+        )
+
     def workers_for(self, jobs: Mapping[str, Job]) -> dict[str, Worker]:
         taken: Counter[Hashable] = Counter()
         chosen = {}
         for label, job in jobs.items():
             # Each dtype has a worker for torch.compile, so that they compile at once.
-            kind = (job.side, job.threads, job.callers, job.side == "compiled" and job.dtype)
+            dtype = job.side == "compiled" and job.dtype
+            kind = (job.side, job.library, job.threads, job.callers, dtype)
             key = (kind, taken[kind])
             taken[kind] += 1
             if key in self._workers and self._workers[key].has_ended:
@@ -136,7 +150,12 @@ class Crew:
             script = Path(__file__).parent / "pytorch" / "worker.py"
             python = os.environ.get("TORCH_PYTHON") or sys.executable
             command = [python, str(script), self._device, job.side]
+        elif job.side == "onnxruntime":
+            script = Path(__file__).parent / "onnx_runtime" / "matmul.py"
+            command = [os.environ["ONNXRUNTIME_PYTHON"], str(script)]
         else:
             command = [str(self._folder / f"bench_{job.side}"), self._device]
+        if job.library:
+            command = ["env", f"LD_PRELOAD={job.library}", *command]
         processors = sorted(os.sched_getaffinity(0))[-job.processors :]
         return Worker(command, job.threads, processors if self._is_pinned else None)

@@ -49,6 +49,13 @@ static dp_tensor *sparse_matrix(job *work) {
     return work->matrix = dp_keep(matrix);
 }
 
+/* The weight is packed once, as for inference. */
+static dp_tensor *packed_linear(job *work) {
+    dp_tensor *const *t = work->operands;
+    if (!work->matrix) work->matrix = dp_keep(dp_pack_weight(t[1]));
+    return dp_packed_linear(t[0], work->matrix, dp_size(t[1], 0), DP_NONE);
+}
+
 /* Every link lives until the scope ends. */
 static dp_tensor *chain_in_scope(dp_tensor *const *t) {
     DP_SCOPE;
@@ -72,6 +79,9 @@ static dp_tensor *chain_released(dp_tensor *const *t) {
     X(add_out, dp_add_out(t[2], t[0], t[1]) ? DP_NONE : NULL)                                      \
     X(add_boxed, add_boxed(t))                                                                     \
     X(mul, dp_mul(t[0], t[1]))                                                                     \
+    X(mm, dp_mm(t[0], t[1]))                                                                       \
+    X(linear, dp_linear(t[0], t[1], DP_NONE))                                                      \
+    X(packed_linear, packed_linear(work))                                                          \
     X(addmm, dp_addmm(t[0], t[1], t[2]))                                                           \
     X(transpose, dp_transpose(t[0], 0, 1))                                                         \
     X(contiguous, dp_contiguous(t[0]))                                                             \

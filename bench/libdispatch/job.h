@@ -12,7 +12,7 @@ struct job {
     job_function *function;
     dp_tensor *operands[MAX_OPERANDS];
     int count;
-    dp_tensor *matrix;       /* of a sparse product */
+    dp_tensor *matrix;       /* sparse or packed, and made once */
     struct decoder *decoder; /* of GPT-2 */
     dp_graph *graph;
     dp_tensor *replayed; /* the result that the graph writes */

@@ -1,11 +1,10 @@
 /* libdispatch's side: its operands, graphs and reports. What it times is in calls.c. */
 #include "job.h"
 
-#include <dlfcn.h>
 #include <err.h>
+#include <libdispatch/kernel.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static dp_device device;
 
@@ -22,12 +21,8 @@ void side_open(bool on_cuda) {
     device = on_cuda ? dp_cuda(0) : dp_cpu();
     if (dp_device_count(device.type) == 0) errx(EXIT_FAILURE, "%s", dp_error_message());
     printf("libdispatch %d.%d.%d", DP_VERSION_MAJOR, DP_VERSION_MINOR, DP_VERSION_PATCH);
-    /* OpenBLAS falls back to slow kernels on a processor that it does not know. */
-    const char *(*core_name)(void);
-    void *symbol = dlsym(RTLD_DEFAULT, "openblas_get_corename");
-    memcpy(&core_name, &symbol, sizeof symbol);
     if (on_cuda) printf(" on %s", dp_device_name(device));
-    else if (core_name) printf(", OpenBLAS with %s kernels", core_name());
+    else printf(", with %s", dp_isa_name(dp_cpu_isa()));
     putchar('\n');
 }
 
@@ -42,14 +37,14 @@ static dp_tensor *tensor_of(const operand *given, dp_dtype dtype) {
     return checked(dp_keep(tensor));
 }
 
-job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count) {
+job *side_start(const char *function, precision dtype, const operand *operands, int count) {
+    static const dp_dtype dtypes[] = {[FLOAT32] = DP_F32, [BFLOAT16] = DP_BF16, [FLOAT64] = DP_F64};
     job *work = calloc(1, sizeof *work);
     if (!work) err(EXIT_FAILURE, "a job");
     work->function = find_function(function);
     if (!work->function) errx(EXIT_FAILURE, "there is no function named '%s'", function);
     for (; work->count < count; work->count++)
-        work->operands[work->count] =
-            tensor_of(&operands[work->count], in_bfloat16 ? DP_BF16 : DP_F32);
+        work->operands[work->count] = tensor_of(&operands[work->count], dtypes[dtype]);
     return work;
 }
 
@@ -84,9 +79,10 @@ static void report(const char *role, const dp_tensor *tensor) {
     DP_NO_GRAD;
     const int64_t step = report_step(dp_numel(tensor));
     dp_tensor *sample = dp_slice_ex(dp_flatten(tensor), 0, DP_ABSENT, DP_ABSENT, step);
-    sample = dp_to(dp_contiguous(sample), (dp_options){.dtype = DP_F32, .device = dp_cpu()});
-    report_tensor(role, dp_dtype_size(dp_dtype_of(tensor)), dp_sizes(tensor).ints, dp_dim(tensor),
-                  dp_data(checked(sample)));
+    const int size = dp_dtype_size(dp_dtype_of(tensor));
+    const dp_options reported = {.dtype = size == 8 ? DP_F64 : DP_F32, .device = dp_cpu()};
+    sample = checked(dp_to(dp_contiguous(sample), reported));
+    report_tensor(role, size, dp_sizes(tensor).ints, dp_dim(tensor), dp_data(sample));
 }
 
 void side_report(job *work) {

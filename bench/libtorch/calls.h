@@ -78,6 +78,8 @@ constexpr struct {
     {"add_out", add_out},
     {"add_boxed", add_boxed},
     {"mul", [](job &t) { return t[0].mul(t[1]); }},
+    {"mm", [](job &t) { return t[0].mm(t[1]); }},
+    {"linear", [](job &t) { return at::linear(t[0], t[1]); }},
     {"addmm", [](job &t) { return t[0].addmm(t[1], t[2]); }},
     {"transpose", [](job &t) { return t[0].transpose(0, 1); }},
     {"contiguous", [](job &t) { return t[0].contiguous(); }},

@@ -26,9 +26,10 @@ Tensor replay(job &work) {
 
 void report(const char *role, const Tensor &tensor) {
     const Tensor sample = tensor.detach().flatten().slice(0, {}, {}, report_step(tensor.numel()));
-    const Tensor floats = sample.contiguous().to(at::kCPU, at::kFloat);
-    report_tensor(role, static_cast<int>(tensor.element_size()), tensor.sizes().data(),
-                  static_cast<int>(tensor.dim()), floats.data_ptr<float>());
+    const int size = static_cast<int>(tensor.element_size());
+    const Tensor floats = sample.contiguous().to(at::kCPU, size == 8 ? at::kDouble : at::kFloat);
+    report_tensor(role, size, tensor.sizes().data(), static_cast<int>(tensor.dim()),
+                  floats.data_ptr());
 }
 
 } // namespace
@@ -40,13 +41,16 @@ void side_open(bool on_cuda) {
     std::printf("libtorch %s%s\n", TORCH_VERSION, on_cuda ? "" : blas);
 }
 
-job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count) {
+job *side_start(const char *function, precision dtype, const operand *operands, int count) {
+    const auto type = dtype == BFLOAT16  ? at::kBFloat16
+                      : dtype == FLOAT64 ? at::kDouble
+                                         : at::kFloat;
     auto *work = new job;
     for (const auto &entry : functions)
         if (entry.name == function) work->function = entry.function;
     if (!work->function) errx(EXIT_FAILURE, "there is no function named '%s'", function);
     for (const operand &given : at::ArrayRef<operand>(operands, count))
-        work->operands.push_back(tensor_of(given, in_bfloat16 ? at::kBFloat16 : at::kFloat));
+        work->operands.push_back(tensor_of(given, type));
     return work;
 }
 

@@ -3,13 +3,12 @@
 #include "kernels.h"
 #include "mish.h"
 
-#include <cblas.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, LANES = 64 };
+enum { STREAMS = 6, LANES = 16 /* the floats in a cache line */ };
 
 void side_open(bool on_cuda) {
     if (on_cuda) errx(EXIT_FAILURE, "these limits are the CPU's");
@@ -17,10 +16,7 @@ void side_open(bool on_cuda) {
 }
 
 float *device_allocate(int64_t count) {
-    void *values;
-    if (posix_memalign(&values, CACHE_LINE, (size_t)count * sizeof(float)) != 0)
-        errx(EXIT_FAILURE, "out of memory");
-    return values;
+    return allocate_buffer((size_t)count * sizeof(float));
 }
 
 void device_free(float *values) {
@@ -33,16 +29,21 @@ void device_copy(float *to, const float *from, int64_t count) {
 
 void device_wait(void) {}
 
-/* Reads every operand, into enough sums that no addition waits for the one before. */
+/* Reads every operand, into enough sums that no addition waits for the one before. It reads several
+ * parts of an operand at once, since one sequential stream does not saturate a core's bandwidth to
+ * memory. */
 static void read_pass(const job *work) {
-    float sums[LANES] = {0}, total = 0;
+    float sums[STREAMS][LANES] = {0}, total = 0;
     for (const operand *each = work->operands; each < work->operands + work->count; each++) {
-        int64_t i = 0;
-        for (; i + LANES <= each->count; i += LANES)
-            for (int lane = 0; lane < LANES; lane++) sums[lane] += each->values[i + lane];
-        for (; i < each->count; i++) total += each->values[i];
+        const int64_t part = each->count / STREAMS / LANES * LANES;
+        for (int64_t i = 0; i < part; i += LANES)
+            for (int stream = 0; stream < STREAMS; stream++)
+                for (int lane = 0; lane < LANES; lane++)
+                    sums[stream][lane] += each->values[stream * part + i + lane];
+        for (int64_t i = STREAMS * part; i < each->count; i++) total += each->values[i];
     }
-    for (int lane = 0; lane < LANES; lane++) total += sums[lane];
+    for (int stream = 0; stream < STREAMS; stream++)
+        for (int lane = 0; lane < LANES; lane++) total += sums[stream][lane];
     *work->result = total;
 }
 
@@ -74,22 +75,8 @@ static void mish_backward(const job *work) {
         out[i] = mish_gradient_of(x[i], grad[i]);
 }
 
-/* Of a bias row and two square matrices. */
-static void addmm(const job *work) {
-    const operand *given = work->operands;
-    const int side = (int)given[0].count;
-    for (int64_t row = 0; row < side; row++)
-        device_copy(work->result + row * side, given[0].values, side);
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, side, side, side, 1, given[1].values,
-                side, given[2].values, side, 1, work->result, side);
-}
-
 const kernel kernels[] = {
-    {"read_pass", read_pass, false},
-    {"copy_pass", copy_pass, false},
-    {"add_pass", add_pass, false},
-    {"mish", mish, true},
-    {"mish_backward", mish_backward, true},
-    {"addmm", addmm, true},
-    {NULL, NULL, false},
+    {"read_pass", read_pass, false},        {"copy_pass", copy_pass, false},
+    {"add_pass", add_pass, false},          {"mish", mish, true},
+    {"mish_backward", mish_backward, true}, {NULL, NULL, false},
 };

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count) {
+job *side_start(const char *function, precision dtype, const operand *operands, int count) {
     const kernel *found = kernels;
     while (found->name && strcmp(found->name, function) != 0) found++;
     if (!found->name) errx(EXIT_FAILURE, "there is no function named '%s'", function);
-    if (in_bfloat16 || count == 0) errx(EXIT_FAILURE, "a limit takes operands of float32");
+    if (dtype != FLOAT32 || count == 0) errx(EXIT_FAILURE, "a limit takes operands of float32");
 
     job *work = calloc(1, sizeof *work);
     if (!work) err(EXIT_FAILURE, "a job");

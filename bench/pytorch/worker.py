@@ -60,7 +60,8 @@ def repeat(call: Call, count: int, device: str) -> None:
 def report(result: Tensor, replies: BinaryIO) -> None:
     count = result.numel()
     step = 1 if count <= MOST_SAMPLES else 17 if count // 17 <= MOST_SAMPLES else 139
-    sample = result.flatten()[::step].float().contiguous().cpu()
+    sample = result.flatten()[::step].contiguous().cpu()
+    sample = sample.double() if result.element_size() == 8 else sample.float()
     shape = "x".join(map(str, result.shape)) or "()"
     replies.write(f"result {result.element_size()} {shape} {len(sample)}\n".encode())
     replies.write(sample.numpy().tobytes() + b"\n")

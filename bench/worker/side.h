@@ -7,6 +7,8 @@
 
 #include "operand.h"
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -14,10 +16,13 @@ extern "C" {
 /* A function, with copies of its operands and whatever it keeps between calls. */
 typedef struct job job;
 
+/* The dtype of a job's operands, other than indices. */
+typedef enum precision { FLOAT32, BFLOAT16, FLOAT64 } precision;
+
 /* Chooses the device, and prints the side's name and version on one line. */
 void side_open(bool on_cuda);
 
-job *side_start(const char *function, bool in_bfloat16, const operand *operands, int count);
+job *side_start(const char *function, precision dtype, const operand *operands, int count);
 void side_end(job *work);
 
 /* Records one call in a graph, which each later call replays. A call has been made already. */
@@ -35,9 +40,13 @@ void side_report(job *work);
 /* One in this many of a tensor's elements is reported, in row-major order from the first. */
 int64_t report_step(int64_t count);
 
-/* `role` is "result", "operand" or "gradient". */
+/* `role` is "result", "operand" or "gradient". The sample is of doubles if `element_size` is 8,
+ * and otherwise of floats. */
 void report_tensor(const char *role, int element_size, const int64_t *sizes, int ndim,
-                   const float *sample);
+                   const void *sample);
+
+/* Memory for a side that has no allocator of its own. Release it with `free`. */
+void *allocate_buffer(size_t bytes);
 
 #ifdef __cplusplus
 }

@@ -1,10 +1,12 @@
 /* Runs one side for compare.py, as `worker cpu` or `worker cuda`. It prints the side's name, and
  * then answers requests, one on each line:
  *
- *     start FUNCTION f32|bf16 eager|graph CALLERS OPERAND...
+ *     start FUNCTION f32|bf16|f64 eager|graph|long CALLERS OPERAND...
  *         Replaces the job, makes four calls, and reports the tensors that they leave.
- *         Each is a line such as `result 4 3x4 12`, with its role, element size, shape and
- *         number of samples, and then those as raw floats. An empty line ends the list.
+ *         A long job makes only one call, since that takes seconds.
+ *         Each tensor is a line such as `result 4 3x4 12`, with its role, element size, shape and
+ *         number of samples, and then those as raw floats, or as doubles if the element size
+ *         is 8. An empty line ends the list.
  *     time COUNT
  *         Has each caller make that many calls, and prints how many seconds they took. */
 #include "side.h"
@@ -38,7 +40,7 @@ int64_t report_step(int64_t count) {
 }
 
 void report_tensor(const char *role, int element_size, const int64_t *sizes, int ndim,
-                   const float *sample) {
+                   const void *sample) {
     int64_t count = 1;
     printf("%s %d %s", role, element_size, ndim ? "" : "()");
     for (int dim = 0; dim < ndim; dim++) {
@@ -47,7 +49,8 @@ void report_tensor(const char *role, int element_size, const int64_t *sizes, int
     }
     const size_t samples = (size_t)((count - 1) / report_step(count) + 1);
     printf(" %zu\n", samples);
-    if (fwrite(sample, sizeof *sample, samples, stdout) != samples) err(EXIT_FAILURE, "a report");
+    const size_t sample_size = element_size == 8 ? sizeof(double) : sizeof(float);
+    if (fwrite(sample, sample_size, samples, stdout) != samples) err(EXIT_FAILURE, "a report");
 }
 
 static void *make_calls(void *context) {
@@ -87,14 +90,22 @@ static char *next_word(char **words) {
     return strsep(words, " ");
 }
 
+static precision precision_named(const char *name) {
+    if (strcmp(name, "f32") == 0) return FLOAT32;
+    if (strcmp(name, "bf16") == 0) return BFLOAT16;
+    if (strcmp(name, "f64") == 0) return FLOAT64;
+    errx(EXIT_FAILURE, "'%s' is no dtype", name);
+}
+
 static void end_job(void) {
     while (caller_count > 0) side_end(callers[--caller_count].work);
 }
 
 static void start_job(char *words) {
     const char *function = next_word(&words);
-    const bool in_bfloat16 = strcmp(next_word(&words), "bf16") == 0;
-    const bool in_graph = strcmp(next_word(&words), "graph") == 0;
+    const precision dtype = precision_named(next_word(&words));
+    const char *mode = next_word(&words);
+    const bool in_graph = strcmp(mode, "graph") == 0;
     const long wanted = strtol(next_word(&words), NULL, 10);
     if (wanted < 1 || wanted > MAX_CALLERS)
         errx(EXIT_FAILURE, "a job has from 1 to %d callers", MAX_CALLERS);
@@ -103,13 +114,15 @@ static void start_job(char *words) {
     operand operands[MAX_OPERANDS];
     const int count = make_operands(words, operands);
     while (caller_count < wanted)
-        callers[caller_count++].work = side_start(function, in_bfloat16, operands, count);
+        callers[caller_count++].work = side_start(function, dtype, operands, count);
     free_operands(operands, count);
 
     /* These go through the timed loop, so that what it changes is compared too. */
-    repeat(1);
-    for (int i = 0; in_graph && i < caller_count; i++) side_capture(callers[i].work);
-    repeat(2);
+    if (strcmp(mode, "long") != 0) {
+        repeat(1);
+        for (int i = 0; in_graph && i < caller_count; i++) side_capture(callers[i].work);
+        repeat(2);
+    }
     side_report(callers[caller_count - 1].work);
     putchar('\n');
 }

@@ -9,7 +9,7 @@ from agreement import Tensor, disagreement
 
 
 def result(*values, size=4, shape="2"):
-    return [Tensor("result", size, shape, array("f", values))]
+    return [Tensor("result", size, shape, array("d" if size == 8 else "f", values))]
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ def result(*values, size=4, shape="2"):
         (result(1, 2.000001), result(1, 2), 0),
         (result(1, 2.015625, size=2), result(1, 2, size=2), 0),
         (result(1, 600.004), result(1, 600), 2**20),
+        (result(1, 20 + 1e-12, size=8), result(1, 20, size=8), 4096),
     ],
 )
 def test_rounding_agrees(ours, theirs, terms):
@@ -32,6 +33,12 @@ def test_rounding_agrees(ours, theirs, terms):
         (result(1e-4, 1.01e-4), result(1e-4, 1e-4), 0, "sample 1"),  # as small as a softmax's
         (result(1, 4700.5), result(1, 4700), 2**26, "sample 1"),  # a sum that lacks one term
         (result(1, 20.005), result(1, 20), 4096, "sample 1"),  # a product in TF32
+        (
+            result(1, 20 + 1e-6, size=8),
+            result(1, 20, size=8),
+            4096,
+            "sample 1",
+        ),  # float64 in float32
         (result(1, 2**20 + 1, size=8), result(1, 2**20, size=8), 0, "sample 1"),
         (result(1, nan), result(1, 2), 0, "not finite"),
         (result(1, nan), result(1, nan), 0, "not finite"),

@@ -6,20 +6,21 @@ from xml.etree import ElementTree
 import pytest
 
 from measure import Outcome
-from output import as_json
+from output import as_json, table_lines
 from report import ROWS, ReportError, read_run, report
 from times import Times
 
 
 def outcome(device, name, *microseconds, errors=()):
-    """Takes the time of each of the row's sides, in their order."""
+    """Takes the time of each of the row's sides, in their order, or None if it is skipped."""
     row = next(row for row in ROWS[device] if row.name == name)
-    seconds = {label: [us * 1e-6] * 3 for label, us in zip(row.jobs, microseconds, strict=True)}
-    return Outcome(row, Times(seconds), list(errors))
+    sides = dict(zip(row.jobs, microseconds, strict=True))
+    seconds = {label: [us * 1e-6] * 3 for label, us in sides.items() if us}
+    return Outcome(row, Times(seconds), list(errors), tuple(sides.keys() - seconds.keys()))
 
 
-def saved(folder, *outcomes, hardware="A processor"):
-    run = {"device": "cpu", "hardware": hardware, "software": ["A library"]}
+def saved(folder, *outcomes, hardware="A processor", isa="avx2"):
+    run = {"device": "cpu", "hardware": hardware, "software": [f"libdispatch 1.2.3, with {isa}"]}
     (path := folder / "run.json").write_text(json.dumps({**run, "rows": [*map(as_json, outcomes)]}))
     return read_run(path)
 
@@ -37,6 +38,14 @@ def saved(folder, *outcomes, hardware="A processor"):
         ("cpu", "gpt2", (100, 99, 99), "missed"),
         ("cpu", "threads_large_add", (100, 300, 195, 600), "met"),
         ("cpu", "threads_large_add", (100, 300, 150, 600), "missed"),
+        ("cpu", "gemm_f64_4096_threads_2", (100, 50, 98), "met"),
+        ("cpu", "gemm_f64_4096_threads_2", (100, 200, 96), "missed"),
+        ("cpu", "gemm_f64_4096_threads_2", (100, 200, None), "skipped"),
+        ("cpu", "packed_16", (100, 50, 101), "met"),
+        ("cpu", "packed_16", (100, 200, 99), "missed"),
+        ("cpu", "packed_16", (100, 200, None), "skipped"),
+        ("cpu", "gemv_cached_bf16_mm", (100, 50, 91), "met"),
+        ("cpu", "gemv_cached_bf16_mm", (100, 200, 90), "missed"),
         ("cuda", "add", (3.7, 6, 3.5, 3), "met"),
         ("cuda", "add", (3.9, 6, 3.5, 3), "missed"),
         ("cuda", "large_sum_f32", (100, 110, 99, 100), "missed"),
@@ -54,6 +63,34 @@ def test_runs_pool_their_rounds(tmp_path):
         "| 1x, or within 10% of plain pass: met |"
     )
     assert {"A processor", "exp, 1024x1024", "1.50x"} <= set(ElementTree.fromstring(svg).itertext())
+
+
+@pytest.mark.parametrize(
+    ("isa", "microseconds", "target"),
+    [
+        ("avx2", (100, 91, 96), "0.97x OpenBLAS: missed"),
+        ("avx2", (100, 91, None), "0.97x OpenBLAS: skipped"),
+        ("avx512", (100, 91, None), "0.9x: met"),
+        ("avx512", (100, 89, 200), "0.9x: missed"),
+    ],
+)
+def test_a_gemms_target_follows_the_instruction_set(tmp_path, isa, microseconds, target):
+    run = saved(tmp_path, outcome("cpu", "gemm_f32_1024_threads_1", *microseconds), isa=isa)
+    assert report([run])[0].endswith(f"| {target} |")
+
+
+def test_a_skipped_side_is_named():
+    lines = table_lines(outcome("cpu", "packed_4", 1, 2, None))
+    assert lines[-1] == "skipped: packed_4 beside ONNX Runtime, which is not installed"
+
+
+def test_unlike_runs_are_not_pooled(tmp_path):
+    runs = [saved(tmp_path, outcome("cpu", "packed_4", 1, 2, us)) for us in (3, None)]
+    with pytest.raises(ReportError, match="packed_4 has different sides"):
+        report(runs)
+    runs = [saved(tmp_path, outcome("cpu", "add", 1, 30), isa=isa) for isa in ("avx2", "avx512")]
+    with pytest.raises(ReportError, match="different libraries"):
+        report(runs)
 
 
 def test_a_failed_row_is_never_reported(tmp_path):
