@@ -1,6 +1,7 @@
 """Times libdispatch beside its peers and limits, and checks that they agree. See scripts/bench."""
 
 import argparse
+import ctypes
 import json
 import os
 import subprocess
@@ -40,8 +41,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--rounds is {arguments.rounds}; it must be at least 2")
     if arguments.against:
         arguments.against = arguments.against.resolve() / "lib" / "libdispatch.so.0"
-        if not arguments.against.is_file():
-            parser.error(f"--against takes a build's folder, but there is no {arguments.against}")
+        try:  # A worker would ignore a library that it cannot preload, and time its own instead.
+            ctypes.CDLL(str(arguments.against))
+        except OSError as error:
+            parser.error(f"--against takes the folder of a build for this machine: {error}")
     if arguments.check and arguments.alone:
         parser.error("--check needs the sides that --alone leaves out")
     return arguments

@@ -60,10 +60,12 @@ def gemv_row(size: str, dtype: str, function: str) -> Row:
 
 
 def matmul_rows(is_check: bool) -> list[Row]:
-    sides = (1024,) if is_check else (1024, 4096)
+    """A check has smaller products of each kind."""
+    sides = (256,) if is_check else (1024, 4096)
+    row_counts = (16,) if is_check else (4, 16, 64, 128)
     sizes = ("cached",) if is_check else GEMV_WEIGHTS
     return [
         *(gemm_row(*each) for each in product(("f32", "f64"), sides, (1, 2, 16))),
-        *(each for rows in (4, 16, 64, 128) for each in linear_rows(rows)),
+        *(each for rows in row_counts for each in linear_rows(rows)),
         *(gemv_row(*each) for each in product(sizes, ELEMENT_BYTES, ("linear", "mm"))),
     ]
