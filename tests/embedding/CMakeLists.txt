@@ -7,8 +7,17 @@ endforeach()
 foreach(name stack thread_state)
     dispatch_add_test(${name} EVERY_DEVICE)
 endforeach()
-# OpenBLAS's threads map 128 MB each as they start, which may be after the cap has been worked out.
-set_tests_properties(memory_cap.cpu PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+
+add_executable(test_host host.c)
+string(REPLACE "," " " sanitizers "${DISPATCH_SANITIZE}") # a comma would end $<BOOL>'s argument
+target_compile_definitions(test_host PRIVATE _GNU_SOURCE
+    "IS_SANITIZED=$<BOOL:${sanitizers}>" HAS_CBLAS=$<BOOL:${DISPATCH_CBLAS}>)
+target_link_libraries(test_host PRIVATE dispatch_warnings libdispatch::dispatch Threads::Threads)
+foreach(scene fork_during_a_call exit_during_a_call blocked_signal small_stack few_callers
+        many_callers capped_memory one_thread libraries)
+    add_test(NAME host_${scene}.cpu COMMAND test_host ${scene})
+    set_tests_properties(host_${scene}.cpu PROPERTIES LABELS cpu SKIP_RETURN_CODE 77 TIMEOUT 90)
+endforeach()
 
 # A locale with a decimal comma, which few machines have compiled.
 dispatch_add_test(locale)

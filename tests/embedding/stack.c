@@ -8,12 +8,6 @@
 
 enum { MOST_BYTES = 32 << 10, STACK_BYTES = 192 << 10, PAINT = 0xa5 };
 
-/* What a BLAS takes is its own affair, so here it takes nothing. */
-void cblas_sgemm(void);
-void cblas_dgemm(void);
-void cblas_sgemm(void) {}
-void cblas_dgemm(void) {}
-
 static struct {
     int64_t bytes;
     char call[200];
@@ -226,8 +220,10 @@ static void multiply_both_ways(void) {
 }
 
 TEST(products_of_every_kind) {
-    static const int64_t shapes[][3] = {{1, 700, 300}, {300, 700, 1},   {4, 4, 4},
-                                        {20, 64, 16},  {100, 300, 200}, {200, 200, 200}};
+    static const int64_t shapes[][3] = {{1, 700, 300},  {300, 700, 1},   {4, 4, 4},
+                                        {20, 64, 16},   {100, 300, 200}, {200, 200, 200},
+                                        {410, 530, 550}};
+    need_own_gemm();
     begin();
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(how, arrangements) FOR_EACH(shape, shapes) {
         DP_SCOPE;

@@ -94,7 +94,6 @@ def test_the_deb_says_what_it_is(deb, installed):
 def test_the_deb_depends_on_the_libraries_that_are_linked(deb, installed):
     packages = {
         "libc.so.6": "libc6",
-        "libopenblas.so.0": "libopenblas0",
         "libyaml-0.so.2": "libyaml-0-2",
         "libjansson.so.4": "libjansson4",
     }

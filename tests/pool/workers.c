@@ -69,15 +69,17 @@ TEST(workers_take_the_floating_point_mode_of_each_call) {
     assert_tensor(dp_any(dp_eq_scalar(tiny, dp_int(0))), "bool 0");
 }
 
-/* This is the first gemm, so the BLAS starts threads for it. */
-TEST(the_threads_of_the_blas_do_not_keep_a_callers_mode) {
+/* Every element of the product is subnormal, unless it is flushed. */
+TEST(a_large_product_is_in_the_callers_mode_throughout) {
+    need_own_gemm();
     const dp_tensor *tiny = filled(DP_F32, DP_INTS(256, 256), 1e-21);
-    assert_ok(dp_set_num_threads(THREADS));
+    ask_every_thread();
     flush_to_zero();
-    const dp_tensor *first = dp_mm(tiny, tiny);
+    const dp_tensor *flushed = dp_mm(tiny, tiny);
     fesetenv(FE_DFL_ENV);
-    assert_ok(first);
-    assert_tensor(dp_any(dp_eq_scalar(dp_mm(tiny, tiny), dp_int(0))), "bool 0");
+    const dp_tensor *subnormal = dp_mm(tiny, tiny);
+    assert_tensor(dp_any(dp_ne_scalar(flushed, dp_int(0))), "bool 0");
+    assert_tensor(dp_any(dp_eq_scalar(subnormal, dp_int(0))), "bool 0");
 }
 
 TEST(workers_leave_signals_to_the_host_but_for_their_own_faults) {

@@ -98,6 +98,10 @@ void need_plain_process(const char *reason) {
     if (!IS_PLAIN_PROCESS) skip_because(reason);
 }
 
+void need_own_gemm(void) {
+    if (HAS_CBLAS) skip_because("this build links a CBLAS, whose behaviour is its own affair");
+}
+
 int64_t bytes_in_use(dp_device where) {
     const int64_t bytes = dp_memory_statistic(where, DP_BYTES_IN_USE);
     if (bytes < 0) fail_at(HERE, "%" PRId64 " bytes are in use: %s", bytes, dp_error_message());
@@ -171,13 +175,6 @@ static int clean_up(void **state) {
     dp_error_clear();
     return 0;
 }
-
-#ifdef DP_UNDER_TSAN
-/* The sanitizer cannot see how OpenBLAS orders its threads, so the library must not ask for more
- * than the one that the preset gives it. */
-void openblas_set_num_threads(int count);
-void openblas_set_num_threads(DP_UNUSED int count) {}
-#endif
 
 static void (*finish_program)(void);
 

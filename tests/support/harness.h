@@ -56,6 +56,9 @@ void need_device_cache(void);
 /* Skips it under a sanitizer, and in a build for another processor. */
 void need_plain_process(const char *reason);
 
+/* Skips it in a build whose large products go to a CBLAS. */
+void need_own_gemm(void);
+
 /* Extends this case's check for leaks to another device. */
 void watch_for_leaks(dp_device other);
 
