@@ -62,12 +62,15 @@ TEST(a_few_rows_by_a_column_major_matrix_are_right) {
     check_shapes(shapes, DP_COUNT(shapes));
 }
 
-/* A step is a pair of vectors, along 4 lines. The buffers hold 4096 floats. */
+/* A step is a pair of vectors, along 6 lines. The buffers hold 4096 floats, or 32768 for one row.
+ */
 TEST(gemv_is_right_at_the_edges_of_vectors_and_tiles) {
     static const shape shapes[] = {{1, 61, 59},  {1, 32, 32},  {2, 25, 17},
-                                   {4, 3, 45},   {1, 4201, 5}, {3, 5, 1400},
+                                   {4, 3, 45},   {2, 2100, 7}, {3, 5, 1400},
                                    {1400, 7, 3}, {51, 93, 1},  {1, 100, 1}};
     check_shapes(shapes, DP_COUNT(shapes));
+    check_layouts(DP_F32, (shape){1, 32800, 2});
+    check_layouts(DP_BF16, (shape){1, 2, 32800});
 }
 
 /* Rows and lanes that only fill out a microtile or a vector must not reach the result. */

@@ -5,13 +5,17 @@
  * as long as reading the matrix does. */
 #include "cpu/matmul/gemv.h"
 
+#include "cpu/common/prefetch.h"
 #include "cpu/common/thread_pool.h"
 #include "cpu/matmul/epilogue.h"
 #include <libdispatch/device.h>
 
 enum {
-    BUFFER_BYTES = 16384, /* for a tile's sums, and again for its part of a */
-    TINY_SIDE = 16,       /* a product this small is a few microtiles of the gemm */
+    /* The most for a tile's sums, and again for its part of a. One row is bound by memory, and is
+     * fastest if the lines of b are read whole. Several rows need the L1 cache. */
+    ONE_ROW_BYTES = 128 << 10,
+    BUFFER_BYTES = 16 << 10,
+    TINY_SIDE = 16, /* a product this small is a few microtiles of the gemm */
 };
 
 typedef struct gemv_job {
@@ -20,6 +24,7 @@ typedef struct gemv_job {
     dp_dtype compute;
     int64_t room;              /* for each row in a buffer, in elements */
     int64_t width, tile_count; /* tile_count is for each matrix of the batch */
+    int64_t sums_bytes;
     bool reads_columns;
 } gemv_job;
 
@@ -39,15 +44,19 @@ bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
 static void compute_tile(const gemv_job *job, dp_tile tile, char *workspace) {
     const dp_cpu_gemm *gemm = job->gemm;
     const dp_matrix sums = dp_dense_matrix(workspace, job->compute, tile.columns);
-    char *spare = workspace + BUFFER_BYTES;
+    char *spare = workspace + job->sums_bytes;
     memset(sums.data, 0, (size_t)(tile.rows * sums.row_stride));
     for (int64_t done = 0; done < gemm->k; done += job->room) {
         const int64_t depth = dp_min_i64(gemm->k - done, job->room);
         dp_copy_matrix(dp_dense_matrix(spare, job->compute, depth),
                        dp_matrix_at(gemm->a, tile.index, 0, done), tile.rows, depth);
-        const dp_gemv_block block = {
-            sums.data, spare,        dp_matrix_at(gemm->b, tile.index, done, tile.column),
-            tile.rows, tile.columns, depth};
+        const dp_gemv_block block = {.sums = sums.data,
+                                     .x = spare,
+                                     .b = dp_matrix_at(gemm->b, tile.index, done, tile.column),
+                                     .rows = tile.rows,
+                                     .columns = tile.columns,
+                                     .depth = depth,
+                                     .is_one_column = gemm->n == 1};
         (job->reads_columns ? job->kernels->gemv_dot : job->kernels->gemv_axpy)(&block);
     }
     if (gemm->addend.data)
@@ -75,8 +84,8 @@ dp_status dp_cpu_run_gemv(const dp_cpu_gemm *gemm) {
     const dp_matrix *b = &gemm->b;
     job.kernels = dp_matmul_kernels_for(dp_cpu_isa(), job.compute);
     job.reads_columns = !dp_has_dense_rows(b, n) || b->row_stride == dp_element_size(b->dtype);
-    job.room =
-        BUFFER_BYTES / dp_element_size(job.compute) / m / DP_GEMV_MAX_STEP * DP_GEMV_MAX_STEP;
+    job.room = (m == 1 ? ONE_ROW_BYTES : BUFFER_BYTES) / dp_element_size(job.compute) / m /
+               DP_GEMV_MAX_STEP * DP_GEMV_MAX_STEP;
 
     /* Long stretches of b are the fastest to read, so tiles are narrowed only to fit the buffer,
      * and to give the threads equal shares. */
@@ -86,6 +95,10 @@ dp_status dp_cpu_run_gemv(const dp_cpu_gemm *gemm) {
     const int64_t tiles = dp_divide_up(n, job.room * shares) * shares;
     job.width = dp_min_i64(dp_divide_up(n, tiles * DP_GEMV_MAX_STEP) * DP_GEMV_MAX_STEP, n);
     job.tile_count = dp_divide_up(n, job.width);
+    const int64_t column_bytes = m * dp_element_size(job.compute);
+    job.sums_bytes = dp_divide_up(job.width * column_bytes, DP_CACHE_LINE) * DP_CACHE_LINE;
+    const int64_t spare_bytes = dp_max_i64(job.width, dp_min_i64(k, job.room)) * column_bytes;
     return dp_parallel_for_with_workspace(gemm->batch * job.tile_count, grain / job.width,
-                                          2L * BUFFER_BYTES, compute_tiles, &job);
+                                          (size_t)(job.sums_bytes + spare_bytes), compute_tiles,
+                                          &job);
 }

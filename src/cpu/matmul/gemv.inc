@@ -2,16 +2,17 @@
  *
  * They read b once, two vectors at a time, along whichever dimension is adjacent. They read STREAMS
  * lines side by side, taken from equal parts of b. If b is contiguous, each stream is then one long
- * run of memory, which is what the hardware prefetcher follows best. */
-#define STREAMS 4
+ * run of memory, which the hardware prefetcher follows best. One stream alone is a quarter slower.
+ */
+#define STREAMS 6
 #define PAIR (2 * LANES)
 
 /* The cheapest way to widen bfloat16 is a shift for the even elements and a mask for the odd ones.
  * So such a pair holds the even elements and then the odd ones, and any other pair is in order. */
 TARGET DP_INLINE void NAME(load_pair)(VECTOR *pair, const char *elements, dp_dtype dtype) {
     typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias));
-    /* Widening fills the processor's window, so that it does not run far enough ahead by itself. */
-    if (dtype != COMPUTE && VECTOR_BYTES == DP_CACHE_LINE) dp_prefetch_line(elements, 512);
+    /* Widening fills the reorder buffer, so the processor does not load far enough ahead. */
+    if (dtype != COMPUTE) dp_prefetch_line(elements, 512);
     if (dtype == DP_BF16) {
         words both = *(const words *)elements;
 #ifdef KEEP_IN_REGISTER
@@ -54,57 +55,62 @@ TARGET DP_INLINE REAL NAME(horizontal_sum)(VECTOR vector) {
     return sum;
 }
 
-/* The dot products of `x` with each of `lines`. */
-TARGET DP_INLINE void NAME(dots)(REAL *dots, const REAL *x, const char *const *lines, int64_t depth,
+/* Adds to each row of the sums its dot products with `count` columns of b, which are `apart` from
+ * each other. `count` is a constant, and the last column repeats if there are too few. */
+TARGET DP_INLINE void NAME(dots)(dp_gemv_block block, int64_t first, int64_t apart, int count,
                                  dp_dtype dtype) {
-    const int64_t size = dp_element_size(dtype);
-    VECTOR sums[STREAMS][2];
-#pragma GCC unroll 4
-    for (int line = 0; line < STREAMS; line++) sums[line][0] = sums[line][1] = (VECTOR){0};
-    const int64_t paired = depth / PAIR * PAIR;
-    int64_t i = 0;
-    for (; i != paired; i += PAIR) {
-        const VECTOR first = *(const VECTOR *)(x + i), second = *(const VECTOR *)(x + i + LANES);
-#pragma GCC unroll 4
-        for (int line = 0; line < STREAMS; line++) {
-            VECTOR pair[2];
-            NAME(load_pair)(pair, lines[line] + i * size, dtype);
-            MULTIPLY_ADD(sums[line][0], first, pair[0]);
-            MULTIPLY_ADD(sums[line][1], second, pair[1]);
+    const int64_t size = dp_element_size(dtype), depth = block.depth, paired = depth / PAIR * PAIR;
+    const int second = count == 1; /* a column by itself has a sum for each vector of the pair */
+    const char *lines[STREAMS];
+#pragma GCC unroll 6
+    for (int line = 0; line < count; line++)
+        lines[line] = block.b.data +
+                      dp_min_i64(first + line * apart, block.columns - 1) * block.b.column_stride;
+    for (int64_t row = 0; row < block.rows; row++) {
+        const REAL *x = (REAL *)block.x + row * depth;
+        VECTOR sums[STREAMS];
+#pragma GCC unroll 6
+        for (int line = 0; line < count + second; line++) sums[line] = (VECTOR){0};
+        for (int64_t i = 0; i != paired; i += PAIR) {
+            const VECTOR low = *(const VECTOR *)(x + i), high = *(const VECTOR *)(x + i + LANES);
+#pragma GCC unroll 6
+            for (int line = 0; line < count; line++) {
+                VECTOR pair[2];
+                NAME(load_pair)(pair, lines[line] + i * size, dtype);
+                MULTIPLY_ADD(sums[line], low, pair[0]);
+                MULTIPLY_ADD(sums[line + second], high, pair[1]);
+            }
         }
-    }
-    const bool has_vector = i + LANES <= depth;
-#pragma GCC unroll 4
-    for (int line = 0; line < STREAMS; line++) {
-        VECTOR sum = sums[line][0] + sums[line][1];
-        if (has_vector)
-            MULTIPLY_ADD(sum, *(const VECTOR *)(x + i), NAME(load)(lines[line] + i * size, dtype));
-        dots[line] = depth < LANES ? 0 : NAME(horizontal_sum)(sum);
-    }
-    for (i += has_vector * LANES; i < depth; i++) {
-#pragma GCC unroll 4
-        for (int line = 0; line < STREAMS; line++)
-            dots[line] += x[i] * NAME(load_element)(lines[line] + i * size, dtype);
+        if (second) sums[0] += sums[1];
+        const int64_t whole = depth / LANES * LANES;
+        REAL dots[STREAMS];
+#pragma GCC unroll 6
+        for (int line = 0; line < count; line++) {
+            if (whole > paired)
+                MULTIPLY_ADD(sums[line], *(const VECTOR *)(x + paired),
+                             NAME(load)(lines[line] + paired * size, dtype));
+            dots[line] = whole ? NAME(horizontal_sum)(sums[line]) : 0;
+        }
+        for (int64_t i = whole; i < depth; i++) {
+#pragma GCC unroll 6
+            for (int line = 0; line < count; line++)
+                dots[line] += x[i] * NAME(load_element)(lines[line] + i * size, dtype);
+        }
+#pragma GCC unroll 6
+        for (int line = 0; line < count; line++)
+            if (first + line * apart < block.columns)
+                ((REAL *)block.sums)[row * block.columns + first + line * apart] += dots[line];
     }
 }
 
 TARGET DP_INLINE void NAME(gemv_dot_of)(dp_gemv_block block, dp_dtype dtype) {
     if (dtype == DP_BF16) NAME(reorder)(block.x, block.rows, block.depth, true);
-    const int64_t part = dp_divide_up(block.columns, STREAMS);
-    for (int64_t first = 0; first < part; first++) {
-        const char *lines[STREAMS]; /* the last column repeats if there are too few */
-#pragma GCC unroll 4
-        for (int line = 0; line < STREAMS; line++)
-            lines[line] = block.b.data + dp_min_i64(first + line * part, block.columns - 1) *
-                                             block.b.column_stride;
-        for (int64_t row = 0; row < block.rows; row++) {
-            REAL dots[STREAMS], *sums = (REAL *)block.sums + row * block.columns;
-            NAME(dots)(dots, (REAL *)block.x + row * block.depth, lines, block.depth, dtype);
-#pragma GCC unroll 4
-            for (int line = 0; line < STREAMS; line++)
-                if (first + line * part < block.columns) sums[first + line * part] += dots[line];
-        }
+    if (block.is_one_column) {
+        NAME(dots)(block, 0, 0, 1, dtype);
+        return;
     }
+    const int64_t part = dp_divide_up(block.columns, STREAMS);
+    for (int64_t first = 0; first < part; first++) NAME(dots)(block, first, part, STREAMS, dtype);
 }
 
 /* Adds `count` scaled rows of b, which are `apart` from each other, to each row of the sums.
@@ -115,7 +121,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
     for (int64_t row = 0; row < block.rows; row++) {
         REAL x[STREAMS], *sums = (REAL *)block.sums + row * block.columns;
         const char *lines[STREAMS];
-#pragma GCC unroll 4
+#pragma GCC unroll 6
         for (int line = 0; line < count; line++) {
             x[line] = ((REAL *)block.x)[row * block.depth + first + line * apart];
             lines[line] = block.b.data + (first + line * apart) * block.b.row_stride;
@@ -123,7 +129,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         int64_t i = 0;
         for (const int64_t paired = block.columns / PAIR * PAIR; i != paired; i += PAIR) {
             VECTOR *both = (VECTOR *)(sums + i), low = both[0], high = both[1];
-#pragma GCC unroll 4
+#pragma GCC unroll 6
             for (int line = 0; line < count; line++) {
                 VECTOR pair[2];
                 NAME(load_pair)(pair, lines[line] + i * size, dtype);
@@ -134,7 +140,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         }
         if (i + LANES <= block.columns) {
             VECTOR sum = *(VECTOR *)(sums + i);
-#pragma GCC unroll 4
+#pragma GCC unroll 6
             for (int line = 0; line < count; line++)
                 MULTIPLY_ADD(sum, NAME(splat)(x[line]), NAME(load)(lines[line] + i * size, dtype));
             *(VECTOR *)(sums + i) = sum;
@@ -142,7 +148,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         }
         for (; i < block.columns; i++) {
             REAL sum = x[0] * NAME(load_element)(lines[0] + i * size, dtype);
-#pragma GCC unroll 4
+#pragma GCC unroll 6
             for (int line = 1; line < count; line++)
                 sum += x[line] * NAME(load_element)(lines[line] + i * size, dtype);
             sums[i] += sum;

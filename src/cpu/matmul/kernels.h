@@ -33,6 +33,7 @@ typedef struct dp_gemv_block {
     void *sums, *x;
     dp_matrix b;
     int64_t rows, columns, depth;
+    bool is_one_column; /* of all of c, and not only of this block */
 } dp_gemv_block;
 
 typedef struct dp_matmul_kernels {
