@@ -84,6 +84,7 @@ static dp_status run_packed(const dp_cpu_gemm *gemm) {
 /* A few rows by a column-major b, as in `linear`, are faster as the transposed product. It reads b
  * in place, and transposes only a and c, which are far smaller. */
 static bool is_better_transposed(const dp_cpu_gemm *gemm) {
+    if (gemm->panel_stride || gemm->gather_a || gemm->gather_b) return false;
     const bool is_column_major = gemm->b.row_stride == dp_element_size(gemm->b.dtype);
     return is_column_major &&
            3 * (double)gemm->m * (double)(gemm->n + gemm->k) < (double)gemm->n * (double)gemm->k;
@@ -102,13 +103,11 @@ static dp_status run_transposed(dp_status (*run)(const dp_cpu_gemm *), const dp_
 }
 
 dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm) {
-    const bool is_plain = !gemm->panel_stride && !gemm->gather_a && !gemm->gather_b;
-    if (is_plain && dp_min_i64(gemm->m, gemm->n) <= DP_GEMV_MAX_ROWS && dp_suits_gemv(gemm))
+    if (dp_min_i64(gemm->m, gemm->n) <= DP_GEMV_MAX_ROWS && dp_suits_gemv(gemm))
         return gemm->m <= DP_GEMV_MAX_ROWS ? dp_cpu_run_gemv(gemm)
                                            : run_transposed(dp_cpu_run_gemv, gemm);
     const int64_t elements = gemm->batch * gemm->m * gemm->n;
     const bool is_small = elements <= GRAIN && gemm->k <= GRAIN && elements * gemm->k <= GRAIN;
     if (is_small && dp_try_small_gemm(gemm)) return DP_OK;
-    return is_plain && is_better_transposed(gemm) ? run_transposed(run_packed, gemm)
-                                                  : run_packed(gemm);
+    return is_better_transposed(gemm) ? run_transposed(run_packed, gemm) : run_packed(gemm);
 }

@@ -15,17 +15,18 @@ enum {
      * fastest if the lines of b are read whole. Several rows need the L1 cache. */
     ONE_ROW_BYTES = 128 << 10,
     BUFFER_BYTES = 16 << 10,
-    TINY_SIDE = 16, /* a product this small is a few microtiles of the gemm */
+    MOST_PACKED_ROWS = 2, /* with more, the microkernel is the faster on a packed b */
+    TINY_SIDE = 16,       /* a product this small is a few microtiles of the gemm */
 };
 
 typedef struct gemv_job {
     const dp_cpu_gemm *gemm;
     const dp_matmul_kernels *kernels;
+    void (*kernel)(const dp_gemv_block *block);
     dp_dtype compute;
     int64_t room;              /* for each row in a buffer, in elements */
     int64_t width, tile_count; /* tile_count is for each matrix of the batch */
     int64_t sums_bytes;
-    bool reads_columns;
 } gemv_job;
 
 static bool can_stream(const dp_matrix *matrix, int64_t rows, int64_t columns) {
@@ -36,6 +37,8 @@ static bool can_stream(const dp_matrix *matrix, int64_t rows, int64_t columns) {
 
 bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
+    if (gemm->gather_a || gemm->gather_b) return false;
+    if (gemm->panel_stride) return m <= MOST_PACKED_ROWS && dp_is_floating(gemm->b.dtype);
     const bool is_tiny = dp_max_i64(dp_max_i64(m, n), k) <= TINY_SIDE;
     if (is_tiny && gemm->b.dtype == dp_compute_dtype(gemm->b.dtype)) return false;
     return m <= DP_GEMV_MAX_ROWS ? can_stream(&gemm->b, k, n) : can_stream(&gemm->a, m, k);
@@ -52,12 +55,13 @@ static void compute_tile(const gemv_job *job, dp_tile tile, char *workspace) {
                        dp_matrix_at(gemm->a, tile.index, 0, done), tile.rows, depth);
         const dp_gemv_block block = {.sums = sums.data,
                                      .x = spare,
-                                     .b = dp_matrix_at(gemm->b, tile.index, done, tile.column),
+                                     .b = dp_gemm_b_at(gemm, tile.index, done, tile.column),
+                                     .panel_stride = gemm->panel_stride,
                                      .rows = tile.rows,
                                      .columns = tile.columns,
                                      .depth = depth,
                                      .is_one_column = gemm->n == 1};
-        (job->reads_columns ? job->kernels->gemv_dot : job->kernels->gemv_axpy)(&block);
+        job->kernel(&block);
     }
     if (gemm->addend.data)
         dp_copy_matrix(dp_dense_matrix(spare, job->compute, tile.columns),
@@ -83,7 +87,11 @@ dp_status dp_cpu_run_gemv(const dp_cpu_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     const dp_matrix *b = &gemm->b;
     job.kernels = dp_matmul_kernels_for(dp_cpu_isa(), job.compute);
-    job.reads_columns = !dp_has_dense_rows(b, n) || b->row_stride == dp_element_size(b->dtype);
+    const bool reads_columns =
+        !dp_has_dense_rows(b, n) || b->row_stride == dp_element_size(b->dtype);
+    job.kernel = gemm->panel_stride ? job.kernels->gemv_panels
+                 : reads_columns    ? job.kernels->gemv_dot
+                                    : job.kernels->gemv_axpy;
     job.room = (m == 1 ? ONE_ROW_BYTES : BUFFER_BYTES) / dp_element_size(job.compute) / m /
                DP_GEMV_MAX_STEP * DP_GEMV_MAX_STEP;
 

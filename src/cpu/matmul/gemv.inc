@@ -7,12 +7,15 @@
 #define STREAMS 6
 #define PAIR (2 * LANES)
 
+/* 16-bit floats are prefetched. Widening them fills the reorder buffer, so the processor does not
+ * load far enough ahead by itself. */
+#define GEMV_BYTES_AHEAD 512
+
 /* The cheapest way to widen bfloat16 is a shift for the even elements and a mask for the odd ones.
  * So such a pair holds the even elements and then the odd ones, and any other pair is in order. */
 TARGET DP_INLINE void NAME(load_pair)(VECTOR *pair, const char *elements, dp_dtype dtype) {
     typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias));
-    /* Widening fills the reorder buffer, so the processor does not load far enough ahead. */
-    if (dtype != COMPUTE) dp_prefetch_line(elements, 512);
+    if (dtype != COMPUTE) dp_prefetch_line(elements, GEMV_BYTES_AHEAD);
     if (dtype == DP_BF16) {
         words both = *(const words *)elements;
 #ifdef KEEP_IN_REGISTER
@@ -162,6 +165,45 @@ TARGET DP_INLINE void NAME(gemv_axpy_of)(dp_gemv_block block, dp_dtype dtype) {
     for (int64_t first = 0; first < part; first++) NAME(axpy)(block, first, part, STREAMS, dtype);
     for (int64_t i = part * STREAMS; i < block.depth; i++) NAME(axpy)(block, i, 0, 1, dtype);
     if (dtype == DP_BF16) NAME(reorder)(block.sums, block.rows, block.columns, false);
+}
+
+/* A packed b is read several panels at a time, whose sums stay in registers. */
+TARGET DP_INLINE void NAME(gemv_panels_of)(dp_gemv_block block, dp_dtype dtype) {
+    enum { COUNT = PER_PANEL > 2 ? STREAMS / 2 : STREAMS, WIDTH = PER_PANEL * LANES };
+    const int64_t size = dp_element_size(dtype);
+    const int64_t panels = dp_divide_up(block.columns, WIDTH), part = dp_divide_up(panels, COUNT);
+    for (int64_t number = 0; number < part * block.rows; number++) {
+        const int64_t first = number / block.rows, row = number % block.rows;
+        const REAL *x = (REAL *)block.x + row * block.depth;
+        const char *lines[COUNT]; /* the last panel repeats if there are too few */
+        VECTOR sums[COUNT * PER_PANEL] = {0};
+#pragma GCC unroll 6
+        for (int line = 0; line < COUNT; line++)
+            lines[line] =
+                block.b.data + dp_min_i64(first + line * part, panels - 1) * block.panel_stride;
+        for (int64_t i = 0; i < block.depth; i++) {
+#pragma GCC unroll 12
+            for (int v = 0; v < COUNT * PER_PANEL; v++) {
+                const char *elements =
+                    lines[v / PER_PANEL] + (i * WIDTH + v % PER_PANEL * LANES) * size;
+                if (dtype != COMPUTE && v % PER_PANEL == 0)
+                    dp_prefetch_line(elements, GEMV_BYTES_AHEAD);
+                MULTIPLY_ADD(sums[v], NAME(splat)(x[i]), NAME(load)(elements, dtype));
+            }
+        }
+#pragma GCC unroll 12
+        for (int v = 0; v < COUNT * PER_PANEL; v++) {
+            const int64_t column = (first + v / PER_PANEL * part) * WIDTH + v % PER_PANEL * LANES;
+            const int64_t count = block.columns - column;
+            if (count <= 0) continue;
+            char *to = (char *)((REAL *)block.sums + row * block.columns + column);
+            NAME(store_first)(to, NAME(load_first)(to, count) + sums[v], count);
+        }
+    }
+}
+
+TARGET static void NAME(gemv_panels)(const dp_gemv_block *block) {
+    WITH_DTYPE(block->b.dtype, NAME(gemv_panels_of), *block);
 }
 
 TARGET static void NAME(gemv_dot)(const dp_gemv_block *block) {

@@ -32,6 +32,7 @@ typedef struct dp_gemm_block {
 typedef struct dp_gemv_block {
     void *sums, *x;
     dp_matrix b;
+    int64_t panel_stride; /* as in dp_cpu_gemm */
     int64_t rows, columns, depth;
     bool is_one_column; /* of all of c, and not only of this block */
 } dp_gemv_block;
@@ -41,8 +42,9 @@ typedef struct dp_matmul_kernels {
     void (*macrokernel)(const dp_gemm_block *block);
     /* These take a b in the compute type or in a 16-bit float. */
     void (*pack_rows)(const dp_panels *to, const dp_matrix *b, int64_t depth, int64_t columns);
-    void (*gemv_dot)(const dp_gemv_block *block);  /* b's columns are dense */
-    void (*gemv_axpy)(const dp_gemv_block *block); /* b's rows are dense */
+    void (*gemv_dot)(const dp_gemv_block *block);    /* b's columns are dense */
+    void (*gemv_axpy)(const dp_gemv_block *block);   /* b's rows are dense */
+    void (*gemv_panels)(const dp_gemv_block *block); /* b is packed, and floating */
     /* sums = alpha * sums + beta * addend. The addend may be NULL. */
     void (*scale_and_add)(void *sums, const void *addend, int64_t count, dp_number alpha,
                           dp_number beta);
@@ -59,6 +61,15 @@ DP_INLINE const dp_matmul_kernels *dp_matmul_kernels_for(DP_UNUSED dp_isa isa, d
     if (isa == DP_ISA_AVX2) return dp_matmul_avx2[index];
 #endif
     return dp_matmul_baseline[index];
+}
+
+/* As dp_matrix_at, for a b that may be packed. `column` is then the first of a panel. */
+DP_INLINE dp_matrix dp_gemm_b_at(const dp_cpu_gemm *gemm, int64_t index, int64_t row,
+                                 int64_t column) {
+    if (!gemm->panel_stride) return dp_matrix_at(gemm->b, index, row, column);
+    dp_matrix panel = dp_matrix_at(gemm->b, index, row, 0);
+    panel.data += column / dp_panel_width(panel.dtype) * gemm->panel_stride;
+    return panel;
 }
 
 DP_INLINE bool dp_kernels_can_load(dp_dtype dtype) {

@@ -118,6 +118,7 @@ static const dp_matmul_kernels NAME(kernels) = {
     .pack_rows = NAME(pack_rows),
     .gemv_dot = NAME(gemv_dot),
     .gemv_axpy = NAME(gemv_axpy),
+    .gemv_panels = COMPUTE == DP_I64 ? NULL : NAME(gemv_panels),
     .scale_and_add = NAME(scale_and_add),
 };
 

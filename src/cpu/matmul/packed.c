@@ -108,14 +108,6 @@ void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     plan->c_bytes = sums_in_c ? 0 : buffered_rows * pitch_for(plan->columns, compute);
 }
 
-/* Where a tile of b starts. */
-DP_INLINE dp_matrix b_at(const dp_cpu_gemm *gemm, dp_tile tile) {
-    if (!gemm->panel_stride) return dp_tile_of(gemm->b, tile);
-    dp_matrix panel = dp_matrix_at(gemm->b, tile.index, tile.row, 0);
-    panel.data += tile.column / dp_panel_width(panel.dtype) * gemm->panel_stride;
-    return panel;
-}
-
 /* Packs one panel at a time, from a b of any kind. */
 static void pack_columns(const dp_cpu_gemm *gemm, dp_dtype compute, dp_tile tile,
                          dp_panels panels) {
@@ -125,7 +117,9 @@ static void pack_columns(const dp_cpu_gemm *gemm, dp_dtype compute, dp_tile tile
         tile.columns = dp_min_i64(end - tile.column, width);
         if (tile.columns < width) memset(panel.data, 0, (size_t)tile.rows * DP_PANEL_BYTES);
         if (gemm->gather_b) gemm->gather_b(gemm->context, tile, panel);
-        else dp_copy_matrix(panel, b_at(gemm, tile), tile.rows, tile.columns);
+        else
+            dp_copy_matrix(panel, dp_gemm_b_at(gemm, tile.index, tile.row, tile.column), tile.rows,
+                           tile.columns);
     }
 }
 
@@ -144,7 +138,7 @@ DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer)
 
 DP_INLINE dp_panels panels_of_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
     if (plan->b_bytes) return pack_b(plan, tile, buffer);
-    const dp_matrix b = b_at(plan->gemm, tile);
+    const dp_matrix b = dp_gemm_b_at(plan->gemm, tile.index, tile.row, tile.column);
     const int64_t packed_stride = plan->gemm->panel_stride;
     return (dp_panels){b.data, b.row_stride, packed_stride ? packed_stride : DP_PANEL_BYTES};
 }
