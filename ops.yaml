@@ -1577,8 +1577,7 @@
 - func: packed_linear(Tensor input, Tensor packed, int out_features, Tensor? bias=None, str activation="none") -> Tensor
   doc: >-
     `linear` with a weight from `pack_weight`, followed by "relu", "gelu", "gelu_tanh", "silu" or
-    "none". On the CPU, without gradients, it is one kernel that copies no weights. Otherwise it is
-    slower than `linear`.
+    "none". On the CPU, without gradients, it is one kernel. Otherwise it is slower than `linear`.
   c_keep: bias
   autocast: lower
   dispatch:

@@ -23,7 +23,7 @@ if(DISPATCH_NVTX_INCLUDE_DIR)
 endif()
 
 if(DISPATCH_CBLAS)
-    find_library(DISPATCH_CBLAS_LIBRARY NAMES openblas mkl_rt cblas blas)
+    find_library(DISPATCH_CBLAS_LIBRARY NAMES openblas mkl_rt blis cblas blas)
     find_path(DISPATCH_CBLAS_INCLUDE_DIR NAMES cblas.h mkl_cblas.h PATH_SUFFIXES openblas blis mkl)
     if(NOT DISPATCH_CBLAS_INCLUDE_DIR OR NOT DISPATCH_CBLAS_LIBRARY)
         message(FATAL_ERROR "DISPATCH_CBLAS is ${DISPATCH_CBLAS}, but no CBLAS is found: install one, "

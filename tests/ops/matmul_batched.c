@@ -71,6 +71,14 @@ TEST(a_batch_may_repeat_overlap_or_be_its_own_output) {
     assert_same(dp_baddbmm_(a, a, a), filled(DP_F32, DP_INTS(2, 64, 64), 65));
 }
 
+TEST(threads_share_a_long_batch_of_small_products) {
+    const dp_tensor *a = whole(DP_F32, DP_INTS(3000, 7, 9)),
+                    *b = whole(DP_F32, DP_INTS(3000, 9, 10));
+    const dp_tensor *addend = whole(DP_F32, DP_INTS(3000, 1, 10));
+    const dp_tensor *terms = dp_mul(dp_unsqueeze(a, 3), dp_unsqueeze(b, 1));
+    assert_same(dp_baddbmm(addend, a, b), dp_add(dp_sum_dim(terms, DP_INTS(2)), addend));
+}
+
 TEST(matmul_takes_vectors_on_either_side) {
     dp_tensor *v = T("[1, 2]");
     assert_tensor(dp_matmul(v, v), "5");

@@ -57,6 +57,18 @@ TEST(gemm_is_right_at_the_edges_of_blocks_and_strips) {
     check_layouts(DP_BF16, (shape){390, 514, 5});
 }
 
+/* Its columns are so far apart that a is copied, and the copy serves several blocks of b. It holds
+ * 567 rows of 512 doubles. */
+TEST(a_transposed_left_operand_is_right_across_the_blocks_that_share_its_copy) {
+    static const shape shapes[] = {{70, 1024, 135}, {570, 512, 65}};
+    FOR_EACH(size, shapes) {
+        DP_SCOPE;
+        const dp_tensor *a = whole(DP_F64, DP_INTS(size->m, size->k)),
+                        *b = whole(DP_F64, DP_INTS(size->k, size->n));
+        assert_values(dp_mm(arranged(a, COLUMN_MAJOR), b), plain_product(a, b), EXACTLY);
+    }
+}
+
 TEST(a_few_rows_by_a_column_major_matrix_are_right) {
     static const shape shapes[] = {{5, 40, 53}, {17, 520, 70}};
     check_shapes(shapes, DP_COUNT(shapes));
@@ -90,7 +102,8 @@ TEST(an_infinity_reaches_only_its_own_row_and_column) {
 
 TEST(results_do_not_depend_on_the_number_of_threads) {
     if (device.type != DP_CPU) skip_because("only the CPU's kernels use the threads");
-    static const shape shapes[] = {{74, 530, 90}, {20, 600, 300}, {1, 300, 700}, {700, 100, 3}};
+    static const shape shapes[] = {
+        {74, 530, 90}, {20, 600, 300}, {1, 300, 700}, {700, 100, 3}, {1, 9000, 31}};
     static const dp_dtype dtypes[] = {DP_F32, DP_F64, DP_BF16};
     static const int counts[] = {2, 3, 7};
     const int threads = dp_num_threads();

@@ -12,8 +12,9 @@ TEST(a_packed_weight_is_panels_of_16_floats_or_8_doubles) {
 }
 
 TEST(packed_linear_gives_what_linear_gives) {
-    static const int shapes[][3] = {{1, 5, 3},   {1, 70, 215}, {2, 2100, 37}, {2, 3, 2100},
-                                    {4, 33, 16}, {7, 530, 41}, {70, 9, 300},  {64, 400, 100}};
+    static const int shapes[][3] = {{1, 5, 3},    {1, 70, 215}, {2, 2100, 37},
+                                    {2, 3, 2100}, {4, 9, 120},  {4, 33, 16},
+                                    {7, 530, 41}, {70, 9, 300}, {64, 400, 100}};
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(shape, shapes) {
         DP_SCOPE;
         const int m = (*shape)[0], k = (*shape)[1], n = (*shape)[2];
@@ -66,7 +67,8 @@ TEST(arguments_that_do_not_fit_are_refused) {
     assert_fails(dp_pack_weight(T("i64 [[1]]")), DP_ERROR_DTYPE, "weight", "int64");
     assert_fails(dp_packed_linear(x, ones(20, 3), 20, DP_NONE), DP_ERROR_SHAPE,
                  "aten::packed_linear", "result of pack_weight");
-    assert_fails(dp_packed_linear(x, packed, 33, DP_NONE), DP_ERROR_SHAPE, "out_features is 33");
+    assert_fails(dp_packed_linear(x, packed, 33, DP_NONE), DP_ERROR_SHAPE, "out_features is 33",
+                 "17 to 32 rows");
     assert_fails(dp_packed_linear(x, packed, -1, DP_NONE), DP_ERROR_SHAPE, "out_features is -1");
     assert_fails(dp_packed_linear(ones(4), packed, 20, DP_NONE), DP_ERROR_SHAPE,
                  "input has shape 4", "in_features, 3");

@@ -9,10 +9,9 @@
 
 enum {
     GRAIN = 32 * DP_GRAIN, /* the multiply-adds that are worth a thread */
-    /* What it costs a tile to fetch its operands: b as if the tile had this many more rows, and a
-     * as if it had this many more columns. */
-    B_COST = 16,
-    A_COST = 8,
+    /* Fetching a row of a costs as much as this many more columns of a tile, and likewise for b. */
+    COPY_COST = 16,
+    READ_COST = 8,
 };
 
 /* The tiles of each matrix of the batch. */
@@ -36,14 +35,15 @@ static tiling tiling_of(const dp_gemm_plan *plan, int64_t down, int64_t across) 
 static int64_t estimated_time(tiling tiles, int64_t threads) {
     const int64_t rounds =
         dp_divide_up(tiles.plan->gemm->batch * tiles.down * tiles.across, threads);
-    return (4 * rounds + 1) * (tiles.rows + B_COST) * (tiles.columns + A_COST);
+    return (4 * rounds + 1) * (tiles.rows + COPY_COST) *
+           (tiles.columns + (tiles.plan->a_bytes ? COPY_COST : READ_COST));
 }
 
-/* A tile is at most a block wide. For each number of tiles down, this tries the fewest across that
+/* A tile is at most a band wide. For each number of tiles down, this tries the fewest across that
  * fill the last round. */
 static tiling best_tiling(const dp_gemm_plan *plan, int64_t threads) {
     const dp_cpu_gemm *gemm = plan->gemm;
-    const int64_t least_across = dp_divide_up(gemm->n, plan->columns);
+    const int64_t least_across = dp_divide_up(gemm->n, dp_band_columns(plan));
     tiling best = tiling_of(plan, 1, least_across);
     const int64_t most_down = dp_min_i64(2 * threads, dp_divide_up(gemm->m, DP_GEMM_MR));
     for (int64_t down = 1; down <= most_down; down++) {
@@ -81,6 +81,20 @@ static dp_status run_packed(const dp_cpu_gemm *gemm) {
                                           dp_planned_bytes(&plan), compute_tiles, &tiles);
 }
 
+static void compute_small_products(int64_t begin, int64_t end, void *gemm) {
+    dp_try_small_gemm(gemm, begin, end);
+}
+
+static bool try_small_products(const dp_cpu_gemm *gemm) {
+    if (gemm->m * gemm->n > GRAIN || gemm->k > GRAIN) return false;
+    const int64_t work = gemm->m * gemm->n * gemm->k;
+    if (work > GRAIN) return false;
+    if (gemm->batch == 1) return dp_try_small_gemm(gemm, 0, 1);
+    if (!dp_try_small_gemm(gemm, 0, 0)) return false; /* which asks, and computes nothing */
+    dp_parallel_for(gemm->batch, GRAIN / work, compute_small_products, (void *)gemm);
+    return true;
+}
+
 /* A few rows by a column-major b, as in `linear`, are faster as the transposed product. It reads b
  * in place, and transposes only a and c, which are far smaller. */
 static bool is_better_transposed(const dp_cpu_gemm *gemm) {
@@ -106,8 +120,6 @@ dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm) {
     if (dp_min_i64(gemm->m, gemm->n) <= DP_GEMV_MAX_ROWS && dp_suits_gemv(gemm))
         return gemm->m <= DP_GEMV_MAX_ROWS ? dp_cpu_run_gemv(gemm)
                                            : run_transposed(dp_cpu_run_gemv, gemm);
-    const int64_t elements = gemm->batch * gemm->m * gemm->n;
-    const bool is_small = elements <= GRAIN && gemm->k <= GRAIN && elements * gemm->k <= GRAIN;
-    if (is_small && dp_try_small_gemm(gemm)) return DP_OK;
+    if (try_small_products(gemm)) return DP_OK;
     return is_better_transposed(gemm) ? run_transposed(run_packed, gemm) : run_packed(gemm);
 }

@@ -15,8 +15,8 @@ enum {
      * fastest if the lines of b are read whole. Several rows need the L1 cache. */
     ONE_ROW_BYTES = 128 << 10,
     BUFFER_BYTES = 16 << 10,
-    MOST_PACKED_ROWS = 2, /* with more, the microkernel is the faster on a packed b */
-    TINY_SIDE = 16,       /* a product this small is a few microtiles of the gemm */
+    SHORT_ROW = 8,  /* a row of b that fills no vector, unless it is packed */
+    TINY_SIDE = 16, /* a product this small is a few microtiles of the gemm */
 };
 
 typedef struct gemv_job {
@@ -38,9 +38,14 @@ static bool can_stream(const dp_matrix *matrix, int64_t rows, int64_t columns) {
 bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
     if (gemm->gather_a || gemm->gather_b) return false;
-    if (gemm->panel_stride) return m <= MOST_PACKED_ROWS && dp_is_floating(gemm->b.dtype);
+    const bool widens = gemm->b.dtype != dp_compute_dtype(gemm->b.dtype);
+    /* The microkernel reads panels in place, and is the faster once most of its 4 rows are used. */
+    if (gemm->panel_stride)
+        return dp_is_floating(gemm->b.dtype) && m <= (widens ? DP_GEMV_MAX_ROWS : 2);
     const bool is_tiny = dp_max_i64(dp_max_i64(m, n), k) <= TINY_SIDE;
-    if (is_tiny && gemm->b.dtype == dp_compute_dtype(gemm->b.dtype)) return false;
+    const bool has_short_rows =
+        m > 1 && m <= DP_GEMV_MAX_ROWS && n > 1 && n < SHORT_ROW && dp_has_dense_rows(&gemm->b, n);
+    if (!widens && (is_tiny || has_short_rows)) return false;
     return m <= DP_GEMV_MAX_ROWS ? can_stream(&gemm->b, k, n) : can_stream(&gemm->a, m, k);
 }
 
@@ -101,7 +106,8 @@ dp_status dp_cpu_run_gemv(const dp_cpu_gemm *gemm) {
     const int64_t shares =
         dp_min_i64(dp_divide_up(dp_num_threads(), gemm->batch), dp_divide_up(n, grain));
     const int64_t tiles = dp_divide_up(n, job.room * shares) * shares;
-    job.width = dp_min_i64(dp_divide_up(n, tiles * DP_GEMV_MAX_STEP) * DP_GEMV_MAX_STEP, n);
+    const int64_t unit = job.kernel == job.kernels->gemv_dot ? DP_GEMV_STREAMS : DP_GEMV_MAX_STEP;
+    job.width = dp_min_i64(dp_divide_up(n, tiles * unit) * unit, n);
     job.tile_count = dp_divide_up(n, job.width);
     const int64_t column_bytes = m * dp_element_size(job.compute);
     job.sums_bytes = dp_divide_up(job.width * column_bytes, DP_CACHE_LINE) * DP_CACHE_LINE;

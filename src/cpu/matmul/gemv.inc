@@ -4,7 +4,7 @@
  * lines side by side, taken from equal parts of b. If b is contiguous, each stream is then one long
  * run of memory, which the hardware prefetcher follows best. One stream alone is a quarter slower.
  */
-#define STREAMS 6
+#define STREAMS DP_GEMV_STREAMS
 #define PAIR (2 * LANES)
 
 /* 16-bit floats are prefetched. Widening them fills the reorder buffer, so the processor does not
@@ -28,19 +28,30 @@ TARGET DP_INLINE void NAME(load_pair)(VECTOR *pair, const char *elements, dp_dty
     }
 }
 
-/* Puts the whole pairs of each row into the order of bfloat16's pairs, or back. */
-TARGET DP_INLINE void NAME(reorder)(REAL *row, int64_t rows, int64_t length, bool splits) {
-    for (; rows > 0; rows--, row += length) {
-        for (REAL *pair = row; pair + PAIR <= row + length; pair += PAIR) {
-            REAL old[PAIR];
-            memcpy(old, pair, sizeof old);
-#pragma omp simd
-            for (int64_t i = 0; i < LANES; i++) {
-                if (splits) pair[i] = old[2 * i], pair[LANES + i] = old[2 * i + 1];
-                else pair[2 * i] = old[i], pair[2 * i + 1] = old[LANES + i];
-            }
-        }
+/* Puts a pair into the order of bfloat16's pairs, or back. Each compiler has its own way to make
+ * shuffles of this. */
+TARGET DP_INLINE void NAME(reorder_pair)(VECTOR *pair, bool splits) {
+    typedef __typeof__((pair[0] < pair[1])[0]) indices __attribute__((vector_size(VECTOR_BYTES)));
+    const VECTOR old[2] = {pair[0], pair[1]};
+    UNROLLED
+    for (int half = 0; half < 2; half++) {
+        indices from = {0};
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            from[i] = splits ? 2 * i + half : (i % 2 * 2 + half) * (int)LANES / 2 + i / 2;
+#ifdef __clang__
+        UNROLLED
+        for (int i = 0; i < LANES; i++) pair[half][i] = old[from[i] / LANES][from[i] % LANES];
+#else
+        pair[half] = __builtin_shuffle(old[0], old[1], from);
+#endif
     }
+}
+
+TARGET DP_INLINE void NAME(reorder)(REAL *row, int64_t rows, int64_t length, bool splits) {
+    for (; rows > 0; rows--, row += length)
+        for (int64_t i = 0; i + PAIR <= length; i += PAIR)
+            NAME(reorder_pair)((VECTOR *)(row + i), splits);
 }
 
 TARGET DP_INLINE REAL NAME(horizontal_sum)(VECTOR vector) {
@@ -50,10 +61,10 @@ TARGET DP_INLINE REAL NAME(horizontal_sum)(VECTOR vector) {
         part parts[VECTOR_BYTES / 16];
     } split = {vector};
     part sums = split.parts[0];
-#pragma GCC unroll 4
+    UNROLLED
     for (int i = 1; i < VECTOR_BYTES / 16; i++) sums += split.parts[i];
     REAL sum = sums[0];
-#pragma GCC unroll 4
+    UNROLLED
     for (size_t i = 1; i < sizeof sums / sizeof sum; i++) sum += sums[i];
     return sum;
 }
@@ -65,18 +76,18 @@ TARGET DP_INLINE void NAME(dots)(dp_gemv_block block, int64_t first, int64_t apa
     const int64_t size = dp_element_size(dtype), depth = block.depth, paired = depth / PAIR * PAIR;
     const int second = count == 1; /* a column by itself has a sum for each vector of the pair */
     const char *lines[STREAMS];
-#pragma GCC unroll 6
+    UNROLLED
     for (int line = 0; line < count; line++)
         lines[line] = block.b.data +
                       dp_min_i64(first + line * apart, block.columns - 1) * block.b.column_stride;
     for (int64_t row = 0; row < block.rows; row++) {
         const REAL *x = (REAL *)block.x + row * depth;
         VECTOR sums[STREAMS];
-#pragma GCC unroll 6
+        UNROLLED
         for (int line = 0; line < count + second; line++) sums[line] = (VECTOR){0};
         for (int64_t i = 0; i != paired; i += PAIR) {
             const VECTOR low = *(const VECTOR *)(x + i), high = *(const VECTOR *)(x + i + LANES);
-#pragma GCC unroll 6
+            UNROLLED
             for (int line = 0; line < count; line++) {
                 VECTOR pair[2];
                 NAME(load_pair)(pair, lines[line] + i * size, dtype);
@@ -87,7 +98,7 @@ TARGET DP_INLINE void NAME(dots)(dp_gemv_block block, int64_t first, int64_t apa
         if (second) sums[0] += sums[1];
         const int64_t whole = depth / LANES * LANES;
         REAL dots[STREAMS];
-#pragma GCC unroll 6
+        UNROLLED
         for (int line = 0; line < count; line++) {
             if (whole > paired)
                 MULTIPLY_ADD(sums[line], *(const VECTOR *)(x + paired),
@@ -95,11 +106,11 @@ TARGET DP_INLINE void NAME(dots)(dp_gemv_block block, int64_t first, int64_t apa
             dots[line] = whole ? NAME(horizontal_sum)(sums[line]) : 0;
         }
         for (int64_t i = whole; i < depth; i++) {
-#pragma GCC unroll 6
+            UNROLLED
             for (int line = 0; line < count; line++)
                 dots[line] += x[i] * NAME(load_element)(lines[line] + i * size, dtype);
         }
-#pragma GCC unroll 6
+        UNROLLED
         for (int line = 0; line < count; line++)
             if (first + line * apart < block.columns)
                 ((REAL *)block.sums)[row * block.columns + first + line * apart] += dots[line];
@@ -124,7 +135,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
     for (int64_t row = 0; row < block.rows; row++) {
         REAL x[STREAMS], *sums = (REAL *)block.sums + row * block.columns;
         const char *lines[STREAMS];
-#pragma GCC unroll 6
+        UNROLLED
         for (int line = 0; line < count; line++) {
             x[line] = ((REAL *)block.x)[row * block.depth + first + line * apart];
             lines[line] = block.b.data + (first + line * apart) * block.b.row_stride;
@@ -132,7 +143,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         int64_t i = 0;
         for (const int64_t paired = block.columns / PAIR * PAIR; i != paired; i += PAIR) {
             VECTOR *both = (VECTOR *)(sums + i), low = both[0], high = both[1];
-#pragma GCC unroll 6
+            UNROLLED
             for (int line = 0; line < count; line++) {
                 VECTOR pair[2];
                 NAME(load_pair)(pair, lines[line] + i * size, dtype);
@@ -143,7 +154,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         }
         if (i + LANES <= block.columns) {
             VECTOR sum = *(VECTOR *)(sums + i);
-#pragma GCC unroll 6
+            UNROLLED
             for (int line = 0; line < count; line++)
                 MULTIPLY_ADD(sum, NAME(splat)(x[line]), NAME(load)(lines[line] + i * size, dtype));
             *(VECTOR *)(sums + i) = sum;
@@ -151,7 +162,7 @@ TARGET DP_INLINE void NAME(axpy)(dp_gemv_block block, int64_t first, int64_t apa
         }
         for (; i < block.columns; i++) {
             REAL sum = x[0] * NAME(load_element)(lines[0] + i * size, dtype);
-#pragma GCC unroll 6
+            UNROLLED
             for (int line = 1; line < count; line++)
                 sum += x[line] * NAME(load_element)(lines[line] + i * size, dtype);
             sums[i] += sum;
@@ -177,12 +188,12 @@ TARGET DP_INLINE void NAME(gemv_panels_of)(dp_gemv_block block, dp_dtype dtype) 
         const REAL *x = (REAL *)block.x + row * block.depth;
         const char *lines[COUNT]; /* the last panel repeats if there are too few */
         VECTOR sums[COUNT * PER_PANEL] = {0};
-#pragma GCC unroll 6
+        UNROLLED
         for (int line = 0; line < COUNT; line++)
             lines[line] =
                 block.b.data + dp_min_i64(first + line * part, panels - 1) * block.panel_stride;
         for (int64_t i = 0; i < block.depth; i++) {
-#pragma GCC unroll 12
+            UNROLLED
             for (int v = 0; v < COUNT * PER_PANEL; v++) {
                 const char *elements =
                     lines[v / PER_PANEL] + (i * WIDTH + v % PER_PANEL * LANES) * size;
@@ -191,7 +202,7 @@ TARGET DP_INLINE void NAME(gemv_panels_of)(dp_gemv_block block, dp_dtype dtype) 
                 MULTIPLY_ADD(sums[v], NAME(splat)(x[i]), NAME(load)(elements, dtype));
             }
         }
-#pragma GCC unroll 12
+        UNROLLED
         for (int v = 0; v < COUNT * PER_PANEL; v++) {
             const int64_t column = (first + v / PER_PANEL * part) * WIDTH + v % PER_PANEL * LANES;
             const int64_t count = block.columns - column;

@@ -9,6 +9,7 @@
 enum {
     DP_GEMM_MR = 6,
     DP_GEMV_MAX_ROWS = 4,
+    DP_GEMV_STREAMS = 6,
     DP_GEMV_MAX_STEP = 32, /* every kernel's step along a row or a column divides this */
 };
 

@@ -26,7 +26,7 @@ TARGET DP_INLINE VECTOR NAME(load_first)(const char *elements, int64_t count) {
     return (VECTOR)MASKED_LOAD(elements, count * sizeof(REAL));
 #else
     VECTOR vector = {0};
-#pragma GCC unroll 4
+    UNROLLED
     for (int i = 0; i < LANES - 1; i++)
         if (i < count) vector[i] = ((const REAL *)elements)[i];
     return vector;
@@ -41,7 +41,7 @@ TARGET DP_INLINE void NAME(store_first)(char *elements, VECTOR vector, int64_t c
 #ifdef MASKED_STORE
     MASKED_STORE(elements, vector, count * sizeof(REAL));
 #else
-#pragma GCC unroll 4
+    UNROLLED
     for (int i = 0; i < LANES - 1; i++)
         if (i < count) ((REAL *)elements)[i] = vector[i];
 #endif
@@ -77,7 +77,7 @@ TARGET DP_INLINE void NAME(pack_rows_of)(dp_panels to, dp_matrix b, int64_t dept
         char *panel = to.data + i * to.row_stride;
         for (int64_t done = 0; done < dense; done += WIDTH, panel += to.panel_stride) {
             dp_prefetch_line(row + done * size, ahead); /* see Note [Prefetching] */
-#pragma GCC unroll 4
+            UNROLLED
             for (int64_t v = 0; v < WIDTH / LANES; v++)
                 ((VECTOR *)panel)[v] = NAME(load)(row + (done + v * LANES) * size, dtype);
         }

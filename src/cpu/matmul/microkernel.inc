@@ -14,13 +14,13 @@ TARGET DP_INLINE void NAME(rank_1_update)(VECTOR (*sums)[NR_VECTORS], const char
                                           int64_t a_offset, const char *const *b, int64_t b_offset,
                                           int rows, int vectors) {
     VECTOR b_row[NR_VECTORS];
-#pragma GCC unroll 4
+    UNROLLED
     for (int v = 0; v < vectors; v++)
         b_row[v] = ((const VECTOR *)(b[v - v % PER_PANEL] + b_offset))[v % PER_PANEL];
-#pragma GCC unroll 6
+    UNROLLED
     for (int row = 0; row < rows; row++) {
         const VECTOR a_element = NAME(splat)(*(const REAL *)(a[row] + a_offset));
-#pragma GCC unroll 4
+        UNROLLED
         for (int v = 0; v < vectors; v++) MULTIPLY_ADD(sums[row][v], a_element, b_row[v]);
     }
 }
@@ -31,7 +31,7 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
                                        int64_t first_row, int64_t column, int rows, int vectors) {
     const char *a[MR], *b[NR_VECTORS];
     const char *a_row = block->a.data + first_row * block->a.row_stride;
-#pragma GCC unroll 6
+    UNROLLED
     for (int row = 0; row < rows; row++) {
         if (row > 0 && first_row + row < block->rows) a_row += block->a.row_stride;
         a[row] = a_row;
@@ -40,7 +40,7 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
     const size_t bytes = column * sizeof(REAL);
     const char *panel =
         block->b.data + bytes / DP_PANEL_BYTES * block->b.panel_stride + bytes % DP_PANEL_BYTES;
-#pragma GCC unroll 4
+    UNROLLED
     for (int v = 0; v < vectors; v += PER_PANEL, panel += block->b.panel_stride) {
         b[v] = panel;
         OPAQUE(b[v]);
@@ -55,12 +55,12 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
         enum { UNROLL = 4, SHARE = NR_VECTORS / 2 };
         const int64_t next = (first_row + MR + column / NR * SHARE % MR) * block->a.row_stride;
         for (const int64_t b_end = left / UNROLL * UNROLL * DP_PANEL_BYTES; b_offset != b_end;) {
-#pragma GCC unroll 4
+            UNROLLED
             for (int64_t i = 0; i < UNROLL; i++) {
                 const int64_t a_at = a_offset + i * (int64_t)sizeof(REAL);
                 NAME(rank_1_update)(sums, a, a_at, b, b_offset + i * DP_PANEL_BYTES, rows, vectors);
             }
-#pragma GCC unroll 2
+            UNROLLED
             for (int64_t i = 0; i < SHARE; i++)
                 dp_prefetch_line_to_l2(block->a.data, next + i * block->a.row_stride + a_offset);
             a_offset += UNROLL * sizeof(REAL);
@@ -85,12 +85,12 @@ TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t firs
                                         int64_t height, int64_t column, int rows, int vectors) {
     VECTOR sums[MR][NR_VECTORS];
     const int64_t c_offset = first_row * block->c.pitch + column * (int64_t)sizeof(REAL);
-#pragma GCC unroll 6
+    UNROLLED
     for (int row = 0; row < rows; row++) {
         if (vectors > 1)
             dp_prefetch(block->c.data, c_offset + row * block->c.pitch,
                         (int64_t)vectors * VECTOR_BYTES);
-#pragma GCC unroll 4
+        UNROLLED
         for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
     }
     NAME(accumulate)(sums, block, first_row, column, rows, vectors);
@@ -98,12 +98,12 @@ TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t firs
     const REAL alpha = NAME(from_number)(block->alpha), beta = NAME(from_number)(block->beta);
     const dp_span_2d c = block->c, addend = block->addend;
     const int64_t last_lanes = block->columns - column - (vectors - 1) * LANES;
-#pragma GCC unroll 6
+    UNROLLED
     for (int row = 0; row < rows; row++) {
         if (row >= height) break;
         char *to = c.data + c_offset + row * c.pitch;
         const int64_t added = (first_row + row) * addend.pitch + column * (int64_t)sizeof(REAL);
-#pragma GCC unroll 4
+        UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
             const int64_t lanes = v == vectors - 1 ? last_lanes : LANES;
             VECTOR result = alpha * sums[row][v];
@@ -115,6 +115,7 @@ TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t firs
 }
 
 /* Each microkernel is a function of its own, and so has all the registers. */
+_Static_assert(MR == 6, "the microkernels have 6 rows or 4");
 #define MICROKERNEL(rows, vectors) NAME(microkernel_##rows##x##vectors)
 #define DEFINE_MICROKERNEL(rows, vectors)                                                          \
     TARGET static void MICROKERNEL(rows, vectors)(const dp_gemm_block *restrict block,             \

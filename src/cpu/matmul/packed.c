@@ -3,7 +3,8 @@
  * A block of b, KC deep and NC wide, is packed into panels that stay in the L2 cache. The rows of a
  * then pass by it, a strip at a time, and the macrokernel adds their product to c. The microkernel
  * reads a in place, so a strip is copied only to convert it, to gather it, or because its strides
- * would thrash the cache. No buffer is shared, so threads never wait for each other. */
+ * would thrash the cache. Where it can, that copy is kept for the next blocks of b. No buffer is
+ * shared, so threads never wait for each other. */
 #include "cpu/matmul/packed.h"
 
 #include "cpu/common/prefetch.h"
@@ -12,6 +13,7 @@
 enum {
     STRIP_ROWS = 8 * DP_GEMM_MR,
     BUFFERED_ROWS = 8 * STRIP_ROWS, /* of a block whose sums are not kept in c */
+    KEPT_BYTES = 2304 << 10,        /* of a copy of a that serves several blocks of b */
     FEW_ROWS = 64,
     SHALLOW = 128,
     SMALL_BYTES = 8 << 10, /* panels this small may be on the stack */
@@ -46,11 +48,12 @@ DP_INLINE bool is_dense_in(const dp_matrix *matrix, int64_t columns, dp_dtype dt
 DP_INLINE bool uses_a_in_place(const dp_gemm_plan *plan) {
     const dp_matrix *a = &plan->gemm->a;
     return !plan->gemm->gather_a && a->dtype == plan->compute &&
-           plan->depth * a->column_stride <= L2_BYTES;
+           (plan->depth * a->column_stride <= L2_BYTES || plan->gemm->n <= plan->kernels->nr);
 }
 
+/* An odd number of cache lines, so that panels that are read together fall in different sets. */
 DP_INLINE int64_t panel_bytes(int64_t depth) {
-    return (depth | 1) * DP_PANEL_BYTES; /* odd, for the same reason */
+    return (depth | 1) * DP_PANEL_BYTES;
 }
 
 DP_INLINE int64_t packed_bytes(int64_t depth, int64_t columns, dp_dtype compute) {
@@ -99,27 +102,35 @@ void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     choose_kernels(plan, gemm, compute);
     const bool sums_in_c = is_dense_in(&gemm->c, gemm->n, compute);
     choose_block(plan);
-    plan->rows = sums_in_c || plan->depth == gemm->k ? gemm->m : even_part(gemm->m, BUFFERED_ROWS);
+    const bool copies_a = !uses_a_in_place(plan);
+    const int64_t a_pitch = pitch_for(plan->depth, compute);
+    plan->keeps_a = copies_a && sums_in_c && gemm->n > plan->columns;
+    const bool keeps_sums = !sums_in_c && plan->depth < gemm->k;
+    plan->rows = plan->keeps_a ? even_part(gemm->m, KEPT_BYTES / a_pitch)
+                 : keeps_sums  ? even_part(gemm->m, BUFFERED_ROWS)
+                               : gemm->m;
 
     const int64_t strip_rows = dp_min_i64(plan->rows, STRIP_ROWS);
     plan->b_bytes = uses_b_in_place(plan) ? 0 : packed_bytes(plan->depth, plan->columns, compute);
-    plan->a_bytes = uses_a_in_place(plan) ? 0 : strip_rows * pitch_for(plan->depth, compute);
-    const int64_t buffered_rows = plan->depth == gemm->k ? strip_rows : plan->rows;
-    plan->c_bytes = sums_in_c ? 0 : buffered_rows * pitch_for(plan->columns, compute);
+    plan->a_bytes = copies_a ? (plan->keeps_a ? plan->rows : strip_rows) * a_pitch : 0;
+    plan->c_bytes =
+        sums_in_c ? 0 : (keeps_sums ? plan->rows : strip_rows) * pitch_for(plan->columns, compute);
 }
 
 /* Packs one panel at a time, from a b of any kind. */
-static void pack_columns(const dp_cpu_gemm *gemm, dp_dtype compute, dp_tile tile,
-                         dp_panels panels) {
+static void pack_columns(const dp_cpu_gemm *gemm, const dp_matmul_kernels *kernels,
+                         dp_dtype compute, dp_tile tile, dp_panels panels) {
     const int64_t width = dp_panel_width(compute), end = tile.column + tile.columns;
     for (; tile.column < end; tile.column += width, panels.data += panels.panel_stride) {
         const dp_matrix panel = dp_dense_matrix(panels.data, compute, width);
+        const dp_matrix from = dp_gemm_b_at(gemm, tile.index, tile.row, tile.column);
         tile.columns = dp_min_i64(end - tile.column, width);
-        if (tile.columns < width) memset(panel.data, 0, (size_t)tile.rows * DP_PANEL_BYTES);
+        if (tile.columns & (kernels->lanes - 1))
+            memset(panel.data, 0, (size_t)tile.rows * DP_PANEL_BYTES);
         if (gemm->gather_b) gemm->gather_b(gemm->context, tile, panel);
-        else
-            dp_copy_matrix(panel, dp_gemm_b_at(gemm, tile.index, tile.row, tile.column), tile.rows,
-                           tile.columns);
+        else if (gemm->panel_stride && dp_kernels_can_load(from.dtype))
+            kernels->pack_rows(&panels, &from, tile.rows, tile.columns);
+        else dp_copy_matrix(panel, from, tile.rows, tile.columns);
     }
 }
 
@@ -128,7 +139,7 @@ DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer)
     const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
     if (gemm->gather_b || gemm->panel_stride || !dp_kernels_can_load(gemm->b.dtype) ||
         gemm->b.row_stride == dp_element_size(gemm->b.dtype)) {
-        pack_columns(gemm, plan->compute, tile, panels);
+        pack_columns(gemm, plan->kernels, plan->compute, tile, panels);
     } else {
         const dp_matrix b = dp_tile_of(gemm->b, tile);
         plan->kernels->pack_rows(&panels, &b, tile.rows, tile.columns);
@@ -143,10 +154,12 @@ DP_INLINE dp_panels panels_of_b(const dp_gemm_plan *plan, dp_tile tile, char *bu
     return (dp_panels){b.data, b.row_stride, packed_stride ? packed_stride : DP_PANEL_BYTES};
 }
 
-DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buffer,
+                               bool is_there) {
     const dp_cpu_gemm *gemm = plan->gemm;
     if (!plan->a_bytes) return dp_tile_of(gemm->a, tile);
     const dp_matrix strip = buffer_at(buffer, plan->compute, tile.columns);
+    if (is_there) return strip;
     if (gemm->gather_a) gemm->gather_a(gemm->context, tile, strip);
     else dp_copy_matrix(strip, dp_tile_of(gemm->a, tile), tile.rows, tile.columns);
     return strip;
@@ -163,92 +176,104 @@ DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_
     return (dp_span_2d){sums.data, sums.row_stride};
 }
 
-DP_INLINE void compute_block(const dp_gemm_plan *plan, dp_tile block, char *workspace) {
+/* Adds to a block of c the part of its sums that starts at depth `done`. */
+DP_INLINE void update_block(const dp_gemm_plan *plan, dp_tile block, int64_t done, char *workspace,
+                            bool has_a) {
     const dp_cpu_gemm *gemm = plan->gemm;
-    char *const a_buffer = workspace + plan->b_bytes, *const c_buffer = a_buffer + plan->a_bytes;
+    const dp_dtype compute = plan->compute;
+    const int64_t depth = dp_min_i64(gemm->k - done, plan->depth);
+    char *a_buffer = workspace + plan->b_bytes, *c_buffer = a_buffer + plan->a_bytes;
     dp_gemm_block part;
+    part.b = panels_of_b(plan, (dp_tile){block.index, done, block.column, depth, block.columns},
+                         workspace);
     part.columns = block.columns;
-    part.alpha = dp_coefficient(gemm->alpha, plan->compute);
-    for (int64_t done = 0; done < gemm->k; done += part.depth) {
-        part.depth = dp_min_i64(gemm->k - done, plan->depth);
-        part.beta = dp_coefficient(done ? dp_int(1) : gemm->beta, plan->compute);
-        part.b = panels_of_b(
-            plan, (dp_tile){block.index, done, block.column, part.depth, block.columns}, workspace);
-        for (int64_t row = 0; row < block.rows; row += part.rows) {
-            part.rows = dp_min_i64(block.rows - row, STRIP_ROWS);
-            const dp_tile strip = {block.index, block.row + row, block.column, part.rows,
-                                   block.columns};
-            /* Sums that are finished in one step need a buffer of only one strip. */
-            const dp_matrix sums =
-                plan->c_bytes ? dp_matrix_at(buffer_at(c_buffer, plan->compute, block.columns), 0,
-                                             part.depth == gemm->k ? 0 : row, 0)
-                              : dp_tile_of(gemm->c, strip);
-            part.a = strip_of_a(
-                plan, (dp_tile){block.index, strip.row, done, part.rows, part.depth}, a_buffer);
-            part.c = (dp_span_2d){sums.data, sums.row_stride};
-            part.addend = done ? part.c : strip_of_addend(plan, strip, sums);
-            plan->kernels->macrokernel(&part);
-            if (done + part.depth == gemm->k) dp_finish_tile(gemm, strip, sums);
+    part.depth = depth;
+    part.alpha = dp_coefficient(gemm->alpha, compute);
+    part.beta = dp_coefficient(done ? dp_int(1) : gemm->beta, compute);
+    for (dp_tile strip = block; strip.row < block.row + block.rows; strip.row += strip.rows) {
+        part.rows = strip.rows = dp_min_i64(block.row + block.rows - strip.row, STRIP_ROWS);
+        const dp_matrix sums = plan->c_bytes ? buffer_at(c_buffer, compute, block.columns)
+                                             : dp_tile_of(gemm->c, strip);
+        part.a = strip_of_a(plan, (dp_tile){block.index, strip.row, done, strip.rows, depth},
+                            a_buffer, has_a);
+        part.c = (dp_span_2d){sums.data, sums.row_stride};
+        part.addend = done ? part.c : strip_of_addend(plan, strip, sums);
+        plan->kernels->macrokernel(&part);
+        if (done + depth == gemm->k) dp_finish_tile(gemm, strip, sums);
+        /* The next strip takes this one's buffers, unless they are needed again. */
+        if (plan->keeps_a) a_buffer += strip.rows * part.a.row_stride;
+        if (plan->c_bytes && depth < gemm->k) c_buffer += strip.rows * sums.row_stride;
+    }
+}
+
+/* A band is the blocks of c that are finished together. They share their rows, and the copy of a.
+ */
+DP_INLINE void compute_band(const dp_gemm_plan *plan, dp_tile band, char *workspace) {
+    const int64_t end = band.column + band.columns;
+    for (int64_t done = 0; done < plan->gemm->k; done += plan->depth) {
+        for (dp_tile block = band; block.column < end; block.column += block.columns) {
+            block.columns = dp_min_i64(end - block.column, plan->columns);
+            update_block(plan, block, done, workspace, block.column > band.column);
         }
     }
 }
 
 void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace) {
-    dp_tile block = tile;
-    for (int64_t row = 0; row < tile.rows; row += block.rows) {
-        block.row = tile.row + row;
-        block.rows = dp_min_i64(tile.rows - row, plan->rows);
-        for (int64_t column = 0; column < tile.columns; column += block.columns) {
-            block.column = tile.column + column;
-            block.columns = dp_min_i64(tile.columns - column, plan->columns);
-            compute_block(plan, block, workspace);
+    dp_tile band = tile;
+    for (int64_t row = 0; row < tile.rows; row += band.rows) {
+        band.row = tile.row + row;
+        band.rows = dp_min_i64(tile.rows - row, plan->rows);
+        for (int64_t column = 0; column < tile.columns; column += band.columns) {
+            band.column = tile.column + column;
+            band.columns = dp_min_i64(tile.columns - column, dp_band_columns(plan));
+            compute_band(plan, band, workspace);
         }
     }
 }
 
 /* `compute` is a constant, and the dtype of c. */
-DP_INLINE bool try_small_gemm(const dp_cpu_gemm *gemm, dp_dtype compute) {
+DP_INLINE bool try_small_gemm(const dp_cpu_gemm *gemm, int64_t begin, int64_t end,
+                              dp_dtype compute) {
     dp_gemm_plan plan;
     choose_kernels(&plan, gemm, compute);
     plan.depth = gemm->k;
-    const bool packs = !uses_b_in_place(&plan);
+    plan.b_bytes = uses_b_in_place(&plan) ? 0 : packed_bytes(gemm->k, gemm->n, compute);
     _Alignas(DP_CACHE_LINE) char panels[SMALL_BYTES];
     const bool is_whole = !gemm->activation && gemm->k <= plan.kernels->kc &&
                           uses_a_in_place(&plan) && is_dense_in(&gemm->c, gemm->n, compute) &&
                           (!gemm->addend.data || is_dense_in(&gemm->addend, gemm->n, compute)) &&
-                          (!packs || packed_bytes(gemm->k, gemm->n, compute) <= SMALL_BYTES);
+                          plan.b_bytes <= SMALL_BYTES;
     if (DP_UNLIKELY(!is_whole)) return false;
-    plan.b_bytes = packs;
-    dp_gemm_block whole = {gemm->a,
-                           {NULL, 0, 0},
-                           {gemm->c.data, gemm->c.row_stride},
-                           {gemm->addend.data, gemm->addend.row_stride},
-                           gemm->m,
-                           gemm->n,
-                           gemm->k,
-                           dp_coefficient(gemm->alpha, plan.compute),
-                           dp_coefficient(gemm->beta, plan.compute)};
-    for (int64_t index = 0;;) {
-        whole.b = panels_of_b(&plan, (dp_tile){index, 0, 0, gemm->k, gemm->n}, panels);
+    for (int64_t index = begin; index < end; index++) {
+        const dp_matrix *c = &gemm->c, *addend = &gemm->addend;
+        const dp_gemm_block whole = {
+            .a = dp_matrix_at(gemm->a, index, 0, 0),
+            .b = panels_of_b(&plan, (dp_tile){index, 0, 0, gemm->k, gemm->n}, panels),
+            .c = {c->data + index * c->batch_stride, c->row_stride},
+            .addend = {addend->data ? addend->data + index * addend->batch_stride : NULL,
+                       addend->row_stride},
+            .rows = gemm->m,
+            .columns = gemm->n,
+            .depth = gemm->k,
+            .alpha = dp_coefficient(gemm->alpha, compute),
+            .beta = dp_coefficient(gemm->beta, compute)};
         plan.kernels->macrokernel(&whole);
-        if (++index == gemm->batch) return true;
-        whole.a.data += gemm->a.batch_stride;
-        whole.c.data += gemm->c.batch_stride;
-        if (whole.addend.data) whole.addend.data += gemm->addend.batch_stride;
     }
+    return true;
 }
 
-__attribute__((hot)) bool dp_try_small_gemm(const dp_cpu_gemm *gemm) {
-    if (gemm->c.dtype == DP_F32) return try_small_gemm(gemm, DP_F32);
-    return gemm->c.dtype == DP_F64 && try_small_gemm(gemm, DP_F64);
+__attribute__((hot)) bool dp_try_small_gemm(const dp_cpu_gemm *gemm, int64_t begin, int64_t end) {
+    if (gemm->c.dtype == DP_F32) return try_small_gemm(gemm, begin, end, DP_F32);
+    return gemm->c.dtype == DP_F64 && try_small_gemm(gemm, begin, end, DP_F64);
 }
 
 size_t dp_gemm_workspace_bytes(dp_dtype dtype) {
     const dp_dtype compute = dp_compute_dtype(dtype);
     const dp_matmul_kernels *kernels = dp_matmul_kernels_for(dp_cpu_isa(), compute);
+    const int64_t buffers = STRIP_ROWS * pitch_for(kernels->kc, compute) +
+                            BUFFERED_ROWS * pitch_for(kernels->nc, compute);
     return (size_t)(packed_bytes(kernels->kc, kernels->nc, compute) +
-                    STRIP_ROWS * pitch_for(kernels->kc, compute) +
-                    BUFFERED_ROWS * pitch_for(kernels->nc, compute));
+                    dp_max_i64(buffers, KEPT_BYTES));
 }
 
 void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_tile tile, void *workspace) {

@@ -43,11 +43,13 @@ dp_status dp_check_packed_linear(const dp_tensor *input, const dp_tensor *packed
     if (w->ndim != 3 || w->sizes[2] == 0)
         return DP_FAIL(DP_ERROR_SHAPE, "packed has shape %s; it must be a result of pack_weight",
                        DP_SHAPE(packed));
-    if (out_features < 0 || dp_divide_up(out_features, w->sizes[2]) != w->sizes[0])
+    /* Only the number of panels is stored, and not how much of the last one is padding. */
+    const int64_t most = w->sizes[0] * w->sizes[2], least = dp_max_i64(most - w->sizes[2] + 1, 0);
+    if (out_features < least || out_features > most)
         return DP_FAIL(DP_ERROR_SHAPE,
-                       "out_features is %" PRId64
-                       ", but packed has shape %s, which is not that of a weight with so many rows",
-                       out_features, DP_SHAPE(packed));
+                       "out_features is %" PRId64 ", but packed holds a weight of %" PRId64
+                       " to %" PRId64 " rows",
+                       out_features, least, most);
     if (x->ndim == 0 || x->sizes[x->ndim - 1] != w->sizes[1])
         return DP_FAIL(DP_ERROR_SHAPE,
                        "input has shape %s; it must end with the weight's in_features, %" PRId64,
