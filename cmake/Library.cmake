@@ -12,8 +12,6 @@ target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CON
 # This does the work of libm, which fuses multiplications and additions too.
 set_source_files_properties(src/cpu/softmax/softmax.c PROPERTIES
     COMPILE_OPTIONS -ffp-contract=fast)
-# Only the assembler names these functions, so link-time optimisation would take them for unused.
-set_source_files_properties(src/cpu/common/vector_math.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)

@@ -1,13 +1,10 @@
 /* Random numbers; see Note [Random sampling]. */
-#include <libdispatch/internal/math.h> /* before any call of what it declares */
-
 #include "ops/random/distributions.h"
 
 #include "ops_kernels.h"
 
-/* Blocks are computed a whole batch at a time, even at the end of a tensor. A loop with a remainder
- * would compute the remainder with the scalar logarithm and cosine, which round differently from
- * the vector functions. */
+/* Blocks are computed a whole batch at a time, even at the end of a tensor, so that the loop has no
+ * remainder. */
 enum { BATCH = 32 };
 
 DP_INLINE void sample_blocks(const dp_random_job *job, dp_distribution distribution, int64_t first,

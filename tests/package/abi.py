@@ -4,7 +4,6 @@ A symbol's tier is that of the header that declares it. One that no installed he
 for the CUDA backend, which is always built with the library, and so is in no list.
 """
 
-import platform
 import re
 import subprocess
 import sys
@@ -39,8 +38,6 @@ def exported(prefix: Path) -> dict[str, set[str]]:
     for_kernels = {header for pattern in patterns for header in headers.glob(pattern)}
     stable = symbols & _named_in(set(headers.glob("*.h")) - for_kernels)
     kernel = (symbols & _named_in(for_kernels)) | _version_in(symbols)
-    if platform.machine() != "x86_64":  # the lists are the same for every processor
-        kernel |= {symbol for symbol in listed("kernel") if symbol.endswith("_avx512")}
     tiers = {"stable": stable, "kernel": kernel - stable}
     for collectives in prefix.glob("lib*/libdispatch_collectives.so.0"):
         tiers["collectives"] = _exported_by(collectives)

@@ -58,7 +58,7 @@ def test_not_even_the_archive_refers_to_a_cxx_runtime(installed):
     archive = installed.lib / "libdispatch" / "libdispatch.a"
     wanted = set(run("nm", "--undefined-only", archive).split())
     assert "malloc" in wanted
-    is_cxx = re.compile(r"_Z(?!GV[a-z][MN]\d)|__gxx|__cxa_").match  # libm's vector forms are not
+    is_cxx = re.compile(r"_Z|__gxx|__cxa_").match  # `_Z` also starts the names in glibc's libmvec
     assert [name for name in wanted if is_cxx(name)] == []
 
 

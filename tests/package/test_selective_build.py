@@ -28,24 +28,6 @@ int main(void) {
 }
 """
 
-VECTOR_HOST = """\
-#include <libdispatch/kernel.h>
-#include <libdispatch/internal/math.h>
-#include <stdio.h>
-
-DP_INLINE void exponentiate(float *x) {
-#pragma omp simd simdlen(16)
-    for (int i = 0; i < 64; i++) x[i] = expf(x[i]);
-}
-DP_CPU_VARIANTS(exponentiate, (float *x), (x));
-
-int main(void) {
-    static float x[64] = {1};
-    exponentiate_variants[dp_cpu_isa()](x);
-    printf("%.3f %.3f\\n", x[0], x[63]);
-}
-"""
-
 
 @pytest.fixture(scope="module")
 def selective_build(tmp_path_factory):
@@ -96,13 +78,3 @@ def test_an_unknown_operator_stops_cmake(selective_build, tmp_path):
     result = attempt("cmake", "-S", selective_build.parent, "-B", tmp_path, "-G", "Ninja", *options)
     assert result.returncode != 0
     assert "ops.yaml has no operator 'linaer'; did you mean 'linear'?" in result.stderr
-
-
-def test_a_host_that_is_optimised_with_the_archive_gets_its_vector_functions(tmp_path):
-    options = ("-DDISPATCH_OPERATORS=exp", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON")
-    build = build_copy_of_library(tmp_path / "tree", *options)
-    installed, source = Installed.from_build(build, tmp_path / "prefix"), tmp_path / "host.c"
-    source.write_text(VECTOR_HOST)
-    flags = ("-O2", "-flto", "-fopenmp-simd", "-fno-math-errno")
-    host = installed.build_with_pkg_config(source, tmp_path, *flags, static=True)
-    assert run(host) == "2.718 1.000\n"

@@ -20,6 +20,12 @@ BINARY = (
 # In <libdispatch/internal/arithmetic.h>, for doubles and with `_i64` for integers.
 HELPERS = {"//": "dp_quotient", "%": "dp_modulo", "**": "dp_power"}
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
+# What the CPU takes from <libdispatch/internal/math.h>, and not from the C library.
+TRIGONOMETRY = ("sin", "cos", "tan")
+VECTOR_MATH = (
+    *TRIGONOMETRY,
+    *("exp", "expm1", "log", "log1p", "log2", "tanh", "erf", "erfc", "pow", "atan2"),
+)
 INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}
 
 
@@ -32,9 +38,14 @@ class Compute:
 F32, F64, I64 = Compute("f32", "float"), Compute("f64", "double"), Compute("i64", "int64_t")
 
 
-def statements(root: Term, compute: Compute, leaves: Mapping[Term, str]) -> list[str]:
+def calls_of(root: Term, functions: tuple[str, ...]) -> list[Term]:
+    return [each for each in terms.walk(root) if each.symbol == "math" and each.label in functions]
+
+
+def statements(root: Term, compute: Compute, leaves: Mapping[Term, str], mode: str) -> list[str]:
     """Returns the term's value. What is shared gets a variable, and so does a function under a
-    choice: a loop vectorises only if it calls its functions unconditionally."""
+    choice: a loop vectorises only if it calls its functions unconditionally. `mode` names the
+    dp_math_mode, and is empty on CUDA, which has functions of its own."""
     order = list(terms.walk(root))
     uses = Counter(part for term in order for part in term.parts)
     has_choice = any(term.symbol in ("if", "and", "or") for term in order)
@@ -46,10 +57,10 @@ def statements(root: Term, compute: Compute, leaves: Mapping[Term, str]) -> list
             continue
         is_integer = (term.parts[0] if term.symbol == "truth" else term).is_integer
         its = I64 if is_integer else compute
-        spelt[term] = _spell(term, [spelt[part] for part in term.parts], its)
+        spelt[term] = _spell(term, [spelt[part] for part in term.parts], its, mode)
         is_hoisted = term.symbol == "math" and has_choice and not term.is_integer
         if term.parts and term is not root and (uses[term] > 1 or is_hoisted):
-            name = free_name(f"t{len(lines)}", list(leaves.values()))
+            name = free_name(f"t{len(lines)}", [*leaves.values(), mode])
             lines.append(
                 f"const {'bool' if term.is_truth else its.c_type} {name} = {spelt[term][0]};"
             )
@@ -57,7 +68,9 @@ def statements(root: Term, compute: Compute, leaves: Mapping[Term, str]) -> list
     return [*lines, f"return {spelt[root][0]};"]
 
 
-def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[str, int]:
+def _spell(
+    term: Term, parts: list[tuple[str, int]], compute: Compute, mode: str
+) -> tuple[str, int]:
     def part(index: int, at_least: int) -> str:
         text, precedence = parts[index]
         return text if precedence >= at_least else f"({text})"
@@ -66,6 +79,9 @@ def _spell(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[
         assert not isinstance(term.label, str)
         text = _number(term.label, compute)
         return text, PREFIX if text.startswith(("-", "(")) else ATOM
+    if term.symbol == "math" and mode and term.label in VECTOR_MATH:
+        arguments = ", ".join([*(text for text, _ in parts), mode])
+        return f"dp_math_{term.label}_{compute.name}({arguments})", ATOM
     if term.symbol == "math":
         name = C_FUNCTIONS.get(str(term.label), str(term.label))
         name = {F32: f"{name}f", F64: name, I64: INTEGER_FUNCTIONS.get(name, "")}[compute]

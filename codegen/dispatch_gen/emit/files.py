@@ -64,8 +64,9 @@ def _groups(library: Library, layout: Layout) -> Iterator[tuple[str, tuple[Opera
 
 def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
     includes = ["#include <libdispatch/internal.h>"]
-    if any(each.pointwise for each in group):
-        includes.append("#include <libdispatch/internal/math.h>")
+    if cases := [case for each in group for it in (each, *each.helpers) for case in it.pointwise]:
+        has_vector_math = any(map(loops.has_vector_math, cases))
+        includes.append(f"#include <{'libdispatch/internal/' * has_vector_math}math.h>")
     sections = [includes, *headers.excerpt(group)]
     for operator in group:
         for helper in operator.helpers:

@@ -2,6 +2,7 @@
 CUDA's templates."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 from ..model import terms
 from ..model.lowering import Lowered
@@ -10,8 +11,10 @@ from ..model.spelling import free_name
 from ..model.terms import Term
 from ..model.variant import Variant
 from ..read.schema import Argument
-from .expression import F32, F64, I64, Compute, statements
+from .expression import F32, F64, I64, TRIGONOMETRY, VECTOR_MATH, Compute, calls_of, statements
 from .text import block, call
+
+SMALL_ANGLE_MAX = terms.make("operand", "the largest small angle")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,18 @@ class Loop:
         """The operands that it takes twice: in its compute type, and as integers."""
         return frozenset() if self.compute is I64 else self.lowered.integers
 
+    @property
+    def has_vector_math(self) -> bool:
+        return bool(calls_of(self.lowered.value, VECTOR_MATH))
+
+    @property
+    def large_angle(self) -> Term | None:
+        """Whether an element has an angle that the vectorised sin, cos and tan cannot take."""
+        angles = dict.fromkeys(each.parts for each in calls_of(self.lowered.value, TRIGONOMETRY))
+        sizes = (terms.unbounded("math", "abs", each) for each in angles)
+        tests = [terms.unbounded(">", "", (each, SMALL_ANGLE_MAX)) for each in sizes]
+        return reduce(lambda a, b: terms.unbounded("or", "", (a, b)), tests) if tests else None
+
 
 def loops_of(case: Pointwise) -> tuple[list[Loop], list[Loop]]:
     """Those that take every tensor in their compute type, and the mixed ones."""
@@ -32,6 +47,10 @@ def loops_of(case: Pointwise) -> tuple[list[Loop], list[Loop]]:
     plain = [Loop(each.name, each, floats) for each in (F32, F64) if floats]
     plain += [Loop(I64.name, I64, integers)] if integers else []
     return plain, [Loop(f"mixed_{each.name}", each, mixed) for each in (F32, F64) if mixed]
+
+
+def has_vector_math(case: Pointwise) -> bool:
+    return any(each.has_vector_math for group in loops_of(case) for each in group)
 
 
 def static(variant: Variant, case: Pointwise, role: str) -> str:
@@ -61,7 +80,8 @@ def _function(
     variant: Variant, case: Pointwise, loop: Loop, root: Term, opening: str, on_cpu: bool
 ) -> list[str]:
     """Of one element of each tensor, and then the scalars. If it reads integers, those follow, and
-    then a bit for each operand that is one. On CUDA they are an array, with a place for each."""
+    then a bit for each operand that is one. On CUDA they are an array, with a place for each.
+    On the CPU, a loop with vector math passes its mode last."""
     names, compute, used = _names(variant, case), loop.compute, set(terms.walk(root))
     symbol = "integer" if compute is I64 else "operand"
     leaves = {terms.make(symbol, argument): name for argument, name in names.items()}
@@ -77,10 +97,37 @@ def _function(
         exact = [f"int64_t {name}" for name in own.values()]
         exact = exact if on_cpu else [f"const int64_t *{array}"]
         taken += [f"DP_UNUSED {each}" for each in (*exact, f"uint32_t {bits}")]
+    mode = variant.local("mode") if on_cpu and loop.has_vector_math else ""
+    if mode:
+        taken.append(f"{'DP_UNUSED ' * (not calls_of(root, VECTOR_MATH))}dp_math_mode {mode}")
+        leaves[SMALL_ANGLE_MAX] = f"dp_math_small_angle_max_{compute.name}"
     qualifiers = "DP_INLINE" if on_cpu else "static __device__"
     returned = "bool" if root.is_truth else compute.c_type
     head = f"{qualifiers} {returned} {call(opening, *taken)}"
-    return block(head, statements(root, compute, leaves))
+    return block(head, statements(root, compute, leaves, mode))
+
+
+def _in_blocks(variant: Variant, name: str, passed: list[str]) -> list[str]:
+    """The loop of an expression with angles. A block that has a large one is not vectorised. The
+    block is searched before it is computed, since the output may be an input."""
+    count, out, i, mode, start, end, found = map(
+        variant.local, ("count", "out", "i", "mode", "start", "end", "has_large_angle")
+    )
+    header = f"for (int64_t {i} = {start}; {i} < {end}; {i}++)"
+    small = f"{mode} | DP_MATH_SMALL_ANGLES"
+    lines = [
+        f"const int64_t {end} = dp_min_i64({start} + DP_MATH_ANGLE_BLOCK, {count});",
+        f"int {found} = 0;",
+        f"#pragma omp simd reduction(| : {found})",
+        f"{header} {found} |= {call(f'{name}_has_large_angle', *passed, small)};",
+        *block(
+            f"if ({found})", [f"{header} {out}[{i}] = {call(name, *passed, mode)};", "continue;"]
+        ),
+        "#pragma omp simd",
+        f"{header} {out}[{i}] = {call(name, *passed, small)};",
+    ]
+    step = f"{start} += DP_MATH_ANGLE_BLOCK"
+    return block(f"for (int64_t {start} = 0; {start} < {count}; {step})", lines)
 
 
 def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
@@ -111,32 +158,42 @@ def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
         passed += [*exact, bits]
 
     header = f"for (int64_t {i} = 0; {i} < {count}; {i}++)"
+    mode = [variant.local("mode")] * loop.has_vector_math
     if loop.lowered.fault:  # first, since the output may be an input
-        fault = call(static(variant, case, f"{loop.name}_divides_by_zero"), *passed)
+        fault = call(static(variant, case, f"{loop.name}_divides_by_zero"), *passed, *mode)
         lines += [
             f"int {faults} = 0;",
             f"{header} {faults} |= {fault};",
             f"if ({faults}) dp_note_division_by_zero({uniforms});",
         ]
-    element = call(static(variant, case, loop.name), *passed)
-    lines += ["#pragma omp simd", f"{header} {out}[{i}] = {element};"]
+    element = static(variant, case, loop.name)
+    if loop.large_angle:
+        lines += _in_blocks(variant, element, passed)
+    else:
+        lines += ["#pragma omp simd", f"{header} {out}[{i}] = {call(element, *passed, *mode)};"]
     is_read = bool(case.scalars or own or loop.lowered.fault)
     taken = [
         f"int64_t {count}",
         f"char *const *{data}",
         f"{'DP_UNUSED ' * (not is_read)}const dp_uniforms *{uniforms}",
+        *(f"dp_math_mode {each}" for each in mode),
     ]
-    return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"DP_LOOP_VARIANTS({name});"]
+    variants = "DP_MATH_LOOP_VARIANTS" if mode else "DP_LOOP_VARIANTS"
+    return [*block(f"DP_INLINE void {call(name, *taken)}", lines), f"{variants}({name});"]
 
 
 def cpu_loops(variant: Variant, case: Pointwise) -> list[list[str]]:
     sections, fields = [], []
     for loop in (each for group in loops_of(case) for each in group):
-        name, lowered = static(variant, case, loop.name), loop.lowered
-        sections.append(_function(variant, case, loop, lowered.value, name, on_cpu=True))
-        if lowered.fault:
-            name += "_divides_by_zero"
-            sections.append(_function(variant, case, loop, lowered.fault, name, on_cpu=True))
+        name = static(variant, case, loop.name)
+        roots = {
+            name: loop.lowered.value,
+            f"{name}_divides_by_zero": loop.lowered.fault,
+            f"{name}_has_large_angle": loop.large_angle,
+        }
+        for function, root in roots.items():
+            if root:
+                sections.append(_function(variant, case, loop, root, function, on_cpu=True))
         sections.append(_loop(variant, case, loop))
         fields.append(f".{loop.name} = {static(variant, case, f'loop_{loop.name}')}_variants,")
     fields += [".gives_bool = true,"] * case.value.is_truth

@@ -99,6 +99,11 @@ typedef void dp_loop(int64_t count, char *const *data, const dp_uniforms *unifor
     DP_CPU_VARIANTS(name, (int64_t count, char *const *data, const dp_uniforms *uniforms),         \
                     (count, data, uniforms))
 
+/* The same, for a loop whose last parameter is a dp_math_mode. */
+#define DP_MATH_LOOP_VARIANTS(name)                                                                \
+    DP_CPU_VARIANTS(name, (int64_t count, char *const *data, const dp_uniforms *uniforms),         \
+                    (count, data, uniforms, DP_MATH_MODE))
+
 /* Each field has a loop for each instruction set, or is NULL if the operator has no expression for
  * that compute type. */
 typedef struct dp_loops {

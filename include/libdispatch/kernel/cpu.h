@@ -24,7 +24,8 @@ static inline dp_isa dp_cpu_isa(void) {
  *
  *     DP_CPU_VARIANTS(scale, (float *x, int64_t count), (x, count));
  *     scale_variants[dp_cpu_isa()](x, count);
- */
+ *
+ * The arguments may use DP_VARIANT_ISA, a constant that is each variant's instruction set. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parenthesised lists
 #ifdef __x86_64__
 #define DP_TARGET_AVX2 __attribute__((target("avx2,fma,f16c")))
@@ -35,18 +36,22 @@ static inline dp_isa dp_cpu_isa(void) {
 #if defined(__x86_64__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_THREAD__)
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
     static void name##_baseline parameters {                                                       \
+        enum { DP_VARIANT_ISA = DP_ISA_BASELINE };                                                 \
         name arguments;                                                                            \
     }                                                                                              \
     DP_TARGET_AVX2 static void name##_avx2 parameters {                                            \
+        enum { DP_VARIANT_ISA = DP_ISA_AVX2 };                                                     \
         name arguments;                                                                            \
     }                                                                                              \
     DP_TARGET_AVX512 static void name##_avx512 parameters {                                        \
+        enum { DP_VARIANT_ISA = DP_ISA_AVX512 };                                                   \
         name arguments;                                                                            \
     }                                                                                              \
     static void(*const name##_variants[]) parameters = {name##_baseline, name##_avx2, name##_avx512}
 #else
 #define DP_CPU_VARIANTS(name, parameters, arguments)                                               \
     static void name##_baseline parameters {                                                       \
+        enum { DP_VARIANT_ISA = DP_ISA_BASELINE };                                                 \
         name arguments;                                                                            \
     }                                                                                              \
     static void(*const name##_variants[])                                                          \

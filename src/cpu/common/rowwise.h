@@ -41,6 +41,11 @@ typedef void dp_row_function(const dp_row_batch *rows, const void *context);
 #define DP_ROW_VARIANTS(name)                                                                      \
     DP_CPU_VARIANTS(name, (const dp_row_batch *rows, const void *context), (rows, context))
 
+/* The same, for a function that takes a dp_math_mode too. */
+#define DP_MATH_ROW_VARIANTS(name)                                                                 \
+    DP_CPU_VARIANTS(name, (const dp_row_batch *rows, const void *context),                         \
+                    (rows, context, DP_MATH_MODE))
+
 typedef struct dp_row_kernel {
     dp_row_function *const *f32, *const *f64; /* a function for each instruction set */
     int input_count;

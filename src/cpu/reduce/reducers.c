@@ -43,14 +43,15 @@ DP_INLINE bool beats(reducer_kind kind, dp_number a, dp_number b) {
 }
 
 /* exp(value - maximum), but 1 where both are the same infinity. */
-DP_INLINE double shifted_exp(double value, double maximum) {
-    return exp(value == maximum ? 0 : value - maximum);
+DP_INLINE double shifted_exp(double value, double maximum, dp_math_mode mode) {
+    return dp_math_exp_nonpositive_f64(value == maximum ? 0 : value - maximum, mode);
 }
 
 /* Merges a partial of `count` values into the partial of the `seen` values before them. Integers
  * wrap. */
 DP_INLINE void accumulate(reducer_kind kind, dp_number *value, dp_number *extra, int64_t seen,
-                          const dp_number *next, const dp_number *next_extra, int64_t count) {
+                          const dp_number *next, const dp_number *next_extra, int64_t count,
+                          dp_math_mode mode) {
     if (is_extremum(kind)) {
         const bool wins = beats(kind, *next, *value);
         value->i64 = wins ? next->i64 : value->i64;
@@ -66,7 +67,8 @@ DP_INLINE void accumulate(reducer_kind kind, dp_number *value, dp_number *extra,
         const double maximum = rises ? next->f64 : value->f64,
                      minimum = rises ? value->f64 : next->f64;
         const double kept = rises ? next_extra->f64 : extra->f64;
-        extra->f64 = kept + (rises ? extra->f64 : next_extra->f64) * shifted_exp(minimum, maximum);
+        extra->f64 =
+            kept + (rises ? extra->f64 : next_extra->f64) * shifted_exp(minimum, maximum, mode);
         value->f64 = maximum;
     }
     if (kind == REAL_SUM) value->f64 += next->f64;
@@ -150,21 +152,21 @@ DP_INLINE dp_partial welford_partial(const double *values, int64_t count) {
     return (dp_partial){{.f64 = mean}, {.f64 = total_of(SQUARED_DEVIATION, values, count, mean)}};
 }
 
-DP_INLINE dp_partial logsumexp_partial(const double *values, int64_t count) {
+DP_INLINE dp_partial logsumexp_partial(const double *values, int64_t count, dp_math_mode mode) {
     const double maximum = real_extremum(REAL_MAXIMUM, values, count);
     double total = 0;
 #pragma omp simd reduction(+ : total)
-    for (int64_t i = 0; i < count; i++) total += shifted_exp(values[i], maximum);
+    for (int64_t i = 0; i < count; i++) total += shifted_exp(values[i], maximum, mode);
     return (dp_partial){{.f64 = maximum}, {.f64 = total}};
 }
 
 DP_INLINE void reduce_inner(reducer_kind kind, dp_partial *partial, int64_t seen,
-                            const void *inputs, int64_t count) {
+                            const void *inputs, int64_t count, dp_math_mode mode) {
     dp_partial run = {{.i64 = 0}, {.i64 = 0}};
     if (kind == REAL_SUM) run.value.f64 = total_of(ADDEND, inputs, count, 0);
     else if (kind == REAL_PRODUCT) run.value.f64 = total_of(FACTOR, inputs, count, 0);
     else if (kind == WELFORD) run = welford_partial(inputs, count);
-    else if (kind == LOGSUMEXP) run = logsumexp_partial(inputs, count);
+    else if (kind == LOGSUMEXP) run = logsumexp_partial(inputs, count, mode);
     else if (kind == ANY) run.value.i64 = contains_bool(true, inputs, count);
     else if (kind == ALL) run.value.i64 = !contains_bool(false, inputs, count);
     else if (is_real_extremum(kind)) run.value.f64 = real_extremum(kind, inputs, count);
@@ -177,7 +179,7 @@ DP_INLINE void reduce_inner(reducer_kind kind, dp_partial *partial, int64_t seen
         while (beats(kind, run.value, numbers[run.extra.i64])) run.extra.i64++;
         run.value = numbers[run.extra.i64];
     }
-    accumulate(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count);
+    accumulate(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count, mode);
 }
 
 DP_INLINE void accumulate_bools(reducer_kind kind, dp_number *values, const uint8_t *row,
@@ -190,20 +192,20 @@ DP_INLINE void accumulate_bools(reducer_kind kind, dp_number *values, const uint
 }
 
 DP_INLINE void accumulate_row(reducer_kind kind, dp_partials partials, int64_t seen,
-                              const dp_number *row, int64_t width) {
+                              const dp_number *row, int64_t width, dp_math_mode mode) {
     static const dp_number zero = {.i64 = 0}, one = {.f64 = 1};
     const dp_number *extra = kind == LOGSUMEXP ? &one : &zero; /* of a single value */
 #pragma omp simd
     for (int64_t i = 0; i < width; i++)
-        accumulate(kind, &partials.values[i], &partials.extras[i], seen, &row[i], extra, 1);
+        accumulate(kind, &partials.values[i], &partials.extras[i], seen, &row[i], extra, 1, mode);
 }
 
 DP_INLINE void reduce_outer(reducer_kind kind, dp_partials partials, int64_t seen, const char *rows,
-                            int64_t pitch, int64_t count, int64_t width) {
+                            int64_t pitch, int64_t count, int64_t width, dp_math_mode mode) {
     for (int64_t row = 0; row < count; row++) {
         const void *inputs = rows + row * pitch;
         if (is_logical(kind)) accumulate_bools(kind, partials.values, inputs, width);
-        else accumulate_row(kind, partials, seen + row, inputs, width);
+        else accumulate_row(kind, partials, seen + row, inputs, width, mode);
     }
 }
 
@@ -211,22 +213,25 @@ DP_INLINE void merge(reducer_kind kind, dp_partials partials, int64_t seen, dp_p
                      int64_t count, int64_t width) {
     for (int64_t i = 0; i < width; i++)
         accumulate(kind, &partials.values[i], &partials.extras[i], seen, &next.values[i],
-                   &next.extras[i], count);
+                   &next.extras[i], count, 0);
 }
 
 /* Defines `name()`, which returns one reducer's loops for this processor. */
 #define DEFINE_REDUCER(name, kind, input_dtype, identity)                                          \
-    DP_INLINE void name##_inner DP_INNER_PARAMS {                                                  \
-        reduce_inner(kind, into, seen, from, count);                                               \
+    DP_INLINE void name##_inner(dp_partial *into, int64_t seen, const void *from, int64_t count,   \
+                                dp_math_mode mode) {                                               \
+        reduce_inner(kind, into, seen, from, count, mode);                                         \
     }                                                                                              \
-    DP_INLINE void name##_outer DP_OUTER_PARAMS {                                                  \
-        reduce_outer(kind, into, seen, from, pitch, count, width);                                 \
+    DP_INLINE void name##_outer(dp_partials into, int64_t seen, const char *from, int64_t pitch,   \
+                                int64_t count, int64_t width, dp_math_mode mode) {                 \
+        reduce_outer(kind, into, seen, from, pitch, count, width, mode);                           \
     }                                                                                              \
     static void name##_merge DP_MERGE_PARAMS {                                                     \
         merge(kind, into, seen, from, count, width);                                               \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_inner, DP_INNER_PARAMS, (into, seen, from, count));                     \
-    DP_CPU_VARIANTS(name##_outer, DP_OUTER_PARAMS, (into, seen, from, pitch, count, width));       \
+    DP_CPU_VARIANTS(name##_inner, DP_INNER_PARAMS, (into, seen, from, count, DP_MATH_MODE));       \
+    DP_CPU_VARIANTS(name##_outer, DP_OUTER_PARAMS,                                                 \
+                    (into, seen, from, pitch, count, width, DP_MATH_MODE));                        \
     static dp_reducer_loops name(void) {                                                           \
         const dp_partial start = {{identity}, {.i64 = 0}};                                         \
         const dp_isa isa = dp_cpu_isa();                                                           \

@@ -1,6 +1,5 @@
 /* softmax and log_softmax over rows, included once for each compute type. The including file
- * defines REAL, NAME(stem), EXP as the exponential for that type, and NAME(exp_nonpositive) as a
- * faster exponential for arguments that are not positive. */
+ * defines REAL and NAME(stem). */
 #include "cpu/common/row_sums.inc"
 
 DP_INLINE REAL NAME(max)(REAL a, REAL b) {
@@ -39,18 +38,20 @@ DP_INLINE REAL NAME(maximum)(const REAL *x, int64_t length) {
 
 /* Computes exp(in - row_max) in whole vectors. The last vector overlaps the vector before it. */
 DP_INLINE void NAME(exponentiate)(REAL *out, const REAL *in, REAL row_max, int64_t length,
-                                  int64_t distance) {
+                                  int64_t distance, dp_math_mode mode) {
     enum { LANES = 16 };
     if (length < LANES) {
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] = NAME(exp_nonpositive)(in[i] - row_max);
+        for (int64_t i = 0; i < length; i++)
+            out[i] = NAME(dp_math_exp_nonpositive)(in[i] - row_max, mode);
         return;
     }
     for (int64_t left = length - LANES;;) {
         dp_prefetch(in, distance, LANES * sizeof(REAL));
         dp_prefetch(out, distance, LANES * sizeof(REAL));
 #pragma omp simd
-        for (int i = 0; i < LANES; i++) out[i] = NAME(exp_nonpositive)(in[i] - row_max);
+        for (int i = 0; i < LANES; i++)
+            out[i] = NAME(dp_math_exp_nonpositive)(in[i] - row_max, mode);
         if (left == 0) return;
         const int64_t step = dp_min_i64(left, LANES);
         in += step;
@@ -73,7 +74,7 @@ DP_INLINE void NAME(normalize)(REAL *out, const REAL *in, REAL row_max, double t
     }
 }
 
-DP_INLINE void NAME(forward)(const dp_row_batch *rows, const void *context) {
+DP_INLINE void NAME(forward)(const dp_row_batch *rows, const void *context, dp_math_mode mode) {
     const dp_softmax_kind kind = *(const dp_softmax_kind *)context;
     REAL *out = rows->out;
     const REAL *in = rows->inputs[0];
@@ -91,15 +92,15 @@ DP_INLINE void NAME(forward)(const dp_row_batch *rows, const void *context) {
         maxima[row] = kind.allows_masked_rows && row_max == -INFINITY ? 0 : row_max;
     }
     for (int64_t row = 0; row < count; row++) NAME(exponentiate)
-    (out + row * pitch, in + row * pitch, maxima[row], lengths[row], distance);
+    (out + row * pitch, in + row * pitch, maxima[row], lengths[row], distance, mode);
     for (int64_t row = 0; row < count; row++)
         totals[row] = NAME(row_sum)(DP_ELEMENTS, out + row * pitch, NULL, lengths[row]);
     for (int64_t row = 0; row < count; row++, out += pitch, in += pitch)
         NAME(normalize)(out, in, maxima[row], totals[row], lengths[row], kind.is_log);
 }
-DP_ROW_VARIANTS(NAME(forward));
+DP_MATH_ROW_VARIANTS(NAME(forward));
 
-DP_INLINE void NAME(backward)(const dp_row_batch *rows, const void *context) {
+DP_INLINE void NAME(backward)(const dp_row_batch *rows, const void *context, dp_math_mode mode) {
     const bool is_log = ((const dp_softmax_kind *)context)->is_log;
     REAL *out = rows->out;
     const REAL *grad = rows->inputs[0], *result = rows->inputs[1];
@@ -113,15 +114,15 @@ DP_INLINE void NAME(backward)(const dp_row_batch *rows, const void *context) {
         const REAL total = totals[row];
         if (is_log) {
 #pragma omp simd
-            for (int64_t i = 0; i < length; i++) out[i] = grad[i] - EXP(result[i]) * total;
+            for (int64_t i = 0; i < length; i++)
+                out[i] = grad[i] - NAME(dp_math_exp)(result[i], mode) * total;
         } else {
 #pragma omp simd
             for (int64_t i = 0; i < length; i++) out[i] = (grad[i] - total) * result[i];
         }
     }
 }
-DP_ROW_VARIANTS(NAME(backward));
+DP_MATH_ROW_VARIANTS(NAME(backward));
 
 #undef REAL
 #undef NAME
-#undef EXP

@@ -14,6 +14,16 @@
 #include <libdispatch/random.h>
 #include <math.h>
 
+/* The CPU's functions leave out FMA, so that a seed gives the same samples on every processor. */
+#ifdef __CUDACC__
+#define DP_SAMPLE_MATH_F32(name, x) name##f(x)
+#define DP_SAMPLE_MATH_F64(name, x) name(x)
+#else
+#include <libdispatch/internal/math.h>
+#define DP_SAMPLE_MATH_F32(name, x) dp_math_##name##_f32(x, DP_MATH_SMALL_ANGLES)
+#define DP_SAMPLE_MATH_F64(name, x) dp_math_##name##_f64(x, DP_MATH_SMALL_ANGLES)
+#endif
+
 DP_BEGIN_C
 
 typedef enum dp_distribution {
@@ -86,17 +96,18 @@ DP_INLINE void dp_normals_f32(const dp_random_job *job, uint32_t first, uint32_t
                               float *pair) {
     /* Small floats are dense, so 31 bits carry the tails out to 6.6 standard deviations. */
     const float above_zero = ((float)(int32_t)(first >> 1) + 0.5F) * 0x1p-31F;
-    const float radius = job->scale.f32 * sqrtf(-2 * logf(above_zero));
+    const float radius = job->scale.f32 * sqrtf(-2 * DP_SAMPLE_MATH_F32(log, above_zero));
     const float half_turns = 2 * dp_fraction_f32(second) - 1;
-    pair[0] = job->base.f32 + radius * cosf((float)M_PI * half_turns);
-    pair[1] = job->base.f32 + radius * cosf((float)M_PI * (half_turns - 0.5F));
+    pair[0] = job->base.f32 + radius * DP_SAMPLE_MATH_F32(cos, (float)M_PI * half_turns);
+    pair[1] = job->base.f32 + radius * DP_SAMPLE_MATH_F32(cos, (float)M_PI * (half_turns - 0.5F));
 }
 
 DP_INLINE void dp_normals_f64(const dp_random_job *job, dp_philox_block bits, double *pair) {
-    const double radius = job->scale.f64 * sqrt(-2 * log(1 - dp_fraction_f64(bits.a, bits.b)));
+    const double radius =
+        job->scale.f64 * sqrt(-2 * DP_SAMPLE_MATH_F64(log, 1 - dp_fraction_f64(bits.a, bits.b)));
     const double half_turns = 2 * dp_fraction_f64(bits.c, bits.d) - 1;
-    pair[0] = job->base.f64 + radius * cos(M_PI * half_turns);
-    pair[1] = job->base.f64 + radius * cos(M_PI * (half_turns - 0.5));
+    pair[0] = job->base.f64 + radius * DP_SAMPLE_MATH_F64(cos, M_PI * half_turns);
+    pair[1] = job->base.f64 + radius * DP_SAMPLE_MATH_F64(cos, M_PI * (half_turns - 0.5));
 }
 
 DP_INLINE float dp_bernoulli_f32(const dp_random_job *job, uint32_t word) {
