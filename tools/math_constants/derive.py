@@ -59,6 +59,7 @@ def constants(real: Format) -> Iterator[str]:
     yield constant(real, "erfc_max", erfc_max(real))
     yield constant(real, "erfc_pivot", erfc_pivot(real))
     yield constant(real, "small_angle_max", real.either(2**18, 2**23))
+    yield constant(real, "small_exponent_max", mp.floor(-least_normal * mp.ln2))
     yield constant(real, "log2_e", 1 / mp.ln2)
     yield constant(real, "sqrt_half", mp.sqrt(0.5))
     yield constant(real, "two_over_pi", 2 / mp.pi)
@@ -88,8 +89,8 @@ def erf_max(real: Format) -> mpf:
 
 
 def erfc_max(real: Format) -> mpf:
-    """Past this, erfc rounds to 0."""
-    return real.either(10.125, 27.25)
+    """Past this, e^(-x^2) rounds to 0."""
+    return real.either(10.25, 27.375)
 
 
 def erfc_pivot(real: Format) -> mpf:

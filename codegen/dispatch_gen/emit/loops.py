@@ -2,7 +2,6 @@
 CUDA's templates."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 from ..model import terms
 from ..model.lowering import Lowered
@@ -11,10 +10,9 @@ from ..model.spelling import free_name
 from ..model.terms import Term
 from ..model.variant import Variant
 from ..read.schema import Argument
-from .expression import F32, F64, I64, TRIGONOMETRY, VECTOR_MATH, Compute, calls_of, statements
+from . import shortcuts, unswitching
+from .expression import F32, F64, I64, VECTOR_MATH, Compute, calls_of, statements
 from .text import block, call
-
-SMALL_ANGLE_MAX = terms.make("operand", "the largest small angle")
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,6 @@ class Loop:
     @property
     def has_vector_math(self) -> bool:
         return bool(calls_of(self.lowered.value, VECTOR_MATH))
-
-    @property
-    def large_angle(self) -> Term | None:
-        """Whether an element has an angle that the vectorised sin, cos and tan cannot take."""
-        angles = dict.fromkeys(each.parts for each in calls_of(self.lowered.value, TRIGONOMETRY))
-        sizes = (terms.unbounded("math", "abs", each) for each in angles)
-        tests = [terms.unbounded(">", "", (each, SMALL_ANGLE_MAX)) for each in sizes]
-        return reduce(lambda a, b: terms.unbounded("or", "", (a, b)), tests) if tests else None
 
 
 def loops_of(case: Pointwise) -> tuple[list[Loop], list[Loop]]:
@@ -100,34 +90,18 @@ def _function(
     mode = variant.local("mode") if on_cpu and loop.has_vector_math else ""
     if mode:
         taken.append(f"{'DP_UNUSED ' * (not calls_of(root, VECTOR_MATH))}dp_math_mode {mode}")
-        leaves[SMALL_ANGLE_MAX] = f"dp_math_small_angle_max_{compute.name}"
+        leaves |= {term: f"{term.label}_{compute.name}" for term in shortcuts.LIMITS.values()}
     qualifiers = "DP_INLINE" if on_cpu else "static __device__"
     returned = "bool" if root.is_truth else compute.c_type
     head = f"{qualifiers} {returned} {call(opening, *taken)}"
     return block(head, statements(root, compute, leaves, mode))
 
 
-def _in_blocks(variant: Variant, name: str, passed: list[str]) -> list[str]:
-    """The loop of an expression with angles. A block that has a large one is not vectorised. The
-    block is searched before it is computed, since the output may be an input."""
-    count, out, i, mode, start, end, found = map(
-        variant.local, ("count", "out", "i", "mode", "start", "end", "has_large_angle")
-    )
-    header = f"for (int64_t {i} = {start}; {i} < {end}; {i}++)"
-    small = f"{mode} | DP_MATH_SMALL_ANGLES"
-    lines = [
-        f"const int64_t {end} = dp_min_i64({start} + DP_MATH_ANGLE_BLOCK, {count});",
-        f"int {found} = 0;",
-        f"#pragma omp simd reduction(| : {found})",
-        f"{header} {found} |= {call(f'{name}_has_large_angle', *passed, small)};",
-        *block(
-            f"if ({found})", [f"{header} {out}[{i}] = {call(name, *passed, mode)};", "continue;"]
-        ),
-        "#pragma omp simd",
-        f"{header} {out}[{i}] = {call(name, *passed, small)};",
-    ]
-    step = f"{start} += DP_MATH_ANGLE_BLOCK"
-    return block(f"for (int64_t {start} = 0; {start} < {count}; {step})", lines)
+def _branches(variant: Variant, case: Pointwise, loop: Loop) -> dict[str, unswitching.Branch]:
+    """By the name of the function that computes an element."""
+    name = static(variant, case, loop.name)
+    found = unswitching.branches(loop.lowered.value, {each.name for each in case.tensors})
+    return {f"{name}_{n}" if each.condition else name: each for n, each in enumerate(found)}
 
 
 def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
@@ -166,11 +140,14 @@ def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
             f"{header} {faults} |= {fault};",
             f"if ({faults}) dp_note_division_by_zero({uniforms});",
         ]
-    element = static(variant, case, loop.name)
-    if loop.large_angle:
-        lines += _in_blocks(variant, element, passed)
-    else:
-        lines += ["#pragma omp simd", f"{header} {out}[{i}] = {call(element, *passed, *mode)};"]
+    for element, branch in _branches(variant, case, loop).items():
+        body = ["#pragma omp simd", f"{header} {out}[{i}] = {call(element, *passed, *mode)};"]
+        if shortcut := shortcuts.find(branch.value):
+            body = shortcuts.loop(variant, shortcut, element, passed)
+        if branch.condition:
+            unread = ["0" if each.endswith(f"[{i}]") else each for each in passed]
+            body = block(f"if ({call(f'{element}_applies', *unread, *mode)})", [*body, "return;"])
+        lines += body
     is_read = bool(case.scalars or own or loop.lowered.fault)
     taken = [
         f"int64_t {count}",
@@ -185,12 +162,12 @@ def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
 def cpu_loops(variant: Variant, case: Pointwise) -> list[list[str]]:
     sections, fields = [], []
     for loop in (each for group in loops_of(case) for each in group):
-        name = static(variant, case, loop.name)
-        roots = {
-            name: loop.lowered.value,
-            f"{name}_divides_by_zero": loop.lowered.fault,
-            f"{name}_has_large_angle": loop.large_angle,
-        }
+        roots = {static(variant, case, f"{loop.name}_divides_by_zero"): loop.lowered.fault}
+        for name, branch in _branches(variant, case, loop).items():
+            shortcut = shortcuts.find(branch.value)
+            roots[f"{name}_applies"] = branch.condition
+            roots[f"{name}_is_large"] = shortcut.is_large if shortcut else None
+            roots[name] = branch.value
         for function, root in roots.items():
             if root:
                 sections.append(_function(variant, case, loop, root, function, on_cpu=True))

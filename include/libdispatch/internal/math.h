@@ -23,10 +23,14 @@ enum {
     /* No argument of sin, cos or tan exceeds dp_math_small_angle_max_f32 or _f64 in magnitude.
      * Without this flag they pass larger angles to the C library, and so do not vectorise. */
     DP_MATH_SMALL_ANGLES = 2,
+    /* No argument of exp is NaN, or exceeds dp_math_small_exponent_max_f32 or _f64 in magnitude.
+     * Then exp takes half the time. */
+    DP_MATH_SMALL_EXPONENTS = 4,
 };
 
-/* A loop looks for large angles among this many elements at a time, which stay in the cache. */
-enum { DP_MATH_ANGLE_BLOCK = 256 };
+/* A generated loop searches this many elements for a large argument, and if there is none, computes
+ * them under one of the last two flags. Neither flag changes a result. */
+enum { DP_MATH_BLOCK = 256 };
 
 /* The mode of the variant that is being compiled, among the arguments of DP_CPU_VARIANTS. */
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)

@@ -29,6 +29,13 @@ DP_INLINE DP_REAL DP_MATH(keep)(bool is_kept, DP_REAL x) {
     return is_kept ? x : 0;
 }
 
+/* The same by a mask, which the compiler will not merge with a later choice. GCC cannot vectorise
+ * a mask of 64 bits for SSE2. */
+DP_INLINE DP_REAL DP_MATH(mask)(bool is_kept, DP_REAL x, dp_math_mode mode) {
+    if (sizeof x > sizeof(float) && !(mode & DP_MATH_FMA)) return DP_MATH(keep)(is_kept, x);
+    return DP_MATH(real)(DP_MATH(bits)(x) & (0 - (DP_BITS)is_kept));
+}
+
 DP_INLINE DP_REAL DP_MATH(choose)(bool condition, DP_REAL then, DP_REAL otherwise) {
     return condition ? then : otherwise;
 }

@@ -9,9 +9,10 @@ static const float dp_math_exp_max_f32 = 88.7228317f;
 static const float dp_math_exp_max_subnormal_f32 = -87.3365479f;
 static const float dp_math_exp_min_f32 = -103.972076f;
 static const float dp_math_erf_max_f32 = 4.12500000f;
-static const float dp_math_erfc_max_f32 = 10.1250000f;
+static const float dp_math_erfc_max_f32 = 10.2500000f;
 static const float dp_math_erfc_pivot_f32 = 2.00000000f;
 static const float dp_math_small_angle_max_f32 = 262144.000f;
+static const float dp_math_small_exponent_max_f32 = 87.0000000f;
 static const float dp_math_log2_e_f32 = 1.44269502f;
 static const float dp_math_sqrt_half_f32 = 0.707106769f;
 static const float dp_math_two_over_pi_f32 = 0.636619747f;
@@ -81,10 +82,10 @@ DP_INLINE float dp_math_erf_polynomial_f32(float x, dp_math_mode mode) {
 /* erfc x = e^(-x^2) (1 + t P(t - 1/2)) / (1 + 2x), where t = x / (x + pivot). Error: 0.34. */
 DP_INLINE float dp_math_erfc_polynomial_f32(float x, dp_math_mode mode) {
     const float square = x * x;
-    float sum = dp_math_fma_f32(-0.203871354f, x, -0.211865157f, mode);
-    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(0.273896039f, x, 0.415190369f, mode), mode);
-    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(-0.465514630f, x, -0.634484112f, mode), mode);
-    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(1.62968576f, x, -1.47896957f, mode), mode);
+    float sum = dp_math_fma_f32(-0.203256235f, x, -0.211668208f, mode);
+    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(0.273756504f, x, 0.415158719f, mode), mode);
+    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(-0.465504199f, x, -0.634482980f, mode), mode);
+    sum = dp_math_fma_f32(sum, square, dp_math_fma_f32(1.62968552f, x, -1.47896957f, mode), mode);
     sum = dp_math_fma_f32(sum, x, 0.553956807f, mode);
     return sum;
 }
@@ -93,9 +94,10 @@ static const double dp_math_exp_max_f64 = 709.782712893384;
 static const double dp_math_exp_max_subnormal_f64 = -708.3964185322642;
 static const double dp_math_exp_min_f64 = -745.1332191019412;
 static const double dp_math_erf_max_f64 = 6.125;
-static const double dp_math_erfc_max_f64 = 27.25;
+static const double dp_math_erfc_max_f64 = 27.375;
 static const double dp_math_erfc_pivot_f64 = 4.0;
 static const double dp_math_small_angle_max_f64 = 8388608.0;
+static const double dp_math_small_exponent_max_f64 = 708.0;
 static const double dp_math_log2_e_f64 = 1.4426950408889634;
 static const double dp_math_sqrt_half_f64 = 0.7071067811865476;
 static const double dp_math_two_over_pi_f64 = 0.6366197723675814;
@@ -225,16 +227,16 @@ DP_INLINE double dp_math_erf_polynomial_f64(double x, dp_math_mode mode) {
 /* erfc x = e^(-x^2) (1 + t P(t - 1/2)) / (1 + 2x), where t = x / (x + pivot). Error: 0.39. */
 DP_INLINE double dp_math_erfc_polynomial_f64(double x, dp_math_mode mode) {
     const double square = x * x;
-    double sum = -0.017449976865864213;
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.0004676341679096643, x, 0.05299832966942077, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.01212566910313084, x, -0.10147403090761418, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.07132599837011458, x, 0.1514302528221108, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.2597808923789225, x, -0.0699995549735683, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.6519657722353019, x, -0.7340589315748731, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.40893158068867436, x, 2.7808343069124972, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-5.537037026579897, x, 7.525960506139233, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-8.008123666073496, x, 7.003512552908509, mode), mode);
-    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-5.118381333023235, x, 3.1039671005497738, mode), mode);
+    double sum = -0.01747656038772846;
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.00043685659776086566, x, 0.053004677757530184, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.012107359879649669, x, -0.10147221490827334, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.07132145579155141, x, 0.15142933138812453, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.25978028262034725, x, -0.06999939998943416, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(0.6519657241902079, x, -0.7340589450840974, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-0.4089315784354459, x, 2.7808343075672304, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-5.5370370266405375, x, 7.525960506122129, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-8.008123666072656, x, 7.003512552908721, mode), mode);
+    sum = dp_math_fma_f64(sum, square, dp_math_fma_f64(-5.1183813330232395, x, 3.103967100549773, mode), mode);
     sum = dp_math_fma_f64(sum, x, -1.490464941864463, mode);
     sum = dp_math_fma_f64(sum, x, 0.4659902372511051, mode);
     return sum;

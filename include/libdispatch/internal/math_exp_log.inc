@@ -18,6 +18,7 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(exp)(DP_REAL x, dp_math_mode mode) {
     DP_BITS exponent;
     const DP_REAL r = DP_MATH(reduce_exp)(x, 0, &exponent, mode);
     const DP_BITS normal = DP_MATH(bits)(DP_MATH(reduced_exp)(r, 1, mode)) + exponent;
+    if (mode & DP_MATH_SMALL_EXPONENTS) return DP_MATH(real)(normal);
     const DP_REAL in_least_normals = DP_MATH(real)(normal + DP_MATH(bits)(0.5f));
     const DP_BITS subnormal = DP_MATH(bits)(1 + in_least_normals) - DP_MATH(bits)(1);
     const DP_REAL tiny = DP_MATH(keep)(x > DP_MATH(exp_min), DP_MATH(real)(subnormal));
@@ -27,13 +28,14 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(exp)(DP_REAL x, dp_math_mode mode) {
 }
 
 /* factor * e^(x + tail), for an x that is not positive and a tiny `tail`. The power of 2 is applied
- * in two steps, so that only the result can be subnormal. */
+ * in two steps, and is 0 where the result vanishes, so that only the result can be subnormal. */
 DP_INLINE DP_REAL DP_MATH(scaled_exp)(DP_REAL factor, DP_REAL x, DP_REAL tail, dp_math_mode mode) {
     const bool is_kept = !(x < DP_MATH(exp_min));
     DP_BITS exponent;
-    const DP_REAL r = DP_MATH(reduce_exp)(DP_MATH(keep)(is_kept, x), DP_BIAS + 64, &exponent, mode);
-    return factor * DP_MATH(reduced_exp)(r + tail, DP_MATH(two_to)(-64), mode) *
-           DP_MATH(keep)(is_kept, DP_MATH(real)(exponent));
+    const DP_REAL r = DP_MATH(reduce_exp)(x, DP_BIAS + 64, &exponent, mode);
+    const DP_REAL small = factor * DP_MATH(reduced_exp)(r + tail, DP_MATH(two_to)(-64), mode);
+    const DP_REAL scale = DP_MATH(mask)(is_kept, DP_MATH(real)(exponent), mode);
+    return DP_MATH(mask)(is_kept, small * scale, mode); /* -inf has made `small` NaN */
 }
 
 /* A faster exp, for an x that is not positive or is NaN. Multiplying by 1 and adding -0 are free.

@@ -25,17 +25,18 @@ DP_INLINE double NAME(horizontal_sum)(double *lanes) {
     return lanes[0];
 }
 
-/* Sums the terms and their squares; the compiler drops whichever sum is unused. Unless
+/* Sums the terms, and the squares too if the terms are deviations. Unless
  * `prefetch_distance` is 0, the loop also prefetches that many bytes ahead of x. */
 DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const REAL *y,
                                          REAL centre, int64_t length, int64_t prefetch_distance) {
     enum { LANES = DP_ROW_LANES, STEP = 4 * LANES };
+    const bool has_squares = kind == DP_DEVIATIONS;
     if (length < LANES) {
         dp_row_totals totals = {0, 0};
         for (int64_t i = 0; i < length; i++) {
             const REAL term = NAME(term)(kind, x, y, centre, i);
             totals.terms += term;
-            totals.squares += term * term;
+            if (has_squares) totals.squares += term * term;
         }
         return totals;
     }
@@ -55,7 +56,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
         for (int lane = 0; lane < LANES; lane++) {
             const REAL a = NAME(term)(kind, x, y, centre, done + lane);
             first_terms[lane] += a;
-            first_squares[lane] += a * a;
+            if (has_squares) first_squares[lane] += a * a;
         }
     }
     /* Without the zeros gcc copies doubles in half vectors, and a later load of a whole vector
@@ -69,7 +70,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
     const int64_t quarter = (length - done) / 4, end = done + quarter;
     for (int64_t start = done; start < end; start += LANES, done += STEP) {
         if (prefetch_distance) dp_prefetch(x + done, prefetch_distance, STEP * sizeof(REAL));
-#pragma omp simd
+        DP_SIMD_LANES
         for (int lane = 0; lane < LANES; lane++) {
             const int64_t first = start + lane, second = first + quarter, third = second + quarter;
             const REAL a = NAME(term)(kind, x, y, centre, first),
@@ -77,10 +78,11 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
                        c = NAME(term)(kind, x, y, centre, third),
                        d = NAME(term)(kind, x, y, centre, third + quarter);
             terms[lane] += (a + b) + (c + d);
-            squares[lane] += (a * a + b * b) + (c * c + d * d);
+            if (has_squares) squares[lane] += (a * a + b * b) + (c * c + d * d);
         }
     }
-    return (dp_row_totals){NAME(horizontal_sum)(terms), NAME(horizontal_sum)(squares)};
+    return (dp_row_totals){NAME(horizontal_sum)(terms),
+                           has_squares ? NAME(horizontal_sum)(squares) : 0};
 }
 
 DP_INLINE double NAME(row_sum)(dp_row_term kind, const REAL *x, const REAL *y, int64_t length) {

@@ -11,6 +11,15 @@
 
 enum { DP_MAX_ROW_INPUTS = 2, DP_MAX_BATCH_ROWS = 32, DP_BATCH_BYTES = 2048, DP_ROW_LANES = 16 };
 
+/* Goes before a loop over DP_ROW_LANES lanes. Under `omp simd`, Clang would unroll so short a loop
+ * first, and then rebuild it from narrow vectors, or not at all. */
+#ifdef __clang__
+#define DP_SIMD_LANES                                                                              \
+    _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
+#else
+#define DP_SIMD_LANES _Pragma("omp simd")
+#endif
+
 /* A batch of adjacent rows. It has no more rows than it takes to reach DP_BATCH_BYTES, and at most
  * DP_MAX_BATCH_ROWS. */
 typedef struct dp_row_batch {

@@ -89,8 +89,9 @@ DP_INLINE REAL NAME(affine)(REAL x_hat, const REAL *weight, const REAL *bias, in
     return terms == 1 ? x_hat * weight[i] : x_hat * weight[i] + bias[i];
 }
 
-DP_INLINE void NAME(write_span)(REAL *out, const REAL *x, const REAL *weight, const REAL *bias,
-                                int terms, NAME(moments) stats, int64_t first, int count) {
+DP_INLINE void NAME(write_span)(REAL *restrict out, const REAL *x, const REAL *weight,
+                                const REAL *bias, int terms, NAME(moments) stats, int64_t first,
+                                int count) {
 #pragma omp simd
     for (int i = 0; i < count; i++)
         out[first + i] =

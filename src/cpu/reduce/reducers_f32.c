@@ -34,7 +34,9 @@ DP_INLINE float extremum_of(dp_reducer reducer, const float *values, int64_t cou
     const uint32_t bias = ~dp_bits_of(seeks_negative ? INFINITY : -INFINITY);
     int32_t most_positive = INT32_MIN;
     uint32_t most_negative = 0, min_biased = UINT32_MAX;
+#ifndef __clang__ /* which would unroll the loop in place of vectorising it */
 #pragma GCC unroll 4
+#endif
     for (int64_t i = 0; i < count; i++) {
         const uint32_t bits = dp_bits_of(values[i]);
         most_positive = (int32_t)bits > most_positive ? (int32_t)bits : most_positive;
