@@ -177,3 +177,25 @@ TEST(a_derived_gradient_has_a_derivative_too) {
     assert_close(dp_gradient_of(dp_gradient_of(my_mish(x), x, DP_CREATE_GRAPH), x, 0),
                  "f64 [0.64]");
 }
+
+static double chain(double x, double y, int mode) {
+    const double values[] = {x * y, sin(x * 1e7) + y, exp(x * 50) * y,
+                             tanh(erf(log1p(exp(tanh(x))) - y)) + x};
+    return values[mode];
+}
+
+TEST(branches_and_passes_over_blocks_give_the_expression_in_place) {
+    enum { COUNT = 1500 }; /* several blocks, and a part of one */
+    const dp_tensor *y = sample(DP_F64, DP_INTS(COUNT), 0.5, 2);
+    const double *ys = values_of(y);
+    double *xs = new_values(COUNT), *expected = new_values(COUNT);
+    for (int mode = 0; mode < 4; mode++) {
+        for (int i = 0; i < COUNT; i++) {
+            xs[i] = pow(i / 625.0, 3); /* the later angles are large */
+            expected[i] = chain(xs[i], ys[i], mode);
+        }
+        checking("mode %d", mode);
+        assert_values(my_chain_(from_values(xs, DP_F64, DP_INTS(COUNT)), y, dp_int(mode)), expected,
+                      ((tolerance){1e-13, 1e-13}));
+    }
+}

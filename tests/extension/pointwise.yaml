@@ -65,3 +65,12 @@
     integer: self // 2 ** times | self & 1 ^ self % 2
   coefficients: times
   check: halve_check
+
+- func: chain(Tensor start, Tensor pass0, Scalar mode) -> Tensor
+  doc: Its CPU loop has a branch for each mode. Its names are those of the loop's own variables.
+  pointwise: >-
+    start * pass0 if mode == 0 else
+    sin(start * 1e7) + pass0 if mode == 1 else
+    exp(start * 50) * pass0 if mode == 2 else
+    tanh(erf(log1p(exp(tanh(start))) - pass0)) + start
+  autogen: chain_

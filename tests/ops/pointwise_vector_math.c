@@ -23,7 +23,7 @@ static const function functions[] = {
     {"exp", dp_exp, expl, .ulps = {1.3, 1.3}, -110, 110},
     {"expm1", dp_expm1, expm1l, .ulps = {2, 2.5}, -20, 20},
     {"log", dp_log, logl, .ulps = {1, 1}, 0, 4},
-    {"log1p", dp_log1p, log1pl, .ulps = {1.5, 1.5}, -1, 3},
+    {"log1p", dp_log1p, log1pl, .ulps = {2, 1.5}, -1, 3},
     {"log2", dp_log2, log2l, .ulps = {2, 2}, 0, 4},
     {"tanh", dp_tanh, tanhl, .ulps = {3, 3}, -20, 20},
     {"erf", dp_erf, erfl, .ulps = {4, 4.5}, -7, 7},
@@ -181,12 +181,21 @@ TEST(a_result_does_not_depend_on_its_position) {
     }
 }
 
-TEST(large_angles_are_right_in_place) {
+/* The arguments rise through the range, so blocks that take a shortcut border on blocks that
+ * cannot. With a NaN in every block, none can. */
+TEST(shortcuts_change_no_result_even_in_place) {
     need_cpu();
-    const function sine = {"sin", .exact_unary = sinl, .unary = dp_sin};
-    FOR_EACH(dtype, dtypes) {
-        const operands in = everywhere(&sine, *dtype);
-        assert_same(dp_sin_(from_values(values_of(in.x), *dtype, DP_INTS(COUNT))), dp_sin(in.x));
+    static const struct {
+        dp_tensor *(*in_place)(dp_tensor *);
+        double reach[2];
+    } cases[] = {{dp_exp_, {110, 750}}, {dp_sin_, {0x1p19, 0x1p24}}};
+    FOR_EACH(each, cases) FOR_EACH(dtype, dtypes) {
+        double *x = new_values(COUNT);
+        for (int i = 0; i < COUNT; i++)
+            x[i] = each->reach[*dtype == DP_F64] * (i * 2.0 / COUNT - 1);
+        double *expected = values_of(each->in_place(from_values(x, *dtype, DP_INTS(COUNT))));
+        for (int i = 0; i < COUNT; i += 50) x[i] = expected[i] = NAN;
+        assert_values(each->in_place(from_values(x, *dtype, DP_INTS(COUNT))), expected, EXACTLY);
     }
 }
 

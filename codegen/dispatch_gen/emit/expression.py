@@ -34,6 +34,12 @@ class Compute:
     name: str  # the member of dp_number
     c_type: str
 
+    @property
+    def wide_simd(self) -> str:
+        """The pragma of a loop within a loop over blocks. There Clang loads each constant anew for
+        each step, and a step of 64 bytes shares those loads among narrower vectors."""
+        return f"#pragma omp simd simdlen({16 if self is F32 else 8})"
+
 
 F32, F64, I64 = Compute("f32", "float"), Compute("f64", "double"), Compute("i64", "int64_t")
 

@@ -10,7 +10,7 @@ from ..model.spelling import free_name
 from ..model.terms import Term
 from ..model.variant import Variant
 from ..read.schema import Argument
-from . import shortcuts, unswitching
+from . import fission, shortcuts, unswitching
 from .expression import F32, F64, I64, VECTOR_MATH, Compute, calls_of, statements
 from .text import block, call
 
@@ -67,11 +67,17 @@ def _integer_names(variant: Variant, case: Pointwise, loop: Loop) -> dict[str, s
 
 
 def _function(
-    variant: Variant, case: Pointwise, loop: Loop, root: Term, opening: str, on_cpu: bool
+    variant: Variant,
+    case: Pointwise,
+    loop: Loop,
+    root: Term,
+    opening: str,
+    on_cpu: bool,
+    buffers: tuple[Term, ...] = (),
 ) -> list[str]:
     """Of one element of each tensor, and then the scalars. If it reads integers, those follow, and
     then a bit for each operand that is one. On CUDA they are an array, with a place for each.
-    On the CPU, a loop with vector math passes its mode last."""
+    On the CPU, a loop with vector math passes its `buffers` and its mode last."""
     names, compute, used = _names(variant, case), loop.compute, set(terms.walk(root))
     symbol = "integer" if compute is I64 else "operand"
     leaves = {terms.make(symbol, argument): name for argument, name in names.items()}
@@ -87,6 +93,9 @@ def _function(
         exact = [f"int64_t {name}" for name in own.values()]
         exact = exact if on_cpu else [f"const int64_t *{array}"]
         taken += [f"DP_UNUSED {each}" for each in (*exact, f"uint32_t {bits}")]
+    for each in buffers:
+        leaves[each] = variant.local(str(each.label))
+        taken.append(f"{'DP_UNUSED ' * (each not in used)}{compute.c_type} {leaves[each]}")
     mode = variant.local("mode") if on_cpu and loop.has_vector_math else ""
     if mode:
         taken.append(f"{'DP_UNUSED ' * (not calls_of(root, VECTOR_MATH))}dp_math_mode {mode}")
@@ -102,6 +111,12 @@ def _branches(variant: Variant, case: Pointwise, loop: Loop) -> dict[str, unswit
     name = static(variant, case, loop.name)
     found = unswitching.branches(loop.lowered.value, {each.name for each in case.tensors})
     return {f"{name}_{n}" if each.condition else name: each for n, each in enumerate(found)}
+
+
+def _passes(name: str, value: Term) -> dict[str, fission.Pass]:
+    """By the name of the function that computes an element. A loop with a shortcut is not split."""
+    *earlier, last = [fission.Pass(value, ())] if shortcuts.find(value) else fission.passes(value)
+    return {f"{name}_pass{n}": each for n, each in enumerate(earlier)} | {name: last}
 
 
 def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
@@ -143,7 +158,9 @@ def _loop(variant: Variant, case: Pointwise, loop: Loop) -> list[str]:
     for element, branch in _branches(variant, case, loop).items():
         body = ["#pragma omp simd", f"{header} {out}[{i}] = {call(element, *passed, *mode)};"]
         if shortcut := shortcuts.find(branch.value):
-            body = shortcuts.loop(variant, shortcut, element, passed)
+            body = shortcuts.loop(variant, loop.compute, shortcut, element, passed)
+        elif len(passes := _passes(element, branch.value)) > 1:
+            body = fission.loop(variant, loop.compute, list(passes), passed)
         if branch.condition:
             unread = ["0" if each.endswith(f"[{i}]") else each for each in passed]
             body = block(f"if ({call(f'{element}_applies', *unread, *mode)})", [*body, "return;"])
@@ -167,7 +184,12 @@ def cpu_loops(variant: Variant, case: Pointwise) -> list[list[str]]:
             shortcut = shortcuts.find(branch.value)
             roots[f"{name}_applies"] = branch.condition
             roots[f"{name}_is_large"] = shortcut.is_large if shortcut else None
-            roots[name] = branch.value
+            for function, each in _passes(name, branch.value).items():
+                sections.append(
+                    _function(
+                        variant, case, loop, each.value, function, on_cpu=True, buffers=each.buffers
+                    )
+                )
         for function, root in roots.items():
             if root:
                 sections.append(_function(variant, case, loop, root, function, on_cpu=True))

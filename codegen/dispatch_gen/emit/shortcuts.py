@@ -6,7 +6,7 @@ from functools import reduce
 from ..model import terms
 from ..model.terms import Term
 from ..model.variant import Variant
-from .expression import TRIGONOMETRY, VECTOR_MATH, calls_of
+from .expression import TRIGONOMETRY, VECTOR_MATH, Compute, calls_of
 from .text import block, call
 
 # Each is spelt with the name of the compute type after it.
@@ -42,7 +42,9 @@ def _any_is_large(arguments: list[Term], limit: Term) -> Term:
     return terms.unbounded("not", "", (all_are_small,))
 
 
-def loop(variant: Variant, shortcut: Shortcut, element: str, passed: list[str]) -> list[str]:
+def loop(
+    variant: Variant, compute: Compute, shortcut: Shortcut, element: str, passed: list[str]
+) -> list[str]:
     """A block is searched before it is computed, since the output may be an input."""
     count, out, i, mode, start, end, found = map(
         variant.local, ("count", "out", "i", "mode", "start", "end", "has_large")
@@ -53,12 +55,13 @@ def loop(variant: Variant, shortcut: Shortcut, element: str, passed: list[str]) 
         return f"for (int64_t {i} = {start}; {i} < {stop}; {i}++)"
 
     def attempt(stop: str) -> list[str]:
-        quickly = f"{header(stop)} {out}[{i}] = {call(element, *passed, small)};"
+        search = block(header(stop), [f"{found} |= {call(f'{element}_is_large', *passed, small)};"])
+        quickly = block(header(stop), [f"{out}[{i}] = {call(element, *passed, small)};"])
         return [
             f"int {found} = 0;",
             f"#pragma omp simd reduction(| : {found})",
-            f"{header(stop)} {found} |= {call(f'{element}_is_large', *passed, small)};",
-            *block(f"if (!{found})", ["#pragma omp simd", quickly, "continue;"]),
+            *search,
+            *block(f"if (!{found})", [compute.wide_simd, *quickly, "continue;"]),
         ]
 
     whole = f"{start} + DP_MATH_BLOCK"

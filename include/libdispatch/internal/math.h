@@ -28,8 +28,9 @@ enum {
     DP_MATH_SMALL_EXPONENTS = 4,
 };
 
-/* A generated loop searches this many elements for a large argument, and if there is none, computes
- * them under one of the last two flags. Neither flag changes a result. */
+/* How many elements a generated loop takes at a time, if it passes over them more than once. It may
+ * search them for a large argument, and so set one of the last two flags, which change no result.
+ */
 enum { DP_MATH_BLOCK = 256 };
 
 /* The mode of the variant that is being compiled, among the arguments of DP_CPU_VARIANTS. */
