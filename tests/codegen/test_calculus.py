@@ -1,7 +1,6 @@
 """Random pointwise expressions, as compiled C, against Python's reading of the same text, and
 their derived gradients against central differences."""
 
-import ctypes
 import math
 import random
 import re
@@ -10,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from dispatch_gen.model.calculus import FUNCTIONS
-from generator import CHECKOUT, STRICT, cc, generate
+from generator import compile_loops, generate
 
 # Operators that the expressions call: one whose derivative is derived, and one that has its own.
 CALLED = """\
@@ -51,33 +50,15 @@ def random_expression(generator, pattern, depth):
     return re.sub("@", part, pattern)
 
 
-def compile_elements(files, folder):
-    """For each function of float64 elements in the files: a callable that takes them by name."""
-    pattern = r"DP_INLINE (double (\w+)__f64\((.*?)\) \{.*?\n\})"
-    found = re.findall(pattern, "".join(files.values()), re.DOTALL)
-    preamble = (
-        "#include <libdispatch/internal/arithmetic.h>\n#include <math.h>\n"
-        "__thread dp_thread dp_this_thread;"
-    )
-    (folder / "elements.c").write_text("\n".join([preamble, *(code for code, _, _ in found), ""]))
-    cc(
-        *STRICT,
-        f"-I{CHECKOUT}/include",
-        "-shared",
-        "-fPIC",
-        "elements.c",
-        "-lm",
-        "-o",
-        "elements.so",
-    )
-    library = ctypes.CDLL(folder / "elements.so")
+def compile_elements(files):
+    """For each operator in the files: a callable that takes float64 elements by name."""
 
-    def bind(name, parameters):
-        function, names = library[f"{name}__f64"], re.findall(r"double (\w+)", parameters)
-        function.restype = ctypes.c_double
-        return lambda **values: function(*(ctypes.c_double(values[each]) for each in names))
+    def bind(loop):
+        return lambda **values: loop({name: float(each) for name, each in values.items()})[0]
 
-    return {name: bind(name, parameters) for _, name, parameters in found}
+    return {
+        name.removesuffix("__loop_f64"): bind(each) for name, each in compile_loops(files).items()
+    }
 
 
 def test_the_patterns_use_every_function():
@@ -85,7 +66,7 @@ def test_the_patterns_use_every_function():
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])
-def test_values_and_gradients(tmp_path, depth):
+def test_values_and_gradients(depth):
     generator = random.Random(depth)
     # The last term gives both tensors a gradient that takes a fused kernel.
     texts = [
@@ -93,7 +74,7 @@ def test_values_and_gradients(tmp_path, depth):
     ]
     entry = "- func: f{}(Tensor x, Tensor y) -> Tensor\n  pointwise: {}\n"
     files = generate(CALLED + "".join(entry.format(*each) for each in enumerate(texts)))
-    elements, step = compile_elements(files, tmp_path), 1e-6
+    elements, step = compile_elements(files), 1e-6
 
     for index, text in enumerate(texts):
         expected = eval(f"lambda x, y: {text}", dict(IN_PYTHON))
@@ -116,9 +97,9 @@ def test_values_and_gradients(tmp_path, depth):
         ("math.log(x) * y if x > 0 else y", -1, 1, (0, 1)),
     ],
 )
-def test_gradients_where_differences_cannot_say(tmp_path, expression, x, y, gradients):
+def test_gradients_where_differences_cannot_say(expression, x, y, gradients):
     files = generate(f"- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: {expression}")
-    elements = compile_elements(files, tmp_path)
+    elements = compile_elements(files)
     assert tuple(elements[f"f_grad_{name}"](grad=1, x=x, y=y) for name in "xy") == gradients
 
 

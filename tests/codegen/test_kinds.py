@@ -2,7 +2,6 @@
 each value's kind."""
 
 import ast
-import ctypes
 import itertools
 import math
 import operator
@@ -11,7 +10,7 @@ import re
 
 import pytest
 
-from generator import CHECKOUT, STRICT, cc, generate
+from generator import compile_loops, generate
 
 NAMES = ("x", "y", "s", "n")
 ENTRY = "- func: f{}(Tensor x, Tensor y, Scalar s, int n) -> Tensor\n  pointwise: {}\n"
@@ -112,44 +111,14 @@ def random_expression(generator, pattern, depth):
     return re.sub("@", part, pattern)
 
 
-def compile_elements(files, folder):
-    """By name, each function of float64 elements, as a callable that takes Python's numbers."""
-    pattern = r"DP_INLINE ((double|bool)\s+(f\d+__(?:mixed_)?f64\w*)\((.*?)\) \{.*?\n\})"
-    found = re.findall(pattern, "".join(files.values()), re.DOTALL)
-    preamble = (
-        "#include <libdispatch/internal/arithmetic.h>\n#include <libdispatch/kernel/dtype.h>\n"
-        "#include <math.h>\n__thread dp_thread dp_this_thread;"
-    )
-    (folder / "kinds.c").write_text("\n".join([preamble, *(each[0] for each in found), ""]))
-    foregone = ("-Wno-tautological-compare", "-Wno-bool-compare")  # as a random test may be
-    flags = (*foregone, "-fwrapv", "-shared", "-fPIC", f"-I{CHECKOUT}/include")
-    cc(*STRICT, *flags, "kinds.c", "-lm", "-o", "kinds.so")
-    library = ctypes.CDLL(folder / "kinds.so")
-
-    def bind(returned, name, parameters):
-        function, exact = library[name], re.findall(r"int64_t\s+(\w+)_exact", parameters)
-        function.restype = ctypes.c_double if returned == "double" else ctypes.c_bool
-
-        def call(values):
-            integers = {name: each for name, each in values.items() if isinstance(each, int)}
-            return function(
-                *(ctypes.c_double(values[each]) for each in NAMES),
-                *(ctypes.c_int64(integers.get(each, 0)) for each in exact),
-                *[sum(1 << NAMES.index(each) for each in integers)] * bool(exact),
-            )
-
-        return call
-
-    return {name: bind(returned, name, parameters) for _, returned, name, parameters in found}
-
-
 @pytest.mark.parametrize("depth", [0, 1, 2])
-def test_values_and_faults(tmp_path, depth):
+def test_values_and_faults(depth):
     generator = random.Random(depth)
     # The division makes each entry one that computes in floats, whatever its operands are.
     texts = [f"{random_expression(generator, each, depth)} / 1" for each in PATTERNS * 6]
     entries = (ENTRY.format(*each) + "  derivative: none\n" for each in enumerate(texts))
-    elements = compile_elements(generate(CALLED + "".join(entries)), tmp_path)
+    foregone = ("-Wno-tautological-compare", "-Wno-bool-compare")  # as a random test may be
+    loops = compile_loops(generate(CALLED + "".join(entries)), *foregone)
     compared = {"values": 0, "faults": 0}
 
     for index, text in enumerate(texts):
@@ -161,12 +130,10 @@ def test_values_and_faults(tmp_path, depth):
                 expected = interpret(tree, values, faults)
             except UnknownError:
                 continue
-            name = f"f{index}__mixed_f64"
-            if name not in elements or pools[:2] == (FLOATS, FLOATS):
-                name = f"f{index}__f64"
-            divides_by_zero = elements.get(f"{name}_divides_by_zero", lambda _: False)
-            assert divides_by_zero(values) == bool(faults), (text, values)
-            assert elements[name](values) == expected, (text, values)
+            name = f"f{index}__loop_mixed_f64"
+            if name not in loops or pools[:2] == (FLOATS, FLOATS):
+                name = f"f{index}__loop_f64"
+            assert loops[name](values) == (expected, bool(faults)), (text, values)
             compared["faults" if faults else "values"] += 1
     assert all(compared.values())
 

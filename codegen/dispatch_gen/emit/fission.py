@@ -25,16 +25,17 @@ def passes(root: Term) -> list[Pass]:
     arguments = (part for each in calls_of(root, VECTOR_MATH) for part in each.parts)
     awaited = {each for argument in arguments for each in calls_of(argument, VECTOR_MATH)}
     found: list[Pass] = []
-    buffers: tuple[Term, ...] = ()
-    rebuilt: dict[Term, Term] = {}
-    for term in terms.walk(root):
-        parts = tuple(rebuilt[each] for each in term.parts)
-        rebuilt[term] = terms.unbounded(term.symbol, term.label, parts) if parts else term
-        if term in awaited and len(buffers) < MOST_BUFFERS:
-            found.append(Pass(rebuilt[term], buffers))
-            rebuilt[term] = terms.make("buffer", f"pass{len(buffers)}")
-            buffers += (rebuilt[term],)
-    return [*found, Pass(rebuilt[root], buffers)]
+    buffers: list[Term] = []
+
+    def buffered(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        if term not in awaited or len(buffers) == MOST_BUFFERS:
+            return None
+        found.append(Pass(terms.unbounded(term.symbol, term.label, parts), tuple(buffers)))
+        buffers.append(terms.make("buffer", f"pass{len(buffers)}"))
+        return buffers[-1]
+
+    last = terms.rewrite(root, buffered)
+    return [*found, Pass(last, tuple(buffers))]
 
 
 def loop(variant: Variant, compute: Compute, functions: list[str], passed: list[str]) -> list[str]:

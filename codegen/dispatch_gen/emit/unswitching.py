@@ -33,32 +33,50 @@ def branches(root: Term, tensors: Set[str]) -> list[Branch]:
             break
         condition, holds = min(cheaper, key=lambda side: (_cost(sides[side]), sides[side].size))
         test = condition if holds else terms.unbounded("not", "", (condition,))
-        found.append(Branch(test, sides[condition, holds]))
+        found.append(Branch(test, _with_masks(sides[condition, holds], tensors)))
         root = sides[condition, not holds]
-    return [*found, Branch(None, root)]
+    return [*found, Branch(None, _with_masks(root, tensors))]
 
 
 def _cost(root: Term) -> int:
     return len(calls_of(root, VECTOR_MATH))
 
 
-def _uniform(root: Term, tensors: Set[str]) -> list[Term]:
-    """The conditions of the choices that go the same way for every element."""
-    varying: set[Term] = set()
+def _with_masks(root: Term, tensors: Set[str]) -> Term:
+    """The choices on scalars that stay in a large loop, by masks. GCC vectorises few otherwise."""
+    if not _cost(root):
+        return root
+    varying = _varying(root, tensors)
+
+    def masked(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        is_float_choice = term.symbol == "if" and not (term.is_truth or term.is_integer)
+        if is_float_choice and term in varying and term.parts[0] not in varying:
+            return terms.unbounded("blend", "", parts)
+        return None
+
+    return terms.rewrite(root, masked)
+
+
+def _varying(root: Term, tensors: Set[str]) -> set[Term]:
+    """The terms that may differ from one element to the next."""
+    found: set[Term] = set()
     for term in terms.walk(root):
         is_element = term.symbol in ("operand", "integer") and term.label in tensors
-        if is_element or not varying.isdisjoint(term.parts):
-            varying.add(term)
+        if is_element or not found.isdisjoint(term.parts):
+            found.add(term)
+    return found
+
+
+def _uniform(root: Term, tensors: Set[str]) -> list[Term]:
+    """The conditions of the choices that go the same way for every element."""
+    varying = _varying(root, tensors)
     conditions = dict.fromkeys(each.parts[0] for each in terms.walk(root) if each.symbol == "if")
     return [each for each in conditions if each not in varying]
 
 
 def _given(root: Term, condition: Term, holds: bool) -> Term:
-    rebuilt: dict[Term, Term] = {}
-    for term in terms.walk(root):
-        parts = tuple(rebuilt[each] for each in term.parts)
-        if term.symbol == "if" and term.parts[0] is condition:
-            rebuilt[term] = parts[1 if holds else 2]
-        else:
-            rebuilt[term] = terms.unbounded(term.symbol, term.label, parts) if parts else term
-    return rebuilt[root]
+    def chosen(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        is_settled = term.symbol == "if" and term.parts[0] is condition
+        return parts[1 if holds else 2] if is_settled else None
+
+    return terms.rewrite(root, chosen)

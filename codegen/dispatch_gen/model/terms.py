@@ -35,6 +35,12 @@ class Term:
 
     integer     the operand named by `label`, as one
     is integer  whether that operand is one
+
+    Only the CPU's loops have these:
+
+    blend   an `if` between floats that is computed with a mask
+    buffer  the result of an earlier pass
+    limit   the constant of <libdispatch/internal/math.h> named by `label`
     """
 
     symbol: str
@@ -181,6 +187,15 @@ def _rebuild(root: Term, replacement: Callable[[Term, tuple[Term, ...]], Term | 
         return done[term]
 
     return visit(root)
+
+
+def rewrite(root: Term, replacement: Callable[[Term, tuple[Term, ...]], Term | None]) -> Term:
+    """Of a lowered term, however deep. `replacement` gets each term and its rewritten parts."""
+    done: dict[Term, Term] = {}
+    for term in walk(root):
+        parts = tuple(done[each] for each in term.parts)
+        done[term] = replacement(term, parts) or unbounded(term.symbol, term.label, parts)
+    return done[root]
 
 
 def substitute(root: Term, values: Mapping[Term, Term]) -> Term:

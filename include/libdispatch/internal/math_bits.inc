@@ -40,6 +40,12 @@ DP_INLINE DP_REAL DP_MATH(choose)(bool condition, DP_REAL then, DP_REAL otherwis
     return condition ? then : otherwise;
 }
 
+/* The same, for a condition that is fixed for a whole loop. GCC vectorises few such choices. */
+DP_INLINE DP_REAL DP_MATH(blend)(bool condition, DP_REAL then, DP_REAL otherwise) {
+    const DP_BITS mask = 0 - (DP_BITS)condition;
+    return DP_MATH(real)((DP_MATH(bits)(then) & mask) | (DP_MATH(bits)(otherwise) & ~mask));
+}
+
 /* The lesser of the two. A NaN in x is kept. */
 DP_INLINE DP_REAL DP_MATH(at_most)(DP_REAL x, DP_REAL limit) {
     return DP_MATH(choose)(limit < x, limit, x);

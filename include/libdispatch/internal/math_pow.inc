@@ -91,20 +91,23 @@ DP_INLINE double dp_math_unsigned_pow_f64(double x, double y, dp_math_mode mode)
 
 #endif
 
+/* The special cases use masks, since either operand may be fixed for a whole loop; see `blend`. */
 DP_MATH_FUNCTION DP_REAL DP_MATH(pow)(DP_REAL x, DP_REAL y, dp_math_mode mode) {
-    const DP_REAL base = DP_LIBM(fabs)(x), size = DP_LIBM(fabs)(y);
     /* Adding `large` to a lesser y rounds it to an integer, with its units in the last bit. */
-    const DP_REAL large = DP_MATH(two_to)(DP_FRACTION_BITS),
-                  shift = DP_MATH(keep)(size < large, large);
-    const DP_REAL shifted = size + shift;
-    const DP_BITS units = DP_MATH(bits)(DP_MATH(keep)(size < 2 * large, shifted));
+    const DP_REAL size = DP_LIBM(fabs)(y), large = DP_MATH(two_to)(DP_FRACTION_BITS);
+    const DP_REAL shift = DP_MATH(keep)(size < large, large), shifted = size + shift;
     const bool is_whole = shifted - shift == size;
-    const DP_BITS is_odd =
-        DP_MATH(bits)(DP_MATH(keep)(is_whole, DP_MATH(real)(units << (sizeof x * 8 - 1))));
+    const DP_REAL units =
+        DP_MATH(mask)(is_whole, DP_MATH(mask)(size < 2 * large, shifted, mode), mode);
+    const DP_BITS sign = DP_MATH(bits)(x) & DP_MATH(bits)(units) << (sizeof x * 8 - 1);
 
-    const DP_REAL magnitude = DP_MATH(choose)(base == 1, 1, DP_MATH(unsigned_pow)(base, y, mode));
-    const bool is_complex = (x < 0) & (base < (DP_REAL)INFINITY) & !is_whole;
-    const DP_REAL power = DP_MATH(choose)(is_complex, (DP_REAL)NAN,
-                                          DP_MATH(flip)(magnitude, DP_MATH(bits)(x) & is_odd));
-    return DP_MATH(choose)((x == 1) | (y == 0), 1, power);
+    /* A finite negative x has no fractional powers. */
+    const DP_REAL if_fractional = DP_MATH(mask)(!is_whole, (DP_REAL)NAN, mode);
+    const DP_REAL invalid =
+        DP_MATH(mask)(x < 0, DP_MATH(mask)(x > -(DP_REAL)INFINITY, if_fractional, mode), mode);
+
+    /* x^0 and 1^y are 1 even if the other operand is NaN, so both become 1^0. */
+    const DP_REAL base = DP_MATH(mask)(y != 0, DP_LIBM(fabs)(x), mode) + DP_MATH(keep)(y == 0, 1);
+    const DP_REAL magnitude = DP_MATH(unsigned_pow)(base, DP_MATH(mask)(base != 1, y, mode), mode);
+    return DP_MATH(real)(DP_MATH(bits)(magnitude) | sign | DP_MATH(bits)(invalid));
 }
