@@ -179,9 +179,10 @@ TEST(a_derived_gradient_has_a_derivative_too) {
 }
 
 static double chain(double x, double y, int mode) {
-    const double values[] = {x * y, sin(x * 1e7) + y, exp(x * 50) * y,
-                             tanh(erf(log1p(exp(tanh(x))) - y)) + x};
-    return values[mode];
+    const double values[] = {x * y, sin(x * 1e7) + y, exp(x * 50) * y};
+    if (mode < 3) return values[mode];
+    const bool adds = !(mode > 3 && x > 1) && (mode > 4 || y > 1);
+    return tanh(erf(log1p(exp(tanh(x))) - y)) + (adds ? x : 0);
 }
 
 TEST(branches_and_passes_over_blocks_give_the_expression_in_place) {
@@ -189,7 +190,7 @@ TEST(branches_and_passes_over_blocks_give_the_expression_in_place) {
     const dp_tensor *y = sample(DP_F64, DP_INTS(COUNT), 0.5, 2);
     const double *ys = values_of(y);
     double *xs = new_values(COUNT), *expected = new_values(COUNT);
-    for (int mode = 0; mode < 4; mode++) {
+    for (int mode = 0; mode < 6; mode++) {
         for (int i = 0; i < COUNT; i++) {
             xs[i] = pow(i / 625.0, 3); /* the later angles are large */
             expected[i] = chain(xs[i], ys[i], mode);

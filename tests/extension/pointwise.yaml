@@ -72,5 +72,6 @@
     start * pass0 if mode == 0 else
     sin(start * 1e7) + pass0 if mode == 1 else
     exp(start * 50) * pass0 if mode == 2 else
-    tanh(erf(log1p(exp(tanh(start))) - pass0)) + start
+    tanh(erf(log1p(exp(tanh(start))) - pass0))
+    + (start if not (mode > 3 and start > 1) and (mode > 4 or pass0 > 1) else 0)
   autogen: chain_

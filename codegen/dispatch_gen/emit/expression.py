@@ -88,8 +88,9 @@ def _spell(
     if term.symbol == "math" and mode and term.label in VECTOR_MATH:
         arguments = ", ".join([*(text for text, _ in parts), mode])
         return f"dp_math_{term.label}_{compute.name}({arguments})", ATOM
-    if term.symbol == "blend":
-        return f"dp_math_blend_{compute.name}({', '.join(text for text, _ in parts)})", ATOM
+    if term.symbol in ("blend", "select"):
+        arguments = ", ".join([text for text, _ in parts] + [mode] * (term.symbol == "select"))
+        return f"dp_math_{term.symbol}_{compute.name}({arguments})", ATOM
     if term.symbol == "math":
         name = C_FUNCTIONS.get(str(term.label), str(term.label))
         name = {F32: f"{name}f", F64: name, I64: INTEGER_FUNCTIONS.get(name, "")}[compute]

@@ -98,7 +98,7 @@ def _function(
         taken.append(f"{'DP_UNUSED ' * (each not in used)}{compute.c_type} {leaves[each]}")
     mode = variant.local("mode") if on_cpu and loop.has_vector_math else ""
     if mode:
-        taken.append(f"{'DP_UNUSED ' * (not calls_of(root, VECTOR_MATH))}dp_math_mode {mode}")
+        taken.append(f"DP_UNUSED dp_math_mode {mode}")
         leaves |= {term: f"{term.label}_{compute.name}" for term in shortcuts.LIMITS.values()}
     qualifiers = "DP_INLINE" if on_cpu else "static __device__"
     returned = "bool" if root.is_truth else compute.c_type

@@ -43,35 +43,49 @@ def _cost(root: Term) -> int:
 
 
 def _with_masks(root: Term, tensors: Set[str]) -> Term:
-    """The choices on scalars that stay in a large loop, by masks. GCC vectorises few otherwise."""
+    """Makes the choices that involve scalars by masks; see Note [Choices and masks]."""
     if not _cost(root):
         return root
-    varying = _varying(root, tensors)
+
+    def choose(condition: Term, then: Term, otherwise: Term, is_result: bool) -> Term:
+        if not _varies(condition, tensors):
+            return terms.unbounded("blend", "", (condition, then, otherwise))
+        if not joins_scalars(condition):
+            may_be_fixed = not (_varies(then, tensors) and _varies(otherwise, tensors))
+            symbol = "select" if may_be_fixed and not is_result else "if"
+            return terms.unbounded(symbol, "", (condition, then, otherwise))
+        first, last = condition.parts[0], condition.parts[-1]
+        if condition.symbol == "not":
+            return choose(first, otherwise, then, is_result)
+        rest = choose(last, then, otherwise, is_result)
+        then, otherwise = (rest, otherwise) if condition.symbol == "and" else (then, rest)
+        return choose(first, then, otherwise, is_result)
+
+    def joins_scalars(condition: Term) -> bool:
+        return condition.symbol in ("and", "or", "not") and any(
+            not _varies(each, tensors) or joins_scalars(each) for each in condition.parts
+        )
 
     def masked(term: Term, parts: tuple[Term, ...]) -> Term | None:
         is_float_choice = term.symbol == "if" and not (term.is_truth or term.is_integer)
-        if is_float_choice and term in varying and term.parts[0] not in varying:
-            return terms.unbounded("blend", "", parts)
-        return None
+        if not (is_float_choice and _varies(term, tensors)):
+            return None
+        condition, then, otherwise = parts
+        return choose(condition, then, otherwise, is_result=term is root)
 
     return terms.rewrite(root, masked)
 
 
-def _varying(root: Term, tensors: Set[str]) -> set[Term]:
-    """The terms that may differ from one element to the next."""
-    found: set[Term] = set()
-    for term in terms.walk(root):
-        is_element = term.symbol in ("operand", "integer") and term.label in tensors
-        if is_element or not found.isdisjoint(term.parts):
-            found.add(term)
-    return found
+def _varies(root: Term, tensors: Set[str]) -> bool:
+    """Whether it may differ from one element to the next."""
+    operands = (each for each in terms.walk(root) if each.symbol in ("operand", "integer"))
+    return any(each.label in tensors for each in operands)
 
 
 def _uniform(root: Term, tensors: Set[str]) -> list[Term]:
     """The conditions of the choices that go the same way for every element."""
-    varying = _varying(root, tensors)
     conditions = dict.fromkeys(each.parts[0] for each in terms.walk(root) if each.symbol == "if")
-    return [each for each in conditions if each not in varying]
+    return [each for each in conditions if not _varies(each, tensors)]
 
 
 def _given(root: Term, condition: Term, holds: bool) -> Term:

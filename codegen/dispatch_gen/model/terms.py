@@ -38,7 +38,8 @@ class Term:
 
     Only the CPU's loops have these:
 
-    blend   an `if` between floats that is computed with a mask
+    blend   an `if` between floats that is computed with a mask, on a condition of scalars
+    select  the same, on a condition of elements
     buffer  the result of an earlier pass
     limit   the constant of <libdispatch/internal/math.h> named by `label`
     """

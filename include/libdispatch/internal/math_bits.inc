@@ -24,31 +24,43 @@ DP_INLINE DP_REAL DP_MATH(two_to)(int exponent) {
     return DP_MATH(real)((DP_BITS)(DP_BIAS + exponent) << DP_FRACTION_BITS);
 }
 
-/* x if `is_kept`, and otherwise +0. */
-DP_INLINE DP_REAL DP_MATH(keep)(bool is_kept, DP_REAL x) {
-    return is_kept ? x : 0;
-}
-
-/* The same by a mask, which the compiler will not merge with a later choice. GCC cannot vectorise
- * a mask of 64 bits for SSE2. */
-DP_INLINE DP_REAL DP_MATH(mask)(bool is_kept, DP_REAL x, dp_math_mode mode) {
-    if (sizeof x > sizeof(float) && !(mode & DP_MATH_FMA)) return DP_MATH(keep)(is_kept, x);
-    return DP_MATH(real)(DP_MATH(bits)(x) & (0 - (DP_BITS)is_kept));
-}
+/* Note [Choices and masks]
+ * A plain choice becomes one vector instruction, but GCC may first move it, or copy the code after
+ * it for each alternative. A constant result then turns the caller's next test into a test of
+ * scalars, and GCC seldom vectorises a loop that joins such a test with one of elements. So where a
+ * result could be a constant, or a condition fixed for a whole loop, the choice is made by a mask.
+ */
 
 DP_INLINE DP_REAL DP_MATH(choose)(bool condition, DP_REAL then, DP_REAL otherwise) {
     return condition ? then : otherwise;
 }
 
-/* The same, for a condition that is fixed for a whole loop. GCC vectorises few such choices. */
+/* x if `is_kept`, and otherwise +0. */
+DP_INLINE DP_REAL DP_MATH(keep)(bool is_kept, DP_REAL x) {
+    return is_kept ? x : 0;
+}
+
+/* The lesser of the two. A NaN in x is kept. */
+DP_INLINE DP_REAL DP_MATH(at_most)(DP_REAL x, DP_REAL limit) {
+    return limit < x ? limit : x;
+}
+
+/* `choose` by a mask. */
 DP_INLINE DP_REAL DP_MATH(blend)(bool condition, DP_REAL then, DP_REAL otherwise) {
     const DP_BITS mask = 0 - (DP_BITS)condition;
     return DP_MATH(real)((DP_MATH(bits)(then) & mask) | (DP_MATH(bits)(otherwise) & ~mask));
 }
 
-/* The lesser of the two. A NaN in x is kept. */
-DP_INLINE DP_REAL DP_MATH(at_most)(DP_REAL x, DP_REAL limit) {
-    return DP_MATH(choose)(limit < x, limit, x);
+/* The same, for a condition that varies. GCC cannot vectorise such a mask of 64 bits for SSE2. */
+DP_INLINE DP_REAL DP_MATH(select)(bool condition, DP_REAL then, DP_REAL otherwise,
+                                  dp_math_mode mode) {
+    if (sizeof then > sizeof(float) && !(mode & DP_MATH_FMA)) return condition ? then : otherwise;
+    return DP_MATH(blend)(condition, then, otherwise);
+}
+
+/* `keep` by a mask. */
+DP_INLINE DP_REAL DP_MATH(mask)(bool is_kept, DP_REAL x, dp_math_mode mode) {
+    return DP_MATH(select)(is_kept, x, 0, mode);
 }
 
 /* x, negated if the top bit of `sign` is set. */

@@ -14,7 +14,8 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(erf)(DP_REAL x, dp_math_mode mode) {
 /* e^(-x^2) times a factor that varies slowly. The exponential would magnify the rounding error of
  * x^2, so it is given that error too. */
 DP_MATH_FUNCTION DP_REAL DP_MATH(erfc)(DP_REAL x, dp_math_mode mode) {
-    const DP_REAL a = DP_MATH(at_most)(DP_LIBM(fabs)(x), DP_MATH(erfc_max));
+    const DP_REAL size = DP_LIBM(fabs)(x);
+    const DP_REAL a = DP_MATH(select)(size > DP_MATH(erfc_max), DP_MATH(erfc_max), size, mode);
     const DP_REAL t = a / (a + DP_MATH(erfc_pivot)), square = a * a;
     const DP_REAL factor = DP_FMA(t, DP_MATH(erfc_polynomial)(t - 0.5f, mode), 1) / DP_FMA(a, 2, 1);
     const DP_REAL upper_tail =

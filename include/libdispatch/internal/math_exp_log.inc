@@ -21,7 +21,7 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(exp)(DP_REAL x, dp_math_mode mode) {
     if (mode & DP_MATH_SMALL_EXPONENTS) return DP_MATH(real)(normal);
     const DP_REAL in_least_normals = DP_MATH(real)(normal + DP_MATH(bits)(0.5f));
     const DP_BITS subnormal = DP_MATH(bits)(1 + in_least_normals) - DP_MATH(bits)(1);
-    const DP_REAL tiny = DP_MATH(keep)(x > DP_MATH(exp_min), DP_MATH(real)(subnormal));
+    const DP_REAL tiny = DP_MATH(mask)(x > DP_MATH(exp_min), DP_MATH(real)(subnormal), mode);
     const DP_REAL finite =
         DP_MATH(choose)(x <= DP_MATH(exp_max_subnormal), tiny, DP_MATH(real)(normal));
     return DP_MATH(choose)(x <= DP_MATH(exp_max), finite, x + (DP_REAL)INFINITY);
@@ -55,9 +55,9 @@ DP_INLINE DP_REAL DP_MATH(scaled_expm1)(DP_REAL x, int power, dp_math_mode mode)
 
 /* It doubles a half, since 2^n may overflow where the result does not. */
 DP_MATH_FUNCTION DP_REAL DP_MATH(expm1)(DP_REAL x, dp_math_mode mode) {
-    const DP_REAL half = DP_MATH(scaled_expm1)(DP_MATH(choose)(x < -64, -64, x), -1, mode);
+    const DP_REAL half = DP_MATH(scaled_expm1)(DP_MATH(select)(x < -64, -64, x, mode), -1, mode);
     const bool is_tiny = DP_LIBM(fabs)(x) < DP_MATH(two_to)(-60);
-    return DP_MATH(choose)(x > DP_MATH(exp_max), (DP_REAL)INFINITY,
+    return DP_MATH(choose)(x > DP_MATH(exp_max), x + (DP_REAL)INFINITY,
                            DP_MATH(choose)(is_tiny, x, half + half));
 }
 
@@ -104,23 +104,25 @@ DP_INLINE DP_REAL DP_MATH(reduced_log)(DP_REAL n, DP_REAL f, dp_math_mode mode) 
 }
 
 /* `logarithm` if x is positive and finite, and otherwise the logarithm of x. */
-DP_INLINE DP_REAL DP_MATH(log_or_limit)(DP_REAL x, DP_REAL logarithm) {
+DP_INLINE DP_REAL DP_MATH(log_or_limit)(DP_REAL x, DP_REAL logarithm, dp_math_mode mode) {
     const DP_REAL of_positive = DP_MATH(choose)(x < (DP_REAL)INFINITY, logarithm, x);
-    return DP_MATH(choose)(x > 0, of_positive,
-                           DP_MATH(choose)(x == 0, -(DP_REAL)INFINITY, (DP_REAL)NAN));
+    const DP_REAL of_others =
+        DP_MATH(real)(DP_MATH(bits)(-(DP_REAL)INFINITY) |
+                      DP_MATH(bits)(DP_MATH(mask)(x != 0, (DP_REAL)NAN, mode)));
+    return DP_MATH(choose)(x > 0, of_positive, of_others);
 }
 
 DP_MATH_FUNCTION DP_REAL DP_MATH(log)(DP_REAL x, dp_math_mode mode) {
     DP_REAL n;
     const DP_REAL f = DP_MATH(reduce_log)(x, &n);
-    return DP_MATH(log_or_limit)(x, DP_MATH(reduced_log)(n, f, mode));
+    return DP_MATH(log_or_limit)(x, DP_MATH(reduced_log)(n, f, mode), mode);
 }
 
 DP_MATH_FUNCTION DP_REAL DP_MATH(log2)(DP_REAL x, dp_math_mode mode) {
     DP_REAL n;
     const DP_REAL f = DP_MATH(reduce_log)(x, &n);
     const DP_REAL natural = f - DP_MATH(log_shortfall)(f, mode);
-    return DP_MATH(log_or_limit)(x, DP_FMA(natural, DP_MATH(log2_e), n));
+    return DP_MATH(log_or_limit)(x, DP_FMA(natural, DP_MATH(log2_e), n), mode);
 }
 
 /* The rounded 1 + x gives only n. Then f = x / 2^n + (2^-n - 1), which loses none of x. */
@@ -131,5 +133,5 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(log1p)(DP_REAL x, dp_math_mode mode) {
     const DP_REAL n = DP_MATH(exponent_in)(bits, DP_BIAS);
     const DP_REAL fourfold = DP_MATH(real)(DP_MATH(bits)(4) - exponent); /* 2^-n may be subnormal */
     const DP_REAL f = DP_MATH(real)(DP_MATH(bits)(x) - exponent) + DP_FMA(fourfold, 0.25f, -1);
-    return DP_MATH(log_or_limit)(sum, DP_LIBM(copysign)(DP_MATH(reduced_log)(n, f, mode), x));
+    return DP_MATH(log_or_limit)(sum, DP_LIBM(copysign)(DP_MATH(reduced_log)(n, f, mode), x), mode);
 }

@@ -8,7 +8,7 @@ DP_INLINE float dp_math_unsigned_pow_f32(float x, float y, dp_math_mode mode) {
     float whole;
     const double f = dp_math_reduce_log_f32(x, &whole), s = f / (2 + f);
     const double logarithm = dp_math_fma_f64(s, dp_math_powf_log2_polynomial_f64(s * s, mode),
-                                             dp_math_log_or_limit_f32(x, whole), mode);
+                                             dp_math_log_or_limit_f32(x, whole, mode), mode);
     const double exponent = y * logarithm;
     uint64_t scale;
     const double r = exponent - dp_math_nearest_f64(exponent, 1, 9, 1023, &scale, mode);
@@ -70,8 +70,8 @@ DP_INLINE dp_math_pair dp_math_long_log(double x, dp_math_mode mode) {
  * so a power that a double can hold is exact. */
 DP_INLINE double dp_math_unsigned_pow_f64(double x, double y, dp_math_mode mode) {
     const dp_math_pair logarithm = dp_math_long_log(x, mode);
-    const dp_math_pair exponent =
-        dp_math_long_product(dp_math_log_or_limit_f64(x, logarithm.high), logarithm.low, y, mode);
+    const dp_math_pair exponent = dp_math_long_product(
+        dp_math_log_or_limit_f64(x, logarithm.high, mode), logarithm.low, y, mode);
     uint64_t scale;
     const double n = dp_math_nearest_f64(exponent.high, dp_math_log2_e_f64, 9, 1023, &scale, mode);
     const dp_math_pair r = dp_math_exact_sum(DP_FMA(n, -dp_math_ln2_0_f64, exponent.high),
@@ -91,7 +91,7 @@ DP_INLINE double dp_math_unsigned_pow_f64(double x, double y, dp_math_mode mode)
 
 #endif
 
-/* The special cases use masks, since either operand may be fixed for a whole loop; see `blend`. */
+/* Either operand may be fixed for a whole loop; see Note [Choices and masks]. */
 DP_MATH_FUNCTION DP_REAL DP_MATH(pow)(DP_REAL x, DP_REAL y, dp_math_mode mode) {
     /* Adding `large` to a lesser y rounds it to an integer, with its units in the last bit. */
     const DP_REAL size = DP_LIBM(fabs)(y), large = DP_MATH(two_to)(DP_FRACTION_BITS);
