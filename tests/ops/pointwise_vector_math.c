@@ -48,7 +48,8 @@ static void need_cpu(void) {
 }
 
 static dp_tensor *apply(const function *f, operands in) {
-    return f->unary ? f->unary(in.x) : f->binary(in.x, in.y);
+    if (f->unary) return f->unary(in.x);
+    return f->binary ? f->binary(in.x, in.y) : NULL;
 }
 
 static operands operands_of(const double *x, const double *y, dp_dtype dtype, int64_t count) {
@@ -206,10 +207,11 @@ TEST(whole_powers_and_their_logarithms_are_exact) {
         int count = 0;
         for (int base = -300; base <= 300; base++) {
             double power = 1;
-            for (int n = 0; n < 53 && fabs(power) <= 1 / epsilon_of(*dtype); n++, power *= base) {
+            for (int n = 0; n < 53 && fabs(power) <= 1 / epsilon_of(*dtype); n++) {
                 x[count] = base;
                 y[count] = n;
                 powers[count++] = power;
+                power *= base;
             }
         }
         const operands in = operands_of(x, y, *dtype, count);
