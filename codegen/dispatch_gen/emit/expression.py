@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from ..model import terms
 from ..model.spelling import free_name
@@ -44,8 +45,9 @@ class Compute:
 F32, F64, I64 = Compute("f32", "float"), Compute("f64", "double"), Compute("i64", "int64_t")
 
 
-def calls_of(root: Term, functions: tuple[str, ...]) -> list[Term]:
-    return [each for each in terms.walk(root) if each.symbol == "math" and each.label in functions]
+@cache
+def calls_of(root: Term, functions: tuple[str, ...]) -> tuple[Term, ...]:
+    return tuple(t for t in terms.walk(root) if t.symbol == "math" and t.label in functions)
 
 
 def statements(root: Term, compute: Compute, leaves: Mapping[Term, str], mode: str) -> list[str]:

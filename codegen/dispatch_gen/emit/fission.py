@@ -4,6 +4,7 @@ In `tanh(log1p(exp(x)))` every operation waits for the one before, and the chain
 processor to start on the next vector meanwhile. A pass for each function takes half the time."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from ..model import terms
 from ..model.terms import Term
@@ -20,7 +21,8 @@ class Pass:
     buffers: tuple[Term, ...]  # what stands for the results of the passes before it
 
 
-def passes(root: Term) -> list[Pass]:
+@cache
+def passes(root: Term) -> tuple[Pass, ...]:
     """The last gives the value of `root`. The others give the calls that other calls wait for."""
     arguments = (part for each in calls_of(root, VECTOR_MATH) for part in each.parts)
     awaited = {each for argument in arguments for each in calls_of(argument, VECTOR_MATH)}
@@ -35,7 +37,7 @@ def passes(root: Term) -> list[Pass]:
         return buffers[-1]
 
     last = terms.rewrite(root, buffered)
-    return [*found, Pass(last, tuple(buffers))]
+    return (*found, Pass(last, tuple(buffers)))
 
 
 def loop(variant: Variant, compute: Compute, functions: list[str], passed: list[str]) -> list[str]:

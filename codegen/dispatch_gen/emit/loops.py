@@ -109,7 +109,7 @@ def _function(
 def _branches(variant: Variant, case: Pointwise, loop: Loop) -> dict[str, unswitching.Branch]:
     """By the name of the function that computes an element."""
     name = static(variant, case, loop.name)
-    found = unswitching.branches(loop.lowered.value, {each.name for each in case.tensors})
+    found = unswitching.branches(loop.lowered.value, frozenset(each.name for each in case.tensors))
     return {f"{name}_{n}" if each.condition else name: each for n, each in enumerate(found)}
 
 

@@ -3,8 +3,8 @@
 A vectorised loop computes both alternatives of a choice, and a compiler unswitches only small
 loops. So `x * x if exponent == 2 else x ** exponent` would always take as long as pow."""
 
-from collections.abc import Set
 from dataclasses import dataclass
+from functools import cache
 
 from ..model import terms
 from ..model.terms import Term
@@ -19,7 +19,8 @@ class Branch:
     value: Term
 
 
-def branches(root: Term, tensors: Set[str]) -> list[Branch]:
+@cache
+def branches(root: Term, tensors: frozenset[str]) -> tuple[Branch, ...]:
     """The first whose condition holds has the value of `root`."""
     found: list[Branch] = []
     while _cost(root) and len(found) < MOST_BRANCHES:
@@ -35,14 +36,14 @@ def branches(root: Term, tensors: Set[str]) -> list[Branch]:
         test = condition if holds else terms.unbounded("not", "", (condition,))
         found.append(Branch(test, _with_masks(sides[condition, holds], tensors)))
         root = sides[condition, not holds]
-    return [*found, Branch(None, _with_masks(root, tensors))]
+    return (*found, Branch(None, _with_masks(root, tensors)))
 
 
 def _cost(root: Term) -> int:
     return len(calls_of(root, VECTOR_MATH))
 
 
-def _with_masks(root: Term, tensors: Set[str]) -> Term:
+def _with_masks(root: Term, tensors: frozenset[str]) -> Term:
     """Makes the choices that involve scalars by masks; see Note [Choices and masks]."""
     if not _cost(root):
         return root
@@ -76,13 +77,14 @@ def _with_masks(root: Term, tensors: Set[str]) -> Term:
     return terms.rewrite(root, masked)
 
 
-def _varies(root: Term, tensors: Set[str]) -> bool:
+@cache
+def _varies(root: Term, tensors: frozenset[str]) -> bool:
     """Whether it may differ from one element to the next."""
     operands = (each for each in terms.walk(root) if each.symbol in ("operand", "integer"))
     return any(each.label in tensors for each in operands)
 
 
-def _uniform(root: Term, tensors: Set[str]) -> list[Term]:
+def _uniform(root: Term, tensors: frozenset[str]) -> list[Term]:
     """The conditions of the choices that go the same way for every element."""
     conditions = dict.fromkeys(each.parts[0] for each in terms.walk(root) if each.symbol == "if")
     return [each for each in conditions if not _varies(each, tensors)]
