@@ -11,8 +11,8 @@ find_package(Threads REQUIRED)
 # It takes the headers alone, so that each test can choose the shared library or the static one.
 file(GLOB host_backend CONFIGURE_DEPENDS support/host_backend.c support/host/*.c)
 file(GLOB samples CONFIGURE_DEPENDS support/samples/*.c)
-add_library(test_support STATIC support/forking.c support/harness.c support/tensors.c
-    support/tools.c ${host_backend} ${samples})
+add_library(test_support STATIC support/forking.c support/harness.c support/libc.c
+    support/tensors.c support/tools.c ${host_backend} ${samples})
 add_dependencies(test_support libdispatch::dispatch)
 target_include_directories(test_support PUBLIC
     ${CMAKE_CURRENT_SOURCE_DIR}

@@ -29,7 +29,11 @@ const dp_node_type dp_accumulate_grad_type = {"AccumulateGrad", NULL, 0, 1, 0};
 static DP_COLD void make_mutex(leaf_state *state) {
     DP_LOCKED(DP_LOCK_AUTOGRAD);
     if (state->generation == dp_fork_generation) return;
-    state->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&state->mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
     state->is_torn |= state->is_adding;
     state->is_adding = false;
     __atomic_store_n(&state->generation, dp_fork_generation, __ATOMIC_RELEASE);

@@ -10,7 +10,7 @@
 #include "tensor/handle.h"
 #include <stdlib.h>
 
-static __thread uint64_t latest_topological_nr __attribute__((tls_model("initial-exec")));
+static __thread uint64_t latest_topological_nr DP_FAST_TLS;
 
 static void add_if_dying(dp_node **dying, dp_node *node) {
     if (!node || !dp_decref(&node->header.refcount)) return;

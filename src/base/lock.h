@@ -19,6 +19,7 @@ typedef enum dp_lock {
     DP_LOCK_PROFILE,
     DP_LOCK_HANDLES,
     DP_LOCK_TRACE,
+    DP_LOCK_UNWINDER,
     DP_LOCK_COUNT,
 } dp_lock;
 

@@ -10,10 +10,12 @@
 #include <libdispatch/thread_state.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 _Static_assert(sizeof(dp_thread) <= 104, "more initial-exec storage than dlopen is sure to find");
 
-__thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
+__thread dp_thread dp_this_thread DP_FAST_TLS;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -50,6 +52,10 @@ void dp_number_scopes(dp_thread *thread) {
     static uint32_t latest;
     while (!thread->scopes || thread->scopes >= DP_OWNED_BY_LIST)
         thread->scopes = __atomic_add_fetch(&latest, 1, __ATOMIC_RELAXED);
+}
+
+int dp_system_thread_id(void) {
+    return (int)syscall(SYS_gettid); /* glibc has no gettid before 2.30 */
 }
 
 struct dp_thread_state {

@@ -17,4 +17,7 @@ bool dp_clean_up_at_thread_exit(void);
 /* Gives a thread's scopes a number that no others have, unless they have a number already. */
 void dp_number_scopes(dp_thread *thread);
 
+/* The number by which the kernel, ps and debuggers know this thread. */
+int dp_system_thread_id(void);
+
 #endif

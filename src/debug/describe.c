@@ -1,11 +1,12 @@
 #include "debug/describe.h"
 
 #include "base/json_escape.h"
+#include "base/lock.h"
 #include "tensor/handle.h"
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <libdispatch/internal/glue.h>
 #include <link.h>
+#include <unwind.h>
 
 enum { MOST_ITEMS_SHOWN = 4, MOST_FRAMES = 96 };
 
@@ -66,42 +67,67 @@ void dp_describe_call(dp_report *report, const dp_op *op, const dp_value *argume
     DP_APPEND(report, ")");
 }
 
-typedef struct code_range {
-    uintptr_t start, size;
-} code_range;
+/* The loaded segment that holds an address. */
+typedef struct segment {
+    uintptr_t address;
+    uintptr_t start, size; /* the size is 0 if no segment holds the address */
+    uintptr_t load_bias;   /* what the loader has added to the addresses in the file */
+    int module;            /* in the loader's order, where the program itself is 0 */
+} segment;
 
-static bool holds(code_range range, const void *address) {
-    return (uintptr_t)address - range.start < range.size;
-}
-
-/* Finds the segment that has this very function, unless that is the program's own. */
-static int find_own_code(struct dl_phdr_info *module, DP_UNUSED size_t size, void *found) {
+static int search_module(struct dl_phdr_info *module, DP_UNUSED size_t size, void *wanted) {
+    segment *found = wanted;
     for (int i = 0; i < module->dlpi_phnum; i++) {
-        const code_range range = {module->dlpi_addr + module->dlpi_phdr[i].p_vaddr,
-                                  module->dlpi_phdr[i].p_memsz};
-        if (module->dlpi_phdr[i].p_type != PT_LOAD ||
-            (uintptr_t)find_own_code - range.start >= range.size)
-            continue;
-        if (*module->dlpi_name) *(code_range *)found = range;
+        const ElfW(Phdr) *header = &module->dlpi_phdr[i];
+        const uintptr_t start = module->dlpi_addr + header->p_vaddr;
+        if (header->p_type != PT_LOAD || found->address - start >= header->p_memsz) continue;
+        found->start = start;
+        found->size = header->p_memsz;
+        found->load_bias = module->dlpi_addr;
         return 1;
     }
+    found->module++;
     return 0;
 }
 
-/* An extension's code calls the library too, so the outermost crossing is the host's. */
+static segment segment_of(uintptr_t address) {
+    segment found = {.address = address};
+    dl_iterate_phdr(search_module, &found);
+    return found;
+}
+
+typedef struct stack_walk {
+    segment library;
+    int frame_count;
+    const void *callee; /* in the frame before this one, if that frame was the library's */
+    dp_call_site site;
+} stack_walk;
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context) {
+    stack_walk *walk = context;
+    const uintptr_t return_address = _Unwind_GetIP(frame);
+    if (!return_address || ++walk->frame_count > MOST_FRAMES) return _URC_END_OF_STACK;
+    const void *call = (const void *)(return_address - 1); // NOLINT(performance-no-int-to-ptr)
+    const bool is_own = return_address - walk->library.start < walk->library.size;
+    if (!is_own && walk->callee) walk->site = (dp_call_site){call, walk->callee};
+    walk->callee = is_own ? call : NULL;
+    return _URC_NO_REASON;
+}
+
+/* An extension's code calls the library too, so the outermost crossing is the host's. A statically
+ * linked library has no crossing to find. */
 dp_call_site dp_find_call_site(void) {
-    code_range own = {0, 0};
-    dl_iterate_phdr(find_own_code, &own);
-    void *returns[MOST_FRAMES];
-    for (int i = own.size ? backtrace(returns, MOST_FRAMES) - 1 : 0; i > 0; i--)
-        if (!holds(own, returns[i]) && holds(own, returns[i - 1]))
-            return (dp_call_site){(char *)returns[i] - 1, (char *)returns[i - 1] - 1};
-    return (dp_call_site){NULL, NULL};
+    /* libgcc guards its cache of modules only by the lock that glibc's dl_iterate_phdr holds, and
+     * musl's holds none. Two threads that unwind at once there can tie the cache into a loop. */
+    DP_LOCKED(DP_LOCK_UNWINDER);
+    stack_walk walk = {.library = segment_of((uintptr_t)search_module)};
+    if (walk.library.module > 0) _Unwind_Backtrace(visit_frame, &walk);
+    return walk.site;
 }
 
 void dp_describe_address(dp_report *report, const void *address) {
     Dl_info symbol;
-    struct link_map *module;
-    if (address && dladdr1(address, &symbol, (void **)&module, RTLD_DL_LINKMAP))
-        DP_APPEND(report, " at %s+%#zx", symbol.dli_fname, (uintptr_t)address - module->l_addr);
+    if (address && dladdr(address, &symbol))
+        DP_APPEND(report, " at %s+%#zx", symbol.dli_fname,
+                  (uintptr_t)address - segment_of((uintptr_t)address).load_bias);
 }

@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/output.h"
+#include "base/thread.h"
 #include "debug/describe.h"
 #include "debug/glob.h"
 #include "debug/hooks.h"
@@ -53,7 +54,7 @@ static void describe_details(dp_report *line, const dp_frame *frame) {
     const dp_device device = dp_device_of_call(call->op, call->context.keys, call->arguments);
     if (device.type != DP_CPU && device.type != DP_META)
         DP_APPEND(line, " | stream %d", dp_current_stream_on(dp_state_of(device))->number);
-    DP_APPEND(line, " | thread %d", gettid());
+    DP_APPEND(line, " | thread %d", dp_system_thread_id());
     while (frame && !frame->work.node) frame = frame->parent;
     if (frame) DP_APPEND(line, " | node %s", frame->work.name);
     int number;
@@ -78,7 +79,7 @@ void dp_trace_path(const dp_frame *frame) {
     if (!(frame->tools & DP_WATCH_PATHS) || !is_wanted(frame->work.name)) return;
     dp_report line = {""};
     DP_APPEND(&line, "[Dispatch] %*spath of %s: %s | thread %d", 2 * frame->depth + 2, "",
-              frame->work.context.kernel->name, frame->path, gettid());
+              frame->work.context.kernel->name, frame->path, dp_system_thread_id());
     put(&line);
 }
 
@@ -87,7 +88,7 @@ void dp_trace_failure(const dp_frame *frame, const char *name, const char *text)
     dp_report line = {""};
     DP_APPEND(&line, "[Dispatch] %*s%s", frame ? 2 * (frame->depth + (frame->work.op != NULL)) : 0,
               "", text);
-    if (dp_is_watching(DP_WATCH_PATHS)) DP_APPEND(&line, " | thread %d", gettid());
+    if (dp_is_watching(DP_WATCH_PATHS)) DP_APPEND(&line, " | thread %d", dp_system_thread_id());
     put(&line);
 }
 

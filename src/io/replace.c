@@ -44,13 +44,23 @@ static dp_status follow_links(replacement *job) {
     return DP_FAIL(DP_ERROR_FILE, "its links lead too far to follow");
 }
 
+/* Before 2.33, glibc's faccessat ignores AT_EACCESS unless the program is set-user-ID. Its eaccess
+ * heeds the effective user always, but then overlooks access lists. */
+static bool may_write(const char *path) {
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 33
+    return eaccess(path, W_OK) == 0;
+#else
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
+#endif
+}
+
 static dp_status find_target(replacement *job, const char *path) {
     job->exists = stat(path, &job->old) == 0;
     if (!job->exists && (errno != ENOENT || !path[0])) return dp_fail_to("create it");
     if (job->exists) {
         DP_TRY(dp_check_regular_file(job->old.st_mode));
         /* Renaming needs no right to the file itself, but whoever protected it meant it to stay. */
-        if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0) return dp_fail_to("write it");
+        if (!may_write(path)) return dp_fail_to("write it");
     }
     snprintf(job->path, sizeof job->path, "%s", path); /* stat has refused one that is too long */
     DP_TRY(follow_links(job));

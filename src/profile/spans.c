@@ -7,7 +7,6 @@
 #include "profile/recording.h"
 #include "profile/timers.h"
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { MOST_DEPTH = 128 };
 
@@ -32,7 +31,7 @@ static span_stack *stack_for(uint64_t serial) {
         dp_this_thread.spans = calloc(1, sizeof(span_stack));
     span_stack *stack = dp_this_thread.spans;
     if (stack && stack->serial != serial)
-        *stack = (span_stack){.serial = serial, .thread = gettid()};
+        *stack = (span_stack){.serial = serial, .thread = dp_system_thread_id()};
     return stack;
 }
 

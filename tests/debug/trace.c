@@ -1,5 +1,6 @@
 /* The trace, as a host switches it. ../environment.c has the lines of level 1. */
 #include "support/host_backend.h"
+#include "support/libc.h"
 #include "support/tools.h"
 
 #include "my_ops.h"
@@ -49,7 +50,7 @@ TEST(level_2_describes_the_call) {
     assert_has(scratch_text(), "aten::add.Tensor",
                device.type == DP_CPU ? "| keys AutogradCPU, CPU |"
                                      : "| keys AutogradCUDA, CUDA | stream ",
-               with_number("thread", gettid()).text, "| ops.yaml:", "(self=float32[2, 2]@",
+               with_number("thread", thread_id()).text, "| ops.yaml:", "(self=float32[2, 2]@",
                where.text, ", other=float64[2, 2]@", where.text, " strides [1, 2], alpha=2.5)\n");
 }
 

@@ -19,6 +19,16 @@ foreach(scene fork_during_a_call exit_during_a_call blocked_signal small_stack f
     set_tests_properties(host_${scene}.cpu PROPERTIES LABELS cpu SKIP_RETURN_CODE 77 TIMEOUT 90)
 endforeach()
 
+# A host that does not link the library, and opens it once it has a second thread.
+add_executable(test_dlopen dlopen.c)
+target_include_directories(test_dlopen PRIVATE
+    $<TARGET_PROPERTY:libdispatch::dispatch,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(test_dlopen PRIVATE
+    _GNU_SOURCE LIBRARY="$<TARGET_FILE:libdispatch::dispatch>")
+target_link_libraries(test_dlopen PRIVATE dispatch_warnings Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(test_dlopen libdispatch::dispatch)
+dispatch_add_run(dlopen.cpu test_dlopen cpu)
+
 # A locale with a decimal comma, which few machines have compiled.
 dispatch_add_test(locale)
 find_program(LOCALEDEF localedef)

@@ -13,6 +13,7 @@ static void restore_locale(void) {
 static void use_german(void) {
     use_tools();
     if (!setlocale(LC_ALL, "de_DE")) skip_because("there is no German locale; install `locales`");
+    if (*localeconv()->decimal_point == '.') skip_because("this C library ignores LC_NUMERIC");
     check_at_end(restore_locale);
 }
 

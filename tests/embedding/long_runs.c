@@ -1,13 +1,7 @@
-/* Memory stays flat over a long run, and with threads that come and go. */
+/* Memory stays flat over a long run, and with threads that come and go. The C library's count
+ * of it sees what the library's own does not. */
+#include "support/libc.h"
 #include "support/tensors.h"
-
-#include <malloc.h>
-
-/* By the C library's count, which sees what the library's own does not. */
-static int64_t bytes_taken(void) {
-    const struct mallinfo2 heap = mallinfo2();
-    return (int64_t)(heap.uordblks + heap.hblkhd);
-}
 
 static bool train_once(dp_tensor *weight, dp_tensor *bias, const dp_tensor *x, const dp_tensor *y) {
     DP_SCOPE;
@@ -22,11 +16,11 @@ TEST(a_million_training_steps_take_no_more_than_ten) {
     dp_tensor *weight = leaf("[[0.1, 0.2]]"), *bias = leaf("[0]");
     const dp_tensor *x = T("[[1, 0], [0, 1]]"), *y = T("[[0.5], [-0.25]]");
     for (int step = 0; step < 10; step++) assert_true(train_once(weight, bias, x, y));
-    const int64_t taken = bytes_taken();
+    const int64_t taken = heap_bytes_in_use();
     int step = 0;
     while (step < 1000000 && train_once(weight, bias, x, y)) step++;
     assert_int_equal(step, 1000000);
-    assert_int_equal(bytes_taken(), taken);
+    assert_int_equal(heap_bytes_in_use(), taken);
     assert_values(dp_tanh(dp_linear(x, weight, bias)), values_of(y), ((tolerance){0, 1e-5}));
 }
 
@@ -45,14 +39,14 @@ TEST(kernels_that_come_and_go_take_no_more_than_a_few_hundred) {
     DP_INCLUDE_KEYS(DP_KEY_BIT(mode));
     int64_t taken = 0;
     for (int i = 0; i < COUNT; i++) {
-        if (i == 500) taken = bytes_taken();
+        if (i == 500) taken = heap_bytes_in_use();
         DP_SCOPE;
         WITH(dp_register_fallback(mode, "count_call", count_call, &calls[i]));
         WITH(dp_register_boxed(dp_find("aten::t"), DP_KEY_CPU, "again", count_call, &calls[i]));
         assert_ok(dp_neg(dp_t(x)));
         assert_int_equal(calls[i], 3);
     }
-    assert_true(bytes_taken() - taken < 64 << 10);
+    assert_true(heap_bytes_in_use() - taken < 64 << 10);
 }
 
 static void make_handles(dp_tensor **handles, int count) {
@@ -71,36 +65,36 @@ TEST(a_thread_that_only_releases_does_not_gather_handles) {
     static dp_tensor *handles[BATCH_SIZE];
     int64_t taken = 0;
     for (int round = 0; round < 20; round++) {
-        if (round == 2) taken = bytes_taken();
+        if (round == 2) taken = heap_bytes_in_use();
         make_handles(handles, BATCH_SIZE);
         run_on_thread(release_batch, handles, 0);
     }
-    assert_true(bytes_taken() - taken < 64 << 10);
+    assert_true(heap_bytes_in_use() - taken < 64 << 10);
 }
 
 TEST(the_handles_of_a_large_scope_serve_again_until_the_cache_is_emptied) {
     const dp_tensor *x = ones(1);
-    const int64_t at_first = bytes_taken();
+    const int64_t at_first = heap_bytes_in_use();
     int64_t taken = 0;
     for (int round = 0; round < 4; round++) {
-        if (round == 1) taken = bytes_taken();
+        if (round == 1) taken = heap_bytes_in_use();
         DP_SCOPE;
         for (int i = 0; i < 500000; i++) assert_non_null(dp_ref(x));
     }
-    assert_int_equal(bytes_taken(), taken);
+    assert_int_equal(heap_bytes_in_use(), taken);
     assert_ok(dp_empty_cache(dp_cpu()));
-    assert_true(bytes_taken() - at_first < 1 << 20);
+    assert_true(heap_bytes_in_use() - at_first < 1 << 20);
 }
 
 TEST(released_lists_and_exposed_sizes_are_kept_only_for_a_while) {
     const dp_tensor *x = ones(2);
     int64_t taken = 0;
     for (int step = 0; step < 100000; step++) {
-        if (step == 10000) taken = bytes_taken();
+        if (step == 10000) taken = heap_bytes_in_use();
         DP_SCOPE;
         assert_int_equal(dp_sizes(dp_split(x, 1, 0).tensors[0]).count, 1);
     }
-    assert_true(bytes_taken() - taken < 64 << 10);
+    assert_true(heap_bytes_in_use() - taken < 64 << 10);
 }
 
 static int64_t bytes_cached(void) {
@@ -132,11 +126,11 @@ TEST(threads_that_end_give_their_caches_back) {
     bool has_worked;
     run_on_thread(work_and_fail, &has_worked, 0);
     const int64_t reserved = dp_memory_statistic(dp_cpu(), DP_BYTES_RESERVED),
-                  taken = bytes_taken();
+                  taken = heap_bytes_in_use();
     for (int i = 0; i < 200; i++) {
         run_on_thread(work_and_fail, &has_worked, 0);
         assert_true(has_worked);
     }
     assert_int_equal(dp_memory_statistic(dp_cpu(), DP_BYTES_RESERVED), reserved);
-    assert_int_equal(bytes_taken(), taken);
+    assert_int_equal(heap_bytes_in_use(), taken);
 }

@@ -1,5 +1,6 @@
 /* No call takes more than 32 KiB of stack. Each runs on a painted one,
  * and the paint that is gone afterwards says how deep it went. */
+#include "support/libc.h"
 #include "support/samples.h"
 #include "support/tools.h"
 
@@ -15,6 +16,7 @@ static struct {
 
 static void begin(void) {
     if (device.type != DP_CPU) skip_because("what a GPU's driver takes is its own affair");
+    need_ucontext();
     need_plain_process("the limit is for the library as it is released");
     assert_ok(dp_set_num_threads(1)); /* so that no worker takes the deepest piece */
     deepest.bytes = 0;

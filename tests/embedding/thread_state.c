@@ -1,4 +1,5 @@
 /* Fibers that share a thread, and longjmp. */
+#include "support/libc.h"
 #include "support/tools.h"
 
 #include <stdlib.h>
@@ -37,6 +38,7 @@ static void work(void) {
 }
 
 static void start(fiber *new, double value, bool swaps) {
+    need_ucontext();
     need_plain_process("sanitizers do not follow swapcontext");
     *new = (fiber){.stack = malloc(STACK_BYTES), .start = value};
     if (swaps) assert_ok(new->state = dp_thread_state_create());

@@ -1,4 +1,5 @@
 /* The state that workers compute in, and which of them a job wakes. */
+#include "support/libc.h"
 #include "support/tensors.h"
 
 #include <fenv.h>
@@ -23,7 +24,7 @@ static void look_around(int64_t begin, DP_UNUSED int64_t end, void *barrier) {
     volatile float tiny = 1e-30F, three = 3;
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    findings[begin] = (finding){gettid(), tiny * 1e-10F, 1 / three, sigismember(&mask, SIGSEGV),
+    findings[begin] = (finding){thread_id(), tiny * 1e-10F, 1 / three, sigismember(&mask, SIGSEGV),
                                 sigismember(&mask, SIGINT)};
     pthread_barrier_wait(barrier);
 }
@@ -85,7 +86,7 @@ TEST(a_large_product_is_in_the_callers_mode_throughout) {
 TEST(workers_leave_signals_to_the_host_but_for_their_own_faults) {
     ask_every_thread();
     FOR_EACH(each, findings) {
-        assert_int_equal(each->blocks_interrupts, each->thread != gettid());
+        assert_int_equal(each->blocks_interrupts, each->thread != thread_id());
         assert_false(each->blocks_faults);
     }
 }
@@ -114,7 +115,7 @@ TEST(a_small_job_wakes_only_the_workers_that_it_needs) {
     long before[THREADS];
     for (int pass = 0; pass < 2; pass++) /* by the second, none is still waiting for another */
         for (int i = 0; i < THREADS; i++)
-            before[i] = findings[i].thread == gettid() ? -1 : sleeps_of(findings[i].thread);
+            before[i] = findings[i].thread == thread_id() ? -1 : sleeps_of(findings[i].thread);
     for (int call = 0; call < 20; call++) dp_release(dp_add(x, x));
     int woken = 0;
     for (int i = 0; i < THREADS; i++)

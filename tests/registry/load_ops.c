@@ -199,7 +199,6 @@ TEST(a_fault_is_placed_and_named) {
         {"- func: my::f(Tensor x) -> Tensor\n  pointwise: x\n",
          ":2:3: 'pointwise' has to be compiled"},
         {"- namespace: a\n- namespace: b\n", ":2:14: the namespace is given twice"},
-        {"- plugin: absent.so\n", ":1:11: " PLUGINS "/absent.so"},
         {PLUGIN "- func: my::twise(Tensor x) -> Tensor\n",
          ":2:9: no plugin exports a kernel named 'twise'"},
         {"- plugin:\n", "expected the plugin's path"},
@@ -216,6 +215,8 @@ TEST(a_fault_is_placed_and_named) {
         checking("%s", each->text);
         assert_fails(load(each->text), DP_ERROR_FILE, ".yaml:", each->words);
     }
+    assert_fails(load("- plugin: absent.so\n"), DP_ERROR_FILE,
+                 ".yaml:1:11: ", PLUGINS "/absent.so: ", "No such file");
     assert_tensor(dp_relu(T("[-1, 2]")), "[0, 2]");
     assert_fails(dp_load_ops(PLUGINS "/absent.yaml"), DP_ERROR_FILE, "absent.yaml: No such file");
     assert_fails(dp_load_ops(PLUGINS), DP_ERROR_FILE, "Is a directory");

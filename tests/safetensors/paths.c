@@ -1,6 +1,7 @@
 /* Links, permissions and special files. */
 #include "files.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -98,9 +99,9 @@ TEST(links_are_followed_and_stay) {
 TEST(what_is_not_a_file_is_left_alone) {
     empty_folder();
     assert_int_equal(mkfifo("pipe", 0666) | symlink("pipe", "link") | symlink("loop", "loop"), 0);
-    static const char *const cases[][2] = {
+    const char *const cases[][2] = {
         {".", "it is a folder"},      {"pipe", "it is a pipe"},      {"link", "it is a pipe"},
-        {"loop", "symbolic links"},   {"", "No such file"},          {"missing/a", "No such file"},
+        {"loop", strerror(ELOOP)},    {"", "No such file"},          {"missing/a", "No such file"},
         {"missing/", "No such file"}, {"pipe/a", "Not a directory"},
     };
     FOR_EACH(each, cases) {

@@ -7,11 +7,18 @@
 
 DP_BEGIN_C
 
+/* Initial-exec storage is the fastest to reach. A library that is opened with dlopen gets a little
+ * of it from glibc, and none from musl. */
+#ifdef __GLIBC__
+#define DP_FAST_TLS __attribute__((tls_model("initial-exec")))
+#else
+#define DP_FAST_TLS
+#endif
+
 /* This structure is visible only so that dispatch can be inlined.
  *
- * Initial-exec storage is the fastest to reach, but a library that is opened with dlopen gets very
- * little of it. So this stays within 104 bytes, and anything larger hangs off it. All zeros is a
- * valid state, which is how a new thread starts. */
+ * Initial-exec storage is scarce, so this stays within 104 bytes, and anything larger hangs off it.
+ * All zeros is a valid state, which is how a new thread starts. */
 typedef struct dp_thread {
     dp_keys included, excluded;
     dp_tensor *newest_handle; /* of the handles that this thread's scopes hold */
@@ -35,7 +42,7 @@ typedef struct dp_thread {
 /* Its symbol carries the ABI version, and each file that includes this refers to it. So the loader
  * refuses code that was compiled for other structures, which would misread them in silence. */
 #define dp_this_thread DP_PASTE(dp_thread_of_abi_version_, DP_ABI_VERSION)
-DP_API extern __thread dp_thread dp_this_thread __attribute__((tls_model("initial-exec")));
+DP_API extern __thread dp_thread dp_this_thread DP_FAST_TLS;
 
 __attribute__((used)) static dp_thread *dp_require_abi_version(void) {
     return &dp_this_thread;

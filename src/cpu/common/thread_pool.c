@@ -30,7 +30,7 @@ typedef struct parallel_job {
     int64_t count, chunk_size;
     int64_t next; /* the start of the first unclaimed chunk */
     int worker_count;
-    femode_t mode; /* how the caller rounds, and whether it flushes to zero */
+    fenv_t mode; /* how the caller rounds, and whether it flushes to zero */
 } parallel_job;
 
 typedef struct worker {
@@ -91,7 +91,7 @@ static void *worker_main(void *argument) {
         wait_for_wakeup(self);
         parallel_job *job = join_job(self);
         if (!job) continue;
-        fesetmode(&job->mode);
+        fesetenv(&job->mode);
         run_chunks(job, self->workspace);
         __atomic_fetch_sub(&pool.working, 1, __ATOMIC_RELEASE);
     }
@@ -181,7 +181,7 @@ static bool try_run_in_parallel(int64_t count, int64_t grain, dp_workspace_task 
                         .count = count,
                         .chunk_size = dp_divide_up(count, (int64_t)threads * CHUNKS_PER_THREAD),
                         .worker_count = prepare_workers(threads - 1, bytes)};
-    fegetmode(&job.mode);
+    fegetenv(&job.mode);
     publish_job(&job);
     for (int i = 0; i < job.worker_count; i++) sem_post(&workers[i]->wakeup);
     run_chunks(&job, workspace);

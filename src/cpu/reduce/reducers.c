@@ -35,8 +35,8 @@ DP_INLINE bool is_extremum(reducer_kind kind) {
 /* NaN beats every number, and ties with itself. */
 DP_INLINE bool beats(reducer_kind kind, dp_number a, dp_number b) {
     switch (kind) {
-    case REAL_MAXIMUM: return !(a.f64 <= b.f64) & !isnan(b.f64);
-    case REAL_MINIMUM: return !(a.f64 >= b.f64) & !isnan(b.f64);
+    case REAL_MAXIMUM: return !(a.f64 <= b.f64) & !__builtin_isnan(b.f64);
+    case REAL_MINIMUM: return !(a.f64 >= b.f64) & !__builtin_isnan(b.f64);
     case INTEGER_MAXIMUM: return a.i64 > b.i64;
     default: return a.i64 < b.i64;
     }
