@@ -122,7 +122,8 @@ static void fill(dp_table *table, const dp_op *op) {
 static const dp_table *publish(dp_op *op, const dp_table *wanted) {
     dp_table *table;
     for (table = op->newest_table; table; table = table->previous)
-        if (memcmp(table, wanted, offsetof(dp_table, previous)) == 0) return table;
+        if (table->mask == wanted->mask && memcmp(table, wanted, offsetof(dp_table, previous)) == 0)
+            return table;
     if (!(table = dp_alloc_record(sizeof *table))) return NULL;
     if (!op->newest_table) {
         op->next_resolved = resolved_ops;
