@@ -16,6 +16,7 @@ set(DISPATCH_MPI AUTO CACHE STRING "Build the collectives: ON, OFF, or AUTO if M
 set_property(CACHE DISPATCH_MPI PROPERTY STRINGS AUTO ON OFF)
 set(DISPATCH_OPERATORS "" CACHE STRING "Build only these operators, and those that they need")
 set(DISPATCH_USED_OPS "" CACHE STRING "Likewise, from files that runs have written")
+set(DISPATCH_UNITY "" CACHE STRING "Generate few, large files in these languages: C, CUDA")
 set(DISPATCH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(DISPATCH_CBLAS "Give large matrix products to a CBLAS" OFF)
 option(DISPATCH_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

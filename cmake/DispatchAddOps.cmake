@@ -65,6 +65,9 @@ function(dispatch_generate step prefix)
     file(GLOB_RECURSE generator ${root}/codegen/*.py)
     set(inputs ${arg_YAML} ${root}/ops.yaml ${generator})
     set(command ${DISPATCH_PYTHON} ${root}/codegen/dispatch-gen ${arg_YAML} ${arg_ARGUMENTS})
+    if(DISPATCH_UNITY)
+        list(APPEND command --unity ${DISPATCH_UNITY})
+    endif()
 
     # The build system has to know the names of the files before they are written.
     execute_process(COMMAND ${command} --list

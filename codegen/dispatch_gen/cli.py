@@ -14,6 +14,8 @@ from .objects import ObjectError, read_references
 from .selection import SelectionError, select
 
 ATEN_ENTRIES_PER_FILE = 100
+UNITY_ENTRIES_PER_FILE = 20  # reading the headers takes longer than compiling one entry
+LANGUAGES = ("C", "CUDA")
 RECURSION_LIMIT = 20_000  # the limits on tokens and terms keep well within it
 
 
@@ -38,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--builtin", action="store_true", help="these are libdispatch's own operators")
     add("--only", metavar="NAMES", help="keep these operators, and those that they need")
     add("--objects", type=Path, nargs="+", default=[], metavar="FILE", help="kernels, for --only")
+    add("--unity", nargs="+", choices=LANGUAGES, default=[], help="put many entries in each file")
     return parser
 
 
@@ -85,8 +88,12 @@ def _act(outcome: Outcome, options: argparse.Namespace) -> None:
     if is_selective := options.only is not None:
         wanted = options.only.replace(",", " ").split()
         library = select(library, wanted, read_references(options.objects))
-    per_file = ATEN_ENTRIES_PER_FILE if options.aten else 1
-    files = plan_files(library, Layout(Cuda(options.cuda), options.plugin, per_file, is_selective))
+    usual = ATEN_ENTRIES_PER_FILE if options.aten else 1
+    per_file, per_cuda_file = (
+        UNITY_ENTRIES_PER_FILE if language in options.unity else usual for language in LANGUAGES
+    )
+    layout = Layout(Cuda(options.cuda), options.plugin, per_file, is_selective, per_cuda_file)
+    files = plan_files(library, layout)
 
     if options.check:
         skipped = f", of which {len(outcome.skipped)} cannot be emitted" * bool(outcome.skipped)

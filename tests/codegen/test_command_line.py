@@ -71,3 +71,15 @@ def test_a_python_without_pyyaml_is_told_what_to_install():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.endswith(" has no PyYAML (Debian: python3-yaml)\n")
+
+
+@pytest.mark.parametrize(
+    ("languages", "c_files", "cuda_files"), [("C", 2, 21), ("CUDA", 21, 2), ("C CUDA", 2, 2)]
+)
+def test_unity_puts_twenty_entries_in_a_file(languages, c_files, cuda_files):
+    entries = "".join(ENTRY.replace("twice", f"twice{index}") for index in range(21))
+    files = generate(entries, "--cuda", "linked", "--unity", *languages.split())
+    for folder, count in (("ops/", c_files), ("cuda/", cuda_files)):
+        texts = [text for path, text in files.items() if path.startswith(folder)]
+        assert len(texts) == count
+        assert all(sum(f"twice{index}__" in text for text in texts) == 1 for index in range(21))

@@ -22,6 +22,7 @@ class Layout:
     is_plugin: bool = False
     entries_per_file: int = 1
     is_selective: bool = False
+    entries_per_cuda_file: int = 1
 
 
 def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]:
@@ -42,23 +43,26 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
     if layout.is_selective:
         files[f"{namespace.prefix}_left_out.c"] = partial(_left_out_source, library)
     # An archive knows its members by their file names alone, and so each has the prefix.
-    for stem, group in _groups(library, layout):
+    for stem, group in _groups(library, layout, layout.entries_per_file):
         files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
+    for stem, group in _groups(library, layout, layout.entries_per_cuda_file):
         has_cuda = layout.is_selective or any(each.pointwise for each in group)
         if has_cuda and layout.cuda in (Cuda.LINKED, Cuda.MODULE):
             files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
     return files
 
 
-def _groups(library: Library, layout: Layout) -> Iterator[tuple[str, tuple[Operator, ...]]]:
+def _groups(
+    library: Library, layout: Layout, size: int
+) -> Iterator[tuple[str, tuple[Operator, ...]]]:
     """A selective build names its files before it has the objects that decide what they hold."""
     operators = library.built
     if layout.is_selective:
         for part in range(SELECTIVE_FILE_COUNT):
             yield f"{library.namespace.prefix}_part{part}", operators[part::SELECTIVE_FILE_COUNT]
         return
-    for start in range(0, len(operators), layout.entries_per_file):
-        group = operators[start : start + layout.entries_per_file]
+    for start in range(0, len(operators), size):
+        group = operators[start : start + size]
         yield group[0].variant.short_function, group
 
 
