@@ -85,8 +85,8 @@ def configure(host, name, *options):
 
 @pytest.fixture(scope="module")
 def built(host):
-    unoptimised = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS_DEBUG=")
-    folder = configure(host, "build", *unoptimised, "-DDISPATCH_WERROR=ON")
+    quickly = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS_DEBUG=", "-DDISPATCH_UNITY=C")
+    folder = configure(host, "build", *quickly, "-DDISPATCH_WERROR=ON")
     run("cmake", "--build", folder)
     return folder
 

@@ -24,35 +24,30 @@ ADDED = """
   dispatch: {}
   derivative: {self: inner(grad) * 9}
 """
+# Each is made on top of those before it, and is followed by the names of the files it compiles.
+EDITS = [
+    ("* 3", "* 3 # a comment", ""),
+    ("Thrice.", "Three times self.", "inner"),
+    ("+ 7", "- 7", "inlines_further"),
+    ("* 9", "/ 9", "calls"),
+    ("* 3", "* 4", "inner inlines inlines_further inlines_in_derivative"),
+    # Its gradient now takes a fused kernel, which joins the list of operators.
+    ("- 7", "* self", "inlines_further library"),
+]
 
 
-@pytest.fixture(scope="module")
-def compiled_after(tmp_path_factory):
-    """Builds with some entries added to ops.yaml, and gives the names of the files compiled."""
-    tree = tmp_path_factory.mktemp("rebuild") / "tree"
-    build = build_copy_of_library(tree)
-    original = (tree / "ops.yaml").read_text()
+def test_what_each_edit_compiles(tmp_path):
+    build = build_copy_of_library(tmp_path / "tree")
+    file = tmp_path / "tree" / "ops.yaml"
+    original = file.read_text()
 
-    def rebuild(entries):
-        (tree / "ops.yaml").write_text(original + entries)
-        log = run("cmake", "--build", build)
-        return set(re.findall(r"Building C object \S*/(\w+)\.c\.o", log))
+    def compiled_with(entries):
+        file.write_text(original + entries)
+        return set(re.findall(r"Building C object \S*/(\w+)\.c\.o", run("cmake", "--build", build)))
 
-    return rebuild
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "compiled"),
-    [
-        ("* 3", "* 3 # a comment", ""),
-        ("Thrice.", "Three times self.", "inner"),
-        ("+ 7", "- 7", "inlines_further"),
-        ("* 9", "/ 9", "calls"),
-        ("* 3", "* 4", "inner inlines inlines_further inlines_in_derivative"),
-        # Its gradient now takes a fused kernel, which joins the list of operators.
-        ("+ 7", "* self", "inlines_further library"),
-    ],
-)
-def test_what_an_edit_compiles(compiled_after, old, new, compiled):
-    compiled_after(ADDED)
-    assert compiled_after(ADDED.replace(old, new)) == {f"dp_{name}" for name in compiled.split()}
+    entries = ADDED
+    compiled_with(entries)
+    for old, new, names in EDITS:
+        assert old in entries
+        entries = entries.replace(old, new)
+        assert compiled_with(entries) == {f"dp_{name}" for name in names.split()}, f"after {new}"
