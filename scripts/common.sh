@@ -37,6 +37,11 @@ preset_for_this_machine() {
     if have_gpu; then echo default; else echo cpu; fi
 }
 
+# Where nothing runs, one architecture will do: tests/cuda compiles what differs for the oldest.
+cuda_preset() {
+    if have_gpu; then echo cuda; else echo cuda-no-gpu; fi
+}
+
 # Runs CMake's configure step. Shows its warnings, and whether the CUDA backend is built.
 configure() {
     cmake "$@" | sed -n 's/^-- libdispatch: /libdispatch is built /p'
@@ -44,8 +49,8 @@ configure() {
 
 # Installs what the library needs in order to build, and the Debian packages that are named.
 need_packages() {
-    local wanted=(gcc g++ libc6-dev cmake ninja-build libopenblas-dev libyaml-dev libjansson-dev
-        python3 python3-yaml "$@")
+    local wanted=(gcc g++ libc6-dev cmake ninja-build libyaml-dev libjansson-dev python3
+        python3-yaml "$@")
     if ! have apt-get || ! have dpkg-query; then
         echo "Packages are installed only on Debian and Ubuntu. Going on as if this system had its"
         echo "equivalents of: ${wanted[*]}"
@@ -69,6 +74,14 @@ need_packages() {
     "${apt[@]}" update || true
     "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null ||
         die "could not install: ${missing[*]}"
+}
+
+# Takes a folder, and then apt-get's arguments. This apt keeps its lists and its cache in the folder,
+# and knows of no installed package.
+private_apt() {
+    mkdir -p "$1"/{lists,archives}/partial
+    apt-get -qq -o Dir::State="$1" -o Dir::State::status=/dev/null -o Dir::Cache="$1" \
+        -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "${@:2}"
 }
 
 new_venv() {

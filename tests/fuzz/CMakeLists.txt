@@ -6,14 +6,15 @@ if(NOT CMAKE_C_COMPILER_ID STREQUAL Clang OR NOT DISPATCH_SANITIZE MATCHES addre
     return()
 endif()
 
-# Kernels are left without counters, which would slow every other test.
+# Kernels are left without counters, which would slow every other test. The preset leaves them
+# unoptimised too, since optimising them would take most of the build's time.
 file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/src/yaml/*.c ${PROJECT_SOURCE_DIR}/src/io/*.c)
 foreach(name base/suggest base/text tensor/shape
         dispatch/schema/parameter dispatch/schema/schema dispatch/schema/tokens)
     list(APPEND parsers ${PROJECT_SOURCE_DIR}/src/${name}.c)
 endforeach()
 set_property(SOURCE ${parsers} TARGET_DIRECTORY dispatch_objects
-    APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+    APPEND PROPERTY COMPILE_OPTIONS -O1 -fsanitize=fuzzer-no-link)
 
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 add_test(NAME fuzz.seeds COMMAND ${DISPATCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/seeds.py ${seeds})
