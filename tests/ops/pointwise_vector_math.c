@@ -19,6 +19,11 @@ typedef struct function {
     double low, high; /* where the function is sampled densely */
 } function;
 
+/* musl's powl loses the sign of an odd power that overflows or underflows. Its pow does not. */
+static long double signed_powl(long double x, long double y) {
+    return copysignl(powl(x, y), pow((double)x, (double)y));
+}
+
 static const function functions[] = {
     {"exp", dp_exp, expl, .ulps = {1.3, 1.3}, -110, 110},
     {"expm1", dp_expm1, expm1l, .ulps = {2, 2.5}, -20, 20},
@@ -31,7 +36,7 @@ static const function functions[] = {
     {"sin", dp_sin, sinl, .ulps = {2, 2.5}, -3e5, 3e5},
     {"cos", dp_cos, cosl, .ulps = {2, 2.5}, -3e5, 3e5},
     {"tan", dp_tan, tanl, .ulps = {4, 4.5}, -3e5, 3e5},
-    {"pow", .binary = dp_pow, powl, {0.6, 1.2}, 0, 4},
+    {"pow", .binary = dp_pow, signed_powl, {0.6, 1.2}, 0, 4},
     {"atan2", .binary = dp_atan2, atan2l, {2, 2}, -4, 4},
 };
 
