@@ -1,5 +1,5 @@
 /* mm, addmm, mv, dot and linear. */
-#include "ops/matmul.h"
+#include "support/products.h"
 
 #include <libdispatch/precision.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* What the CPU's gemm offers to other kernels: gathered operands, an epilogue, and single tiles. */
-#include "ops/matmul.h"
+#include "support/products.h"
 
 #include "cpu/common/thread_pool.h"
 #include "cpu/matmul/gemm.h"

@@ -1,6 +1,6 @@
 /* The sizes and layouts at which the CPU's gemm and gemv change course. The products are small,
  * since this also runs under emulation. */
-#include "ops/matmul.h"
+#include "support/products.h"
 
 #include <math.h>
 

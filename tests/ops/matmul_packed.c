@@ -1,5 +1,5 @@
 /* pack_weight and packed_linear. */
-#include "ops/matmul.h"
+#include "support/products.h"
 
 /* Packed weights may be saved, so this layout must never change. */
 TEST(a_packed_weight_is_panels_of_16_floats_or_8_doubles) {

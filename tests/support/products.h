@@ -1,6 +1,6 @@
 /* Operands and the reference for the tests of matrix products. */
-#ifndef DP_TESTS_OPS_MATMUL_H
-#define DP_TESTS_OPS_MATMUL_H
+#ifndef DP_TESTS_PRODUCTS_H
+#define DP_TESTS_PRODUCTS_H
 
 #include "support/tensors.h"
 
