@@ -1,13 +1,8 @@
 /* bmm, baddbmm and matmul. tests/ops/matmul.c compares mm with a plain loop, and this file compares
  * these operators with mm. */
-#include "support/tensors.h"
+#include "support/products.h"
 
 #include <math.h>
-
-/* Small whole numbers, whose products every dtype sums exactly. */
-static dp_tensor *whole(dp_dtype dtype, dp_ints sizes) {
-    return dp_to(sample(DP_I8, sizes, -2, 2), as(dtype));
-}
 
 static void check_batches(dp_dtype dtype, int m, int k, int n, arrangement left,
                           arrangement right) {

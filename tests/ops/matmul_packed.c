@@ -12,9 +12,9 @@ TEST(a_packed_weight_is_panels_of_16_floats_or_8_doubles) {
 }
 
 TEST(packed_linear_gives_what_linear_gives) {
-    static const int shapes[][3] = {{1, 5, 3},    {1, 70, 215}, {2, 2100, 37},
-                                    {2, 3, 2100}, {4, 9, 120},  {4, 33, 16},
-                                    {7, 530, 41}, {70, 9, 300}, {64, 400, 100}};
+    static const int shapes[][3] = {{1, 5, 3},    {1, 70, 215},   {2, 2100, 37}, {2, 3, 2100},
+                                    {4, 9, 120},  {16, 520, 130}, {4, 33, 16},   {7, 530, 41},
+                                    {70, 9, 300}, {64, 400, 100}};
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(shape, shapes) {
         DP_SCOPE;
         const int m = (*shape)[0], k = (*shape)[1], n = (*shape)[2];

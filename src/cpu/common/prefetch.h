@@ -17,10 +17,13 @@ DP_INLINE void dp_prefetch_line(const void *data, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset));
 }
 
-/* The same, for a line that is not needed soon, and is not to evict one from the L1 cache. */
-DP_INLINE void dp_prefetch_line_to_l2(const void *data, int64_t offset) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
-    __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset), 0, 2);
+/* The same for a few lines that are not needed soon, and are not to evict others from the L1 cache.
+ */
+DP_INLINE void dp_prefetch_to_l2(const void *data, int64_t offset, int lines) {
+    for (int i = 0; i < lines; i++, offset += DP_CACHE_LINE) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
+        __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)offset), 0, 2);
+    }
 }
 
 DP_INLINE void dp_prefetch(const void *data, int64_t offset, int64_t bytes) {

@@ -24,6 +24,7 @@ typedef struct dp_panels {
 typedef struct dp_gemm_block {
     dp_matrix a;
     dp_panels b;
+    int64_t next_b;       /* the bytes from b to the block of a packed b that comes next, or 0 */
     dp_span_2d c, addend; /* addend.data is NULL if there is no addend */
     int64_t rows, columns, depth;
     dp_number alpha, beta;

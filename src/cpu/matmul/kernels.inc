@@ -28,6 +28,7 @@
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
 #define NR (NR_VECTORS * LANES)
 
+#define SHARE (NR_VECTORS / 2) /* the rows or the panels that one microtile prefetches */
 #define PER_PANEL (DP_PANEL_BYTES / VECTOR_BYTES)
 
 #define REAL float

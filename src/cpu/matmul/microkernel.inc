@@ -28,7 +28,8 @@ TARGET DP_INLINE void NAME(rank_1_update)(VECTOR (*sums)[NR_VECTORS], const char
 /* Adds a's rows from `first_row` on, times b's columns from `column` on, to `sums`. A microtile at
  * the lower edge is computed whole, by repeating the last row. */
 TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm_block *block,
-                                       int64_t first_row, int64_t column, int rows, int vectors) {
+                                       int64_t first_row, int64_t column, int rows, int vectors,
+                                       bool fetches_b) {
     const char *a[MR], *b[NR_VECTORS];
     const char *a_row = block->a.data + first_row * block->a.row_stride;
     UNROLLED
@@ -49,11 +50,14 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
     const int64_t a_step = block->a.column_stride, b_step = block->b.row_stride;
     int64_t a_offset = 0, b_offset = 0, left = block->depth;
     /* Most work is in whole microtiles, with dense rows of a and a packed b. Their loop is
-     * unrolled. Each also prefetches its share of the next MR rows of a; see Note [Prefetching]. */
+     * unrolled. Each also prefetches its share of the next MR rows of a, or else of the next block
+     * of b; see Note [Prefetching]. */
     if (COMPUTE != DP_I64 && rows == MR && vectors == NR_VECTORS && a_step == sizeof(REAL) &&
         b_step == DP_PANEL_BYTES) {
-        enum { UNROLL = 4, SHARE = NR_VECTORS / 2 };
-        const int64_t next = (first_row + MR + column / NR * SHARE % MR) * block->a.row_stride;
+        enum { UNROLL = 4 };
+        const int64_t next =
+            fetches_b ? block->next_b + first_row / MR * SHARE * block->b.panel_stride
+                      : (first_row + MR + column / NR * SHARE % MR) * block->a.row_stride;
         for (const int64_t b_end = left / UNROLL * UNROLL * DP_PANEL_BYTES; b_offset != b_end;) {
             UNROLLED
             for (int64_t i = 0; i < UNROLL; i++) {
@@ -61,8 +65,12 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
                 NAME(rank_1_update)(sums, a, a_at, b, b_offset + i * DP_PANEL_BYTES, rows, vectors);
             }
             UNROLLED
-            for (int64_t i = 0; i < SHARE; i++)
-                dp_prefetch_line_to_l2(block->a.data, next + i * block->a.row_stride + a_offset);
+            for (int64_t i = 0; i < SHARE; i++) {
+                if (fetches_b)
+                    dp_prefetch_to_l2(block->b.data, next + i * block->b.panel_stride + b_offset,
+                                      UNROLL);
+                else dp_prefetch_to_l2(block->a.data, next + i * block->a.row_stride + a_offset, 1);
+            }
             a_offset += UNROLL * sizeof(REAL);
             b_offset += UNROLL * DP_PANEL_BYTES;
             OPAQUE(a_offset);
@@ -82,7 +90,8 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
 /* Computes the first `height` rows of the microtile at `first_row` and `column`. `rows` and
  * `vectors` are constants, so that the sums stay in registers until they go to c. */
 TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t first_row,
-                                        int64_t height, int64_t column, int rows, int vectors) {
+                                        int64_t height, int64_t column, int rows, int vectors,
+                                        bool fetches_b) {
     VECTOR sums[MR][NR_VECTORS];
     const int64_t c_offset = first_row * block->c.pitch + column * (int64_t)sizeof(REAL);
     UNROLLED
@@ -93,7 +102,7 @@ TARGET DP_INLINE void NAME(microkernel)(const dp_gemm_block *block, int64_t firs
         UNROLLED
         for (int v = 0; v < vectors; v++) sums[row][v] = (VECTOR){0};
     }
-    NAME(accumulate)(sums, block, first_row, column, rows, vectors);
+    NAME(accumulate)(sums, block, first_row, column, rows, vectors, fetches_b);
 
     const REAL alpha = NAME(from_number)(block->alpha), beta = NAME(from_number)(block->beta);
     const dp_span_2d c = block->c, addend = block->addend;
@@ -120,7 +129,7 @@ _Static_assert(MR == 6, "the microkernels have 6 rows or 4");
 #define DEFINE_MICROKERNEL(rows, vectors)                                                          \
     TARGET static void MICROKERNEL(rows, vectors)(const dp_gemm_block *restrict block,             \
                                                   int64_t row, int64_t height, int64_t column) {   \
-        NAME(microkernel)(block, row, height, column, rows, vectors);                              \
+        NAME(microkernel)(block, row, height, column, rows, vectors, false);                       \
     }
 DEFINE_MICROKERNEL(6, 1)
 DEFINE_MICROKERNEL(4, 1)
@@ -131,6 +140,13 @@ DEFINE_MICROKERNEL(6, 3)
 DEFINE_MICROKERNEL(6, 4)
 DEFINE_MICROKERNEL(4, 4)
 #endif
+
+/* Where a microtile is several panels wide, it computes faster than the hardware can fetch a packed
+ * b from memory. So the first rows of a block that is one microtile wide prefetch the next block.
+ */
+TARGET static void NAME(fetching_microkernel)(const dp_gemm_block *restrict block, int64_t row) {
+    NAME(microkernel)(block, row, MR, 0, MR, NR_VECTORS, true);
+}
 
 static void NAME(macrokernel)(const dp_gemm_block *restrict block) {
     static void (*const microkernels[][2])(const dp_gemm_block *, int64_t, int64_t, int64_t) = {
@@ -148,6 +164,11 @@ static void NAME(macrokernel)(const dp_gemm_block *restrict block) {
         const int64_t left = block->rows - row;
         const bool is_short = left <= 4 || (left > MR && left <= 8);
         height = dp_min_i64(left, is_short ? 4 : MR);
+        if (PER_PANEL == 1 && block->next_b && block->columns == NR && height == MR &&
+            row < (int64_t)MR * NR_VECTORS / SHARE) {
+            NAME(fetching_microkernel)(block, row);
+            continue;
+        }
         for (int64_t column = 0; column < last; column += NR)
             microkernels[NR_VECTORS - 1][is_short](block, row, height, column);
         microkernels[last_vector][is_short](block, row, height, last);

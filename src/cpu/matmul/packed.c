@@ -2,9 +2,9 @@
  *
  * A block of b, KC deep and NC wide, is packed into panels that stay in the L2 cache. The rows of a
  * then pass by it, a strip at a time, and the macrokernel adds their product to c. The microkernel
- * reads a in place, so a strip is copied only to convert it, to gather it, or because its strides
- * would thrash the cache. Where it can, that copy is kept for the next blocks of b. No buffer is
- * shared, so threads never wait for each other. */
+ * reads a in place, so a strip is copied only to convert it, to gather it, or for the caches' sake.
+ * Where it can, that copy is kept for the next blocks of b. No buffer is shared, so threads never
+ * wait for each other. */
 #include "cpu/matmul/packed.h"
 
 #include "cpu/common/prefetch.h"
@@ -15,11 +15,14 @@ enum {
     BUFFERED_ROWS = 8 * STRIP_ROWS, /* of a block whose sums are not kept in c */
     KEPT_BYTES = 2304 << 10,        /* of a copy of a that serves several blocks of b */
     FEW_ROWS = 64,
+    MANY_COLUMNS = 1024,
+    NARROW_BYTES = 512,
     SHALLOW = 128,
     SMALL_BYTES = 8 << 10, /* panels this small may be on the stack */
     SHORT_ROW_BYTES = 512,
     L1_BYTES = 32 << 10,
     L2_BYTES = 256 << 10,
+    L3_BYTES = 16 << 20,
 };
 
 /* The size of each of the fewest equal parts that are no larger than `most`. */
@@ -97,12 +100,21 @@ DP_INLINE void choose_kernels(dp_gemm_plan *plan, const dp_cpu_gemm *gemm, dp_dt
     plan->compute = compute;
 }
 
+/* Every block of b needs all of a. If the blocks are narrow and many, and a is too large for the L3
+ * cache, a copy of some of its rows is faster to read again and again. */
+DP_INLINE bool rereads_a_from_memory(const dp_gemm_plan *plan) {
+    const dp_cpu_gemm *gemm = plan->gemm;
+    const int64_t size = dp_element_size(plan->compute);
+    return gemm->n >= MANY_COLUMNS && plan->kernels->nc * size <= NARROW_BYTES &&
+           gemm->m > L3_BYTES / size / gemm->k;
+}
+
 void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     const dp_dtype compute = dp_compute_dtype(gemm->c.dtype);
     choose_kernels(plan, gemm, compute);
     const bool sums_in_c = is_dense_in(&gemm->c, gemm->n, compute);
     choose_block(plan);
-    const bool copies_a = !uses_a_in_place(plan);
+    const bool copies_a = !uses_a_in_place(plan) || rereads_a_from_memory(plan);
     const int64_t a_pitch = pitch_for(plan->depth, compute);
     plan->keeps_a = copies_a && sums_in_c && gemm->n > plan->columns;
     const bool keeps_sums = !sums_in_c && plan->depth < gemm->k;
@@ -176,6 +188,14 @@ DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_
     return (dp_span_2d){sums.data, sums.row_stride};
 }
 
+/* The next block is deeper in the same panels, or at the top of the panels that follow. */
+DP_INLINE int64_t next_block_of_b(const dp_cpu_gemm *gemm, dp_tile block, int64_t done,
+                                  int64_t depth) {
+    if (done + depth < gemm->k) return depth * gemm->b.row_stride;
+    return block.columns / dp_panel_width(gemm->b.dtype) * gemm->panel_stride -
+           done * gemm->b.row_stride;
+}
+
 /* Adds to a block of c the part of its sums that starts at depth `done`. */
 DP_INLINE void update_block(const dp_gemm_plan *plan, dp_tile block, int64_t done, char *workspace,
                             bool has_a) {
@@ -186,6 +206,8 @@ DP_INLINE void update_block(const dp_gemm_plan *plan, dp_tile block, int64_t don
     dp_gemm_block part;
     part.b = panels_of_b(plan, (dp_tile){block.index, done, block.column, depth, block.columns},
                          workspace);
+    part.next_b =
+        gemm->panel_stride && !plan->b_bytes ? next_block_of_b(gemm, block, done, depth) : 0;
     part.columns = block.columns;
     part.depth = depth;
     part.alpha = dp_coefficient(gemm->alpha, compute);
