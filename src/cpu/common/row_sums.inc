@@ -68,6 +68,21 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
         squares[lane] = 0.0 + first_squares[lane];
     }
     const int64_t quarter = (length - done) / 4, end = done + quarter;
+#ifdef __clang__
+    /* Clang would keep the lanes of the loop below in memory, which bounds a plain sum. */
+    if (kind == DP_ELEMENTS && !prefetch_distance) {
+        typedef REAL reals __attribute__((ext_vector_type(LANES), aligned(sizeof(REAL))));
+        typedef double doubles __attribute__((ext_vector_type(LANES), aligned(sizeof(double))));
+        doubles sums = *(doubles *)terms;
+        for (const REAL *at = x + done; at < x + end; at += LANES)
+            sums += __builtin_convertvector(
+                (*(const reals *)at + *(const reals *)(at + quarter)) +
+                    (*(const reals *)(at + 2 * quarter) + *(const reals *)(at + 3 * quarter)),
+                doubles);
+        *(doubles *)terms = sums;
+        return (dp_row_totals){NAME(horizontal_sum)(terms), 0};
+    }
+#endif
     for (int64_t start = done; start < end; start += LANES, done += STEP) {
         if (prefetch_distance) dp_prefetch(x + done, prefetch_distance, STEP * sizeof(REAL));
         DP_SIMD_LANES

@@ -100,11 +100,13 @@ DP_INLINE void choose_kernels(dp_gemm_plan *plan, const dp_cpu_gemm *gemm, dp_dt
     plan->compute = compute;
 }
 
-/* Every block of b needs all of a. If the blocks are narrow and many, and a is too large for the L3
- * cache, a copy of some of its rows is faster to read again and again. */
-DP_INLINE bool rereads_a_from_memory(const dp_gemm_plan *plan) {
+/* Every block of b needs all of a. The microkernel is fastest on dense rows, so enough columns
+ * repay making those. Even dense rows are copied if many narrow blocks would read them from memory.
+ */
+DP_INLINE bool repays_copying_a(const dp_gemm_plan *plan) {
     const dp_cpu_gemm *gemm = plan->gemm;
     const int64_t size = dp_element_size(plan->compute);
+    if (!dp_has_dense_rows(&gemm->a, gemm->k)) return gemm->n >= MANY_COLUMNS / 4;
     return gemm->n >= MANY_COLUMNS && plan->kernels->nc * size <= NARROW_BYTES &&
            gemm->m > L3_BYTES / size / gemm->k;
 }
@@ -114,7 +116,7 @@ void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     choose_kernels(plan, gemm, compute);
     const bool sums_in_c = is_dense_in(&gemm->c, gemm->n, compute);
     choose_block(plan);
-    const bool copies_a = !uses_a_in_place(plan) || rereads_a_from_memory(plan);
+    const bool copies_a = !uses_a_in_place(plan) || repays_copying_a(plan);
     const int64_t a_pitch = pitch_for(plan->depth, compute);
     plan->keeps_a = copies_a && sums_in_c && gemm->n > plan->columns;
     const bool keeps_sums = !sums_in_c && plan->depth < gemm->k;
