@@ -7,6 +7,7 @@ int dp_known_isa = -1;
 static dp_isa best_isa(void) {
 #ifdef __x86_64__
     __builtin_cpu_init();
+    /* Every processor with these two has F16C too, which Clang cannot ask about. */
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return DP_ISA_BASELINE;
     const bool has_avx512 =
         __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&

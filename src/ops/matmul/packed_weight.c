@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <libdispatch/internal/arguments.h>
 
-extern DP_HIDDEN dp_op dp_operator_gelu, dp_operator_relu, dp_operator_silu;
-
 dp_tensor *pack_weight(const dp_tensor *weight) {
     const dp_impl *w = weight->impl;
     if (w->ndim != 2)
@@ -26,13 +24,6 @@ static dp_tensor *activate(dp_tensor *x, const char *activation) {
     if (dp_is_text(activation, "silu")) return dp_silu(x);
     if (dp_is_text(activation, "gelu")) return dp_gelu(x);
     return dp_is_text(activation, "gelu_tanh") ? dp_gelu_ex(x, "tanh") : x;
-}
-
-const dp_loops *dp_activation_loops(const char *activation) {
-    if (dp_is_text(activation, "relu")) return dp_loops_of(&dp_operator_relu, 0);
-    if (dp_is_text(activation, "silu")) return dp_loops_of(&dp_operator_silu, 0);
-    if (dp_is_text(activation, "gelu")) return dp_loops_of(&dp_operator_gelu, 0);
-    return dp_is_text(activation, "gelu_tanh") ? dp_loops_of(&dp_operator_gelu, 1) : NULL;
 }
 
 dp_status dp_check_packed_linear(const dp_tensor *input, const dp_tensor *packed,

@@ -7,7 +7,7 @@
 #ifndef DP_OPS_MATMUL_PACKED_WEIGHT_H
 #define DP_OPS_MATMUL_PACKED_WEIGHT_H
 
-#include <libdispatch/internal/pointwise.h>
+#include <libdispatch/kernel/tensor.h>
 
 enum { DP_PANEL_BYTES = 64 };
 
@@ -18,8 +18,5 @@ DP_INLINE int64_t dp_panel_width(dp_dtype dtype) {
 dp_status dp_check_packed_linear(const dp_tensor *input, const dp_tensor *packed,
                                  int64_t out_features, const dp_tensor *bias,
                                  const char *activation);
-
-/* The CPU's loops for an `activation` that packed_linear has accepted; NULL for "none". */
-const dp_loops *dp_activation_loops(const char *activation);
 
 #endif
