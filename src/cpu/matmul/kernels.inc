@@ -33,18 +33,21 @@
 
 #define REAL float
 #define COMPUTE DP_F32
+#define IS_FLOATING true
 #define MULTIPLY_ADD FMA_F32
 #define NAME(stem) stem##_f32
 #include "cpu/matmul/kernels_of_type.inc"
 
 #define REAL double
 #define COMPUTE DP_F64
+#define IS_FLOATING true
 #define MULTIPLY_ADD FMA_F64
 #define NAME(stem) stem##_f64
 #include "cpu/matmul/kernels_of_type.inc"
 
 #define REAL uint64_t /* so that overflow wraps */
 #define COMPUTE DP_I64
+#define IS_FLOATING false
 #define MULTIPLY_ADD(sum, a, b) ((sum) += (a) * (b))
 #define NAME(stem) stem##_i64
 #include "cpu/matmul/kernels_of_type.inc"

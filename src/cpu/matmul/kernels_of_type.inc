@@ -1,5 +1,6 @@
 /* The kernels of one instruction set and one compute type: their vectors, and how they read b.
- * kernels.inc defines REAL, COMPUTE, MULTIPLY_ADD and NAME(stem). Each `dtype` here is a constant.
+ * kernels.inc defines REAL, COMPUTE, IS_FLOATING, MULTIPLY_ADD and NAME(stem). Each `dtype` here is
+ * a constant.
  */
 
 typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
@@ -118,11 +119,12 @@ static const dp_matmul_kernels NAME(kernels) = {
     .pack_rows = NAME(pack_rows),
     .gemv_dot = NAME(gemv_dot),
     .gemv_axpy = NAME(gemv_axpy),
-    .gemv_panels = COMPUTE == DP_I64 ? NULL : NAME(gemv_panels),
+    .gemv_panels = IS_FLOATING ? NAME(gemv_panels) : NULL,
     .scale_and_add = NAME(scale_and_add),
 };
 
 #undef REAL
 #undef COMPUTE
+#undef IS_FLOATING
 #undef MULTIPLY_ADD
 #undef NAME

@@ -52,7 +52,7 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
     /* Most work is in whole microtiles, with dense rows of a and a packed b. Their loop is
      * unrolled. Each also prefetches its share of the next MR rows of a, or else of the next block
      * of b; see Note [Prefetching]. */
-    if (COMPUTE != DP_I64 && rows == MR && vectors == NR_VECTORS && a_step == sizeof(REAL) &&
+    if (IS_FLOATING && rows == MR && vectors == NR_VECTORS && a_step == sizeof(REAL) &&
         b_step == DP_PANEL_BYTES) {
         enum { UNROLL = 4 };
         const int64_t next =
@@ -72,7 +72,7 @@ TARGET DP_INLINE void NAME(accumulate)(VECTOR (*sums)[NR_VECTORS], const dp_gemm
                 else dp_prefetch_to_l2(block->a.data, next + i * block->a.row_stride + a_offset, 1);
             }
             a_offset += UNROLL * sizeof(REAL);
-            b_offset += UNROLL * DP_PANEL_BYTES;
+            b_offset += (int64_t)UNROLL * DP_PANEL_BYTES;
             OPAQUE(a_offset);
             OPAQUE(b_offset);
         }

@@ -148,7 +148,7 @@ static void pack_columns(const dp_cpu_gemm *gemm, const dp_matmul_kernels *kerne
     }
 }
 
-DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, void *buffer) {
     const dp_cpu_gemm *gemm = plan->gemm;
     const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
     if (gemm->gather_b || gemm->panel_stride || !dp_kernels_can_load(gemm->b.dtype) ||
