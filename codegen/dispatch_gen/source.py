@@ -1,7 +1,7 @@
 """Places in a file."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts them
@@ -36,6 +36,7 @@ class Span:
     scalar: str
     start: int
     end: int
+    visible: str | None = None  # the scalar with its comments blanked, if it has any
 
     @classmethod
     def whole(cls, origin: Place, scalar: str) -> "Span":
@@ -43,13 +44,17 @@ class Span:
 
     @property
     def value(self) -> str:
-        return self.scalar[self.start : self.end]
+        return (self.visible or self.scalar)[self.start : self.end]
+
+    def hiding(self, indices: frozenset[int]) -> "Span":
+        visible = "".join(" " if at in indices else each for at, each in enumerate(self.scalar))
+        return replace(self, visible=visible)
 
     def part(self, start: int, end: int) -> "Span":
-        return Span(self.origin, self.scalar, self.start + start, self.start + end)
+        return Span(self.origin, self.scalar, self.start + start, self.start + end, self.visible)
 
     def through(self, last: "Span") -> "Span":
-        return Span(self.origin, self.scalar, self.start, last.end)
+        return Span(self.origin, self.scalar, self.start, last.end, self.visible)
 
     def locate(self) -> Place:
         """Where the span was written. Quoting and folding only add characters to a value or

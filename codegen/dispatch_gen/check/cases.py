@@ -12,8 +12,9 @@ from ..diagnostics import InputError
 from ..model import terms
 from ..model.operator import Settings
 from ..model.terms import Term
+from ..read.body import expressions_in
 from ..read.entries import Entry
-from ..read.expression import Name, Operation, Value, walk
+from ..read.expression import Name, Operation, Value
 from ..read.schema import Argument, Schema, Type
 from .catalog import Declared
 
@@ -96,7 +97,9 @@ def all_settings(entry: Entry) -> list[Settings]:
 def _texts_for(entry: Entry, argument: Argument) -> list[str]:
     """Its default, and the strings that it is compared with."""
     values = [argument.default.value] if argument.default else []
-    for part in (each for whole in (entry.pointwise or {}).values() for each in walk(whole)):
+    for part in (
+        each for whole in (entry.pointwise or {}).values() for each in expressions_in(whole)
+    ):
         if not isinstance(part, Operation) or part.symbol not in ("==", "!="):
             continue
         if any(isinstance(each, Name) and each.name == argument.name for each in part.operands):

@@ -92,7 +92,7 @@ class PointwiseCompiler:
             self._inlining.append(case.declared)
             with self._report.collecting(), _limits(case.declared):
                 assert case.declared.entry.pointwise
-                expression = case.declared.entry.pointwise[case.kind]
+                expression = case.declared.entry.pointwise[case.kind][-1].value
                 value = Translator(case.names, case, self._inline).number(expression)
                 if value.size > MOST_TERMS:
                     raise terms.TooDeepError

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from ..diagnostics import printable
 from ..model.operator import IMPLICIT, Derivative, Library, NoDerivative, Operator
+from ..read.body import Body
 from ..read.entries import DTYPE_SETS
 from . import signature
 from .text import fold
@@ -47,7 +48,7 @@ def _policies(operator: Operator) -> list[str]:
 def _facts(operator: Operator) -> list[str]:
     entry, keys = operator.entry, [kernel.key for kernel in operator.kernels]
     if entry.pointwise:
-        texts = [f"`{' '.join(each.span.scalar.split())}`" for each in entry.pointwise.values()]
+        texts = [_quoted(each) for each in entry.pointwise.values()]
         if "integer" in entry.pointwise:
             texts = [
                 f"{text} for {kind} dtypes"
@@ -68,3 +69,9 @@ def _facts(operator: Operator) -> list[str]:
     elif not any(key.startswith("Autograd") for key in keys):
         facts.append("Backward through it is an error.")
     return facts
+
+
+def _quoted(body: Body) -> str:
+    lines = (f"{', '.join(t.value for t in line.targets)} = " * bool(line.targets) for line in body)
+    values = (line.value.span.value if body[1:] else line.value.span.scalar for line in body)
+    return f"`{'; '.join(a + ' '.join(b.split()) for a, b in zip(lines, values, strict=True))}`"

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..diagnostics import InputError, Report, repeated, unknown
 from ..source import Source, Span
+from .body import Body, parse_body
 from .document import Mapping, Node, Sequence, place_of, read_documents
 from .expression import Expression, parse_expression
 from .fingerprint import MASK, fingerprint
@@ -73,7 +74,9 @@ class Entry:
     autogen: tuple[Span, ...] = ()
     dispatch: dict[str, tuple[Span, Span]] | None = None  # by key: where that is, and the kernel
     device_check: bool = True
-    pointwise: dict[str, Expression] | None = None  # by kind; a lone expression is "floating"
+    composite: Body | None = None
+    pointwise: dict[str, Body] | None = None  # by kind; a lone body is "floating"
+    rowwise: Body | None = None
     check: Span | None = None
     coefficients: tuple[Span, ...] = ()
     dtypes: frozenset[str] = frozenset(DTYPE_SETS["all"])
@@ -178,13 +181,17 @@ def _dtypes(node: Node) -> frozenset[str]:
     return frozenset(dtype for word in words for dtype in DTYPE_SETS[word.value])
 
 
-def _pointwise(node: Node) -> dict[str, Expression]:
+def _body(node: Node) -> Body:
+    return parse_body(_text(node))
+
+
+def _pointwise(node: Node) -> dict[str, Body]:
     if not isinstance(node, Mapping) or not node.pairs:
-        return {"floating": parse_expression(_text(node))}
+        return {"floating": _body(node)}
     for kind, (where, _) in node.pairs.items():
         if kind not in KINDS:
             raise unknown("kind of dtype", where, KINDS)
-    return {kind: parse_expression(_text(value)) for kind, (_, value) in node.pairs.items()}
+    return {kind: _body(value) for kind, (_, value) in node.pairs.items()}
 
 
 def _policy(node: Node) -> Span:
@@ -222,7 +229,9 @@ class _FieldReader:
             "autogen": _words,
             "dispatch": self._dispatch,
             "device_check": lambda node: _choice(node, {"ExactSame": True, "NoCheck": False}),
+            "composite": _body,
             "pointwise": _pointwise,
+            "rowwise": _body,
             "check": _identifier,
             "coefficients": _words,
             "dtypes": _dtypes,

@@ -1,4 +1,4 @@
-"""The language of `pointwise` and `derivative`: a small part of Python's expressions."""
+"""The expressions of bodies and of derivatives: a small part of Python's."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from .tokens import Tokens
 
 MOST_NESTING = 50
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-BITWISE = ("|", "^", "&")  # from the loosest
+BITWISE = {"|": 0, "^": 1, "&": 2, "<<": 3, ">>": 3}  # and how tightly each binds
 KEYWORDS = ("if", "else", "and", "or", "not", "is")
 FROM_C = {"&&": "and", "||": "or", "!": "not", "?": "a if condition else b"}
 
@@ -122,11 +122,11 @@ class _Parser:
         return result
 
     def _bitwise(self) -> Expression:
-        """All three levels in one frame, since Python's stack has to hold the deepest nesting."""
+        """All its levels in one frame, since Python's stack has to hold the deepest nesting."""
         operands, symbols = [self._sum()], list[str]()
         while True:
             symbol = self._tokens.accept(*BITWISE)
-            while symbols and (not symbol or BITWISE.index(symbols[-1]) >= BITWISE.index(symbol)):
+            while symbols and (not symbol or BITWISE[symbols[-1]] >= BITWISE[symbol]):
                 right, left = operands.pop(), operands.pop()
                 operands.append(
                     Operation(left.span.through(right.span), symbols.pop(), (left, right))
@@ -150,6 +150,8 @@ class _Parser:
 
     def _signed(self) -> Expression:
         first = self._tokens.here()
+        if self._tokens.accept("~"):
+            return self._operation(first, "~", self._signed())
         if not self._tokens.accept("-"):
             return self._power()
         operand = self._signed()

@@ -10,7 +10,7 @@ from ..source import Span
 from .document import Mapping, Node, Sequence
 
 COMPILED_FIELDS = (
-    *("pointwise", "derivative", "meta", "impl", "check"),
+    *("composite", "pointwise", "rowwise", "derivative", "meta", "impl", "check"),
     *("dtypes", "coefficients", "autogen", "autocast"),
 )
 MASK = 2**64 - 1
