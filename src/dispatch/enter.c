@@ -15,6 +15,20 @@ static bool is_on(dp_value value, dp_key key) {
     return dp_keys_of_list(tensors) & DP_KEY_BIT(key);
 }
 
+dp_status dp_enter_first_device(dp_context context, dp_device_guard *guard,
+                                const dp_device_argument *arguments, int count, dp_device *device) {
+    const dp_key key = dp_highest_key(context.keys);
+    for (const dp_device_argument *each = arguments; each < arguments + count; each++) {
+        const dp_tensors tensors = dp_tensors_in(&each->value);
+        for (int i = 0; i < (dp_is_list(each->value) ? tensors.count : 1); i++) {
+            const dp_device_argument item = {
+                each->name, tensors.count ? dp_tensor_value(tensors.tensors[i]) : each->value};
+            if (is_on(item.value, key)) return dp_enter_shared_device(guard, &item, 1, device);
+        }
+    }
+    return DP_OK;
+}
+
 static bool is_host_scalar(const dp_parameter *parameter, dp_value value) {
     return value.tag == DP_TAG_TENSOR && !parameter->written && value.tensor->impl->ndim == 0 &&
            value.tensor->impl->device.type == DP_CPU;

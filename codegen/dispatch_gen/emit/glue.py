@@ -41,9 +41,15 @@ def _list_operands(variant: Variant, operands: list[Parameter]) -> list[str]:
     return [*[listing] * bool(rows), f"dp_device {variant.local('device')} = dp_cpu();"]
 
 
-def _enter_device(variant: Variant, count: int, condition: str = "") -> list[str]:
+def _enter_device(
+    variant: Variant, count: int, condition: str = "", is_shared: bool = True
+) -> list[str]:
     guard, operands, device = map(variant.local, ("guard", "operands", "device"))
-    enter = call("dp_enter_shared_device", f"&{guard}", operands, str(count), f"&{device}")
+    taken = (f"&{guard}", operands, str(count), f"&{device}")
+    if is_shared:
+        enter = call("dp_enter_shared_device", *taken)
+    else:
+        enter = call("dp_enter_first_device", variant.local("context"), *taken)
     return [f"if ({condition}{enter} != DP_OK)", f"    return {signature.failure(variant)};"]
 
 
@@ -79,8 +85,12 @@ def plain(operator: Operator) -> list[list[str]]:
         variant.static("body"),
     )
     lines = _nest(variant)
-    if operator.entry.device_check and (operands := _operands(variant, with_outs=True)):
-        entering = [*_list_operands(variant, operands), *_enter_device(variant, len(operands))]
+    is_shared = operator.entry.device_check
+    # A built-in kernel that takes several devices enters the one that it needs.
+    is_guarded = is_shared or not variant.namespace.is_builtin
+    if is_guarded and (operands := _operands(variant, with_outs=True)):
+        entering = _list_operands(variant, operands)
+        entering += _enter_device(variant, len(operands), is_shared=is_shared)
         lines.append(f"DP_DEVICE_GUARD({variant.local('guard')});")
         lines += block(f"if (dp_is_device_kernel({context}))", entering)
     lines.append(cast_function(body_type, variant.local("body"), f"{context}.kernel->body"))

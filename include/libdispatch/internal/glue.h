@@ -21,6 +21,11 @@ typedef struct dp_device_argument {
 DP_API dp_status dp_enter_shared_device(dp_device_guard *guard, const dp_device_argument *arguments,
                                         int count, dp_device *device);
 
+/* The same for arguments on any devices: it enters the first that is of the kernel's backend. */
+DP_API dp_status dp_enter_first_device(dp_context context, dp_device_guard *guard,
+                                       const dp_device_argument *arguments, int count,
+                                       dp_device *device);
+
 /* A call that has no other device's key has nothing to check. */
 static inline bool dp_is_cpu_call(dp_context context) {
     const dp_keys devices = DP_BACKEND_KEYS & ~DP_KEY_BIT(DP_KEY_SPARSE_CPU);
