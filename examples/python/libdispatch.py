@@ -45,7 +45,7 @@ class ExportError(Error, BufferError):
 _Tag = enum.IntEnum(
     "_Tag",
     "ABSENT DEFAULT BOOL INT FLOAT INTS TENSOR TENSORS STRING DTYPE LAYOUT MEMORY_FORMAT DEVICE "
-    "SCALARS GENERATOR OWNED_TENSORS",
+    "SCALARS GENERATOR OWNED_TENSORS OWNED_INTS",
     start=0,
 )
 _NONE = 1  # DP_NONE
@@ -146,7 +146,7 @@ def _parameters(schema: str) -> Iterator[_Parameter]:
     # Without strings, alias annotations and the insides of brackets, every comma separates.
     text = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", "", schema).partition("(")[2]
     text = re.sub(r"\[[^]]*]", "[]", re.sub(r"\([^()]*\)", "", text)).partition(")")[0]
-    for base, suffixes, name in re.findall(r"(?:^|,)\s*(\w+)([][?]*) (\w+)", text):
+    for base, suffixes, name in re.findall(r"(?:^|,)\s*(\w+)([][?!]*) (\w+)", text):
         yield _Parameter(name, base, "[" in suffixes)
 
 
@@ -185,6 +185,11 @@ def _member(name: Any, names: Sequence[str]) -> int:
     if not isinstance(name, str) or name not in names:
         raise Error(f"{name!r} is not one of {', '.join(map(repr, names))}")
     return names.index(name) + 1
+
+
+def _device_name(device: _Device) -> str:
+    name = _DEVICES[int(device.type) - 1]
+    return name if name in ("cpu", "meta") else f"{name}:{device.index}"
 
 
 def _c_string(text: str) -> bytes:
@@ -273,9 +278,7 @@ class Tensor:
 
     @property
     def device(self) -> str:
-        device = self._library._c.dp_device_of(self._handle)
-        name = _DEVICES[int(device.type) - 1]
-        return name if name in ("cpu", "meta") else f"{name}:{device.index}"
+        return _device_name(self._library._c.dp_device_of(self._handle))
 
     @property
     def is_pinned(self) -> bool:
@@ -472,7 +475,7 @@ class Library:
         namespace: str | None = None,
         cpu_only: bool = False,
     ) -> Path:
-        """Builds a YAML file of operators and their .c and .cu files into a plugin, unless the
+        """Builds a YAML file of operators and their C, C++ and CUDA files into a plugin, unless the
         cache has it, and loads it. `namespace` is the file's, or else `my`. Returns its path."""
         sources = [sources] if isinstance(sources, str | os.PathLike) else sources
         try:
@@ -556,7 +559,7 @@ class Library:
         if parameter.is_list and isinstance(given, list | tuple):
             if parameter.type == "Tensor":
                 return array(_Tag.TENSORS, c_void_p, [self._handle_of(t, held) for t in given])
-            if parameter.type in ("Scalar", "float", "SymFloat"):
+            if parameter.type in ("Scalar", "number", "float", "SymFloat"):
                 return array(_Tag.SCALARS, _Value, [_number(each) for each in given])
             return array(_Tag.INTS, c_int64, [_int64(each) for each in given])
         if parameter.type == "Tensor":
@@ -581,8 +584,19 @@ class Library:
                 return [borrowed.get(each) or self._own(self._c.dp_ref(each)) for each in handles]
             finally:
                 self._c.dp_release_list(tensors)
-        if value.tag == _Tag.DTYPE:
-            return _DTYPES[value.integer - 1]
+        if value.tag == _Tag.OWNED_INTS:
+            ints = _List.from_buffer_copy(value)
+            try:
+                return ints.items[: ints.count]
+            finally:
+                self._c.dp_release_list(ints)
+        if value.tag == _Tag.ABSENT:
+            return None
+        if value.tag == _Tag.DEVICE:
+            return _device_name(value.device)
+        for tag, names in _ENUMERATIONS.values():
+            if value.tag == tag:
+                return names[value.integer - 1]
         if value.tag == _Tag.BOOL:
             return bool(value.integer)
         return value.real if value.tag == _Tag.FLOAT else value.integer
@@ -605,6 +619,10 @@ project(plugin C)
 add_library(plugin MODULE)
 dispatch_add_ops(plugin YAML {yaml} NAMESPACE {namespace} {cpu_only})
 set(sources {sources})
+if(sources MATCHES [[\\.(cc|cpp|cxx)(;|$)]])
+    enable_language(CXX)
+    target_compile_features(plugin PRIVATE cxx_std_17)
+endif()
 if(NOT DISPATCH_OPS_HAVE_CUDA)
     list(FILTER sources EXCLUDE REGEX [[\\.cu$]])
 endif()
@@ -628,7 +646,8 @@ if({has_cuda})
 endif()
 """
 
-_BUILD_VARIABLES = ("CC", "CFLAGS", "CPATH", "LDFLAGS", "CUDACXX", "CUDAFLAGS", "CUDAARCHS")
+_COMPILERS = {"CC": "cc", "CXX": "c++", "CUDACXX": "nvcc"}
+_BUILD_VARIABLES = (*_COMPILERS, "CFLAGS", "CXXFLAGS", "CPATH", "LDFLAGS", "CUDAFLAGS", "CUDAARCHS")
 
 
 def _quoted(*words: object) -> str:
@@ -674,7 +693,7 @@ def _digest(parts: Iterable[bytes]) -> str:
 def _cached_plugin(project: str) -> Path:
     """A request has a folder, which lists the files that its last build read, headers and the
     generator among them. A plugin there is named after their contents, and appears only whole."""
-    compilers = (os.environ.get("CC", "cc"), os.environ.get("CUDACXX", "nvcc"))
+    compilers = (os.environ.get(name, usual) for name, usual in _COMPILERS.items())
     found = (Path(path).stat() for path in map(shutil.which, compilers) if path)
     tools = [(each.st_size, each.st_mtime_ns) for each in found]
     request = repr((project, tools, [os.environ.get(name) for name in _BUILD_VARIABLES]))

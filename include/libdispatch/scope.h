@@ -40,7 +40,8 @@ DP_API DP_MUST_USE dp_tensor *dp_carry(dp_tensor *previous, const dp_tensor *nex
 /* A list of tensors that an operator returns is one result, with the tag DP_TAG_OWNED_TENSORS.
  * These functions do for such a list what dp_release, dp_escape and dp_keep do for a tensor. After
  * a failure the list's `count` is -1, and these functions pass that list through. The list owns its
- * `tensors`: use dp_ref for a handle that outlives the list. Any other list is copied by
+ * `tensors`: use dp_ref for a handle that outlives the list. An `int[]` result is owned in the same
+ * way, and has the tag DP_TAG_OWNED_INTS. Any other list of tensors or ints is copied by
  * dp_escape_list, and ignored by the other two functions. */
 DP_API void dp_release_list(dp_tensors list);
 DP_API DP_MUST_USE dp_tensors dp_escape_list(dp_tensors list);

@@ -113,6 +113,7 @@ typedef enum dp_tag {
     DP_TAG_SCALARS,
     DP_TAG_GENERATOR,
     DP_TAG_OWNED_TENSORS, /* a list as a result; it serves as DP_TAG_TENSORS in an argument */
+    DP_TAG_OWNED_INTS,    /* likewise, for DP_TAG_INTS */
 } dp_tag;
 
 /* Any argument or result, in 16 bytes. A value borrows whatever it points to. */
@@ -135,7 +136,7 @@ typedef struct dp_value {
 /* These name the tags that a parameter takes. They are one type so that one DP_ABSENT serves every
  * optional parameter, and so that typed calls and dp_call are written alike. */
 typedef dp_value dp_scalar;  /* dp_bool, dp_int or dp_float */
-typedef dp_value dp_ints;    /* DP_INTS or dp_int_list */
+typedef dp_value dp_ints;    /* DP_INTS, dp_int_list or a result */
 typedef dp_value dp_tensors; /* DP_TENSORS, dp_tensor_list or a result */
 typedef dp_value dp_scalars; /* DP_SCALARS or dp_scalar_list, for `Scalar[]` and `float[]` */
 

@@ -61,6 +61,7 @@ static dp_tensors detach_all(dp_tensors list) {
 static dp_value lasting(dp_value value) {
     if (dp_is_failure(value)) return value;
     if (dp_is_list(value)) return detach_all(value);
+    value = dp_borrowed(value);
     const size_t bytes = bytes_behind(value);
     if (bytes == 0) return value;
     void *copy = dp_alloc_small(bytes);

@@ -56,6 +56,7 @@ dp_text dp_value_text(dp_value value) {
         if (!strpbrk(words.text, ".en")) APPEND(words, ".0");
         break;
     case DP_TAG_INTS:
+    case DP_TAG_OWNED_INTS:
         APPEND(words, "[");
         append_ints(&words, value, ", ");
         APPEND(words, "]");

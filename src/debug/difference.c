@@ -93,6 +93,11 @@ dp_status dp_describe_difference(dp_report *report, const char *name, dp_value t
                                !dp_is_close(theirs, ours, rtol_for(DP_F32), tolerance.atol_scale)))
         DP_APPEND(report, "%s is %s, and the CPU's is %s", name, number_text(theirs).text,
                   number_text(ours).text);
+    if (dp_is_ints(ours) && dp_is_ints(theirs) &&
+        (theirs.count != ours.count ||
+         memcmp(theirs.ints, ours.ints, (size_t)ours.count * sizeof *ours.ints) != 0))
+        DP_APPEND(report, "%s is %s, and the CPU's is %s", name, dp_value_text(theirs).text,
+                  dp_value_text(ours).text);
     const dp_tensors a = dp_tensors_in(&theirs), b = dp_tensors_in(&ours);
     if (a.count != b.count)
         DP_APPEND(report, "%s has %d tensors, and the CPU's has %d", name, a.count, b.count);

@@ -42,8 +42,13 @@ static DP_COLD dp_status reject(const dp_parameter *parameter, dp_value value) {
 
 static dp_status check(const dp_parameter *parameter, dp_value value, dp_arguments *checked,
                        int index) {
-    if (value.tag == DP_TAG_DEFAULT && parameter->has_default) value = parameter->default_value;
-    if (value.tag == DP_TAG_OWNED_TENSORS) value.tag = DP_TAG_TENSORS;
+    if (value.tag == DP_TAG_DEFAULT && parameter->has_default) {
+        value = parameter->default_value;
+        if (value.tag == DP_TAG_DEVICE && value.device.index < 0) /* such as "cuda" */
+            value.device = dp_current_device(value.device.type);
+        if (value.tag == DP_TAG_DEVICE && dp_is_failure(value)) return dp_error_code();
+    }
+    value = dp_borrowed(value);
     if (value.tag == DP_TAG_INT && !dp_has_tag(value, parameter->tags))
         value = widen_int(parameter, value, checked->repeated[index]);
     if (!dp_has_tag(value, parameter->tags) || !is_well_formed(parameter, value))

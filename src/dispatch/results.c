@@ -11,7 +11,8 @@ dp_status dp_clear_results(dp_status status, dp_value *results, int count) {
 
 /* Such as DP_TENSORS(a, b), whose array has gone with the kernel's stack frame. */
 static dp_status check_not_borrowed(const dp_parameter *result, dp_value value) {
-    if (value.tag != DP_TAG_TENSORS || value.count < 0 || result->written) return DP_OK;
+    const bool is_borrowed = value.tag == DP_TAG_TENSORS || value.tag == DP_TAG_INTS;
+    if (!is_borrowed || value.count < 0 || result->written) return DP_OK;
     return DP_FAIL(DP_ERROR_BACKEND, "the kernel gave a borrowed list; it must use dp_new_list");
 }
 
@@ -26,8 +27,7 @@ dp_status dp_check_results(const dp_op *op, const dp_value *results, uint32_t er
         DP_TRY(check_not_borrowed(result, results[i]));
         if (has_failed(results[i]))
             return dp_failure_since(error_count, DP_ERROR_BACKEND, "the kernel");
-        if (!dp_has_tag(dp_is_list(results[i]) ? dp_tensors_in(&results[i]) : results[i],
-                        result->tags))
+        if (!dp_has_tag(dp_borrowed(results[i]), result->tags))
             return DP_FAIL(DP_ERROR_BACKEND, "the kernel gave %s as result %d, which must be %s",
                            dp_value_text(results[i]).text, i, result->type);
     }

@@ -87,7 +87,7 @@ static dp_status check_devices(const dp_sample *sample, const dp_sample_run *see
     for (int i = 0; i < seen->output_count && sample->op->devices != DP_MIXED_DEVICES; i++) {
         const dp_named_tensor *output = &seen->outputs.items[i];
         const dp_device its = output->tensor->impl->device;
-        if (output->parameter->tags & (DP_SCALAR_TAGS | DP_TAG_BIT(DP_TAG_DTYPE)) ||
+        if (!(output->parameter->tags & (DP_TAG_BIT(DP_TAG_TENSOR) | DP_TAG_BIT(DP_TAG_TENSORS))) ||
             dp_same_device(its, device))
             continue;
         return DP_FAIL(DP_ERROR_CHECK, "on %s, %s is on %s", dp_device_text(device).text,

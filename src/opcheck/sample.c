@@ -40,7 +40,10 @@ static dp_status add_result(dp_named_tensors *outputs, const dp_op *op, int inde
     if (*result->name) snprintf(name, sizeof name, "%s", result->name);
     else if (op->result_count == 1) snprintf(name, sizeof name, "result");
     else snprintf(name, sizeof name, "result%d", index);
-    if (value.tag != DP_TAG_TENSOR && !dp_is_list(value))
+    if (value.tag == DP_TAG_DEVICE) return DP_OK; /* it may rightly differ between devices */
+    if (dp_is_ints(value))
+        value = dp_tensor_value(dp_from_data(value.ints, DP_I64, DP_INTS(value.count)));
+    else if (value.tag != DP_TAG_TENSOR && !dp_is_list(value) && !dp_is_absent(value))
         value = dp_tensor_value(
             dp_from_data(&value.integer, value.tag == DP_TAG_FLOAT ? DP_F64 : DP_I64, DP_INTS()));
     return add_value(outputs, result, name, value);

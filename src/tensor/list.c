@@ -1,18 +1,21 @@
-/* Lists of tensors as results.
+/* Lists of tensors, and of ints, as results.
  *
  * A list's array is the memory of a tensor, whose deleter releases the items. That tensor's handle
  * stands just before the first item, so scopes own a list as they own any other result. */
 #include "base/error.h"
 #include "base/hooks.h"
 #include "tensor/tensor.h"
+#include <libdispatch/internal/arguments.h>
 #include <stdlib.h>
 
 typedef struct owned_list {
-    dp_retired retired; /* it outlasts its release as its handles do, so that a use is an error */
-    int count;
+    dp_retired retired;   /* it outlasts its release as its handles do, so that a use is an error */
+    int count;            /* of the items that are tensors */
     bool is_tracked;      /* by DP_CHECK_LEAKS */
     dp_tensor *handles[]; /* the owner's, and then the items */
 } owned_list;
+
+_Static_assert(sizeof(dp_tensor *) == sizeof(int64_t), "an item's place holds either");
 
 dp_tensor *dp_give_to_list(dp_tensor *item) {
     item = dp_keep(item);
@@ -43,9 +46,12 @@ dp_tensors dp_new_list(dp_tensors items) {
         return dp_failed_list();
     }
     list->is_tracked = dp_is_watching(DP_WATCH_LEAKS);
-    list->count = items.count;
+    const bool are_ints = dp_is_ints(items);
+    list->count = are_ints ? 0 : items.count;
+    if (are_ints && items.count > 0)
+        memcpy(list->handles + 1, items.ints, (size_t)items.count * sizeof *items.ints);
     bool is_whole = true;
-    for (int i = 0; i < items.count; i++) {
+    for (int i = 0; i < list->count; i++) {
         list->handles[1 + i] = dp_give_to_list(dp_ref(items.tensors[i]));
         is_whole = is_whole && list->handles[1 + i];
     }
@@ -53,7 +59,7 @@ dp_tensors dp_new_list(dp_tensors items) {
     list->handles[0] =
         is_whole ? dp_from_blob(list, &geometry, DP_U8, dp_cpu(), delete_list, list) : NULL;
     if (list->handles[0])
-        return (dp_tensors){DP_TAG_OWNED_TENSORS,
+        return (dp_tensors){are_ints ? DP_TAG_OWNED_INTS : DP_TAG_OWNED_TENSORS,
                             items.count,
                             {.tensors = (const dp_tensor *const *)list->handles + 1}};
     delete_list(list);
@@ -61,7 +67,8 @@ dp_tensors dp_new_list(dp_tensors items) {
 }
 
 static dp_tensor *owner_of(dp_tensors list) {
-    return list.tag == DP_TAG_OWNED_TENSORS ? (dp_tensor *)list.tensors[-1] : NULL;
+    const bool is_owned = list.tag == DP_TAG_OWNED_TENSORS || list.tag == DP_TAG_OWNED_INTS;
+    return is_owned ? (dp_tensor *)list.tensors[-1] : NULL;
 }
 
 void dp_release_list(dp_tensors list) {
@@ -70,7 +77,7 @@ void dp_release_list(dp_tensors list) {
 
 dp_tensors dp_escape_list(dp_tensors list) {
     const dp_tensor *owner = owner_of(list);
-    if (!owner && (list.tag != DP_TAG_TENSORS || list.count < 0)) return list;
+    if (!owner && !dp_is_ints(list) && (list.tag != DP_TAG_TENSORS || list.count < 0)) return list;
     if (owner && !dp_expect_tensor(__func__, owner)) return dp_failed_list();
     if (!owner || !dp_innermost_scope_holds(owner)) list = dp_new_list(list);
     if (dp_this_thread.scope_depth == 0) return list;

@@ -120,6 +120,31 @@ def test_any_schema_can_be_called(lib):
     assert [*x, *numpy.from_dlpack(y)] == [0] * 5
 
 
+PYTORCHS_YAML = """\
+- func: fill(Tensor! out, Tensor[]? xs=None, Device d="meta") -> (int[], Tensor?, Device, int?)
+"""
+
+PYTORCHS_SOURCE = """\
+#include "spelt_ops_kernels.h"
+
+spelt_fill_result fill(dp_tensor *out, dp_tensors xs, dp_device d) {
+    if (!dp_fill_(out, dp_int(xs.count))) return {};
+    return {dp_new_list(dp_sizes(out)), xs.count ? dp_neg(xs.tensors[0]) : DP_NONE, d, DP_ABSENT};
+}
+"""
+
+
+def test_pytorchs_spellings_reach_a_kernel_in_cxx(lib):
+    Path("spelt.yaml").write_text(PYTORCHS_YAML)
+    Path("spelt.cpp").write_text(PYTORCHS_SOURCE)
+    lib.load_ops("spelt.yaml", "spelt.cpp", namespace="spelt", cpu_only=True)
+    out = numpy.ones((2, 3))
+    assert lib.call("spelt::fill", out=out) == ([2, 3], None, "meta", None)
+    assert not out.any()
+    _, negated, device, _ = lib.call("spelt::fill", out, [numpy.ones(1)] * 2, "cpu")
+    assert (numpy.from_dlpack(negated).tolist(), device, out.min()) == ([-1], "cpu", 2)
+
+
 def test_a_namespace_is_not_loaded_again_with_other_contents(lib):
     Path("twice.yaml").write_text("- func: scaled(Tensor self) -> Tensor\n  pointwise: self * 2\n")
     lib.load_ops("twice.yaml", namespace="twice", cpu_only=True)

@@ -1,6 +1,6 @@
 """An entry's schema against what C can pass, and the variants that come from it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from ..diagnostics import InputError, Report, unknown
@@ -39,9 +39,12 @@ def check_schema(schema: Schema, namespace: Namespace, report: Report) -> None:
     for argument in schema.arguments:
         with report.collecting():
             _check_default(argument)
-    written = {argument.type.alias: argument.type.kind for argument in schema.written}
+    written = {argument.type.text for argument in schema.written}
     for result in schema.results:
-        if result.type.is_written and written.get(result.type.alias) != result.type.kind:
+        if result.type.alias == "!":
+            message = "this does not say which argument it is; declare both as Tensor(a!)"
+            report.add(InputError(result.span, message))
+        elif result.type.is_written and result.type.text not in written:
             report.add(InputError(result.span, f"no argument is of type {result.type.text}"))
     if schema.is_in_place and not schema.written:
         message = "a name that ends in '_' works in place; declare its target as Tensor(a!)"
@@ -80,7 +83,10 @@ def split_functional(entry: Entry) -> tuple[Entry, Entry | None]:
         results=(replace(schema.results[0], type=plain),),
     )
     if functional.full_name not in (each.value for each in entry.autogen):
-        message = f"autogen must name the functional variant, {functional.full_name}"
+        message = (
+            f"autogen must name the functional variant, {functional.full_name}; if that has an "
+            f"entry of its own, move '{entry.autogen[0].value}' to the 'autogen' of that entry"
+        )
         raise InputError(entry.autogen[0], message)
     c_name = entry.c_name
     return replace(entry, autogen=(), autocast=None), Entry(
@@ -109,9 +115,24 @@ def make_variants(
     else:
         spelt_out = f"{schema.name}_{schema.overload or 'default'}"
         stem = spelt_out if spells_overloads else default_stem(schema)
+    if entry.derivative:
+        _check_optionals(entry.func, entry.derivative, entry.given["derivative"])
     kept = frozenset(word.value for word in entry.c_keep)
     declared = Variant(namespace, schema, Role.DECLARED, stem, kept, entry.internal)
     return (declared, *(_derive(declared, word) for word in entry.autogen))
+
+
+def _check_optionals(schema: Schema, named: Container[str], where: Span) -> None:
+    """A node that is made from formulas has a fixed number of inputs and of results."""
+    remedy = "write an Autograd kernel or a composite"
+    if any(each.type.kind in ("Tensor[]?", "Tensor?[]?") for each in schema.arguments):
+        raise InputError(where, f"formulas cannot follow an optional list of tensors; {remedy}")
+    for index, result in enumerate(schema.results):
+        name = result.name or ("result" if len(schema.results) == 1 else f"result{index}")
+        is_marked = name in named and all(each.name != name for each in schema.arguments)
+        if result.type.kind == "Tensor?" and not is_marked:
+            message = f"formulas cannot follow an optional result; say '{name}: none', or {remedy}"
+            raise InputError(where, message)
 
 
 def _derive(declared: Variant, word: Span) -> Variant:
@@ -119,7 +140,8 @@ def _derive(declared: Variant, word: Span) -> Variant:
     if schema.written or not gives_new_tensors(schema):
         message = (
             "autogen needs an operator that gives new tensors and writes none, or an in-place "
-            "operator that writes only its first argument"
+            "operator that writes and returns only its first argument; remove 'autogen', and give "
+            f"{word.value} an entry of its own if you need it"
         )
         raise InputError(word, message)
     name, _, overload = word.value.partition(".")

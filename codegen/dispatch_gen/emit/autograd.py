@@ -165,6 +165,6 @@ def _attaching(derivative: Derivative, variant: Variant) -> list[str]:
     return [
         *(f"{fields[i]} = dp_node_attach({node}, {i}, {fields[i]});" for i in derivative.results),
         f"if ({' && '.join(tensors)}) return {result};",
-        *(f"dp_release({each});" for each in tensors),
+        *signature.release(variant, result),
         f"return {signature.failure(variant)};",
     ]

@@ -2,18 +2,27 @@
 
 from collections.abc import Iterable
 
-from ..model.c_types import C_TYPES, fill
+from ..model.c_types import C_TYPES, LIST_RESULTS, TENSOR_RESULTS, fill
 from ..model.operator import Stub
 from ..model.variant import Parameter, Returns, Variant
 from .text import call, declare
 
 
+def _by_kind(tensor: str, listed: str) -> dict[str, str]:
+    """Some code for each kind of result that is a handle."""
+    return dict.fromkeys(TENSOR_RESULTS, tensor) | dict.fromkeys(LIST_RESULTS, listed)
+
+
+_FAILURES = _by_kind("NULL", "dp_failed_list()")
+_FAILURE_TESTS = _by_kind("!$", "$.count < 0")
+_UNBOXERS = _by_kind("dp_unbox_tensor($)", "dp_unbox_list($)")
+_RELEASES = _by_kind("dp_release($);", "dp_release_list($);")
+
+
 def return_type(variant: Variant) -> str:
     if variant.returns is Returns.STRUCT:
         return variant.struct
-    return {Returns.TENSOR: "dp_tensor *", Returns.LIST: "dp_tensors"}.get(
-        variant.returns, "dp_status"
-    )
+    return "dp_status" if variant.returns is Returns.STATUS else result_types(variant)[0]
 
 
 def result_types(variant: Variant) -> list[str]:
@@ -87,8 +96,7 @@ def boxed(parameter: Parameter) -> str:
 def failure(variant: Variant) -> str:
     """What to return once the error is set."""
     if variant.returns is Returns.STRUCT:
-        kinds = [result.type.kind for result in variant.schema.results]
-        fields = [{"Tensor": "NULL", "Tensor[]": "dp_failed_list()"}.get(k) for k in kinds]
+        fields = [_FAILURES.get(result.type.kind) for result in variant.schema.results]
         named = [f".{n} = {f}" for n, f in zip(variant.result_names, fields, strict=True) if f]
         return f"({variant.struct}){{{', '.join(named)}}}"
     failures = {Returns.TENSOR: "NULL", Returns.LIST: "dp_failed_list()"}
@@ -98,9 +106,16 @@ def failure(variant: Variant) -> str:
 def has_failed(variant: Variant, result: str) -> str:
     if variant.returns is Returns.STATUS:
         return f"{result} != DP_OK"
-    tests = {"Tensor": "!$", "Tensor[]": "$.count < 0"}
+    return " || ".join(_for_handles(variant, result, _FAILURE_TESTS))
+
+
+def release(variant: Variant, result: str) -> list[str]:
+    return _for_handles(variant, result, _RELEASES)
+
+
+def _for_handles(variant: Variant, result: str, patterns: dict[str, str]) -> list[str]:
     pairs = zip(variant.schema.results, fields_of(variant, result), strict=True)
-    return " || ".join(fill(tests[r.type.kind], f) for r, f in pairs if r.type.kind in tests)
+    return [fill(patterns[r.type.kind], f) for r, f in pairs if r.type.kind in patterns]
 
 
 def fields_of(variant: Variant, result: str) -> list[str]:
@@ -119,9 +134,8 @@ def box_results(variant: Variant, values: Iterable[str]) -> list[str]:
 
 def return_unboxed(variant: Variant, results: str) -> list[str]:
     """Returns the results in a boxed array. After a failure it holds NULL tensors."""
-    patterns = {"Tensor": "dp_unbox_tensor($)", "Tensor[]": "dp_unbox_list($)"}
     values = [
-        fill(patterns.get(each.type.kind) or C_TYPES[each.type.kind].unbox, f"{results}[{index}]")
+        fill(_UNBOXERS.get(each.type.kind) or C_TYPES[each.type.kind].unbox, f"{results}[{index}]")
         for index, each in enumerate(variant.schema.results)
     ]
     if variant.returns is Returns.STATUS:

@@ -69,7 +69,7 @@ def _parameter(argument: Argument) -> str:
     flags = {
         "written": its_type.is_written,
         "keyword": argument.is_keyword,
-        "has_optional_items": its_type.kind == "Tensor?[]",
+        "has_optional_items": its_type.kind.startswith("Tensor?[]"),
         "has_default": bool(argument.default),
     }
     fields += [f".{name} = true" for name, is_set in flags.items() if is_set]

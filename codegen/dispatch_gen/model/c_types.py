@@ -1,5 +1,6 @@
 """How a value of each schema type travels: as a C parameter, and boxed in a dp_value."""
 
+import re
 from dataclasses import dataclass, replace
 
 from ..read.schema import Argument, Constant, Literal, Type
@@ -17,7 +18,14 @@ DTYPES = {
     "float32": "DP_F32",
     "float64": "DP_F64",
 }
-_ATEN_DTYPES = {"long": "DP_I64", "half": "DP_F16", "float": "DP_F32", "double": "DP_F64"}
+_ATEN_DTYPES = {
+    "short": "DP_I16",
+    "int": "DP_I32",
+    "long": "DP_I64",
+    "half": "DP_F16",
+    "float": "DP_F32",
+    "double": "DP_F64",
+}
 
 # The names that may stand for a value of each type.
 CONSTANTS = {
@@ -28,6 +36,24 @@ CONSTANTS = {
         "contiguous_format": "DP_CONTIGUOUS_FORMAT",
         "preserve_format": "DP_PRESERVE_FORMAT",
     },
+}
+
+# PyTorch's numbers for them, which it prints as a schema's defaults.
+_NUMBERED = {
+    "ScalarType": {
+        **dict(enumerate(["uint8", "int8", "int16", "int32", "int64", "half", "float", "double"])),
+        11: "bool",
+        15: "bfloat16",
+    },
+    "Layout": {0: "strided", 1: "sparse_coo"},
+    "MemoryFormat": {0: "contiguous_format", 1: "preserve_format"},
+}
+
+_DEVICE_TYPES = {
+    "cpu": "DP_CPU",
+    "cuda": "DP_CUDA",
+    "meta": "DP_META",
+    "privateuseone": "DP_PRIVATE_USE_1",
 }
 
 
@@ -109,8 +135,7 @@ def _optional(kind: str) -> CType:
     return replace(required, tags=tags, check=f"({absent} || {required.check})")
 
 
-C_TYPES |= {f"{kind}?": _optional(kind) for kind in C_TYPES if not kind.startswith("Tensor")}
-C_TYPES["Tensor?"] = _optional("Tensor")
+C_TYPES |= {f"{kind}?": _optional(kind) for kind in C_TYPES}
 C_TYPES["Generator?"] = CType(
     "dp_generator *",
     "GENERATOR ABSENT",
@@ -118,6 +143,9 @@ C_TYPES["Generator?"] = CType(
     "dp_unbox_generator($)",
     "$",
     absent="DP_DEFAULT_GENERATOR",
+)
+C_TYPES["Generator"] = replace(
+    C_TYPES["Generator?"], tags="GENERATOR", check="($ && $ != DP_DEFAULT_GENERATOR)"
 )
 
 # Four arguments of a schema that are one parameter in C.
@@ -136,7 +164,11 @@ OPTIONS_C_TYPE = CType(
     "dp_keys_of_device($.device)",
 )
 
-RESULT_KINDS = ("Tensor", "Tensor[]", "int", "float", "bool", "Scalar", "ScalarType")
+# The results that are handles, which their caller owns and which show a failure.
+TENSOR_RESULTS = ("Tensor", "Tensor?")
+LIST_RESULTS = ("Tensor[]", "int[]", "bool[]")
+_VALUES = ("int", "float", "bool", "Scalar", "ScalarType", "Layout", "MemoryFormat", "Device")
+RESULT_KINDS = (*TENSOR_RESULTS, *LIST_RESULTS, *_VALUES, *(f"{kind}?" for kind in _VALUES))
 
 
 @dataclass(frozen=True)
@@ -158,12 +190,14 @@ def spell_default(value: Literal, its_type: Type) -> DefaultValue | None:
         absent = DefaultValue(c_type.absent, "{DP_TAG_ABSENT, 0, {0}}")
         return absent if its_type.is_optional else None
     if kind.endswith("[]"):
-        if its_type.size and kind == "int[]" and isinstance(value, int):
+        if its_type.size and not isinstance(value, tuple):
             value = (value,) * its_type.size
         return _spell_list(value, kind[:-2]) if isinstance(value, tuple) else None
     if kind == "str" and isinstance(value, str):
         text = c_string(value)
         return DefaultValue(text, f"{{DP_TAG_STRING, 0, {{.string = {text}}}}}")
+    if kind == "Device" and isinstance(value, str):
+        return _spell_device(value)
     if not (number := _spell_number(value, kind)):
         return None
     tag, text = number
@@ -171,8 +205,20 @@ def spell_default(value: Literal, its_type: Type) -> DefaultValue | None:
     return DefaultValue(typed, _boxed_number(tag, text))
 
 
+def _spell_device(name: str) -> DefaultValue | None:
+    """Without an index it is the calling thread's current device, which is boxed as -1."""
+    match = re.fullmatch("([a-z]+)(?::(0|[1-9][0-9]{0,2}))?", name)
+    if not match or not (its_type := _DEVICE_TYPES.get(match[1])):
+        return None
+    device = f"{{{its_type}, {match[2] or -1}}}"
+    typed = f"(dp_device){device}" if match[2] else f"dp_current_device({its_type})"
+    return DefaultValue(typed, f"{{DP_TAG_DEVICE, 0, {{.device = {device}}}}}")
+
+
 def _spell_number(value: Literal, kind: str) -> tuple[str, str] | None:
     """A tag, and a C constant."""
+    if type(value) is int and kind in _NUMBERED:
+        value = Constant(_NUMBERED[kind].get(value, ""))
     if isinstance(value, Constant):
         constant = CONSTANTS.get(kind, {}).get(value.name)
         return (C_TYPES[kind].tags, constant) if constant else None

@@ -7,7 +7,15 @@ from enum import Enum, auto
 from functools import cached_property
 
 from ..read.schema import Argument, Schema
-from .c_types import C_TYPES, OPTIONS, OPTIONS_C_TYPE, CType, default_of
+from .c_types import (
+    C_TYPES,
+    LIST_RESULTS,
+    OPTIONS,
+    OPTIONS_C_TYPE,
+    TENSOR_RESULTS,
+    CType,
+    default_of,
+)
 from .spelling import MATH_FUNCTIONS, free_name, is_reserved
 
 
@@ -79,7 +87,7 @@ class Parameter:
         fields = [
             f".{each.name} = {'true' if each.default.value is True else default_of(each).typed}"
             for each in self.arguments
-            if each.default and each.default.value
+            if each.default and each.default.text not in ("None", "False")
         ]
         return f"(dp_options){{{', '.join(fields) or '0'}}}"
 
@@ -158,11 +166,11 @@ class Variant:
     @cached_property
     def returns(self) -> Returns:
         kinds = [result.type.kind for result in self.schema.results]
-        if "Tensor" not in kinds and "Tensor[]" not in kinds:
+        if not any(kind in TENSOR_RESULTS + LIST_RESULTS for kind in kinds):
             return Returns.STATUS
         if len(kinds) > 1:
             return Returns.STRUCT
-        return Returns.TENSOR if kinds == ["Tensor"] else Returns.LIST
+        return Returns.TENSOR if kinds[0] in TENSOR_RESULTS else Returns.LIST
 
     @cached_property
     def result_names(self) -> tuple[str, ...]:

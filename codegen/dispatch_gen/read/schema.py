@@ -7,10 +7,17 @@ from ..diagnostics import InputError, repeated, unknown
 from ..source import Span
 from .tokens import Tokens
 
-SYNONYMS = {"SymInt": "int", "DeviceIndex": "int", "SymBool": "bool", "SymFloat": "float"}
+SYNONYMS = {
+    "SymInt": "int",
+    "DeviceIndex": "int",
+    "SymBool": "bool",
+    "SymFloat": "float",
+    "number": "Scalar",
+}
 BASE_TYPES = (
     *("Tensor", "Scalar", "int", "float", "bool", "str", "ScalarType", "Layout", "Device"),
     *("MemoryFormat", "Generator", "Storage", "Stream", "QScheme", *SYNONYMS),
+    *("complex", "Dimname", "Any", "None", "NoneType"),
 )
 
 
@@ -19,7 +26,7 @@ class Type:
     text: str  # in full: `SymInt[2]?`, `Tensor(a!)`
     kind: str  # what decides how it is passed: `int[]?`, `Tensor`
     size: int = 0  # N in `int[N]`
-    alias: str = ""  # `a!` in `Tensor(a!)`
+    alias: str = ""  # `a!` in `Tensor(a!)`, and `!` in `Tensor!`; only tensors have one
 
     @property
     def is_written(self) -> bool:
@@ -188,11 +195,15 @@ def _type(tokens: Tokens) -> Type:
         elif tokens.accept("["):
             size = _list_size(tokens)
             text, kind = f"{text}[{size or ''}]", f"{kind}[]"
-        elif base.value == "Tensor" and not alias and tokens.accept("("):
+        elif not alias and tokens.accept("("):
             alias = _alias(tokens)
             text += f"({alias})"
-        else:
+        elif not alias and tokens.accept("!"):
+            text, alias = f"{text}!", "!"
+        elif base.value == "Tensor":
             return Type(text, kind, size, alias)
+        else:  # a number is passed by value, whatever it is marked, and no list of them is written
+            return Type(text, kind + "!" * ("!" in alias and "[" in kind), size)
 
 
 def _list_size(tokens: Tokens) -> int:

@@ -19,8 +19,16 @@ static inline bool dp_is_scalar(dp_value value) {
     return dp_has_tag(value, DP_SCALAR_TAGS);
 }
 
+/* A list that is a result, as an argument. Any other value is unchanged. */
+static inline dp_value dp_borrowed(dp_value value) {
+    if (value.tag == DP_TAG_OWNED_TENSORS) value.tag = DP_TAG_TENSORS;
+    if (value.tag == DP_TAG_OWNED_INTS) value.tag = DP_TAG_INTS;
+    return value;
+}
+
 static inline bool dp_is_ints(dp_value value) {
-    return value.tag == DP_TAG_INTS && value.count >= 0 && (value.ints || !value.count);
+    return dp_borrowed(value).tag == DP_TAG_INTS && value.count >= 0 &&
+           (value.ints || !value.count);
 }
 
 static inline bool dp_is_scalars(dp_value value) {
@@ -44,7 +52,7 @@ static inline bool dp_is_plain_scalar(dp_value value) {
 }
 
 static inline bool dp_is_plain_ints(dp_value value) {
-    if (!dp_is_ints(value)) return false;
+    if (value.tag != DP_TAG_INTS || !dp_is_ints(value)) return false;
     for (int i = 0; i < value.count; i++)
         if (!dp_is_plain_int(value.ints[i])) return false;
     return true;
@@ -110,7 +118,7 @@ static inline dp_tensor *dp_unbox_tensor(dp_value value) {
 }
 
 static inline dp_tensors dp_unbox_list(dp_value value) {
-    return dp_is_list(value) ? value : dp_failed_list();
+    return dp_is_list(value) || dp_is_ints(value) ? value : dp_failed_list();
 }
 
 static inline dp_generator *dp_unbox_generator(dp_value value) {

@@ -109,8 +109,8 @@ DP_API dp_tensor *dp_new_view(const dp_tensor *self, const dp_geometry *geometry
 /* A tensor that shares the data and the version counter of `self`, and has no grad_fn. */
 DP_API dp_tensor *dp_new_detached(const dp_tensor *self);
 
-/* A list as a result, with a handle of its own to each of `items`. A kernel must make any list that
- * it returns with this function. */
+/* A list as a result, with a handle of its own to each of `items`, or with a copy of them if they
+ * are ints. A kernel must make any list that it returns with this function. */
 DP_API dp_tensors dp_new_list(dp_tensors items);
 
 static inline dp_tensors dp_failed_list(void) {

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include <libdispatch/kernel/dtype.h>
 #include <libdispatch/tensor.h>
+#include <stdlib.h>
 
 #define TAG(name) DP_TAG_BIT(DP_TAG_##name)
 
@@ -15,6 +16,7 @@ typedef struct base_type {
 static const base_type base_types[] = {
     {"Tensor", TAG(TENSOR), TAG(TENSORS)},
     {"Scalar", DP_SCALAR_TAGS, TAG(SCALARS)},
+    {"number", DP_SCALAR_TAGS, TAG(SCALARS)},
     {"int", TAG(INT), TAG(INTS)},
     {"SymInt", TAG(INT), TAG(INTS)},
     {"DeviceIndex", TAG(INT), TAG(INTS)},
@@ -31,6 +33,11 @@ static const base_type base_types[] = {
     {"Storage", 0, 0},
     {"Stream", 0, 0},
     {"QScheme", 0, 0},
+    {"complex", 0, 0},
+    {"Dimname", 0, 0},
+    {"Any", 0, 0},
+    {"None", 0, 0},
+    {"NoneType", 0, 0},
 };
 
 /* The dtypes have their own names as well. */
@@ -43,6 +50,8 @@ static const struct {
     {"False", DP_TAG_BOOL, false},
     {"Mean", DP_TAG_INT, DP_REDUCTION_MEAN},
     {"Sum", DP_TAG_INT, DP_REDUCTION_SUM},
+    {"short", DP_TAG_DTYPE, DP_I16},
+    {"int", DP_TAG_DTYPE, DP_I32},
     {"long", DP_TAG_DTYPE, DP_I64},
     {"half", DP_TAG_DTYPE, DP_F16},
     {"float", DP_TAG_DTYPE, DP_F32},
@@ -52,6 +61,10 @@ static const struct {
     {"contiguous_format", DP_TAG_MEMORY_FORMAT, DP_CONTIGUOUS_FORMAT},
     {"preserve_format", DP_TAG_MEMORY_FORMAT, DP_PRESERVE_FORMAT},
 };
+
+/* By PyTorch's numbers for them, which it prints as a schema's defaults. */
+static const dp_dtype numbered_dtypes[] = {DP_U8,  DP_I8,  DP_I16, DP_I32,         DP_I64,
+                                           DP_F16, DP_F32, DP_F64, [11] = DP_BOOL, [15] = DP_BF16};
 
 typedef struct type {
     uint32_t item_tags; /* of the base type */
@@ -116,9 +129,11 @@ static type read_suffixes(dp_tokens *tokens, const base_type *base) {
             found.list_depth++;
             found.has_optional_items |= found.is_optional;
             found.is_optional = false;
-        } else if (base->tags == TAG(TENSOR) && !found.has_alias && dp_accept(tokens, "(")) {
+        } else if (!found.has_alias && dp_accept(tokens, "(")) {
             found.has_alias = true;
             found.is_written = read_alias(tokens);
+        } else if (!found.has_alias && dp_accept(tokens, "!")) {
+            found.has_alias = found.is_written = true;
         } else {
             return found;
         }
@@ -129,8 +144,8 @@ static type read_suffixes(dp_tokens *tokens, const base_type *base) {
 static uint32_t tags_of(type its, const base_type *base) {
     const bool is_tensor = base->tags == TAG(TENSOR);
     const uint32_t tags = its.list_depth ? base->list_tags : base->tags;
-    if (!tags || its.list_depth > 1 || (tags == TAG(GENERATOR) && !its.is_optional)) return 0;
-    if (its.list_depth && (is_tensor ? its.is_optional : its.has_optional_items)) return 0;
+    if (!tags || its.list_depth > 1) return 0;
+    if (its.list_depth && !is_tensor && (its.has_optional_items || its.is_written)) return 0;
     return tags | (its.is_optional ? TAG(ABSENT) : 0);
 }
 
@@ -145,7 +160,7 @@ static dp_parameter read_type(dp_tokens *tokens, dp_arena *arena, type *its) {
         .type = text ? text : "",
         .tags = tags_of(*its, base),
         .repeat = base->tags == TAG(INT) ? (int32_t)dp_min_i64(its->size, DP_MAX_DIMS) : 0,
-        .written = its->is_written,
+        .written = its->is_written && base->tags == TAG(TENSOR), /* a number is passed by value */
         .has_optional_items = its->has_optional_items};
 }
 
@@ -156,7 +171,7 @@ static const char *read_name(dp_tokens *tokens, dp_arena *arena) {
     return text ? text : "";
 }
 
-/* Each of the next four gives DP_DEFAULT for what is not a value of the type. */
+/* Each of the next six gives DP_DEFAULT for what is not a value of the type. */
 
 static dp_value read_string(dp_tokens *tokens, dp_arena *arena) {
     static const char escapes[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
@@ -183,6 +198,32 @@ static dp_value read_constant(dp_tokens *tokens, uint32_t tags) {
     return DP_DEFAULT;
 }
 
+/* Without an index it is the calling thread's current device, which is held as -1. */
+static dp_value device_named(const char *name) {
+    const size_t length = strcspn(name, ":");
+    const char *index = name + length + (name[length] == ':');
+    const size_t digits = strspn(index, DP_DIGITS);
+    if (name[length] && (!digits || digits > (*index == '0' ? 1 : 3) || index[digits]))
+        return DP_DEFAULT;
+    for (dp_device device = dp_cpu(); device.type <= DP_PRIVATE_USE_1; device.type++) {
+        const dp_text known = dp_device_text(device);
+        if (strcspn(known.text, ":") != length || strncmp(known.text, name, length) != 0) continue;
+        device.index = digits ? (int32_t)strtol(index, NULL, 10) : -1;
+        return dp_device_value(device);
+    }
+    return DP_DEFAULT;
+}
+
+static dp_value member_numbered(int64_t number, uint32_t tags) {
+    if (tags == TAG(DTYPE))
+        return number >= 0 && number < DP_COUNT(numbered_dtypes) && numbered_dtypes[number]
+                   ? dp_dtype_value(numbered_dtypes[number])
+                   : DP_DEFAULT;
+    if (number != 0 && number != 1) return DP_DEFAULT;
+    if (tags == TAG(LAYOUT)) return dp_layout_value(number ? DP_SPARSE_COO : DP_STRIDED);
+    return dp_memory_format_value(number ? DP_PRESERVE_FORMAT : DP_CONTIGUOUS_FORMAT);
+}
+
 static dp_value read_item(dp_tokens *tokens, dp_arena *arena, uint32_t tags) {
     dp_value item;
     const bool is_negative = dp_accept(tokens, "-");
@@ -191,9 +232,12 @@ static dp_value read_item(dp_tokens *tokens, dp_arena *arena, uint32_t tags) {
         if (is_negative)
             item = item.tag == DP_TAG_INT ? dp_int(-item.integer) : dp_float(-item.real);
         if (tags == TAG(FLOAT)) item = dp_float(dp_as_double(item));
+        if (item.tag == DP_TAG_INT && tags & (TAG(DTYPE) | TAG(LAYOUT) | TAG(MEMORY_FORMAT)))
+            item = member_numbered(item.integer, tags);
     } else {
         item = tokens->next.kind == DP_TOKEN_STRING ? read_string(tokens, arena)
                                                     : read_constant(tokens, tags);
+        if (item.tag == DP_TAG_STRING && tags == TAG(DEVICE)) item = device_named(item.string);
     }
     return DP_TAG_BIT(item.tag) & (tags | TAG(ABSENT)) ? item : DP_DEFAULT;
 }
@@ -217,12 +261,26 @@ static dp_value read_list(dp_tokens *tokens, dp_arena *arena, uint32_t item_tags
     return item_tags & TAG(FLOAT) ? dp_scalar_list(scalars, count) : dp_int_list(ints, count);
 }
 
+/* The default of `float[2] x=0.5` is a list of two. */
+static dp_value repeat_item(dp_tokens *tokens, dp_arena *arena, dp_scalar item, type its) {
+    dp_value *scalars = dp_or_stop(tokens, dp_arena_alloc(arena, DP_MAX_DIMS * sizeof *scalars));
+    int64_t *ints = dp_or_stop(tokens, dp_arena_alloc(arena, DP_MAX_DIMS * sizeof *ints));
+    if (!scalars || !ints) return DP_DEFAULT;
+    const int count = (int)dp_min_i64(its.size, DP_MAX_DIMS);
+    for (int i = 0; i < count; i++) {
+        scalars[i] = item;
+        ints[i] = item.integer;
+    }
+    return its.item_tags & TAG(FLOAT) ? dp_scalar_list(scalars, count) : dp_int_list(ints, count);
+}
+
 static void read_default(dp_tokens *tokens, dp_arena *arena, dp_parameter *argument, type its) {
     const char *start = tokens->next.text, *echo = tokens->echo;
-    const dp_value value = dp_accept(tokens, "[") ? read_list(tokens, arena, its.item_tags)
-                                                  : read_item(tokens, arena, its.item_tags);
-    const bool stands_for_list = value.tag == DP_TAG_INT && argument->repeat;
-    if (!(DP_TAG_BIT(value.tag) & argument->tags) && !stands_for_list)
+    dp_value value = dp_accept(tokens, "[") ? read_list(tokens, arena, its.item_tags)
+                                            : read_item(tokens, arena, its.item_tags);
+    if (its.size && DP_TAG_BIT(value.tag) & DP_SCALAR_TAGS)
+        value = repeat_item(tokens, arena, value, its);
+    if (!(DP_TAG_BIT(value.tag) & argument->tags))
         dp_fault(tokens, start, "%.100s is of type %.100s, so cannot default to %.100s",
                  argument->name, argument->type, echo);
     argument->has_default = true;
@@ -247,8 +305,12 @@ dp_parameter dp_read_result(dp_tokens *tokens, dp_arena *arena) {
     type its;
     dp_parameter result = read_type(tokens, arena, &its);
     if (tokens->next.kind == DP_TOKEN_NAME) result.name = read_name(tokens, arena);
-    const uint32_t returnable = TAG(TENSOR) | TAG(TENSORS) | DP_SCALAR_TAGS | TAG(DTYPE);
-    if (!result.tags || result.tags & ~returnable || its.has_optional_items)
+    const bool is_ownerless = result.tags & (TAG(STRING) | TAG(SCALARS) | TAG(GENERATOR));
+    if (!result.tags || is_ownerless ||
+        (its.list_depth && (its.is_optional || its.has_optional_items)))
         dp_fault(tokens, start, "a result cannot be of type %.100s", result.type);
+    if (result.written && !strchr(result.type, '('))
+        dp_fault(tokens, start,
+                 "this does not say which argument it is; declare both as Tensor(a!)");
     return result;
 }
