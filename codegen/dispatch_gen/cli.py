@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     places = [each.value for each in Cuda]
     add("--cuda", choices=places, default=Cuda.NONE.value, help="where CUDA kernels go")
     add("--plugin", action="store_true", help="add the entry point that dp_load_plugin calls")
-    add("--aten", action="store_true", help="accept the fields and keys that only PyTorch has")
+    add("--aten", action="store_true", help="read PyTorch's whole native_functions.yaml")
     add("--builtin", action="store_true", help="these are libdispatch's own operators")
     add("--only", metavar="NAMES", help="keep these operators, and those that they need")
     add("--objects", type=Path, nargs="+", default=[], metavar="FILE", help="kernels, for --only")

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "dispatch/schema/schema.h"
 #include "dispatch/schema/tokens.h"
+#include "yaml/pytorch.h"
 #include <string.h>
 #include <strings.h>
 
@@ -15,7 +16,8 @@ static dp_status expect_identifier(const dp_yaml *node) {
     DP_TRY(expect_text(node));
     const char *text = node->text;
     if (strspn(text, DP_LETTERS) > 0 && !text[strspn(text, DP_LETTERS DP_DIGITS)]) return DP_OK;
-    return DP_FAIL_AT(node->place, "expected a C identifier, but found '%.100s'", text);
+    return DP_FAIL_AT(node->place, "expected a C identifier, but found '%.100s'%s", text,
+                      strstr(text, "::") ? "; C has no namespaces" : "");
 }
 
 static const uint64_t FNV_OFFSET = 0xcbf29ce484222325, FNV_PRIME = 0x100000001b3;
@@ -53,12 +55,26 @@ static dp_status read_doc(dp_entry *entry, const dp_yaml_item *field) {
     return expect_text(field->value);
 }
 
+/* Whether a line of `dispatch` has keys, and only those of backends that libdispatch lacks. */
+static bool is_passed_over(const char *keys) {
+    keys += strspn(keys, DP_KEY_SEPARATORS);
+    do {
+        const size_t length = strcspn(keys, DP_KEY_SEPARATORS);
+        if (!dp_is_foreign_key(keys, length)) return false;
+        keys += length + strspn(keys + length, DP_KEY_SEPARATORS);
+    } while (*keys);
+    return true;
+}
+
 static dp_status read_dispatch(dp_entry *entry, const dp_yaml_item *field) {
     entry->dispatch = field->value;
     if (field->value->kind != DP_YAML_MAPPING)
         return DP_FAIL_AT(field->value->place, "expected lines such as 'CPU: my_kernel'");
-    for (const dp_yaml_item *pair = field->value->first; pair; pair = pair->next)
+    for (const dp_yaml_item *pair = field->value->first; pair; pair = pair->next) {
+        if (is_passed_over(pair->key->text)) continue;
         DP_TRY(expect_identifier(pair->value));
+        entry->has_keys = true;
+    }
     return DP_OK;
 }
 
@@ -86,6 +102,13 @@ static dp_status refuse_in_entry(DP_UNUSED dp_entry *entry, const dp_yaml_item *
     return DP_FAIL_AT(field->key->place, "'%s' stands alone; start it with '- '", field->key->text);
 }
 
+static dp_status refuse_pytorchs_kernels(DP_UNUSED dp_entry *entry, const dp_yaml_item *field) {
+    return DP_FAIL_AT(field->key->place,
+                      "'%s' stands for kernels that PyTorch generates; in its place, name this "
+                      "entry's own kernels under 'dispatch'",
+                      field->key->text);
+}
+
 /* Those without a reader shape only the C functions, which an operator cannot gain now. */
 static const struct {
     const char *name;
@@ -110,6 +133,8 @@ static const struct {
     {"c_keep", NULL},
     {"internal", NULL},
     {"view", NULL},
+    {"structured_delegate", refuse_pytorchs_kernels},
+    {"ufunc_inner_loop", refuse_pytorchs_kernels},
     {"namespace", refuse_in_entry},
     {"plugin", refuse_in_entry},
     {"stub", refuse_in_entry},
@@ -122,6 +147,10 @@ static dp_status read_field(dp_entry *entry, const dp_yaml_item *field) {
             return fields[i].read ? fields[i].read(entry, field) : DP_OK;
     dp_suggestion suggestion = {.word = name, .length = strlen(name)};
     for (int i = 0; i < DP_COUNT(fields); i++) dp_consider_name(&suggestion, fields[i].name);
+    for (const char *const *ignored = dp_ignored_fields; *ignored; ignored++) {
+        if (strcmp(name, *ignored) == 0) return DP_OK;
+        dp_consider_name(&suggestion, *ignored);
+    }
     return DP_FAIL_AT(field->key->place, "unknown field '%.100s'%s", name,
                       dp_suggestion_text(&suggestion).text);
 }

@@ -5,12 +5,15 @@
 #include "yaml/document.h"
 #include <libdispatch/kernel/op.h>
 
+#define DP_KEY_SEPARATORS ", \t\n"
+
 typedef struct dp_entry {
     const dp_yaml *func;
     const char *name; /* in full; it starts with "::" if no namespace is stated */
     bool has_schema;  /* or else `func` is just the name of an operator that exists */
     const char *doc;
     const dp_yaml *dispatch; /* a mapping from keys to identifiers; may be NULL */
+    bool has_keys;           /* some key in `dispatch` is not passed over */
     bool allows_mixed_devices, has_no_derivative;
     const dp_yaml *impl;     /* may be NULL */
     const dp_yaml *compiled; /* the name of some field that takes effect only by being compiled */

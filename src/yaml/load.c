@@ -10,13 +10,12 @@
 #include "dispatch/schema/schema.h"
 #include "dispatch/startup.h"
 #include "yaml/listing.h"
+#include "yaml/pytorch.h"
 #include "yaml/released.h"
 #include "yaml/route.h"
 #include <libdispatch/internal/autograd.h>
 #include <libdispatch/internal/table.h>
 #include <libdispatch/kernel/node.h>
-
-#define SEPARATORS ", \t\n"
 
 typedef struct loader {
     dp_arena *arena;
@@ -92,6 +91,10 @@ static dp_status check_can_define(const dp_entry *entry) {
                           "'%s' has to be compiled: build this entry into a MODULE library with "
                           "dispatch_add_ops(), and name that with '- plugin:'",
                           entry->compiled->text);
+    if (entry->dispatch && entry->dispatch->first && !entry->has_keys)
+        return DP_FAIL_AT(entry->dispatch->place,
+                          "libdispatch has none of these keys; add a line such as "
+                          "'CPU: my_kernel', or write 'dispatch: {}'");
     if (has_namespace) return DP_OK;
     return DP_FAIL_AT(
         entry->func->place,
@@ -140,20 +143,25 @@ static DP_COLD dp_status fail_on_key(dp_place place, const char *word, size_t le
                       word, dp_suggestion_text(&suggestion).text);
 }
 
+static dp_status resolve_key(loader *file, const dp_op *op, const dp_yaml_item *line,
+                             const char *word, size_t length) {
+    const dp_place place = dp_place_within(line->key, (int)(word - line->key->text));
+    dp_key key;
+    if (!dp_find_key_or_synonym(word, length, &key))
+        return dp_is_foreign_key(word, length) ? DP_OK : fail_on_key(place, word, length);
+    for (const dp_route *each = file->routes; each && each->op == op; each = each->next)
+        if (each->key == key) return DP_FAIL_AT(place, "%s has a kernel already", dp_key_name(key));
+    if (resolve_route(file, op, key, line->value->text) == DP_OK) return DP_OK;
+    return dp_place_error(line->value->place);
+}
+
 /* One line of `dispatch`, whose keys may be joined by commas. */
 static dp_status resolve_line(loader *file, const dp_op *op, const dp_yaml_item *line) {
-    const char *keys = line->key->text, *word = keys + strspn(keys, SEPARATORS);
+    const char *word = line->key->text + strspn(line->key->text, DP_KEY_SEPARATORS);
     do {
-        const size_t length = strcspn(word, SEPARATORS);
-        const dp_place place = dp_place_within(line->key, (int)(word - keys));
-        dp_key key;
-        if (!dp_find_key(word, length, &key)) return fail_on_key(place, word, length);
-        for (const dp_route *each = file->routes; each && each->op == op; each = each->next)
-            if (each->key == key)
-                return DP_FAIL_AT(place, "%s has a kernel already", dp_key_name(key));
-        if (resolve_route(file, op, key, line->value->text) != DP_OK)
-            return dp_place_error(line->value->place);
-        word += length + strspn(word + length, SEPARATORS);
+        const size_t length = strcspn(word, DP_KEY_SEPARATORS);
+        DP_TRY(resolve_key(file, op, line, word, length));
+        word += length + strspn(word + length, DP_KEY_SEPARATORS);
     } while (*word);
     return DP_OK;
 }

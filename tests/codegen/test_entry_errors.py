@@ -46,7 +46,7 @@ SCHEMAS = [
 ]
 
 FIELDS = [
-    (UNARY + "«variants»: method", "only PyTorch has 'variants'; remove it, or use --aten"),
+    (UNARY + "«varaints»: method", "unknown field 'varaints'; did you mean 'variants'?"),
     (UNARY + "internal: «yes»", "unknown value 'yes'; expected true or false"),
     (UNARY + "device_check: «NoChek»", "unknown value 'NoChek'; did you mean 'NoCheck'?"),
     (UNARY + "c_name: «my-name»", "expected a C identifier, but found 'my-name'"),
@@ -70,7 +70,7 @@ FIELDS = [
 KEYS = [
     (UNARY + "dispatch: «f_cpu»", "expected lines such as 'CPU: my_kernel'"),
     (UNARY + "dispatch:\n    CPU, «Mta»: k", "unknown dispatch key 'Mta'; did you mean 'Meta'?"),
-    (UNARY + "dispatch:\n    «MPS»: k", "only PyTorch has the key MPS; remove it, or use --aten"),
+    (UNARY + "dispatch:\n    CPU, «MSP»: k", "unknown dispatch key 'MSP'"),
     (UNARY + "dispatch:\n    CPU: a\n    «CPU»: b", "'CPU' is given twice"),
     (UNARY + "dispatch:\n    CPU: a\n    CUDA, «CPU»: b", "CPU has a kernel already"),
     (UNARY + "dispatch:\n    CPU: «native::k»", "expected a C identifier"),

@@ -1,4 +1,5 @@
-"""The two schema parsers agree. tests/registry/define.c gives the shared cases to the C one."""
+"""The two schema parsers agree, and so do the two readers of pasted entries.
+tests/registry/define.c gives the shared cases to the C parser."""
 
 import ctypes
 import itertools
@@ -10,8 +11,11 @@ from pathlib import Path
 import pytest
 
 from dispatch_gen.check import variants
+from dispatch_gen.check.library import Settings, check_file
 from dispatch_gen.diagnostics import InputError, Report
 from dispatch_gen.model.variant import Namespace
+from dispatch_gen.read import pytorch
+from dispatch_gen.read.entries import KEYS
 from dispatch_gen.read.schema import parse_schema
 from dispatch_gen.source import Place, Source, Span
 from installed import CHECKOUT
@@ -78,6 +82,29 @@ def test_they_agree_on_schemas_with_tokens_changed(assert_agree):
         tokens[at : at + dice.randint(0, 1)] = dice.choices(vocabulary, k=dice.randint(0, 2))
         good += assert_agree(re.sub(r" ?(\W) ?", r"\1", " ".join(tokens)))
     assert 1000 < good < 9000
+
+
+def test_dp_load_ops_passes_over_what_the_generator_does(build, tmp_path):
+    library = ctypes.CDLL(str(build / "lib" / "libdispatch.so"))
+    library.dp_error_message.restype = ctypes.c_char_p
+    path = tmp_path / "ops.yaml"
+
+    def is_accepted(lines):
+        path.write_text(f"- func: {next(NAMESPACES)}f(Tensor self) -> Tensor\n  {lines}\n")
+        check_file(path, Settings(), report := Report())
+        in_c = library.dp_load_ops(bytes(path)) == 0
+        assert in_c == (not report.errors), (lines, library.dp_error_message())
+        return in_c
+
+    path.write_text("[]")
+    if library.dp_load_ops(bytes(path)) != 0:
+        pytest.skip(library.dp_error_message().decode())
+    refused = [name for name in (*pytorch.FIELDS, "tgas") if not is_accepted(f"{name}: x")]
+    assert refused == ["structured_delegate", "ufunc_inner_loop", "tgas"]
+    words = ["", *re.findall(r"\w+", pytorch.BACKEND_KEY.pattern), "PrivateUse1", "PrivateUse3"]
+    keys = {first + second for first in words[:8] for second in words} - {"", *KEYS}
+    accepted = {key for key in keys if is_accepted(f"dispatch: {{CPU: relu_cpu, {key}: a::b}}")}
+    assert {"MPS", "SparseCsrCUDA", "AutogradXLA", "ZeroTensor"} < accepted < keys
 
 
 @pytest.mark.slow

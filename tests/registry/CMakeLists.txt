@@ -21,7 +21,12 @@ target_compile_definitions(test_define PRIVATE CASES="${PROJECT_SOURCE_DIR}/test
 target_compile_definitions(test_plugins PRIVATE
     PLUGINS="${CMAKE_CURRENT_BINARY_DIR}" OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/environment.yaml")
 
+dispatch_add_test(from_pytorch EVERY_DEVICE)
+dispatch_add_ops(test_from_pytorch YAML from_pytorch.yaml NAMESPACE my)
+
 if(DISPATCH_HAS_YAML)
+    target_compile_definitions(test_from_pytorch PRIVATE
+        OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/from_pytorch.yaml")
     dispatch_add_test(load_ops EVERY_DEVICE)
     add_dependencies(test_load_ops boxed_kernels moody)
     target_compile_definitions(test_load_ops PRIVATE

@@ -65,7 +65,8 @@ def _check_meta(entry: Entry, where: Span) -> None:
     if not entry.impl and not any(key in (*BACKEND_KEYS, EXPLICIT) for key in entry.dispatch or {}):
         raise InputError(where, "'meta' needs a backend's kernel, under 'dispatch' or from 'impl'")
     if not entry.device_check:
-        raise InputError(entry.given["device_check"], "with 'meta', all arguments share one device")
+        message = "with 'meta', all arguments share one device; remove 'device_check'"
+        raise InputError(entry.given["device_check"], message)
 
 
 def _check_view(entry: Entry, is_builtin: bool) -> None:
@@ -108,7 +109,9 @@ def check_kernel_names(entry: Entry, kernels: tuple[Kernel, ...]) -> None:
         named += [body.function, body.inner] if isinstance(body, Impl) else []
     for name in [*named, *filter(None, [entry.meta, entry.check])]:
         if _is_taken(name.value):
-            raise InputError(name, f"C has taken the name '{name.value}'; choose another")
+            other = f"{name.value.removeprefix('dp_').strip('_').lower()}_kernel"
+            message = f"C has taken the name '{name.value}'; choose another, such as '{other}'"
+            raise InputError(name, message)
     if not named and kernels and kernels[0].written and _is_taken(kernels[0].name):
         message = (
             f"its kernel would be named '{kernels[0].name}', which C has taken; "

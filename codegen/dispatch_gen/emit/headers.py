@@ -108,7 +108,16 @@ def _written_declarations(operators: Iterable[Operator]) -> Iterator[list[str]]:
                 declared.add(name)
                 visibility = _visibility(operator, name)
                 lines.append(f"{visibility} {prototype} DP_LINK_AS({prefix}, {name});")
-        yield [*comment(operator.variant.name), *lines] if lines else []
+        yield [*comment(operator.variant.name, _caution(operator)), *lines] if lines else []
+
+
+def _caution(operator: Operator) -> str:
+    """PyTorch's structured kernels count on a meta function that its YAML does not name."""
+    is_unchecked = "structured" in operator.entry.given and not operator.entry.meta
+    return is_unchecked * (
+        "Unlike a structured kernel in PyTorch, it runs after no meta function. It must check its "
+        "arguments, and the shape of each output; dp_deliver resizes an output and fills it."
+    )
 
 
 def _visibility(operator: Operator, name: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..diagnostics import InputError, Report, repeated, unknown
 from ..source import Source, Span
+from . import pytorch
 from .body import Body, parse_body
 from .document import Mapping, Node, Sequence, place_of, read_documents
 from .expression import Expression, parse_expression
@@ -45,18 +46,6 @@ KINDS = ("floating", "integer")  # that a pointwise entry may have an expression
 
 POLICIES = ("none", "lower", "float32", "float32_result", "widest")
 POLICY_DEVICES = ("CPU", "CUDA")  # CUDA's policy serves every other device
-
-# What only PyTorch has. With --aten it is accepted, and has no effect.
-ATEN_FIELDS = (
-    *("variants", "tags", "python_module", "manual_cpp_binding", "cpp_no_default_args"),
-    *("structured", "structured_delegate", "structured_inherits", "precomputed", "device_guard"),
-    *("use_const_ref_for_mutable_tensors", "category_override", "ufunc_inner_loop"),
-    *("manual_kernel_registration", "autogen"),
-)
-ATEN_KEY = re.compile(
-    "(|Sparse|SparseCsr|Quantized|NestedTensor|Mkldnn)(CPU|CUDA|Meta|MPS|XPU|HPU|MTIA)"
-    "|ZeroTensor|CompositeExplicitAutogradNonFunctional|CompositeImplicitAutogradNestedTensor"
-)
 
 
 @dataclass(frozen=True)
@@ -134,7 +123,9 @@ def _text(node: Node) -> Span:
 def _identifier(node: Node) -> Span:
     word = _text(node)
     if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", word.value):
-        raise InputError(word, f"expected a C identifier, but found '{word.value}'")
+        bare = word.value.rpartition("::")[2]
+        hint = f"; C has no namespaces, so write '{bare}'" * bare.isidentifier()
+        raise InputError(word, f"expected a C identifier, but found '{word.value}'{hint}")
     return word
 
 
@@ -273,14 +264,18 @@ class _FieldReader:
         fields: dict[str, Any] = {}
         for name, (key, value) in item.pairs.items():
             with self._report.collecting():
-                if name in self._readers and not (self._aten and name in ATEN_FIELDS):
+                if self._aten and name == "autogen":
+                    continue
+                if name in self._readers:
                     fields[name] = self._readers[name](value)
                 elif name in ("plugin", "namespace", "stub"):
                     raise InputError(key, f"'{name}' stands alone; start it with '- '")
-                elif name not in ATEN_FIELDS:
-                    raise unknown("field", key, [*self._readers, "namespace", "plugin", "stub"])
-                elif not self._aten:
-                    raise InputError(key, f"only PyTorch has '{name}'; remove it, or use --aten")
+                elif name not in pytorch.FIELDS:
+                    known = [*self._readers, "namespace", "plugin", "stub", *pytorch.FIELDS]
+                    raise unknown("field", key, known)
+        if not self._aten and len(self._report.errors) == errors_before:
+            with self._report.collecting():
+                pytorch.check_kernels(item, fields.get("func"), bool(fields.get("dispatch")))
         is_sound = len(self._report.errors) == errors_before
         if "structured_delegate" in item.pairs:  # its kernels are another entry's
             fields.setdefault("dispatch", {})
@@ -307,17 +302,13 @@ class _FieldReader:
         for keys, kernel in node.pairs.values():
             for key in _words(keys):
                 with self._report.collecting():
-                    if first := kernels.get(key.value):
-                        raise repeated(f"{key.value} has a kernel already", key, first[0])
-                    if key.value in KEYS:
-                        kernels[key.value] = key, _identifier(kernel)
-                    elif not ATEN_KEY.fullmatch(key.value):
+                    name = pytorch.KEY_SYNONYMS.get(key.value, key.value)
+                    if first := kernels.get(name):
+                        raise repeated(f"{name} has a kernel already", key, first[0])
+                    if name in KEYS:
+                        kernels[name] = key, _identifier(kernel)
+                    elif not pytorch.BACKEND_KEY.fullmatch(name):
                         raise unknown("dispatch key", key, KEYS)
-                    elif not self._aten:
-                        message = f"only PyTorch has the key {key.value}; remove it, or use --aten"
-                        raise InputError(key, message)
-                    elif key.value.endswith("NonFunctional"):
-                        kernels["CompositeExplicitAutograd"] = key, _identifier(kernel)
         return kernels
 
     def _derivative(self, node: Node) -> dict[str, tuple[Span, Expression | None]]:
