@@ -1,12 +1,7 @@
 # dispatch_add_ops(), and the steps that it shares with the built-in operators.
 include_guard(DIRECTORY)
 include(CheckLanguage)
-
-# Lets loops vectorise without giving up NaN or infinity, keeps results the same in every
-# instruction set, and makes integers wrap.
-set(DISPATCH_LOOP_OPTIONS
-    -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off -fwrapv -fno-strict-aliasing
-    CACHE INTERNAL "")
+include(${CMAKE_CURRENT_LIST_DIR}/DispatchKernelFlags.cmake)
 
 # Enables CUDA if there is a compiler for it, and sets `found`.
 macro(dispatch_enable_cuda found)
@@ -104,15 +99,18 @@ endfunction()
 function(dispatch_use_generated target step folder)
     add_dependencies(${target} ${step})
     target_sources(${target} PRIVATE ${ARGN})
+    set_property(TARGET ${target} APPEND PROPERTY DISPATCH_GENERATED_SOURCES ${ARGN})
     target_include_directories(${target} PRIVATE ${folder}/private
         PUBLIC $<BUILD_INTERFACE:${folder}/include>)
     # So that scopes and guards end when a C++ exception passes through a kernel, written or not.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-fexceptions>)
     # A host's build may have no type, and a kernel that is not optimised is many times slower.
-    set(options ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
+    set(options ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O3>)
     foreach(source IN LISTS ARGN)
         if(source MATCHES "\\.cu$")
             target_compile_features(${target} PRIVATE cuda_std_17)
+            set_source_files_properties(${source} TARGET_DIRECTORY ${target}
+                PROPERTIES COMPILE_OPTIONS $<$<CONFIG:>:-Xcompiler=-O3>)
         else()
             set_source_files_properties(${source} TARGET_DIRECTORY ${target}
                 PROPERTIES COMPILE_OPTIONS "${options}")
@@ -191,6 +189,7 @@ function(dispatch_add_ops_to target yaml namespace with_cuda without_nvcc)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${step})
     dispatch_generate(${step} generated YAML ${yaml} OUTPUT ${folder} ARGUMENTS ${arguments})
     dispatch_use_generated(${target} ${step} ${folder} ${generated_HOST} ${generated_CUDA})
+    dispatch_optimize_kernels(${target})
     cmake_language(EVAL CODE "cmake_language(DEFER CALL dispatch_link_ops ${target} ${with_cuda})")
 endfunction()
 

@@ -43,10 +43,11 @@ configure_package_config_file(cmake/libdispatch-config.cmake.in package/libdispa
     INSTALL_DESTINATION ${package_dir} PATH_VARS data_dir)
 write_basic_package_version_file(package/libdispatch-config-version.cmake
     COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/DispatchAddOps.cmake
+install(FILES cmake/DispatchAddOps.cmake cmake/DispatchKernelFlags.cmake
     ${PROJECT_BINARY_DIR}/package/libdispatch-config.cmake
     ${PROJECT_BINARY_DIR}/package/libdispatch-config-version.cmake DESTINATION ${package_dir})
 
+list(JOIN DISPATCH_LOOP_OPTIONS " " loop_flags)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
     OUTPUT_VARIABLE include_from_lib)
 
