@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dispatch_gen.model.calculus import FUNCTIONS
+from dispatch_gen.model.functions import FUNCTIONS
 from generator import compile_loops, generate
 
 # Operators that the expressions call: one whose derivative is derived, and one that has its own.

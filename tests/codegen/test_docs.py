@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dispatch_gen.model.calculus import CONSTANTS, FUNCTIONS
+from dispatch_gen.model.functions import CONSTANTS, FUNCTIONS
 from dispatch_gen.read.entries import KEYS, Entry
 from generator import CHECKOUT, OPS_YAML, assert_compiles, generate, run, save
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..diagnostics import InputError, unknown
-from ..model import calculus, terms
+from ..model import functions, terms
 from ..model.terms import Term
 from ..read.expression import BITWISE, Call, Expression, Name, Operation, Value
 from ..source import Span
@@ -42,15 +42,15 @@ class Translator:
         if name.name != "math":
             message = "a pointwise expression sees elements, with no attributes"
             raise InputError(name.attribute, message)
-        if name.attribute.value not in calculus.CONSTANTS:
-            raise unknown("constant", name.attribute, calculus.CONSTANTS)
-        return terms.constant(calculus.CONSTANTS[name.attribute.value])
+        if name.attribute.value not in functions.CONSTANTS:
+            raise unknown("constant", name.attribute, functions.CONSTANTS)
+        return terms.constant(functions.CONSTANTS[name.attribute.value])
 
     def _call_math(self, call: Call, function: Span) -> Term:
         arguments = [self.number(each) for each in call.arguments]
-        if function.value not in calculus.FUNCTIONS:
-            raise unknown("function", function, calculus.FUNCTIONS)
-        count = calculus.FUNCTIONS[function.value][0]
+        if function.value not in functions.FUNCTIONS:
+            raise unknown("function", function, functions.FUNCTIONS)
+        count = functions.FUNCTIONS[function.value][0]
         if len(arguments) != count or call.keywords:
             raise InputError(call.span, f"math.{function.value} takes {count} by position")
         return terms.math(function.value, *arguments)

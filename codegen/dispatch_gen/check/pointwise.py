@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ..diagnostics import FollowOnError, InputError, Report, unknown
-from ..model import calculus, terms
+from ..model import calculus, functions, terms
 from ..model.operator import Pointwise, Settings
 from ..model.terms import Term
 from ..read.entries import FLOATS
@@ -126,7 +126,7 @@ class PointwiseCompiler:
                 gradients[name] = calculus.differentiate(value, variable, GRAD, self._rule_of)
         return gradients
 
-    def _rule_of(self, name: str) -> calculus.Rule | None:
+    def _rule_of(self, name: str) -> functions.Rule | None:
         callee = self._callees[name]
         if callee.declared.entry.derivative is None:
             return None
@@ -154,7 +154,7 @@ class PointwiseCompiler:
         try:
             overloads = self._catalog.overloads_for(call)
         except InputError:
-            if name not in calculus.FUNCTIONS:
+            if name not in functions.FUNCTIONS:
                 raise
             raise InputError(
                 call.callee.span, f"no operator is named {name}; use math.{name}"

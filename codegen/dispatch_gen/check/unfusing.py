@@ -1,6 +1,6 @@
 """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
 
-from ..model import calculus, terms
+from ..model import functions, terms
 from ..model.kinds import Kind, Kinds
 from ..model.operator import Pointwise, Unfused
 from ..model.terms import Term
@@ -122,7 +122,7 @@ class Unfuser:
         part = term.parts[len(earlier)]
         if part.is_truth or not self._has_guards or not self._reads_tensors(part):
             return None
-        if term.symbol == "//" or (term.symbol == "math" and term.label in calculus.STEPS):
+        if term.symbol == "//" or (term.symbol == "math" and term.label in functions.STEPS):
             return self._visit(terms.constant(False), None)
         if term.symbol != "if" or not part.parts:
             return guard
