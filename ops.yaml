@@ -656,6 +656,15 @@
       2 * self if exponent == 2 else 0.5 * rsqrt(self) if exponent == 0.5 else
       0 if isinf(exponent) and self ** (exponent - 1) == 0 else exponent * self ** (exponent - 1))
 
+- func: square(Tensor self) -> Tensor
+  doc: Each element times itself.
+  pointwise: self * self
+  dtypes: numeric
+  autogen: square_, square.out
+  autocast: {CUDA: float32}
+  derivative:
+    self: grad * (2 * self)
+
 - func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   doc: "`self + value * tensor1 * tensor2`."
   pointwise: self + value * tensor1 * tensor2
@@ -705,6 +714,26 @@
     self: 0 if self > other else grad / 2 if self == other else grad
     other: 0 if self < other else grad / 2 if self == other else grad
 
+- func: fmax(Tensor self, Tensor other) -> Tensor
+  doc: >-
+    The greater of matching elements. If one is NaN, it is the other. Equal elements each get half
+    of the gradient.
+  pointwise: self if self >= other or isnan(other) else other
+  autogen: fmax.out
+  derivative:
+    self: grad / 2 if self == other else grad if self > other or isnan(other) else 0
+    other: grad / 2 if self == other else 0 if self > other or isnan(other) else grad
+
+- func: fmin(Tensor self, Tensor other) -> Tensor
+  doc: >-
+    The lesser of matching elements. If one is NaN, it is the other. Equal elements each get half
+    of the gradient.
+  pointwise: self if self <= other or isnan(other) else other
+  autogen: fmin.out
+  derivative:
+    self: grad / 2 if self == other else grad if self < other or isnan(other) else 0
+    other: grad / 2 if self == other else 0 if self < other or isnan(other) else grad
+
 - func: clamp(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
   doc: >-
     Each element raised to min and then lowered to max. One of the bounds may be absent. NaN stays
@@ -728,6 +757,17 @@
   doc: The sign of each element, as 1, 0 or -1. NaN gives 0.
   pointwise: (self > 0) - (self < 0)
   autogen: sign_, sign.out
+
+- func: copysign.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: The magnitude of self, with the sign of other. Integers give float32.
+  pointwise: math.copysign(self, other)
+  autogen: copysign_.Tensor, copysign.out
+
+- func: nextafter(Tensor self, Tensor other) -> Tensor
+  doc: The next float32 or float64 after self, in the direction of other.
+  pointwise: math.nextafter(self, other)
+  check: nextafter_check
+  autogen: nextafter_, nextafter.out
 
 - func: neg(Tensor self) -> Tensor
   doc: The negation of each element.
@@ -774,6 +814,12 @@
   derivative:
     self: -0.5 * grad * result ** 3
 
+- func: hypot(Tensor self, Tensor other) -> Tensor
+  doc: "`sqrt(self * self + other * other)`, where no square overflows or underflows."
+  pointwise: math.hypot(self, other)
+  check: hypot_check
+  autogen: hypot_, hypot.out
+
 - func: exp(Tensor self) -> Tensor
   doc: The exponential.
   pointwise: math.exp(self)
@@ -781,6 +827,13 @@
   autocast: {CUDA: float32}
   derivative:
     self: grad * result
+
+- func: exp2(Tensor self) -> Tensor
+  doc: Two to the power of each element.
+  pointwise: math.exp2(self)
+  autogen: exp2_, exp2.out
+  derivative:
+    self: grad * (result * 0.6931471805599453)
 
 - func: expm1(Tensor self) -> Tensor
   doc: "`exp(self) - 1`, accurate near 0."
@@ -812,6 +865,12 @@
   autogen: log2_, log2.out
   autocast: {CUDA: float32}
 
+- func: log10(Tensor self) -> Tensor
+  doc: The logarithm to base 10.
+  pointwise: math.log10(self)
+  autogen: log10_, log10.out
+  autocast: {CUDA: float32}
+
 - func: sin(Tensor self) -> Tensor
   doc: The sine, of radians.
   pointwise: math.sin(self)
@@ -830,11 +889,40 @@
   derivative:
     self: grad * (1 + result * result)
 
+- func: asin(Tensor self) -> Tensor
+  doc: The inverse sine, from -pi / 2 to pi / 2.
+  pointwise: math.asin(self)
+  autogen: asin_, asin.out
+  autocast: {CUDA: float32}
+
+- func: acos(Tensor self) -> Tensor
+  doc: The inverse cosine, from 0 to pi.
+  pointwise: math.acos(self)
+  autogen: acos_, acos.out
+  autocast: {CUDA: float32}
+
+- func: atan(Tensor self) -> Tensor
+  doc: The inverse tangent, from -pi / 2 to pi / 2.
+  pointwise: math.atan(self)
+  autogen: atan_, atan.out
+
 - func: atan2(Tensor self, Tensor other) -> Tensor
   doc: The angle of the point (other, self), from -pi to pi.
   pointwise: math.atan2(self, other)
   autogen: atan2_, atan2.out
   autocast: {CUDA: widest}
+
+- func: sinh(Tensor self) -> Tensor
+  doc: The hyperbolic sine.
+  pointwise: math.sinh(self)
+  autogen: sinh_, sinh.out
+  autocast: {CUDA: float32}
+
+- func: cosh(Tensor self) -> Tensor
+  doc: The hyperbolic cosine.
+  pointwise: math.cosh(self)
+  autogen: cosh_, cosh.out
+  autocast: {CUDA: float32}
 
 - func: tanh(Tensor self) -> Tensor
   doc: The hyperbolic tangent.
@@ -842,6 +930,21 @@
   autogen: tanh_, tanh.out
   derivative:
     self: grad * (1 - result * result)
+
+- func: asinh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic sine.
+  pointwise: math.asinh(self)
+  autogen: asinh_, asinh.out
+
+- func: acosh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic cosine.
+  pointwise: math.acosh(self)
+  autogen: acosh_, acosh.out
+
+- func: atanh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic tangent.
+  pointwise: math.atanh(self)
+  autogen: atanh_, atanh.out
 
 - func: erf(Tensor self) -> Tensor
   doc: The error function.
@@ -852,6 +955,16 @@
   doc: The complementary error function, `1 - erf(self)`. It stays accurate where `erf` is near 1.
   pointwise: math.erfc(self)
   autogen: erfc_, erfc.out
+
+- func: lgamma(Tensor self) -> Tensor
+  doc: The logarithm of the magnitude of the gamma function.
+  pointwise: math.lgamma(self)
+  autogen: lgamma_, lgamma.out
+
+- func: digamma(Tensor self) -> Tensor
+  doc: The derivative of `lgamma`. It is NaN at the negative integers.
+  pointwise: math.digamma(self)
+  autogen: digamma_, digamma.out
 
 - func: floor(Tensor self) -> Tensor
   doc: Rounds down.
@@ -1058,6 +1171,24 @@
   pointwise:
     integer: self ^ other
   autogen: bitwise_xor_.Tensor, bitwise_xor.Tensor_out
+
+- func: bitwise_left_shift.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: >-
+    Each integer shifted left by the matching count. A count that is negative, or at
+    least the dtype's width, gives 0.
+  pointwise:
+    integer: self << other
+  check: shift_check
+  autogen: bitwise_left_shift_.Tensor, bitwise_left_shift.Tensor_out
+
+- func: bitwise_right_shift.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: >-
+    Each integer shifted right by the matching count, keeping its sign. A count that is negative, or at
+    least the dtype's width, gives 0 or -1.
+  pointwise:
+    integer: self >> other
+  check: shift_check
+  autogen: bitwise_right_shift_.Tensor, bitwise_right_shift.Tensor_out
 
 - func: bitwise_not(Tensor self) -> Tensor
   doc: Each integer or bool with its bits flipped.

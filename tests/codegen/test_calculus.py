@@ -20,8 +20,29 @@ CALLED = """\
   derivative:
     x: -2 * grad * result * rate * x
 """
+
+
+def digamma(x):
+    """By Euler's sum, whose tail is an integral with two corrections."""
+    far = x + 200
+    tail = math.log(far) - 1 / (2 * far) - 1 / (12 * far**2) + 1 / (120 * far**4)
+    return tail - math.fsum(1 / (x + k) for k in range(200))
+
+
+NOT_IN_MATH = {
+    "abs": abs,
+    "round": round,
+    "fmax": max,
+    "fmin": min,
+    "tgamma": math.gamma,
+    "digamma": digamma,
+    "exp2": lambda x: 2**x,
+    "cbrt": lambda x: math.copysign(abs(x) ** (1 / 3), x),
+    "fma": lambda x, y, z: x * y + z,
+    "ldexp": lambda x, exponent: math.ldexp(x, int(exponent)),
+}
 IN_PYTHON = {
-    "math": SimpleNamespace(**vars(math) | {"abs": abs, "round": round}),
+    "math": SimpleNamespace(**vars(math) | NOT_IN_MATH),
     "blend": lambda x, y, by=0.25: x * by + y * (1 - by),
     "decay": lambda x, rate: math.exp(-rate * x * x),
 }
@@ -34,6 +55,14 @@ PATTERNS = [
     *("math.sqrt(1 + (@) ** 2)", "math.exp(math.tanh(@))", "math.expm1(math.erf(@))"),
     *("math.log(3 - math.erfc(@))", "math.log1p((@) ** 2)", "math.log2(2 + math.cos(@))"),
     *("math.tan(math.sin(@))", "math.atan2(@, 2 + math.sin(@))"),
+    *("math.asin(math.sin(@) / 2)", "math.acos(math.cos(@) / 2)", "math.atan(@)"),
+    *("math.sinh(math.sin(@))", "math.cosh(math.cos(@))", "math.atanh(math.sin(@) / 2)"),
+    *("math.asinh(@)", "math.acosh(2 + (@) ** 2)", "math.hypot(@, 2 + math.sin(@))"),
+    *("math.exp2(math.sin(@))", "math.log10(1 + (@) ** 2)", "math.cbrt(math.sin(@) - 2)"),
+    *("math.lgamma(2 + math.sin(@))", "math.tgamma(math.cos(@) / 4 - 1.5)"),
+    *("math.digamma(1 + (@) ** 2)", "math.digamma(math.sin(@) / 4 - 2.4)"),
+    *("math.fmax(@, @)", "math.fmin(@, @)", "math.copysign(@, y)", "math.fma(@, @, @)"),
+    *("math.ldexp(@, y)", "math.nextafter(2 + math.sin(@), y)"),
     *("math.floor(x) * @", "math.ceil(y) * @", "math.trunc(y) * @", "math.round(x) * @"),
     *("math.fmod(x, 1.5 + y * y) * @", "x % (1.5 + y * y) * @", "x // 0.75 * @"),
     *("blend(@, @)", "blend(y=@, x=@, by=@)", "decay(@, 1 + math.sin(@))"),
@@ -94,6 +123,17 @@ def test_values_and_gradients(depth):
         ("x ** y", 0, 0, (0, 0)),
         ("x ** 0 * y * y + x * x", 0, 1, (0, 2)),
         ("math.abs(x) * math.abs(y)", 0, 1, (0, 0)),
+        ("math.hypot(x, y)", 0, 0, (0, 0)),
+        ("math.hypot(x, y)", 3 * 2.0**1000, 4 * 2.0**1000, (0.6, 0.8)),
+        (
+            "math.asinh(x) + math.acosh(y)",
+            2.0**1000,
+            2.0**1000,
+            pytest.approx((2.0**-1000,) * 2, abs=0, rel=1e-15),
+        ),
+        ("math.fmax(x, y)", 1, 1, (0.5, 0.5)),
+        ("math.fmax(x, y)", math.nan, 1, (0, 1)),
+        ("math.fmin(x, y)", 1, math.nan, (1, 0)),
         ("math.log(x) * y if x > 0 else y", -1, 1, (0, 1)),
     ],
 )

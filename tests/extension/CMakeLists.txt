@@ -19,3 +19,6 @@ dispatch_add_ops(test_extension_from_cxx YAML from_cxx.yaml NAMESPACE my)
 
 dispatch_add_test(extension_exceptions EVERY_DEVICE SOURCES exceptions.c exceptions.cpp)
 dispatch_add_ops(test_extension_exceptions YAML exceptions.yaml NAMESPACE my)
+
+dispatch_add_test(extension_libm EVERY_DEVICE SOURCES libm/functions.c LIBRARIES test_differences)
+dispatch_add_ops(test_extension_libm YAML libm/functions.yaml NAMESPACE my)

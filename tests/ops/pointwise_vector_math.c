@@ -38,6 +38,17 @@ static const function functions[] = {
     {"tan", dp_tan, tanl, .ulps = {4, 4.5}, -3e5, 3e5},
     {"pow", .binary = dp_pow, signed_powl, {0.6, 1.2}, 0, 4},
     {"atan2", .binary = dp_atan2, atan2l, {2, 2}, -4, 4},
+    {"exp2", dp_exp2, exp2l, .ulps = {1.5, 1.5}, -160, 160},
+    {"log10", dp_log10, log10l, .ulps = {2.5, 2.5}, 0, 4},
+    {"asin", dp_asin, asinl, .ulps = {3, 3}, -1, 1},
+    {"acos", dp_acos, acosl, .ulps = {2.5, 2.5}, -1, 1},
+    {"atan", dp_atan, atanl, .ulps = {2, 2}, -4, 4},
+    {"sinh", dp_sinh, sinhl, .ulps = {3, 3}, -92, 92},
+    {"cosh", dp_cosh, coshl, .ulps = {2, 2}, -92, 92},
+    {"asinh", dp_asinh, asinhl, .ulps = {2.5, 2.5}, -20, 20},
+    {"acosh", dp_acosh, acoshl, .ulps = {2.5, 2.5}, 1, 4},
+    {"atanh", dp_atanh, atanhl, .ulps = {2.5, 2.5}, -1, 1},
+    {"hypot", .binary = dp_hypot, hypotl, {1.5, 1.5}, -4, 4},
 };
 
 static const dp_dtype dtypes[] = {DP_F32, DP_F64};
@@ -125,6 +136,9 @@ static operands edges(const function *f, dp_dtype dtype) {
         88.72283, 88.72284, 87.33654, 87.33655, 103.97207, 103.97209,
         709.782712893384, 709.7827128933841, 708.3964185322641, 708.3964185322642,
         745.1332191019411, 745.1332191019412,
+        /* where exp2 does, and where sinh and cosh overflow */
+        128 - 0x1p-17, 128, 126, 149, 149.5, 150, 1024 - 0x1p-43, 1024, 1022, 1074, 1074.5, 1075,
+        89.41598, 89.41599, 710.4758600739439, 710.475860073944,
         /* the last small angles, and the last fractions and odd numbers */
         0x1p18, 0x1p18 + 1, 0x1p23 - 0.5, 0x1p23, 0x1p23 + 1, 0x1p24 - 1, 0x1p24 + 2,
         0x1p52 - 0.5, 0x1p52 + 1, 0x1p53 - 1, 0x1p53 + 2, 1e22, FLT_MAX, DBL_MAX, INFINITY, NAN};
@@ -227,6 +241,14 @@ TEST(whole_powers_and_their_logarithms_are_exact) {
             x[i] = ldexp(1, i - 149);
         }
         assert_values(dp_log2(from_values(x, *dtype, DP_INTS(277))), y, EXACTLY);
+        assert_values(dp_exp2(from_values(y, *dtype, DP_INTS(277))), x, EXACTLY);
+
+        const int tens = *dtype == DP_F32 ? 11 : 23; /* the powers of 10 that are exact */
+        for (int i = 0; i < tens; i++) {
+            y[i] = i;
+            x[i] = i ? 10 * x[i - 1] : 1;
+        }
+        assert_values(dp_log10(from_values(x, *dtype, DP_INTS(tens))), y, EXACTLY);
     }
 }
 

@@ -63,8 +63,10 @@ def constants(real: Format) -> Iterator[str]:
     yield constant(real, "log2_e", 1 / mp.ln2)
     yield constant(real, "sqrt_half", mp.sqrt(0.5))
     yield constant(real, "two_over_pi", 2 / mp.pi)
-    # The first piece times any exponent is exact.
+    # In the next two, the first piece times any exponent is exact.
     yield from pieces(real, "ln2", +mp.ln2, real.digits - real.max_exponent.bit_length())
+    yield from pieces(real, "log10_2", mp.log10(2), real.digits - real.max_exponent.bit_length())
+    yield from pieces(real, "log10_e", 1 / mp.ln10, real.digits)
     yield from pieces(real, "half_pi", mp.pi / 2, real.digits, real.digits)
     if real is F64:
         # These times a count of quarter turns are exact without FMA.

@@ -13,6 +13,7 @@ from .values import Code, literal, require
 
 MOST_GUARDED_TERMS = 2000  # a term is spelt again under each guard
 BITWISE_OPERATORS = {"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"}
+BITWISE_OPERATORS |= {"<<": "bitwise_left_shift", ">>": "bitwise_right_shift"}
 
 
 class Unfuser:
@@ -41,7 +42,7 @@ class Unfuser:
         self._steps: dict[str, Code] = {}  # the variable that holds each value
         self._done: dict[tuple[Term, Code | None, bool, Kind], Code] = {}
         self._kinds = Kinds(term, fused.typing)
-        self._root = terms.inline_calls(term, self._keep)
+        self._root = functions.with_stand_ins(terms.inline_calls(term, self._keep))
         self._kinds = Kinds(self._root, fused.typing)
         self._has_guards = self._root.size <= MOST_GUARDED_TERMS
         self._only_for: Kind = None  # the steps being made run only if these operands are integers

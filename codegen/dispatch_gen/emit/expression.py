@@ -20,12 +20,15 @@ BINARY = (
 )
 # In <libdispatch/internal/arithmetic.h>, for doubles and with `_i64` for integers.
 HELPERS = {"//": "dp_quotient", "%": "dp_modulo", "**": "dp_power"}
+HELPERS |= {"<<": "dp_shift_left", ">>": "dp_shift_right"}
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
+C_FUNCTIONS |= {name: f"dp_libm_{name}" for name in ("fmax", "fmin", "ldexp", "lgamma", "digamma")}
 # What the CPU takes from <libdispatch/internal/math.h>, and not from the C library.
 TRIGONOMETRY = ("sin", "cos", "tan")
 VECTOR_MATH = (
     *TRIGONOMETRY,
     *("exp", "expm1", "log", "log1p", "log2", "tanh", "erf", "erfc", "pow", "atan2"),
+    *("exp2", "log10", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "hypot"),
 )
 INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 MOST_DEPTH = 400
 TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth", "is integer")
-KEEPING_INTEGERS = ("+", "-", "*", "//", "%", "**", "neg", "&", "|", "^", "if")
+KEEPING_INTEGERS = ("+", "-", "*", "//", "%", "**", "neg", "&", "|", "^", "<<", ">>", "if")
 
 
 class TooDeepError(Exception):

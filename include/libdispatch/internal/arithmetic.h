@@ -1,9 +1,10 @@
-/* Python's `//`, `%` and `**`, on any device. None of these functions traps. A result that
- * overflows wraps. An integer divided by 0 gives a quotient and a remainder of 0, and the caller
- * must report the error. */
+/* Python's `//`, `%`, `**`, `<<` and `>>`, on any device. None of these functions traps. A result
+ * that overflows wraps. An integer divided by 0 gives a quotient and a remainder of 0, and the
+ * caller must report the error. */
 #ifndef LIBDISPATCH_INTERNAL_ARITHMETIC_H
 #define LIBDISPATCH_INTERNAL_ARITHMETIC_H
 
+#include <libdispatch/internal/libm.h>
 #include <libdispatch/kernel/base.h>
 
 /* Returns `divisor`, and sets `*has_met_zero` if the divisor is 0. */
@@ -35,6 +36,16 @@ DP_INLINE int64_t dp_power_i64(int64_t base, int64_t exponent) {
     for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, square *= square)
         if (bits & 1) power *= square;
     return (int64_t)power;
+}
+
+/* A count that is negative, or 64 or more, shifts every bit out. */
+DP_INLINE int64_t dp_shift_left_i64(int64_t value, int64_t count) {
+    return (uint64_t)count < 64 ? (int64_t)((uint64_t)value << count) : 0;
+}
+
+/* It shifts in copies of the sign, which are all that such a count leaves. */
+DP_INLINE int64_t dp_shift_right_i64(int64_t value, int64_t count) {
+    return value >> ((uint64_t)count < 64 ? count : 63);
 }
 
 /* The functions below call builtins, since <math.h> would take names that hosts give to their

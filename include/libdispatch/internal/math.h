@@ -1,5 +1,6 @@
 /* Elementary functions for the CPU's loops: dp_math_exp_f32(x, mode), dp_math_exp_f64(x, mode), and
- * likewise expm1, log, log1p, log2, tanh, erf, erfc, sin, cos, tan, pow and atan2.
+ * likewise exp2, expm1, log, log1p, log2, log10, erf, erfc, pow, hypot, atan2, and the
+ * trigonometric and hyperbolic functions with their inverses.
  *
  * Note [Vector math]
  * The functions are inline scalar code with no branches and no tables, so `omp simd` vectorises

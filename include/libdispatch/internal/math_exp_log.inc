@@ -1,4 +1,4 @@
-/* exp, expm1, tanh and the logarithms; see math_functions.inc. */
+/* The exponentials and the logarithms; see math_functions.inc. */
 
 /* Returns r, where x = n ln 2 + r and |r| is at most about ln 2 / 2. `*exponent` gets n + offset.
  */
@@ -12,19 +12,36 @@ DP_INLINE DP_REAL DP_MATH(reduced_exp)(DP_REAL r, DP_REAL scale, dp_math_mode mo
     return DP_FMA(DP_FMA(DP_MATH(exp_polynomial)(r, scale, mode), r, scale), r, scale);
 }
 
+/* The power whose bits would be `normal` if exponents had no bounds. It vanishes if x is at most
+ * `min`, is subnormal up to `max_subnormal`, and overflows past `max`. A subnormal y has the
+ * fraction bits of 1 + y / (the least normal number). */
+DP_INLINE DP_REAL DP_MATH(bounded_power)(DP_BITS normal, DP_REAL x, DP_REAL min,
+                                         DP_REAL max_subnormal, DP_REAL max, dp_math_mode mode) {
+    const DP_REAL in_least_normals = DP_MATH(real)(normal + DP_MATH(bits)(0.5f));
+    const DP_BITS subnormal = DP_MATH(bits)(1 + in_least_normals) - DP_MATH(bits)(1);
+    const DP_REAL tiny = DP_MATH(mask)(x > min, DP_MATH(real)(subnormal), mode);
+    const DP_REAL finite = DP_MATH(choose)(x <= max_subnormal, tiny, DP_MATH(real)(normal));
+    return DP_MATH(choose)(x <= max, finite, x + (DP_REAL)INFINITY);
+}
+
 /* It scales by 2^n in integers, since some processors take a hundred times as long over a product
- * that is subnormal. A subnormal y has the fraction bits of 1 + y / (the least normal number). */
+ * that is subnormal. */
 DP_MATH_FUNCTION DP_REAL DP_MATH(exp)(DP_REAL x, dp_math_mode mode) {
     DP_BITS exponent;
     const DP_REAL r = DP_MATH(reduce_exp)(x, 0, &exponent, mode);
     const DP_BITS normal = DP_MATH(bits)(DP_MATH(reduced_exp)(r, 1, mode)) + exponent;
     if (mode & DP_MATH_SMALL_EXPONENTS) return DP_MATH(real)(normal);
-    const DP_REAL in_least_normals = DP_MATH(real)(normal + DP_MATH(bits)(0.5f));
-    const DP_BITS subnormal = DP_MATH(bits)(1 + in_least_normals) - DP_MATH(bits)(1);
-    const DP_REAL tiny = DP_MATH(mask)(x > DP_MATH(exp_min), DP_MATH(real)(subnormal), mode);
-    const DP_REAL finite =
-        DP_MATH(choose)(x <= DP_MATH(exp_max_subnormal), tiny, DP_MATH(real)(normal));
-    return DP_MATH(choose)(x <= DP_MATH(exp_max), finite, x + (DP_REAL)INFINITY);
+    return DP_MATH(bounded_power)(normal, x, DP_MATH(exp_min), DP_MATH(exp_max_subnormal),
+                                  DP_MATH(exp_max), mode);
+}
+
+DP_MATH_FUNCTION DP_REAL DP_MATH(exp2)(DP_REAL x, dp_math_mode mode) {
+    DP_BITS exponent;
+    const DP_REAL fraction = x - DP_MATH(nearest)(x, 1, 9, 0, &exponent, mode);
+    const DP_REAL r = DP_FMA(fraction, DP_MATH(ln2_0), fraction * DP_MATH(ln2_1));
+    const DP_BITS normal = DP_MATH(bits)(DP_MATH(reduced_exp)(r, 1, mode)) + exponent;
+    const DP_REAL max = DP_MATH(real)(DP_MATH(bits)(DP_BIAS + 1) - 1);
+    return DP_MATH(bounded_power)(normal, x, -DP_BIAS - DP_FRACTION_BITS, 1 - DP_BIAS, max, mode);
 }
 
 /* factor * e^(x + tail), for an x that is not positive and a tiny `tail`. The power of 2 is applied
@@ -59,11 +76,6 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(expm1)(DP_REAL x, dp_math_mode mode) {
     const bool is_tiny = DP_LIBM(fabs)(x) < DP_MATH(two_to)(-60);
     return DP_MATH(choose)(x > DP_MATH(exp_max), x + (DP_REAL)INFINITY,
                            DP_MATH(choose)(is_tiny, x, half + half));
-}
-
-DP_MATH_FUNCTION DP_REAL DP_MATH(tanh)(DP_REAL x, dp_math_mode mode) {
-    const DP_REAL rise = DP_MATH(scaled_expm1)(DP_MATH(at_most)(DP_LIBM(fabs)(x + x), 40), 0, mode);
-    return DP_LIBM(copysign)(rise / (rise + 2), x);
 }
 
 /* Added to the bits of a positive x, this carries into the exponent if the fraction is over the
@@ -123,6 +135,16 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(log2)(DP_REAL x, dp_math_mode mode) {
     const DP_REAL f = DP_MATH(reduce_log)(x, &n);
     const DP_REAL natural = f - DP_MATH(log_shortfall)(f, mode);
     return DP_MATH(log_or_limit)(x, DP_FMA(natural, DP_MATH(log2_e), n), mode);
+}
+
+/* The small terms are summed first, so that a power of 10 has an exact logarithm. */
+DP_MATH_FUNCTION DP_REAL DP_MATH(log10)(DP_REAL x, dp_math_mode mode) {
+    DP_REAL n;
+    const DP_REAL f = DP_MATH(reduce_log)(x, &n);
+    const DP_REAL tails = DP_FMA(n, DP_MATH(log10_2_1), f * DP_MATH(log10_e_1));
+    const DP_REAL small = DP_FMA(DP_MATH(log_shortfall)(f, mode), -DP_MATH(log10_e_0), tails);
+    const DP_REAL sum = DP_FMA(n, DP_MATH(log10_2_0), DP_FMA(f, DP_MATH(log10_e_0), small));
+    return DP_MATH(log_or_limit)(x, sum, mode);
 }
 
 /* The rounded 1 + x gives only n. Then f = x / 2^n + (2^-n - 1), which loses none of x. */

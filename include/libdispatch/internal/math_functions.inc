@@ -9,6 +9,7 @@
 #include <libdispatch/internal/math_exp_log.inc>
 
 #include <libdispatch/internal/math_erf.inc>
+#include <libdispatch/internal/math_hyperbolic.inc>
 #include <libdispatch/internal/math_pow.inc>
 #include <libdispatch/internal/math_trigonometry.inc>
 

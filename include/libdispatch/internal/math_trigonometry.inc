@@ -1,4 +1,4 @@
-/* sin, cos, tan and atan2; see math_functions.inc. */
+/* sin, cos, tan, their inverses and hypot; see math_functions.inc. */
 
 /* x - n pi / 2. Without FMA, only short pieces of pi / 2 have exact products. */
 DP_INLINE DP_REAL DP_MATH(less_quarter_turns)(DP_REAL x, DP_REAL n, dp_math_mode mode) {
@@ -73,4 +73,39 @@ DP_MATH_FUNCTION DP_REAL DP_MATH(atan2)(DP_REAL y, DP_REAL x, dp_math_mode mode)
     const DP_REAL rest = DP_MATH(flip)(octant, steep ^ DP_MATH(bits)(x));
     return DP_LIBM(copysign)(
         DP_FMA(turns, DP_MATH(half_pi_0), DP_FMA(turns, DP_MATH(half_pi_1), rest)), y);
+}
+
+DP_MATH_FUNCTION DP_REAL DP_MATH(atan)(DP_REAL x, dp_math_mode mode) {
+    const DP_REAL a = DP_LIBM(fabs)(x), q = DP_MATH(at_most)(a, 1 / a);
+    const DP_REAL octant = DP_FMA(q * (q * q), DP_MATH(atan_polynomial)(q * q, mode), q);
+    const DP_REAL steep = DP_MATH(half_pi_0) + (DP_MATH(half_pi_1) - octant);
+    return DP_LIBM(copysign)(DP_MATH(choose)(a > 1, steep, octant), x);
+}
+
+/* The root of 1 - x^2, which must not cancel near 1. */
+DP_INLINE DP_REAL DP_MATH(other_leg)(DP_REAL x, dp_math_mode mode) {
+    return DP_LIBM(sqrt)(mode & DP_MATH_FMA ? DP_FMA(-x, x, 1) : (1 - x) * (1 + x));
+}
+
+DP_MATH_FUNCTION DP_REAL DP_MATH(asin)(DP_REAL x, dp_math_mode mode) {
+    return DP_MATH(atan2)(x, DP_MATH(other_leg)(x, mode), mode);
+}
+
+DP_MATH_FUNCTION DP_REAL DP_MATH(acos)(DP_REAL x, dp_math_mode mode) {
+    return DP_MATH(atan2)(DP_MATH(other_leg)(x, mode), x, mode);
+}
+
+/* It measures in a power of 2 near the result, so that no square overflows or underflows. That unit
+ * and its reciprocal are both normal. An infinity outweighs a NaN. */
+DP_MATH_FUNCTION DP_REAL DP_MATH(hypot)(DP_REAL x, DP_REAL y, dp_math_mode mode) {
+    const DP_REAL width = DP_LIBM(fabs)(x), height = DP_LIBM(fabs)(y);
+    const DP_REAL size = width + height + DP_MATH(two_to)(1 - DP_BIAS);
+    const DP_REAL most = DP_MATH(two_to)(DP_BIAS - 1), infinity = (DP_REAL)INFINITY;
+    const DP_BITS unit =
+        DP_MATH(bits)(DP_MATH(select)(size < most, size, most, mode)) & DP_MATH(bits)(infinity);
+    const DP_REAL reciprocal = DP_MATH(real)(2 * DP_MATH(bits)(1) - unit);
+    const DP_REAL a = width * reciprocal, b = height * reciprocal;
+    const DP_REAL length = DP_LIBM(sqrt)(DP_FMA(a, a, b * b)) * DP_MATH(real)(unit);
+    return DP_MATH(choose)(width == infinity, width,
+                           DP_MATH(choose)(height == infinity, height, length));
 }

@@ -28,6 +28,22 @@ dp_status pow_scalar_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self, dp_s
                    dp_value_text(exponent).text, dp_dtype_name(dtype));
 }
 
+dp_status shift_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
+                      DP_UNUSED const dp_tensor *other) {
+    return dp_check_dtype("one of the operands", dtype, DP_INTEGER_DTYPES);
+}
+
+dp_status hypot_check(DP_UNUSED dp_dtype dtype, const dp_tensor *self, const dp_tensor *other) {
+    return dp_check_dtype("self or other", dp_promote(self->impl->dtype, other->impl->dtype),
+                          DP_FLOATING_DTYPES);
+}
+
+/* A 16-bit float is computed in float32, and a step of that size would be rounded away. */
+dp_status nextafter_check(dp_dtype dtype, const dp_tensor *self, const dp_tensor *other) {
+    DP_TRY(hypot_check(dtype, self, other));
+    return dp_check_dtype("the result", dtype, DP_DTYPE_BIT(DP_F32) | DP_DTYPE_BIT(DP_F64));
+}
+
 dp_status addcmul_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self,
                         DP_UNUSED const dp_tensor *tensor1, DP_UNUSED const dp_tensor *tensor2,
                         dp_scalar value) {
