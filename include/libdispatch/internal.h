@@ -5,6 +5,7 @@
 
 #include <libdispatch/internal/autocast.h>
 #include <libdispatch/internal/autograd.h>
+#include <libdispatch/internal/frame.h>
 #include <libdispatch/internal/glue.h>
 #include <libdispatch/internal/pointwise.h>
 #include <libdispatch/kernel.h>
