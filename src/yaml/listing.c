@@ -121,6 +121,7 @@ static const struct {
     {"composite", read_compiled},
     {"pointwise", read_compiled},
     {"rowwise", read_compiled},
+    {"replaces", read_compiled},
     {"derivative", read_compiled},
     {"meta", read_compiled},
     {"impl", read_impl},

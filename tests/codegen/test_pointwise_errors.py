@@ -10,7 +10,7 @@ EXPRESSIONS = [
     ("self +«»", "expected a value, but the expression ends"),
     ("(self«»", "expected ')', but the expression ends"),
     ("self «self»", "expected the end of the expression, but found 'self'"),
-    ("self «@» 2", "unexpected character '@' in the expression"),
+    ("self «$» 2", "unexpected character '$' in the expression"),
     ("self > 0 «&&» self < 1", "an expression has no '&&'; write 'and'"),
     ("self != 0 or «!»alpha", "an expression has no '!'; write 'not'"),
     ("«self ^ 2»", "'^' is only for a pointwise entry's 'integer' expression; for a power, write"),

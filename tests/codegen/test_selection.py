@@ -26,6 +26,9 @@ OPERATORS = """
   dispatch: {CPU: inner_cpu}
 - func: f(Tensor self) -> ()
   impl: f_impl(inner)
+- func: g(Tensor self) -> Tensor
+  composite: e(self).a_()
+  derivative: {self: d(grad)}
 """
 
 KERNELS = """
@@ -75,6 +78,7 @@ def kept_in(files):
         ("d", "d"),  # what is inlined is not called
         ("c", "a_other c count d"),  # through its meta function, a table and its formula
         ("f", "b e f"),  # through its shared implementation and its inner kernel
+        ("g", "a b d e g"),  # through its body and its formula
     ],
 )
 def test_what_is_kept(select, names, kept):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..diagnostics import FollowOnError, InputError, unknown
-from ..model.variant import Variant
+from ..model.variant import Role, Variant
 from ..read.entries import Entry
-from ..read.expression import Call
+from ..read.expression import Call, Name
 from ..read.schema import Schema
 from ..source import Span
 
@@ -43,10 +43,44 @@ class Catalog:
             self._builtins = _by_name(self._load_builtins())
         return self._builtins
 
+    def is_users(self, callee: Name) -> bool:
+        """Whether the name is an operator's of a user's file, which hides any other meaning."""
+        own = self._own.get(callee.name, []) if not callee.attribute else []
+        return callee.name in self._broken or any(not e.variant.namespace.is_builtin for e in own)
+
+    def overloads_if_any(self, call: Call) -> list[Declared]:
+        """With the variants that `autogen` makes. An out variant needs its outs to be named."""
+        callee, keywords = call.callee, {name.value for name, _ in call.keywords}
+        word = (callee.attribute or callee.span).value
+        if not callee.attribute and self._broken & {word, word.removesuffix("_")}:
+            raise FollowOnError
+        for name in word, word.removesuffix("_symint"):  # as derivatives.yaml has some
+            for is_own in (False,) if callee.attribute else (True, False):
+                table = self._own if is_own else self.builtins
+                entries = [*table.get(name, []), *table.get(name.removesuffix("_"), [])]
+                found = [
+                    Declared(each.entry, (variant,))
+                    for each in dict.fromkeys(entries)
+                    for variant in each.variants
+                    if variant.schema.name == name
+                    and (
+                        variant.role is not Role.OUT or variant.written[0].argument.name in keywords
+                    )
+                ]
+                if found:
+                    return found
+        return []
+
+    def variants_for(self, call: Call) -> list[Declared]:
+        return self.overloads_if_any(call) or self.overloads_for(call)
+
+    def may_write(self, call: Call) -> bool:
+        keywords = {name.value for name, _ in call.keywords}
+        written = (a for each in self.overloads_if_any(call) for a in each.variant.schema.written)
+        return any(not each.is_out or each.name in keywords for each in written)
+
     def overloads_for(self, call: Call) -> list[Declared]:
         callee = call.callee
-        if callee.attribute and callee.name != "aten":
-            raise InputError(callee.span, "only 'math.' or 'aten.' may come before a function")
         if callee.attribute:
             return self._find(callee.attribute, self.builtins)
         if callee.name in self._broken:

@@ -23,6 +23,8 @@ def check_fields(entry: Entry, is_builtin: bool) -> None:
         for key in (EXPLICIT, IMPLICIT):
             if key in keys:
                 raise InputError(keys[key][0], "a 'pointwise' entry cannot be a composite too")
+    if entry.composite:
+        _check_composite(entry)
     if entry.meta:
         _check_meta(entry, given["meta"])
     if entry.view:
@@ -45,7 +47,17 @@ def check_fields(entry: Entry, is_builtin: bool) -> None:
 
 
 def _is_composite(entry: Entry) -> bool:
-    return entry.dispatch is None and not entry.pointwise and not entry.impl
+    """Whether it is one that is written in C, under its own name."""
+    return entry.dispatch is None and not (entry.pointwise or entry.impl or entry.composite)
+
+
+def _check_composite(entry: Entry) -> None:
+    for name in ("pointwise", "rowwise", "meta", "view"):
+        if name in entry.given:
+            raise InputError(entry.given[name], f"'{name}' does not apply to a 'composite' entry")
+    for key, (where, _) in (entry.dispatch or {}).items():
+        if key in (EXPLICIT, IMPLICIT):
+            raise InputError(where, "'composite' makes this kernel")
 
 
 def _check_meta(entry: Entry, where: Span) -> None:

@@ -12,9 +12,11 @@ from ..read.document import MOST_BYTES, decode
 from ..read.entries import Entry, Listing, read_listing
 from . import derivatives, kernels, names, variants
 from .catalog import Catalog, Declared
+from .composites import compose
 from .fusion import Fuser
 from .pointwise import PointwiseCompiler
 from .stubs import Stubs
+from .truths import read_truths
 
 BUILTIN_OPS = Path(__file__).resolve().parents[3] / "ops.yaml"  # in a checkout, and once installed
 
@@ -108,7 +110,7 @@ def _declare(listing: Listing, namespace: Namespace, aten: bool, report: Report)
 
 
 def _declare_entry(entry: Entry, namespace: Namespace, aten: bool) -> list[Declared]:
-    entry, functional = variants.split_functional(entry)
+    entry, functional = variants.split_functional(read_truths(entry))
     own = Declared(entry, variants.make_variants(entry, namespace, aten))
     if not functional:
         return [own]
@@ -151,7 +153,13 @@ class _Builder:
         if len(self._report.errors) > errors_before:
             raise FollowOnError
 
+        if entry.composite:
+            key = IMPLICIT if entry.derivative is None else EXPLICIT
+            body = compose(variant, entry.composite, self._catalog)
+            written += (Kernel(key, variant.label, is_structured=False, generated=body),)
         operator = Operator(entry, declared.variants, written, pointwise, NoDerivative.CONSTANT)
+        patterns = tuple(compose(variant, each, self._catalog) for each in entry.replaces)
+        operator = replace(operator, replaces=patterns)
         if any(kernel.key == "Autograd" for kernel in written):
             return replace(operator, derivative=NoDerivative.MISSING)
         if pointwise:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..model.c_types import C_TYPES, fill
-from ..model.operator import ZERO_DIVISOR, Derivative, Operator, Saved, Unfused
+from ..model.operator import FRAME, ZERO_DIVISOR, Derivative, Operator, Saved, Unfused
 from ..model.spelling import c_string
 from ..model.variant import Returns, Variant
 from . import signature
@@ -37,6 +37,9 @@ def node_type(operator: Operator, derivative: Derivative) -> list[list[str]]:
             for index in range(len(derivative.gradients))
         ]
         lines = [f"bool {ZERO_DIVISOR} = false;", *lines, *block(f"if ({ZERO_DIVISOR})", fails)]
+    if any(f"(&{FRAME}, " in (gradient.code or "") for gradient in derivative.gradients):
+        fails = [f"input_grads[{index}] = NULL;" for index in range(len(derivative.gradients))]
+        lines = [f"DP_FRAME({FRAME});", *lines, *block(f"if ({FRAME}.has_failed)", fails)]
 
     name = variant.static("backward")
     unused = "" if grads else "DP_UNUSED "

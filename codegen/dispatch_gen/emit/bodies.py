@@ -1,8 +1,11 @@
 """The kernels that are generated in place of written ones."""
 
-from ..model.operator import Functional, Impl, Kernel, Operator
+import re
+
+from ..model.operator import FAIL, Composite, Functional, Impl, Kernel, Operator
+from ..model.variant import Variant
 from . import signature
-from .text import block, call
+from .text import block, call, declare
 
 
 def name_of(operator: Operator, kernel: Kernel) -> str:
@@ -15,6 +18,8 @@ def name_of(operator: Operator, kernel: Kernel) -> str:
 
 def definition(operator: Operator, kernel: Kernel) -> list[str]:
     variant, body = operator.variant, kernel.generated
+    if isinstance(body, Composite):
+        return _composite(variant, body, name_of(operator, kernel))
     if isinstance(body, Functional):
         first, *others = signature.forwarded(variant)
         clone = call(body.clone.full_function, first, "DP_CONTIGUOUS_FORMAT")
@@ -26,3 +31,13 @@ def definition(operator: Operator, kernel: Kernel) -> list[str]:
         result = call(function, *outputs, *signature.forwarded(variant), inner)
     opening = signature.body_prototype(variant, name_of(operator, kernel), kernel.is_structured)
     return block(f"static {opening}", [f"return {result};"])
+
+
+def _composite(variant: Variant, body: Composite, name: str) -> list[str]:
+    opening = signature.prototype(variant, name)
+    for parameter in (each for each in variant.parameters if each.name in body.unused):
+        declared = re.escape(declare(parameter.type_name, parameter.name))
+        opening = re.sub(rf"(?:(?<=\()|(?<=, )){declared}(?=[,)])", r"DP_UNUSED \g<0>", opening)
+    failure = f"return {signature.failure(variant)};"
+    lines = (e.removesuffix(FAIL) + failure if e.endswith(FAIL) else e for e in body.lines)
+    return block(f"static {opening}", lines)

@@ -21,6 +21,9 @@ CUDA_KEYS = ("CUDA", "SparseCUDA")
 
 # A variable of a backward function, which a formula sets if it divides a plain integer by 0.
 ZERO_DIVISOR = "has__zero_divisor"
+FRAME = "frame"  # another; see Note [Frames]
+# Ends a composite's statement, in place of returning its kernel's failure.
+FAIL = "<fail>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +62,20 @@ class Functional:
 
 
 @dataclass(frozen=True)
+class Composite:
+    """The body of a kernel that a `composite` expression gives."""
+
+    lines: tuple[str, ...]
+    calls: tuple[Variant, ...]
+    unused: frozenset[str]  # parameters
+
+
+@dataclass(frozen=True)
 class Kernel:
     key: str
     name: str
     is_structured: bool  # it runs after the entry's meta function
-    generated: Impl | Functional | None = None  # None if the user writes it under `name`
+    generated: Impl | Functional | Composite | None = None  # None if the user writes `name`
 
     @property
     def written(self) -> tuple[str, ...]:
@@ -199,6 +211,7 @@ class Operator:
     pointwise: tuple[Pointwise, ...] = ()
     derivative: Derivative | Unfused | NoDerivative = NoDerivative.MISSING
     helpers: tuple["Operator", ...] = ()  # the fused kernels of its derivative
+    replaces: tuple[Composite, ...] = ()  # for each of `entry.replaces`
 
     @property
     def variant(self) -> Variant:
@@ -213,7 +226,9 @@ class Operator:
             if isinstance(body, Functional):
                 return body.clone, body.in_place
         gradients = self.derivative.gradients if isinstance(self.derivative, Derivative) else ()
-        return tuple(variant for gradient in gradients for variant in gradient.calls)
+        bodies = [k.generated for k in self.kernels if isinstance(k.generated, Composite)]
+        forward = (variant for body in bodies for variant in body.calls)
+        return (*forward, *(variant for gradient in gradients for variant in gradient.calls))
 
     @property
     def impls(self) -> tuple[Impl, ...]:

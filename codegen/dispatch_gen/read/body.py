@@ -15,11 +15,12 @@ ASSIGNMENT = re.compile(
     rf"(?P<targets>{_NAME}(?:\s*,\s*{_NAME})*)\s*(?P<symbol>\*\*|//|<<|>>|[-+*/%&|^])?=(?!=)",
     re.ASCII,
 )
+EFFECT = re.compile(r"^check\w*\(|\w_\(")  # a check, or a call in place
 STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 COMMENT = re.compile(rf"{STRING}|(?P<comment>#.*)")
 PIECE = re.compile(rf"{STRING}|\w+|[=!<>]=|\S|\n")
 # A line that ends with one of these goes on.
-UNFINISHED = frozenset((*KEYWORDS, *"+-*/%&|^~<>=,", "==", "!=", "<=", ">="))
+UNFINISHED = frozenset((*KEYWORDS, *"+-*/%@&|^~<>=,", "==", "!=", "<=", ">="))
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,14 @@ def expressions_in(body: Body) -> Iterator[Expression]:
 
 def parse_body(written: Span) -> Body:
     span = _without_comments(written)
-    if not any(ASSIGNMENT.match(each.value) for each in _lines(span)):
-        return (Line((), parse_expression(span)),)  # in which a line break is only a space
-    return tuple(map(_parse_line, _lines(span)))
+    lines = list(_lines(span))
+    if not any(ASSIGNMENT.match(each.value) or EFFECT.search(each.value) for each in lines):
+        try:  # as one expression, in which a line break is only a space
+            return (Line((), parse_expression(span, may_be_tuple=True)),)
+        except InputError as error:
+            if len(lines) < 2 or not error.message.startswith("expected the end"):
+                raise
+    return tuple(map(_parse_line, lines))
 
 
 def _without_comments(span: Span) -> Span:
@@ -73,27 +79,27 @@ def _lines(span: Span) -> Iterator[Span]:
         if count == MOST_LINES:
             raise InputError(span.part(*piece.span()), f"a body has at most {MOST_LINES} lines")
         start = piece.start() if start is None else start
-        depth += (piece[0] in "([") - (piece[0] in ")]")
+        depth += (piece[0] in "([{") - (piece[0] in ")]}")
         end, is_broken, last = piece.end(), False, piece[0]
     if start is not None:
         yield span.part(start, end)
 
 
 def _parse_line(span: Span) -> Line:
-    if not (match := ASSIGNMENT.match(span.value)):
-        return Line((), parse_expression(span))
-    targets = tuple(span.part(*each.span()) for each in re.finditer(r"\w+", match["targets"]))
+    match = ASSIGNMENT.match(span.value)
+    names = re.finditer(r"\w+", match["targets"] if match else "")
+    targets = tuple(span.part(*each.span()) for each in names)
     for target in targets:
         if target.value in (*KEYWORDS, "True", "False", "None"):
             raise InputError(target, f"'{target.value}' cannot be assigned to")
-    rest = span.part(match.end(), len(span.value))
+    rest = span.part(match.end() if match else 0, len(span.value))
     try:
-        value = parse_expression(rest)
+        value = parse_expression(rest, may_be_tuple=True)
     except InputError as error:
         if "\n" not in span.scalar.strip() and error.message.startswith("expected the end"):
             error.message += "; start a body of several lines with '|'"
         raise
-    if match["symbol"]:
+    if match and match["symbol"]:
         if targets[1:]:
             raise InputError(targets[1], f"'{match['symbol']}=' takes one name")
         value = Operation(span, match["symbol"], (Name(targets[0], targets[0].value), value))

@@ -66,6 +66,7 @@ class Entry:
     composite: Body | None = None
     pointwise: dict[str, Body] | None = None  # by kind; a lone body is "floating"
     rowwise: Body | None = None
+    replaces: tuple[Body, ...] = ()
     check: Span | None = None
     coefficients: tuple[Span, ...] = ()
     dtypes: frozenset[str] = frozenset(DTYPE_SETS["all"])
@@ -176,6 +177,10 @@ def _body(node: Node) -> Body:
     return parse_body(_text(node))
 
 
+def _bodies(node: Node) -> tuple[Body, ...]:
+    return tuple(map(_body, node.items if isinstance(node, Sequence) else [node]))
+
+
 def _pointwise(node: Node) -> dict[str, Body]:
     if not isinstance(node, Mapping) or not node.pairs:
         return {"floating": _body(node)}
@@ -223,6 +228,7 @@ class _FieldReader:
             "composite": _body,
             "pointwise": _pointwise,
             "rowwise": _body,
+            "replaces": _bodies,
             "check": _identifier,
             "coefficients": _words,
             "dtypes": _dtypes,
@@ -319,7 +325,8 @@ class _FieldReader:
         formulas: dict[str, tuple[Span, Expression | None]] = {}
         for names, value in node.pairs.values():
             with self._report.collecting():
-                formula = None if _is_none(value) else parse_expression(_text(value))
+                is_constant = _text(value).value in ("none", "non_differentiable")
+                formula = None if is_constant else parse_expression(_text(value))
                 for name in _words(names):
                     if first := formulas.get(name.value):
                         raise repeated(f"'{name.value}' has a formula already", name, first[0])

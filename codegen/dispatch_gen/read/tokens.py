@@ -18,9 +18,16 @@ TOKEN = re.compile(
       | (?P<stray>\S)""",
     re.VERBOSE,
 )
+EXPRESSION_TOKEN = re.compile(
+    TOKEN.pattern.replace("(?P<symbol>", r"(?P<symbol>\.\.\.|:(?!:)|[@{}]|"), re.VERBOSE
+)
 ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 Item = TypeVar("Item")
+
+
+def unescape(text: str) -> str:
+    return re.sub(r"\\(.)", lambda match: ESCAPES.get(match[1], match[1]), text)
 
 
 class Token(NamedTuple):
@@ -32,12 +39,12 @@ class Token(NamedTuple):
 class Tokens:
     """A cursor over the tokens of one scalar. `what` names that in messages."""
 
-    def __init__(self, span: Span, what: str) -> None:
+    def __init__(self, span: Span, what: str, pattern: re.Pattern[str] = TOKEN) -> None:
         self._span = span
         self._what = what
         self._tokens: list[Token] = []
         self._next = 0
-        for match in TOKEN.finditer(span.value):
+        for match in pattern.finditer(span.value):
             token = Token(match.lastgroup or "", match[0], match.start())
             if token.kind == "stray":
                 problem = f"unexpected character '{token.text}' in the {what}"
@@ -89,8 +96,7 @@ class Tokens:
         return int(word.value.lstrip("0") or "0")
 
     def string(self) -> str:
-        quoted = self.take("string", "a string").value
-        return re.sub(r"\\(.)", lambda match: ESCAPES.get(match[1], match[1]), quoted[1:-1])
+        return unescape(self.take("string", "a string").value[1:-1])
 
     def list_until(self, closer: str, item: Callable[[], Item]) -> list[Item]:
         """Items with commas between them, and then `closer`."""
