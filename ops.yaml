@@ -356,9 +356,11 @@
 - func: zero(Tensor self) -> Tensor
   doc: As `zero_`, in a new tensor like self.
   autogen: zero.out
+  composite: fill(self, 0)
 
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
   doc: Sets every element to zero.
+  composite: self.fill_(0)
 
 # == view: other sizes and strides over the same memory ==
 
@@ -500,6 +502,10 @@
 
 - func: select_backward(Tensor grad_output, int[] input_sizes, int dim, int index) -> Tensor
   internal: true
+  composite: |
+    grad = zeros(input_sizes, grad_output.options())
+    grad.select(dim, index).copy_(grad_output)
+    grad
 
 - func: slice.Tensor(Tensor(a) self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor(a)
   doc: A view of `start:end:step` along a dimension. Bounds count from the end if negative, and are clamped.
@@ -513,6 +519,10 @@
 - func: _slice_backward(Tensor grad, int[] sizes, int dim, int? start, int? end, int step) -> Tensor
   c_name: slice_backward
   internal: true
+  composite: |
+    whole = zeros(sizes, grad.options())
+    whole.slice(dim, start, end, step).copy_(grad)
+    whole
 
 - func: narrow(Tensor(a) self, int dim, int start, int length) -> Tensor(a)
   doc: A view of `length` indices from `start`, all of which must exist.
@@ -541,6 +551,10 @@
 
 - func: diagonal_backward(Tensor grad_output, int[] input_sizes, int offset, int dim1, int dim2) -> Tensor
   internal: true
+  composite: |
+    grad = zeros(input_sizes, grad_output.options())
+    grad.diagonal(offset, dim1, dim2).copy_(grad_output)
+    grad
 
 # == pointwise: arithmetic ==
 
@@ -1405,6 +1419,10 @@
   doc: Puts values that were picked along a dimension back in their places, among zeros.
   c_name: value_selecting_backward
   internal: true
+  composite: |
+    is_kept = self.dim() >= len(sizes)
+    grad, index = (self, indices) if is_kept else (self.unsqueeze(dim), indices.unsqueeze(dim))
+    _gather_backward(grad, sizes, dim, index, False)
 
 - func: _evenly_distribute_backward(Tensor self, Tensor mask, int[]? dim, bool keepdim) -> Tensor
   doc: Divides each gradient of a reduction evenly among the reduced elements that `mask` marks.
@@ -1507,6 +1525,7 @@
 
 - func: index_select_backward(Tensor grad, int[] self_sizes, int dim, Tensor index) -> Tensor
   internal: true
+  composite: zeros(self_sizes, grad.options()).index_add_(dim, index, grad)
 
 - func: embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
   doc: A row of weight for each of the indices. The other arguments affect only the gradient.
@@ -1645,6 +1664,9 @@
   doc: As `mm`, column-major if `strides` are, so that a transposed weight's gradient needs no copy.
   c_name: mm_laid_out
   internal: true
+  composite: |
+    is_column_major = len(strides) == 2 and strides[0] < strides[1]
+    mm(mat2.t(), self.t()).t() if is_column_major else mm(self, mat2)
 
 - func: bmm(Tensor self, Tensor mat2) -> Tensor
   doc: The products of matching matrices in two batches of one size.
@@ -1681,11 +1703,22 @@
   doc: The product of a matrix and a vector.
   autogen: mv.out
   autocast: {CUDA: lower}
+  composite: |
+    check_shape(self.dim() == 2 and vec.shape == [self.size(1)],
+                f"self has shape {self.shape} and vec has shape {vec.shape}; they must be MxN and N")
+    check_dtype(self.dtype == vec.dtype, f"self is {self.dtype} and vec is {vec.dtype}; their dtypes must agree")
+    mm(self, vec.unsqueeze(1)).view(self.size(0))
 
 - func: dot(Tensor self, Tensor tensor) -> Tensor
   doc: The inner product of two vectors.
   autogen: dot.out
   autocast: {CUDA: widest}
+  composite: |
+    check_shape(self.dim() == 1 and self.shape == tensor.shape,
+                f"self has shape {self.shape} and tensor has shape {tensor.shape}; they must be vectors of one length")
+    check_dtype(self.dtype == tensor.dtype,
+                f"self is {self.dtype} and tensor is {tensor.dtype}; their dtypes must agree")
+    mm(self.unsqueeze(0), tensor.unsqueeze(1)).view([])
 
 - func: matmul(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -1811,6 +1844,7 @@
     normalized_shape. With 16-bit input, weight and bias may be float32. cudnn_enable is ignored.
   c_keep: weight, bias
   autocast: {CUDA: float32}
+  composite: native_layer_norm(input, normalized_shape, weight, bias, eps)[0]
 
 - func: _rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float eps) -> Tensor
   c_name: rms_norm_kernel
@@ -1895,6 +1929,7 @@
     (C) or (N, C). Targets equal to ignore_index add nothing, and the mean does not count them.
   autogen: nll_loss.out
   autocast: float32
+  composite: nll_loss_forward(self, target, weight, reduction, ignore_index).output
 
 - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
   doc: >-

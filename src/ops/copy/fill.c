@@ -37,14 +37,6 @@ dp_status fill_meta(DP_UNUSED const dp_fill_job *job) {
     return DP_OK;
 }
 
-dp_tensor *zero_inplace(dp_tensor *self) {
-    return dp_fill_(self, dp_int(0));
-}
-
 dp_tensor *filled_copy(const dp_tensor *self, dp_scalar value) {
     return dp_fill_(dp_empty_like(self), value);
-}
-
-dp_tensor *zero(const dp_tensor *self) {
-    return dp_fill(self, dp_int(0));
 }

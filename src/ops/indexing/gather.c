@@ -73,11 +73,6 @@ dp_tensor *gather_backward(const dp_tensor *grad, dp_ints sizes, int64_t dim,
     return dp_scatter_add_(dp_zeros_ex(sizes, dp_options_of(grad)), dim, index, grad);
 }
 
-dp_tensor *index_select_backward(const dp_tensor *grad, dp_ints self_sizes, int64_t dim,
-                                 const dp_tensor *index) {
-    return dp_index_add_(dp_zeros_ex(self_sizes, dp_options_of(grad)), dim, index, grad);
-}
-
 dp_tensor *embedding_backward(const dp_tensor *grad, const dp_tensor *indices, int64_t num_weights,
                               int64_t padding_idx, bool scale_grad_by_freq, bool sparse) {
     if (sparse) return refuse_sparse("sparse");

@@ -90,8 +90,3 @@ dp_status dp_prepare_nll(dp_nll *nll, const dp_tensor *self, const dp_tensor *ta
                  .ignore_index = ignore_index};
     return DP_OK;
 }
-
-dp_tensor *nll_loss(const dp_tensor *self, const dp_tensor *target, const dp_tensor *weight,
-                    int64_t reduction, int64_t ignore_index) {
-    return dp_nll_loss_forward(self, target, weight, reduction, ignore_index).output;
-}

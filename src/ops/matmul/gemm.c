@@ -123,8 +123,3 @@ dp_status baddbmm_impl(dp_tensor *out, const dp_tensor *self, const dp_tensor *b
                        gemm_stub *kernel) {
     return run_gemm(out, self, batch1, batch2, beta, alpha, kernel);
 }
-
-dp_tensor *mm_laid_out(const dp_tensor *self, const dp_tensor *mat2, dp_ints strides) {
-    const bool is_column_major = strides.count == 2 && strides.ints[0] < strides.ints[1];
-    return is_column_major ? dp_t(dp_mm(dp_t(mat2), dp_t(self))) : dp_mm(self, mat2);
-}

@@ -111,24 +111,3 @@ dp_tensor *matmul(const dp_tensor *self, const dp_tensor *other) {
         plan.left->impl->ndim == 2 ? dp_mm(plan.left, plan.right) : dp_bmm(plan.left, plan.right);
     return dp_ref(dp_reshape_if_needed(flat, dp_sizes_in(result)));
 }
-
-dp_tensor *mv(const dp_tensor *self, const dp_tensor *vec) {
-    const dp_impl *matrix = self->impl;
-    if (matrix->ndim != 2 || !dp_same_ints(dp_shape_of(vec->impl), DP_INTS(matrix->sizes[1])))
-        return DP_FAIL_NULL(DP_ERROR_SHAPE,
-                            "self has shape %s and vec has shape %s; they must be MxN and N",
-                            DP_SHAPE(self), DP_SHAPE(vec));
-    if (dp_check_same_dtype("self", self, "vec", vec) != DP_OK) return NULL;
-    return dp_view(dp_mm(self, dp_unsqueeze(vec, 1)), DP_INTS(matrix->sizes[0]));
-}
-
-dp_tensor *dot(const dp_tensor *self, const dp_tensor *tensor) {
-    if (self->impl->ndim != 1 || !dp_same_shape(self->impl, tensor->impl))
-        return DP_FAIL_NULL(
-            DP_ERROR_SHAPE,
-            "self has shape %s and tensor has shape %s; they must be vectors of one length",
-            DP_SHAPE(self), DP_SHAPE(tensor));
-    // NOLINTNEXTLINE(readability-suspicious-call-argument): the schema names it
-    if (dp_check_same_dtype("self", self, "tensor", tensor) != DP_OK) return NULL;
-    return dp_view(dp_mm(dp_unsqueeze(self, 0), dp_unsqueeze(tensor, 1)), DP_INTS());
-}

@@ -168,11 +168,6 @@ dp_rms_norm_backward_result rms_norm_backward(const dp_tensor *grad, const dp_te
     return (dp_rms_norm_backward_result){all.grad_input, all.grad_weight};
 }
 
-dp_tensor *layer_norm(const dp_tensor *input, dp_ints normalized_shape, const dp_tensor *weight,
-                      const dp_tensor *bias, double eps, DP_UNUSED bool cudnn_enable) {
-    return dp_native_layer_norm(input, normalized_shape, weight, bias, eps).result0;
-}
-
 dp_tensor *rms_norm(const dp_tensor *input, dp_ints normalized_shape, const dp_tensor *weight,
                     dp_scalar eps) {
     const dp_dtype dtype = input->impl->dtype;

@@ -17,15 +17,6 @@ dp_tensor *expand_reduced(const dp_tensor *self, dp_ints sizes, dp_ints dim, boo
     return dp_expand(keepdim ? self : with_dims_kept(self, sizes, dim), sizes);
 }
 
-dp_tensor *value_selecting_backward(const dp_tensor *self, const dp_tensor *indices, dp_ints sizes,
-                                    int64_t dim) {
-    if (self->impl->ndim < sizes.count) {
-        self = dp_unsqueeze(self, dim);
-        indices = dp_unsqueeze(indices, dim);
-    }
-    return dp_gather_backward(self, sizes, dim, indices, false);
-}
-
 dp_tensor *evenly_distribute_backward(const dp_tensor *self, const dp_tensor *mask, dp_ints dim,
                                       bool keepdim) {
     /* A count may be too large for 16 bits. */

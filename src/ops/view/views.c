@@ -197,21 +197,3 @@ dp_tensor *diagonal_view(const dp_tensor *self, int64_t offset, int64_t dim1, in
     geometry.strides[geometry.ndim++] = stride;
     return dp_new_view(self, &geometry, stride_times(impl->strides[shifted], skipped));
 }
-
-dp_tensor *diagonal_backward(const dp_tensor *grad_output, dp_ints input_sizes, int64_t offset,
-                             int64_t dim1, int64_t dim2) {
-    dp_tensor *grad = dp_zeros_ex(input_sizes, dp_options_of(grad_output));
-    return dp_copy_(dp_diagonal_ex(grad, offset, dim1, dim2), grad_output) ? grad : NULL;
-}
-
-dp_tensor *select_backward(const dp_tensor *grad_output, dp_ints input_sizes, int64_t dim,
-                           int64_t index) {
-    dp_tensor *grad = dp_zeros_ex(input_sizes, dp_options_of(grad_output));
-    return dp_copy_(dp_select(grad, dim, index), grad_output) ? grad : NULL;
-}
-
-dp_tensor *slice_backward(const dp_tensor *grad, dp_ints sizes, int64_t dim, dp_scalar start,
-                          dp_scalar end, int64_t step) {
-    dp_tensor *whole = dp_zeros_ex(sizes, dp_options_of(grad));
-    return dp_copy_(dp_slice_ex(whole, dim, start, end, step), grad) ? whole : NULL;
-}
