@@ -47,7 +47,7 @@ DP_INLINE dp_node *allocate(const dp_node_type *type, int edge_count, size_t ext
     node->type = type;
     node->edge_count = edge_count;
     node->is_broken = node->has_tensors = node->has_lists = false;
-    node->allows_create_graph = node->allows_shared_grads = false;
+    node->allows_create_graph = node->allows_shared_grads = node->allows_absent_grads = false;
     node->saved_refcount = 0;
     node->topological_nr = ++latest_topological_nr;
     node->bytes = bytes;

@@ -233,7 +233,7 @@ dp_status dp_debug_cpu_fallback(const dp_op *op, dp_context context, const dp_va
                                 dp_value *results) {
     const dp_device device = dp_device_to_debug(op, context, arguments);
     if (device.type == DP_CPU || dp_finding(DP_CHECK_CPU) || dp_returns_uninitialized(op) ||
-        involves_meta(op, arguments) || may_cast_within(op, device))
+        op->draws || involves_meta(op, arguments) || may_cast_within(op, device))
         return dp_redispatch_below(op, context, arguments, results);
     return run_twice(op, context, device, arguments, results);
 }

@@ -30,7 +30,7 @@ def check_names(entry: Entry) -> None:
     """That the derivative's keys and the schema leave room for formulas."""
     schema = entry.func
     tensors = [each.name for each in schema.arguments if each.type.kind in ("Tensor", "Tensor?")]
-    results = [name for name in result_names(schema) if name and not entry.pointwise]
+    results = [name for name in result_names(schema) if name]
     for name, (where, formula) in (entry.derivative or {}).items():
         argument = next((each for each in schema.arguments if each.name == name), None)
         if argument and name not in tensors and (formula or argument.type.kind not in LISTS):

@@ -1,21 +1,74 @@
-"""From an expression about elements to a term."""
+"""From a body about elements to terms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..diagnostics import InputError, unknown
 from ..model import functions, terms
 from ..model.terms import Term
-from ..read.expression import BITWISE, Call, Expression, Name, Operation, Value
+from ..read.body import Body, Line
+from ..read.expression import BITWISE, WHOLE_SYMBOLS, Call, Expression, Name, Operation, Value
 from ..source import Span
 from .cases import Case
+from .intrinsics import USAGE, call_intrinsic
+
+LOGIC_OF_BITS = {"&": "and", "|": "or", "^": "!="}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Translator:
     names: dict[str, Term]
     case: Case
     inline: Callable[[Call, "Translator"], Term]  # a call of another operator
+    is_operator: Callable[[Call], bool]  # whether the file has given its name another meaning
+    may_draw: bool = True
+    draws: list[Term] = field(default_factory=list)
+    bit_operands: dict[Term, Span] = field(default_factory=dict)
+
+    def run(self, body: Body) -> list[Term]:
+        """The value of each of the case's results. The names are then those of the last line."""
+        results, assigned = self.case.results, set[str]()
+        *lines, last = body
+        for line in lines:
+            if not line.targets:
+                raise InputError(line.value.span, "only the last line can be bare; name this value")
+        for line in body if last.targets else lines:
+            values = self._values(line, len(line.targets))
+            self.names |= dict(zip((each.value for each in line.targets), values, strict=True))
+            assigned.update(each.value for each in line.targets)
+            for target in line.targets:
+                if target.value in ("math", "aten"):
+                    raise InputError(target, f"'{target.value}' cannot be assigned to")
+        if not last.targets:
+            bare = [each for each in results if not each.is_written] or results
+            if named := next((each for each in bare if each.name in assigned), None):
+                message = f"{named.name} has been assigned, so this value has nowhere to go"
+                if named.name != "result" and (named.is_written or len(bare) > 1):
+                    raise InputError(last.value.span, message)
+            values = self._values(last, len(bare))
+            self.names |= {each.name: value for each, value in zip(bare, values, strict=True)}
+            assigned.update(each.name for each in bare)
+        for result in results:
+            if result.name not in assigned:
+                hint = "; a lone result is the last line, bare" * (result.name == "result")
+                raise InputError(result.span, f"the body never assigns {result.name}{hint}")
+        return [_as_value(self.names[each.name], last.value) for each in results]
+
+    def _values(self, line: Line, count: int) -> list[Term]:
+        value = line.value
+        given = value.operands if isinstance(value, Operation) and value.symbol == "()" else [value]
+        if len(given) != count:
+            values = f"{len(given)} value{'s' * (len(given) != 1)}"
+            hint = "; assign each result by its name" * (not line.targets)
+            raise InputError(value.span, f"this is {values}, where {count} are wanted{hint}")
+        return [self.anything(each) if line.targets else self.number(each) for each in given]
+
+    def draw(self, call: Call) -> Term:
+        if not self.may_draw:
+            message = "a derivative cannot draw; name the body's draw, and use that name"
+            raise InputError(call.span, message)
+        self.draws.append(terms.make("uniform", str(len(self.draws))))
+        return self.draws[-1]
 
     def number(self, expression: Expression) -> Term:
         """Or a truth, which serves as one."""
@@ -30,8 +83,11 @@ class Translator:
             return self._look_up(expression)
         if isinstance(expression, Operation):
             return self._operate(expression)
-        if expression.callee.name == "math" and expression.callee.attribute:
-            return self._call_math(expression, expression.callee.attribute)
+        callee = expression.callee
+        if callee.name == "math" and callee.attribute:
+            return self._call_math(expression, callee.attribute)
+        if callee.name in USAGE and not callee.attribute and not self.is_operator(expression):
+            return call_intrinsic(expression, self.case, self.number, self.draw)
         return self.inline(expression, self)
 
     def _look_up(self, name: Name) -> Term:
@@ -40,7 +96,7 @@ class Translator:
                 raise unknown("name", name.span, self.names)
             return self.names[name.name]
         if name.name != "math":
-            message = "a pointwise expression sees elements, with no attributes"
+            message = f"a {self.case.field} expression sees elements, with no attributes"
             raise InputError(name.attribute, message)
         if name.attribute.value not in functions.CONSTANTS:
             raise unknown("constant", name.attribute, functions.CONSTANTS)
@@ -57,8 +113,8 @@ class Translator:
 
     def _operate(self, operation: Operation) -> Term:
         symbol, parts = operation.symbol, operation.operands
-        if symbol in ("[]", "item"):
-            raise InputError(operation.span, "a pointwise expression has only numbers")
+        if symbol in WHOLE_SYMBOLS:
+            raise InputError(operation.span, f"a {self.case.field} expression has only numbers")
         first = self.anything(parts[0])
         if symbol == "is None":
             if not isinstance(parts[0], Name) or parts[0].name not in dict(self.case.settings):
@@ -80,13 +136,16 @@ class Translator:
         return self._compute(operation, list(map(_as_value, operands, parts)))
 
     def _compute(self, operation: Operation, operands: list[Term]) -> Term:
-        symbol = operation.symbol
+        symbol, are_truths = operation.symbol, all(each.is_truth for each in operands)
         if symbol == "if":
             return terms.choose(*operands)
-        if symbol in ("and", "or", "not"):
-            return terms.logic(symbol, *operands)
+        if symbol == "~" and not are_truths:
+            message = "'~' is only for a test; write 'not x' for a bool, or 'x ^ -1' for bits"
+            raise InputError(operation.span, message)
+        if symbol in ("and", "or", "not", "~"):
+            return terms.logic("not" if symbol == "~" else symbol, *operands)
         if symbol in BITWISE and self.case.kind != "integer":
-            raise misplaced_bits(operation)
+            return self._on_bits(operation, operands)
         if symbol != "**" or self.case.kind == "integer":
             return terms.apply(symbol, *operands)
         base, exponent = operands
@@ -94,11 +153,16 @@ class Translator:
             return base * base
         return base * base * base if exponent is terms.constant(3) else terms.math("pow", *operands)
 
-
-def misplaced_bits(operation: Operation) -> InputError:
-    hint = "; for a power, write '**'" * (operation.symbol == "^")
-    message = f"'{operation.symbol}' is only for a pointwise entry's 'integer' expression{hint}"
-    return InputError(operation.span, message)
+    def _on_bits(self, operation: Operation, operands: list[Term]) -> Term:
+        symbol, logic = operation.symbol, LOGIC_OF_BITS.get(operation.symbol)
+        if logic and all(each.is_truth for each in operands):
+            return (terms.apply if logic == "!=" else terms.logic)(logic, *operands)
+        if symbol == "^" and operands[1] in (terms.constant(2), terms.constant(3)):
+            message = "'^' is exclusive or; for a power write '**', or else put the literal first"
+            raise InputError(operation.span, message)
+        result = terms.apply(symbol, *operands)
+        self.bit_operands.setdefault(result, operation.span)
+        return result
 
 
 def _as_value(term: Term, source: Expression) -> Term:

@@ -4,7 +4,7 @@ any other gets an operator of its own."""
 from dataclasses import replace
 
 from ..model import terms
-from ..model.operator import Derivative, Operator, Pointwise
+from ..model.operator import Derivative, Operator, Pointwise, test_of
 from ..model.spelling import free_name
 from ..model.terms import Term
 from ..model.variant import Role, Variant
@@ -12,7 +12,7 @@ from ..read.entries import DTYPE_SETS, Entry
 from ..read.schema import Argument, Type
 from .catalog import Catalog, Declared
 from .formulas import Formula, Scope
-from .pointwise import GRAD, RESULT, PointwiseCompiler
+from .inlining import GRAD, RESULT, Inliner
 from .unfusing import Unfuser
 from .values import Code, choose, known_present, literal
 
@@ -20,10 +20,11 @@ TENSOR = Type("Tensor", "Tensor")
 
 
 class Fuser:
-    def __init__(self, declared: Declared, compiler: PointwiseCompiler, catalog: Catalog) -> None:
+    def __init__(self, declared: Declared, inliner: Inliner, catalog: Catalog) -> None:
         self.helpers: list[Operator] = []
+        self.fused_for: set[str] = set()  # the tensors whose gradients need those
         self._declared = declared
-        self._compiler = compiler
+        self._inliner = inliner
         self._catalog = catalog
         self._schema = declared.entry.func
         self._where = self._schema.span
@@ -33,7 +34,7 @@ class Fuser:
         self._scope.values[self._result] = self._schema.results[0], 0
 
     def derivative(self, node: str, cases: tuple[Pointwise, ...]) -> Derivative:
-        by_case = [self._compiler.gradients_of(self._declared, each.settings) for each in cases]
+        by_case = [self._inliner.gradients_of(self._declared, each.settings) for each in cases]
         gradients = []
         for tensor in (each for each in cases[0].tensors if each.name in by_case[0]):
             formula = Formula(self._scope, self._catalog)
@@ -43,7 +44,7 @@ class Fuser:
             ]
             code = codes[-1]
             for case in reversed(cases[:-1]):
-                test = case.test(formula.variable_for, self._schema)
+                test = test_of(case.settings, formula.variable_for, self._schema)
                 code = choose(Code(test, "bool"), codes[case.index], code, self._where)
             gradients.append(formula.gradient(tensor, code, self._where))
         return Derivative(node, tuple(gradients), (0,))
@@ -56,6 +57,7 @@ class Fuser:
             return self._spell(formula, inlined)
         helper, operands = self._fuse(case, tensor, term)
         self.helpers.append(helper)
+        self.fused_for.add(tensor.name)
         arguments = [self._spell(formula, operand) for operand in operands]
         return formula.call([Declared(helper.entry, helper.variants)], arguments, {}, self._where)
 
@@ -98,10 +100,16 @@ class Fuser:
             floats,
             case.promotes_first,
         )
-        stem = f"{self._declared.variant.stem}_grad{case.suffix}_{tensor.name}"
+        stem = (
+            f"{self._declared.variant.stem}_grad{case.index if case.settings else ''}_{tensor.name}"
+        )
         schema = replace(self._schema, name=f"_{stem}", overload="", arguments=arguments)
         variant = Variant(self._declared.variant.namespace, schema, Role.DECLARED, stem)
-        unfused = Unfuser(variant, fused, term, self._compiler, self._catalog).unfuse()
+        codes = {p.argument.name: Code(p.name, p.argument.type.kind) for p in variant.parameters}
+        grad = variant.parameters[0]
+        unfuser = Unfuser(variant, codes, grad.name, fused.typing, self._inliner, self._catalog)
+        may_fail = any(each and each.fault for each in (fused.on_floats, fused.on_mixed))
+        unfused = replace(unfuser.unfuse(term, grad.argument.name), may_fail=may_fail)
         return Operator(Entry(schema, internal=True), (variant,), (), (fused,), unfused), [
             *operands
         ]

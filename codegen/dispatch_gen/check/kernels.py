@@ -14,15 +14,17 @@ from .variants import gives_new_tensors
 def check_fields(entry: Entry, is_builtin: bool) -> None:
     given, keys = entry.given, entry.dispatch or {}
     for name in ("check", "coefficients", "dtypes"):
-        if name in given and not entry.pointwise:
-            raise InputError(given[name], f"'{name}' applies only to a 'pointwise' entry")
-    if entry.pointwise:
-        for name in ("meta", "impl", "device_check"):
-            if name in given:
-                raise InputError(given[name], f"'{name}' does not apply to a 'pointwise' entry")
+        if name in given and not entry.elements:
+            message = f"'{name}' applies only to a 'pointwise' or 'rowwise' entry"
+            raise InputError(given[name], message)
+    if entry.elements:
+        what = f"a '{entry.elements_field}' entry"
+        for name in ("meta", "impl", "device_check", "rowwise"):
+            if name in given and name != entry.elements_field:
+                raise InputError(given[name], f"'{name}' does not apply to {what}")
         for key in (EXPLICIT, IMPLICIT):
             if key in keys:
-                raise InputError(keys[key][0], "a 'pointwise' entry cannot be a composite too")
+                raise InputError(keys[key][0], f"{what} cannot be a composite too")
     if entry.composite:
         _check_composite(entry)
     if entry.meta:
@@ -35,7 +37,7 @@ def check_fields(entry: Entry, is_builtin: bool) -> None:
         if "Autograd" in keys:
             message = "'derivative' makes the Autograd kernel, which 'dispatch' names too"
             raise InputError(given["derivative"], message)
-        only_implicit = set(keys) == {IMPLICIT} and not (entry.impl or entry.pointwise)
+        only_implicit = set(keys) == {IMPLICIT} and not (entry.impl or entry.elements)
         if _is_composite(entry) or only_implicit:
             message = (
                 "a composite is differentiated through the operators that it calls; for a "
@@ -48,7 +50,7 @@ def check_fields(entry: Entry, is_builtin: bool) -> None:
 
 def _is_composite(entry: Entry) -> bool:
     """Whether it is one that is written in C, under its own name."""
-    return entry.dispatch is None and not (entry.pointwise or entry.impl or entry.composite)
+    return entry.dispatch is None and not (entry.elements or entry.impl or entry.composite)
 
 
 def _check_composite(entry: Entry) -> None:

@@ -10,11 +10,11 @@ from ..model.spelling import KEYWORDS
 from ..model.variant import BUILTIN, Namespace
 from ..read.document import MOST_BYTES, decode
 from ..read.entries import Entry, Listing, read_listing
-from . import derivatives, kernels, names, variants
+from . import derivatives, fused, kernels, names, pointwise, variants
 from .catalog import Catalog, Declared
 from .composites import compose
 from .fusion import Fuser
-from .pointwise import PointwiseCompiler
+from .inlining import Inliner
 from .stubs import Stubs
 from .truths import read_truths
 
@@ -134,7 +134,7 @@ class _Builder:
         self._stubs = stubs
         self._report = report
         self._aten = aten
-        self._compiler = PointwiseCompiler(catalog, report)
+        self._inliner = Inliner(catalog, report)
         self._nodes: Counter[str] = Counter()
 
     def build(self, declared: Declared) -> Operator:
@@ -148,8 +148,15 @@ class _Builder:
         else:
             with self._report.collecting():
                 kernels.check_kernel_names(entry, written)
-        pointwise = self._compiler.describe(declared) if entry.pointwise else ()
+        operator = Operator(entry, declared.variants, derivative=NoDerivative.CONSTANT)
+        if entry.elements:
+            pointwise.check_arguments(declared)
+            if pointwise.is_one_loop(declared, self._inliner):
+                operator = replace(operator, pointwise=pointwise.describe(declared, self._inliner))
         derivatives.check_names(entry)
+        if entry.elements and not operator.pointwise:
+            operator = replace(operator, fused=fused.describe(declared, self._inliner))
+            fused.check_size(declared, operator.fused)
         if len(self._report.errors) > errors_before:
             raise FollowOnError
 
@@ -157,23 +164,34 @@ class _Builder:
             key = IMPLICIT if entry.derivative is None else EXPLICIT
             body = compose(variant, entry.composite, self._catalog)
             written += (Kernel(key, variant.label, is_structured=False, generated=body),)
-        operator = Operator(entry, declared.variants, written, pointwise, NoDerivative.CONSTANT)
         patterns = tuple(compose(variant, each, self._catalog) for each in entry.replaces)
-        operator = replace(operator, replaces=patterns)
+        operator = replace(operator, kernels=written, replaces=patterns)
         if any(kernel.key == "Autograd" for kernel in written):
             return replace(operator, derivative=NoDerivative.MISSING)
-        if pointwise:
-            gradients = self._compiler.gradients_of(declared, pointwise[0].settings)
-            if not any(tensor.name in gradients for tensor in pointwise[0].tensors):
-                return operator
-            fuser = Fuser(declared, self._compiler, self._catalog)
-            derivative = fuser.derivative(self._next_node(entry), pointwise)
-            return replace(operator, derivative=derivative, helpers=tuple(fuser.helpers))
+        if entry.elements:
+            return self._differentiate(operator, declared)
         if not entry.derivative:
             return replace(operator, derivative=derivatives.without_formulas(entry))
         node = self._next_node(entry)
         derivative = derivatives.from_formulas(declared, node, self._catalog, self._report)
         return replace(operator, derivative=derivative)
+
+    def _differentiate(self, operator: Operator, declared: Declared) -> Operator:
+        inliner = self._inliner
+        if cases := operator.pointwise:
+            gradients = inliner.gradients_of(declared, cases[0].settings)
+            if not any(tensor.name in gradients for tensor in cases[0].tensors):
+                return operator
+        elif not fused.has_gradients(declared, inliner):
+            return operator
+        node = self._next_node(declared.entry)
+        if cases:
+            fuser = Fuser(declared, inliner, self._catalog)
+            derivative = fuser.derivative(node, cases)
+            # ATen's operators promote their operands first, which only the loops do.
+            if len(fuser.fused_for) < 2 or cases[0].promotes_first:
+                return replace(operator, derivative=derivative, helpers=tuple(fuser.helpers))
+        return fused.differentiate(operator, declared, node, inliner, self._catalog)
 
     def _kernels_of(self, declared: Declared) -> tuple[Kernel, ...]:
         entry, variant = declared.entry, declared.variant

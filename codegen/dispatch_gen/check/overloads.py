@@ -24,7 +24,7 @@ def fit(
     if make_list:
         arguments = _gather_sizes(schema, arguments, make_list)
     bound = bind(schema, arguments, keywords)
-    numbers = numbers_for_tensors(schema, bound) if make_list and overload.entry.pointwise else {}
+    numbers = numbers_for_tensors(schema, bound) if make_list and overload.entry.elements else {}
     for argument in schema.arguments:
         if argument.name in bound and argument.name not in numbers:
             _pass(bound[argument.name], argument)

@@ -1,14 +1,14 @@
 """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
 
 from ..model import functions, terms
-from ..model.kinds import Kind, Kinds
-from ..model.operator import Pointwise, Unfused
+from ..model.kinds import Kind, Kinds, Typing
+from ..model.operator import Unfused
 from ..model.terms import Term
 from ..model.variant import Variant
 from ..read.expression import COMPARISONS
 from .catalog import Catalog
 from .formulas import Formula, Scope
-from .pointwise import PointwiseCompiler
+from .inlining import Inliner
 from .values import Code, literal, require
 
 MOST_GUARDED_TERMS = 2000  # a term is spelt again under each guard
@@ -27,44 +27,54 @@ class Unfuser:
     def __init__(
         self,
         variant: Variant,
-        fused: Pointwise,
-        term: Term,
-        compiler: PointwiseCompiler,
+        operands: dict[str, Code],
+        like: str,
+        typing: Typing,
+        inliner: Inliner,
         catalog: Catalog,
     ) -> None:
-        """`term` is the value of `fused`, before its calls are inlined."""
+        """`like` is a tensor with the call's shape, whose dtype gives the compute type."""
         self._variant = variant
-        self._fused = fused
-        self._compiler = compiler
+        self._operands = operands
+        self._like = like
+        self._typing = typing
+        self._inliner = inliner
         self._formula = Formula(Scope(variant, (0,)), catalog)
-        self._grad = variant.parameters[0]
+        self._catalog = catalog
         self._where = variant.schema.span
         self._steps: dict[str, Code] = {}  # the variable that holds each value
         self._done: dict[tuple[Term, Code | None, bool, Kind], Code] = {}
-        self._kinds = Kinds(term, fused.typing)
-        self._root = functions.with_stand_ins(terms.inline_calls(term, self._keep))
-        self._kinds = Kinds(self._root, fused.typing)
-        self._has_guards = self._root.size <= MOST_GUARDED_TERMS
+        self._kinds = Kinds(terms.group(), typing)
+        self._has_guards = True
         self._only_for: Kind = None  # the steps being made run only if these operands are integers
 
-    def unfuse(self) -> Unfused:
-        result = self._visit(self._root, None)
-        if terms.operand(self._grad.argument.name) not in terms.walk(self._root):
-            result = self._call(
-                "expand", result, Code(f"dp_peek_sizes({self._grad.name})", "int[]")
-            )
+    def unfuse(self, term: Term, grad: str) -> Unfused:
+        """`term` still has its calls, and `grad` names the operand that `like` is."""
+        root = self._prepare(term)
+        result = self._visit(root, None)
+        if terms.operand(grad) not in terms.walk(root):
+            result = self._call("expand", result, Code(f"dp_peek_sizes({self._like})", "int[]"))
+        return self._finish([result])
+
+    def _prepare(self, term: Term) -> Term:
+        self._kinds = Kinds(term, self._typing)
+        root = functions.with_stand_ins(terms.inline_calls(term, self._keep))
+        self._kinds = Kinds(root, self._typing)
+        self._has_guards = _guarded_size(root) <= MOST_GUARDED_TERMS
+        return root
+
+    def _finish(self, results: list[Code]) -> Unfused:
         steps = tuple((variable.text, value) for value, variable in self._steps.items())
-        may_fail = any(
-            each and each.fault for each in (self._fused.on_floats, self._fused.on_mixed)
-        )
-        return Unfused(steps, result.text, self._formula.calls, may_fail)
+        return Unfused(steps, tuple(each.text for each in results), self._formula.calls)
 
     def _keep(self, call: Term, arguments: tuple[Term, ...]) -> Term | None:
         """A function of one tensor stays a call, since its own derivative may be the stabler."""
-        callee = self._compiler.callee_of(call)
-        if len(callee.entry.func.arguments) > 1:
-            return None
+        callee = self._inliner.callee_of(call)
         value = list(terms.walk(terms.as_written(call)))
+        if len(arguments) > 1 or len(callee.entry.func.arguments) > 1 or callee.entry.rowwise:
+            return None
+        if any(each.symbol in ("index", "size") for each in value):  # of the caller's shape
+            return None
         has_truths = call.is_truth or any(each.symbol == "truth" for each in value)
         if has_truths or terms.as_written(call.parts[1]) not in value:
             return None
@@ -115,7 +125,7 @@ class Unfuser:
         return self._hold(Code(self._by_kind(kind, integer.text, floating.text), "Tensor"))
 
     def _by_kind(self, kind: Kind, for_integers: str, otherwise: str) -> str:
-        tests = [f"dp_is_integral({self._boxed(self._operand(n))})" for n in sorted(kind or ())]
+        tests = [f"dp_is_integral({self._boxed(self._operands[n])})" for n in sorted(kind or ())]
         return f"({' && '.join(tests)} ? {for_integers} : {otherwise})" if tests else for_integers
 
     def _guard_for(self, term: Term, earlier: list[Code], guard: Code | None) -> Code | None:
@@ -131,15 +141,15 @@ class Unfuser:
         return self._call("logical_and", guard, taken) if guard else taken
 
     def _reads_tensors(self, term: Term) -> bool:
-        tensors = {
-            each.name for each in self._variant.schema.arguments if each.type.kind == "Tensor"
-        }
+        tensors = {name for name, code in self._operands.items() if code.is_tensor}
         return any(each.symbol == "operand" and each.label in tensors for each in terms.walk(term))
+
+    def _guarded(self, value: Code, guard: Code | None) -> Code:
+        return self._call("where", guard, value, self._call("detach", value)) if guard else value
 
     def _spell(self, term: Term, parts: list[Code], guard: Code | None, is_exact: bool) -> Code:
         if term.symbol == "operand":
-            wide = self._widen(self._operand(str(term.label)), is_exact)
-            return self._call("where", guard, wide, self._call("detach", wide)) if guard else wide
+            return self._guarded(self._widen(self._operands[str(term.label)], is_exact), guard)
         if term.symbol == "constant":
             number = self._widen(literal(term.label), is_exact)
             return self._call("ne", number, literal(0)) if term.is_truth else number
@@ -156,7 +166,7 @@ class Unfuser:
         if term.symbol in BITWISE_OPERATORS:
             return self._call(BITWISE_OPERATORS[term.symbol], *parts)
         if term.symbol == "call":
-            callee = self._compiler.callee_of(term)
+            callee = self._inliner.callee_of(term)
             return self._hold(self._formula.call([callee], parts, {}, self._where))
         return self._hold(self._formula.operate(term.symbol, parts, self._where))
 
@@ -169,10 +179,6 @@ class Unfuser:
         text = self._by_kind(self._kinds.of(division), harmless.text, divisor.text)
         return self._hold(Code(text, "Tensor"))
 
-    def _operand(self, name: str) -> Code:
-        parameter = self._variant.parameter_for(name)
-        return Code(parameter.name, parameter.argument.type.kind)
-
     def _boxed(self, code: Code) -> str:
         if code.is_tensor:
             return f"dp_tensor_value({code.text})"
@@ -180,11 +186,32 @@ class Unfuser:
 
     def _widen(self, code: Code, is_exact: bool = False) -> Code:
         function = "dp_widened_in_kind" if is_exact else "dp_widened"
-        return self._hold(Code(f"{function}({self._boxed(code)}, {self._grad.name})", "Tensor"))
+        return self._hold(Code(f"{function}({self._boxed(code)}, {self._like})", "Tensor"))
 
-    def _call(self, name: str, *arguments: Code) -> Code:
-        return self._hold(self._formula.call_builtin(name, list(arguments), self._where))
+    def _call(self, name: str, *arguments: Code, **keywords: Code) -> Code:
+        if not keywords:
+            return self._hold(self._formula.call_builtin(name, list(arguments), self._where))
+        overloads = self._catalog.builtin_overloads(name)
+        return self._hold(self._formula.call(overloads, list(arguments), keywords, self._where))
 
     def _hold(self, code: Code) -> Code:
         variable = Code(self._variant.local(f"t{len(self._steps)}"), "Tensor")
         return self._steps.setdefault(self._by_kind(self._only_for, code.text, "NULL"), variable)
+
+
+def _guarded_size(root: Term) -> int:
+    """How many terms there are, counting each once for every chain of choices that leads to it."""
+    chains: dict[Term, set[object]] = {root: {None}}
+    count = 0
+    for term in reversed(list(terms.walk(root))):
+        count += len(chains[term])
+        if count > MOST_GUARDED_TERMS:
+            break
+        for place, part in enumerate(term.parts):
+            own = (
+                {(each, term.parts[0], place) for each in chains[term]}
+                if term.symbol == "if"
+                else chains[term]
+            )
+            chains.setdefault(part, set()).update({None} if part.is_truth else own)
+    return count

@@ -85,7 +85,7 @@ def unfused(variant: Variant, steps: Unfused) -> list[str]:
         lines[:0] = ["{", "    DP_BELOW_AUTOGRAD;", f"    if (!{fused}) return NULL;", "}"]
     context = f"DP_UNUSED dp_context {variant.local('context')}"
     opening = f"static DP_COLD {signature.prototype(variant, variant.static('unfused'), context)}"
-    return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.result});"])
+    return block(opening, ["DP_SCOPE;", *lines, f"return dp_escape({steps.results[0]});"])
 
 
 def recording(operator: Operator, derivative: Derivative, variant: Variant) -> list[str]:

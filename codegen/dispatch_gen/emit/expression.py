@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,6 +30,7 @@ VECTOR_MATH = (
     *("exp", "expm1", "log", "log1p", "log2", "tanh", "erf", "erfc", "pow", "atan2"),
     *("exp2", "log10", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "hypot"),
 )
+LONGEST_VALUE = 400  # in characters, so that no compiler finds it nested too deep
 INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}
 
 
@@ -54,11 +55,24 @@ def calls_of(root: Term, functions: tuple[str, ...]) -> tuple[Term, ...]:
 
 
 def statements(root: Term, compute: Compute, leaves: Mapping[Term, str], mode: str) -> list[str]:
-    """Returns the term's value. What is shared gets a variable, and so does a function under a
-    choice: a loop vectorises only if it calls its functions unconditionally. `mode` names the
-    dp_math_mode, and is empty on CUDA, which has functions of its own."""
-    order = list(terms.walk(root))
-    uses = Counter(part for term in order for part in term.parts)
+    """Returns the term's value."""
+    lines, (text,) = definitions([root], compute, leaves, mode, ())
+    return [*lines, f"return {text};"]
+
+
+def definitions(
+    roots: Sequence[Term],
+    compute: Compute,
+    leaves: Mapping[Term, str],
+    mode: str,
+    taken: Collection[str],
+) -> tuple[list[str], list[str]]:
+    """Some declarations, and after them the value of each root. What is shared gets a variable, and
+    so does a function under a choice: a loop vectorises only if it calls its functions
+    unconditionally. `mode` is the dp_math_mode, and is empty where the functions are the C
+    library's or CUDA's."""
+    *order, whole = terms.walk(terms.group(*roots))
+    uses = Counter(part for term in (*order, whole) for part in term.parts)
     has_choice = any(term.symbol in ("if", "and", "or") for term in order)
     spelt: dict[Term, tuple[str, int]] = {}
     lines: list[str] = []
@@ -68,15 +82,41 @@ def statements(root: Term, compute: Compute, leaves: Mapping[Term, str], mode: s
             continue
         is_integer = (term.parts[0] if term.symbol == "truth" else term).is_integer
         its = I64 if is_integer else compute
-        spelt[term] = _spell(term, [spelt[part] for part in term.parts], its, mode)
+        parts = [spelt[part] for part in term.parts]
+        spelt[term] = _convert(term, parts, compute) or _spell(term, parts, its, mode)
         is_hoisted = term.symbol == "math" and has_choice and not term.is_integer
-        if term.parts and term is not root and (uses[term] > 1 or is_hoisted):
-            name = free_name(f"t{len(lines)}", [*leaves.values(), mode])
+        is_hoisted = (is_hoisted or len(spelt[term][0]) > LONGEST_VALUE) and term not in roots
+        if term.parts and term.symbol != "narrow" and (uses[term] > 1 or is_hoisted):
+            name = free_name(f"t{len(lines)}", [*leaves.values(), *taken, mode])
             lines.append(
                 f"const {'bool' if term.is_truth else its.c_type} {name} = {spelt[term][0]};"
             )
             spelt[term] = name, ATOM
-    return [*lines, f"return {spelt[root][0]};"]
+    return lines, [spelt[each][0] for each in roots]
+
+
+def _convert(term: Term, parts: list[tuple[str, int]], compute: Compute) -> tuple[str, int] | None:
+    """The terms that only a fused plan has."""
+    texts = [text if precedence >= PREFIX else f"({text})" for text, precedence in parts]
+    if term.symbol == "narrow":
+        return f"(int32_t){texts[0]}", PREFIX
+    if operator := {"narrow //": "/", "narrow %": "%"}.get(term.symbol):
+        return f"(int64_t)((uint32_t){texts[0]} {operator} (uint32_t){texts[1]})", PREFIX
+    if term.symbol == "exact product":
+        return f"__{compute.c_type[0]}mul_rn({parts[0][0]}, {parts[1][0]})", ATOM
+    if term.symbol != "to":
+        return None
+    if not term.is_integer:
+        value = texts[0] if compute is F32 or term.label == "float64" else f"(float){texts[0]}"
+        if function := {"float16": "dp_round_f16", "bfloat16": "dp_round_bf16"}.get(
+            str(term.label)
+        ):
+            value = f"{function}({value})"
+        return f"({compute.c_type}){value}", PREFIX
+    if not term.parts[0].is_integer:
+        suffix = f"_{compute.name}" * (term.label != "int64")
+        texts = [f"dp_truncate{suffix}({parts[0][0]})"]
+    return f"(int64_t)({term.label}_t){texts[0]}", PREFIX
 
 
 def _spell(

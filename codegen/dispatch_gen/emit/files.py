@@ -7,9 +7,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ..model.operator import Derivative, Library, Operator, Unfused
+from ..model.operator import Derivative, FusedDerivative, Library, Operator, Unfused, UnfusedCases
 from ..model.variant import Variant
-from . import autograd, bodies, calls, glue, headers, loops, pointwise, tables
+from . import (
+    autograd,
+    bodies,
+    calls,
+    fused,
+    fused_cuda,
+    fused_glue,
+    glue,
+    headers,
+    loops,
+    pointwise,
+    tables,
+)
 from .slots import Cuda, needs_cuda, roles_of, slots_of
 from .text import comment, source_file
 
@@ -46,7 +58,7 @@ def plan_files(library: Library, layout: Layout) -> dict[str, Callable[[], str]]
     for stem, group in _groups(library, layout, layout.entries_per_file):
         files[f"ops/{stem}.c"] = partial(_host_source, library, group, layout.cuda)
     for stem, group in _groups(library, layout, layout.entries_per_cuda_file):
-        has_cuda = layout.is_selective or any(each.pointwise for each in group)
+        has_cuda = layout.is_selective or any(each.has_own_loops for each in group)
         if has_cuda and layout.cuda in (Cuda.LINKED, Cuda.MODULE):
             files[f"cuda/{stem}.cu"] = partial(_cuda_source, library, group)
     return files
@@ -68,27 +80,39 @@ def _groups(
 
 def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> str:
     includes = ["#include <libdispatch/internal.h>"]
-    if cases := [case for each in group for it in (each, *each.helpers) for case in it.pointwise]:
+    members = [each for operator in group for each in operator.with_helpers()]
+    if any(each.fused for each in members):
+        includes += [
+            f"#include <libdispatch/internal/{each}.h>" for each in ("fused_autograd", "math")
+        ]
+    elif cases := [case for each in members for case in each.pointwise]:
         has_vector_math = any(map(loops.has_vector_math, cases))
         includes.append(f"#include <{'libdispatch/internal/' * has_vector_math}math.h>")
     sections = [includes, *headers.excerpt(group)]
     for operator in group:
+        for each in operator.with_helpers():
+            sections += _elements(each, cuda) if each.has_own_loops else ()
         for helper in operator.helpers:
             sections += _operator(helper, cuda, linkage="static ")
         sections += _operator(operator, cuda, linkage="")
     return source_file(library.origin, *sections)
 
 
+def _elements(operator: Operator, cuda: Cuda) -> Iterator[list[str]]:
+    declared, has_check = operator.variant, bool(operator.entry.check)
+    on_cpu = any(slot.typed == "cpu" for slot in slots_of(operator, declared))
+    yield comment(f"The elements of {declared.name}")
+    for case in operator.pointwise:
+        yield from loops.cpu_loops(declared, case) if on_cpu else ()
+        yield pointwise.description(declared, case, has_check)
+    for each in operator.fused:
+        has_loops = on_cpu or any(helper.runs_kernels_of for helper in operator.helpers)
+        yield from fused.description(declared, each, has_check, has_loops)
+    yield [pointwise.cuda_declaration(operator)] * (cuda is Cuda.LINKED)
+
+
 def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str]]:
-    declared = operator.variant
     yield headers.linked_declarations(operator)
-    if operator.pointwise:
-        yield comment(f"The elements of {declared.name}")
-        for case in operator.pointwise:
-            if any(slot.typed == "cpu" for slot in slots_of(operator, declared)):
-                yield from loops.cpu_loops(declared, case)
-            yield pointwise.description(declared, case, bool(operator.entry.check))
-        yield [pointwise.cuda_declaration(declared)] * (cuda is Cuda.LINKED)
     if operator.entry.meta:
         yield glue.structured_type(operator)
     for kernel in operator.kernels:
@@ -96,6 +120,8 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
             yield bodies.definition(operator, kernel)
     if isinstance(operator.derivative, Derivative):
         yield from autograd.node_type(operator, operator.derivative)
+    if isinstance(operator.derivative, FusedDerivative):
+        yield from fused_glue.node_types(operator, operator.derivative)
     for variant in operator.variants:
         slots = slots_of(operator, variant)
         yield comment(f"{variant.namespace.name}::{variant.schema}")
@@ -112,6 +138,10 @@ def _typed_kernel(operator: Operator, variant: Variant, role: str) -> list[list[
         return glue.plain(operator)
     if role == "view":
         return [glue.view(variant)]
+    if role == "record" and isinstance(operator.derivative, FusedDerivative):
+        return [fused_glue.recording(operator.derivative, variant)]
+    if role == "unfused" and isinstance(operator.derivative, UnfusedCases):
+        return fused_glue.unfused(operator, operator.derivative)
     if role == "record":
         assert isinstance(operator.derivative, Derivative)
         return [autograd.recording(operator, operator.derivative, variant)]
@@ -122,6 +152,8 @@ def _typed_kernel(operator: Operator, variant: Variant, role: str) -> list[list[
         return [glue.delivering(operator, variant, role, clones=role == "deliver_recorded")]
     if operator.pointwise:
         return [pointwise.glue(operator, variant, on_cpu=role == "cpu")]
+    if operator.fused:
+        return [fused_glue.glue(operator, variant, on_cpu=role == "cpu")]
     return [glue.structured(operator, variant)]
 
 
@@ -139,9 +171,13 @@ def _left_out_source(library: Library) -> str:
 
 
 def _cuda_source(library: Library, group: tuple[Operator, ...]) -> str:
-    includes = ["#include <libdispatch/internal/pointwise.cuh>", "#include <math.h>"]
-    sections = [includes] * any(each.pointwise for each in group)
-    for operator in (each for member in group for each in member.with_helpers()):
-        if operator.pointwise:
+    members = [each for member in group for each in member.with_helpers() if each.has_own_loops]
+    engines = sorted({"fused" if each.fused else "pointwise" for each in members})
+    includes = [f"#include <libdispatch/internal/{each}.cuh>" for each in engines]
+    sections = [[*includes, "#include <math.h>"]] * bool(engines)
+    for operator in members:
+        if operator.fused:
+            sections += fused_cuda.kernel(operator.variant, operator.fused)
+        else:
             sections += pointwise.cuda_kernel(operator.variant, operator.pointwise)
     return source_file(library.origin, *sections)

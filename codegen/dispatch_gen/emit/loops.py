@@ -4,6 +4,7 @@ CUDA's templates."""
 from dataclasses import dataclass
 
 from ..model import terms
+from ..model.fused import Fused
 from ..model.lowering import Lowered
 from ..model.operator import Pointwise
 from ..model.spelling import free_name
@@ -43,8 +44,8 @@ def has_vector_math(case: Pointwise) -> bool:
     return any(each.has_vector_math for group in loops_of(case) for each in group)
 
 
-def static(variant: Variant, case: Pointwise, role: str) -> str:
-    return variant.static(f"case{case.suffix}_{role}" if case.suffix else role)
+def static(variant: Variant, case: Pointwise | Fused, role: str) -> str:
+    return variant.static(f"case{case.index}_{role}" if case.settings else role)
 
 
 def bit_set(arguments: tuple[Argument, ...], chosen: frozenset[str]) -> int:

@@ -1,7 +1,8 @@
 """A pointwise operator's description, and the kernels that run its loops."""
 
 from ..model.c_types import DTYPES
-from ..model.operator import Operator, Pointwise
+from ..model.fused import Settings
+from ..model.operator import Operator, Pointwise, test_of
 from ..model.spelling import c_string
 from ..model.variant import Variant
 from ..read.entries import DTYPE_SETS
@@ -22,8 +23,9 @@ def cuda_symbol(variant: Variant) -> str:
     return f"{variant.namespace.prefix}_{variant.static('cuda')}"
 
 
-def cuda_declaration(variant: Variant) -> str:
-    return f"DP_HIDDEN dp_pointwise_kernel {cuda_symbol(variant)};"
+def cuda_declaration(operator: Operator) -> str:
+    engine = "fused" if operator.fused else "pointwise"
+    return f"DP_HIDDEN dp_{engine}_kernel {cuda_symbol(operator.variant)};"
 
 
 def description(variant: Variant, pointwise: Pointwise, has_check: bool) -> list[str]:
@@ -36,7 +38,7 @@ def description(variant: Variant, pointwise: Pointwise, has_check: bool) -> list
         f".tensor_count = {len(pointwise.tensors)},",
         f".scalar_count = {len(pointwise.scalars)},",
         f".names = (const char *const[]){{{', '.join(names)}}},",
-        f".accepted = {_dtype_set(pointwise.dtypes)},",
+        f".accepted = {dtype_set(pointwise.dtypes)},",
         *_bits("conditions", pointwise.tensors, pointwise.conditions),
         *_bits("coefficients", pointwise.scalars, pointwise.coefficients),
         *_bits("exact_tensors", pointwise.tensors, exact),
@@ -60,7 +62,7 @@ def _bits(field: str, arguments: tuple[Argument, ...], chosen: frozenset[str]) -
     return [f".{field} = {bits:#x},"] if bits else []
 
 
-def _dtype_set(dtypes: frozenset[str]) -> str:
+def dtype_set(dtypes: frozenset[str]) -> str:
     words = []
     for name, macro in DTYPE_MACROS.items():
         if dtypes.issuperset(DTYPE_SETS[name]):
@@ -92,6 +94,20 @@ def cuda_kernel(variant: Variant, cases: tuple[Pointwise, ...]) -> list[list[str
     return [*sections, block(opening, launches)]
 
 
+def check_choices(variant: Variant, cases: list[Settings]) -> list[str]:
+    """That each str argument is one of its strings."""
+    lines = []
+    for name in dict(cases[0]):
+        settings = dict.fromkeys(dict(case)[name] for case in cases)
+        if texts := [c_string(each) for each in settings if isinstance(each, str)]:
+            choices = f"(const char *const[]){{{', '.join(texts)}, NULL}}"
+            check = call(
+                "dp_check_choice", c_string(name), variant.parameter_for(name).name, choices
+            )
+            lines.append(f"if ({check} != DP_OK) return {signature.failure(variant)};")
+    return lines
+
+
 def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
     """The typed kernel, which picks the case and runs it."""
     context, cases = variant.local("context"), operator.pointwise
@@ -100,16 +116,9 @@ def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
     if not on_cpu:
         body = f"{context}.kernel->body"
         lines.append(cast_function("dp_pointwise_kernel", variant.local("body"), body))
-    for name in dict(cases[0].settings):
-        settings = list(dict.fromkeys(dict(case.settings)[name] for case in cases))
-        if texts := [c_string(each) for each in settings if isinstance(each, str)]:
-            choices = f"(const char *const[]){{{', '.join(texts)}, NULL}}"
-            check = call(
-                "dp_check_choice", c_string(name), variant.parameter_for(name).name, choices
-            )
-            lines.append(f"if ({check} != DP_OK) return NULL;")
+    lines += check_choices(variant, [each.settings for each in cases])
     for case in cases[:-1]:
-        test = case.test(lambda name: variant.parameter_for(name).name, variant.schema)
+        test = test_of(case.settings, lambda name: variant.parameter_for(name).name, variant.schema)
         lines += block(f"if ({test})", _run(operator, variant, case, on_cpu))
     lines += _run(operator, variant, cases[-1], on_cpu)
     name = variant.static("cpu" if on_cpu else "glue")

@@ -47,12 +47,12 @@ def _policies(operator: Operator) -> list[str]:
 
 def _facts(operator: Operator) -> list[str]:
     entry, keys = operator.entry, [kernel.key for kernel in operator.kernels]
-    if entry.pointwise:
-        texts = [_quoted(each) for each in entry.pointwise.values()]
-        if "integer" in entry.pointwise:
+    if entry.elements:
+        texts = [_quoted(each) for each in entry.elements.values()]
+        if "integer" in entry.elements:
             texts = [
                 f"{text} for {kind} dtypes"
-                for text, kind in zip(texts, entry.pointwise, strict=True)
+                for text, kind in zip(texts, entry.elements, strict=True)
             ]
         facts = [f"Each element is {', and '.join(texts)}."]
         sets = [name for name, dtypes in DTYPE_SETS.items() if entry.dtypes == set(dtypes)]

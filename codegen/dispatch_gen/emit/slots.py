@@ -7,10 +7,12 @@ from ..model.operator import (
     BACKEND_KEYS,
     CUDA_KEYS,
     EXPLICIT,
+    FusedDerivative,
     Kernel,
     NoDerivative,
     Operator,
     Unfused,
+    UnfusedCases,
 )
 from ..model.variant import Role, Variant
 from ..read.entries import POLICY_DEVICES
@@ -67,13 +69,14 @@ def roles_of(slots: list[Slot]) -> list[str]:
 
 def is_direct(operator: Operator, variant: Variant) -> bool:
     """Whether the variant's kernels write its results, and do not copy the declared variant's."""
-    can_write = operator.pointwise or (operator.entry.meta and len(variant.schema.results) == 1)
+    is_generated = operator.pointwise or operator.fused or operator.entry.meta
+    can_write = is_generated and len(variant.schema.results) == 1
     return variant.role is Role.DECLARED or bool(can_write)
 
 
 def _fusable_loops(operator: Operator, variant: Variant) -> str:
     """What dp_loops_of reads."""
-    if variant is not operator.variant or len(operator.pointwise[0].tensors) != 1:
+    if variant is not operator.variant or operator.fused or len(operator.pointwise[0].tensors) != 1:
         return ""
     loops = ", ".join(f"&{static(variant, case, 'loops')}" for case in operator.pointwise)
     return f"(const dp_loops *[]){{{loops}}}"
@@ -83,10 +86,11 @@ def _generated(operator: Operator, variant: Variant) -> list[Slot]:
     label = operator.variant.label
     if not is_direct(operator, variant):
         return [Slot(EXPLICIT, variant.label, "deliver")]
-    if operator.pointwise:
+    if operator.pointwise or operator.fused:
+        on_cuda = cuda_symbol(operator.runs_kernels_of or operator.variant)
         return [
             Slot("CPU", f"{label}_cpu", "cpu", user=_fusable_loops(operator, variant)),
-            Slot("CUDA", f"{label}_cuda", "glue", cuda_symbol(operator.variant), needs_cuda=True),
+            Slot("CUDA", f"{label}_cuda", "glue", on_cuda, needs_cuda=True),
             Slot("Meta", f"{label}_meta", "glue"),
         ]
     if not (meta := operator.entry.meta):
@@ -132,9 +136,10 @@ def _autograd(operator: Operator, variant: Variant) -> Slot:
         return Slot("Autograd", name, boxed="dp_autograd_out")
     if derivative is NoDerivative.CONSTANT:
         return Slot("Autograd", name, boxed="dp_autograd_none")
-    if isinstance(derivative, Unfused):
+    if isinstance(derivative, Unfused | UnfusedCases):
         return Slot("Autograd", name, "unfused")
-    if derivative is not NoDerivative.MISSING:
+    is_recorded = variant.role is Role.DECLARED or not isinstance(derivative, FusedDerivative)
+    if derivative is not NoDerivative.MISSING and is_recorded:
         return Slot("Autograd", name, "record")
     if variant.role is Role.IN_PLACE:  # the declared variant knows how, if anything does
         return Slot("Autograd", name, "deliver_recorded")

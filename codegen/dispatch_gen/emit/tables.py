@@ -40,9 +40,14 @@ def op_definition(
     ]
     if operator.derivative is NoDerivative.CONSTANT:
         fields.append(".is_constant = true,")
-    if operator.pointwise or not entry.device_check:
+    has_generator = any(each.type.kind.startswith("Generator") for each in schema.arguments)
+    if any(each.draw_count for each in operator.fused) and not (
+        has_generator or operator.is_helper
+    ):
+        fields.append(".draws = true,")
+    if entry.elements or operator.pointwise or not entry.device_check:
         fields.append(
-            f".devices = DP_{'ONE_DEVICE_BUT_SCALARS' if operator.pointwise else 'MIXED_DEVICES'},"
+            f".devices = DP_{'ONE_DEVICE_BUT_SCALARS' if entry.device_check else 'MIXED_DEVICES'},"
         )
     for name, (c_type, rows) in lists.items():
         if rows:
@@ -147,7 +152,7 @@ def cuda_module_source(library: Library) -> str:
     return source_file(
         library.origin,
         [f'#include "{kernels_name(library.namespace)}"'],
-        [cuda_declaration(each.variant) for each in library.everything() if each.pointwise],
+        [cuda_declaration(each) for each in library.everything() if each.has_own_loops],
         [line for each in library.built for line in linked_declarations(each)],
         *(
             bodies.definition(operator, kernel)

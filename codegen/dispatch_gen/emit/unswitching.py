@@ -20,8 +20,12 @@ class Branch:
 
 
 @cache
-def branches(root: Term, tensors: frozenset[str]) -> tuple[Branch, ...]:
+def branches(root: Term, tensors: frozenset[str], always_masks: bool = False) -> tuple[Branch, ...]:
     """The first whose condition holds has the value of `root`."""
+
+    def masked(value: Term) -> Term:
+        return _with_masks(value, tensors) if always_masks or _cost(value) else value
+
     found: list[Branch] = []
     while _cost(root) and len(found) < MOST_BRANCHES:
         sides = {
@@ -34,9 +38,9 @@ def branches(root: Term, tensors: frozenset[str]) -> tuple[Branch, ...]:
             break
         condition, holds = min(cheaper, key=lambda side: (_cost(sides[side]), sides[side].size))
         test = condition if holds else terms.unbounded("not", "", (condition,))
-        found.append(Branch(test, _with_masks(sides[condition, holds], tensors)))
+        found.append(Branch(test, masked(sides[condition, holds])))
         root = sides[condition, not holds]
-    return (*found, Branch(None, _with_masks(root, tensors)))
+    return (*found, Branch(None, masked(root)))
 
 
 def _cost(root: Term) -> int:
@@ -45,8 +49,6 @@ def _cost(root: Term) -> int:
 
 def _with_masks(root: Term, tensors: frozenset[str]) -> Term:
     """Makes the choices that involve scalars by masks; see Note [Choices and masks]."""
-    if not _cost(root):
-        return root
 
     def choose(condition: Term, then: Term, otherwise: Term, is_result: bool) -> Term:
         if not _varies(condition, tensors):
@@ -80,7 +82,7 @@ def _with_masks(root: Term, tensors: frozenset[str]) -> Term:
 @cache
 def _varies(root: Term, tensors: frozenset[str]) -> bool:
     """Whether it may differ from one element to the next."""
-    operands = (each for each in terms.walk(root) if each.symbol in ("operand", "integer"))
+    operands = (each for each in terms.walk(root) if each.symbol in ("operand", "integer", "flag"))
     return any(each.label in tensors for each in operands)
 
 

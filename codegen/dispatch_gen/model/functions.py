@@ -161,6 +161,12 @@ FUNCTIONS: dict[str, tuple[int, Rule]] = {
 CONSTANTS = {"pi": constants.pi, "e": constants.e, "inf": constants.inf, "nan": constants.nan}
 
 
+def costs_much(term: Term) -> bool:
+    """Whether it takes much longer than a load and a store."""
+    is_function = term.symbol == "math" and term.label not in ("abs", "copysign", *STEPS)
+    return is_function or term.symbol in ("/", "//", "%")
+
+
 def _cbrt(x: Term) -> Term:
     """A step of Newton's method makes up for the rounding of the exponent."""
     size = math("abs", x)

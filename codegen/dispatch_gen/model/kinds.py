@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 from . import terms
-from .terms import Term
+from .terms import Term, commutes_with_rounding
 
 Kind = frozenset[str] | None
 
@@ -24,12 +24,6 @@ class Typing:
     always: frozenset[str] = frozenset()  # integers
     sometimes: frozenset[str] = frozenset()
     not_all: frozenset[str] | None = None  # of these, at least one is a float
-
-
-def commutes_with_rounding(term: Term) -> bool:
-    """Whether it only selects among its numbers, or their opposites, or 0."""
-    is_masked = term.symbol == "*" and any(part.symbol == "number" for part in term.parts)
-    return is_masked or term.symbol == "if" or (term.symbol, term.label) == ("math", "abs")
 
 
 class Kinds:

@@ -1,13 +1,14 @@
 """From a term whose kinds may depend on the call, to one in which each part has a C type; see
 Note [Kinds]. Where the kind is open, the result has both alternatives and chooses between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from ..read.expression import BITWISE, COMPARISONS
 from . import terms
-from .kinds import Kind, Kinds, Typing, commutes_with_rounding
-from .terms import Term, constant, unbounded
+from .kinds import Kind, Kinds, Typing
+from .terms import Term, commutes_with_rounding, constant, unbounded
 
 TRUE, FALSE = constant(True), constant(False)
 
@@ -28,7 +29,13 @@ def for_floats(root: Term, typing: Typing) -> Lowered:
     """With a result that is a float or a truth."""
     lowering = _Lowering(root, typing, has_floats=True)
     value = (lowering.truths if root.is_truth else lowering.floats)[root]
-    return Lowered(value, _find_fault(value))
+    return Lowered(value, find_fault(value))
+
+
+def for_several(roots: Sequence[Term], typing: Typing) -> list[tuple[Term | None, Term | None]]:
+    """Each as a float, unless it is never one, and as an integer or a truth if it may be one."""
+    lowering = _Lowering(terms.group(*roots), typing, has_floats=True)
+    return [lowering.forms_of(each) for each in roots]
 
 
 def for_integers(root: Term) -> Lowered:
@@ -37,7 +44,7 @@ def for_integers(root: Term) -> Lowered:
     names = frozenset(str(each.label) for each in terms.walk(root) if each.symbol == "operand")
     lowering = _Lowering(root, Typing(always=names), has_floats=False)
     value = (lowering.truths if root.is_truth else lowering.integers)[root]
-    return Lowered(value, _find_fault(value))
+    return Lowered(value, find_fault(value))
 
 
 class _Lowering:
@@ -58,8 +65,17 @@ class _Lowering:
             self.integers[term] = constant(0) if is_float else self._integer(term)
             self.floats[term] = self._float(term)
 
+    def forms_of(self, term: Term) -> tuple[Term | None, Term | None]:
+        if term.is_truth:
+            return None, self.truths[term]
+        kind = self._kinds.of(term)
+        real = None if kind == frozenset() else self.floats[term]
+        return real, None if kind is None else self.integers[term]
+
     def _over(self, numbers: dict[Term, Term], term: Term) -> Term:
         """The same operation, on one variant of its parts."""
+        if term.symbol == "roll":
+            return _node("roll", numbers[term.parts[0]], self.integers[term.parts[1]])
         parts = tuple((self.truths if each.is_truth else numbers)[each] for each in term.parts)
         return unbounded(term.symbol, term.label, parts)
 
@@ -81,6 +97,12 @@ class _Lowering:
             return terms.make("integer", term.label)
         if term.symbol == "either":
             return self.integers[term.parts[1]]
+        if term.symbol == "to":
+            whole, real = (
+                unbounded("to", term.label, (each[term.parts[0]],))
+                for each in (self.integers, self.floats)
+            )
+            return _by_kind(self._kinds.of(term.parts[0]), whole, real)
         return self._over(self.integers, term)
 
     def _float(self, term: Term) -> Term:
@@ -135,7 +157,7 @@ def _by_kind(kind: Kind, for_integer: Term, for_float: Term) -> Term:
     return _choose(condition, for_integer, for_float)
 
 
-def _find_fault(root: Term) -> Term | None:
+def find_fault(root: Term) -> Term | None:
     """An alternative that is not taken has none."""
     faults: dict[Term, Term] = {}
     for term in terms.walk(root):

@@ -9,6 +9,7 @@ from ..read.entries import Entry
 from ..read.schema import Argument, Schema
 from ..source import Span
 from . import lowering, terms
+from .fused import Fused, Settings
 from .kinds import Typing
 from .lowering import Lowered
 from .spelling import c_string
@@ -85,8 +86,19 @@ class Kernel:
         return () if self.generated else (self.name,)
 
 
-# For each str argument its text, and for each optional one whether it is there.
-Settings = tuple[tuple[str, str | bool], ...]
+def test_of(settings: Settings, variable_of: Callable[[str], str], schema: Schema) -> str:
+    """In C, whether a call has these settings."""
+    tests, kinds = [], {each.name: each.type.kind for each in schema.arguments}
+    for name, setting in settings:
+        if isinstance(setting, str):
+            tests.append(f"dp_is_text({variable_of(name)}, {c_string(setting)})")
+        elif kinds[name] == "str?":
+            tests.append(f"!{variable_of(name)}")
+        elif kinds[name] == "Tensor?":
+            tests.append(f"{variable_of(name)} {'!=' if setting else '=='} DP_NONE")
+        else:
+            tests.append(f"{'!' * setting}dp_is_absent({variable_of(name)})")
+    return " && ".join(tests)
 
 
 @dataclass(frozen=True)
@@ -142,23 +154,6 @@ class Pointwise:
         assert value
         return value
 
-    @property
-    def suffix(self) -> str:
-        """Tells the cases apart in C's names."""
-        return str(self.index) if self.settings else ""
-
-    def test(self, variable_of: Callable[[str], str], schema: Schema) -> str:
-        """In C, whether a call is of this case."""
-        tests, kinds = [], {each.name: each.type.kind for each in schema.arguments}
-        for name, setting in self.settings:
-            if isinstance(setting, str):
-                tests.append(f"dp_is_text({variable_of(name)}, {c_string(setting)})")
-            elif kinds[name] == "str?":
-                tests.append(f"!{variable_of(name)}")
-            else:
-                tests.append(f"{'!' * setting}dp_is_absent({variable_of(name)})")
-        return " && ".join(tests)
-
 
 @dataclass(frozen=True)
 class Saved:
@@ -193,9 +188,25 @@ class Unfused:
     """A fused gradient as calls of operators, which autograd can follow to a second derivative."""
 
     steps: tuple[tuple[str, str], ...]  # each variable and its value
-    result: str
+    results: tuple[str, ...]
     calls: tuple[Variant, ...]
-    may_fail: bool  # the fused kernel may divide an integer by 0, which the steps never do
+    may_fail: bool = False  # the fused kernel may divide an integer by 0, which the steps never do
+
+
+@dataclass(frozen=True)
+class UnfusedCases:
+    cases: tuple[Unfused, ...]
+
+
+@dataclass(frozen=True)
+class FusedDerivative:
+    """A node that gets all its gradients from one kernel."""
+
+    node: str
+    forwards: tuple[Fused, ...]
+    constants: tuple[frozenset[int], ...]  # for each case, the results that get no history
+    backward: "Operator"
+    functional: "Operator | None" = None  # of an entry that writes or draws
 
 
 class NoDerivative(Enum):
@@ -209,9 +220,16 @@ class Operator:
     variants: tuple[Variant, ...]  # the declared one first
     kernels: tuple[Kernel, ...] = ()
     pointwise: tuple[Pointwise, ...] = ()
-    derivative: Derivative | Unfused | NoDerivative = NoDerivative.MISSING
+    derivative: Derivative | FusedDerivative | Unfused | UnfusedCases | NoDerivative = (
+        NoDerivative.MISSING
+    )
     helpers: tuple["Operator", ...] = ()  # the fused kernels of its derivative
     replaces: tuple[Composite, ...] = ()  # for each of `entry.replaces`
+    fused: tuple[
+        Fused, ...
+    ] = ()  # the cases of an entry with elements that is not `pointwise` here
+    is_helper: bool = False  # it is fused, and has the signature of a dp_fused_helper
+    runs_kernels_of: Variant | None = None  # where its cases are another operator's
 
     @property
     def variant(self) -> Variant:
@@ -222,6 +240,8 @@ class Operator:
         """The operators that its generated code calls."""
         if isinstance(self.derivative, Unfused):
             return self.derivative.calls
+        if isinstance(self.derivative, UnfusedCases):
+            return tuple(variant for each in self.derivative.cases for variant in each.calls)
         for body in (kernel.generated for kernel in self.kernels):
             if isinstance(body, Functional):
                 return body.clone, body.in_place
@@ -229,6 +249,11 @@ class Operator:
         bodies = [k.generated for k in self.kernels if isinstance(k.generated, Composite)]
         forward = (variant for body in bodies for variant in body.calls)
         return (*forward, *(variant for gradient in gradients for variant in gradient.calls))
+
+    @property
+    def has_own_loops(self) -> bool:
+        """Whether the generator writes its CPU and CUDA kernels."""
+        return bool(self.pointwise or self.fused) and not self.runs_kernels_of
 
     @property
     def impls(self) -> tuple[Impl, ...]:

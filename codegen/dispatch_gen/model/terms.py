@@ -1,11 +1,13 @@
 """A pointwise expression as a graph. Equal terms are one object, so shared work is plain."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-MOST_DEPTH = 400
-TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth", "is integer")
+MOST_DEPTH = 2000  # which leaves room for the gradient of the deepest expression
+TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth", "is integer", "flag")
+REDUCTIONS = ("sum", "mean", "amax", "amin")
+SELECTING = ("amax", "amin", "roll", "rolled", "spread", "per row", "detach")  # no arithmetic
 KEEPING_INTEGERS = ("+", "-", "*", "//", "%", "**", "neg", "&", "|", "^", "<<", ">>", "if")
 
 
@@ -30,11 +32,27 @@ class Term:
     either    of an operator with two expressions: the floating one, the integer one, and then the
               arguments, whose kinds choose between them
     cast      a number as a float
+    to        a number as the dtype named by `label`
+    index     the element's position along dimension `label`, and `size` that dimension's size
+    uniform   the random number of the draw that `label` numbers
+    sum       of a number along the row, and likewise the other REDUCTIONS
+    roll      of a number along the row, by a shift
+    detach    a number that has no gradient
+    length    of the row
+    extent    the last size of the operand named by `label`, or 0 if it is absent
+    group     of several roots, so that they share their work
 
     Only lowering makes these, after which an `operand` is a float:
 
     integer     the operand named by `label`, as one
     is integer  whether that operand is one
+
+    Only a fused plan has these:
+
+    rolled   an operand, index or draw, and the shift that it is loaded with
+    spread   a number as a value of each element, and `per row` as one of each row
+    narrow   an integer that fits in 32 bits
+    flag     a truth that was computed earlier, named by `label`
 
     Only the CPU's loops have these:
 
@@ -70,7 +88,8 @@ class Term:
 
 def keeps_integers(symbol: str, label: str | bool | int | float) -> bool:
     """Whether it gives an integer, when the numbers among its parts are integers."""
-    return symbol in KEEPING_INTEGERS or (symbol == "math" and label in ("abs", "fmod"))
+    is_closed = symbol in KEEPING_INTEGERS or symbol in SELECTING or symbol in ("sum", "narrow")
+    return is_closed or (symbol == "math" and label in ("abs", "fmod"))
 
 
 def is_division(term: Term) -> bool:
@@ -87,12 +106,19 @@ def _intern(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...
     depth = 1 + max((part.depth for part in parts), default=0)
     # A call has the type of its value, and a choice that of its alternatives.
     is_call = symbol in ("call", "either")
-    typed_like = parts[0] if is_call else parts[1] if symbol == "if" else None
+    typed_like = (
+        parts[0]
+        if is_call or symbol in ("spread", "per row")
+        else parts[1]
+        if symbol == "if"
+        else None
+    )
     is_truth = typed_like.is_truth if typed_like else symbol in TESTS or isinstance(label, bool)
     if keeps_integers(symbol, label):
         is_integer = all(part.is_integer or part.is_truth for part in parts)
     else:
-        is_integer = symbol in ("integer", "number") or isinstance(label, int)
+        is_integer = symbol in ("integer", "number", "extent") or isinstance(label, int)
+        is_integer |= symbol == "to" and "int" in str(label)
     sizes = [part.size for part in parts]
     # Differentiation goes through either a call's value or its arguments, which that may not use.
     size = 1 + (max(sizes[0], sum(sizes[1:])) if symbol == "call" else sum(sizes))
@@ -168,6 +194,25 @@ def math(name: str, *values: Term | float) -> Term:
     return make("math", name, tuple(map(as_number, values)))
 
 
+def reduction(name: str, value: Term) -> Term:
+    return make(name, parts=(as_number(value),))
+
+
+def roll(value: Term, shift: Term) -> Term:
+    return make("roll", parts=(as_number(value), shift))
+
+
+def group(*roots: Term) -> Term:
+    return unbounded("group", "", roots)
+
+
+def commutes_with_rounding(term: Term) -> bool:
+    """Whether it only selects among its numbers, or their opposites, or 0."""
+    is_masked = term.symbol == "*" and any(part.symbol == "number" for part in term.parts)
+    selects = term.symbol in ("if", *SELECTING) or (term.symbol, term.label) == ("math", "abs")
+    return is_masked or selects
+
+
 def choose(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
     if (
         isinstance(then, Term)
@@ -230,13 +275,20 @@ def as_written(root: Term) -> Term:
     )
 
 
-def walk(root: Term) -> Iterator[Term]:
-    """Each term once, after its parts."""
-    seen, path = {root}, [(root, iter(root.parts))]
+def walk(
+    root: Term, stop: Callable[[Term], bool] | None = None, beyond: Container[Term] = ()
+) -> Iterator[Term]:
+    """Each term once, after its parts. It leaves out the parts of a term at which it is to `stop`,
+    and the terms that it is `beyond`, with their parts."""
+
+    def parts_of(term: Term) -> Iterator[Term]:
+        return iter(() if stop and stop(term) else term.parts)
+
+    seen, path = {root}, [(root, parts_of(root))]
     while path:
-        part = next((each for each in path[-1][1] if each not in seen), None)
+        part = next((each for each in path[-1][1] if each not in seen and each not in beyond), None)
         if part is None:
             yield path.pop()[0]
         else:
             seen.add(part)
-            path.append((part, iter(part.parts)))
+            path.append((part, parts_of(part)))

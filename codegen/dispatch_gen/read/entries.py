@@ -78,6 +78,15 @@ class Entry:
     fingerprint: int = 0
     is_sound: bool = True  # false if some field could not be read
 
+    @property
+    def elements(self) -> dict[str, Body]:
+        """Its bodies that see elements, by kind."""
+        return self.pointwise or ({"floating": self.rowwise} if self.rowwise else {})
+
+    @property
+    def elements_field(self) -> str:
+        return "pointwise" if self.pointwise else "rowwise"
+
 
 @dataclass(frozen=True)
 class StubEntry:

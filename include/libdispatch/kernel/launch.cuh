@@ -34,9 +34,10 @@ struct grid {
     int block_size;
     int blocks_y = 1;
     bool use_pdl = false; /* see Note [PDL] */
+    size_t shared_bytes = 0; /* of dynamic shared memory */
 
     grid with_pdl() const {
-        return {device, blocks, block_size, blocks_y, true};
+        return {device, blocks, block_size, blocks_y, true, shared_bytes};
     }
 };
 
@@ -90,6 +91,7 @@ DP_HOST_NOINLINE cudaError_t launch_untyped(const void *kernel, const grid &shap
     config.gridDim =
         dim3(static_cast<unsigned>(shape.blocks), static_cast<unsigned>(shape.blocks_y));
     config.blockDim = static_cast<unsigned>(shape.block_size);
+    config.dynamicSmemBytes = shape.shared_bytes;
     config.stream = dp_cuda_stream(shape.device);
     cudaLaunchAttribute pdl;
     if (should_use_pdl(kernel, shape)) {

@@ -81,6 +81,7 @@ struct dp_op {
     int argument_count, result_count, kernel_count;
     dp_device_rule devices;
     bool is_constant;     /* `derivative: none` */
+    bool draws;           /* random numbers, from a generator that is not among its arguments */
     uint64_t fingerprint; /* of the fields of its entry that were compiled */
     dp_unboxer *unbox;    /* NULL if it was defined at run time */
     /* Typed kernels that check the arguments, prepare the output and then call a `body`. `glue` is

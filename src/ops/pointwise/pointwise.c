@@ -1,21 +1,13 @@
 /* A pointwise call, up to its loop: dtypes, devices, shapes and the output. */
 #include "device/device.h"
 #include "ops/common/outputs.h"
+#include "ops/common/promotion.h"
 #include "ops/common/scale_factor.h"
 #include "tensor/record_stream.h"
 #include "tensor/tensor.h"
 
 #include <libdispatch/internal/pointwise.h>
 #include <libdispatch/ops.h>
-
-/* As in ATen's result_type, operands fall into three categories, from the highest priority down:
- * tensors with dimensions, tensors without, and plain numbers. A lower category counts only if its
- * dtype is of a higher kind: bool, then integer, then floating. */
-static dp_dtype combine_categories(dp_dtype higher, dp_dtype lower) {
-    if (dp_is_floating(higher)) return higher;
-    if (higher == DP_BOOL || dp_is_floating(lower)) return dp_promote(higher, lower);
-    return higher ? higher : lower;
-}
 
 /* If the tensors all have one floating dtype, there is nothing to promote. */
 static bool have_one_floating_dtype(const dp_pointwise *op, const dp_tensor *const *tensors) {
@@ -28,20 +20,18 @@ static bool have_one_floating_dtype(const dp_pointwise *op, const dp_tensor *con
 
 static dp_status promote(const dp_pointwise *op, const dp_tensor *const *tensors,
                          const dp_scalar *scalars, dp_dtype *common) {
-    dp_dtype shaped = DP_ANY_DTYPE, zero_dim = DP_ANY_DTYPE, plain = DP_ANY_DTYPE;
+    dp_promotion all = {0};
     for (int i = 0; i < op->tensor_count; i++) {
         const dp_impl *tensor = tensors[i]->impl;
         const bool is_condition = op->conditions >> i & 1;
         DP_TRY(dp_check_dtype(op->names[i], tensor->dtype,
                               is_condition ? DP_DTYPE_BIT(DP_BOOL) : op->accepted));
-        dp_dtype *category = tensor->ndim ? &shaped : &zero_dim;
-        if (!is_condition) *category = dp_promote(*category, tensor->dtype);
+        if (!is_condition) dp_promote_tensor(&all, tensor);
     }
     for (int i = 0; i < op->scalar_count; i++)
-        if (!(op->coefficients >> i & 1)) plain = dp_promote(plain, dp_scalar_dtype(scalars[i]));
+        if (!(op->coefficients >> i & 1)) dp_promote_scalar(&all, scalars[i]);
 
-    *common = dp_promote(combine_categories(shaped, combine_categories(zero_dim, plain)), DP_BOOL);
-    if (op->needs_floats && !dp_is_floating(*common)) *common = DP_F32;
+    *common = dp_promoted(all, op->needs_floats);
     if (op->needs_integers && dp_is_floating(*common))
         return DP_FAIL(DP_ERROR_DTYPE, "a number is a float; only integers and bools will do");
     return DP_OK;

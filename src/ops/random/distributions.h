@@ -9,7 +9,7 @@
 #define DP_OPS_RANDOM_DISTRIBUTIONS_H
 
 #include "ops/common/no_fma.h"
-#include "ops/random/philox.h"
+#include <libdispatch/internal/philox.h>
 #include <libdispatch/kernel/tensor.h>
 #include <libdispatch/random.h>
 #include <math.h>
@@ -61,20 +61,7 @@ DP_INLINE dp_philox_block dp_philox_block_at(const dp_random_job *job, int64_t i
 #ifdef __CUDA_ARCH__
     if (job->origin) start = {job->origin->seed, job->origin->offset + start.offset};
 #endif
-    const uint64_t position = start.offset + (uint64_t)index;
-    const dp_philox_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
-    return dp_philox(counter, start.seed);
-}
-
-/* The next two functions give a fraction from 0 to below 1, with as many of the leading bits as the
- * type holds. Signed integers convert in one instruction on every processor. */
-
-DP_INLINE float dp_fraction_f32(uint32_t word) {
-    return (float)(int32_t)(word >> 8) * 0x1p-24F;
-}
-
-DP_INLINE double dp_fraction_f64(uint32_t high, uint32_t low) {
-    return (double)(int32_t)(high >> 1) * 0x1p-31 + (double)(int32_t)(low >> 10) * 0x1p-53;
+    return dp_philox_at(start.seed, start.offset + (uint64_t)index);
 }
 
 DP_INLINE float dp_uniform_f32(const dp_random_job *job, uint32_t word) {

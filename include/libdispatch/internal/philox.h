@@ -1,8 +1,8 @@
 /* Philox 4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3"
  * (2011). It enciphers a counter, so any block of a stream is as cheap to reach as the next
  * block. */
-#ifndef DP_OPS_RANDOM_PHILOX_H
-#define DP_OPS_RANDOM_PHILOX_H
+#ifndef LIBDISPATCH_INTERNAL_PHILOX_H
+#define LIBDISPATCH_INTERNAL_PHILOX_H
 
 #include <libdispatch/kernel/base.h>
 
@@ -26,6 +26,23 @@ DP_INLINE dp_philox_block dp_philox(dp_philox_block block, uint64_t key) {
         high += 0xBB67AE85;
     }
     return block;
+}
+
+/* The block at a position of a generator's stream. */
+DP_INLINE dp_philox_block dp_philox_at(uint64_t seed, uint64_t position) {
+    const dp_philox_block counter = {(uint32_t)position, (uint32_t)(position >> 32), 0, 0};
+    return dp_philox(counter, seed);
+}
+
+/* The next two functions give a fraction from 0 to below 1, with as many of the leading bits as the
+ * type holds. Signed integers convert in one instruction on every processor. */
+
+DP_INLINE float dp_fraction_f32(uint32_t word) {
+    return (float)(int32_t)(word >> 8) * 0x1p-24F;
+}
+
+DP_INLINE double dp_fraction_f64(uint32_t high, uint32_t low) {
+    return (double)(int32_t)(high >> 1) * 0x1p-31 + (double)(int32_t)(low >> 10) * 0x1p-53;
 }
 
 #endif

@@ -1,0 +1,167 @@
+"""Entries that run on the fused engine, and the one kernel that gives all an entry's gradients."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ..diagnostics import InputError
+from ..model import schedule, terms
+from ..model.calculus import Share
+from ..model.fused import Fused, Result
+from ..model.kinds import Typing
+from ..model.operator import FusedDerivative, NoDerivative, Operator, UnfusedCases
+from ..model.rows import LENGTH
+from ..model.terms import Term
+from ..model.variant import Role, Variant
+from ..read.entries import FLOATS, Entry
+from ..read.schema import parse_schema
+from ..source import Span
+from .cases import Case, all_settings
+from .catalog import Catalog, Declared
+from .inlining import Inliner, grad_of, result_of
+from .pointwise import coefficients_of
+from .unfusing_rows import RowUnfuser
+
+# A dp_fused_helper.
+HELPER_SCHEMA = "(Tensor?[] tensors, Scalar[] scalars, int[] layout) -> Tensor[]"
+
+
+def describe(declared: Declared, inliner: Inliner) -> tuple[Fused, ...]:
+    cases = (Case(declared, each, "floating") for each in all_settings(declared.entry))
+    return tuple(_describe(case, index, inliner) for index, case in enumerate(cases))
+
+
+def _describe(case: Case, index: int, inliner: Inliner) -> Fused:
+    entry, values = case.declared.entry, inliner.values_of(case)
+    whole = terms.inline_calls(terms.group(*values.results))
+    results = tuple(
+        Result(
+            each.name,
+            value,
+            each.name if each.is_written else None,
+            case.is_rowwise and not case.rows.varies(value),
+        )
+        for each, value in zip(case.results, whole.parts, strict=True)
+    )
+    tensors, conditions = tuple(each.name for each in case.tensors), inliner.conditions(case)
+    always = values.integers | {a.name for a in case.scalars if a.type.kind in ("int", "bool")}
+    sometimes = {each.name for each in case.scalars if each.type.kind == "Scalar"}
+    sometimes |= set() if entry.dtypes <= set(FLOATS) else set(tensors) - conditions
+    formulas = [each for each in inliner.formulas_of(case).values() if each]
+    found = list(terms.walk(terms.group(whole, *formulas)))
+    return Fused(
+        case.settings,
+        index,
+        tensors,
+        case.scalars,
+        results,
+        case.rows,
+        Typing(always, frozenset(sometimes - always)),
+        entry.dtypes,
+        conditions,
+        coefficients_of(case),
+        tuple(sorted({int(each.label) for each in found if each.symbol in ("index", "size")})),
+        len(values.draws),
+        any((each.symbol, each.label) == ("to", "float64") for each in found),
+    )
+
+
+def check_size(declared: Declared, cases: tuple[Fused, ...]) -> None:
+    with _limits(declared):
+        assert all(each.plans for each in cases)
+
+
+@contextmanager
+def _limits(declared: Declared) -> Iterator[None]:
+    try:
+        yield
+    except terms.TooDeepError:
+        message = (
+            f"a kernel of this entry or its gradient would have more than {schedule.MOST_LOADS} "
+            f"operands, counting each roll of one, or keep more than {schedule.MOST_SLOTS} values, "
+            f"or use more than {schedule.MOST_UNIFORMS} numbers; split the entry"
+        )
+        raise InputError(declared.entry.given[declared.entry.elements_field], message) from None
+
+
+def has_gradients(declared: Declared, inliner: Inliner) -> bool:
+    cases = [Case(declared, each, "floating") for each in all_settings(declared.entry)]
+    return any(_gradient_terms(case, inliner) for case in cases)
+
+
+def _gradient_terms(case: Case, inliner: Inliner) -> dict[str, Term]:
+    """Of the tensors that have one."""
+    rows, seeds = inliner.gradient_rows(case), {}
+    differentiable = inliner.differentiable_results(case)
+    for index in differentiable:
+        grad = grad_of(index)
+        extent = terms.make("extent", grad.label)
+        # A result may turn out to have one value in a row. Each element then has an equal share.
+        if case.is_rowwise and rows.varies(grad):
+            grad = grad * (extent / LENGTH) if _may_collapse(case, index, inliner) else grad
+        is_there = ((terms.apply(">", extent, 0), True),)
+        seeds[index] = Share(grad, is_there if differentiable[1:] else ())
+    gradients = inliner.gradients(case, seeds, rows)
+    return {each.name: gradients[each.name] for each in case.tensors if each.name in gradients}
+
+
+def _may_collapse(case: Case, index: int, inliner: Inliner) -> bool:
+    forward = _describe(case, 0, inliner)
+    leaves = forward.varies_with(forward.results[index])
+    return leaves is not None and not {each.label for each in leaves} >= set(forward.tensors)
+
+
+def differentiate(
+    operator: Operator, declared: Declared, node: str, inliner: Inliner, catalog: Catalog
+) -> Operator:
+    """The operator with its derivative, and with the internal operators that the node calls."""
+    forwards = operator.fused or describe(declared, inliner)
+    variant, backwards, unfused, constants = _helper(declared, "backward"), [], [], []
+    for forward in forwards:
+        case = Case(declared, forward.settings, "floating")
+        with _limits(declared):
+            gradients = _gradient_terms(case, inliner)
+            backward = _backward(case, forward, gradients, inliner)
+            unfuser = RowUnfuser(variant, backward, inliner, catalog)
+            unfused.append(unfuser.unfuse_all(list(gradients.values())))
+        backwards.append(backward)
+        differentiable = inliner.differentiable_results(case)
+        constants.append(frozenset(range(len(forward.results))).difference(differentiable))
+    check_size(declared, tuple(each for each in backwards if each.results))
+    helpers = [_internal(variant, tuple(backwards), UnfusedCases(tuple(unfused)))]
+    if declared.entry.func.written or any(each.draw_count for each in forwards):
+        functional = _internal(_helper(declared, "functional"), forwards, NoDerivative.MISSING)
+        helpers.append(replace(functional, runs_kernels_of=declared.variant))
+    derivative = FusedDerivative(node, forwards, tuple(constants), *helpers)
+    return replace(operator, derivative=derivative, helpers=tuple(helpers))
+
+
+def _backward(case: Case, forward: Fused, gradients: dict[str, Term], inliner: Inliner) -> Fused:
+    written = inliner.formulas_of(case)
+    values = terms.inline_calls(terms.group(*gradients.values())).parts
+    indices = range(len(forward.results))
+    further = [str(make(each).label) for make in (grad_of, result_of) for each in indices]
+    return replace(
+        forward,
+        tensors=(*forward.tensors, *further),
+        results=tuple(
+            Result(name, value, name, may_collapse=name in written)
+            for name, value in zip(gradients, values, strict=True)
+        ),
+        rows=inliner.gradient_rows(case),
+        typing=replace(forward.typing, not_all=frozenset(gradients)),
+        is_gradient=True,
+    )
+
+
+def _helper(declared: Declared, role: str) -> Variant:
+    stem, where = f"{declared.variant.label}_fused_{role}", declared.entry.func.span
+    schema = parse_schema(Span.whole(where.origin, f"_{stem}{HELPER_SCHEMA}"))
+    return Variant(declared.variant.namespace, replace(schema, span=where), Role.DECLARED, stem)
+
+
+def _internal(
+    variant: Variant, cases: tuple[Fused, ...], derivative: UnfusedCases | NoDerivative
+) -> Operator:
+    entry = Entry(variant.schema, internal=True)
+    return Operator(entry, (variant,), fused=cases, derivative=derivative, is_helper=True)
