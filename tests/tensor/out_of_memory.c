@@ -1,6 +1,7 @@
 /* Fails each host allocation in turn. The linker sends the library's allocations here. */
 #include "support/samples.h"
 
+#include "my_ops.h"
 #include <errno.h>
 #include <stdio.h>
 
@@ -232,6 +233,19 @@ TEST(conversions_and_overlaps_fail_cleanly_or_are_right) {
 /* The gradient for `x` of the sum of the squares of `y`. */
 static dp_tensor *slope(const dp_tensor *y, const dp_tensor *x, unsigned flags) {
     return dp_gradient_of(dp_sum(dp_mul(y, y)), x, flags);
+}
+
+static dp_tensor *rowwise_entry(void) {
+    dp_tensor *x = dp_require_grad(numbers(DP_INTS(20, 20)));
+    dp_tensor *weight = dp_require_grad(dp_to(numbers(DP_INTS(20)), as(DP_BF16)));
+    dp_tensor *h = dp_clone(x);
+    const dp_tensor *y = my_add_norm_(h, dp_t(h), weight);
+    const dp_tensor *fused = slope(y, weight, DP_RETAIN_GRAPH);
+    return dp_add(fused, slope(slope(y, x, DP_CREATE_GRAPH), x, 0));
+}
+
+TEST(a_rowwise_entry_fails_cleanly_or_is_right) {
+    fail_each_allocation(rowwise_entry);
 }
 
 static dp_tensor *lookups(void) {
