@@ -21,11 +21,23 @@ add_library(worker OBJECT worker/memory.c worker/operand.c worker/worker.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)
 target_link_libraries(worker PRIVATE dispatch_warnings PUBLIC m Threads::Threads)
 
-add_executable(bench_libdispatch
-    libdispatch/calls.c libdispatch/gpt2.c libdispatch/side.c ../examples/gpt2/model.c)
+# What find_package(libdispatch) would give, for a library that is not installed.
+include(../cmake/DispatchAddOps.cmake)
+set_property(GLOBAL PROPERTY DISPATCH_GENERATOR_ROOT ${PROJECT_SOURCE_DIR}/..)
+add_library(libdispatch::dispatch SHARED IMPORTED)
+set_target_properties(libdispatch::dispatch
+    PROPERTIES IMPORTED_LOCATION ${LIBRARY_BUILD}/lib/libdispatch.so)
+if(BENCH_CUDA)
+    add_library(libdispatch::cuda SHARED IMPORTED)
+    set_target_properties(libdispatch::cuda
+        PROPERTIES IMPORTED_LOCATION ${LIBRARY_BUILD}/lib/libdispatch_cuda.so)
+endif()
+
+add_executable(bench_libdispatch libdispatch/calls.c libdispatch/fused.c libdispatch/gpt2.c
+    libdispatch/side.c ../examples/gpt2/model.c)
 target_include_directories(bench_libdispatch PRIVATE ../include ${LIBRARY_BUILD}/generated/include)
-target_link_libraries(bench_libdispatch
-    PRIVATE worker ${LIBRARY_BUILD}/lib/libdispatch.so dispatch_warnings)
+target_link_libraries(bench_libdispatch PRIVATE worker dispatch_warnings)
+dispatch_add_ops(bench_libdispatch YAML libdispatch/fused.yaml NAMESPACE fused)
 
 # find_package(Torch) would ask for the CUDA toolkit wherever torch was built with CUDA.
 add_executable(bench_libtorch libtorch/side.cpp)
@@ -64,12 +76,14 @@ if(BENCH_CUDA)
     # libtorch finds NVIDIA's libraries when it is loaded.
     target_link_options(bench_libtorch PRIVATE LINKER:--allow-shlib-undefined)
 else()
-    target_sources(bench_limits PRIVATE limits/cpu.c)
+    target_sources(bench_limits PRIVATE limits/cpu.c limits/fused.c)
+    find_package(OpenMP REQUIRED COMPONENTS C)
+    target_link_libraries(bench_limits PRIVATE OpenMP::OpenMP_C)
     set(options -march=native -ffast-math)
     if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
         list(APPEND options -mprefer-vector-width=512)
     endif()
-    set_source_files_properties(limits/cpu.c PROPERTIES COMPILE_OPTIONS "${options}")
+    set_source_files_properties(limits/cpu.c limits/fused.c PROPERTIES COMPILE_OPTIONS "${options}")
 
     find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas)
     find_library(OPENBLAS_LIBRARY openblas)

@@ -11,6 +11,7 @@ ABSOLUTE_TOLERANCES = {2: 1e-5, 4: 1e-5, 8: 1e-7}
 
 EPSILONS = {2: 2.0**-23, 4: 2.0**-23, 8: 2.0**-52}  # bfloat16 is summed in float32
 LONGEST_RUN = 4096  # of terms that a sum may take one after another
+MOST_TIES = 0.01  # the share of quantized values that may be rounded the other way
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,21 @@ def absolute_tolerance(expected: Tensor, terms: int) -> float:
     return ABSOLUTE_TOLERANCES[expected.element_size] * min(1, size) + rounding
 
 
+def quantized_difference(ours: Tensor, theirs: Tensor) -> str | None:
+    """The last bit of a quotient near a half decides which way it is rounded."""
+    steps = [abs(a - b) for a, b in zip(ours.sample, theirs.sample, strict=True) if a != b]
+    if max(steps, default=0) <= 1 and len(steps) <= MOST_TIES * len(ours.sample):
+        return None
+    return f"{len(steps)} samples of the {ours} differ, by up to {max(steps):g}"
+
+
 def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:
     if not all(math.isfinite(sum(tensor.sample)) for tensor in (ours, theirs)):
         return f"the {ours} is not finite on both sides"
     if ours.sample.tobytes() == theirs.sample.tobytes():
         return None
+    if ours.element_size == 1:
+        return quantized_difference(ours, theirs)
     absolute = absolute_tolerance(theirs, terms if ours.role == "result" else 0)
     relative = RELATIVE_TOLERANCES[ours.element_size]
     for index, (value, expected) in enumerate(zip(ours.sample, theirs.sample, strict=True)):

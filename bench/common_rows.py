@@ -1,11 +1,13 @@
 """Jobs and rows that both devices have."""
 
-from row import Job, Row, rival, row
+from row import Job, Rivals, Row, rival, row
 from targets import as_fast_as, faster
 from times import PEER
 
 PASS = "plain pass"
 ELEMENT_BYTES = {"f32": 4, "bf16": 2}
+# A graph spares it the tens of microseconds that Python takes over a compiled call.
+COMPILED = rival("torch.compile", side="compiled", in_graph=True)
 
 SMALL_ADD = Job("add", "input:4 input:4")
 BACKWARD = Job("backward", "parameter:4 input:4 parameter:4")
@@ -17,6 +19,14 @@ MLP_STEP = Job(
 
 def inputs(*shapes: str | int) -> str:
     return " ".join(f"input:{shape}" for shape in shapes)
+
+
+def copy_of(moved_bytes: int) -> Rivals:
+    """A copy that reads and writes this many bytes together."""
+    floats = inputs(moved_bytes // 8)
+    return rival(
+        "copy", side="limits", function="copy_pass", operands=floats, dtype="f32", in_graph=False
+    )
 
 
 def gpt2_operands(layers: int = 12, width: int = 768, vocabulary: int = 50257) -> list[str]:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from common_rows import (
     BACKWARD,
+    COMPILED,
     ELEMENT_BYTES,
     MLP_STEP,
     SMALL_ADD,
+    copy_of,
     gpt2_operands,
     gpt2_weights,
     inputs,
@@ -15,6 +17,7 @@ from common_rows import (
     size_rows,
     sparse_rows,
 )
+from fused_rows import fused_cuda_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, faster, longer_by, within
 
@@ -22,19 +25,9 @@ N = 8192
 SQUARE = f"{N}x{N}"
 ONE, TWO, TRANSPOSED = inputs(SQUARE), inputs(SQUARE, SQUARE), f"transposed:{SQUARE}"
 
-# A graph spares it the tens of microseconds that Python takes over a compiled call.
-COMPILED = rival("torch.compile", side="compiled", in_graph=True)
 TRANSFORMERS = rival("transformers", side="transformers", function="gpt2", in_graph=False)
 BETTER_MODE = faster(1) & faster(1, "torch.compile")
 NEAR_COPY, NEAR_COPY_TRANSPOSED = faster(0.92, "copy"), faster(0.85, "copy")
-
-
-def copy_of(moved_bytes: int) -> Rivals:
-    """A copy that reads and writes this many bytes together."""
-    floats = inputs(moved_bytes // 8)
-    return rival(
-        "copy", side="limits", function="copy_pass", operands=floats, dtype="f32", in_graph=False
-    )
 
 
 def large(
@@ -116,6 +109,7 @@ ROWS = [
     *large("sum_dim0", "sum over dim 0", Job("sum_dim0", ONE), 1, BETTER_MODE, COMPILED, N),
     *(addmm_row(dtype, 4096) for dtype in ELEMENT_BYTES),
     *mish_rows(SQUARE),
+    *fused_cuda_rows(),
     *sparse_rows(100_000),
     *gpt2_rows(gpt2_operands()),
     *size_rows(range(2, 27, 6)),

@@ -59,7 +59,7 @@ def counterparts(ours: list[Tensor], job: Job) -> list[Tensor]:
     """Those of libdispatch's tensors that a job reports too."""
     if job.side in ("libdispatch", "libtorch"):
         return ours
-    return [] if job.function.endswith("_pass") else ours[:1]
+    return [] if job.function.endswith("_pass") else [x for x in ours if x.role == "result"]
 
 
 def prepare(row: Row, workers: dict[str, Worker]) -> list[str]:

@@ -52,3 +52,8 @@ def gains_as_peer(ours_before: str, theirs_before: str) -> Target:
 
     text = f"within {NOISE_PERCENT}% of {PEER}'s gain"
     return Target(text, {PEER, ours_before, theirs_before}, is_met)
+
+
+# For an operator that is fused from one entry: on the CPU, and on a GPU.
+NEAR_HAND_WRITTEN = within(10, "hand-written")
+NEAR_MEMORY_SPEED = faster(0.85, "copy") & as_fast_as("torch.compile")

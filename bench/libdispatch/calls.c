@@ -100,6 +100,14 @@ static dp_tensor *chain_released(dp_tensor *const *t) {
     X(sparse_product, dp_mm(sparse_matrix(work), t[2]))                                            \
     X(chain_in_scope, chain_in_scope(t))                                                           \
     X(chain_released, chain_released(t))                                                           \
+    X(add_rms_norm, add_rms_norm(work))                                                            \
+    X(add_rms_norm_backward, add_rms_norm_backward(work))                                          \
+    X(rope, rope(work))                                                                            \
+    X(rope_backward, rope_backward(work))                                                          \
+    X(softcap_log_softmax, softcap_log_softmax(work))                                              \
+    X(softcap_log_softmax_backward, softcap_log_softmax_backward(work))                            \
+    X(quantize_rows, quantize_rows(work))                                                          \
+    X(adamw_, adamw(work))                                                                         \
     X(gpt2, gpt2_step(work, false))                                                                \
     X(gpt2_fixed, gpt2_step(work, true))
 

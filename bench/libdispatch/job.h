@@ -12,14 +12,20 @@ struct job {
     job_function *function;
     dp_tensor *operands[MAX_OPERANDS];
     int count;
-    dp_tensor *matrix;       /* sparse or packed, and made once */
-    struct decoder *decoder; /* of GPT-2 */
+    dp_tensor
+        *further[MAX_RESULTS - 1]; /* the results after the first, which the caller releases */
+    dp_tensor *matrix;             /* sparse or packed, and made once */
+    struct decoder *decoder;       /* of GPT-2 */
     dp_graph *graph;
     dp_tensor *replayed; /* the result that the graph writes */
 };
 
 /* NULL if there is none of that name. */
 job_function *find_function(const char *name);
+
+/* The operators of fused.yaml. With backward, the results are the gradients of the leaves. */
+job_function add_rms_norm, add_rms_norm_backward, rope, rope_backward, softcap_log_softmax,
+    softcap_log_softmax_backward, quantize_rows, adamw;
 
 /* Decodes one token, and returns its logits. With fixed shapes, a graph can repeat the call. */
 dp_tensor *gpt2_step(job *work, bool has_fixed_shapes);

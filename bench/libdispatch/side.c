@@ -69,8 +69,18 @@ void side_capture(job *work) {
     work->function = replay;
 }
 
+static void release_further(job *work) {
+    for (int i = 0; i < MAX_RESULTS - 1; i++) {
+        dp_release(work->further[i]);
+        work->further[i] = NULL;
+    }
+}
+
 void side_repeat(job *work, int64_t count) {
-    for (int64_t i = 0; i < count; i++) dp_release(checked(work->function(work)));
+    for (int64_t i = 0; i < count; i++) {
+        dp_release(checked(work->function(work)));
+        if (work->further[0]) release_further(work);
+    }
     check(dp_synchronize(device));
 }
 
@@ -90,6 +100,9 @@ void side_report(job *work) {
     const dp_tensor *result = checked(work->function(work));
     if (work->graph) result = work->replayed;
     if (result != DP_NONE) report("result", result);
+    for (int i = 0; i < MAX_RESULTS - 1 && work->further[i]; i++)
+        report("result", work->further[i]);
+    release_further(work);
     for (int i = 0; i < work->count; i++) {
         report("operand", work->operands[i]);
         if (dp_has_grad(work->operands[i])) report("gradient", dp_grad(work->operands[i]));

@@ -2,6 +2,7 @@
 #ifndef BENCH_LIBTORCH_CALLS_H
 #define BENCH_LIBTORCH_CALLS_H
 
+#include "fused.h"
 #include "gpt2.h"
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/add.h>
@@ -101,6 +102,14 @@ constexpr struct {
     {"csr_product", [](job &t) { return sparse_matrix(t, at::kSparseCsr).mm(t[2]); }},
     {"chain_in_scope", chain},
     {"chain_released", chain},
+    {"add_rms_norm", fused::add_rms_norm},
+    {"add_rms_norm_backward", fused::add_rms_norm_backward},
+    {"rope", fused::rope},
+    {"rope_backward", fused::rope_backward},
+    {"softcap_log_softmax", fused::softcap_log_softmax},
+    {"softcap_log_softmax_backward", fused::softcap_log_softmax_backward},
+    {"quantize_rows", fused::quantize_rows},
+    {"adamw_", fused::adamw},
     {"gpt2", [](job &t) { return gpt2::step(t, false); }},
     {"gpt2_fixed", [](job &t) { return gpt2::step(t, true); }},
 };

@@ -16,8 +16,9 @@ using job_function = Tensor(job &t);
 struct job {
     job_function *function = nullptr;
     std::vector<Tensor> operands;
-    Tensor matrix;          /* of a sparse product */
-    Tensor cache, position; /* of GPT-2 */
+    std::vector<Tensor> further; /* the results after the first, which the caller clears */
+    Tensor matrix;               /* of a sparse product */
+    Tensor cache, position;      /* of GPT-2 */
     int64_t length = 0;
     std::function<void()> replay;
     Tensor replayed; /* the result that the graph writes */

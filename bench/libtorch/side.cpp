@@ -64,12 +64,16 @@ void side_capture(job *work) {
 }
 
 void side_repeat(job *work, int64_t count) {
-    for (int64_t i = 0; i < count; i++) work->function(*work);
+    for (int64_t i = 0; i < count; i++) {
+        work->function(*work);
+        work->further.clear();
+    }
     if (device == at::kCUDA) at::accelerator::synchronizeDevice(0);
 }
 
 void side_report(job *work) {
     if (const Tensor result = work->function(*work); result.defined()) report("result", result);
+    for (const Tensor &result : std::exchange(work->further, {})) report("result", result);
     for (const Tensor &tensor : work->operands) {
         report("operand", tensor);
         if (tensor.grad().defined()) report("gradient", tensor.grad());

@@ -1,5 +1,6 @@
 /* The limits on the CPU: plain loops, compiled for this very processor. With -ffast-math they call
  * glibc's vector functions. */
+#include "fused.h"
 #include "kernels.h"
 #include "mish.h"
 
@@ -76,7 +77,18 @@ static void mish_backward(const job *work) {
 }
 
 const kernel kernels[] = {
-    {"read_pass", read_pass, false},        {"copy_pass", copy_pass, false},
-    {"add_pass", add_pass, false},          {"mish", mish, true},
-    {"mish_backward", mish_backward, true}, {NULL, NULL, false},
+    {"read_pass", read_pass, NULL, 0},
+    {"copy_pass", copy_pass, NULL, 0},
+    {"add_pass", add_pass, NULL, 0},
+    {"mish", mish, report_result, 0},
+    {"mish_backward", mish_backward, report_result, 0},
+    {"add_rms_norm", add_rms_norm, report_add_rms_norm, 3},
+    {"add_rms_norm_backward", add_rms_norm_backward, report_add_rms_norm_gradients, 4},
+    {"rope", rope, report_output, 1},
+    {"rope_backward", rope_backward, report_result, 1},
+    {"softcap_log_softmax", softcap_log_softmax, report_output, 2},
+    {"softcap_log_softmax_backward", softcap_log_softmax_backward, report_result, 2},
+    {"quantize_rows", quantize_rows, report_quantized, 2},
+    {"adamw_", adamw, report_adamw, 0},
+    {NULL, NULL, NULL, 0},
 };

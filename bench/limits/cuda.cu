@@ -92,12 +92,12 @@ void copy(const job *work) {
 } // namespace
 
 const kernel kernels[] = {
-    {"copy_pass", copy, false},
-    {"add", map<add_element>, true},
-    {"add_pdl", add_pdl, true},
-    {"mish", map<mish_element>, true},
-    {"mish_backward", mish_backward, true},
-    {nullptr, nullptr, false},
+    {"copy_pass", copy, nullptr, 0},
+    {"add", map<add_element>, report_result, 0},
+    {"add_pdl", add_pdl, report_result, 0},
+    {"mish", map<mish_element>, report_result, 0},
+    {"mish_backward", mish_backward, report_result, 0},
+    {nullptr, nullptr, nullptr, 0},
 };
 
 void side_open(bool on_cuda) {

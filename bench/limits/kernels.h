@@ -9,21 +9,31 @@
 extern "C" {
 #endif
 
+enum { MAX_BUFFERS = 4 };
+
 typedef struct kernel {
     const char *name;
     void (*run)(const job *work);
-    bool has_result; /* to compare; the others only move bytes, and are named NAME_pass */
+    void (*report)(const job *work); /* NULL if it only moves bytes, and is named NAME_pass */
+    int buffer_count;
 } kernel;
 
 struct job {
     const kernel *chosen;
     operand operands[MAX_OPERANDS]; /* with their values on the device */
     int count;
-    float *result, *scratch; /* each of the last operand's shape */
+    float *result, *scratch;     /* each of the last operand's shape */
+    float *buffers[MAX_BUFFERS]; /* as many as the kernel asks for, of the first operand's shape */
 };
 
 /* It ends with a NULL name. */
 extern const kernel kernels[];
+
+/* Reports `result`. */
+void report_result(const job *work);
+
+/* Reports floats on the device, as a result with the sizes of `shape`. */
+void report_values(const float *values, const operand *shape, int element_size);
 
 float *device_allocate(int64_t count);
 void device_free(float *values);

@@ -22,6 +22,8 @@ job *side_start(const char *function, precision dtype, const operand *operands, 
     }
     work->result = device_allocate(operands[count - 1].count);
     work->scratch = device_allocate(operands[count - 1].count);
+    for (int i = 0; i < found->buffer_count; i++)
+        work->buffers[i] = device_allocate(operands[0].count);
     return work;
 }
 
@@ -29,6 +31,7 @@ void side_end(job *work) {
     for (int i = 0; i < work->count; i++) device_free(work->operands[i].values);
     device_free(work->result);
     device_free(work->scratch);
+    for (int i = 0; i < work->chosen->buffer_count; i++) device_free(work->buffers[i]);
     free(work);
 }
 
@@ -42,15 +45,21 @@ void side_repeat(job *work, int64_t count) {
     device_wait();
 }
 
+void report_values(const float *values, const operand *shape, int element_size) {
+    float *sample = malloc((size_t)shape->count * sizeof *sample);
+    if (!sample) err(EXIT_FAILURE, "a report");
+    device_copy(sample, values, shape->count);
+    const int64_t step = report_step(shape->count);
+    for (int64_t i = 0; i * step < shape->count; i++) sample[i] = sample[i * step];
+    report_tensor("result", element_size, shape->sizes, shape->ndim, sample);
+    free(sample);
+}
+
+void report_result(const job *work) {
+    report_values(work->result, &work->operands[work->count - 1], sizeof(float));
+}
+
 void side_report(job *work) {
     side_repeat(work, 1);
-    if (!work->chosen->has_result) return;
-    const operand *shape = &work->operands[work->count - 1];
-    float *values = malloc((size_t)shape->count * sizeof *values);
-    if (!values) err(EXIT_FAILURE, "a report");
-    device_copy(values, work->result, shape->count);
-    const int64_t step = report_step(shape->count);
-    for (int64_t i = 0; i * step < shape->count; i++) values[i] = values[i * step];
-    report_tensor("result", sizeof *values, shape->sizes, shape->ndim, values);
-    free(values);
+    if (work->chosen->report) work->chosen->report(work);
 }

@@ -1,16 +1,20 @@
 """The functions that rows name, under torch.compile and in transformers."""
 
+import inspect
 from collections.abc import Callable
 from importlib.metadata import version
 
 import torch
 from torch import Tensor
 
-Call = Callable[[], Tensor]
+from fused import FUSED, Results
+
+Call = Callable[[], Tensor | Results]
 
 HEAD_WIDTH, ROOM, TENSORS_PER_BLOCK = 64, 128, 12
 
-FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+FUNCTIONS: dict[str, Callable[..., Tensor | Results]] = {
+    **FUSED,
     "add": lambda x, y: x + y,
     "contiguous": lambda x: x.contiguous(),
     "sum": lambda x: x.sum(),
@@ -28,8 +32,19 @@ def describe(peer: str) -> str:
 def compiled(function: str, operands: list[Tensor]) -> Call:
     # A pool of compiling processes takes longer to start than these few kernels take.
     options = {"compile_threads": 1}
-    kernel = torch.compile(FUNCTIONS[function], fullgraph=True, dynamic=False, options=options)
-    return lambda: kernel(*operands)
+    forward = FUNCTIONS[function.removesuffix("_backward")]
+    kernel = torch.compile(forward, fullgraph=True, dynamic=False, options=options)
+    if not function.endswith("_backward"):
+        return lambda: kernel(*operands)
+    count = len(inspect.signature(forward).parameters)
+    arguments, grads = operands[:count], operands[count:]
+    leaves = [each for each in arguments if each.requires_grad]
+
+    def with_backward() -> Results:
+        with torch.enable_grad():
+            return tuple(torch.autograd.grad(kernel(*arguments), leaves, grads))
+
+    return with_backward
 
 
 def transformers_step(_function: str, operands: list[Tensor]) -> Call:

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import torch
 from torch import Tensor
 
+from fused import Results
 from peers import Call, compiled, describe, transformers_step
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
@@ -35,7 +36,8 @@ def make_operand(position: int, word: str, dtype: torch.dtype, device: str) -> T
         return ((uniform.double() + 1) / 2 * int(kind.removeprefix("below"))).long()
     if kind == "weight":
         uniform *= 1 / math.sqrt(sizes[-1])
-    return uniform.to(dtype).t() if kind == "transposed" else uniform.to(dtype)
+    operand = (uniform.abs() if kind == "positive" else uniform).to(dtype)
+    return operand.t() if kind == "transposed" else operand.requires_grad_(kind == "leaf")
 
 
 def captured(call: Call) -> Call:
@@ -43,7 +45,7 @@ def captured(call: Call) -> Call:
     with torch.cuda.graph(graph):
         result = call()
 
-    def replay(_holder_of_the_operands: Call) -> Tensor:
+    def replay(_holder_of_the_operands: Call) -> Tensor | Results:
         graph.replay()
         return result
 
@@ -57,25 +59,35 @@ def repeat(call: Call, count: int, device: str) -> None:
         torch.cuda.synchronize()
 
 
-def report(result: Tensor, replies: BinaryIO) -> None:
+def report_tensor(result: Tensor, replies: BinaryIO) -> None:
     count = result.numel()
     step = 1 if count <= MOST_SAMPLES else 17 if count // 17 <= MOST_SAMPLES else 139
     sample = result.flatten()[::step].contiguous().cpu()
     sample = sample.double() if result.element_size() == 8 else sample.float()
     shape = "x".join(map(str, result.shape)) or "()"
     replies.write(f"result {result.element_size()} {shape} {len(sample)}\n".encode())
-    replies.write(sample.numpy().tobytes() + b"\n")
+    replies.write(sample.numpy().tobytes())
+
+
+def report(results: Tensor | Results, replies: BinaryIO) -> None:
+    for result in results if isinstance(results, tuple) else (results,):
+        report_tensor(result, replies)
+    replies.write(b"\n")
 
 
 def start_job(peer: str, words: list[str], device: str, replies: BinaryIO) -> Call:
     function, dtype, mode, _callers, *shapes = words
     operands = [make_operand(i, word, DTYPES[dtype], device) for i, word in enumerate(shapes)]
     call = PEERS[peer](function, operands)
+    is_in_place = function.endswith("_")
+    if is_in_place:
+        report(call(), replies)
     repeat(call, 1, device)
     if mode == "graph":
         call = captured(call)
     repeat(call, 2, device)
-    report(call(), replies)
+    if not is_in_place:
+        report(call(), replies)
     return call
 
 

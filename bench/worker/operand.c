@@ -45,7 +45,8 @@ static void fill(operand *made, const char *kind, float *uniform) {
     made->needs_grad = strcmp(kind, "leaf") == 0 || strcmp(kind, "parameter") == 0;
     made->is_transposed = strcmp(kind, "transposed") == 0;
     made->is_index = strncmp(kind, "below", strlen("below")) == 0;
-    made->owns_values = is_weight || made->is_index;
+    const bool is_positive = strcmp(kind, "positive") == 0;
+    made->owns_values = is_weight || is_positive || made->is_index;
     if (!made->owns_values && !made->needs_grad && !made->is_transposed &&
         strcmp(kind, "input") != 0)
         errx(EXIT_FAILURE, "'%s' is no kind of operand", kind);
@@ -55,6 +56,8 @@ static void fill(operand *made, const char *kind, float *uniform) {
     if (is_weight) {
         const float scale = (float)(1 / sqrt((double)made->sizes[made->ndim - 1]));
         for (int64_t i = 0; i < made->count; i++) made->values[i] = uniform[i] * scale;
+    } else if (is_positive) {
+        for (int64_t i = 0; i < made->count; i++) made->values[i] = fabsf(uniform[i]);
     } else if (made->is_index) {
         const double bound = strtod(kind + strlen("below"), NULL);
         for (int64_t i = 0; i < made->count; i++)

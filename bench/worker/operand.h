@@ -26,6 +26,7 @@ typedef struct operand {
  *
  *     input       uniform between -1 and 1
  *     transposed  the same, transposed
+ *     positive    the magnitude of an input
  *     leaf        an input that needs gradients
  *     weight      an input divided by the root of its last size, as a linear layer's are
  *     parameter   a weight that needs gradients

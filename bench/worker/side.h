@@ -16,6 +16,8 @@ extern "C" {
 /* A function, with copies of its operands and whatever it keeps between calls. */
 typedef struct job job;
 
+enum { MAX_RESULTS = 3, ADAMW_STEP = 10 };
+
 /* The dtype of a job's operands, other than indices. */
 typedef enum precision { FLOAT32, BFLOAT16, FLOAT64 } precision;
 
@@ -31,7 +33,7 @@ void side_capture(job *work);
 /* Makes `count` calls, releases each result, and waits for the device. This is what is timed. */
 void side_repeat(job *work, int64_t count);
 
-/* Makes one more call, and reports the result if there is one. A library then reports each operand,
+/* Makes one more call, and reports its results. A library then reports each operand,
  * followed by its gradient if it has one. */
 void side_report(job *work);
 

@@ -3,7 +3,8 @@
  *
  *     start FUNCTION f32|bf16|f64 eager|graph|long CALLERS OPERAND...
  *         Replaces the job, makes four calls, and reports the tensors that they leave.
- *         A long job makes only one call, since that takes seconds.
+ *         A long job makes only one call, since that takes seconds. So does a function whose
+ *         name ends in `_`: it writes to its operands, where rounding errors would pile up.
  *         Each tensor is a line such as `result 4 3x4 12`, with its role, element size, shape and
  *         number of samples, and then those as raw floats, or as doubles if the element size
  *         is 8. An empty line ends the list.
@@ -118,7 +119,7 @@ static void start_job(char *words) {
     free_operands(operands, count);
 
     /* These go through the timed loop, so that what it changes is compared too. */
-    if (strcmp(mode, "long") != 0) {
+    if (strcmp(mode, "long") != 0 && function[strlen(function) - 1] != '_') {
         repeat(1);
         for (int i = 0; in_graph && i < caller_count; i++) side_capture(callers[i].work);
         repeat(2);

@@ -20,6 +20,7 @@ def result(*values, size=4, shape="2"):
         (result(1, 2.015625, size=2), result(1, 2, size=2), 0),
         (result(1, 600.004), result(1, 600), 2**20),
         (result(1, 20 + 1e-12, size=8), result(1, 20, size=8), 4096),
+        (result(64, *[5] * 99, size=1), result(63, *[5] * 99, size=1), 0),
     ],
 )
 def test_rounding_agrees(ours, theirs, terms):
@@ -40,6 +41,8 @@ def test_rounding_agrees(ours, theirs, terms):
             "sample 1",
         ),  # float64 in float32
         (result(1, 2**20 + 1, size=8), result(1, 2**20, size=8), 0, "sample 1"),
+        (result(65, *[5] * 99, size=1), result(63, *[5] * 99, size=1), 0, "by up to 2"),
+        (result(4, 4, *[5] * 98, size=1), result(*[5] * 100, size=1), 0, "2 samples"),
         (result(1, nan), result(1, 2), 0, "not finite"),
         (result(1, nan), result(1, nan), 0, "not finite"),
         (result(1, 2), result(1, inf), 0, "not finite"),
