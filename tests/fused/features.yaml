@@ -25,7 +25,7 @@
 
 - func: scramble(Tensor x, Tensor y) -> (Tensor bits, Tensor quotient, Tensor ratio)
   pointwise: |
-    bits = ((x << 3) ^ (x >> 2) | 1) & ~y
+    bits = ((x << 3) ^ (x >> 2) | 1) & (y ^ -1)
     quotient = x // y + x % y
     ratio = x / y
 
@@ -54,7 +54,9 @@
     x: grad_product * t + 3 * grad_total * total
 
 - func: small_step(Tensor x, float step) -> Tensor
-  pointwise: x * ((1 + step) - 1)
+  pointwise: |
+    rounded = (1 + step) - 1
+    x * rounded
 
 - func: >-
     widest(Tensor a, Tensor b, Tensor c, Tensor d, Tensor e, Tensor f, Tensor g, Tensor h,

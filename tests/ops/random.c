@@ -3,7 +3,7 @@
  * million. */
 #include "support/tensors.h"
 
-#include "../src/ops/random/philox.h"
+#include <libdispatch/internal/philox.h>
 #include <math.h>
 #include <stdlib.h>
 

@@ -61,7 +61,8 @@ class RowUnfuser(Unfuser):
             generator = Code(f"dp_replaying(call, {term.label})", "Generator?")
             sizes = Code("call->facts.sizes", "int[]")
             return self._call("rand", sizes, generator=generator, device=DEVICE)
-        part = self._visit(term.parts[0], None, is_exact=symbol != "mean")
+        may_be_integer = self._kinds.of(term.parts[0]) is not None
+        part = self._visit(term.parts[0], None, is_exact=may_be_integer and symbol != "mean")
         if symbol == "to":
             return self._call("to", part, Code(DTYPES[str(term.label)], "ScalarType"))
         whole = self._hold(Code(f"dp_spread(call, {part.text})", "Tensor"))
