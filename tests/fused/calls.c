@@ -80,7 +80,8 @@ TEST(one_kernel_gives_all_the_gradients) {
     assert_ok(dp_set_trace(0));
     checking("%s", scratch_text());
     assert_int_equal(count_in(scratch_text(), " my::"), 1);
-    static const char *const arithmetic[] = {"aten::sum", "aten::mul", "aten::add"};
+    assert_in_range(count_in(scratch_text(), "aten::sum"), 0, 1); /* of the chunks' sums */
+    static const char *const arithmetic[] = {"aten::mul", "aten::add"};
     FOR_EACH(name, arithmetic) assert_int_equal(count_in(scratch_text(), *name), 0);
     assert_shape(gradients[2], 30);
 }

@@ -100,6 +100,7 @@ def _result(case: Fused, index: int, result: Result) -> str:
         tensor=str(case.tensors.index(result.tensor) if result.tensor else -1),
         **fields,
         varies=leaves is None,
+        is_per_row=result.is_per_row,
         varies_with_tensors=hex(bits(case.tensors, (each.label for each in leaves or ()))),
         varies_with_dims=hex(sum(1 << each for each in dims if each >= 0)),
     )

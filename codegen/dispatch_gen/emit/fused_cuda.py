@@ -1,5 +1,7 @@
 """A fused plan as a struct that <libdispatch/internal/fused.cuh> runs; see Note [Passes]."""
 
+from itertools import groupby
+
 from ..model import terms
 from ..model.fused import Fused
 from ..model.schedule import Step
@@ -49,12 +51,9 @@ class _Program:
             "uniform_count": len(plan.uniforms),
             "total_count": len(plan.reductions),
             "last_pass": passes[-1],
+            "truths": sum(each.value.is_truth << i for i, each in enumerate(case.results)),
         }
-        flags = {
-            "is_tuned": is_tuned,
-            "is_gradient": case.is_gradient,
-            "draws": bool(case.draw_count),
-        }
+        flags = {"is_tuned": is_tuned, "is_gradient": case.is_gradient}
         truths = [f"{name} = {str(value).lower()}" for name, value in flags.items()]
         fields = [f"{self._type(t)} {self._names[t]};" for t in plan.slots if self._varies(t)]
         computing = [each for each in plan.steps if each.kind == "compute"]
@@ -111,10 +110,6 @@ class _Program:
             lines.append(f"{self._place(slot)} = {text};")
         return lines
 
-    def _wanted(self, step: Step, line: str) -> str:
-        is_always = not self._spelling.case.is_gradient
-        return line if is_always else f"if (team.wants({step.users:#x})) {line}"
-
     def _steps_of(self, number: int) -> list[Step]:
         return [each for each in self._plan.steps if each.in_pass == number]
 
@@ -148,12 +143,13 @@ class _Program:
         plan, slot = self._plan, (step.reads or step.writes)[0]
         if step.kind == "load":
             is_tensor = (slot.parts[0] if slot.parts else slot).symbol == "operand"
-            return [f"chunk.widen({plan.slots.index(slot)}, {self._member(slot)});"] * is_tensor
+            widen = f"chunk.widen({plan.slots.index(slot)}, {self._member(slot)});"
+            return [widen] * is_tensor
         if step.kind == "compute":
-            return [self._wanted(step, f"chunk.each(step__{plan.steps.index(step)});")]
+            return [f"chunk.each(step__{plan.steps.index(step)});"]
         members = map(self._member, step.reads)
         if step.kind in REDUCTIONS:
-            return [self._wanted(step, f"chunk.{call('reduce', self._total(step), *members)};")]
+            return [f"chunk.{call('reduce', self._total(step), *members)};"]
         if step.kind == "fault":
             return [f"chunk.{call('check_divisors', *members)};"]
         return [f"chunk.{call('store', str(step.result), *members)};"]
@@ -176,15 +172,20 @@ class _Program:
         """All loads are issued before the first is awaited."""
         steps, earlier = self._steps_of(number), self._earlier(number)
         loads = [each for each in self._plan.steps if each.kind == "load" and each.in_pass % 2]
-        own = [self._fetch(each) for each in loads if each.in_pass == number]
-        if number == min(each.in_pass for each in self._plan.steps if each.in_pass % 2):
+        is_first = number == min(each.in_pass for each in self._plan.steps if each.in_pass % 2)
+        body, head = list[str](), list[str]()
+        for are_loads, adjacent in groupby(steps, key=lambda step: step.kind == "load"):
+            group = list(adjacent)
+            (body if body else head).extend(map(self._fetch, group) if are_loads else ())
+            body += [line for each in group for line in self._run(each)]
+        if is_first:
             later = [self._fetch(each) for each in loads if each.in_pass > number]
-            body = own + block("if constexpr (Team::is_resident)", later) * bool(later)
+            head += block("if constexpr (Team::is_resident)", later) * bool(later)
         else:
-            again = [*own, *(self._fetch(each) for each in earlier if each.kind == "load")]
-            again += [line for each in earlier for line in self._run(each)]
-            body = block("if constexpr (!Team::is_resident)", again)
-        body += [line for each in steps for line in self._run(each)]
+            head += [self._fetch(each) for each in earlier if each.kind == "load"]
+            head += [line for each in earlier for line in self._run(each)]
+            head = block("if constexpr (!Team::is_resident)", head)
+        body[:0] = head
         reductions, lines = [each for each in steps if each.kind in REDUCTIONS], []
         for step in reductions:
             kind = f"{self._type(step.writes[0])}, DP_STEP_{step.kind.upper()}"

@@ -79,11 +79,12 @@ class _Scheduler:
     def __init__(self, roots: Sequence[Root], rows: Rows, are_separate: bool) -> None:
         self.plan = Plan(rows)
         self._rows = rows
+        self._are_separate = are_separate
         self._roots = self._prepare(roots)
         top = terms.group(*(each.value for each in self._roots))
         found = terms.walk(top, stop=lambda term: is_load(term) or not rows.level(term))
         self._order = [each for each in found if each is not top and rows.level(each)]
-        self._find_users(are_separate)
+        self._find_users()
         self._homes: dict[Term, int] = {}  # the pass of each term that has a slot
         self._keep_shared()
         self._drop_cheap()
@@ -118,9 +119,9 @@ class _Scheduler:
     def _parts(self, term: Term) -> list[Term]:
         return [] if is_load(term) else [each for each in term.parts if self._rows.level(each)]
 
-    def _find_users(self, are_separate: bool) -> None:
+    def _find_users(self) -> None:
         everyone = sum({1 << each.result for each in self._roots if each.result is not None})
-        users = self.plan.users = dict.fromkeys(self._order, 0 if are_separate else everyone)
+        users = self.plan.users = dict.fromkeys(self._order, 0 if self._are_separate else everyone)
         for root in self._roots:
             users[root.value] |= everyone if root.result is None else 1 << root.result
         for term in reversed(self._order):
@@ -253,6 +254,8 @@ class _Scheduler:
             in_pass = first if rows.varies(load) else 0
             steps.insert(0, Step("load", in_pass, plan.users[load], (), (load,)))
         plan.steps = sorted(steps, key=lambda step: step.in_pass)
+        if self._are_separate and not plan.reductions:
+            plan.steps = _one_result_at_a_time(plan.steps)
         plan.slots = plan.loads + [each for each in self._order if each in self._homes]
 
         parts = (p for t in self._order for p in t.parts if t.symbol != "rolled")
@@ -260,6 +263,23 @@ class _Scheduler:
         uniforms += [each.parts[1] for each in plan.loads if each.symbol == "rolled"]
         uniforms += [plan.fault] if plan.fault else []
         plan.uniforms = sorted(dict.fromkeys(uniforms), key=lambda t: t.is_integer or t.is_truth)
+
+
+def _one_result_at_a_time(steps: list[Step]) -> list[Step]:
+    """Loads each operand just before its first use, and stores each result at once. A thread then
+    holds the operands of one gradient, and not those of all."""
+    places: dict[Term, float] = {}
+    for place, step in enumerate(steps):
+        if step.kind == "compute":
+            places |= {each: place - 0.5 for each in step.reads if each not in places}
+            places |= dict.fromkeys(step.writes, place + 0.5)
+
+    def key(place: int) -> tuple[int, float]:
+        step = steps[place]
+        is_moved = step.kind in ("load", "store")
+        return step.in_pass, places[(*step.reads, *step.writes)[0]] if is_moved else place
+
+    return [steps[each] for each in sorted(range(len(steps)), key=key)]
 
 
 def dtype_of(slot: Term, rows: Rows) -> str:

@@ -115,7 +115,7 @@ typedef struct dp_fused_result {
     bool needs_floats;
 
     /* It varies along the row always, or if one of these tensors does, or one of these indices. */
-    bool varies;
+    bool varies, is_per_row; /* or it never does */
     uint32_t varies_with_tensors, varies_with_dims;
 } dp_fused_result;
 

@@ -3,12 +3,10 @@
 #ifndef LIBDISPATCH_INTERNAL_FUSED_TEAM_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_TEAM_CUH
 
-#include <libdispatch/internal/cuda_fault.h>
-#include <libdispatch/internal/element.cuh>
-#include <libdispatch/internal/fused.h>
-#include <libdispatch/internal/offset_calculator.cuh>
+#include <libdispatch/internal/fused_operand.cuh>
 #include <libdispatch/kernel/launch.cuh>
 
+#define DP_MINB 1
 namespace dp_gpu {
 
 /* A reduction's running value. `index` is its place among its plan's reductions. */
@@ -45,80 +43,37 @@ template <typename Number, dp_step_kind kind, int index> struct total {
 
 namespace fused {
 
-constexpr int width = 4, warp_size = 32, max_block_size = 512, team_shift = 20;
-
-/* The more operands an element has, the fewer elements fit in a thread's registers. */
-template <typename Program>
-constexpr int vectors_of = sizeof(typename Program::real) > 4 || Program::element_load_count > 8 ? 1
-                           : Program::is_tuned && Program::element_load_count <= 3 ? 4
-                                                                                   : 2;
-
-/* A dp_fused_operand. */
-struct operand {
-    char *data;
-    int64_t step, shift, chunk_stride;
-    int64_t strides[DP_MAX_DIMS - 1];
-    dp_dtype dtype;
-    bool is_aligned; /* every whole vector can move in one instruction */
-    bool accumulates;
-    int8_t shared_index; /* of its sums in shared memory, or -1 */
-};
-
-/* A team takes one segment of the columns of one chunk of one span of the rows. */
-struct division {
-    int64_t length, segment_length, span, chunk_rows, team_count;
-    fast_divider segments, chunks, sizes[DP_MAX_DIMS - 2];
-    int ndim, team_size, teams_per_block;
-    uint32_t team_magic; /* 2^team_shift / team_size, rounded up */
-    uint32_t wanted, are_floats;
-    bool is_empty;
-    int only_pass;     /* that this launch runs, or -1 */
-    dp_number *totals; /* then each segment's, for each row and reduction */
-    dp_random_state random;
-    const dp_random_state *random_origin;
-    int64_t blocks_per_draw;
-    dp_cuda_fault_record *fault;
-    const char *name;
-};
-
-template <typename Program> struct parameters {
-    division work;
-    operand loads[Program::load_count ? Program::load_count : 1], results[Program::result_count];
-    dp_number uniforms[Program::uniform_count + 1];
-};
-
-/* These take any dtype, and are not inlined, since they are large and seldom run. */
-
-template <typename Number> __device__ __noinline__ Number load_any(const char *at, dp_dtype dtype) {
-    return dp_is_floating(dtype) ? static_cast<Number>(dp_load_real(at, dtype))
-                                 : static_cast<Number>(dp_load_integer(at, dtype));
-}
-
-template <typename Number>
-__device__ __noinline__ void store_any(char *at, dp_dtype dtype, Number value) {
-    if constexpr (std::is_integral_v<Number>) dp_store_integer(at, dtype, value);
-    else dp_store_real(at, dtype, value);
-}
-
-constexpr int near_dims = 3; /* whose indices a thread keeps */
-
-__device__ __noinline__ inline int64_t far_offset(const division &work, const operand &of,
-                                                  int64_t rest) {
-    int64_t offset = 0;
-    for (int dim = near_dims; dim < work.ndim; dim++) {
-        const int64_t outer = dim + 1 < work.ndim ? work.sizes[dim].divide(rest) : 0;
-        offset += (outer ? rest - outer * work.sizes[dim].value : rest) * of.strides[dim];
-        rest = outer;
-    }
-    return offset;
-}
-
-template <typename Program, bool resident> class team {
-  public:
-    using real = typename Program::real;
+/* A kernel's shape. `Stored` is its native type, where bf16 stands for f16 too. */
+template <typename Program, typename Stored, bool resident, bool general> struct geometry {
     using program = Program;
-    static constexpr bool is_resident = resident;
-    static constexpr int vectors = vectors_of<Program>;
+    using real = typename Program::real;
+    using stored = Stored;
+    static constexpr bool is_resident = resident, is_general = general;
+    static constexpr int width = sizeof(Stored) == 2 ? 8 : 4;
+
+  private:
+    /* The more operands an element has, the fewer elements fit in a thread's registers. */
+    static constexpr int loads = Program::element_load_count;
+    static constexpr bool keeps_rows = resident && Program::total_count > 0;
+    static constexpr int elements = general                    ? 4
+                                    : keeps_rows && loads <= 1 ? 32
+                                    : loads <= (keeps_rows ? 3 : 2) ? 16 /*E*/
+                                                                    : 8;
+
+  public:
+    static constexpr int vectors = elements / width;
+    static constexpr int max_block_size = elements == 32 ? 1024 : 512;
+};
+
+template <typename Geometry> class team : public Geometry {
+    using Program = typename Geometry::program;
+    static constexpr bool resident = Geometry::is_resident;
+
+  public:
+    using Geometry::max_block_size;
+    using Geometry::vectors;
+    using Geometry::width;
+    using typename Geometry::real;
 
     const parameters<Program> &all;
     const division &work;
@@ -148,15 +103,14 @@ template <typename Program, bool resident> class team {
     __device__ bool next_row() {
         if (!Program::is_gradient || ++round == work.chunk_rows) return false;
         row += work.chunks.value;
+        /* Or the compiler would keep every address that depends on these in a register. */
+        asm volatile("" : "+r"(lane), "+l"(segment));
         locate();
         return true;
     }
 
     __device__ const dp_number *uniforms() const {
         return all.uniforms;
-    }
-    __device__ bool wants(uint32_t results) const {
-        return work.wanted & results;
     }
     __device__ bool has_row() const {
         return row < end_row;
@@ -168,13 +122,22 @@ template <typename Program, bool resident> class team {
         return resident || work.only_pass < 0 || work.only_pass >= Program::last_pass;
     }
 
+    /* Of an operand that is native, and so not far. */
+    __device__ char *near_row(const operand &of) const {
+        return of.data + near_offset(of);
+    }
+
     __device__ int64_t offset_of_row(const operand &of) const {
-        int64_t offset = indices[0] * of.strides[0];
-        if (work.ndim > 1) {
-            offset += indices[1] * of.strides[1] + indices[2] * of.strides[2];
-            if (work.ndim > near_dims) offset += far_offset(work, of, far_index);
+        return Geometry::is_general && work.is_far ? far_offset(work, of, row) : near_offset(of);
+    }
+
+    /* While a team reduces and stores a row, nothing else keeps its share of memory busy. */
+    __device__ void prefetch_next_row(const operand &of, const void *at) const {
+        if constexpr (resident && Program::is_gradient) {
+            if (indices[0] + work.chunks.value >= work.near_sizes[0].value || work.chunk_rows == 1) return;
+            const char *next = static_cast<const char *>(at) + work.chunks.value * of.near_strides[0];
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(next));
         }
-        return offset;
     }
 
     /* The row of sums that this team adds to. */
@@ -183,11 +146,12 @@ template <typename Program, bool resident> class team {
                                         offset_of_row(result));
     }
 
-    /* This thread's place in shared memory for one vector of such sums. */
-    __device__ real *shared_sums(const operand &result, int vector) const {
+    /* This thread's place in shared memory for four of such sums. */
+    __device__ aligned_vector<real, 4> *shared_sums(const operand &result, int which) const {
         extern __shared__ __align__(32) char dp_shared_sums[];
-        const int place = (result.shared_index * vectors + vector) * blockDim.x + threadIdx.x;
-        return reinterpret_cast<real *>(dp_shared_sums) + place * width;
+        const int place = result.shared_index * (vectors * width / 4) + which;
+        return reinterpret_cast<aligned_vector<real, 4> *>(dp_shared_sums) + place * blockDim.x +
+               threadIdx.x;
     }
 
     /* Within the chunk. */
@@ -215,7 +179,7 @@ template <typename Program, bool resident> class team {
     template <typename Number> __device__ void load_of_row(int load, Number &value) const {
         const operand &from = all.loads[load];
         if (from.data && has_row())
-            value = load_any<Number>(from.data + offset_of_row(from), from.dtype);
+            value = load_one<Number>(from.data + offset_of_row(from), from.dtype);
     }
 
     __device__ void index_of_row(int load, int32_t &value) const {
@@ -231,7 +195,7 @@ template <typename Program, bool resident> class team {
     template <typename Number> __device__ void store_of_row(int result, Number value) const {
         const operand &to = all.results[result];
         if (lane == 0 && segment == 0 && has_row() && is_last_launch() && takes<Number>(result))
-            store_any(to.data + offset_of_row(to), to.dtype, value);
+            store_one(to.data + offset_of_row(to), to.dtype, value);
     }
 
     __device__ void fault() const {
@@ -255,17 +219,20 @@ template <typename Program, bool resident> class team {
     /* Moves the sums that are in shared memory to their place. */
     __device__ void flush_sums() {
         if constexpr (resident && Program::is_gradient) {
+            if (work.chunk_rows == 1) return; /* nothing accumulates */
             row -= (work.chunk_rows - 1) * work.chunks.value;
             locate();
             begin(0);
 #pragma unroll 1
-            for (const operand &result : all.results) {
-                if (result.shared_index < 0) continue;
-                real *to = sums_of(result) + first;
-#pragma unroll
-                for (int i = 0; i < vectors * width; i++) {
-                    const int column = column_of(i / width) + i % width;
-                    if (column < count) to[column] = shared_sums(result, i / width)[i % width];
+            for (int i = 0; i < Program::result_count; i++) {
+                const operand &result = all.results[i];
+#pragma unroll 1
+                for (int j = 0; j < vectors * width && result.shared_index >= 0; j += 4) {
+                    const int column = column_of(j / width) + j % width;
+                    if (column < count)
+                        store_as<real>(reinterpret_cast<char *>(sums_of(result) + first + column),
+                                       *reinterpret_cast<numbers<real, 4> *>(shared_sums(result, j / 4)),
+                                       count - column);
                 }
             }
         }
@@ -281,16 +248,22 @@ template <typename Program, bool resident> class team {
     }
 
     __device__ void locate() {
-        far_index = row;
+        indices[0] = static_cast<uint32_t>(row);
+        indices[1] = indices[2] = 0;
 #pragma unroll
-        for (int dim = 0; dim < near_dims; dim++) {
-            if (dim + 1 < work.ndim) {
-                indices[dim] = split(far_index, work.sizes[dim]);
-            } else {
-                indices[dim] = far_index;
-                far_index = 0;
-            }
+        for (int dim = 0; dim + 1 < near_dims && work.ndim > 1; dim++) {
+            const auto &size = work.near_sizes[dim];
+            indices[dim + 1] = (__umulhi(indices[dim], size.magic) + indices[dim]) >> size.shift;
+            indices[dim] -= indices[dim + 1] * size.value;
         }
+    }
+
+    __device__ int64_t near_offset(const operand &of) const {
+        uint64_t offset = 0;
+#pragma unroll
+        for (int dim = 0; dim < near_dims; dim++)
+            offset += uint64_t{indices[dim]} * of.near_strides[dim];
+        return static_cast<int64_t>(offset);
     }
 
     __device__ void measure() {
@@ -340,7 +313,7 @@ template <typename Program, bool resident> class team {
     }
 
     int64_t row, end_row, segment, chunk_index = 0, end;
-    int64_t indices[near_dims], far_index;
+    uint32_t indices[near_dims];
     int round = 0;
     bool is_done;
 };
