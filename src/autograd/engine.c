@@ -147,7 +147,8 @@ static dp_status differentiate(engine *run, dp_node_task *node_task, dp_tensor *
     for (int i = 0; i < node->type->result_count; i++) {
         const dp_result_metadata *metadata = &node->results[i];
         if (sums[i]) grads[i] = gradient_for(run, node_task, sums[i]);
-        else grads[i] = metadata->dtype && !node->allows_absent_grads ? zeros_in(metadata) : DP_NONE;
+        else
+            grads[i] = metadata->dtype && !node->allows_absent_grads ? zeros_in(metadata) : DP_NONE;
         DP_TRY(dp_status_of(grads[i]));
     }
     /* The versions are checked again, because the node may have saved a gradient that has since

@@ -22,9 +22,8 @@ static void describe(dp_gradient_layout *layout, const dp_fused_derivative *deri
     for (int i = 0; i < derivative->result_count; i++) dtypes[i] = results[i]->impl->dtype;
     layout->case_index = derivative->gradients->case_index;
     layout->wanted = 0;
-    layout->compute = dp_fused_compute_dtype(derivative->gradients, tensors,
-                                             derivative->tensor_count, dtypes,
-                                             derivative->result_count);
+    layout->compute = dp_fused_compute_dtype(
+        derivative->gradients, tensors, derivative->tensor_count, dtypes, derivative->result_count);
     const int ndim = results[0]->impl->ndim;
     layout->ndim = ndim;
     for (int dim = 0; dim < DP_MAX_DIMS; dim++) layout->sizes[dim] = 1;
@@ -55,9 +54,9 @@ static void save(dp_node *node, const dp_fused_derivative *derivative,
     for (; slot < gradients->tensor_count; slot++) {
         if (!(reads >> slot & 1) || (slot >= derivative->tensor_count && slot < first_result))
             continue;
-        dp_node_save(node, slot,
-                     dp_tensor_value(slot < first_result ? tensors[slot]
-                                                         : results[slot - first_result]));
+        dp_node_save(
+            node, slot,
+            dp_tensor_value(slot < first_result ? tensors[slot] : results[slot - first_result]));
     }
     if (state) dp_node_save(node, slot, dp_tensor_value(state));
     for (int i = 0; i < gradients->scalar_count; i++) dp_node_save(node, ++slot, scalars[i]);
@@ -174,11 +173,12 @@ void dp_fused_backward(const dp_fused_derivative *derivative, const dp_node *nod
     for (int i = 0; i < op->result_count; i++)
         layout.wanted |= (int64_t)dp_node_wants(node, op->results[i].tensor) << i;
 
-    const dp_tensors list = derivative->run_gradients(
-        dp_tensor_list(tensors, op->tensor_count + (op->draw_count > 0)),
-        dp_scalar_list(scalars, op->scalar_count),
-        dp_layout_as_ints(&layout, derivative->tensor_count));
+    const dp_tensors list =
+        derivative->run_gradients(dp_tensor_list(tensors, op->tensor_count + (op->draw_count > 0)),
+                                  dp_scalar_list(scalars, op->scalar_count),
+                                  dp_layout_as_ints(&layout, derivative->tensor_count));
     for (int i = 0, next = 0; i < op->result_count && next < list.count; i++)
-        if (layout.wanted >> i & 1) input_grads[op->results[i].tensor] = dp_ref(list.tensors[next++]);
+        if (layout.wanted >> i & 1)
+            input_grads[op->results[i].tensor] = dp_ref(list.tensors[next++]);
     dp_release_list(list);
 }

@@ -50,8 +50,8 @@ struct dp_node {
     bool has_lists;   /* has saved a list, whose tensors cannot get their grad_fn back */
     bool allows_create_graph, allows_shared_grads;
     bool allows_absent_grads; /* takes DP_NONE, and not zeros, for a result that got no gradient */
-    uint32_t saved_refcount; /* see dp_acquire_saved */
-    uint64_t topological_nr; /* see Note [Topological numbers] */
+    uint32_t saved_refcount;  /* see dp_acquire_saved */
+    uint64_t topological_nr;  /* see Note [Topological numbers] */
     size_t bytes;
     dp_edge *edges;
     dp_result_metadata *results;

@@ -90,6 +90,14 @@ def compile_elements(files):
     }
 
 
+def entries(name, text):
+    """One for each gradient, which then is a loop of its own."""
+    entry = (
+        "- func: {}(Tensor x, Tensor y) -> Tensor\n  pointwise: {}\n  derivative: {{{}: none}}\n"
+    )
+    return entry.format(f"{name}x", text, "y") + entry.format(f"{name}y", text, "x")
+
+
 def test_the_patterns_use_every_function():
     assert set(re.findall(r"math\.(\w+)", " ".join(PATTERNS))) == set(FUNCTIONS)
 
@@ -101,18 +109,17 @@ def test_values_and_gradients(depth):
     texts = [
         f"{random_expression(generator, each, depth)} + x * x * y * y" for each in PATTERNS * 3
     ]
-    entry = "- func: f{}(Tensor x, Tensor y) -> Tensor\n  pointwise: {}\n"
-    files = generate(CALLED + "".join(entry.format(*each) for each in enumerate(texts)))
+    files = generate(CALLED + "".join(entries(f"f{i}", text) for i, text in enumerate(texts)))
     elements, step = compile_elements(files), 1e-6
 
     for index, text in enumerate(texts):
         expected = eval(f"lambda x, y: {text}", dict(IN_PYTHON))
         for _ in range(4):
             x, y = generator.uniform(-2, 2), generator.uniform(-2, 2)
-            assert elements[f"f{index}"](x=x, y=y) == pytest.approx(expected(x, y), 1e-11), text
+            assert elements[f"f{index}x"](x=x, y=y) == pytest.approx(expected(x, y), 1e-11), text
             for name, dx, dy in (("x", step, 0), ("y", 0, step)):
                 slope = (expected(x + dx, y + dy) - expected(x - dx, y - dy)) / (2 * step)
-                gradient = elements[f"f{index}_grad_{name}"](grad=-3, x=x, y=y)
+                gradient = elements[f"f{index}{name}_grad_{name}"](grad=-3, x=x, y=y)
                 assert gradient == pytest.approx(-3 * slope, 1e-6, 1e-6), f"{name} in {text}"
 
 
@@ -138,9 +145,8 @@ def test_values_and_gradients(depth):
     ],
 )
 def test_gradients_where_differences_cannot_say(expression, x, y, gradients):
-    files = generate(f"- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: {expression}")
-    elements = compile_elements(files)
-    assert tuple(elements[f"f_grad_{name}"](grad=1, x=x, y=y) for name in "xy") == gradients
+    elements = compile_elements(generate(entries("f", expression)))
+    assert tuple(elements[f"f{n}_grad_{n}"](grad=1, x=x, y=y) for n in "xy") == gradients
 
 
 @pytest.mark.parametrize(
@@ -149,7 +155,8 @@ def test_gradients_where_differences_cannot_say(expression, x, y, gradients):
         ("x + y", "grad"),
         ("y - x", "dp_neg(grad)"),
         ("x * y\n  dtypes: floating", "dp_mul(grad, y)"),
-        ("x * y", "my_f_grad_x(grad, y)"),  # mul would round integers to the dtype of grad
+        # mul would round integers to the dtype of grad.
+        ("x * y\n  derivative: {y: none}", "my_f_grad_x(grad, y)"),
         ("x / 4 + y", "dp_div_scalar(grad, dp_int(4))"),
         ("math.floor(x) + y", "dp_zeros_like(grad)"),
         ("math.sin(x) + y", "my_f_grad_x(grad, x)"),
@@ -158,3 +165,10 @@ def test_gradients_where_differences_cannot_say(expression, x, y, gradients):
 def test_a_gradient_gets_a_kernel_only_if_no_one_operator_gives_it(expression, code):
     files = generate(f"- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: {expression}")
     assert f"input_grads[0] = {code};" in files["ops/my_f.c"]
+
+
+def test_gradients_that_need_kernels_share_one():
+    files = generate("- func: f(Tensor x, Tensor y) -> Tensor\n  pointwise: silu(x) * y")
+    assert re.findall(r'\.name = "my::(_\w+)",\n +\.schema', files["ops/my_f.c"]) == [
+        "_f_fused_backward"
+    ]

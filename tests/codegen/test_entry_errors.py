@@ -51,7 +51,7 @@ FIELDS = [
     (UNARY + "device_check: «NoChek»", "unknown value 'NoChek'; did you mean 'NoCheck'?"),
     (UNARY + "c_name: «my-name»", "expected a C identifier, but found 'my-name'"),
     (UNARY + "c_keep: «self»", "unknown argument with a default 'self'"),
-    (UNARY + "«dtypes»: floating", "'dtypes' applies only to a 'pointwise' entry"),
+    (UNARY + "«dtypes»: floating", "'dtypes' applies only to a 'pointwise' or"),
     (UNARY + "«meta»: f_meta", "'meta' needs a backend's kernel, under 'dispatch'"),
     (UNARY + "«derivative»: {self: grad}", "a composite is differentiated through the operators"),
     (UNARY + "derivative: «None»", "expected 'none', or lines such as 'self: grad * 2'"),

@@ -16,7 +16,9 @@ def several(kind, count):
 def chain(count, expression):
     """Operators that each call the next."""
     entry = "- func: f{}(Tensor x) -> Tensor\n  pointwise: {}\n"
-    callers = [entry.format(i, expression.format(f"f{i + 1}(x)")) for i in range(count - 1)]
+    callers = [
+        entry.format(i, expression.format(f"f{i + 1}(x)", f"f{i + 1}")) for i in range(count - 1)
+    ]
     return "".join(callers) + entry.format(count - 1, "x")
 
 
@@ -34,7 +36,7 @@ LIMITS = {
         "the expression is nested more than 50 deep",
     ),
     "depth": (lambda n: pointwise("-" * (n - 1) + "x"), 400, "nested at most 400 deep"),
-    "terms": (lambda n: chain(n, "{0} * {0}"), 12, "at most 10000 terms"),
+    "terms": (lambda n: chain(n, "{1}(x > 1) * {1}(x > 2)"), 11, "at most 10000 terms"),
     "inlining": (lambda n: chain(n, "{}"), 32, "in at most 32 operators"),
     "arguments": (lambda n: f"- func: f({several('int', n)}) -> ()", 32, "at most 32 arguments"),
     "arguments with an out": (
@@ -43,8 +45,13 @@ LIMITS = {
         "at most 32 arguments",
     ),
     "results": (lambda n: f"- func: f() -> ({several('Tensor', n)})", 16, "at most 16 results"),
-    "tensors": (lambda n: pointwise("t0", several("Tensor", n)), 5, "1 to 5 tensors"),
-    "scalars": (lambda n: pointwise("x", f"Tensor x, {several('int', n)}"), 8, "at most 8 scalars"),
+    "tensors": (lambda n: pointwise("t0", several("Tensor", n)), 12, "1 to 12 tensors"),
+    "scalars": (lambda n: pointwise("x", f"Tensor x, {several('int', n)}"), 16, "most 16 scalars"),
+    "lines": (
+        lambda n: pointwise("|" + "\n    t = x" * (n - 1) + "\n    t"),
+        200,
+        "most 200 lines",
+    ),
     "list size": (lambda n: f"- func: f(int[{n}] x) -> ()", 8, "stated size is at most 8"),
 }
 
@@ -80,7 +87,9 @@ def test_a_long_run_of_one_operator_is_no_deeper_than_python_can_go(prefix):
 
 def test_arguments_count_as_terms_even_where_they_are_not_used():
     first = "- func: first(Tensor a, Tensor b) -> Tensor\n  pointwise: a\n"
-    assert "at most 10000 terms" in errors_in(first + chain(30, "first(x, {0} * {0})"))
+    assert "at most 10000 terms" in errors_in(
+        first + chain(30, "first(x, {1}(x + 1) * {1}(x + 2))")
+    )
 
 
 def test_errors_stop_at_a_hundred():

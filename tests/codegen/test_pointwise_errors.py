@@ -13,7 +13,7 @@ EXPRESSIONS = [
     ("self «$» 2", "unexpected character '$' in the expression"),
     ("self > 0 «&&» self < 1", "an expression has no '&&'; write 'and'"),
     ("self != 0 or «!»alpha", "an expression has no '!'; write 'not'"),
-    ("«self ^ 2»", "'^' is only for a pointwise entry's 'integer' expression; for a power, write"),
+    ("«self ^ 2»", "'^' is exclusive or; for a power write '**'"),
     ("«bitwise_or(self, 1)»", "this does not fit bitwise_or.Tensor(Tensor self, Tensor other) ->"),
     ("«gelu(self, approximate='fast')»", "this does not fit gelu(Tensor self, *, str approximate"),
     ("«self[0]»", "a pointwise expression has only numbers"),
@@ -45,12 +45,12 @@ FIELDS = [
 ]
 
 SCHEMAS = [
-    ("f(Tensor x) -> «int»", "a pointwise operator gives one new Tensor"),
-    ("f_(Tensor(a!) x) -> «Tensor(a!)»", "a pointwise operator gives one new Tensor"),
-    ("f(Tensor x, «Tensor? y») -> Tensor", "a pointwise operator takes only Tensor, Scalar"),
+    ("f(Tensor x) -> «int»", "a pointwise operator gives only new tensors"),
+    ("f(Tensor(a) x) -> «Tensor(a)»", "a pointwise operator gives only new tensors"),
+    ("f(Tensor x, «int[] y») -> Tensor", "a pointwise operator takes only Tensor, Scalar"),
     ("f(Tensor x, «str mode») -> Tensor", "the expression compares mode with no string"),
     ("«f»(Tensor x, int? a, int? b, int? c, int? d, int? e) -> Tensor", "str and optional argum"),
-    ("«f»(Scalar x) -> Tensor", "a pointwise operator takes 1 to 5 tensors"),
+    ("«f»(Scalar x) -> Tensor", "a pointwise operator takes 1 to 12 tensors"),
 ]
 
 
@@ -71,7 +71,7 @@ def test_the_schema_is_refused(marked, message):
         ("«pointwise»: {floating: x, integer: x > 0}", "one expression is a test, so the other"),
         ("«pointwise»: {integer: x / 2}", "this needs floats, and so a 'floating' expression"),
         ("pointwise: {integer: x}\n  «derivative»: {x: grad}", "the result is an integer, so it"),
-        ("«check»: f_check", "'check' applies only to a 'pointwise' entry"),
+        ("«check»: f_check", "'check' applies only to a 'pointwise' or 'rowwise' entry"),
     ],
 )
 def test_cases_and_kinds_are_refused(fields, message):
@@ -83,6 +83,6 @@ def test_a_function_that_is_no_operator_points_to_math():
     assert_error(marked, "no operator is named erfc; use math.erfc", "--builtin")
 
 
-def test_the_result_has_no_line_in_the_derivative():
-    marked = "- func: f(Tensor x) -> Tensor y\n  pointwise: x\n  derivative: {«y»: none}"
-    assert_error(marked, "unknown tensor argument 'y'")
+def test_the_only_result_cannot_be_marked_constant():
+    marked = "- func: f(Tensor x) -> Tensor y\n  pointwise: x\n  «derivative»: {y: none}"
+    assert_error(marked, "nothing has a gradient; say 'derivative: none'")

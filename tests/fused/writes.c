@@ -48,7 +48,8 @@ TEST(written_arguments_may_not_overlap) {
     dp_tensor *base = ones(4), *other = ones(3), *front = dp_narrow(base, 0, 0, 3);
     dp_tensor *repeated = dp_expand(dp_narrow(base, 0, 0, 1), DP_INTS(3));
     assert_fails(my_step_(front, front, other), DP_ERROR_ARGUMENT, "my::step_", "share elements");
-    assert_fails(my_step_(front, dp_narrow(base, 0, 1, 3), other), DP_ERROR_ARGUMENT, "share elements");
+    assert_fails(my_step_(front, dp_narrow(base, 0, 1, 3), other), DP_ERROR_ARGUMENT,
+                 "share elements");
     assert_fails(my_step_(repeated, other, ones(3)), DP_ERROR_SHAPE, "p has", "overlap");
     assert_same(base, ones(4));
     assert_same(other, ones(3));

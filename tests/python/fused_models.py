@@ -111,7 +111,6 @@ MODELS = [
         add_rms_norm,
         lambda o: (o.normal(), *weighted(o)),
         dtypes=lambda x, residual, weight: (promoted(x, residual, weight), promoted(x, residual)),
-        reads_result=True,  # h, as the unfused calls do
     ),
     Case("models::l2_normalize", lambda x: F.normalize(x, dim=-1), one),
     Case("models::cosine", cosine, weighted, min_dims=1),

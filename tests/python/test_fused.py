@@ -117,7 +117,7 @@ def test_over_a_million_elements(prepare, case, shape):
 
 @each("dtype", FLOATS[2:])
 def test_the_gradient_of_a_16_bit_weight_is_rounded_once_over_many_rows(prepare, dtype):
-    prepare(named("normalize")[0], (5003, 40), dtype).check()
+    prepare(*named("add_rms_norm"), (5003, 40), dtype).check()
 
 
 @each("shape", [(), (9,), (1, 1), (2, 3, 1, 4, 6), (0, 6), (2, 0, 6), (3, 0)])

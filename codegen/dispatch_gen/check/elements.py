@@ -58,9 +58,9 @@ class Translator:
         value = line.value
         given = value.operands if isinstance(value, Operation) and value.symbol == "()" else [value]
         if len(given) != count:
-            values = f"{len(given)} value{'s' * (len(given) != 1)}"
-            hint = "; assign each result by its name" * (not line.targets)
-            raise InputError(value.span, f"this is {values}, where {count} are wanted{hint}")
+            message = f"expected {count} value{'s' * (count > 1)} here, but found {len(given)}"
+            hint = "; assign each result by its name" * (not line.targets and count > 1)
+            raise InputError(value.span, message + hint)
         return [self.anything(each) if line.targets else self.number(each) for each in given]
 
     def draw(self, call: Call) -> Term:

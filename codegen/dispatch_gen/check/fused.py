@@ -10,7 +10,7 @@ from ..model.calculus import Share
 from ..model.fused import Fused, Result
 from ..model.kinds import Typing
 from ..model.operator import FusedDerivative, NoDerivative, Operator, UnfusedCases
-from ..model.rows import LENGTH, Rows
+from ..model.rows import LENGTH
 from ..model.terms import Term
 from ..model.variant import Role, Variant
 from ..read.entries import FLOATS, Entry
@@ -102,27 +102,7 @@ def _gradient_terms(case: Case, inliner: Inliner) -> dict[str, Term]:
         is_there = ((terms.apply(">", extent, 0), True),)
         seeds[index] = Share(grad, is_there if differentiable[1:] else ())
     gradients = inliner.gradients(case, seeds, rows)
-    names = [each.name for each in case.tensors if each.name in gradients]
-    whole = terms.group(*(gradients[each] for each in names))
-    results = inliner.values_of(case).results
-    for index in differentiable:
-        whole = _from_result(whole, results, index, rows)
-    return dict(zip(names, whole.parts, strict=True))
-
-
-def _from_result(gradients: Term, results: list[Term], index: int, rows: Rows) -> Term:
-    """A result that another is computed from is saved, as the unfused calls would save it, if the
-    gradients then read fewer tensors."""
-
-    def tensors_in(root: Term) -> int:
-        found = terms.walk(terms.inline_calls(root))
-        return sum(each.symbol == "operand" and rows.varies(each) for each in found)
-
-    value = results[index]
-    if not any(value in terms.walk(each) for each in results if each is not value):
-        return gradients
-    shorter = terms.substitute(gradients, {value: result_of(index)})
-    return shorter if tensors_in(shorter) < tensors_in(gradients) else gradients
+    return {each.name: gradients[each.name] for each in case.tensors if each.name in gradients}
 
 
 def _may_collapse(case: Case, index: int, inliner: Inliner) -> bool:

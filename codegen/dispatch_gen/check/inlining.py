@@ -179,7 +179,9 @@ class Inliner:
             if name not in case.operands:
                 continue
             translator = replace(self._translator(case, names | case.names), may_draw=False)
-            formulas[name] = value = formula and terms.as_number(translator.number(formula))
+            formulas[name] = value = (
+                terms.as_number(translator.number(formula)) if formula else None
+            )
             if value and (others := _integers(value, translator) - values.integers):
                 message = f"the body takes no bits of {min(others)}, so its derivative cannot"
                 raise InputError(where, message)

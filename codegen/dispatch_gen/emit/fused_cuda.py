@@ -13,6 +13,8 @@ from .pointwise import cuda_symbol
 from .steps import Spelling, value_type
 from .text import block, call
 
+_CHUNKS = "for (team.begin({}); team.has_chunk(); team.advance())"
+
 
 def kernel(variant: Variant, cases: tuple[Fused, ...]) -> list[list[str]]:
     sections, launches = [], []
@@ -168,16 +170,24 @@ class _Program:
                 earlier.insert(0, step)
         return earlier
 
+    def _by_result(self, steps: list[Step]) -> list[str]:
+        """What only one gradient needs is skipped unless that one is wanted."""
+        lines = []
+        for users, adjacent in groupby(steps, key=lambda step: step.users):
+            group = list(adjacent)
+            own = [self._fetch(each) for each in group if each.kind == "load"]
+            own += [line for each in group for line in self._run(each)]
+            lines += block(f"if (team.wants({users:#x}))", own) if users.bit_count() == 1 else own
+        return lines
+
     def _element_pass(self, number: int) -> list[str]:
         """All loads are issued before the first is awaited."""
         steps, earlier = self._steps_of(number), self._earlier(number)
         loads = [each for each in self._plan.steps if each.kind == "load" and each.in_pass % 2]
         is_first = number == min(each.in_pass for each in self._plan.steps if each.in_pass % 2)
-        body, head = list[str](), list[str]()
-        for are_loads, adjacent in groupby(steps, key=lambda step: step.kind == "load"):
-            group = list(adjacent)
-            (body if body else head).extend(map(self._fetch, group) if are_loads else ())
-            body += [line for each in group for line in self._run(each)]
+        if self._spelling.case.is_gradient and not self._plan.reductions:
+            return block(_CHUNKS.format(number), self._by_result(steps))
+        head = [self._fetch(each) for each in steps if each.kind == "load"]
         if is_first:
             later = [self._fetch(each) for each in loads if each.in_pass > number]
             head += block("if constexpr (Team::is_resident)", later) * bool(later)
@@ -185,14 +195,14 @@ class _Program:
             head += [self._fetch(each) for each in earlier if each.kind == "load"]
             head += [line for each in earlier for line in self._run(each)]
             head = block("if constexpr (!Team::is_resident)", head)
-        body[:0] = head
+        body = head + [line for each in steps for line in self._run(each)]
         reductions, lines = [each for each in steps if each.kind in REDUCTIONS], []
         for step in reductions:
             kind = f"{self._type(step.writes[0])}, DP_STEP_{step.kind.upper()}"
             lines.append(
                 f"dp_gpu::total<{kind}, {self._plan.reductions.index(step)}> {self._total(step)};"
             )
-        lines += block(f"for (team.begin({number}); team.has_chunk(); team.advance())", body)
+        lines += block(_CHUNKS.format(number), body)
         if reductions:
             lines.append(f"team.{call('reduce', str(number), *map(self._total, reductions))};")
         return lines + [f"{self._names[s.writes[0]]} = {self._total(s)}.value;" for s in reductions]

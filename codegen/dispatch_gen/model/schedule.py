@@ -11,7 +11,7 @@ from .terms import REDUCTIONS, Term
 
 MOST_LOADS, MOST_SLOTS, MOST_UNIFORMS = 64, 160, 128  # as in <libdispatch/internal/fused.h>
 MOST_FISSIONS = 8
-WORTH_KEEPING = 3  # a term that costs less is computed again by each loop that uses it
+WORTH_KEEPING = 3  # in loads and operations; a cheaper term is computed by each loop that uses it
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def is_literal(term: Term) -> bool:
 
 def schedule(roots: Sequence[Root], rows: Rows, are_separate: bool) -> Plan:
     """If the results `are_separate`, a call may want only some, and no loop serves two sets."""
-    plan = _Scheduler(roots, rows, are_separate).plan
+    plan = _Scheduler(roots, rows, are_separate, keeps_shared=True).plan
+    if len(plan.slots) > MOST_SLOTS:
+        plan = _Scheduler(roots, rows, are_separate, keeps_shared=False).plan
     sizes = map(len, (plan.loads, plan.slots, plan.uniforms))
     if any(
         n > most for n, most in zip(sizes, (MOST_LOADS, MOST_SLOTS, MOST_UNIFORMS), strict=True)
@@ -76,7 +78,9 @@ def schedule(roots: Sequence[Root], rows: Rows, are_separate: bool) -> Plan:
 
 
 class _Scheduler:
-    def __init__(self, roots: Sequence[Root], rows: Rows, are_separate: bool) -> None:
+    def __init__(
+        self, roots: Sequence[Root], rows: Rows, are_separate: bool, keeps_shared: bool
+    ) -> None:
         self.plan = Plan(rows)
         self._rows = rows
         self._are_separate = are_separate
@@ -86,7 +90,7 @@ class _Scheduler:
         self._order = [each for each in found if each is not top and rows.level(each)]
         self._find_users()
         self._homes: dict[Term, int] = {}  # the pass of each term that has a slot
-        self._keep_shared()
+        self._give_slots(keeps_shared)
         self._drop_cheap()
         self._split_nested()
         self._make_steps()
@@ -128,7 +132,7 @@ class _Scheduler:
             for part in self._parts(term):
                 users[part] |= users[term]
 
-    def _keep_shared(self) -> None:
+    def _give_slots(self, keeps_shared: bool) -> None:
         """Gives a slot to what is stored or reduced, to the row's values that elements use, and to
         what several loops use."""
         rows, users = self._rows, self.plan.users
@@ -145,7 +149,7 @@ class _Scheduler:
             if not rows.varies(term):
                 if term in self._needed or term.symbol in REDUCTIONS:
                     self._homes[term] = rows.ready(term)
-            elif term in self._needed or len(loops[term]) > 1:
+            elif term in self._needed or (keeps_shared and len(loops[term]) > 1):
                 self._homes[term] = min(loops[term])[0]
                 loops[term] = {(self._homes[term], users[term])}
             for part in self._parts(term):
@@ -178,6 +182,7 @@ class _Scheduler:
             summed[term.parts[0]].add(term.symbol)
         for term in [t for t in self._order if t in self._homes and self._rows.varies(t)]:
             cost = sum(WORTH_KEEPING if costs_much(each) else 1 for each in self._computed(term))
+            cost += sum(map(self._rows.varies, self._reads(term)))
             # The engine sums a product of two slots itself.
             is_product = term.symbol == "*" and not term.is_integer and term not in stored
             is_product &= all(self._rows.varies(p) and self._has_slot(p) for p in term.parts)
@@ -272,12 +277,13 @@ def _one_result_at_a_time(steps: list[Step]) -> list[Step]:
     for place, step in enumerate(steps):
         if step.kind == "compute":
             places |= {each: place - 0.5 for each in step.reads if each not in places}
-            places |= dict.fromkeys(step.writes, place + 0.5)
+            places |= dict.fromkeys(step.writes, place + 0.25)
 
-    def key(place: int) -> tuple[int, float]:
+    def key(place: int) -> tuple[int, float, int]:
         step = steps[place]
         is_moved = step.kind in ("load", "store")
-        return step.in_pass, places[(*step.reads, *step.writes)[0]] if is_moved else place
+        own = places[(*step.reads, *step.writes)[0]] if is_moved else place
+        return step.in_pass, own, -step.users.bit_count()
 
     return [steps[each] for each in sorted(range(len(steps)), key=key)]
 

@@ -6,9 +6,9 @@
  * If long rows are too few to fill the GPU, several teams share each, with a launch for each pass.
  *
  * The generator writes a struct with the plan's counts, an `element` with a member for each slot,
- * and `run`, which takes a team through one row. Each plan has a general kernel, for every dtype and
- * alignment. The plan for floats in float32 also has kernels for aligned vectors of common dtypes,
- * which call no function and so need fewer registers. */
+ * and `run`, which takes a team through one row. Each plan has a general kernel, for every dtype
+ * and alignment. The plan for floats in float32 also has kernels for aligned vectors of common
+ * dtypes, which call no function and so need fewer registers. */
 #ifndef LIBDISPATCH_INTERNAL_FUSED_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_CUH
 
@@ -19,7 +19,7 @@ namespace dp_gpu {
 namespace fused {
 
 template <typename Geometry>
-__global__ void __launch_bounds__(Geometry::max_block_size, Geometry::max_block_size == 512 && !Geometry::is_general ? DP_MINB : 1)
+__global__ void __launch_bounds__(Geometry::max_block_size, Geometry::min_blocks)
     fused_kernel(const __grid_constant__ parameters<typename Geometry::program> all) {
     team<Geometry> own(all);
     pdl_wait();
@@ -68,16 +68,20 @@ DP_HOST_NOINLINE access access_for(const dp_fused_operand &operand, const dp_fus
  * any other integer would have to become 0 or 1 to be stored as a bool. */
 DP_HOST_NOINLINE bool is_aligned(const dp_fused_call *call, dp_dtype stored, uint32_t truths) {
     const int width = stored == DP_F32 ? 4 : 8;
-    if (call->length % width != 0 || is_far(call)) return false;
+    constexpr int64_t most = 1 << 30; /* so that rows, columns and teams are numbered in 32 bits */
+    if (call->length % width != 0 || call->length > most ||
+        call->row_count * dp_divide_up(call->length, 1024) > most || is_far(call))
+        return false;
     for (int i = 0; i < call->plan->load_count; i++)
         if (access_for(call->loads[i], call, stored, width) == access::general) return false;
     for (int i = 0; i < call->op->result_count; i++) {
         const dp_fused_operand &result = call->results[i];
         const access how = access_for(result, call, stored, width);
         if (how == access::absent || call->op->results[i].is_per_row) continue;
-        const bool fits = call->are_floats >> i & 1
-                              ? how == access::native || how == access::wide
-                              : how == access::bytes && (result.dtype != DP_BOOL || truths >> i & 1);
+        const bool fits =
+            call->are_floats >> i & 1
+                ? how == access::native || how == access::wide
+                : how == access::bytes && (result.dtype != DP_BOOL || truths >> i & 1);
         if (!fits) return false;
     }
     return true;
@@ -98,8 +102,10 @@ DP_HOST_NOINLINE void describe_rows(division *work, const dp_fused_call *call) {
 
 DP_HOST_NOINLINE operand operand_for(const dp_fused_operand &given, const dp_fused_call *call,
                                      const division &work, dp_dtype stored, int width) {
-    operand own = {given.data,         {}, access_for(given, call, stored, width), given.step, given.shift,
-                   given.chunk_stride, {}, given.dtype, given.accumulates, -1};
+    operand own = {given.data, {},          access_for(given, call, stored, width),
+                   given.step, given.shift, given.chunk_stride,
+                   {},         given.dtype, given.accumulates,
+                   -1};
     if (work.is_far && own.how == access::native) own.how = access::general;
     for (int dim = 0; dim < work.ndim; dim++) {
         own.strides[dim] = given.strides[dim];
@@ -122,8 +128,7 @@ DP_HOST_NOINLINE dp_status divide(division *work, grid *shape, dp_fused_call *ca
     threads = dp_min_i64(threads, max_block_size);
     int team_size = 1;
     while (team_size < threads) team_size += dp_min_i64(team_size, warp_size);
-    const int64_t chunk = int64_t{team_size} * elements,
-                  chunks = dp_divide_up(call->length, chunk);
+    const int64_t chunk = int64_t{team_size} * elements, chunks = dp_divide_up(call->length, chunk);
     int64_t segments = is_resident ? chunks : 1;
     if (!is_resident && call->row_count * team_size < resident_threads / 2)
         segments = dp_min_i64(dp_divide_up(resident_threads, call->row_count * team_size),

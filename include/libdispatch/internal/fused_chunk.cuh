@@ -13,6 +13,7 @@ namespace dp_gpu {
 template <typename Team, typename Element> class chunk {
     using operand = fused::operand;
     using access = fused::access;
+    using column_index = typename Team::index;
     using real = typename Team::real;
     static constexpr int width = Team::width, size = Team::vectors * width;
     static constexpr bool has_halves = sizeof(typename Team::stored) == 2;
@@ -54,7 +55,8 @@ template <typename Team, typename Element> class chunk {
         }
     }
 
-    template <typename Number> __device__ __forceinline__ void widen(int load, member<Number> slot) {
+    template <typename Number>
+    __device__ __forceinline__ void widen(int load, member<Number> slot) {
         if constexpr (has_halves && std::is_same_v<Number, float>) {
             if (!is_native(team.all.loads[load])) return;
             if (team.work.is_f16) widen_halves<f16>(slot);
@@ -67,8 +69,10 @@ template <typename Team, typename Element> class chunk {
         const auto row = static_cast<int32_t>(team.offset_of_row(from)),
                    step = static_cast<int32_t>(from.step);
 #pragma unroll
-        for (int i = 0; i < size; i++)
-            elements[i].*slot = row + static_cast<int32_t>(source_column(from, i, is_rolled)) * step;
+        for (int i = 0; i < size; i++) {
+            elements[i].*slot =
+                row + static_cast<int32_t>(source_column(from, i, is_rolled)) * step;
+        }
     }
 
     __device__ __forceinline__ void draw(int load, member<real> slot, bool is_rolled, int which) {
@@ -162,10 +166,10 @@ template <typename Team, typename Element> class chunk {
         return of.how == access::native && (!Team::is_general || team.count % width == 0);
     }
 
-    __device__ int64_t source_column(const operand &from, int element, bool is_rolled) const {
+    __device__ column_index source_column(const operand &from, int element, bool is_rolled) const {
         if (!is_rolled) return team.first + column_of(element);
-        const int64_t shifted = team.first + column_of(element) - from.shift;
-        return shifted < 0 ? shifted + team.work.length : shifted;
+        const column_index shifted = team.first + column_of(element) - column_index(from.shift);
+        return shifted < 0 ? shifted + column_index(team.work.length) : shifted;
     }
 
     template <typename Number>
@@ -189,14 +193,15 @@ template <typename Team, typename Element> class chunk {
         const stored *row = reinterpret_cast<const stored *>(team.near_row(from));
 #pragma unroll
         for (int i = 0; i < size; i += width) {
-            const stored *at = is_rolled ? row + source_column(from, i, true)
-                                         : row + team.first + column_of(i);
+            const stored *at = row + source_column(from, i, is_rolled);
             words loaded = {};
             if (column_of(i) < team.count) loaded = *reinterpret_cast<const words *>(at);
             if (column_of(i) < team.count) team.prefetch_next_row(from, at);
 #pragma unroll
             for (int j = 0; j < width; j++)
-                elements[i + j].*slot = j < DP_COUNT(loaded.elements) ? loaded.elements[j % DP_COUNT(loaded.elements)] : 0;
+                elements[i + j].*slot = j < DP_COUNT(loaded.elements)
+                                            ? loaded.elements[j % DP_COUNT(loaded.elements)]
+                                            : 0;
         }
     }
 
@@ -207,7 +212,8 @@ template <typename Team, typename Element> class chunk {
         constexpr int length = sizeof(piece) / sizeof(Stored);
 #pragma unroll
         for (int i = 0; i < size; i += length) {
-            const Stored *at = reinterpret_cast<const Stored *>(row) + source_column(from, i, is_rolled);
+            const Stored *at =
+                reinterpret_cast<const Stored *>(row) + source_column(from, i, is_rolled);
             piece loaded = {};
             if (column_of(i) < team.count) loaded = *reinterpret_cast<const piece *>(at);
 #pragma unroll
@@ -267,8 +273,10 @@ template <typename Team, typename Element> class chunk {
 #pragma unroll
         for (int i = 0; i < size; i += 4) {
             if (column_of(i) >= team.count) continue;
-            if (Team::is_resident && to.shared_index >= 0) add(team.shared_sums(to, i / 4), i, slot);
-            else if constexpr (!Team::is_general) add(reinterpret_cast<aligned_vector<real, 4> *>(row + column_of(i)), i, slot);
+            if (Team::is_resident && to.shared_index >= 0)
+                add(team.shared_sums(to, i / 4), i, slot);
+            else if constexpr (!Team::is_general)
+                add(reinterpret_cast<aligned_vector<real, 4> *>(row + column_of(i)), i, slot);
             else
                 fused::add_vector(reinterpret_cast<char *>(row + column_of(i)), get(i, slot),
                                   team.count - column_of(i), team.is_first_row());

@@ -97,9 +97,7 @@ __device__ __noinline__ void store_any(char *at, dp_dtype dtype, Number value) {
     store_one(at, dtype, value);
 }
 
-template <typename Number, int width> struct numbers {
-    Number of[width];
-};
+template <typename Number, int width> struct numbers { Number of[width]; };
 
 /* Of the elements that fit in 16 bytes, or fewer. */
 template <typename Stored, int width>

@@ -6,7 +6,6 @@
 #include <libdispatch/internal/fused_operand.cuh>
 #include <libdispatch/kernel/launch.cuh>
 
-#define DP_MINB 1
 namespace dp_gpu {
 
 /* A reduction's running value. `index` is its place among its plan's reductions. */
@@ -48,6 +47,7 @@ template <typename Program, typename Stored, bool resident, bool general> struct
     using program = Program;
     using real = typename Program::real;
     using stored = Stored;
+    using index = std::conditional_t<general, int64_t, int32_t>; /* of a row or a column */
     static constexpr bool is_resident = resident, is_general = general;
     static constexpr int width = sizeof(Stored) == 2 ? 8 : 4;
 
@@ -55,14 +55,16 @@ template <typename Program, typename Stored, bool resident, bool general> struct
     /* The more operands an element has, the fewer elements fit in a thread's registers. */
     static constexpr int loads = Program::element_load_count;
     static constexpr bool keeps_rows = resident && Program::total_count > 0;
-    static constexpr int elements = general                    ? 4
-                                    : keeps_rows && loads <= 1 ? 32
-                                    : loads <= (keeps_rows ? 3 : 2) ? 16 /*E*/
-                                                                    : 8;
+    static constexpr int elements = general                                                  ? 4
+                                    : keeps_rows && loads <= 1                               ? 32
+                                    : loads <= (keeps_rows ? 3 : 2) && !Program::is_gradient ? 16
+                                                                                             : 8;
 
   public:
     static constexpr int vectors = elements / width;
     static constexpr int max_block_size = elements == 32 ? 1024 : 512;
+    /* So that 1024 threads of an aligned kernel fit on a multiprocessor. */
+    static constexpr int min_blocks = general ? 1 : 1024 / max_block_size;
 };
 
 template <typename Geometry> class team : public Geometry {
@@ -73,26 +75,27 @@ template <typename Geometry> class team : public Geometry {
     using Geometry::max_block_size;
     using Geometry::vectors;
     using Geometry::width;
+    using typename Geometry::index;
     using typename Geometry::real;
 
     const parameters<Program> &all;
     const division &work;
-    int lane;      /* among the team's threads */
-    int64_t first; /* column of the chunk */
-    int count;     /* of the chunk's columns; 0 if the team has no row */
+    int lane;    /* among the team's threads */
+    index first; /* column of the chunk */
+    int count;   /* of the chunk's columns; 0 if the team has no row */
 
     __device__ explicit team(const parameters<Program> &given) : all(given), work(given.work) {
         const int own = static_cast<int>(threadIdx.x * work.team_magic >> team_shift);
         lane = static_cast<int>(threadIdx.x) - own * work.team_size;
-        int64_t index = int64_t{blockIdx.x} * work.teams_per_block + own;
-        const bool exists = index < work.team_count;
-        segment = split(index, work.segments);
+        index rest = index(blockIdx.x) * work.teams_per_block + own;
+        const bool exists = rest < index(work.team_count);
+        segment = split(rest, work.segments);
         if constexpr (Program::is_gradient) {
-            chunk_index = split(index, work.chunks);
-            row = index * work.span + chunk_index;
-            end_row = exists ? (index + 1) * work.span : 0;
+            chunk_index = split(rest, work.chunks);
+            row = rest * index(work.span) + chunk_index;
+            end_row = exists ? (rest + 1) * index(work.span) : 0;
         } else {
-            row = index;
+            row = rest;
             end_row = exists ? row + 1 : 0;
         }
         locate();
@@ -102,15 +105,19 @@ template <typename Geometry> class team : public Geometry {
      * Every team goes round as often, since a block's threads wait for each other. */
     __device__ bool next_row() {
         if (!Program::is_gradient || ++round == work.chunk_rows) return false;
-        row += work.chunks.value;
+        row += index(work.chunks.value);
         /* Or the compiler would keep every address that depends on these in a register. */
-        asm volatile("" : "+r"(lane), "+l"(segment));
+        asm volatile("" : "+r"(lane));
+        if constexpr (!Geometry::is_general) asm volatile("" : "+r"(segment));
         locate();
         return true;
     }
 
     __device__ const dp_number *uniforms() const {
         return all.uniforms;
+    }
+    __device__ bool wants(uint32_t results) const {
+        return work.wanted & results;
     }
     __device__ bool has_row() const {
         return row < end_row;
@@ -134,8 +141,10 @@ template <typename Geometry> class team : public Geometry {
     /* While a team reduces and stores a row, nothing else keeps its share of memory busy. */
     __device__ void prefetch_next_row(const operand &of, const void *at) const {
         if constexpr (resident && Program::is_gradient) {
-            if (indices[0] + work.chunks.value >= work.near_sizes[0].value || work.chunk_rows == 1) return;
-            const char *next = static_cast<const char *>(at) + work.chunks.value * of.near_strides[0];
+            if (indices[0] + work.chunks.value >= work.near_sizes[0].value || work.chunk_rows == 1)
+                return;
+            const char *next =
+                static_cast<const char *>(at) + work.chunks.value * of.near_strides[0];
             asm volatile("prefetch.global.L2 [%0];" ::"l"(next));
         }
     }
@@ -160,8 +169,8 @@ template <typename Geometry> class team : public Geometry {
     }
 
     __device__ void begin(int pass) {
-        first = segment * work.segment_length;
-        end = dp_min_i64(first + work.segment_length, work.length);
+        first = segment * index(work.segment_length);
+        end = min(first + index(work.segment_length), index(work.length));
         is_done = !resident && (!has_row() || (work.only_pass >= 0 && work.only_pass != pass));
         measure();
     }
@@ -220,7 +229,7 @@ template <typename Geometry> class team : public Geometry {
     __device__ void flush_sums() {
         if constexpr (resident && Program::is_gradient) {
             if (work.chunk_rows == 1) return; /* nothing accumulates */
-            row -= (work.chunk_rows - 1) * work.chunks.value;
+            row -= (work.chunk_rows - 1) * index(work.chunks.value);
             locate();
             begin(0);
 #pragma unroll 1
@@ -230,9 +239,10 @@ template <typename Geometry> class team : public Geometry {
                 for (int j = 0; j < vectors * width && result.shared_index >= 0; j += 4) {
                     const int column = column_of(j / width) + j % width;
                     if (column < count)
-                        store_as<real>(reinterpret_cast<char *>(sums_of(result) + first + column),
-                                       *reinterpret_cast<numbers<real, 4> *>(shared_sums(result, j / 4)),
-                                       count - column);
+                        store_as<real>(
+                            reinterpret_cast<char *>(sums_of(result) + first + column),
+                            *reinterpret_cast<numbers<real, 4> *>(shared_sums(result, j / 4)),
+                            count - column);
                 }
             }
         }
@@ -240,11 +250,11 @@ template <typename Geometry> class team : public Geometry {
 
   private:
     /* Returns the remainder, and leaves the quotient. */
-    __device__ static int64_t split(int64_t &index, const fast_divider &by) {
-        if (by.value == 1) return 0;
-        const int64_t whole = index;
-        index = by.divide(whole);
-        return whole - index * by.value;
+    __device__ static index split(index &rest, const fast_divider &by) {
+        if (index(by.value) == 1) return 0;
+        const index whole = rest;
+        rest = index(by.divide(std::make_unsigned_t<index>(whole)));
+        return whole - rest * index(by.value);
     }
 
     __device__ void locate() {
@@ -267,13 +277,13 @@ template <typename Geometry> class team : public Geometry {
     }
 
     __device__ void measure() {
-        const int64_t most = work.team_size * width * vectors;
-        count = has_row() ? static_cast<int>(dp_min_i64(end - first, most)) : 0;
+        const index most = work.team_size * width * vectors;
+        count = has_row() ? static_cast<int>(min(end - first, most)) : 0;
     }
 
     /* Successive rows take turns at two places, so one barrier a pass is enough. */
-    template <typename Number, dp_step_kind kind, int index>
-    __device__ Number *warp_totals(const total<Number, kind, index> &) const {
+    template <typename Number, dp_step_kind kind, int which_total>
+    __device__ Number *warp_totals(const total<Number, kind, which_total> &) const {
         __shared__ Number places[2][max_block_size / warp_size];
         return places[round & 1];
     }
@@ -290,9 +300,11 @@ template <typename Geometry> class team : public Geometry {
         own.merge_lanes(most);
     }
 
-    template <typename Number, dp_step_kind kind, int index>
-    __device__ Number *segment_total(const total<Number, kind, index> &, int64_t which) const {
-        const int64_t place = (row * Program::total_count + index) * work.segments.value + which;
+    template <typename Number, dp_step_kind kind, int which_total>
+    __device__ Number *segment_total(const total<Number, kind, which_total> &,
+                                     int64_t which) const {
+        const int64_t place =
+            (int64_t{row} * Program::total_count + which_total) * work.segments.value + which;
         return reinterpret_cast<Number *>(work.totals + place);
     }
 
@@ -306,13 +318,13 @@ template <typename Geometry> class team : public Geometry {
             own.value = Total::merge(own.value, *segment_total(own, each));
     }
 
-    template <typename Number, dp_step_kind kind, int index>
-    __device__ void finish(total<Number, kind, index> &own) const {
+    template <typename Number, dp_step_kind kind, int which_total>
+    __device__ void finish(total<Number, kind, which_total> &own) const {
         if constexpr (kind == DP_STEP_MEAN)
             own.value /= work.is_empty ? 0 : static_cast<Number>(work.length);
     }
 
-    int64_t row, end_row, segment, chunk_index = 0, end;
+    index row, end_row, segment, chunk_index = 0, end;
     uint32_t indices[near_dims];
     int round = 0;
     bool is_done;

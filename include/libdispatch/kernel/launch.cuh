@@ -33,7 +33,7 @@ struct grid {
     int64_t blocks; /* along x, the only axis that goes past 65535 */
     int block_size;
     int blocks_y = 1;
-    bool use_pdl = false; /* see Note [PDL] */
+    bool use_pdl = false;    /* see Note [PDL] */
     size_t shared_bytes = 0; /* of dynamic shared memory */
 
     grid with_pdl() const {

@@ -34,7 +34,8 @@ static void flush_sums(const dp_cursor *cursor, int64_t chunk, int64_t count) {
     for (uint32_t left = call->accumulating; left; left &= left - 1) {
         const int i = __builtin_ctz(left);
         const dp_fused_operand *result = &call->results[i];
-        double *totals = (double *)(result->data + chunk * result->chunk_stride + cursor->results[i]);
+        double *totals =
+            (double *)(result->data + chunk * result->chunk_stride + cursor->results[i]);
         dp_flush_sums(totals + cursor->first_column, cursor->kept + cursor->tiling->sums[i],
                       call->compute, count);
     }
@@ -80,7 +81,8 @@ static void run_tasks(int64_t begin, int64_t end, void *context, void *workspace
                       start = group / work->chunk_count * span;
         cursor.first_column = task % work->segment_count * work->tiling.width;
         run_chunk(&cursor, start + chunk * work->chunk_rows,
-                  start + dp_min_i64((chunk + 1) * work->chunk_rows, span), chunk, run_passes, NULL);
+                  start + dp_min_i64((chunk + 1) * work->chunk_rows, span), chunk, run_passes,
+                  NULL);
     }
 }
 
@@ -131,7 +133,8 @@ static void run_segments(int64_t begin, int64_t end, void *context, void *worksp
 static void merge_segments(dp_cursor *cursor, const shared_pass *pass) {
     for (const dp_step *step = pass->first; step < pass->end; step++) {
         if (step->kind < DP_STEP_SUM) continue;
-        const dp_dtype dtype = cursor->tiling->slots[step->target].dtype == DP_I64 ? DP_I64 : DP_F64;
+        const dp_dtype dtype =
+            cursor->tiling->slots[step->target].dtype == DP_I64 ? DP_I64 : DP_F64;
         const dp_reducer_loops loops = dp_loops_for_step(step->kind, dtype);
         const dp_block totals = {(char *)(pass->totals + step->target * pass->segment_count), 0, 1,
                                  pass->segment_count, dtype};
@@ -153,8 +156,8 @@ static void run_shared_passes(dp_cursor *cursor, int64_t end_column, void *conte
         }
         for (pass->end = pass->first; pass->end < last && pass->end->pass == pass->first->pass;)
             pass->end++;
-        pass->status = dp_parallel_for_with_workspace(pass->segment_count, 1,
-                                                      cursor->tiling->own_bytes, run_segments, pass);
+        pass->status = dp_parallel_for_with_workspace(
+            pass->segment_count, 1, cursor->tiling->own_bytes, run_segments, pass);
         if (pass->status == DP_OK) merge_segments(cursor, pass);
     }
 }

@@ -42,7 +42,8 @@ static void draw(const dp_fused_call *call, int which, int64_t position, dp_span
     const uint64_t start = call->random.offset + which * call->blocks_per_draw;
     float numbers[4 * PHILOX_BLOCKS];
     while (count > 0) {
-        const int64_t skipped = position % 4, taken = dp_min_i64(count, DP_COUNT(numbers) - skipped);
+        const int64_t skipped = position % 4,
+                      taken = dp_min_i64(count, DP_COUNT(numbers) - skipped);
         draw_blocks_variants[dp_cpu_isa()](numbers, call->random.seed, start + position / 4);
         const dp_span from = dp_dense_span(numbers + skipped, DP_F32);
         dp_cpu_convert(&to, &from, taken);

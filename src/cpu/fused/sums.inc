@@ -15,7 +15,7 @@ DP_INLINE void NAME(add_products)(dp_number *totals, const dp_block *a, const dp
     }
 }
 VARIANTS(NAME(add_products), (dp_number * totals, const dp_block *a, const dp_block *b),
-                (totals, a, b));
+         (totals, a, b));
 
 DP_INLINE void NAME(add_rows)(REAL *sums, const dp_block *from) {
     const int64_t count = from->columns;
@@ -34,8 +34,7 @@ DP_INLINE void NAME(flush)(double *totals, REAL *sums, int64_t count) {
         sums[i] = 0;
     }
 }
-VARIANTS(NAME(flush), (double *totals, char *sums, int64_t count),
-                (totals, (REAL *)sums, count));
+VARIANTS(NAME(flush), (double *totals, char *sums, int64_t count), (totals, (REAL *)sums, count));
 
 #undef REAL
 #undef NAME

@@ -47,11 +47,12 @@ static void bind_operands(dp_tiling *tiling) {
             binding->operand = &call->loads[i];
     }
     for (const dp_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (step->kind != DP_STEP_STORE || !is_stored(tiling, step) || step->pass % 2 == 0) continue;
+        if (step->kind != DP_STEP_STORE || !is_stored(tiling, step) || step->pass % 2 == 0)
+            continue;
         const dp_fused_operand *result = &call->results[step->target];
         dp_binding *binding = &tiling->slots[step->slot];
-        if (!binding->operand && !result->accumulates && can_be_slot(call, result, binding->dtype) &&
-            (step->is_last || !is_input(call, result)))
+        if (!binding->operand && !result->accumulates &&
+            can_be_slot(call, result, binding->dtype) && (step->is_last || !is_input(call, result)))
             binding->operand = result;
     }
 }
@@ -128,7 +129,8 @@ static int64_t load_offset(const dp_cursor *cursor, int slot, int64_t column) {
 }
 
 static void place_slots(dp_cursor *cursor, int64_t column) {
-    static dp_number zeros[DP_BLOCK_COLUMNS]; /* never written; as a constant it would be in the file */
+    static dp_number
+        zeros[DP_BLOCK_COLUMNS]; /* never written; as a constant it would be in the file */
     const dp_tiling *tiling = cursor->tiling;
     const dp_fused_call *call = tiling->call;
     dp_tile *tile = &cursor->tile;
@@ -249,7 +251,8 @@ void dp_finish_totals(dp_cursor *cursor, const dp_step *first, const dp_step *en
         dp_number *totals = dp_totals_of(cursor, step);
         char *slot = cursor->kept + binding->offset;
         for (int64_t row = 0; row < cursor->tile.rows; row++) {
-            if (step->kind == DP_STEP_MEAN) totals[row].f64 /= call->is_empty ? 0 : (double)call->length;
+            if (step->kind == DP_STEP_MEAN)
+                totals[row].f64 /= call->is_empty ? 0 : (double)call->length;
             if (binding->dtype == DP_F32) ((float *)slot)[row] = (float)totals[row].f64;
             else ((dp_number *)slot)[row] = totals[row];
         }

@@ -8,7 +8,7 @@
 
 #include "cpu/fused/steps.h"
 
-enum { DP_BLOCK_COLUMNS = 2048 };
+enum { DP_BLOCK_COLUMNS = 4096 };
 
 /* Where a slot is. */
 typedef struct dp_binding {
@@ -23,8 +23,8 @@ typedef struct dp_binding {
 /* What all the threads of a call share. */
 typedef struct dp_tiling {
     const dp_fused_call *call;
-    int64_t rows;  /* the most in a tile */
-    int64_t width; /* the columns of one task */
+    int64_t rows;                 /* the most in a tile */
+    int64_t width;                /* the columns of one task */
     size_t own_bytes, kept_bytes; /* of the buffers that hold blocks, and of those that are kept */
     int64_t sums[DP_MAX_FUSED_RESULTS]; /* the offset of an accumulating result's kept sums */
     dp_binding slots[DP_MAX_SLOTS];

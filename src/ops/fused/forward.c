@@ -96,8 +96,8 @@ dp_status dp_check_fused_writes(const dp_fused *op, const dp_tensor *const *tens
     for (int i = 0; i < op->result_count; i++) {
         const dp_impl *result = results[i]->impl;
         if (op->results[i].tensor >= 0)
-            DP_TRY(check_written(op, tensors, i, dp_shape_of(result), result->dtype,
-                                 result->device));
+            DP_TRY(
+                check_written(op, tensors, i, dp_shape_of(result), result->dtype, result->device));
     }
     return DP_OK;
 }

@@ -74,7 +74,8 @@ static void choose_accumulators(dp_fused_job *job, const dp_gradient_layout *lay
 static int twin_of(const dp_fused_job *job, const dp_gradient_layout *layout, int result) {
     for (int i = 0; i < result; i++)
         if (layout->wanted >> i & 1 && job->op->results[i].twin == job->op->results[result].twin &&
-            !memcmp(input_of(job, layout, i), input_of(job, layout, result), sizeof *layout->inputs))
+            !memcmp(input_of(job, layout, i), input_of(job, layout, result),
+                    sizeof *layout->inputs))
             return i;
     return -1;
 }
@@ -83,7 +84,8 @@ static dp_status allocate(dp_fused_job *job, const dp_gradient_layout *layout, i
     const struct dp_input_layout *input = input_of(job, layout, result);
     const dp_dim_set collapsed = dp_collapsed_dims(job, layout, result);
     const dp_geometry geometry = dp_fused_geometry(job, collapsed);
-    const dp_dtype dtype = input->broadcast == collapsed ? (dp_dtype)input->dtype : job->call.compute;
+    const dp_dtype dtype =
+        input->broadcast == collapsed ? (dp_dtype)input->dtype : job->call.compute;
     return dp_status_of(job->results[result] = dp_new_dense(&geometry, dtype, job->call.device));
 }
 

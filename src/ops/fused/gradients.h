@@ -15,7 +15,8 @@ typedef struct dp_gradient_layout {
 } dp_gradient_layout;
 
 static inline dp_ints dp_layout_as_ints(const dp_gradient_layout *layout, int input_count) {
-    const size_t bytes = offsetof(dp_gradient_layout, inputs) + input_count * sizeof *layout->inputs;
+    const size_t bytes =
+        offsetof(dp_gradient_layout, inputs) + input_count * sizeof *layout->inputs;
     return dp_int_list((const int64_t *)layout, (int)(bytes / sizeof(int64_t)));
 }
 

@@ -145,7 +145,8 @@ dp_status dp_lay_out_fused(dp_fused_job *job) {
     for (int i = 0; i < operands.count; i++) {
         dp_fused_operand *operand = operands.all[i];
         int64_t strides[DP_MAX_DIMS] = {0};
-        for (int place = 1; place < count; place++) strides[place - 1] = operand->strides[dims[place]];
+        for (int place = 1; place < count; place++)
+            strides[place - 1] = operand->strides[dims[place]];
         operand->step = call->length > 1 ? operand->strides[dims[0]] : 0;
         memcpy(operand->strides, strides, sizeof strides);
     }
