@@ -30,6 +30,7 @@ static dp_status begin(dp_unfused_call *call, const dp_fused_job *job) {
     call->facts = job->facts;
     call->random = job->call.random;
     if (job->op->draw_count) DP_TRY(dp_status_of(call->generator = dp_generator_create(0)));
+    DP_TRY(dp_status_of(call->wide = dp_new_tensor(DP_INTS(), DP_F64, dp_cpu())));
     const dp_tensor *zero = dp_zero_(dp_new_tensor(DP_INTS(), job->call.compute, job->call.device));
     for (int i = 0; i < job->op->tensor_count; i++)
         call->tensors[i] = job->tensors[i] == DP_NONE ? zero : job->tensors[i];

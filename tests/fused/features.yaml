@@ -122,3 +122,9 @@
   rowwise: |
     root = sqrt(x) + sum(log(x))
     square = x * x
+
+- func: signs(Tensor x) -> (Tensor direction, Tensor largest)
+  rowwise: |
+    direction = sign(x - mean(x))
+    largest = amax(x * 0.3 - amax(x * 0.3))
+  derivative: none

@@ -16,6 +16,7 @@ from fused_models import MODELS  # noqa: E402
 FOLDER = Path(__file__).resolve().parents[1] / "fused"
 CASES = MODELS + FEATURES
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+WIDTHS = [70, 72]  # CUDA has other kernels for rows that are aligned
 NAN, INF = torch.nan, torch.inf
 
 
@@ -73,15 +74,17 @@ def assert_same(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
+@each("width", WIDTHS)
 @each("dtype", FLOATS)
 @each("case", CASES)
-def test_each_dtype(prepare, case, dtype):
-    prepare(case, (3, 5, 70), dtype).check()
+def test_each_dtype(prepare, case, dtype, width):
+    prepare(case, (3, 5, width), dtype).check()
 
 
+@each("width", WIDTHS)
 @each("case", CASES)
-def test_each_choice_of_gradients(prepare, case):
-    call = prepare(case, (3, 5, 70), torch.float32)
+def test_each_choice_of_gradients(prepare, case, width):
+    call = prepare(case, (3, 5, width), torch.float32)
     call.check(call.every_choice())
 
 
@@ -91,9 +94,10 @@ def test_second_gradients(prepare, case, dtype):
     prepare(case, (2, 3, 10), dtype).check_second_gradients()
 
 
+@each("width", WIDTHS)
 @each("case", [*filter(is_weighted, CASES), *named("adamw_")])
-def test_bfloat16_with_float32_weights(prepare, case):
-    prepare(case, (3, 5, 70), torch.bfloat16, weight_dtype=torch.float32).check()
+def test_bfloat16_with_float32_weights(prepare, case, width):
+    prepare(case, (3, 5, width), torch.bfloat16, weight_dtype=torch.float32).check()
 
 
 @each("size", [1, 2, 3, 7, 64, 100, 1000])
@@ -282,3 +286,15 @@ def test_an_element_that_is_masked_out_adds_no_nan(lib, device, features):
     mean = lib.call("features::masked_mean", x, torch.tensor([1, 0, 1, 0], device=device).bool())
     assert_same(to_torch(lib, mean), torch.tensor([2.0]))
     assert_same(to_torch(lib, *lib.gradients([mean], [x])), torch.tensor([0.5, 0, 0.5, 0]))
+
+
+@each("dtype", FLOATS)
+def test_the_sign_of_a_float_is_a_float(run, dtype):
+    direction, _ = run("features::signs", torch.tensor([[1, 2, 3]], dtype=dtype))
+    assert_same(direction, torch.tensor([[-1, 0, 1]], dtype=dtype))
+
+
+@each("width", WIDTHS)
+def test_no_element_exceeds_the_maximum_however_large(run, width):
+    x = torch.rand(50, width, generator=torch.Generator().manual_seed(0)) * 1e30
+    assert_same(run("features::signs", x)[1], torch.zeros(50, 1))

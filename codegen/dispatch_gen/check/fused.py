@@ -18,7 +18,7 @@ from ..read.schema import parse_schema
 from ..source import Span
 from .cases import Case, all_settings
 from .catalog import Catalog, Declared
-from .inlining import Inliner, grad_of, result_of
+from .inlining import Inliner, grad_of, result_of, takes_arguments_dtype
 from .pointwise import coefficients_of
 from .unfusing_rows import RowUnfuser
 
@@ -33,7 +33,7 @@ def describe(declared: Declared, inliner: Inliner) -> tuple[Fused, ...]:
 
 def _describe(case: Case, index: int, inliner: Inliner) -> Fused:
     entry, values = case.declared.entry, inliner.values_of(case)
-    whole = terms.inline_calls(terms.group(*values.results))
+    whole = terms.inline_calls(terms.group(*values.results), _with_arguments_dtype)
     results = tuple(
         Result(
             each.name,
@@ -64,6 +64,13 @@ def _describe(case: Case, index: int, inliner: Inliner) -> Fused:
         len(values.draws),
         any((each.symbol, each.label) == ("to", "float64") for each in found),
     )
+
+
+def _with_arguments_dtype(call: Term, arguments: tuple[Term, ...]) -> Term | None:
+    if not takes_arguments_dtype(call):
+        return None
+    value = terms.inline_calls(call.parts[0], _with_arguments_dtype)
+    return terms.make("either", parts=(terms.as_float(value), value, *arguments))
 
 
 def check_size(declared: Declared, cases: tuple[Fused, ...]) -> None:

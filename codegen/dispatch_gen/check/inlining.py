@@ -88,8 +88,7 @@ class Inliner:
         return [
             index
             for index, (result, value) in pairs
-            if result.name not in marked and not value.is_truth
-            if not terms.as_written(value).is_integer
+            if result.name not in marked and not value.is_truth and not _stays_integer(case, value)
         ]
 
     def gradients(self, case: Case, seeds: dict[int, Share], rows: Rows) -> dict[str, Term]:
@@ -259,6 +258,30 @@ class Inliner:
                 integer = terms.inline_calls(terms.substitute(terms.without_casts(integer), values))
                 value = terms.make("either", parts=(value, integer, *values.values()))
         return terms.make("call", case.name, (value, *values.values()))
+
+
+def takes_arguments_dtype(term: Term) -> bool:
+    """Whether it is a call such as `sign(x)`, whose value is whole but whose dtype is that of x."""
+    return (
+        term.symbol == "call"
+        and terms.as_written(term).is_integer
+        and not _names_a_dtype(term.parts[0])
+    )
+
+
+def _names_a_dtype(value: Term) -> bool:
+    found = terms.walk(value, stop=lambda term: term.is_truth)
+    return any(each.symbol in ("to", "index", "sum") for each in found)
+
+
+def _stays_integer(case: Case, value: Term) -> bool:
+    """An entry of one expression promotes all its tensors, and so gives floats for floats."""
+    body = case.declared.entry.elements[case.kind]
+    is_plain = not case.is_rowwise and len(body) == len(case.results) == 1
+    if not terms.as_written(value).is_integer or (is_plain and not _names_a_dtype(value)):
+        return False
+    found = terms.walk(value, stop=lambda term: term.is_truth or term.symbol == "to")
+    return not any(map(takes_arguments_dtype, found))
 
 
 def _integers(root: Term, translator: Translator) -> frozenset[str]:

@@ -11,6 +11,7 @@ from .inlining import Inliner
 from .unfusing import Unfuser
 from .values import Code, literal
 
+WIDE = "call->wide"
 LAST = Code("DP_INTS(-1)", "int[]")
 DEVICE = Code("dp_device_of(call->like)", "Device")
 UNBOXED = {"int": "$.integer", "float": "$.real", "bool": "($.integer != 0)", "Scalar": "$"}
@@ -27,12 +28,15 @@ class RowUnfuser(Unfuser):
             operands[each.name] = Code(value, each.type.kind)
         super().__init__(variant, operands, "call->like", fused.typing, inliner, catalog)
         self._tensors = fused.tensors
+        self._rows = fused.rows
 
     def unfuse_all(self, gradients: list[Term]) -> Unfused:
         root = self._prepare(terms.group(*gradients))
         return self._finish([self._visit(each, None) for each in root.parts])
 
     def _visit(self, term: Term, guard: Code | None, is_exact: bool = False) -> Code:
+        if term.parts and self._like != WIDE and not self._rows.level(term):
+            return self._visit_uniform(term, is_exact)
         if term.symbol not in (
             "index",
             "size",
@@ -47,6 +51,14 @@ class RowUnfuser(Unfuser):
         if (key := (term, None, is_exact, self._only_for)) not in self._done:
             self._done[key] = self._widen(self._spell_whole(term), is_exact)
         return self._guarded(self._done[key], guard if self._has_guards else None)
+
+    def _visit_uniform(self, term: Term, is_exact: bool) -> Code:
+        """In float64, as the kernels have it."""
+        outer = self._like, self._done
+        self._like, self._done = WIDE, {}
+        value = self._visit(term, None, is_exact)
+        self._like, self._done = outer
+        return value if term.is_truth else self._widen(value, is_exact)
 
     def _spell_whole(self, term: Term) -> Code:
         """A term that no guard reaches into, since its elements are not those of its parts."""

@@ -103,7 +103,7 @@ class _Program:
             place = self._place(each)
             leaves[spelling.leaf(each)] = f"int64_t({place})" if is_narrow else place
         value = spelling.value_of(step)
-        if spelling.case.is_gradient and any(s.kind in ("amax", "amin") for s in self._plan.steps):
+        if any(s.kind in ("amax", "amin") for s in self._plan.steps):
             value = terms.rewrite(value, _without_contraction)
         taken = list(self._names.values())
         lines, texts = definitions(value.parts, self._compute, leaves, "", taken)
@@ -209,6 +209,7 @@ class _Program:
 
 
 def _without_contraction(term: Term, parts: tuple[Term, ...]) -> Term | None:
-    """The gradient of amax finds its element by computing it again, which must round alike."""
+    """An element must round as it did on its way into amax. Otherwise `z - amax(z)` could be far
+    above 0, and the gradient would not find the element."""
     is_product = term.symbol == "*" and not term.is_integer
     return terms.unbounded("exact product", "", parts) if is_product else None

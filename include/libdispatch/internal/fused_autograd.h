@@ -39,6 +39,7 @@ typedef struct dp_unfused_call {
     dp_fused_facts facts;
     const dp_tensor *tensors[DP_MAX_FUSED_TENSORS]; /* with a zero for each that is absent */
     const dp_tensor *like;                          /* has the shape, device and compute type */
+    const dp_tensor *wide;                          /* has the dtype float64 */
     dp_generator *generator;
     dp_random_state random;
 } dp_unfused_call;
