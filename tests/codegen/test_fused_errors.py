@@ -111,9 +111,9 @@ def test_the_manuals_examples_compile(tmp_path, builtin_headers):
 
 
 def test_arguments_may_have_the_names_that_generated_code_uses(tmp_path, builtin_headers):
-    names = "tile row rows i mode columns uniforms results tensors v3 t0 index3 team e".split()
-    first, second = names[:7], names[7:]
+    first = ["tile", "row", "rows", "i", "mode", "columns", "uniforms"]
+    second = ["results", "tensors", "v3", "t0", "index3", "team", "e"]
     arguments = ", ".join([*(f"Tensor {each}" for each in first), *(f"float {n}" for n in second)])
-    body = f"t = tanh({' * '.join(names)}) * index(-1)", "t / sum(t * t)"
+    body = f"t = tanh({' * '.join(first + second)}) * index(-1)", "t / sum(t * t)"
     generate(entry(f"f({arguments}) -> Tensor", "rowwise", *body))
     assert_compiles(tmp_path / "out", builtin_headers)

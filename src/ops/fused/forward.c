@@ -153,7 +153,7 @@ static dp_status find_result(dp_fused_job *job, int index, dp_dtype dtype, dp_ta
 }
 
 static dp_status find_results(dp_fused_job *job, const dp_target *targets) {
-    dp_dtype dtypes[DP_MAX_FUSED_RESULTS];
+    dp_dtype dtypes[DP_MAX_FUSED_RESULTS] = {0};
     DP_TRY(find_dtypes(job, dtypes));
     DP_TRY(dp_plan_fused(job));
     for (int i = 0; i < job->op->result_count; i++)

@@ -2,26 +2,9 @@
 #include "ops/fused/job.h"
 
 #include "device/device.h"
-#include "dispatch/device_check.h"
+#include "ops/common/outputs.h"
 #include "tensor/record_stream.h"
 #include <inttypes.h>
-
-/* Tensors without dimensions may stay on the CPU. */
-static dp_status find_device(const dp_fused *op, const dp_tensor *const *tensors,
-                             dp_device *device) {
-    const char *first = NULL;
-    *device = dp_cpu();
-    for (int i = 0; i < op->tensor_count; i++) {
-        if (tensors[i] == DP_NONE) continue;
-        const dp_impl *tensor = tensors[i]->impl;
-        if (tensor->ndim == 0 && tensor->device.type == DP_CPU) continue;
-        if (first && !dp_same_device(*device, tensor->device))
-            return dp_fail_on_devices(first, *device, op->names[i], tensor->device);
-        if (!first) first = op->names[i];
-        *device = tensor->device;
-    }
-    return DP_OK;
-}
 
 static dp_status broadcast(dp_fused_job *job, const dp_tensor *shape) {
     const dp_tensor *present[DP_MAX_FUSED_TENSORS + 1];
@@ -83,7 +66,8 @@ dp_status dp_begin_fused(dp_fused_job *job, const dp_fused *op, const dp_tensor 
         job->facts.extents[i] = tensor->ndim ? tensor->sizes[tensor->ndim - 1] : 1;
         job->facts.are_integers |= (uint32_t)!dp_is_floating(tensor->dtype) << i;
     }
-    DP_TRY(find_device(op, tensors, &job->call.device));
+    job->call.device = dp_cpu();
+    DP_TRY(dp_find_operands_device(tensors, op->names, op->tensor_count, NULL, &job->call.device));
     DP_TRY(broadcast(job, shape));
     order_dims(job);
     job->facts.sizes = dp_int_list(job->shape.sizes, job->shape.ndim);

@@ -47,20 +47,11 @@ dp_status dp_pointwise_dtype(const dp_pointwise *op, const dp_tensor *const *ten
     return DP_OK;
 }
 
-/* Tensors without dimensions may stay on the CPU. */
 static dp_status find_device(const dp_pointwise *op, const dp_tensor *const *tensors,
                              dp_target target, dp_device *device) {
-    const char *first = target.tensor ? dp_target_name(target) : NULL;
     *device = target.tensor ? target.tensor->impl->device : dp_cpu();
-    for (int i = 0; i < op->tensor_count; i++) {
-        const dp_impl *tensor = tensors[i]->impl;
-        if (tensor->ndim == 0 && tensor->device.type == DP_CPU) continue;
-        if (first && !dp_same_device(*device, tensor->device))
-            return dp_fail_on_devices(first, *device, op->names[i], tensor->device);
-        if (!first) first = op->names[i];
-        *device = tensor->device;
-    }
-    return DP_OK;
+    return dp_find_operands_device(tensors, op->names, op->tensor_count,
+                                   target.tensor ? dp_target_name(target) : NULL, device);
 }
 
 /* Whether a number keeps the precision of the compute type. In arithmetic with halves it does, and
