@@ -23,7 +23,11 @@ dp_generator *dp_replaying(const dp_unfused_call *call, int draw) {
     return dp_generator_set_state(call->generator, state) == DP_OK ? call->generator : NULL;
 }
 
-static dp_status begin(dp_unfused_call *call, const dp_fused_job *job) {
+static dp_status begin(dp_unfused_call *call, const dp_fused_job *job,
+                       const dp_gradient_layout *layout) {
+    if (job->numel == 0 && dp_gradients_of_empty_rows(job, layout))
+        return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                       "DP_CREATE_GRAPH cannot record this through empty rows");
     if (job->call.random_origin)
         return DP_FAIL(DP_ERROR_UNSUPPORTED,
                        "a graph cannot capture DP_CREATE_GRAPH through uniform()");
@@ -49,7 +53,7 @@ dp_tensors dp_run_unfused(const dp_fused *op, dp_unfused_gradients *compute, dp_
     dp_fused_job *job = dp_scratch(1, sizeof *job); /* the calls below need the stack */
     dp_gradient_layout forward;
     if (!job || dp_begin_gradients(job, &forward, op, tensors, scalars, layout) != DP_OK ||
-        begin(&call, job) != DP_OK)
+        begin(&call, job, &forward) != DP_OK)
         return dp_failed_list();
     const dp_tensor *gradients[DP_MAX_FUSED_RESULTS], *wanted[DP_MAX_FUSED_RESULTS];
     compute(&call, gradients);

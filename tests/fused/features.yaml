@@ -128,3 +128,11 @@
     direction = sign(x - mean(x))
     largest = amax(x * 0.3 - amax(x * 0.3))
   derivative: none
+
+- func: token_shift(Tensor x, Tensor w) -> Tensor
+  rowwise: x * w + roll(x, 1) * (1 - w)
+
+- func: written_total(Tensor x, Tensor w) -> Tensor
+  rowwise: sum(x) * w + w * w
+  derivative:
+    x: sum(grad * w)

@@ -63,6 +63,10 @@ def extremes(x):
     return x.amax(-1, keepdim=True), x.amin(-1, keepdim=True)
 
 
+def written_total(x, w):
+    return scaled_total(x, w) + w * w
+
+
 def scaled_total(x, w):
     return torch.broadcast_tensors(x, w)[0].sum(-1, keepdim=True) * w
 
@@ -127,6 +131,16 @@ FEATURES = [
     Case("features::scaled_total", scaled_total, weighted),
     Case("features::scaled_total", scaled_total, lambda o: (o.normal(), o.normal(o.column))),
     Case("features::scaled_total", scaled_total, lambda o: (o.normal(o.column), o.normal())),
+    Case("features::written_total", written_total, weighted),
+    Case("features::written_total", written_total, lambda o: (o.normal(), o.normal(o.column))),
+    Case(
+        "features::token_shift",
+        lambda x, w: (
+            x * w + x.expand(torch.broadcast_shapes(x.shape, w.shape)).roll(1, -1) * (1 - w)
+        ),
+        weighted,
+        min_dims=1,
+    ),
     Case("features::masked_mean", masked_mean, lambda o: (*one(o), o.integers(0, 2, torch.bool))),
     Case("features::rolls", rolls, lambda o: (*weighted(o), 5), min_dims=1),
     Case("features::rolls", rolls, lambda o: (*weighted(o), -(2**40) - 1), min_dims=1),

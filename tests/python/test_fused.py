@@ -281,6 +281,13 @@ def test_a_result_that_backward_does_not_reach_adds_no_nan(lib, device, features
     assert_same(to_torch(lib, gradient), torch.tensor([[-2.0, 0, 4]]))
 
 
+def test_a_nan_reaches_the_gradient_of_its_whole_row(lib, device, features):
+    x = lib.from_dlpack(torch.tensor([[1, NAN, 2], [1, 3, 2]], device=device)).require_grad()
+    high, _ = lib.call("features::extremes", x)
+    (gradient,) = lib.gradients([lib.call("aten::sum", high)], [x])
+    assert_same(to_torch(lib, gradient), torch.tensor([[NAN] * 3, [0, 1, 0]]))
+
+
 def test_an_element_that_is_masked_out_adds_no_nan(lib, device, features):
     x = lib.from_dlpack(torch.tensor([1, NAN, 3, INF], device=device)).require_grad()
     mean = lib.call("features::masked_mean", x, torch.tensor([1, 0, 1, 0], device=device).bool())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import reduce
 
 from ..diagnostics import InputError
 from ..model import schedule, terms
@@ -10,7 +11,7 @@ from ..model.calculus import Share
 from ..model.fused import Fused, Result
 from ..model.kinds import Typing
 from ..model.operator import FusedDerivative, NoDerivative, Operator, UnfusedCases
-from ..model.rows import LENGTH
+from ..model.rows import LENGTH, Rows, outside_reductions
 from ..model.terms import Term
 from ..model.variant import Role, Variant
 from ..read.entries import FLOATS, Entry
@@ -99,23 +100,49 @@ def has_gradients(declared: Declared, inliner: Inliner) -> bool:
 def _gradient_terms(case: Case, inliner: Inliner) -> dict[str, Term]:
     """Of the tensors that have one."""
     rows, seeds = inliner.gradient_rows(case), {}
-    differentiable = inliner.differentiable_results(case)
+    differentiable, collapsing = inliner.differentiable_results(case), _collapsing(case, inliner)
+    has_columns = terms.apply(">", LENGTH, 0)
     for index in differentiable:
         grad = grad_of(index)
         extent = terms.make("extent", grad.label)
-        # A result may turn out to have one value in a row. Each element then has an equal share.
-        if case.is_rowwise and rows.varies(grad):
-            grad = grad * (extent / LENGTH) if _may_collapse(case, index, inliner) else grad
+        if index in collapsing:  # each element has an equal share of the row's one gradient
+            grad = grad * (extent / terms.choose(has_columns, LENGTH, 1))
         is_there = ((terms.apply(">", extent, 0), True),)
         seeds[index] = Share(grad, is_there if differentiable[1:] else ())
-    gradients = inliner.gradients(case, seeds, rows)
+    # Such a result has a gradient even if the rows are empty, and then one column stands in.
+    gradients = inliner.gradients(case, seeds, rows, ((has_columns, True),) * bool(collapsing))
+    for name in gradients.keys() & inliner.formulas_of(case).keys():
+        gradients[name] = _counting_once(gradients[name], collapsing, rows)
     return {each.name: gradients[each.name] for each in case.tensors if each.name in gradients}
 
 
-def _may_collapse(case: Case, index: int, inliner: Inliner) -> bool:
+def _collapsing(case: Case, inliner: Inliner) -> list[int]:
+    """The results that have one value in a row for some operands, and several for others."""
     forward = _describe(case, 0, inliner)
-    leaves = forward.varies_with(forward.results[index])
-    return leaves is not None and not {each.label for each in leaves} >= set(forward.tensors)
+    return [
+        index
+        for index in inliner.differentiable_results(case) * case.is_rowwise
+        if (leaves := forward.varies_with(forward.results[index]))
+        if not {each.label for each in leaves} >= set(forward.tensors)
+    ]
+
+
+def _counting_once(formula: Term, collapsing: list[int], rows: Rows) -> Term:
+    """In a written formula, a sum over such a result's gradient has as many terms as that has."""
+
+    def counted(term: Term, parts: tuple[Term, ...]) -> Term | None:
+        if term.symbol != "sum":
+            return None
+        leaves = [t for t in outside_reductions(terms.inline_calls(parts[0])) if rows.varies(t)]
+        if not {*leaves} & {*map(grad_of, collapsing)} or {t.symbol for t in leaves} != {"operand"}:
+            return None
+        are_single = (terms.apply("==", terms.make("extent", each.label), 1) for each in leaves)
+        is_single = reduce(lambda a, b: terms.logic("and", a, b), are_single)
+        return terms.choose(
+            is_single, *(terms.reduction(each, parts[0]) for each in ("mean", "sum"))
+        )
+
+    return terms.rewrite(formula, counted)
 
 
 def differentiate(
@@ -158,6 +185,7 @@ def _backward(case: Case, forward: Fused, gradients: dict[str, Term], inliner: I
         rows=inliner.gradient_rows(case),
         typing=replace(forward.typing, not_all=frozenset(gradients)),
         is_gradient=True,
+        takes_empty_rows=bool(_collapsing(case, inliner)),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..diagnostics import FollowOnError, InputError, Report
 from ..model import calculus, functions, terms
-from ..model.calculus import Share
+from ..model.calculus import Guard, Share
 from ..model.fused import Settings
 from ..model.kinds import Kinds, Typing
 from ..model.rows import Rows
@@ -91,7 +91,9 @@ class Inliner:
             if result.name not in marked and not value.is_truth and not _stays_integer(case, value)
         ]
 
-    def gradients(self, case: Case, seeds: dict[int, Share], rows: Rows) -> dict[str, Term]:
+    def gradients(
+        self, case: Case, seeds: dict[int, Share], rows: Rows, within_rows: Guard = ()
+    ) -> dict[str, Term]:
         """For each argument that has a gradient, given those of the differentiable results."""
         formulas, results = self.formulas_of(case), self.values_of(case).results
         # A scalar has one too, since a caller may pass something that varies.
@@ -104,6 +106,7 @@ class Inliner:
                 [terms.operand(each) for each in derived],
                 self._rule_of,
                 rows,
+                within_rows,
             )
         known = formulas | dict(zip(derived, found, strict=True))
         return {name: value for name in arguments if seeds and (value := known.get(name))}

@@ -68,6 +68,7 @@ def description(variant: Variant, case: Fused, has_check: bool, on_cpu: bool) ->
         is_rowwise=case.rows.is_rowwise,
         needs_float64=case.needs_float64,
         has_check=has_check,
+        takes_empty_rows=case.takes_empty_rows,
         **{kind: f"&{static(variant, case, f'{kind}_plan')}" for kind in plans},
         meetings=f"(const uint32_t[]){{{', '.join(meetings)}}}" * bool(meetings),
         meeting_count=len(meetings),

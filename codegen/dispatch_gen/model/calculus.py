@@ -36,9 +36,11 @@ def differentiate(
     variables: Sequence[Term],
     rule_of: Callable[[str], Rule | None],
     rows: Rows,
+    within_rows: Guard = (),
 ) -> list[Term]:
     """The gradient of each variable, given those of some terms. A called operator with a rule of
-    its own is differentiated by it, so one that was written for stability serves its callers."""
+    its own is differentiated by it, so one that was written for stability serves its callers.
+    `within_rows` guards what passes back through a reduction."""
     shares = defaultdict[Term, list[Share]](list)
     for root, share in seeds:
         shares[root].append(share)
@@ -51,7 +53,7 @@ def differentiate(
         if term.parts and term in reaching and shares[term]:
             gradient = _collect(term, shares[term], rows)
             is_per_element = rows.varies(term) or term.symbol in REDUCTIONS
-            for part, share in _pull_back(term, gradient, rule_of, rows):
+            for part, share in _pull_back(term, gradient, rule_of, rows, within_rows):
                 if share.value is not ZERO and part in reaching:
                     shares[part].append(replace(share, is_per_element=is_per_element))
     return [_add_up(shares[each]) for each in variables]
@@ -63,19 +65,22 @@ def _is_flat(term: Term) -> bool:
 
 
 def _pull_back(
-    term: Term, share: Share, rule_of: Callable[[str], Rule | None], rows: Rows
+    term: Term, share: Share, rule_of: Callable[[str], Rule | None], rows: Rows, within_rows: Guard
 ) -> list[tuple[Term, Share]]:
     symbol, parts, grad, guard = term.symbol, term.parts, share.value, share.guard
     if symbol == "if":
         return [
             (parts[2 - holds], Share(grad, (*guard, (parts[0], holds)))) for holds in (True, False)
         ]
-    if symbol == "mean":
-        return [(parts[0], Share(grad / LENGTH, guard))]
-    if symbol in ("amax", "amin"):  # elements that tie share the gradient
-        is_chosen = terms.apply("==", parts[0], term)
-        ties = terms.reduction("sum", terms.as_float(is_chosen))
-        return [(parts[0], Share(grad / ties, (*guard, (is_chosen, True))))]
+    if symbol in REDUCTIONS:
+        guard = (*guard, *within_rows)
+    if symbol in ("sum", "mean"):
+        return [(parts[0], Share(grad / LENGTH if symbol == "mean" else grad, guard))]
+    if symbol in ("amax", "amin"):  # elements that tie share the gradient, and a NaN goes to all
+        is_beaten = terms.apply("<" if symbol == "amax" else ">", parts[0], term)
+        ties = terms.reduction("sum", terms.as_float(terms.logic("not", is_beaten)))
+        value = choose(terms.apply("!=", term, term), term, grad / ties)
+        return [(parts[0], Share(value, (*guard, (is_beaten, False))))]
     if symbol == "roll":
 
         def back(rolled: Term) -> Term:
@@ -84,7 +89,7 @@ def _pull_back(
         moved = tuple((terms.as_truth(back(each)), holds) for each, holds in guard)
         return [(parts[0], Share(back(grad), moved))]
     rule = rule_of(str(term.label)) if symbol == "call" else None
-    if not rule and symbol in ("call", "either", "cast", "sum", "to"):
+    if not rule and symbol in ("call", "either", "cast", "to"):
         assert symbol != "to" or term.label in FLOATS
         return [(parts[0], share)]
     parts = parts[1:] if rule else parts

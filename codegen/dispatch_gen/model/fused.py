@@ -52,6 +52,7 @@ class Fused:
     draw_count: int = 0
     needs_float64: bool = False
     is_gradient: bool = False
+    takes_empty_rows: bool = False
 
     @cached_property
     def _values(self) -> tuple[Term, ...]:

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache, reduce
 
 from . import terms
-from .rows import Rows
+from .rows import LENGTH, Rows
 from .terms import Term
 
 MOST_ROLLED_TERMS = 20_000  # each roll can double them
@@ -31,7 +31,8 @@ def at_operands(root: Term, rows: Rows) -> Term:
             parts = tuple([visit(each, shift) for each in term.parts])
             return terms.unbounded(term.symbol, term.label, parts)
         ordered = sorted(shift, key=lambda each: ranks.get(each[0], -1))
-        amount = reduce(Term.__add__, (each if n == 1 else each * n for each, n in ordered))
+        # Within the row's length first, so that no multiple overflows.
+        amount = reduce(Term.__add__, (terms.apply("%", each, LENGTH) * n for each, n in ordered))
         return terms.unbounded("rolled", "", (term, amount))
 
     return visit(root, frozenset())

@@ -131,6 +131,7 @@ typedef struct dp_fused {
     const int *dims;                           /* that `index` and `size` are given */
     int dim_count, draw_count;
     bool is_rowwise, needs_float64, has_check;
+    bool takes_empty_rows; /* it is a gradient that need not be 0 if the rows are empty */
 
     /* The plain plan takes tensors as floats. The mixed plan is for a call in which all the tensors
      * of some meeting are integers; see Note [Integers among floats]. */

@@ -42,7 +42,9 @@ static const struct dp_input_layout *input_of(const dp_fused_job *job,
 
 dp_dim_set dp_collapsed_dims(const dp_fused_job *job, const dp_gradient_layout *layout,
                              int result) {
-    if (!job->op->is_rowwise || dp_varies_along_row(job, &job->op->results[result])) return 0;
+    const bool varies =
+        job->facts.length > 0 && dp_varies_along_row(job, &job->op->results[result]);
+    if (!job->op->is_rowwise || varies) return 0;
     return dp_row_dims(job) & (dp_dim_set)input_of(job, layout, result)->broadcast;
 }
 
@@ -51,6 +53,17 @@ static int64_t size_of(const dp_fused_job *job, dp_dim_set dims) {
     for (int dim = 0; dim < job->shape.ndim; dim++)
         if (dims >> dim & 1) size *= job->shape.sizes[dim];
     return size;
+}
+
+uint32_t dp_gradients_of_empty_rows(const dp_fused_job *job, const dp_gradient_layout *layout) {
+    if (!job->op->takes_empty_rows || size_of(job, ~dp_row_dims(job)) == 0) return 0;
+    uint32_t found = 0;
+    for (int i = 0; i < job->op->result_count; i++) {
+        const dp_fused_result *result = &job->op->results[i];
+        const bool is_empty_formula = !result->varies && dp_varies_along_row(job, result);
+        found |= (uint32_t)(dp_collapsed_dims(job, layout, i) && !is_empty_formula) << i;
+    }
+    return found & (uint32_t)layout->wanted;
 }
 
 /* The kernel sums over one set of dimensions: what the broadcast inputs have in common, or else the
@@ -95,7 +108,7 @@ static const dp_tensor *finish(const dp_fused_job *job, const dp_gradient_layout
     const struct dp_input_layout *input = input_of(job, layout, result);
     const dp_dim_set broadcast = (dp_dim_set)input->broadcast;
     const dp_tensor *gradient = job->results[result];
-    if (job->numel == 0) {
+    if (!((job->call.wanted >> result) & 1)) {
         const dp_geometry geometry = dp_fused_geometry(job, broadcast);
         gradient = dp_zero_(dp_new_dense(&geometry, (dp_dtype)input->dtype, job->call.device));
     } else if (job->call.accumulating >> result & 1) {
@@ -122,10 +135,11 @@ static dp_status run(dp_fused_job *job, dp_fused_kernel *kernel, const dp_gradie
         job->results[i] = NULL;
         if (layout->wanted >> i & 1 && twin_of(job, layout, i) < 0) call->wanted |= 1U << i;
     }
-    if (job->numel == 0) return DP_OK;
+    if (job->numel == 0) call->wanted &= dp_gradients_of_empty_rows(job, layout);
+    if (!call->wanted) return DP_OK;
     call->are_floats = call->wanted;
     DP_TRY(dp_plan_fused(job));
-    if (kernel) choose_accumulators(job, layout);
+    if (kernel && job->numel > 0) choose_accumulators(job, layout);
     for (int i = 0; i < job->op->result_count; i++)
         if ((call->wanted & ~call->accumulating) >> i & 1) DP_TRY(allocate(job, layout, i));
     return dp_launch_fused(job, kernel);

@@ -25,7 +25,11 @@ dp_status dp_begin_gradients(dp_fused_job *job, dp_gradient_layout *layout, cons
                              dp_tensors tensors, dp_scalars scalars, dp_ints ints);
 
 /* The row's dimension, if a gradient has one value for each row and so is not to be summed along
- * it. Only a written derivative can be so. */
+ * it. Only a written derivative can be so, unless the rows are empty. */
 dp_dim_set dp_collapsed_dims(const dp_fused_job *job, const dp_gradient_layout *layout, int result);
+
+/* In a call with no elements, the wanted gradients that need not be 0. A result may have a value
+ * for each empty row, as `sum(x) + y` has. */
+uint32_t dp_gradients_of_empty_rows(const dp_fused_job *job, const dp_gradient_layout *layout);
 
 #endif
