@@ -50,9 +50,7 @@ def works(hidden: Shape, heads: Shape, logits: Shape) -> list[Work]:
         Work("rope", inputs(q, angles, angles), q, rotated, 2),
         Work("rope_backward", f"leaf:{q} {inputs(angles, angles, q)}", q, rotated, 4),
         Work("softcap_log_softmax", inputs(z), z, scores, 2),
-        Work(
-            "softcap_log_softmax_backward", f"leaf:{z} {inputs(z)}", z, scores, 5, terms=logits[1]
-        ),
+        Work("softcap_log_softmax_backward", f"leaf:{z} {inputs(z)}", z, scores, 5),
         Work("quantize_rows", inputs(x), x, count, 1, int8_passes=1),
         Work("adamw_", f"{inputs(x, x)} positive:{x} {inputs(x)}", x, count, 7),
     ]

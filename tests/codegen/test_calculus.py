@@ -172,3 +172,22 @@ def test_gradients_that_need_kernels_share_one():
     assert re.findall(r'\.name = "my::(_\w+)",\n +\.schema', files["ops/my_f.c"]) == [
         "_f_fused_backward"
     ]
+
+
+@pytest.mark.parametrize(
+    ("last_line", "finds_the_maximum"),
+    [
+        ("exp(s) / sum(exp(s))", False),
+        ("s - log(sum(exp(s)))", False),
+        ("log(mean(exp(s))) + m", False),
+        ("exp(s) / (sum(exp(s)) + 1)", True),
+        ("log(sum(exp(s)))", True),
+        ("s - sum(s)", True),
+        ("exp(s) / sum(exp(s + s))", True),
+        ("m", True),
+    ],
+)
+def test_a_maximum_that_cancels_gets_no_gradient(last_line, finds_the_maximum):
+    lines = "".join(f"    {each}\n" for each in ("m = amax(x)", "s = x - m", last_line))
+    source = generate(f"- func: f(Tensor x) -> Tensor\n  rowwise: |\n{lines}")["ops/my_f.c"]
+    assert bool(re.search(r"\bx < amax", source)) == finds_the_maximum

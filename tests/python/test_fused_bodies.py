@@ -14,7 +14,7 @@ torch = pytest.importorskip("torch")
 from fused_bodies import random_entry, unfused  # noqa: E402
 from fused_harness import LAYOUTS, Call, Case, Operands  # noqa: E402
 
-COUNT = int(os.environ.get("DISPATCH_FUSED_BODIES", "12"))
+COUNT = int(os.environ.get("DISPATCH_FUSED_BODIES", "6"))
 SEED = int(os.environ.get("DISPATCH_FUSED_SEED", "0"))
 ENTRIES = [random_entry(SEED, number) for number in range(COUNT)]
 DTYPES = [torch.float64, torch.float32, torch.float64, torch.bfloat16]

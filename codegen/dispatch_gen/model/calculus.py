@@ -14,8 +14,10 @@ from ..read.entries import FLOATS
 from ..read.expression import BITWISE
 from . import terms
 from .functions import ARITHMETIC, FUNCTIONS, Rule
+from .invariance import is_invariant
 from .rows import LENGTH, Rows
 from .terms import REDUCTIONS, Term, choose, constant
+from .variant import BUILTIN
 
 ZERO = constant(0)
 
@@ -46,8 +48,15 @@ def differentiate(
         shares[root].append(share)
     order = list(terms.walk(terms.group(*shares)))
     reaching = set(variables)
+    roots = list(shares)
+
+    def is_plain(call: Term) -> bool:
+        return str(call.label).startswith(f"{BUILTIN.name}::") or not rule_of(str(call.label))
+
     for term in order:
-        if not _is_flat(term) and not reaching.isdisjoint(term.parts):
+        if _is_flat(term) or reaching.isdisjoint(term.parts):
+            continue
+        if term.symbol not in ("amax", "amin") or not is_invariant(roots, term, is_plain):
             reaching.add(term)
     for term in reversed(order):
         if term.parts and term in reaching and shares[term]:

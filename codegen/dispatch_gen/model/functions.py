@@ -108,7 +108,7 @@ def _trigamma(x: Term) -> Term:
     for step in reversed(steps):
         total = total + step * step
     pole = constant(constants.pi) / math("sin", (x - math("round", x)) * constants.pi)
-    return choose(is_negative, pole * pole, 0) + total * (constant(1) - is_negative * 2)
+    return choose(is_negative, pole * pole - total, total)
 
 
 def _step(*_: Term) -> list[Term]:

@@ -12,8 +12,8 @@
 #ifndef LIBDISPATCH_INTERNAL_FUSED_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_CUH
 
-#include <libdispatch/internal/fused_chunk.cuh>
-#include <libdispatch/internal/fused_team.cuh>
+#include <libdispatch/internal/fused/chunk.cuh>
+#include <libdispatch/internal/fused/team.cuh>
 
 namespace dp_gpu {
 namespace fused {

@@ -1,9 +1,9 @@
 /* The threads that take one row of a fused call: where they are, and how they reduce it. See
- * fused.cuh. */
+ * ../fused.cuh. */
 #ifndef LIBDISPATCH_INTERNAL_FUSED_TEAM_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_TEAM_CUH
 
-#include <libdispatch/internal/fused_operand.cuh>
+#include <libdispatch/internal/fused/operand.cuh>
 #include <libdispatch/kernel/launch.cuh>
 
 namespace dp_gpu {

@@ -1,4 +1,4 @@
-/* What a fused kernel is given, and the general way to reach an operand. See fused.cuh. */
+/* What a fused kernel is given, and the general way to reach an operand. See ../fused.cuh. */
 #ifndef LIBDISPATCH_INTERNAL_FUSED_OPERAND_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_OPERAND_CUH
 

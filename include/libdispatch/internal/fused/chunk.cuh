@@ -1,11 +1,11 @@
-/* One thread's elements of a chunk of a row, and how they move. See fused.cuh.
+/* One thread's elements of a chunk of a row, and how they move. See ../fused.cuh.
  *
  * A load of 16-bit floats has two halves. `fetch` leaves the bits in the element as they come from
  * memory, and `widen` converts them. So all a thread's loads are under way before it waits. */
 #ifndef LIBDISPATCH_INTERNAL_FUSED_CHUNK_CUH
 #define LIBDISPATCH_INTERNAL_FUSED_CHUNK_CUH
 
-#include <libdispatch/internal/fused_team.cuh>
+#include <libdispatch/internal/fused/team.cuh>
 #include <libdispatch/internal/philox.h>
 
 namespace dp_gpu {
