@@ -34,7 +34,7 @@ def exported(prefix: Path) -> dict[str, set[str]]:
     headers = prefix / "include" / "libdispatch"
     (library,) = prefix.glob("lib*/libdispatch.so.0")
     symbols = _exported_by(library)
-    patterns = ("kernel.h", "kernel/*", "internal.h", "internal/*", "*_override.h")
+    patterns = ("kernel.h", "kernel/*", "internal.h", "internal/**/*.*", "*_override.h")
     for_kernels = {header for pattern in patterns for header in headers.glob(pattern)}
     stable = symbols & _named_in(set(headers.glob("*.h")) - for_kernels)
     kernel = (symbols & _named_in(for_kernels)) | _version_in(symbols)
