@@ -24,6 +24,11 @@ static long double signed_powl(long double x, long double y) {
     return copysignl(powl(x, y), pow((double)x, (double)y));
 }
 
+/* musl's acoshl gives numbers for large negative arguments, where C asks for NaN. */
+static long double acoshl_or_nan(long double x) {
+    return x < 1 ? NAN : acoshl(x);
+}
+
 static const function functions[] = {
     {"exp", dp_exp, expl, .ulps = {1.3, 1.3}, -110, 110},
     {"expm1", dp_expm1, expm1l, .ulps = {2, 2.5}, -20, 20},
@@ -46,7 +51,7 @@ static const function functions[] = {
     {"sinh", dp_sinh, sinhl, .ulps = {3, 3}, -92, 92},
     {"cosh", dp_cosh, coshl, .ulps = {2, 2}, -92, 92},
     {"asinh", dp_asinh, asinhl, .ulps = {2.5, 2.5}, -20, 20},
-    {"acosh", dp_acosh, acoshl, .ulps = {2.5, 2.5}, 1, 4},
+    {"acosh", dp_acosh, acoshl_or_nan, .ulps = {2.5, 2.5}, 1, 4},
     {"atanh", dp_atanh, atanhl, .ulps = {2.5, 2.5}, -1, 1},
     {"hypot", .binary = dp_hypot, hypotl, {1.5, 1.5}, -4, 4},
 };
