@@ -274,7 +274,7 @@
     self: grad
 
 - func: contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)
-  doc: Self if it is in row-major order, or else a row-major copy.
+  doc: Self if it is dense in that memory format, which is row-major by default, or else such a copy.
 
 - func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with another dtype or on another device. `dp_to` copies only when it must.
@@ -1748,6 +1748,14 @@
     CPU: packed_linear_cpu
     AutogradCPU: packed_linear_unfused
     CompositeImplicitAutograd: packed_linear_unfused
+
+# == convolution: convolutions, im2col and col2im ==
+
+# == pooling ==
+
+# == resample: padding, upsampling and grid sampling ==
+
+# == recurrent: RNN, GRU and LSTM ==
 
 # == softmax ==
 

@@ -59,7 +59,10 @@ _LAYOUTS = ("strided", "sparse_coo")
 _ENUMERATIONS = {
     "ScalarType": (_Tag.DTYPE, _DTYPES),
     "Layout": (_Tag.LAYOUT, _LAYOUTS),
-    "MemoryFormat": (_Tag.MEMORY_FORMAT, ("contiguous_format", "preserve_format")),
+    "MemoryFormat": (
+        _Tag.MEMORY_FORMAT,
+        ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d"),
+    ),
 }
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "privateuseone": 12}
 _DLPACK_CUDA = (2, 13)

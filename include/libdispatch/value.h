@@ -47,6 +47,8 @@ typedef enum dp_memory_format {
     DP_ANY_FORMAT,
     DP_CONTIGUOUS_FORMAT,
     DP_PRESERVE_FORMAT,
+    DP_CHANNELS_LAST,    /* N, C, H and W lie in memory as N, H, W, C */
+    DP_CHANNELS_LAST_3D, /* N, C, D, H and W lie in memory as N, D, H, W, C */
 } dp_memory_format;
 
 typedef enum dp_device_type {

@@ -58,3 +58,15 @@ def terms(s):
 def large(s):
     x = s.tensor(s.choice(LARGE), finite=True)
     return x, s.randrange(x.dim())
+
+
+def memory_format(s):
+    """Each channels-last format is an error for most shapes."""
+    unusual = s.choice((torch.channels_last, torch.channels_last_3d))
+    usual = s.choice((torch.contiguous_format, torch.preserve_format))
+    return s.some(memory_format=s.rarely(unusual, usual, 0.3))
+
+
+def image_layout(s):
+    """For `s.tensor`: as often channels-last as anything else."""
+    return s.choice(("channels_last", "channels_last", "contiguous", "writable"))

@@ -148,16 +148,19 @@ class Sampler(random.Random):
         return values
 
     def arrange(self, tensor, layout=None):
-        """The same elements in new memory, in one of LAYOUTS; "writable" is any but "expanded",
-        which repeats some elements in place of others. What lies between them is not zero."""
+        """The same elements in new memory, in one of LAYOUTS or "channels_last"; "writable" is any
+        of the former but "expanded", which repeats some elements in place of others. What lies
+        between them is not zero."""
         if layout in (None, "writable"):
             layout = self.choice(("contiguous", *(WRITABLE_LAYOUTS if layout else LAYOUTS)))
-        assert layout in LAYOUTS, layout
+        assert layout in (*LAYOUTS, "channels_last"), layout
         shape, order = tensor.shape, list(range(tensor.dim()))
         if layout == "expanded":
             tensor = tensor[tuple(slice(1 if self.flip() else None) for _ in shape)]
         if layout == "transposed":
             order = order[::-1] if len(order) == 2 else self.sample(order, len(order))
+        if layout == "channels_last":
+            order = [*order[:1], *order[2:], *order[1:2]]
         strides, extent = [0] * len(order), 1
         for dim in reversed(order):
             strides[dim] = extent * (self.choice((1, 1, 2)) if layout == "sliced" else 1)

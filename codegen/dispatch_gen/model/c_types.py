@@ -35,6 +35,8 @@ CONSTANTS = {
     "MemoryFormat": {
         "contiguous_format": "DP_CONTIGUOUS_FORMAT",
         "preserve_format": "DP_PRESERVE_FORMAT",
+        "channels_last": "DP_CHANNELS_LAST",
+        "channels_last_3d": "DP_CHANNELS_LAST_3D",
     },
 }
 
@@ -46,7 +48,7 @@ _NUMBERED = {
         15: "bfloat16",
     },
     "Layout": {0: "strided", 1: "sparse_coo"},
-    "MemoryFormat": {0: "contiguous_format", 1: "preserve_format"},
+    "MemoryFormat": dict(enumerate(CONSTANTS["MemoryFormat"])),
 }
 
 _DEVICE_TYPES = {

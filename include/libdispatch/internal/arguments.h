@@ -86,7 +86,7 @@ static inline bool dp_is_layout(int64_t number) {
 }
 
 static inline bool dp_is_memory_format(int64_t number) {
-    return number == DP_CONTIGUOUS_FORMAT || number == DP_PRESERVE_FORMAT;
+    return number >= DP_CONTIGUOUS_FORMAT && number <= DP_CHANNELS_LAST_3D;
 }
 
 static inline bool dp_is_device(dp_device where) {

@@ -60,6 +60,8 @@ static const struct {
     {"sparse_coo", DP_TAG_LAYOUT, DP_SPARSE_COO},
     {"contiguous_format", DP_TAG_MEMORY_FORMAT, DP_CONTIGUOUS_FORMAT},
     {"preserve_format", DP_TAG_MEMORY_FORMAT, DP_PRESERVE_FORMAT},
+    {"channels_last", DP_TAG_MEMORY_FORMAT, DP_CHANNELS_LAST},
+    {"channels_last_3d", DP_TAG_MEMORY_FORMAT, DP_CHANNELS_LAST_3D},
 };
 
 /* By PyTorch's numbers for them, which it prints as a schema's defaults. */
@@ -219,9 +221,12 @@ static dp_value member_numbered(int64_t number, uint32_t tags) {
         return number >= 0 && number < DP_COUNT(numbered_dtypes) && numbered_dtypes[number]
                    ? dp_dtype_value(numbered_dtypes[number])
                    : DP_DEFAULT;
-    if (number != 0 && number != 1) return DP_DEFAULT;
-    if (tags == TAG(LAYOUT)) return dp_layout_value(number ? DP_SPARSE_COO : DP_STRIDED);
-    return dp_memory_format_value(number ? DP_PRESERVE_FORMAT : DP_CONTIGUOUS_FORMAT);
+    if (tags == TAG(LAYOUT))
+        return number == 0 || number == 1 ? dp_layout_value(number ? DP_SPARSE_COO : DP_STRIDED)
+                                          : DP_DEFAULT;
+    return number >= 0 && number <= DP_CHANNELS_LAST_3D - DP_CONTIGUOUS_FORMAT
+               ? dp_memory_format_value((dp_memory_format)(DP_CONTIGUOUS_FORMAT + number))
+               : DP_DEFAULT;
 }
 
 static dp_value read_item(dp_tokens *tokens, dp_arena *arena, uint32_t tags) {

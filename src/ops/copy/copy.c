@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "device/memcpy.h"
+#include "ops/common/memory_format.h"
 #include "ops/common/outputs.h"
 #include "ops_kernels.h"
 #include "tensor/record_stream.h"
@@ -83,7 +84,8 @@ dp_tensor *to_copy(const dp_tensor *self, dp_options options, bool non_blocking,
 
 dp_tensor *to_dtype(const dp_tensor *self, dp_dtype dtype, bool non_blocking, bool copy,
                     dp_memory_format memory_format) {
-    if (dtype == self->impl->dtype && !copy) return dp_ref(self);
+    const bool has_format = dp_may_keep_format(self->impl, memory_format);
+    if (dtype == self->impl->dtype && !copy && has_format) return dp_ref(self);
     return dp_to_copy_ex(self, (dp_options){.dtype = dtype}, non_blocking, memory_format);
 }
 
@@ -96,10 +98,10 @@ dp_tensor *clone_tensor(const dp_tensor *self, dp_memory_format memory_format) {
 }
 
 dp_tensor *contiguous(const dp_tensor *self, dp_memory_format memory_format) {
-    if (self->impl->contiguous) return dp_ref(self);
+    if (dp_is_contiguous_in(self->impl, memory_format)) return dp_ref(self);
     if (memory_format == DP_PRESERVE_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
-    return dp_clone_ex(self, DP_CONTIGUOUS_FORMAT);
+    return dp_clone_ex(self, memory_format);
 }
 
 dp_status local_scalar_dense(const dp_tensor *self, dp_scalar *result) {

@@ -1,4 +1,5 @@
 /* New tensors, on any device. */
+#include "ops/common/memory_format.h"
 #include "ops/view/as_strided.h"
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
@@ -9,19 +10,19 @@ static dp_options with_defaults(dp_options options, dp_dtype dtype, dp_device de
     return options;
 }
 
-static dp_tensor *new_row_major(dp_ints size, dp_options options) {
-    if (!options.pin_memory && options.layout != DP_SPARSE_COO)
+static dp_tensor *new_dense(dp_ints size, dp_options options, dp_memory_format format) {
+    const bool is_row_major = !dp_is_channels_last_format(format);
+    if (is_row_major && !options.pin_memory && options.layout != DP_SPARSE_COO)
         return dp_new_tensor(size, options.dtype, options.device);
-    int64_t numel;
-    if (dp_check_sizes(size, &numel) != DP_OK) return NULL;
-    const dp_geometry geometry = dp_row_major(size);
+    dp_geometry geometry;
+    if (dp_geometry_in_format(&geometry, size, format) != DP_OK) return NULL;
     return dp_new_with_options(&geometry, options);
 }
 
 dp_tensor *empty(dp_ints size, dp_options options, dp_memory_format memory_format) {
     if (memory_format == DP_PRESERVE_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT, "memory_format cannot be preserve_format");
-    return new_row_major(size, with_defaults(options, DP_F32, dp_cpu()));
+    return new_dense(size, with_defaults(options, DP_F32, dp_cpu()), memory_format);
 }
 
 dp_tensor *empty_strided(dp_ints size, dp_ints stride, dp_options options) {
@@ -52,8 +53,9 @@ dp_tensor *empty_like(const dp_tensor *self, dp_options options, dp_memory_forma
     const dp_impl *model = self->impl;
     options = with_defaults(options, model->dtype, model->device);
     if (options.layout != DP_STRIDED && dp_check_strided("self", model) != DP_OK) return NULL;
-    if (model->contiguous || dp_is_sparse(model) || memory_format == DP_CONTIGUOUS_FORMAT)
-        return new_row_major(dp_shape_of(model), options);
+    const bool preserves = memory_format == DP_ANY_FORMAT || memory_format == DP_PRESERVE_FORMAT;
+    if (model->contiguous || dp_is_sparse(model) || !preserves)
+        return new_dense(dp_shape_of(model), options, memory_format);
     dp_geometry geometry;
     if (dp_broadcast(&geometry, &self, (const char *[]){"self"}, 1) != DP_OK) return NULL;
     return dp_new_with_options(&geometry, options);

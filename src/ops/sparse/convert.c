@@ -166,7 +166,7 @@ dp_tensor *coalesce_sparse(const dp_tensor *self) {
 dp_tensor *to_copy_sparse(const dp_tensor *self, dp_options options, DP_UNUSED bool non_blocking,
                           dp_memory_format memory_format) {
     if (check_options(options) != DP_OK) return NULL;
-    if (memory_format == DP_CONTIGUOUS_FORMAT)
+    if (memory_format != DP_ANY_FORMAT && memory_format != DP_PRESERVE_FORMAT)
         return DP_FAIL_NULL(DP_ERROR_ARGUMENT,
                             "a sparse tensor cannot be contiguous; see dp_to_dense");
     options.layout = DP_STRIDED;

@@ -3,15 +3,11 @@
 import torch
 
 from .. import ERROR, EXACT, call, case, constant, differs, plain
-from ..common import factory, overlapping, value
+from ..common import factory, memory_format, overlapping, value
 
 
 def copying(*operators, **options):
     return case(*operators, **{"accuracy": EXACT, "second": True, "signed_zeros": True} | options)
-
-
-def memory_format(s):
-    return s.some(memory_format=s.choice((torch.contiguous_format, torch.preserve_format)))
 
 
 def convertible(s, dtype, shape=None):
@@ -24,6 +20,13 @@ def convertible(s, dtype, shape=None):
 @copying("clone", "contiguous", strides=True)
 def same_dtype(s):
     return call(s.tensor(), **memory_format(s))
+
+
+@copying("clone", "contiguous", strides=True, samples=0.5)
+def images(s):
+    return call(
+        s.tensor(s.shape(4, 5), layout=s.choice((None, "channels_last"))), **memory_format(s)
+    )
 
 
 @copying("_to_copy", "to.dtype", strides=True, samples=3)

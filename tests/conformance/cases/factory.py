@@ -13,7 +13,7 @@ from .. import (
     differs,
     plain,
 )
-from ..common import dtype_option, factory, value
+from ..common import dtype_option, factory, memory_format, value
 
 
 def options(s):
@@ -21,8 +21,7 @@ def options(s):
 
 
 def like_options(s):
-    memory_format = s.choice((torch.contiguous_format, torch.preserve_format))
-    return s.some(dtype=s.any_dtype(), memory_format=memory_format)
+    return s.some(dtype=s.any_dtype()) | memory_format(s)
 
 
 def sizes(s):
