@@ -1,8 +1,22 @@
-# The operators, by family. ../conformance compares them with PyTorch's.
-dispatch_add_tests(WITH EVERY_DEVICE EVERY_ISA NAMED copy extremes factory loss matmul
-    matmul_batched matmul_kernels matmul_packed norm pointwise pointwise_corners pointwise_vector_math random reduce scan softmax
-    sort sparse)
-dispatch_add_tests(WITH EVERY_ISA NAMED rowwise)
-dispatch_add_tests(WITH EVERY_ISA STATIC NAMED matmul_engine)
+# The operators, by family. ../conformance compares them with PyTorch's. A family with several files
+# has a folder: matmul/batched.c is the test ops_matmul_batched, and matmul/matmul.c is ops_matmul.
+set(with_vector_loops copy extremes factory loss matmul matmul_batched matmul_kernels matmul_packed
+    norm pointwise pointwise_corners pointwise_vector_math random reduce scan softmax sort sparse)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+foreach(source IN LISTS sources)
+    string(REGEX MATCHALL "[^/.]+" words ${source})
+    list(POP_BACK words)
+    list(REMOVE_DUPLICATES words)
+    list(JOIN words _ name)
+    set(options EVERY_DEVICE)
+    if(name STREQUAL rowwise)
+        set(options EVERY_ISA)
+    elseif(name STREQUAL matmul_engine)
+        set(options EVERY_ISA STATIC)
+    elseif(name IN_LIST with_vector_loops)
+        list(APPEND options EVERY_ISA)
+    endif()
+    dispatch_add_test(ops_${name} ${options} SOURCES ${source})
+endforeach()
 target_include_directories(test_ops_matmul_engine PRIVATE ${PROJECT_SOURCE_DIR}/src)
-dispatch_add_other_tests(EVERY_DEVICE)
