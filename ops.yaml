@@ -202,6 +202,24 @@
   dispatch:
     CompositeExplicitAutograd: normal_out
 
+- func: exponential_(Tensor(a!) self, float lambd=1, *, Generator? generator=None) -> Tensor(a!)
+  doc: >-
+    Sets each element to a sample from the exponential distribution with mean `1 / lambd`. With a
+    finite lambd, no sample is 0.
+  c_keep: lambd
+  meta: exponential_meta
+  impl: exponential_impl(random_fill)
+  derivative:
+    self: zeros_like(grad)
+
+- func: exponential(Tensor self, float lambd=1, *, Generator? generator=None) -> Tensor
+  doc: As `exponential_`, in a new tensor like self.
+  c_keep: lambd
+  autogen: exponential.out
+  composite: empty_like(self).exponential_(lambd, generator=generator)
+  derivative:
+    self: zeros_like(grad)
+
 - func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
   c_name: integers_
   internal: true

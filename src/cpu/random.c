@@ -23,6 +23,8 @@ DP_INLINE void sample_batch(const dp_random_job *job, int64_t first, char *sampl
     case DP_UNIFORM_F64: sample_blocks(job, DP_UNIFORM_F64, first, samples); break;
     case DP_NORMAL_F32: sample_blocks(job, DP_NORMAL_F32, first, samples); break;
     case DP_NORMAL_F64: sample_blocks(job, DP_NORMAL_F64, first, samples); break;
+    case DP_EXPONENTIAL_F32: sample_blocks(job, DP_EXPONENTIAL_F32, first, samples); break;
+    case DP_EXPONENTIAL_F64: sample_blocks(job, DP_EXPONENTIAL_F64, first, samples); break;
     case DP_BERNOULLI: sample_blocks(job, DP_BERNOULLI, first, samples); break;
     case DP_INTEGERS: sample_blocks(job, DP_INTEGERS, first, samples); break;
     }

@@ -50,7 +50,9 @@ dp_status random_fill_cuda(const dp_random_job *job) {
         constexpr bool is_wide = std::is_same_v<Number, double>;
         constexpr dp_distribution uniform = is_wide ? DP_UNIFORM_F64 : DP_UNIFORM_F32;
         constexpr dp_distribution normal = is_wide ? DP_NORMAL_F64 : DP_NORMAL_F32;
-        return job->distribution == uniform ? launch<Element, Number, uniform>(self, job)
-                                            : launch<Element, Number, normal>(self, job);
+        constexpr dp_distribution exponential = is_wide ? DP_EXPONENTIAL_F64 : DP_EXPONENTIAL_F32;
+        if (job->distribution == uniform) return launch<Element, Number, uniform>(self, job);
+        if (job->distribution == normal) return launch<Element, Number, normal>(self, job);
+        return launch<Element, Number, exponential>(self, job);
     });
 }

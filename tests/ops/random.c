@@ -60,6 +60,10 @@ static dp_tensor *sample_normal(dp_tensor *self) {
     return dp_normal_(self, 20, 2);
 }
 
+static dp_tensor *sample_exponential(dp_tensor *self) {
+    return dp_exponential_(self, 0.01);
+}
+
 static dp_tensor *sample_integers(dp_tensor *self) {
     return dp_randint_out(self, -5000, 7000, dp_sizes(self));
 }
@@ -69,8 +73,8 @@ static dp_tensor *sample_dropout(dp_tensor *self) {
 }
 
 TEST(a_seed_gives_the_same_numbers_whatever_the_device_threads_and_strides) {
-    static sampler_function *const samplers[] = {sample_uniform, sample_normal, sample_integers,
-                                                 sample_dropout};
+    static sampler_function *const samplers[] = {sample_uniform, sample_normal, sample_exponential,
+                                                 sample_integers, sample_dropout};
     const int threads = dp_num_threads();
     FOR_EACH(dtype, floating_dtypes) FOR_EACH(sampler, samplers) {
         DP_SCOPE;
@@ -80,7 +84,8 @@ TEST(a_seed_gives_the_same_numbers_whatever_the_device_threads_and_strides) {
             (*sampler)(dp_zeros_ex(DP_INTS(203, 199), (dp_options){.dtype = *dtype}));
         const double *expected = values_of(model);
         /* A device has its own logarithm and cosine. */
-        const bool is_exact = *sampler != sample_normal || device.type == DP_CPU;
+        const bool is_exact =
+            (*sampler != sample_normal && *sampler != sample_exponential) || device.type == DP_CPU;
         const tolerance near = {epsilon_of(*dtype) + 8 * epsilon_of(dp_compute_dtype(*dtype)), 0};
         assert_ok(dp_set_num_threads(3));
         FOR_EACH(how, arrangements) {
@@ -139,6 +144,23 @@ TEST(uniform_and_normal_numbers_have_their_distributions) {
         assert_true(looks_normal(dp_randn_ex(DP_INTS(MANY), as(*dtype)), 0, 1));
         assert_true(looks_normal(dp_normal_(x, 1, 3), 1, 3));
         assert_false(looks_normal(x, 1, 3.3));
+    }
+}
+
+static bool looks_exponential(const dp_tensor *x, double rate) {
+    double *values = values_of(x);
+    for (int i = 0; i < MANY; i++) values[i] = -expm1(-rate * values[i]);
+    return look_uniform(values, epsilon_of(dp_dtype_of(x)) / 2);
+}
+
+TEST(exponential_numbers_have_their_distribution_and_are_never_0) {
+    dp_manual_seed(9);
+    FOR_EACH(dtype, floating_dtypes) {
+        checking("%s", dp_dtype_name(*dtype));
+        dp_tensor *x = filled(*dtype, DP_INTS(MANY), 0);
+        assert_true(looks_exponential(dp_exponential_(x, 2.5), 2.5));
+        assert_false(looks_exponential(x, 2.75));
+        assert_true(values_of(dp_min(dp_exponential_(x, 1e300)))[0] > 0);
     }
 }
 
@@ -255,6 +277,7 @@ TEST(bad_arguments_are_named_and_sample_nothing) {
     assert_fails(dp_uniform_(x, 0, NAN), DP_ERROR_ARGUMENT, "to is nan");
     assert_fails(dp_uniform_(x, 0, 1e5), DP_ERROR_ARGUMENT, "to is", "float16");
     assert_fails(dp_normal_(x, 0, -1), DP_ERROR_ARGUMENT, "std is -1");
+    assert_fails(dp_exponential_(x, 0), DP_ERROR_ARGUMENT, "lambd is 0");
     assert_fails(dp_normal_(dp_expand(ones(1), DP_INTS(2)), 0, 1), DP_ERROR_SHAPE, "overlap");
     assert_fails(dp_rand_ex(DP_INTS(2), as(DP_I32)), DP_ERROR_DTYPE, "dtype", "int32");
     assert_fails(dp_randint(2, 2, DP_INTS(1)), DP_ERROR_ARGUMENT, "low is 2", "less");

@@ -3,6 +3,7 @@
 
 #include "device/generator.h"
 #include "ops_kernels.h"
+#include <float.h>
 #include <inttypes.h>
 
 static dp_status fill(dp_tensor *self, dp_random_job *job, dp_generator *generator,
@@ -80,6 +81,21 @@ dp_status normal_impl(dp_tensor *self, double mean, double std, dp_generator *ge
     dp_random_job job = {.distribution = dtype == DP_F64 ? DP_NORMAL_F64 : DP_NORMAL_F32,
                          .base = number_for(dtype, mean),
                          .scale = number_for(dtype, std)};
+    return fill(self, &job, generator, kernel);
+}
+
+dp_status exponential_meta(const dp_tensor *self, double lambd, DP_UNUSED dp_generator *generator) {
+    DP_TRY(dp_check_dtype("self", self->impl->dtype, DP_FLOATING_DTYPES));
+    return lambd > 0 ? DP_OK : DP_FAIL(DP_ERROR_ARGUMENT, "lambd is %g; it must be above 0", lambd);
+}
+
+dp_status exponential_impl(dp_tensor *self, double lambd, dp_generator *generator,
+                           random_fill_stub *kernel) {
+    const dp_dtype dtype = self->impl->dtype;
+    const double least = isinf(lambd) ? 0 : (double)round_up(DBL_MIN, dtype);
+    dp_random_job job = {.distribution = dtype == DP_F64 ? DP_EXPONENTIAL_F64 : DP_EXPONENTIAL_F32,
+                         .scale = number_for(dtype, 1 / lambd),
+                         .min_value = number_for(dtype, least)};
     return fill(self, &job, generator, kernel);
 }
 

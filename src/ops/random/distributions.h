@@ -31,6 +31,8 @@ typedef enum dp_distribution {
     DP_UNIFORM_F64,
     DP_NORMAL_F32, /* for the 16-bit floats too */
     DP_NORMAL_F64,
+    DP_EXPONENTIAL_F32, /* for the 16-bit floats too */
+    DP_EXPONENTIAL_F64,
     DP_BERNOULLI,
     DP_INTEGERS,
 } dp_distribution;
@@ -49,7 +51,9 @@ typedef struct dp_random_job {
 /* The compute type of a distribution's samples and parameters. */
 DP_INLINE dp_dtype dp_sample_dtype(dp_distribution distribution) {
     if (distribution == DP_INTEGERS) return DP_I64;
-    return distribution == DP_UNIFORM_F64 || distribution == DP_NORMAL_F64 ? DP_F64 : DP_F32;
+    const bool is_wide = distribution == DP_UNIFORM_F64 || distribution == DP_NORMAL_F64 ||
+                         distribution == DP_EXPONENTIAL_F64;
+    return is_wide ? DP_F64 : DP_F32;
 }
 
 DP_INLINE int64_t dp_samples_per_block(dp_distribution distribution) {
@@ -97,6 +101,20 @@ DP_INLINE void dp_normals_f64(const dp_random_job *job, dp_philox_block bits, do
     pair[1] = job->base.f64 + radius * DP_SAMPLE_MATH_F64(cos, M_PI * (half_turns - 0.5));
 }
 
+/* The inverse of the distribution function. One bit chooses a tail, and the other 31 give that
+ * tail's probability, as a small float. So samples near 0 are as fine as the large ones are far. */
+DP_INLINE float dp_exponential_f32(const dp_random_job *job, uint32_t word) {
+    const float tail = ((float)(int32_t)(word >> 1) + 0.5F) * 0x1p-32F;
+    const float upper = DP_SAMPLE_MATH_F32(log, tail), lower = DP_SAMPLE_MATH_F32(log1p, -tail);
+    const float number = job->scale.f32 * -(word & 1 ? upper : lower);
+    return number > job->min_value.f32 ? number : job->min_value.f32;
+}
+
+DP_INLINE double dp_exponential_f64(const dp_random_job *job, uint32_t high, uint32_t low) {
+    const double number = job->scale.f64 * -DP_SAMPLE_MATH_F64(log1p, -dp_fraction_f64(high, low));
+    return number > job->min_value.f64 ? number : job->min_value.f64;
+}
+
 DP_INLINE float dp_bernoulli_f32(const dp_random_job *job, uint32_t word) {
     return dp_fraction_f32(word) < job->scale.f32 ? 1.0F : 0.0F;
 }
@@ -134,6 +152,16 @@ DP_INLINE void dp_sample_block(const dp_random_job *job, dp_distribution distrib
         dp_normals_f32(job, bits.c, bits.d, floats + 2);
         break;
     case DP_NORMAL_F64: dp_normals_f64(job, bits, doubles); break;
+    case DP_EXPONENTIAL_F32:
+        floats[0] = dp_exponential_f32(job, bits.a);
+        floats[1] = dp_exponential_f32(job, bits.b);
+        floats[2] = dp_exponential_f32(job, bits.c);
+        floats[3] = dp_exponential_f32(job, bits.d);
+        break;
+    case DP_EXPONENTIAL_F64:
+        doubles[0] = dp_exponential_f64(job, bits.a, bits.b);
+        doubles[1] = dp_exponential_f64(job, bits.c, bits.d);
+        break;
     case DP_BERNOULLI:
         floats[0] = dp_bernoulli_f32(job, bits.a);
         floats[1] = dp_bernoulli_f32(job, bits.b);

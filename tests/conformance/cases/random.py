@@ -18,7 +18,7 @@ from .. import (
     differs,
     tested_through,
 )
-from ..common import dtype_option
+from ..common import dtype_option, shape_of
 
 RANDOM = {"values": False}
 
@@ -78,6 +78,17 @@ def bounded(s):
 @case("normal_", "normal_functional", check=finite, **RANDOM)
 def spread(s):
     return call(s.tensor(layout="writable"), **s.some(mean=-3.0, std=s.choice((0, 2, 2, -1))))
+
+
+def positive(c, results):
+    assert (results[0] > 0 if math.isfinite(c.lambd) else results[0] == 0).all()
+    finite(c, results)
+
+
+@case("exponential_", "exponential", check=positive, **RANDOM)
+def at_a_rate(s):
+    rate = s.choice((0.25, 3, 3, 1e9, math.inf, 0, -1, math.nan))
+    return call(s.tensor(shape_of(s), layout="writable"), **s.some(lambd=rate))
 
 
 def dropped(s):
