@@ -320,6 +320,7 @@
   c_keep: dim
   meta: cat_meta
   autogen: cat.out
+  aliases: concat, concatenate
   dispatch:
     CompositeExplicitAutograd: cat_into
     Autograd: cat_autograd
@@ -452,9 +453,11 @@
     CompositeExplicitAutograd: transpose_view
   derivative:
     self: transpose(grad, dim0, dim1)
+  aliases: {transpose.int: swapdims}
 
 - func: transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)
   doc: Swaps two dimensions of self. No element moves.
+  aliases: swapdims
 
 - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
   doc: A view whose dimension `i` is dimension `dims[i]` of self.
@@ -596,6 +599,7 @@
   coefficients: alpha
   dtypes: numeric
   autogen: sub_.Tensor, sub.out
+  aliases: subtract
 
 - func: sub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   doc: "`self - alpha * other`, for a number."
@@ -603,11 +607,13 @@
   coefficients: alpha
   dtypes: numeric
   autogen: sub_.Scalar, sub.Scalar_out
+  aliases: {sub.Scalar: subtract.Scalar, sub_.Scalar: subtract_.Scalar}
 
 - func: mul.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The product of matching elements.
   pointwise: self * other
   autogen: mul_.Tensor, mul.out
+  aliases: multiply
   dispatch:
     SparseCPU, SparseCUDA: mul_sparse
 
@@ -615,6 +621,7 @@
   doc: Each element times a number.
   pointwise: self * other
   autogen: mul_.Scalar, mul.Scalar_out
+  aliases: {mul.Scalar: multiply.Scalar, mul_.Scalar: multiply_.Scalar}
   dispatch:
     SparseCPU, SparseCUDA: mul_scalar_sparse
 
@@ -622,11 +629,15 @@
   doc: The quotient of matching elements. Integers give float32.
   pointwise: self / other
   autogen: div_.Tensor, div.out
+  aliases: divide, true_divide
 
 - func: div.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Each element divided by a number. Integers give float32.
   pointwise: self / other
   autogen: div_.Scalar, div.Scalar_out
+  aliases:
+    div.Scalar: divide.Scalar, true_divide.Scalar
+    div_.Scalar: divide_.Scalar, true_divide_.Scalar
 
 - func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
   doc: >-
@@ -642,6 +653,7 @@
       (self - math.fmod(self, other)) // other if rounding_mode == "trunc" else self / other
   check: div_mode_check
   autogen: div_.Tensor_mode, div.out_mode
+  aliases: divide
 
 - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -776,6 +788,7 @@
     minimum(self if min is None else maximum(self, min), max)
   check: clamp_check
   autogen: clamp_, clamp.out
+  aliases: clip
   derivative:
     self: grad if (min is None or self > min) and (max is None or self < max) else 0
 
@@ -784,6 +797,7 @@
   pointwise: math.abs(self)
   dtypes: numeric
   autogen: abs_, abs.out
+  aliases: absolute
 
 - func: sign(Tensor self) -> Tensor
   doc: The sign of each element, as 1, 0 or -1. NaN gives 0.
@@ -806,6 +820,7 @@
   pointwise: -self
   dtypes: numeric
   autogen: neg_, neg.out
+  aliases: negative
 
 - func: reciprocal(Tensor self) -> Tensor
   doc: One over each element.
@@ -864,6 +879,7 @@
   doc: Two to the power of each element.
   pointwise: math.exp2(self)
   autogen: exp2_, exp2.out
+  aliases: {exp2: special_exp2, exp2.out: special_exp2.out}
   derivative:
     self: grad * (result * 0.6931471805599453)
 
@@ -871,6 +887,7 @@
   doc: "`exp(self) - 1`, accurate near 0."
   pointwise: math.expm1(self)
   autogen: expm1_, expm1.out
+  aliases: {expm1: special_expm1, expm1.out: special_expm1.out}
   autocast: {CUDA: float32}
   derivative:
     self: grad * (result + 1)
@@ -887,6 +904,7 @@
   doc: "`log(1 + self)`, accurate near 0."
   pointwise: math.log1p(self)
   autogen: log1p_, log1p.out
+  aliases: {log1p: special_log1p, log1p.out: special_log1p.out}
   autocast: {CUDA: float32}
   derivative:
     self: grad / (self + 1)
@@ -925,23 +943,27 @@
   doc: The inverse sine, from -pi / 2 to pi / 2.
   pointwise: math.asin(self)
   autogen: asin_, asin.out
+  aliases: arcsin
   autocast: {CUDA: float32}
 
 - func: acos(Tensor self) -> Tensor
   doc: The inverse cosine, from 0 to pi.
   pointwise: math.acos(self)
   autogen: acos_, acos.out
+  aliases: arccos
   autocast: {CUDA: float32}
 
 - func: atan(Tensor self) -> Tensor
   doc: The inverse tangent, from -pi / 2 to pi / 2.
   pointwise: math.atan(self)
   autogen: atan_, atan.out
+  aliases: arctan
 
 - func: atan2(Tensor self, Tensor other) -> Tensor
   doc: The angle of the point (other, self), from -pi to pi.
   pointwise: math.atan2(self, other)
   autogen: atan2_, atan2.out
+  aliases: arctan2
   autocast: {CUDA: widest}
 
 - func: sinh(Tensor self) -> Tensor
@@ -967,36 +989,45 @@
   doc: The inverse hyperbolic sine.
   pointwise: math.asinh(self)
   autogen: asinh_, asinh.out
+  aliases: arcsinh
 
 - func: acosh(Tensor self) -> Tensor
   doc: The inverse hyperbolic cosine.
   pointwise: math.acosh(self)
   autogen: acosh_, acosh.out
+  aliases: arccosh
 
 - func: atanh(Tensor self) -> Tensor
   doc: The inverse hyperbolic tangent.
   pointwise: math.atanh(self)
   autogen: atanh_, atanh.out
+  aliases: arctanh
 
 - func: erf(Tensor self) -> Tensor
   doc: The error function.
   pointwise: math.erf(self)
   autogen: erf_, erf.out
+  aliases: {erf: special_erf, erf.out: special_erf.out}
 
 - func: erfc(Tensor self) -> Tensor
   doc: The complementary error function, `1 - erf(self)`. It stays accurate where `erf` is near 1.
   pointwise: math.erfc(self)
   autogen: erfc_, erfc.out
+  aliases: {erfc: special_erfc, erfc.out: special_erfc.out}
 
 - func: lgamma(Tensor self) -> Tensor
   doc: The logarithm of the magnitude of the gamma function.
   pointwise: math.lgamma(self)
   autogen: lgamma_, lgamma.out
+  aliases: {lgamma: special_gammaln, lgamma.out: special_gammaln.out}
 
 - func: digamma(Tensor self) -> Tensor
   doc: The derivative of `lgamma`. It is NaN at the negative integers.
   pointwise: math.digamma(self)
   autogen: digamma_, digamma.out
+  aliases:
+    digamma: special_digamma, special_psi
+    digamma.out: special_digamma.out, special_psi.out
 
 - func: floor(Tensor self) -> Tensor
   doc: Rounds down.
@@ -1029,11 +1060,13 @@
     integer: self
   dtypes: numeric
   autogen: trunc_, trunc.out
+  aliases: fix
 
 - func: sigmoid(Tensor self) -> Tensor
   doc: The logistic function.
   pointwise: 1 / (1 + exp(-self))
   autogen: sigmoid_, sigmoid.out
+  aliases: {sigmoid: special_expit, sigmoid.out: special_expit.out}
   derivative:
     self: grad * (1 - result) * result
 
@@ -1115,51 +1148,61 @@
   doc: Whether matching elements differ.
   pointwise: self != other
   autogen: ne_.Tensor, ne.Tensor_out
+  aliases: not_equal
 
 - func: ne.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element differs from a number.
   pointwise: self != other
   autogen: ne_.Scalar, ne.Scalar_out
+  aliases: not_equal
 
 - func: lt.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether each element is less than the matching element.
   pointwise: self < other
   autogen: lt_.Tensor, lt.Tensor_out
+  aliases: less
 
 - func: lt.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element is less than a number.
   pointwise: self < other
   autogen: lt_.Scalar, lt.Scalar_out
+  aliases: less
 
 - func: le.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether each element is at most the matching element.
   pointwise: self <= other
   autogen: le_.Tensor, le.Tensor_out
+  aliases: less_equal
 
 - func: le.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element is at most a number.
   pointwise: self <= other
   autogen: le_.Scalar, le.Scalar_out
+  aliases: less_equal
 
 - func: gt.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether each element is greater than the matching element.
   pointwise: self > other
   autogen: gt_.Tensor, gt.Tensor_out
+  aliases: greater
 
 - func: gt.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element is greater than a number.
   pointwise: self > other
   autogen: gt_.Scalar, gt.Scalar_out
+  aliases: greater
 
 - func: ge.Tensor(Tensor self, Tensor other) -> Tensor
   doc: Whether each element is at least the matching element.
   pointwise: self >= other
   autogen: ge_.Tensor, ge.Tensor_out
+  aliases: greater_equal
 
 - func: ge.Scalar(Tensor self, Scalar other) -> Tensor
   doc: Whether each element is at least a number.
   pointwise: self >= other
   autogen: ge_.Scalar, ge.Scalar_out
+  aliases: greater_equal
 
 - func: isnan(Tensor self) -> Tensor
   doc: Whether each element is NaN.
@@ -1191,18 +1234,21 @@
   pointwise:
     integer: self & other
   autogen: bitwise_and_.Tensor, bitwise_and.Tensor_out
+  aliases: {bitwise_and.Tensor: __and__.Tensor, bitwise_and_.Tensor: __iand__.Tensor}
 
 - func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The bitwise OR of matching integers or bools.
   pointwise:
     integer: self | other
   autogen: bitwise_or_.Tensor, bitwise_or.Tensor_out
+  aliases: {bitwise_or.Tensor: __or__.Tensor, bitwise_or_.Tensor: __ior__.Tensor}
 
 - func: bitwise_xor.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The bitwise XOR of matching integers or bools.
   pointwise:
     integer: self ^ other
   autogen: bitwise_xor_.Tensor, bitwise_xor.Tensor_out
+  aliases: {bitwise_xor.Tensor: __xor__.Tensor, bitwise_xor_.Tensor: __ixor__.Tensor}
 
 - func: bitwise_left_shift.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -1212,6 +1258,10 @@
     integer: self << other
   check: shift_check
   autogen: bitwise_left_shift_.Tensor, bitwise_left_shift.Tensor_out
+  aliases:
+    bitwise_left_shift.Tensor: __lshift__.Tensor
+    bitwise_left_shift_.Tensor: __ilshift__.Tensor
+    bitwise_left_shift.Tensor_out: __lshift__.Tensor_out
 
 - func: bitwise_right_shift.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -1221,6 +1271,10 @@
     integer: self >> other
   check: shift_check
   autogen: bitwise_right_shift_.Tensor, bitwise_right_shift.Tensor_out
+  aliases:
+    bitwise_right_shift.Tensor: __rshift__.Tensor
+    bitwise_right_shift_.Tensor: __irshift__.Tensor
+    bitwise_right_shift.Tensor_out: __rshift__.Tensor_out
 
 - func: bitwise_not(Tensor self) -> Tensor
   doc: Each integer or bool with its bits flipped.
@@ -1306,6 +1360,7 @@
   meta: logsumexp_meta
   impl: logsumexp_impl(reduce)
   autogen: logsumexp.out
+  aliases: special_logsumexp
   autocast: {CUDA: float32}
   derivative:
     self: >
@@ -1743,6 +1798,7 @@
     The matrix product over the last two dimensions; the batch dimensions broadcast. A vector counts
     as a row on the left and a column on the right, and the result lacks that dimension.
   autogen: matmul.out
+  aliases: linalg_matmul
   autocast: lower
 
 - func: linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
@@ -1811,6 +1867,7 @@
   doc: "`exp(self) / sum(exp(self))` along a dimension, without overflow."
   c_name: softmax
   autogen: softmax.int_out
+  aliases: {softmax.int: special_softmax}
   autocast: {CUDA: float32_result}
 
 - func: _log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor

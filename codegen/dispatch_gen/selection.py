@@ -41,11 +41,12 @@ def select(library: Library, wanted: Iterable[str], references: References) -> L
 
 
 def _named(library: Library, name: str) -> list[Operator]:
-    """`add` is every overload, and `add.Tensor` is one. An entry's variants stay together."""
+    """`add` is every overload, and `add.Tensor` is one. All that an entry gives stays together."""
     by_name = defaultdict(list)
     for operator in library.operators:
-        for variant in (variant for each in operator.with_helpers() for variant in each.variants):
-            for key in {variant.schema.name, variant.schema.full_name}:
+        schemas = [variant.schema for each in operator.with_helpers() for variant in each.variants]
+        for schema in (*schemas, *(each.schema for each in operator.aliases)):
+            for key in {schema.name, schema.full_name}:
                 by_name[key].append(operator)
     bare = name.removeprefix(f"{library.namespace.name}::")
     # A list that a run has written names internal operators too, which any release may rename.

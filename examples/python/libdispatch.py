@@ -91,6 +91,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_error_message": (c_char_p,),
     "dp_find": (c_void_p, c_char_p),
     "dp_op_at": (c_void_p, c_int),
+    "dp_op_doc": (c_char_p, c_void_p),
     "dp_op_name": (c_char_p, c_void_p),
     "dp_op_schema": (c_char_p, c_void_p),
     "dp_op_result_count": (c_int, c_void_p),
@@ -371,6 +372,9 @@ class Library:
 
     def schema(self, name: str) -> str:
         return self._find(name).schema
+
+    def doc(self, name: str) -> str:
+        return str(self._c.dp_op_doc(self._find(name).handle).decode())
 
     def call(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
         """Calls an operator. Gives None for no result, and a tuple for several."""

@@ -77,6 +77,11 @@ DP_NOINLINE dp_status dp_call(const dp_op *op, const dp_value *arguments, int ar
     return dp_clear_results(dp_annotate_error(op->name), results, result_count);
 }
 
+dp_status dp_call_original(const dp_op *op, dp_context context, const dp_value *arguments,
+                           dp_value *results) {
+    return dp_call(context.kernel->user, arguments, op->argument_count, results, op->result_count);
+}
+
 static dp_status dispatch_beneath(const dp_op *op, dp_context context, const dp_arguments *checked,
                                   dp_value *results) {
     /* The arguments may now be on another device or, above autograd, need other gradients. */

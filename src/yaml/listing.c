@@ -129,6 +129,7 @@ static const struct {
     {"dtypes", read_compiled},
     {"coefficients", read_compiled},
     {"autogen", read_compiled},
+    {"aliases", read_compiled},
     {"autocast", read_compiled},
     {"c_name", NULL},
     {"c_keep", NULL},

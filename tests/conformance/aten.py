@@ -91,6 +91,16 @@ def schema_in(lib, name):
     return schema(name) or torch._C.parse_schema(lib.schema(f"aten::{name}"))
 
 
+def aliases_in(lib):
+    """For each of the library's aliases, the name of its original."""
+    docs = {each: lib.doc(each) for each in lib.operators() if each.startswith("aten::")}
+    return {
+        name.removeprefix("aten::"): match[1]
+        for name, doc in docs.items()
+        if (match := re.fullmatch(r"Another name for `aten::(\S+)`\.", doc))
+    }
+
+
 def variants_in(lib, name):
     """The schemas of the library's in-place and out variants of an operator, by name."""
     ours = (each.removeprefix("aten::") for each in lib.operators() if each.startswith("aten::"))

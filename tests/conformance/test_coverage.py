@@ -54,6 +54,7 @@ def callers(operators):
 def test_every_operator_is_tested(lib, operators, callers):
     tested = {case.operator for case in CASES} | set(SPARSE_OPERATORS)
     tested |= {variant for name in tested for variant in aten.variants_in(lib, name)} | set(callers)
+    tested |= set(aten.aliases_in(lib))  # by test_aliases.py
     untested = [name for name in operators if name not in tested]
     assert not untested, (
         f"these need a case: {' '.join(untested)}. A case names the functional variant, and covers "

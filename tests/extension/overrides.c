@@ -110,3 +110,29 @@ TEST(a_built_in_operator) {
     dp_unregister(override);
     assert_tensor(dp_mm(T("[[1], [2]]"), T("[[3, 4]]")), "[[3, 4], [6, 8]]");
 }
+
+static dp_value call_alias(const char *name, const dp_tensor *self) {
+    const dp_value argument = dp_tensor_value(self);
+    dp_value result;
+    assert_ok(dp_call(dp_find(name), &argument, 1, &result, 1));
+    return result;
+}
+
+TEST(an_alias_has_the_results_the_gradient_and_the_overrides_of_its_original) {
+    const dp_key key = backend_key();
+    assert_string_equal(dp_op_schema(dp_find("my::nudge_")),
+                        "my::nudge_(Tensor(a!) self, Scalar by=1) -> Tensor(a!)");
+    dp_tensor *x = T("[1, 2]");
+    assert_ptr_equal(call_alias("my::nudge_", x).tensor, x);
+    assert_tensor(x, "[2, 3]");
+    assert_int_equal(call_alias("my::tally", x).integer, 2);
+    assert_tensor(call_alias("my::__copies__.two", x).tensors[1], "[2, 3]");
+
+    dp_tensor *weight = leaf("[5]");
+    assert_ok(dp_backward(call_alias("my::nudge", weight).tensor));
+    assert_tensor(dp_grad(weight), "[1]");
+
+    dp_registration *doubling = my_override_count(key, "count_twice", count_twice, NULL);
+    assert_int_equal(call_alias("my::tally", x).integer, 4);
+    dp_unregister(doubling);
+}

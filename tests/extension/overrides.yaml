@@ -3,8 +3,10 @@
 - func: shift(Tensor self, Scalar by=1) -> Tensor
   pointwise: self + by
   autogen: shift_
+  aliases: nudge
 
 - func: count(Tensor self) -> int
+  aliases: tally
   dispatch:
     CompositeExplicitAutograd: count
 
@@ -13,5 +15,6 @@
     CompositeExplicitAutograd: pair
 
 - func: copies(Tensor self) -> Tensor[]
+  aliases: {copies: __copies__.two}
   dispatch:
     CompositeExplicitAutograd: copies

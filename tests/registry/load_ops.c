@@ -57,6 +57,13 @@ TEST(an_entry_from_a_release_is_told_from_an_edit) {
                  "_unreduce");
 }
 
+TEST(an_alias_has_to_be_compiled) {
+    assert_fails(load("- {func: named::f() -> (), aliases: g, dispatch: {}}\n"), DP_ERROR_FILE,
+                 "'aliases' has to be compiled");
+    assert_fails(load("- {func: alias, derivative: {self: grad}, aliases: other}\n"), DP_ERROR_FILE,
+                 "not the one that aten::alias was compiled from");
+}
+
 #define NONZERO(kernel)                                                                            \
     "- {func: nonzero, impl: [nonzero_impl(nonzero)], autogen: nonzero.out, derivative: none}\n"   \
     "- stub: nonzero(struct dp_nonzero_job)\n"                                                     \

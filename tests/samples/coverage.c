@@ -25,6 +25,11 @@ static bool is_internal(const dp_op *op) {
     return strstr(op->name, "::_") || !op->doc || !*op->doc;
 }
 
+/* NULL unless the operator is an alias; see Note [Aliases]. */
+static const dp_op *original_of(const dp_op *op) {
+    return op->doc && strstr(op->doc, "Another name for ") == op->doc ? op->kernels->user : NULL;
+}
+
 static bool has_backend_kernel(const dp_op *op) {
     const dp_kernel *kernel = dp_kernel_in_slot(op, (dp_key)device.type, NULL);
     return kernel && kernel->key == (dp_key)device.type;
@@ -95,7 +100,7 @@ static const char *omissions_of(const sample_table *table) {
     const dp_op *op;
     for (int i = 0; (op = dp_op_at(i)); i++) {
         const int missing = layouts_needed(op) & ~layouts_seen[index_of(op)];
-        if (!missing || strncmp(op->name, "aten::", 6) != 0) continue;
+        if (!missing || original_of(op) || strncmp(op->name, "aten::", 6) != 0) continue;
         fprintf(lines, "%s has no %ssample; add a row to tests/support/samples/%s.txt\n", op->name,
                 missing & DENSE ? "" : "sparse ", missing & DENSE ? family_of(op).text : "sparse");
     }
@@ -157,6 +162,26 @@ static dp_status check_repeats(const op_sample *sample) {
 
 TEST(each_sample_gives_the_same_bits_every_time) {
     check_samples(all_samples(), check_repeats);
+}
+
+TEST(an_alias_gives_what_its_original_gives) {
+    const sample_table *all = all_samples();
+    int compared = 0;
+    const dp_op *op;
+    for (int i = 0; (op = dp_op_at(i)); i++) {
+        const dp_op *original = original_of(op);
+        for (const op_sample *each = all->samples; each < all->samples + all->count; each++) {
+            if (each->op != original) continue;
+            DP_SCOPE;
+            op_sample renamed = *each;
+            renamed.op = op;
+            checking("%s", describe_sample(&renamed));
+            const sample_call one = make_call(&renamed, 1), other = make_call(each, 1);
+            assert_ok(compare_results(each, run_call(&one), run_call(&other)));
+            compared++;
+        }
+    }
+    assert_true(compared > 0);
 }
 
 /* An out variant copies such elements, with a kernel; the row's other samples answer for it. */

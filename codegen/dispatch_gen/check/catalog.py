@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..diagnostics import FollowOnError, InputError, unknown
-from ..model.variant import Role, Variant
+from ..model.variant import Alias, Role, Variant
 from ..read.entries import Entry
 from ..read.expression import Call, Name
 from ..read.schema import Schema
@@ -20,10 +20,16 @@ class Declared:
     entry: Entry
     variants: tuple[Variant, ...]
     in_place: Variant | None = None  # which it is the generated functional variant of
+    aliases: tuple[Alias, ...] = ()
 
     @property
     def variant(self) -> Variant:
         return self.variants[0]
+
+    def names_of(self, variant: Variant) -> set[str]:
+        """Its own and its aliases', without their overloads."""
+        others = (each.schema.name for each in self.aliases if each.original is variant)
+        return {variant.schema.name, *others}
 
 
 class Catalog:
@@ -62,7 +68,7 @@ class Catalog:
                     Declared(each.entry, (variant,))
                     for each in dict.fromkeys(entries)
                     for variant in each.variants
-                    if variant.schema.name == name
+                    if name in each.names_of(variant)
                     and (
                         variant.role is not Role.OUT or variant.written[0].argument.name in keywords
                     )
@@ -100,7 +106,8 @@ class Catalog:
 def _by_name(operators: Iterable[Declared]) -> dict[str, list[Declared]]:
     table = defaultdict(list)
     for declared in operators:
-        table[declared.entry.func.name].append(declared)
+        for name in sorted(declared.names_of(declared.variant)):
+            table[name].append(declared)
     return dict(table)
 
 

@@ -11,6 +11,7 @@ from ..model.variant import BUILTIN, Namespace
 from ..read.document import MOST_BYTES, decode
 from ..read.entries import Entry, Listing, read_listing
 from . import derivatives, fused, kernels, names, pointwise, variants
+from .aliases import make_aliases
 from .catalog import Catalog, Declared
 from .composites import compose
 from .fusion import Fuser
@@ -61,13 +62,13 @@ def check_file(path: Path, settings: Settings, report: Report) -> Outcome:
     operators = []
     for each in declared:
         with report.collecting():
-            operators.append(builder.build(each))
+            operators.append(replace(builder.build(each), aliases=each.aliases))
     outcome.library = Library(namespace, path.name, tuple(operators))
 
     helpers = [helper.variant.schema for each in operators for helper in each.helpers]
-    names.check_distinct(
-        [*(f.schema for each in declared for f in each.variants), *helpers], report
-    )
+    schemas = [variant.schema for each in declared for variant in each.variants]
+    aliases = [alias.schema for each in declared for alias in each.aliases]
+    names.check_distinct([*schemas, *helpers, *aliases], report)
     names.check_c_names(outcome.library.everything(), namespace, report)
     return outcome
 
@@ -105,18 +106,22 @@ def _declare(listing: Listing, namespace: Namespace, aten: bool, report: Report)
             if entry.is_sound and len(report.errors) == errors_before:
                 declared += _declare_entry(entry, namespace, aten)
         if len(declared) == count_before:
-            listing.unreadable.add(entry.func.name)
+            others = (word.value for _, words in entry.aliases for word in words)
+            listing.unreadable.update([entry.func.name, *(n.partition(".")[0] for n in others)])
     return declared
 
 
 def _declare_entry(entry: Entry, namespace: Namespace, aten: bool) -> list[Declared]:
     entry, functional = variants.split_functional(read_truths(entry))
     own = Declared(entry, variants.make_variants(entry, namespace, aten))
-    if not functional:
-        return [own]
+    parts = [own]
+    if functional:
+        its_variants = variants.make_variants(functional, namespace, aten)
+        parts.insert(0, Declared(functional, its_variants, own.variant))
+    aliases = make_aliases(entry.aliases, [variant for each in parts for variant in each.variants])
     return [
-        Declared(functional, variants.make_variants(functional, namespace, aten), own.variant),
-        own,
+        replace(each, aliases=tuple(a for a in aliases if a.original in each.variants))
+        for each in parts
     ]
 
 

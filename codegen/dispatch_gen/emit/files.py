@@ -131,6 +131,7 @@ def _operator(operator: Operator, cuda: Cuda, linkage: str) -> Iterator[list[str
         for role in roles_of(slots):
             yield from _typed_kernel(operator, variant, role)
         yield from tables.op_definition(operator, variant, slots, cuda)
+        yield from tables.alias_definitions(operator, variant)
 
 
 def _typed_kernel(operator: Operator, variant: Variant, role: str) -> list[list[str]]:

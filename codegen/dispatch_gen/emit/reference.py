@@ -36,7 +36,9 @@ def _describe(operator: Operator) -> list[str]:
     for variant in operator.variants:
         lines.append(printable(f"// {variant.namespace.name}::{variant.schema}"))
         lines += [fold(f"{each};") for each in signature.public_prototypes(variant)]
-    return [*lines, "```", "", " ".join([*_facts(operator), *_policies(operator)])]
+    lines += ["```", "", " ".join([*_facts(operator), *_policies(operator)])]
+    others = ", ".join(f"`{each.schema.full_name}`" for each in operator.aliases)
+    return lines + ["", f"Aliases: {others}."] * bool(others)
 
 
 def _policies(operator: Operator) -> list[str]:

@@ -1,9 +1,11 @@
 """The data that the dispatcher reads: each dp_op, and the library of them all."""
 
+from itertools import chain
+
 from ..model.c_types import C_TYPES, default_of
-from ..model.operator import Library, NoDerivative, Operator
+from ..model.operator import IMPLICIT, Library, NoDerivative, Operator
 from ..model.spelling import c_string
-from ..model.variant import Variant
+from ..model.variant import Alias, Variant
 from ..read.entries import KEYS
 from ..read.schema import Argument
 from . import bodies
@@ -60,6 +62,36 @@ def op_definition(
     return [*sections, block(f"dp_op {variant.symbol} =", fields, "};")]
 
 
+def alias_definitions(operator: Operator, variant: Variant) -> list[list[str]]:
+    """They follow the variant's definition, and share its lists; see Note [Aliases]."""
+    if not (aliases := [each for each in operator.aliases if each.original is variant]):
+        return []
+    forward = Slot(
+        IMPLICIT, f"{variant.label}_alias", boxed="dp_call_original", user=f"&{variant.symbol}"
+    )
+    missing = Slot("Autograd", f"{variant.label}_alias_autograd", boxed="dp_autograd_missing")
+    kernels = [_kernel(variant, each) for each in (forward, missing)]
+    shared = [
+        ".table = &dp_unresolved_table,",
+        f".library = &{variant.namespace.prefix}_ops_library,",
+        *text_field("doc", f"Another name for `{variant.name}`."),
+        f".kernels = {variant.static('alias_kernels')},",
+        f".kernel_count = {len(kernels)},",
+    ]
+    for name, listed in ("argument", variant.schema.arguments), ("result", variant.schema.results):
+        if listed:
+            shared += [
+                f".{name}s = {variant.static(f'{name}s')},",
+                f".{name}_count = {len(listed)},",
+            ]
+    sections = [table(f"static const dp_kernel {variant.static('alias_kernels')}[]", kernels)]
+    for alias in aliases:
+        schema = text_field("schema", f"{variant.namespace.name}::{alias.schema}")
+        fields = [f".name = {c_string(alias.name)},", *schema, *shared]
+        sections.append(block(f"DP_HIDDEN dp_op {alias.symbol} =", fields, "};"))
+    return sections
+
+
 def _parameter(argument: Argument) -> str:
     its_type = argument.type
     tags = " | ".join(f"DP_TAG_BIT(DP_TAG_{tag})" for tag in C_TYPES[its_type.kind].tags.split())
@@ -100,26 +132,21 @@ def _kernel(variant: Variant, slot: Slot) -> str:
 
 def library_source(library: Library) -> str:
     namespace = library.namespace
-    lines = {
-        variant.name: operator.entry.func.span.origin.line + 1
+    ops = sorted(
+        (each.name, each.symbol, operator.entry.func.span.origin.line + 1)
         for operator in library.everything()
-        for variant in operator.variants
-    }
-    variants = sorted(
-        (variant for each in library.everything() for variant in each.variants),
-        key=lambda f: f.name,
+        for each in chain[Variant | Alias](operator.variants, operator.aliases)
     )
     name = f"{namespace.prefix}_ops_library"
     fields = [".abi_version = DP_ABI_VERSION,", f".name = {c_string(library.origin)},"]
     sections = [
         [f'#include "{kernels_name(namespace)}"', "#include <libdispatch/internal/table.h>"]
     ]
-    if variants:
-        sections.append([f"extern DP_HIDDEN dp_op {variant.symbol};" for variant in variants])
-        sections.append(table("static dp_op *const all__ops[]", (f"&{f.symbol}" for f in variants)))
-        sections.append(
-            table("static const int all__lines[]", (str(lines[f.name]) for f in variants))
-        )
+    if ops:
+        _, symbols, lines = zip(*ops, strict=True)
+        sections.append([f"extern DP_HIDDEN dp_op {each};" for each in symbols])
+        sections.append(table("static dp_op *const all__ops[]", (f"&{each}" for each in symbols)))
+        sections.append(table("static const int all__lines[]", map(str, lines)))
         fields += [".ops = all__ops,", ".lines = all__lines,", ".op_count = DP_COUNT(all__ops),"]
     sections.append(block(f"DP_HIDDEN dp_library {name} =", fields, "};"))
     if not namespace.is_builtin:

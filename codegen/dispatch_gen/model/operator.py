@@ -14,7 +14,7 @@ from .kinds import Typing
 from .lowering import Lowered
 from .spelling import c_string
 from .terms import Term
-from .variant import Namespace, Variant
+from .variant import Alias, Namespace, Variant
 
 EXPLICIT, IMPLICIT = "CompositeExplicitAutograd", "CompositeImplicitAutograd"
 BACKEND_KEYS = ("CPU", "CUDA", "Meta", "PrivateUse1", "SparseCPU", "SparseCUDA")
@@ -230,6 +230,7 @@ class Operator:
     ] = ()  # the cases of an entry with elements that is not `pointwise` here
     is_helper: bool = False  # it is fused, and has the signature of a dp_fused_helper
     runs_kernels_of: Variant | None = None  # where its cases are another operator's
+    aliases: tuple[Alias, ...] = ()
 
     @property
     def variant(self) -> Variant:

@@ -211,6 +211,24 @@ class Variant:
         return frozenset([*(parameter.name for parameter in self.parameters), *outs])
 
 
+@dataclass(frozen=True)
+class Alias:
+    """An operator that passes each call on to a variant. It has no C functions of its own."""
+
+    schema: Schema
+    original: Variant
+
+    @property
+    def name(self) -> str:
+        return f"{self.original.namespace.name}::{self.schema.full_name}"
+
+    @property
+    def symbol(self) -> str:
+        """The C name of its dp_op. The name's length tells `a.b` from `a_b`."""
+        name, overload = self.schema.name, self.schema.overload
+        return f"{self.original.symbol}__as_{len(name)}{name}{overload}"
+
+
 def default_stem(schema: Schema) -> str:
     overload = schema.overload.lower()
     overload = "" if overload == "tensor" else "out" if overload == "tensor_out" else overload

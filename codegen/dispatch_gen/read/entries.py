@@ -47,6 +47,8 @@ KINDS = ("floating", "integer")  # that a pointwise entry may have an expression
 POLICIES = ("none", "lower", "float32", "float32_result", "widest")
 POLICY_DEVICES = ("CPU", "CUDA")  # CUDA's policy serves every other device
 
+Aliases = tuple[Span | None, tuple[Span, ...]]  # a variant, or None for all, and its other names
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -61,6 +63,7 @@ class Entry:
     impl: tuple[tuple[Span, Span], ...] = ()  # each shared function, and its stub
     view: bool = False
     autogen: tuple[Span, ...] = ()
+    aliases: tuple[Aliases, ...] = ()
     dispatch: dict[str, tuple[Span, Span]] | None = None  # by key: where that is, and the kernel
     device_check: bool = True
     composite: Body | None = None
@@ -175,6 +178,12 @@ def _impl(node: Node) -> tuple[tuple[Span, Span], ...]:
     return tuple(pairs)
 
 
+def _aliases(node: Node) -> tuple[Aliases, ...]:
+    if not isinstance(node, Mapping) or not node.pairs:
+        return ((None, _words(node)),)
+    return tuple((variant, _words(names)) for variant, names in node.pairs.values())
+
+
 def _dtypes(node: Node) -> frozenset[str]:
     for word in (words := _words(node)):
         if word.value not in DTYPE_SETS:
@@ -232,6 +241,7 @@ class _FieldReader:
             "impl": _impl,
             "view": _truth,
             "autogen": _words,
+            "aliases": _aliases,
             "dispatch": self._dispatch,
             "device_check": lambda node: _choice(node, {"ExactSame": True, "NoCheck": False}),
             "composite": _body,

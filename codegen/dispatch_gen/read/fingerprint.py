@@ -11,7 +11,7 @@ from .document import Mapping, Node, Sequence
 
 COMPILED_FIELDS = (
     *("composite", "pointwise", "rowwise", "derivative", "meta", "impl", "check"),
-    *("dtypes", "coefficients", "autogen", "autocast", "replaces"),
+    *("dtypes", "coefficients", "autogen", "aliases", "autocast", "replaces"),
 )
 MASK = 2**64 - 1
 

@@ -45,6 +45,12 @@ static inline dp_context dp_look_up(const dp_op *op, dp_keys keys) {
 /* In place of a key set: the arguments have yet to be checked, and their keys gathered. */
 #define DP_UNCHECKED DP_KEY_BIT(0)
 
+/* Note [Aliases]
+ * An alias is an operator with no code of its own. It shares the parameters of its original, and
+ * has this function as its CompositeImplicitAutograd kernel, with the original as the kernel's
+ * `user`. So the original's derivative, autocast policy and overrides all apply to it. */
+DP_API dp_boxed_kernel dp_call_original;
+
 /* The operators of one YAML file, sorted by name. */
 typedef struct dp_library {
     int abi_version;
