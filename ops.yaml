@@ -308,6 +308,37 @@
 - func: to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
   doc: Self if it has the dtype and `copy` is false, or else a copy in that dtype.
 
+- func: to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  doc: Self if it already is all that the options ask for and `copy` is false, or else such a copy.
+
+- func: to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  doc: As `to.dtype`, on that device.
+  composite: self.to(dtype=dtype, device=device, non_blocking=non_blocking, copy=copy, memory_format=memory_format)
+
+- func: to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  doc: As `to.dtype_layout`, with the dtype, the layout and the device of other.
+  composite: self.to(other.options(), non_blocking=non_blocking, copy=copy, memory_format=memory_format)
+
+- func: type_as(Tensor self, Tensor other) -> Tensor
+  doc: Self if it has the dtype and the device of other, or else such a copy.
+  composite: self.to(other.options())
+
+- func: lift_fresh(Tensor(a) self) -> Tensor(a)
+  doc: Self. Exported programs mark their constants with it.
+  composite: self
+
+- func: lift_fresh_copy(Tensor self) -> Tensor
+  doc: A row-major copy. Exported programs read their constants through it.
+  autogen: lift_fresh_copy.out
+  composite: self.clone(memory_format=contiguous_format)
+
+- func: item(Tensor self) -> Scalar
+  doc: The exact value of a tensor with one element, which may be sparse.
+  c_name: item_scalar
+  composite: |
+    check_shape(self.numel() == 1, f"self has shape {self.shape}; it must have one element")
+    _local_scalar_dense(self.to_dense())
+
 - func: _local_scalar_dense(Tensor self) -> Scalar
   doc: >-
     The exact value of a tensor with one element. `dp_item` rounds the value to a double instead.
@@ -316,7 +347,9 @@
     CompositeExplicitAutograd: local_scalar_dense
 
 - func: cat(Tensor[] tensors, int dim=0) -> Tensor
-  doc: Concatenates tensors along a dimension, in their promoted dtype.
+  doc: >-
+    Concatenates tensors along a dimension, in their promoted dtype. The result is channels-last if
+    they all are.
   c_keep: dim
   meta: cat_meta
   autogen: cat.out
@@ -329,6 +362,34 @@
   doc: Tensors of one shape, joined along a new dimension.
   c_keep: dim
   autogen: stack.out
+
+- func: hstack(Tensor[] tensors) -> Tensor
+  doc: Concatenates vectors and numbers end to end, and other tensors along dimension 1.
+  autogen: hstack.out
+  composite: |
+    check(len(tensors) > 0, "tensors is an empty list")
+    cat([each if each.dim() > 0 else each[None] for each in tensors], int(tensors[0].dim() > 1))
+
+- func: vstack(Tensor[] tensors) -> Tensor
+  doc: Concatenates along dimension 0. A vector or a number counts as one row.
+  autogen: vstack.out
+  composite: cat([each if each.dim() > 1 else each.view(1, each.numel()) for each in tensors], 0)
+
+- func: roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor
+  doc: >-
+    A copy that is rotated by `shifts[i]` along each `dims[i]`: what passes the end comes back at the
+    start. With no dims, it rotates the elements in row-major order.
+  c_keep: dims
+  autogen: roll.out
+  dispatch:
+    CompositeExplicitAutograd: roll
+  derivative:
+    self: _roll_backward(grad, shifts, dims)
+
+- func: _roll_backward(Tensor grad, int[] shifts, int[] dims) -> Tensor
+  c_name: roll_backward
+  internal: true
+  composite: grad.roll([-each for each in shifts], dims)
 
 - func: flip(Tensor self, int[] dims) -> Tensor
   doc: A copy with these dimensions in reverse order.
@@ -343,6 +404,157 @@
     Tiles self `repeats[i]` times along each dimension `i`. Extra items of repeats add dimensions in
     front.
   autogen: repeat.out
+
+- func: tile(Tensor self, int[] dims) -> Tensor
+  doc: As `repeat`, but dims may be too short, and then counts for the last dimensions.
+  c_name: tiled
+  composite: self.repeat([1] * (self.dim() - len(dims)) + dims)
+
+- func: repeat_interleave.self_int(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor
+  doc: >-
+    Repeats each slice along a dimension before the next one. With no dim, it repeats the elements in
+    row-major order.
+  c_name: repeat_interleave_int
+  c_keep: dim
+  composite: |
+    check(repeats >= 0, f"repeats is {repeats}; it cannot be negative")
+    shape = [self.numel()] if dim is None else self.shape
+    check_index(len(shape) > 0, "self has no dimensions")
+    d = 0 if dim is None else wrap_dim(dim, len(shape))
+    size = shape[d] * repeats
+    check_shape(output_size is None or output_size == size, f"output_size is {output_size}, but the size is {size}")
+    slices = self.reshape(prod(shape[:d + 1]), 1, prod(shape[d + 1:])).expand(-1, repeats, -1)
+    slices.clone(memory_format=contiguous_format).view(*shape[:d], size, *shape[d + 1:])
+
+- func: pixel_shuffle(Tensor self, int upscale_factor) -> Tensor
+  doc: >-
+    Spreads each r * r channels of an image over blocks of r x r pixels, where r is the factor. The
+    last three dimensions are C, H and W.
+  autogen: pixel_shuffle.out
+  composite: |
+    r = upscale_factor
+    check(r > 0, f"upscale_factor is {r}; it must be positive")
+    check_shape(self.dim() >= 3 and self.size(-3) % r**2 == 0,
+                f"self has shape {self.shape}; it must end with C, H and W, and C be a multiple of {r**2}")
+    n, c, h, w = prod(self.shape[:-3]), self.size(-3) // r**2, self.size(-2), self.size(-1)
+    out = _empty_images(self, [c, h * r, w * r])
+    out.view(n, c, h, r, w, r).copy_(self.reshape(n, c, r, r, h, w).permute(0, 1, 4, 2, 5, 3))
+    out
+  derivative:
+    self: pixel_unshuffle(grad, upscale_factor)
+
+- func: pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor
+  doc: The inverse of `pixel_shuffle`.
+  autogen: pixel_unshuffle.out
+  composite: |
+    r = downscale_factor
+    check(r > 0, f"downscale_factor is {r}; it must be positive")
+    check_shape(self.dim() >= 3 and self.size(-2) % r == 0 and self.size(-1) % r == 0,
+                f"self has shape {self.shape}; it must end with C, H and W, and H and W be multiples of {r}")
+    n, c, h, w = prod(self.shape[:-3]), self.size(-3), self.size(-2) // r, self.size(-1) // r
+    out = _empty_images(self, [c * r**2, h, w])
+    out.view(n, c, r, r, h, w).copy_(self.reshape(n, c, h, r, w, r).permute(0, 1, 3, 5, 2, 4))
+    out
+  derivative:
+    self: pixel_shuffle(grad, downscale_factor)
+
+# Images with the batch of self, and the sizes `chw`.
+- func: _empty_images(Tensor self, int[] chw) -> Tensor
+  c_name: empty_images
+  internal: true
+  composite: |
+    format = self.suggest_memory_format() if self.dim() == 4 else contiguous_format
+    empty(self.shape[:-3] + chw, self.options(), memory_format=format)
+
+- func: channel_shuffle(Tensor self, int groups) -> Tensor
+  doc: Cuts dimension 1 into groups, and interleaves them.
+  autogen: channel_shuffle.out
+  composite: |
+    check(groups > 0, f"groups is {groups}; it must be positive")
+    check_shape(self.dim() >= 3 and self.size(1) % groups == 0,
+                f"self has shape {self.shape}; it must be N, C and more, and C a multiple of {groups}")
+    n, width, pixels = self.size(0), self.size(1) // groups, prod(self.shape[2:])
+    out = empty_like(self, memory_format=self.suggest_memory_format())
+    out.view(n, width, groups, pixels).copy_(self.reshape(n, groups, width, pixels).transpose(1, 2))
+    out
+  derivative:
+    self: channel_shuffle(grad, max(self.sizes[1] // groups, 1))
+
+- func: diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor
+  doc: Square matrices in dim1 and dim2, which are 0 but for a diagonal that holds the last dimension of self.
+  autogen: diag_embed.out
+  composite: |
+    dims = [wrap_dim(dim1, self.dim() + 1), wrap_dim(dim2, self.dim() + 1)]
+    check(dims[0] != dims[1], f"dim1 and dim2 are both dimension {dims[0]} of the result")
+    batch, side, first, last = self.shape[:-1], self.size(-1) + abs(offset), min(dims), max(dims) - 1
+    out = zeros([*batch[:first], side, *batch[first:last], side, *batch[last:]], self.options())
+    out.diagonal(offset, dim1, dim2).copy_(self)
+    out
+  derivative:
+    self: diagonal(grad, offset, dim1, dim2)
+
+- func: diag(Tensor self, int diagonal=0) -> Tensor
+  doc: A matrix with a vector on one diagonal, or a copy of one diagonal of a matrix.
+  autogen: diag.out
+  composite: |
+    check_shape(self.dim() in (1, 2), f"self has shape {self.shape}; it must be a vector or a matrix")
+    diag_embed(self, diagonal) if self.dim() == 1 else self.diagonal(diagonal).clone()
+
+- func: select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor
+  doc: A copy of self, with src in the place that `select` would view.
+  autogen: select_scatter.out
+  composite: |
+    out = self.clone()
+    _replace_part(out.select(dim, index), src)
+    out
+  derivative:
+    self: select_scatter(grad, zeros(src.sizes, grad.options()), dim, index)
+    src: select(grad, dim, index)
+
+- func: slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
+  doc: A copy of self, with src in the place that `slice` would view.
+  c_keep: dim, start, end
+  autogen: slice_scatter.out
+  composite: |
+    out = self.clone()
+    _replace_part(out.slice(dim, start, end, step), src)
+    out
+  derivative:
+    self: slice_scatter(grad, zeros(src.sizes, grad.options()), dim, start, end, step)
+    src: slice(grad, dim, start, end, step)
+
+- func: diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor
+  doc: A copy of self, with src in the place that `diagonal` would view.
+  autogen: diagonal_scatter.out
+  composite: |
+    out = self.clone()
+    _replace_part(out.diagonal(offset, dim1, dim2), src)
+    out
+  derivative:
+    self: diagonal_scatter(grad, zeros(src.sizes, grad.options()), offset, dim1, dim2)
+    src: diagonal(grad, offset, dim1, dim2)
+
+- func: as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, int? storage_offset=None) -> Tensor
+  doc: >-
+    A copy of self, with src in the place that `as_strided` would view. The copy keeps the strides and
+    the offset of self, unless self is expanded.
+  autogen: as_strided_scatter.out
+  composite: |
+    x = self.clone() if any(n > 1 and s == 0 for n, s in zip(self.shape, self.stride())) else self
+    part = x.as_strided(size, stride, storage_offset)
+    ends = [each.storage_offset() + 1 + sum((n - 1) * s for n, s in zip(each.shape, each.stride()))
+            for each in (x, part) if each.numel() > 0]
+    storage = x.as_strided([max([0] + ends)], [1], 0).clone()
+    _replace_part(storage.as_strided(size, stride, part.storage_offset()), src)
+    storage.as_strided(x.shape, x.stride(), x.storage_offset())
+
+# As `copy_`, without broadcasting.
+- func: _replace_part(Tensor(a!) part, Tensor src) -> ()
+  c_name: replace_part
+  internal: true
+  composite: |
+    check_shape(src.shape == part.shape, f"src has shape {src.shape}, but the part that it replaces has shape {part.shape}")
+    part.copy_(src)
 
 - func: constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor
   doc: >-
@@ -426,12 +638,51 @@
   derivative:
     self: reshape(grad, self.sizes)
 
+- func: view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)
+  doc: >-
+    The same bytes as another dtype, without autograd history. If the elements change size, the last
+    dimension must be dense, and its size changes to match.
+  view: true
+  dispatch:
+    CompositeExplicitAutograd: reinterpreted_view
+  derivative: none
+
+- func: view_as(Tensor(a) self, Tensor other) -> Tensor(a)
+  doc: As `view`, with the shape of other.
+  composite: self.view(other.shape)
+
 - func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
   doc: As `view` where the strides allow, or else a copy.
+
+- func: reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)
+  doc: As `reshape`, with the shape of other.
+  composite: self.reshape(other.shape)
 
 - func: flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)
   doc: As `reshape`, with the dimensions from start_dim through end_dim merged into one dimension.
   c_name: flatten
+
+- func: unflatten.int(Tensor(a) self, int dim, int[] sizes) -> Tensor(a)
+  doc: A view with one dimension divided into several. One of the sizes may be -1.
+  c_name: unflatten
+  composite: |
+    size, d = self.size(dim), wrap_dim(dim, self.dim())
+    known = prod(each for each in sizes if each != -1)
+    full = [size // known if each == -1 and known > 0 else each for each in sizes]
+    check_shape(len(sizes) > 0 and sizes.count(-1) < 2 and min(full) >= 0 and prod(full) == size,
+                f"sizes is {sizes}, which does not fill dimension {d} of shape {self.shape}")
+    self.view(self.shape[:d] + full + self.shape[d + 1:])
+
+- func: resize_(Tensor(a!) self, int[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)
+  doc: >-
+    Gives self another shape, dense over its storage from the same offset. If the storage is too
+    small, self moves to a larger copy, whose new elements are not set. That is an error if the memory
+    is external, or if a view, another handle, a saved tensor or a CUDA graph shares it.
+
+- func: resize(Tensor self, int[] size, *, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `resize_`, of a copy.
+  autogen: resize.out
+  composite: self.clone().resize_(size, memory_format=memory_format)
 
 - func: t(Tensor(a) self) -> Tensor(a)
   doc: The transpose of a tensor with at most two dimensions.
@@ -459,6 +710,37 @@
   doc: Swaps two dimensions of self. No element moves.
   aliases: swapdims
 
+- func: mT(Tensor(a) self) -> Tensor(a)
+  doc: A view with the last two dimensions swapped.
+  c_name: matrix_transpose
+  composite: |
+    check_shape(self.dim() != 1, f"self has shape {self.shape}; it must be a matrix, or a batch of them")
+    self if self.dim() == 0 else self.transpose(-2, -1)
+
+- func: numpy_T(Tensor(a) self) -> Tensor(a)
+  doc: A view with the dimensions in reverse order.
+  c_name: numpy_t
+  composite: self.permute(range(self.dim() - 1, -1, -1))
+
+- func: movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)
+  doc: A view with each dimension `source[i]` at `destination[i]`. The others keep their order.
+  c_name: movedims
+  composite: |
+    n = self.dim()
+    check(len(source) == len(destination) and len(source) <= max(n, 1),
+          f"source is {source} and destination is {destination}; they must be as long, and self has {n} dimensions")
+    old, new = [wrap_dim(d, n) for d in source], [wrap_dim(d, n) for d in destination]
+    check(all(old.count(a) == 1 and new.count(b) == 1 for a, b in zip(old, new)),
+          f"source is {source} and destination is {destination}; neither may name a dimension twice")
+    order = old + [d for d in range(n) if d not in old]
+    places = new + [d for d in range(n) if d not in new]
+    self.permute([order[places.index(d)] for d in range(n)])
+
+- func: movedim.int(Tensor(a) self, int source, int destination) -> Tensor(a)
+  doc: A view with one dimension at another place.
+  c_name: movedim
+  composite: self.movedim([source], [destination])
+
 - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
   doc: A view whose dimension `i` is dimension `dims[i]` of self.
   view: true
@@ -478,6 +760,36 @@
     CompositeExplicitAutograd: expand_view
   derivative:
     self: grad
+
+- func: expand_as(Tensor(a) self, Tensor other) -> Tensor(a)
+  doc: As `expand`, to the shape of other.
+  composite: self.expand(other.shape)
+
+- func: broadcast_to(Tensor(a) self, int[] size) -> Tensor(a)
+  doc: As `expand`.
+  composite: self.expand(size)
+
+- func: broadcast_tensors(Tensor[] tensors) -> Tensor[]
+  doc: Views of the tensors, expanded to the shape that they all broadcast to.
+
+- func: meshgrid.indexing(Tensor[] tensors, *, str indexing) -> Tensor[]
+  doc: >-
+    Views of vectors, expanded to a grid that has a dimension for each. With "ij" the dimensions are in
+    the order of the vectors, and "xy" swaps the first two.
+  composite: |
+    check(indexing in ("ij", "xy"), f"indexing is '{indexing}'; it must be 'ij' or 'xy'")
+    check(len(tensors) > 0, "tensors is an empty list")
+    n, first = len(tensors), tensors[0]
+    check_shape(n <= 8 and all(each.dim() < 2 for each in tensors), "tensors must be at most 8 vectors or numbers")
+    check_dtype(all(each.dtype == first.dtype for each in tensors), f"tensors must all be {first.dtype}, as the first is")
+    check(all(each.device == first.device for each in tensors), f"tensors must all be on {first.device}, as the first is")
+    dims = [1, 0, *range(2, n)] if indexing == "xy" and n > 1 else range(n)
+    shape = [tensors[d].numel() for d in dims]
+    [each.view([1] * d + [shape[d]] + [1] * (n - 1 - d)).expand(shape) for d, each in zip(dims, tensors)]
+
+- func: meshgrid(Tensor[] tensors) -> Tensor[]
+  doc: As `meshgrid.indexing`, with "ij".
+  composite: meshgrid(tensors, indexing="ij")
 
 - func: squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view without a dimension, if its size is 1.
@@ -500,6 +812,14 @@
 
 - func: squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)
   doc: Drops each of the given dimensions of self whose size is 1.
+
+- func: squeeze(Tensor(a) self) -> Tensor(a)
+  doc: A view without any dimension of size 1.
+  composite: self.squeeze(range(self.dim()))
+
+- func: squeeze_(Tensor(a!) self) -> Tensor(a!)
+  doc: Drops every dimension of self whose size is 1.
+  composite: self.squeeze_(range(self.dim()))
 
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1.
@@ -560,6 +880,52 @@
     CompositeExplicitAutograd: split_views
     Autograd: split_with_sizes_autograd
 
+- func: chunk(Tensor(a -> *) self, int chunks, int dim=0) -> Tensor(a)[]
+  doc: As `split`, with the least split_size that gives at most `chunks` views.
+  c_keep: dim
+  composite: |
+    check(chunks > 0, f"chunks is {chunks}; it must be positive")
+    size = self.size(dim)
+    self.split((size - 1) // chunks + 1, dim) if size > 0 else self.split_with_sizes([0] * chunks, dim)
+
+# The split makes backward one concatenation, where each `select` would make a whole gradient.
+- func: unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]
+  doc: A view of each index along a dimension, without that dimension.
+  c_name: unbind
+  c_keep: dim
+  composite: |
+    [each.squeeze(dim) for each in self.split_with_sizes([1] * self.size(dim), dim)]
+
+- func: tensor_split.sections(Tensor(a -> *) self, int sections, int dim=0) -> Tensor(a)[]
+  doc: Exactly `sections` views along a dimension. Their lengths differ by at most 1, and the longer come first.
+  c_name: tensor_split
+  c_keep: dim
+  composite: |
+    check(sections > 0, f"sections is {sections}; it must be positive")
+    length, longer = self.size(dim) // sections, self.size(dim) % sections
+    self.tensor_split([i * length + min(i, longer) for i in range(1, sections)], dim)
+
+- func: tensor_split.indices(Tensor(a -> *) self, int[] indices, int dim=0) -> Tensor(a)[]
+  doc: The slices before, between and after the indices, along a dimension.
+  c_keep: dim
+
+- func: unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)
+  doc: >-
+    A view of the windows of `size` indices along a dimension, which start `step` apart. That
+    dimension then counts the windows, and a new last dimension runs through each.
+  view: true
+  dispatch:
+    CompositeExplicitAutograd: unfold_view
+  derivative:
+    self: unfold_backward(grad, self.sizes, dimension, size, step)
+
+- func: unfold_backward(Tensor grad_in, int[] input_sizes, int dim, int size, int step) -> Tensor
+  internal: true
+  dispatch:
+    CompositeExplicitAutograd: unfold_backward
+  derivative:
+    grad_in: unfold(grad, dim, size, step)
+
 - func: diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)
   doc: >-
     A view of the diagonal of dim1 and dim2, which becomes the last dimension. A positive offset is
@@ -576,6 +942,27 @@
     grad = zeros(input_sizes, grad_output.options())
     grad.diagonal(offset, dim1, dim2).copy_(grad_output)
     grad
+
+- func: sym_size.int(Tensor self, int dim) -> int
+  doc: As `dp_size`, for exported programs.
+  c_name: sym_size
+  composite: self.size(dim)
+
+- func: sym_stride.int(Tensor self, int dim) -> int
+  doc: As `dp_stride`, for exported programs.
+  c_name: sym_stride
+  composite: self.stride(dim)
+
+- func: sym_numel(Tensor self) -> int
+  doc: As `dp_numel`, for exported programs.
+  composite: self.numel()
+
+- func: sym_storage_offset(Tensor self) -> int
+  doc: As `dp_storage_offset`, for exported programs.
+  composite: self.storage_offset()
+
+- func: sym_is_contiguous(Tensor self, MemoryFormat memory_format=contiguous_format) -> bool
+  doc: Whether self is dense in that memory format.
 
 # == pointwise: arithmetic ==
 

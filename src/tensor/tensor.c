@@ -395,6 +395,15 @@ dp_tensor *dp_new_detached(const dp_tensor *self) {
     return first_handle_of(impl);
 }
 
+dp_tensor *dp_new_reinterpreted(const dp_tensor *self, const dp_geometry *geometry,
+                                dp_dtype dtype) {
+    dp_impl *impl = new_bare_impl(dtype, self->impl->device);
+    if (!impl) return NULL;
+    share_elements(impl, self->impl);
+    set_geometry(impl, geometry);
+    return first_handle_of(impl);
+}
+
 void dp_forget_base(dp_impl *impl) {
     if (!impl->base) return;
     dp_incref(&impl->storage->refcount);

@@ -76,6 +76,9 @@ dp_tensor *dp_new_dense(const dp_geometry *geometry, dp_dtype dtype, dp_device d
 /* dp_new_view, with two dimensions exchanged. */
 dp_tensor *dp_new_transposed(const dp_tensor *self, int a, int b);
 
+/* dp_new_detached, with another dtype and a geometry that covers the same bytes. */
+dp_tensor *dp_new_reinterpreted(const dp_tensor *self, const dp_geometry *geometry, dp_dtype dtype);
+
 /* dp_new_strided, for options that have a dtype and a device, and may ask for pinned memory. */
 dp_tensor *dp_new_with_options(const dp_geometry *geometry, dp_options options);
 

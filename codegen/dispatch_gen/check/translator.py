@@ -31,6 +31,7 @@ ATTRIBUTES = {
     "requires_grad": ("bool", "dp_requires_grad($)"),
     "is_contiguous": ("bool", "dp_is_contiguous($)"),
     "is_floating_point": ("bool", "dp_is_floating(dp_dtype_of($))"),
+    "suggest_memory_format": ("MemoryFormat", "dp_suggest_memory_format($)"),
 }
 SYNONYMS = {"shape": "sizes", "ndim": "dim", "scalar_type": "dtype"}
 # Without an argument these methods give the whole list.

@@ -152,6 +152,9 @@ static inline bool dp_ints_any(dp_ints list) {
 /* A CPU tensor without dimensions that promotes with `other` as the number itself would. */
 DP_API dp_tensor *dp_wrapped_number(dp_scalar number, const dp_tensor *other);
 
+/* The channels-last format that a tensor's strides follow, or else the contiguous format. */
+DP_API dp_memory_format dp_suggest_memory_format(const dp_tensor *tensor);
+
 DP_END_C
 
 #endif

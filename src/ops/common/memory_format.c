@@ -1,6 +1,7 @@
 #include "ops/common/memory_format.h"
 
 #include "ops/common/spec.h"
+#include <libdispatch/internal/frame.h>
 #include <libdispatch/kernel/copy.h>
 #include <libdispatch/ops.h>
 
@@ -20,6 +21,12 @@ bool dp_suggests_channels_last(const dp_impl *impl) {
         extent = impl->strides[dim] * impl->sizes[dim];
     }
     return true;
+}
+
+dp_memory_format dp_suggest_memory_format(const dp_tensor *tensor) {
+    if (!dp_is_tensor(tensor) || !dp_suggests_channels_last(tensor->impl))
+        return DP_CONTIGUOUS_FORMAT;
+    return tensor->impl->ndim == 4 ? DP_CHANNELS_LAST : DP_CHANNELS_LAST_3D;
 }
 
 bool dp_is_dense_in_format(const dp_impl *impl, bool channels_last) {

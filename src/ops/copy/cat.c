@@ -1,6 +1,7 @@
 /* cat and stack. */
 #include "ops/copy/cat.h"
 
+#include "ops/common/memory_format.h"
 #include "ops_kernels.h"
 
 static dp_status check_not_empty(dp_tensors tensors) {
@@ -18,9 +19,11 @@ dp_status cat_meta(dp_spec *out, dp_tensors tensors, int64_t dim) {
     DP_TRY(check_not_empty(tensors));
     *out = dp_spec_of(DP_INTS(0), DP_ANY_DTYPE);
     int first = -1, at = 0;
+    bool channels_last = true;
     for (int i = 0; i < tensors.count; i++) {
         const dp_tensor *each = tensors.tensors[i];
         out->dtype = dp_promote(out->dtype, each->impl->dtype);
+        channels_last = channels_last && dp_suggests_channels_last(each->impl);
         if (each->impl->ndim == 0)
             return DP_FAIL(DP_ERROR_SHAPE, "tensor %d has no dimensions; use stack", i);
         if (dp_cat_should_skip(each)) continue;
@@ -38,6 +41,8 @@ dp_status cat_meta(dp_spec *out, dp_tensors tensors, int64_t dim) {
                            "the sizes of dimension %d add up to more than can be counted", at);
         }
     }
+    if (channels_last)
+        *out = dp_spec_in_format(dp_int_list(out->sizes, out->ndim), out->dtype, true);
     return DP_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "device/memcpy.h"
 #include "ops/common/memory_format.h"
 #include "ops/common/outputs.h"
+#include "ops/copy/options.h"
 #include "ops_kernels.h"
 #include "tensor/record_stream.h"
 
@@ -82,11 +83,16 @@ dp_tensor *to_copy(const dp_tensor *self, dp_options options, bool non_blocking,
     return dp_copy_ex_(empty_like(self, options, memory_format), self, non_blocking);
 }
 
+dp_tensor *to_dtype_layout(const dp_tensor *self, dp_options options, bool non_blocking, bool copy,
+                           dp_memory_format memory_format) {
+    if (!copy && dp_has_options(self, options) && dp_may_keep_format(self->impl, memory_format))
+        return dp_ref(self);
+    return dp_to_copy_ex(self, options, non_blocking, memory_format);
+}
+
 dp_tensor *to_dtype(const dp_tensor *self, dp_dtype dtype, bool non_blocking, bool copy,
                     dp_memory_format memory_format) {
-    const bool has_format = dp_may_keep_format(self->impl, memory_format);
-    if (dtype == self->impl->dtype && !copy && has_format) return dp_ref(self);
-    return dp_to_copy_ex(self, (dp_options){.dtype = dtype}, non_blocking, memory_format);
+    return to_dtype_layout(self, (dp_options){.dtype = dtype}, non_blocking, copy, memory_format);
 }
 
 dp_tensor *overwritten_copy(const dp_tensor *self, const dp_tensor *src, bool non_blocking) {

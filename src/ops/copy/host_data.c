@@ -1,5 +1,6 @@
 /* Copies between tensors and the host program's own memory, and tensors that wrap that memory. */
 #include "base/error.h"
+#include "ops/copy/options.h"
 #include "tensor/tensor.h"
 #include <inttypes.h>
 #include <libdispatch/internal/glue.h>
@@ -71,13 +72,7 @@ dp_tensor *dp_to(const dp_tensor *tensor, dp_options options) {
     if (!dp_expect_tensor(__func__, tensor)) return NULL;
     if (FOLLOWS_FAILURE(dp_dtype_value(options.dtype), dp_device_value(options.device)))
         return NULL;
-    const dp_impl *impl = tensor->impl;
-    const bool is_unchanged =
-        (!options.dtype || options.dtype == impl->dtype) &&
-        (!options.device.type || dp_same_device(options.device, impl->device)) &&
-        (!options.layout || options.layout == dp_layout_of(tensor)) &&
-        (!options.pin_memory || dp_is_pinned(tensor));
-    return dp_result_from(__func__, is_unchanged
+    return dp_result_from(__func__, dp_has_options(tensor, options)
                                         ? dp_ref(tensor)
                                         : dp_to_copy_ex(tensor, options, false, DP_ANY_FORMAT));
 }

@@ -1,4 +1,4 @@
-/* split and split_with_sizes. */
+/* split, split_with_sizes and tensor_split. */
 #include "ops_kernels.h"
 #include "tensor/dims.h"
 
@@ -55,4 +55,29 @@ dp_tensors split(const dp_tensor *self, int64_t split_size, int64_t dim) {
     if (!lengths) return dp_failed_list();
     for (int i = 0; i < count; i++) lengths[i] = dp_min_i64(split_size, size - i * split_size);
     return dp_split_with_sizes(self, dp_int_list(lengths, count), dim);
+}
+
+/* Slices that do not overlap are one split, whose backward is one concatenation. Unlike the parts
+ * of a split, PyTorch lets autograd record a write to them. */
+static dp_tensors split_into_writable(const dp_tensor *self, dp_ints lengths, int64_t dim) {
+    const dp_tensors parts = dp_split_with_sizes(self, lengths, dim);
+    for (int i = 0; i < parts.count; i++)
+        parts.tensors[i]->impl->is_multi_output_view &= self->impl->is_multi_output_view;
+    return parts;
+}
+
+dp_tensors tensor_split_indices(const dp_tensor *self, dp_ints indices, int64_t dim) {
+    int64_t size, *lengths = dp_scratch(indices.count + INT64_C(1), sizeof *lengths);
+    const dp_tensor **slices = dp_scratch(indices.count + INT64_C(1), sizeof(dp_tensor *));
+    if (!lengths || !slices || size_along(self, dim, &size) != DP_OK) return dp_failed_list();
+    const int count = indices.count + 1;
+    for (int i = 0; i < count; i++) {
+        const dp_scalar start = dp_int(i > 0 ? indices.ints[i - 1] : 0);
+        const dp_scalar end = dp_int(i < indices.count ? indices.ints[i] : size);
+        if (!(slices[i] = dp_slice(self, dim, start, end))) return dp_failed_list();
+        lengths[i] = dp_size(slices[i], dim);
+    }
+    if (dp_requires_grad(self) && adds_up_to(dp_int_list(lengths, count), size))
+        return split_into_writable(self, dp_int_list(lengths, count), dim);
+    return dp_new_list(dp_tensor_list(slices, count));
 }

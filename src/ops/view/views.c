@@ -5,6 +5,7 @@
 #include "tensor/tensor.h"
 
 #include <inttypes.h>
+#include <libdispatch/internal/frame.h>
 
 dp_tensor *alias_view(const dp_tensor *self) {
     const dp_geometry geometry = dp_geometry_of(self->impl);
@@ -80,6 +81,19 @@ dp_tensor *expand_view(const dp_tensor *self, dp_ints size, DP_UNUSED bool impli
     }
     if (dp_check_sizes(dp_int_list(geometry.sizes, geometry.ndim), &numel) != DP_OK) return NULL;
     return dp_new_view(self, &geometry, 0);
+}
+
+dp_tensors broadcast_tensors(dp_tensors tensors) {
+    const dp_tensor **expanded = dp_scratch(tensors.count, sizeof(dp_tensor *));
+    if (!expanded) return dp_failed_list();
+    DP_FRAME(frame);
+    dp_ints shape = DP_INTS();
+    for (int i = 0; i < tensors.count; i++)
+        shape = dp_ints_broadcast(&frame, shape, dp_shape_of(tensors.tensors[i]->impl));
+    if (frame.has_failed) return dp_failed_list();
+    for (int i = 0; i < tensors.count; i++)
+        if (!(expanded[i] = dp_expand(tensors.tensors[i], shape))) return dp_failed_list();
+    return dp_new_list(dp_tensor_list(expanded, tensors.count));
 }
 
 /* The stride of a dimension of size 1 is never used, and may be anything that does not overflow. */

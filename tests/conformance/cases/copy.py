@@ -29,11 +29,25 @@ def images(s):
     )
 
 
-@copying("_to_copy", "to.dtype", strides=True, samples=3)
+@copying("_to_copy", "to.dtype", "to.dtype_layout", strides=True, samples=3)
 def converted(s):
     dtype = s.any_dtype()
     options = s.some(copy=s.flip()) if s.operator == "to.dtype" else s.some(layout=torch.strided)
     return call(convertible(s, dtype), dtype=dtype, **options, **memory_format(s))
+
+
+@copying("to.device", "to.other", "type_as", strides=True)
+def converted_as(s):
+    dtype = s.other_dtype()
+    x, options = convertible(s, dtype), s.some(copy=s.flip()) | memory_format(s)
+    if s.operator == "to.device":
+        return call(x, torch.device(s.device), dtype, **options)
+    return call(x, s.tensor(dtype=dtype), **options if s.operator == "to.other" else {})
+
+
+@copying("lift_fresh", "lift_fresh_copy", strides=True, samples=0.5)
+def lifted(s):
+    return call(s.tensor())
 
 
 @copying("copy_", samples=3)
@@ -44,7 +58,7 @@ def copy_(s):
     return call(target, convertible(s, target.dtype, shape))
 
 
-@case("_local_scalar_dense", accuracy=EXACT)
+@case("_local_scalar_dense", "item", accuracy=EXACT)
 def item(s):
     return call(s.tensor([1] * s.randint(0, 3), extreme=True))
 
@@ -71,7 +85,7 @@ def flip(s):
     return call(x, s.dims(x))
 
 
-@copying("repeat")
+@copying("repeat", "tile")
 def repeat(s):
     x = s.tensor(s.shape(0, 3))
     count = x.dim() + s.choice((0, 0, 1, 2, -1))
@@ -98,8 +112,8 @@ def zero_(s):
 
 differs(
     "a negative count is an error, even of an empty dimension",
-    "repeat",
-    when=lambda c: min(c.repeats, default=0) < 0,
+    *("repeat", "tile"),
+    when=lambda c: min(c.repeats if c.operator == "repeat" else c.dims, default=0) < 0,
     ours=ERROR,
     example=call(torch.ones(0), [-1]),
 )
