@@ -2281,7 +2281,7 @@
   autogen: log_softmax.int_out
   autocast: {CUDA: float32_result}
 
-# == norm: layer norm and RMS norm ==
+# == norm: layer, RMS, batch, instance and group norm ==
 
 - stub: norm(struct dp_norm_job)
   dispatch:
@@ -2316,6 +2316,12 @@
   autocast: {CUDA: float32}
   composite: native_layer_norm(input, normalized_shape, weight, bias, eps)[0]
 
+- func: native_layer_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    The gradients of `native_layer_norm` for input, weight and bias, from the statistics that it
+    gave. A gradient that output_mask leaves out has no elements.
+  autogen: native_layer_norm_backward.out
+
 - func: _rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float eps) -> Tensor
   c_name: rms_norm_kernel
   internal: true
@@ -2335,6 +2341,124 @@
     otherwise of float32.
   c_keep: weight
   autocast: {CUDA: float32}
+
+- stub: channel_norm(struct dp_channel_norm_job)
+  dispatch:
+    CPU: channel_norm_cpu
+    CUDA: channel_norm_cuda
+
+- func: _channel_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, int? groups, float momentum, float eps) -> (Tensor out, Tensor mean, Tensor rstd, Tensor variance)
+  doc: Group norm, or without groups batch norm in training. The statistics are float64.
+  c_name: channel_norm
+  internal: true
+  meta: channel_norm_meta
+  impl: channel_norm_impl(channel_norm)
+  derivative:
+    input, weight, bias: _channel_norm_backward(grad, input, mean, rstd, weight, groups, True, grad_input_mask)
+    running_mean, running_var, mean, rstd, variance: none
+
+- func: _batch_norm_inference(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor running_var, float eps) -> (Tensor out, Tensor mean, Tensor rstd)
+  c_name: batch_norm_inference
+  internal: true
+  meta: batch_norm_inference_meta
+  impl: batch_norm_inference_impl(channel_norm)
+  derivative:
+    input, weight, bias: _channel_norm_backward(grad, input, mean, rstd, weight, None, False, grad_input_mask)
+    mean, rstd: none
+
+- func: _channel_norm_backward(Tensor grad, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, int? groups, bool uses_input_stats, bool[3] output_mask) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  c_name: channel_norm_backward
+  internal: true
+  meta: channel_norm_backward_meta
+  impl: channel_norm_backward_impl(channel_norm)
+  dispatch:
+    Autograd: channel_norm_backward_autograd
+
+- func: _norm_statistics(Tensor input, Tensor known_mean, Tensor known_rstd) -> (Tensor mean, Tensor rstd)
+  doc: Statistics that are already known, as functions of input. They broadcast to its shape.
+  c_name: norm_statistics
+  internal: true
+  composite: clone(known_mean), clone(known_rstd)
+  derivative:
+    input: (grad_mean - (input - mean) * rstd * (grad_rstd * rstd * rstd)) * (mean.numel / max(input.numel, 1))
+    known_mean, known_rstd: none
+
+- func: batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor
+  doc: >-
+    `(input - mean) / sqrt(variance + eps) * weight + bias`, for each channel of an input of shape
+    [N, C, ...]. In training the statistics are the batch's, and the running statistics, if given,
+    are moved in place towards them: by the fraction momentum, and to the unbiased variance.
+    Otherwise the running statistics are used. With 16-bit input, the other tensors may all be
+    float32. cudnn_enabled is ignored.
+
+- func: native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    As `batch_norm`, with the batch's means and the reciprocals of its standard deviations. Outside
+    training, those two have no elements.
+
+- func: native_batch_norm.out(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, *, Tensor(a!) out, Tensor(b!) save_mean, Tensor(c!) save_invstd) -> (Tensor(a!), Tensor(b!), Tensor(c!))
+  doc: As `native_batch_norm`, into the given tensors.
+  dispatch:
+    CompositeExplicitAutograd: native_batch_norm_out
+
+- func: _native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)
+  doc: As `native_batch_norm`, with a schema that declares its writes.
+  c_name: native_batch_norm_legit
+  composite: native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
+
+- func: _native_batch_norm_legit.out(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, float eps, *, Tensor(d!) out, Tensor(e!) save_mean, Tensor(f!) save_invstd) -> (Tensor(d!), Tensor(e!), Tensor(f!))
+  doc: As `_native_batch_norm_legit`, into the given tensors.
+  c_name: native_batch_norm_legit_out
+  composite: native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, out=out, save_mean=save_mean, save_invstd=save_invstd)
+
+- func: _native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor? bias, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)
+  doc: As `native_batch_norm`, without running statistics.
+  c_name: native_batch_norm_legit_no_stats
+  composite: native_batch_norm(input, weight, bias, None, None, training, momentum, eps)
+
+- func: _native_batch_norm_legit.no_stats_out(Tensor input, Tensor? weight, Tensor? bias, bool training, float momentum, float eps, *, Tensor(a!) out, Tensor(b!) save_mean, Tensor(c!) save_invstd) -> (Tensor(a!), Tensor(b!), Tensor(c!))
+  doc: As `_native_batch_norm_legit.no_stats`, into the given tensors.
+  c_name: native_batch_norm_legit_no_stats_out
+  composite: native_batch_norm(input, weight, bias, None, None, training, momentum, eps, out=out, save_mean=save_mean, save_invstd=save_invstd)
+
+- func: _native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor running_var, float momentum, float eps) -> (Tensor, Tensor, Tensor)
+  doc: As `native_batch_norm` outside training.
+  c_name: native_batch_norm_legit_no_training
+  autogen: _native_batch_norm_legit_no_training.out
+  composite: native_batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
+
+- func: _native_batch_norm_legit_functional(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor, Tensor running_mean_out, Tensor running_var_out)
+  doc: As `native_batch_norm`, but it returns the new running statistics, and writes to nothing.
+  c_name: native_batch_norm_legit_functional
+  composite: |
+    new_mean, new_var = clone(running_mean), clone(running_var)
+    out, mean, rstd = _native_batch_norm_legit(input, weight, bias, new_mean, new_var, training, momentum, eps)
+    out, mean, rstd, new_mean, new_var
+
+- func: instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor
+  doc: >-
+    As `batch_norm`, with statistics for each channel of each item of the batch. The running
+    statistics move towards the means of those statistics over the batch.
+
+- func: group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enabled=True) -> Tensor
+  doc: >-
+    Normalises each of num_groups groups of channels, in each item of an input of shape [N, C, ...],
+    and then applies a weight and a bias for each channel. With 16-bit input, weight and bias may be
+    float32. cudnn_enabled is ignored.
+  c_keep: weight, bias
+  autocast: {CUDA: float32}
+
+- func: native_group_norm(Tensor input, Tensor? weight, Tensor? bias, int N, int C, int HxW, int group, float eps) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    As `group_norm`, with the means and the reciprocals of the standard deviations, which have shape
+    [N, group].
+  autogen: native_group_norm.out
+
+- func: native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, int N, int C, int HxW, int group, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    The gradients of `native_group_norm` for input, weight and bias, from the statistics that it
+    gave. A gradient that output_mask leaves out has no elements.
+  autogen: native_group_norm_backward.out
 
 # == attention ==
 

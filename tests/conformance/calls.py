@@ -7,6 +7,9 @@ import torch
 
 from . import aten
 
+# Most of the schemas with these arguments do not declare that they write them.
+BUFFERS = ("running_mean", "running_var")
+
 
 def call(*arguments, **keywords):
     """What a case returns."""
@@ -71,7 +74,11 @@ class Call:
 
     def written(self):
         names = [each.name for each in self.schema.arguments if aten.is_written(each)]
-        return flat([self.arguments[name] for name in names])
+        return flat([self.arguments[name] for name in names if name not in BUFFERS])
+
+    def buffers(self):
+        """What the call may update beside its results."""
+        return [self.arguments[name] for name in BUFFERS if self.arguments.get(name) is not None]
 
     def map(self, function):
         changed = {name: mapped(function, value) for name, value in self.arguments.items()}

@@ -72,6 +72,13 @@ class Comparison:
                 self._check_placement(mine, ours.given, expected, theirs.given)
         self._check_nothing_else_is_written(ours.given)
         self._check_values([on_cpu(each) for each in found])
+        self._check_buffers(ours.given.buffers(), theirs.given.buffers())
+
+    def _check_buffers(self, found, expected):
+        wide = _lazily(lambda: self.pytorch(wide=True).run(self.call).given.buffers())
+        standard = Standard(self.case.accuracy, self.operands, self.steps)
+        for i, (mine, theirs) in enumerate(zip(found, expected, strict=True)):
+            standard.check(f"buffer {i}", on_cpu(mine), theirs, functools.partial(wide, i))
 
     def _check_placement(self, mine, my_call, expected, their_call):
         if mine.device.type != self.device:
@@ -99,7 +106,7 @@ class Comparison:
     def _check_nothing_else_is_written(self, after):
         for tensor, drawn in self._beside(after):
             memory = whole_storage(tensor).to("cpu", copy=True)
-            for target in self.call.written():
+            for target in self.call.written() + self.call.buffers():
                 if target.untyped_storage()._cdata == drawn.untyped_storage()._cdata:
                     place = target.shape, target.stride(), target.storage_offset()
                     spots = torch.arange(len(memory)).as_strided(*place)

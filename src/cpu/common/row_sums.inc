@@ -16,15 +16,6 @@ DP_INLINE REAL NAME(term)(dp_row_term kind, const REAL *x, const REAL *y, REAL c
     }
 }
 
-DP_INLINE double NAME(horizontal_sum)(double *lanes) {
-#pragma GCC unroll 4
-    for (int half = DP_ROW_LANES / 2; half > 0; half /= 2) {
-#pragma omp simd
-        for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
-    }
-    return lanes[0];
-}
-
 /* Sums the terms, and the squares too if the terms are deviations. Unless
  * `prefetch_distance` is 0, the loop also prefetches that many bytes ahead of x. */
 DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const REAL *y,
@@ -80,7 +71,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
                     (*(const reals *)(at + 2 * quarter) + *(const reals *)(at + 3 * quarter)),
                 doubles);
         *(doubles *)terms = sums;
-        return (dp_row_totals){NAME(horizontal_sum)(terms), 0};
+        return (dp_row_totals){dp_horizontal_sum(terms), 0};
     }
 #endif
     for (int64_t start = done; start < end; start += LANES, done += STEP) {
@@ -96,8 +87,7 @@ DP_INLINE dp_row_totals NAME(row_totals)(dp_row_term kind, const REAL *x, const 
             if (has_squares) squares[lane] += (a * a + b * b) + (c * c + d * d);
         }
     }
-    return (dp_row_totals){NAME(horizontal_sum)(terms),
-                           has_squares ? NAME(horizontal_sum)(squares) : 0};
+    return (dp_row_totals){dp_horizontal_sum(terms), has_squares ? dp_horizontal_sum(squares) : 0};
 }
 
 DP_INLINE double NAME(row_sum)(dp_row_term kind, const REAL *x, const REAL *y, int64_t length) {

@@ -20,6 +20,16 @@ enum { DP_MAX_ROW_INPUTS = 2, DP_MAX_BATCH_ROWS = 32, DP_BATCH_BYTES = 2048, DP_
 #define DP_SIMD_LANES _Pragma("omp simd")
 #endif
 
+/* The sum of DP_ROW_LANES lanes, which it overwrites. */
+DP_INLINE double dp_horizontal_sum(double *lanes) {
+#pragma GCC unroll 4
+    for (int half = DP_ROW_LANES / 2; half > 0; half /= 2) {
+#pragma omp simd
+        for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+    }
+    return lanes[0];
+}
+
 /* A batch of adjacent rows. It has no more rows than it takes to reach DP_BATCH_BYTES, and at most
  * DP_MAX_BATCH_ROWS. */
 typedef struct dp_row_batch {

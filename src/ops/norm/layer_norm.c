@@ -1,6 +1,7 @@
 /* layer_norm and rms_norm: their shapes and dtypes, and a backward that can be differentiated. */
 #include "ops/norm/layer_norm.h"
 
+#include "ops/norm/parameters.h"
 #include "ops_kernels.h"
 #include <float.h>
 #include <math.h>
@@ -55,13 +56,7 @@ dp_status rms_norm_meta(dp_spec *out, const dp_tensor *input, dp_ints normalized
 static dp_status check_backward(dp_spec *spec, const dp_tensor *grad, const dp_tensor *input,
                                 dp_ints shape, const dp_tensor *weight, dp_ints mask) {
     DP_TRY(norm_spec(spec, input, shape, weight));
-    DP_TRY(dp_check_same_dtype("grad", grad, "input", input));
-    if (!dp_same_shape(grad->impl, input->impl))
-        return DP_FAIL(DP_ERROR_SHAPE, "grad has shape %s, but input has shape %s", DP_SHAPE(grad),
-                       DP_SHAPE(input));
-    if (mask.count != 3)
-        return DP_FAIL(DP_ERROR_ARGUMENT, "output_mask has %d items; it must have 3", mask.count);
-    return DP_OK;
+    return dp_check_norm_gradient(grad, input, mask);
 }
 
 dp_status norm_backward_meta(dp_spec *grad_input, dp_spec *grad_weight, dp_spec *grad_bias,
