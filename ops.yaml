@@ -1667,6 +1667,62 @@
   doc: Each integer or bool with its bits flipped.
   autogen: bitwise_not_, bitwise_not.out
 
+# == assertion: answers for the host about whole tensors, and assertions ==
+
+- func: is_nonzero(Tensor self) -> bool
+  doc: Whether the only element of self is not 0.
+  composite: bool(self.item())
+
+- func: equal(Tensor self, Tensor other) -> bool
+  doc: Whether two tensors have the same shape and equal elements. NaN equals nothing.
+  composite: |
+    check(self.device == other.device, f"self is on {self.device} and other is on {other.device}; their devices must agree")
+    self.shape == other.shape and (self == other).all().is_nonzero()
+
+- stub: assert_nonzero(Tensor condition, str message)
+  dispatch:
+    CPU: assert_nonzero_cpu
+    CUDA: assert_nonzero_cuda
+    Meta: assert_nonzero_meta
+
+- func: _assert_async.msg(Tensor self, str assert_msg) -> ()
+  doc: >-
+    Fails with the message if the only element of self is 0. On CUDA the call does not wait, and the
+    error comes from the next call that synchronizes with the device.
+  c_name: assert_async_msg
+  impl: assert_async_impl(assert_nonzero)
+  derivative: none
+
+- func: _assert_async(Tensor self) -> ()
+  doc: As `_assert_async.msg`, with a fixed message.
+  c_name: assert_async
+  composite: _assert_async(self, "self is 0")
+
+- func: _assert_scalar(Scalar self, str assert_msg) -> ()
+  doc: Fails with the message if self is 0.
+  c_name: assert_scalar
+  composite: |
+    check(bool(self), f"an assertion has failed: {assert_msg}")
+
+- func: _assert_tensor_metadata(Tensor a, int[]? size=None, int[]? stride=None, ScalarType? dtype=None, *, Device? device=None, Layout? layout=None) -> ()
+  doc: Fails unless the tensor has each property that is given. A tensor on Meta stands for any device.
+  c_name: assert_tensor_metadata
+  c_keep: size, stride, dtype
+
+- func: sym_constrain_range(Scalar size, *, int? min=None, int? max=None) -> ()
+  doc: Fails unless size is from min through max.
+  c_keep: min, max
+  composite: |
+    check(min is None or int(size) >= min, f"size is {size}, which is below min, {min}")
+    check(max is None or int(size) <= max, f"size is {size}, which is above max, {max}")
+
+- func: sym_constrain_range_for_size(Scalar size, *, int? min=None, int? max=None) -> ()
+  doc: As `sym_constrain_range`, where min is 0 by default, and max must exceed 2.
+  c_keep: min, max
+  composite: |
+    check(max is None or max > 2, f"max is {max}; it must exceed 2")
+    sym_constrain_range(size, min=0 if min is None else min, max=max)
+
 # == reduce: reductions ==
 
 - stub: reduce(struct dp_reduction)
@@ -2194,6 +2250,101 @@
   autogen: linear.out
   autocast: lower
 
+- func: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * mv(mat, vec)`. If beta or alpha is 0, its term is not read."
+  autogen: addmv_, addmv.out
+  autocast: {CUDA: lower}
+  composite: |
+    check_shape(mat.dim() == 2 and vec.shape == [mat.size(1)] and self.dim() < 2 and self.numel() in (1, mat.size(0)),
+                f"self has shape {self.shape}, mat {mat.shape} and vec {vec.shape}; they must be M, MxN and N")
+    check_dtype(self.dtype == mat.dtype and vec.dtype == mat.dtype,
+                f"self is {self.dtype}, mat is {mat.dtype} and vec is {vec.dtype}; their dtypes must agree")
+    addmm(self.unsqueeze(-1), mat, vec.unsqueeze(1), beta=beta, alpha=alpha).view(mat.size(0))
+
+- func: outer(Tensor self, Tensor vec2) -> Tensor
+  doc: The matrix of the products of each element of one vector with each element of another.
+  autogen: outer.out
+  composite: |
+    check_shape(self.dim() == 1 and vec2.dim() == 1,
+                f"self has shape {self.shape} and vec2 has shape {vec2.shape}; both must be vectors")
+    self[:, None] * vec2
+
+- func: linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor
+  doc: The cross products of the vectors of length 3 along a dimension. The other dimensions broadcast.
+  autogen: linalg_cross.out
+  composite: |
+    check_shape(self.dim() == other.dim() and self.size(dim) == 3 and other.size(dim) == 3,
+                f"self has shape {self.shape} and other has shape {other.shape}; they must have as many dimensions, and size 3 in dimension {dim}")
+    check_dtype(self.dtype == other.dtype, f"self is {self.dtype} and other is {other.dtype}; their dtypes must agree")
+    ax, ay, az = self.split(1, dim)
+    bx, by, bz = other.split(1, dim)
+    cat([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+
+- func: tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor
+  doc: >-
+    Sums the products over each pair of dimensions `dims_self[i]` and `dims_other[i]`, where a size of
+    1 broadcasts. The result has the remaining dimensions of self, and then those of other.
+  autogen: tensordot.out
+  autocast: {CPU: lower, CUDA: widest}
+  composite: |
+    check(len(dims_self) == len(dims_other) and len(dims_self) <= min(self.dim(), other.dim()),
+          f"dims_self is {dims_self} and dims_other is {dims_other}; they must pair dimensions of shapes {self.shape} and {other.shape}")
+    check_dtype(self.dtype == other.dtype, f"self is {self.dtype} and other is {other.dtype}; their dtypes must agree")
+    a, b = [wrap_dim(d, self.dim()) for d in dims_self], [wrap_dim(d, other.dim()) for d in dims_other]
+    check(all(a.count(i) == 1 and b.count(j) == 1 for i, j in zip(a, b)),
+          f"dims_self is {dims_self} and dims_other is {dims_other}; neither may name a dimension twice")
+    alone_a = [i for i, j in zip(a, b) if self.size(i) != 1 and other.size(j) == 1]
+    alone_b = [j for i, j in zip(a, b) if self.size(i) == 1 and other.size(j) != 1]
+    x = self.sum(alone_a, True, dtype=self.dtype) if len(alone_a) > 0 else self
+    y = other.sum(alone_b, True, dtype=other.dtype) if len(alone_b) > 0 else other
+    check_shape([x.size(d) for d in a] == [y.size(d) for d in b],
+                f"dimensions {dims_self} of shape {self.shape} do not match dimensions {dims_other} of shape {other.shape}")
+    free_a, free_b = [d for d in range(x.dim()) if d not in a], [d for d in range(y.dim()) if d not in b]
+    rows, columns, depth = [x.size(d) for d in free_a], [y.size(d) for d in free_b], prod(x.size(d) for d in a)
+    left = x.permute(free_a + a).reshape(prod(rows), depth)
+    right = y.permute(b + free_b).reshape(depth, prod(columns))
+    mm(left, right).view(rows + columns)
+
+- func: einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor
+  doc: >-
+    Sums products of at most 256 tensors in Einstein's notation, as in "bij,bjk->bik". The operands
+    are contracted in pairs, in an order that keeps the intermediate results small. `path` gives the
+    order instead: two positions for each step, which removes those operands and appends their product.
+
+- func: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`input1 @ weight[o] @ input2 + bias[o]` for each output `o`, over the last dimension of the inputs."
+  c_keep: bias
+  autocast: {CUDA: widest}
+  composite: |
+    check_shape(weight.dim() == 3 and input1.shape[-1:] + input2.shape[-1:] == weight.shape[1:] and input1.shape[:-1] == input2.shape[:-1],
+                f"input1 has shape {input1.shape}, input2 {input2.shape} and weight {weight.shape}; they must be ...xI, ...xJ and OxIxJ")
+    check_shape(bias is None or bias.shape == weight.shape[:1], f"bias must be a vector of {weight.size(0)} elements")
+    batch, rows = input1.shape[:-1], prod(input1.shape[:-1])
+    y = _bilinear_forms(input1.reshape(rows, weight.size(1)), input2.reshape(rows, weight.size(2)), weight)
+    y = y.view(*batch, weight.size(0))
+    y if bias is None else y + bias
+
+# These two are "bi,bj,oij->bo" and "bo,bi,bj->oij". Each is the other's gradient.
+- func: _bilinear_forms(Tensor input1, Tensor input2, Tensor weight) -> Tensor
+  c_name: bilinear_forms
+  internal: true
+  dispatch:
+    CompositeExplicitAutograd: bilinear_forms
+  derivative:
+    input1: _bilinear_forms(grad, input2, permute(weight, [1, 0, 2]))
+    input2: _bilinear_forms(grad, input1, permute(weight, [2, 0, 1]))
+    weight: _sum_of_outer_products(grad, input1, input2)
+
+- func: _sum_of_outer_products(Tensor first, Tensor second, Tensor third) -> Tensor
+  c_name: sum_of_outer_products
+  internal: true
+  dispatch:
+    CompositeExplicitAutograd: sum_of_outer_products
+  derivative:
+    first: _bilinear_forms(second, third, grad)
+    second: _bilinear_forms(first, third, permute(grad, [1, 0, 2]))
+    third: _bilinear_forms(first, second, permute(grad, [2, 0, 1]))
+
 - func: pack_weight(Tensor weight) -> Tensor
   doc: >-
     A copy of a weight of `linear`, in the layout that the CPU's matrix product reads fastest. It is
@@ -2217,6 +2368,108 @@
 # == resample: padding, upsampling and grid sampling ==
 
 # == recurrent: RNN, GRU and LSTM ==
+
+- func: lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    Stacked LSTM layers over an input of steps x batch x features. hx has the first h and c, each of
+    (layers * directions) x batch x size, even with batch_first. For each layer and direction, params
+    has w_ih and w_hh, then b_ih and b_hh if has_biases, then w_hr if h is projected to another size
+    than c. Dropout applies between the layers. The results are the output, and the last h and c.
+  c_name: lstm
+
+- func: gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+  doc: As `lstm`, for GRU layers, whose only state is h.
+  c_name: gru
+
+- func: rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+  doc: As `gru`, for layers of `rnn_tanh_cell`.
+  c_name: rnn_tanh
+
+- func: rnn_relu.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+  doc: As `gru`, for layers of `rnn_relu_cell`.
+  c_name: rnn_relu
+
+- func: lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)
+  doc: >-
+    One step of an LSTM on a batch of rows, from the h and c in hx to the next. The weights have the
+    rows of the input, forget, cell and output gates in turn.
+  c_keep: b_ih, b_hh
+
+- func: gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor
+  doc: >-
+    One step of a GRU on a batch of rows. The weights have the rows of the reset, update and new gates
+    in turn.
+  c_keep: b_ih, b_hh
+
+- func: rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor
+  doc: "`tanh(linear(input, w_ih, b_ih) + linear(hx, w_hh, b_hh))`, on a batch of rows."
+  c_keep: b_ih, b_hh
+
+- func: rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor
+  doc: As `rnn_tanh_cell`, with `relu`.
+  c_keep: b_ih, b_hh
+
+- stub: gates(struct dp_gates_job)
+  dispatch:
+    CPU: gates_cpu
+    CUDA: gates_cuda
+    Meta: gates_meta
+
+# One layer in one direction, over all steps; see Note [Recurrence]. `cell` is a dp_cell.
+- func: _recurrence(int cell, Tensor input_gates, Tensor hx, Tensor? cx, Tensor w_hh, Tensor? b_hh, Tensor? w_hr, bool reverse) -> (Tensor output, Tensor cells)
+  c_name: recurrence
+  internal: true
+  impl: recurrence_impl(gates)
+  autocast: lower
+  derivative:
+    input_gates, hx, cx, w_hh, b_hh, w_hr: _recurrence_backward(grad_output, grad_cells, output, cells, cell, input_gates, hx, cx, w_hh, b_hh, w_hr, reverse, grad_input_mask)
+
+- func: _recurrence_backward(Tensor grad_output, Tensor grad_cells, Tensor output, Tensor cells, int cell, Tensor input_gates, Tensor hx, Tensor? cx, Tensor w_hh, Tensor? b_hh, Tensor? w_hr, bool reverse, bool[6] output_mask) -> (Tensor grad_input_gates, Tensor grad_hx, Tensor grad_cx, Tensor grad_w_hh, Tensor grad_b_hh, Tensor grad_w_hr)
+  c_name: recurrence_backward
+  internal: true
+
+# The pointwise part of a step, from the two linear maps' results. The bodies of the gradients serve
+# second derivatives.
+- func: _lstm_gates(Tensor input_gates, Tensor hidden_gates, Tensor cx) -> (Tensor hy, Tensor cy)
+  c_name: lstm_gates
+  internal: true
+  impl: lstm_gates_impl(gates)
+  autocast: {CPU: widest, CUDA: lower}
+  derivative:
+    input_gates, hidden_gates, cx: _lstm_gates_backward(grad_hy, grad_cy, input_gates, hidden_gates, cx)
+
+- func: _lstm_gates_backward(Tensor grad_hy, Tensor grad_cy, Tensor input_gates, Tensor hidden_gates, Tensor cx) -> (Tensor grad_input_gates, Tensor grad_hidden_gates, Tensor grad_state)
+  c_name: lstm_gates_backward
+  internal: true
+  impl: lstm_gates_backward_impl(gates)
+  composite: |
+    i, f, g, o = (input_gates + hidden_gates).chunk(4, 1)
+    i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
+    t = tanh(f * cx + i * g)
+    dc = grad_cy + grad_hy * o * (1 - t * t)
+    gates = cat([dc * g * i * (1 - i), dc * cx * f * (1 - f), dc * i * (1 - g * g), grad_hy * t * o * (1 - o)], 1)
+    gates, gates, dc * f
+
+- func: _gru_gates(Tensor input_gates, Tensor hidden_gates, Tensor hx) -> Tensor
+  c_name: gru_gates
+  internal: true
+  impl: gru_gates_impl(gates)
+  autocast: {CPU: widest, CUDA: lower}
+  derivative:
+    input_gates, hidden_gates, hx: _gru_gates_backward(grad, input_gates, hidden_gates, hx)
+
+- func: _gru_gates_backward(Tensor grad, Tensor input_gates, Tensor hidden_gates, Tensor hx) -> (Tensor grad_input_gates, Tensor grad_hidden_gates, Tensor grad_state)
+  c_name: gru_gates_backward
+  internal: true
+  impl: gru_gates_backward_impl(gates)
+  composite: |
+    xr, xz, xn = input_gates.chunk(3, 1)
+    hr, hz, hn = hidden_gates.chunk(3, 1)
+    r, z = sigmoid(xr + hr), sigmoid(xz + hz)
+    n = tanh(xn + r * hn)
+    dn = grad * (1 - z) * (1 - n * n)
+    dr, dz = dn * hn * r * (1 - r), grad * (hx - n) * z * (1 - z)
+    cat([dr, dz, dn], 1), cat([dr, dz, dn * r], 1), grad * z
 
 # == softmax ==
 

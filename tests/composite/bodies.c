@@ -167,6 +167,9 @@ TEST(other_fields) {
     assert_tensor(my_cube_out(T("[]"), T("[3]")), "[27]");
     assert_tensor(my_routed(T("[1]")), "[2]");
     assert_shape(my_routed(dp_to(ones(3), (dp_options){.device = dp_meta()})), 1, 3);
+    const dp_tensor *on_meta = dp_require_grad(dp_to(ones(3), (dp_options){.device = dp_meta()}));
+    assert_shape(my_routed(on_meta), 3);
+    assert_shape(dp_gradient_of(dp_sum(my_routed(on_meta)), on_meta, 0), 3);
     assert_false(dp_requires_grad(my_constant(leaf("[1]"))));
     dp_tensor *x = leaf("[0.75]");
     const dp_tensor *rounded = my_straight_through(x);

@@ -171,7 +171,13 @@ def override_header(library: Library) -> str:
     )
     includes = ["<libdispatch/internal/glue.h>", "<libdispatch/kernel.h>", _included(namespace)]
     guard = _guard(override_name(namespace))
-    return header_file(library.origin, guard, includes, introduction, *map(_overriding, variants))
+    opening = [
+        *comment("The parameters have the schemas' names, which a host may give to its globals."),
+        "#pragma GCC diagnostic push",
+        '#pragma GCC diagnostic ignored "-Wshadow"',
+    ]
+    sections = [introduction, opening, *map(_overriding, variants), ["#pragma GCC diagnostic pop"]]
+    return header_file(library.origin, guard, includes, *sections)
 
 
 def _overriding(variant: Variant) -> list[str]:

@@ -7,6 +7,7 @@ from ..model.operator import (
     BACKEND_KEYS,
     CUDA_KEYS,
     EXPLICIT,
+    Composite,
     FusedDerivative,
     Kernel,
     NoDerivative,
@@ -130,6 +131,13 @@ def _autocast(operator: Operator, variant: Variant) -> list[Slot]:
     return [Slot("Autocast", f"{variant.label}_autocast", boxed="dp_cast_by_policy", user=user)]
 
 
+def _body_beside_kernels(operator: Operator) -> Kernel | None:
+    """A `composite` body, if backend kernels would otherwise hide it from autograd."""
+    if not any(each.key in BACKEND_KEYS for each in operator.kernels):
+        return None
+    return next((each for each in operator.kernels if isinstance(each.generated, Composite)), None)
+
+
 def _autograd(operator: Operator, variant: Variant) -> Slot:
     name, derivative = f"{variant.label}_autograd", operator.derivative
     if any(argument.is_out for argument in variant.schema.arguments):
@@ -143,4 +151,6 @@ def _autograd(operator: Operator, variant: Variant) -> Slot:
         return Slot("Autograd", name, "record")
     if variant.role is Role.IN_PLACE:  # the declared variant knows how, if anything does
         return Slot("Autograd", name, "deliver_recorded")
+    if variant.role is Role.DECLARED and (body := _body_beside_kernels(operator)):
+        return Slot("Autograd", body.name, "plain", bodies.name_of(operator, body))
     return Slot("Autograd", name, boxed="dp_autograd_missing")

@@ -19,24 +19,40 @@ typedef struct dp_cuda_fault {
     int64_t index, size;
 } dp_cuda_fault;
 
-enum { DP_FAULT_NONE, DP_FAULT_CLAIMED, DP_FAULT_WRITTEN };
+/* The start of a failed assertion's message. */
+typedef struct dp_cuda_message {
+    char text[512];
+} dp_cuda_message;
+
+enum { DP_FAULT_NONE, DP_FAULT_CLAIMED, DP_FAULT_WRITTEN, DP_FAULT_ASSERTED };
 
 typedef struct dp_cuda_fault_record {
     int state;
     dp_cuda_fault fault;
+    dp_cuda_message message; /* only in the state DP_FAULT_ASSERTED */
 } dp_cuda_fault_record;
 
 #ifdef __CUDACC__
 
+/* Fails if the record still holds an earlier fault. */
+__device__ inline bool dp_cuda_claim_record(dp_cuda_fault_record *record) {
+    const volatile int &state = record->state;
+    return state == DP_FAULT_NONE &&
+           atomicCAS(&record->state, DP_FAULT_NONE, DP_FAULT_CLAIMED) == DP_FAULT_NONE;
+}
+
+/* Shows the host what has been written to a claimed record. */
+__device__ inline void dp_cuda_publish_record(dp_cuda_fault_record *record, int written) {
+    volatile int &state = record->state;
+    __threadfence_system();
+    state = written;
+}
+
 /* Does nothing if the record still holds an earlier fault. */
 __device__ inline void dp_cuda_record_fault(dp_cuda_fault_record *record, dp_cuda_fault fault) {
-    volatile int &state = record->state;
-    if (state == DP_FAULT_NONE &&
-        atomicCAS(&record->state, DP_FAULT_NONE, DP_FAULT_CLAIMED) == DP_FAULT_NONE) {
-        record->fault = fault;
-        __threadfence_system();
-        state = DP_FAULT_WRITTEN;
-    }
+    if (!dp_cuda_claim_record(record)) return;
+    record->fault = fault;
+    dp_cuda_publish_record(record, DP_FAULT_WRITTEN);
 }
 
 #endif

@@ -48,15 +48,19 @@ dp_status dp_cuda_report_fault(void) {
     int device = 0;
     DP_TRY(DP_CUDA_CHECK(cudaGetDevice(&device)));
     dp_cuda_fault_record *record = __atomic_load_n(&records[device], __ATOMIC_ACQUIRE);
-    int written = DP_FAULT_WRITTEN;
-    if (!record || __atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != written) return DP_OK;
+    int written = record ? __atomic_load_n(&record->state, __ATOMIC_ACQUIRE) : DP_FAULT_NONE;
+    if (written == DP_FAULT_NONE || written == DP_FAULT_CLAIMED) return DP_OK;
 
     /* If several threads find the fault, the thread that clears the record reports it. */
     const dp_cuda_fault fault = record->fault;
+    const dp_cuda_message message = record->message;
     if (!__atomic_compare_exchange_n(&record->state, &written, DP_FAULT_NONE, false,
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return DP_OK;
-    if (!fault.argument)
+    if (written == DP_FAULT_ASSERTED)
+        dp_set_error(DP_ERROR_ARGUMENT, "an assertion has failed: %s (in earlier work on cuda:%d)",
+                     message.text, device);
+    else if (!fault.argument)
         dp_set_error(DP_ERROR_ARGUMENT, "an integer is divided by 0 (in earlier work on cuda:%d)",
                      device);
     else

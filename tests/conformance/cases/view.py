@@ -240,7 +240,7 @@ def reinterpreted(s):
 
 @view("resize_", "resize", second=False, strides=True, gradients=False)
 def resized(s):
-    """No larger, since the harness lends us its memory. tests/ops/view/resize.c makes tensors grow."""
+    """No larger, since the memory is PyTorch's. tests/ops/view/resize.c makes tensors grow."""
     x = s.tensor(s.shape(1, 4, empty=False), layout=s.choice(("contiguous", "transposed")))
     size = [s.randint(0, n) if s.flip(0.3) else n for n in regrouping(s, x)]
     return call(x, s.rarely([*size, -1], s.rarely(x.shape, size), 0.05), **memory_format(s))

@@ -34,3 +34,12 @@ TEST(sizes_must_cover_what_is_split) {
         assert_error(DP_ERROR_SHAPE, "add up to 3");
     }
 }
+
+TEST(the_parts_of_tensor_split_share_a_node_and_may_be_written) {
+    dp_tensor *x = leaf("[1, 2, 3]"), *y = dp_clone(x);
+    const dp_tensors parts = dp_tensor_split(y, 2, 0);
+    assert_string_equal(dp_grad_fn_name(parts.tensors[1]), "SplitWithSizesBackward0");
+    assert_ok(dp_mul_scalar_((dp_tensor *)parts.tensors[1], dp_int(5)));
+    assert_ok(dp_backward(dp_add(dp_sum(y), dp_sum(parts.tensors[0]))));
+    assert_tensor(dp_grad(x), "[2, 2, 5]");
+}
