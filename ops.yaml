@@ -2007,7 +2007,7 @@
     self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
-# == indexing: gather and scatter, tril, triu and nonzero ==
+# == indexing: gather and scatter, advanced indexing, tril, triu and nonzero ==
 
 - stub: gather_scatter(struct dp_index_job)
   dispatch:
@@ -2017,8 +2017,8 @@
 - func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
   doc: >-
     For each element of index, the element of self at the same position, but at that index along
-    dim. In all the indexing operators, indices are int64 or int32, and a negative index is an
-    error.
+    dim. Unless an indexing operator says otherwise, its indices are int64 or int32, and a negative
+    index is an error.
   meta: gather_meta
   impl: gather_impl(gather_scatter)
   autogen: gather.out
@@ -2070,8 +2070,17 @@
   impl: scatter_impl(gather_scatter)
   autogen: scatter.src, scatter.src_out
   derivative:
-    self: scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype))
+    self: scatter(grad, dim, index, 0)
     src: _scatter_backward(grad, src.sizes, dim, index)
+    index: none
+
+- func: scatter_.value(Tensor(a!) self, int dim, Tensor index, Scalar value) -> Tensor(a!)
+  doc: As `scatter_`, with one value for every position.
+  meta: scatter_value_meta
+  impl: scatter_value_impl(gather_scatter)
+  autogen: scatter.value, scatter.value_out
+  derivative:
+    self: scatter(grad, dim, index, 0)
     index: none
 
 - func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
@@ -2089,6 +2098,23 @@
   c_name: scatter_backward
   internal: true
 
+- func: scatter_reduce_.two(Tensor(a!) self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor(a!)
+  doc: >-
+    As `scatter_`, but reduces the elements that go to each position, by "sum", "prod", "mean",
+    "amax" or "amin". With include_self, the element of self takes part. The mean of integers rounds
+    down. Results are reproducible on every device, and 16-bit floats are rounded once.
+  c_name: scatter_reduce_
+  meta: scatter_reduce_meta
+  impl: scatter_reduce_impl(gather_scatter)
+  autogen: scatter_reduce.two, scatter_reduce.two_out
+  derivative:
+    self, src: _scatter_reduce_backward(grad, self, dim, index, src, reduce, include_self)
+    index: none
+
+- func: _scatter_reduce_backward(Tensor grad, Tensor self, int dim, Tensor index, Tensor src, str reduce, bool include_self) -> (Tensor grad_self, Tensor grad_src)
+  c_name: scatter_reduce_backward
+  internal: true
+
 - func: index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)
   doc: >-
     Adds `alpha` times each slice of source to the slice of self that its index names. Sums are as
@@ -2100,6 +2126,95 @@
     self: grad
     source: index_select(grad, dim, index) * alpha
     index: none
+
+- func: index_copy_(Tensor(a!) self, int dim, Tensor index, Tensor source) -> Tensor(a!)
+  doc: >-
+    Copies each slice of source to the slice of self that its index names. The indices are int64. If
+    one repeats, the result is as in `scatter_`.
+  meta: index_copy_meta
+  impl: index_copy_impl(gather_scatter)
+  autogen: index_copy, index_copy.out
+  autocast: {CPU: widest}
+  derivative:
+    self: index_fill(grad, dim, index, 0)
+    source: index_select(grad.reshape([1]) if grad.dim() == 0 else grad, dim, index).reshape(source.sizes)
+    index: none
+
+- func: index_fill_.int_Scalar(Tensor(a!) self, int dim, Tensor index, Scalar value) -> Tensor(a!)
+  doc: >-
+    Fills the slices of self that a vector of int64 indices names. A negative index counts from the
+    end.
+  c_name: index_fill_
+  meta: index_fill_meta
+  impl: index_fill_impl(gather_scatter)
+  autogen: index_fill.int_Scalar, index_fill.int_Scalar_out
+  derivative:
+    self: index_fill(grad, dim, index, 0)
+    index: none
+
+- func: index.Tensor(Tensor self, Tensor?[] indices) -> Tensor
+  doc: >-
+    Advanced indexing, as in `self[:, rows, columns]`. Each item of indices is `DP_NONE` for a whole
+    dimension, a tensor of indices for one dimension, or a bool or uint8 mask for as many dimensions
+    as it has. A negative index counts from the end. The index tensors are broadcast together, and
+    their shape takes the place of the dimensions that they index, or comes first if a `DP_NONE`
+    separates them. They may be on the CPU. A mask on a device waits for the device.
+  device_check: NoCheck
+  impl: index_impl(gather_scatter)
+  dispatch:
+    Meta: index_meta
+  autogen: index.Tensor_out
+  derivative:
+    self: _index_backward(grad, self.sizes, indices)
+    indices: none
+
+- func: _index_backward(Tensor grad, int[] sizes, Tensor?[] indices) -> Tensor
+  c_name: index_backward
+  internal: true
+
+- func: index_put_(Tensor(a!) self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor(a!)
+  doc: >-
+    Writes values, with broadcasting, to the elements that `index` would read, or with accumulate
+    adds to those elements. Sums are reproducible on every device, and 16-bit floats are rounded
+    once. Without accumulate, any of the values that go to one element may win. A single value may
+    be on the CPU, and writing it through a single mask does not wait for the device.
+  device_check: NoCheck
+  impl: index_put_impl(gather_scatter)
+  dispatch:
+    Meta: index_put_meta
+  autogen: index_put, index_put.out
+  autocast: {CUDA: widest}
+  derivative:
+    self: grad if accumulate else index_put(grad, indices, zeros([], grad.options()))
+    values: aten.index(grad, indices)
+    indices: none
+
+- func: take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor
+  doc: >-
+    As `gather`, but self and indices broadcast in the other dimensions, and a negative
+    index counts from the end. Without dim, both are flattened.
+  autogen: take_along_dim.out
+  composite: |
+    check_dtype(indices.dtype == int64 or indices.dtype == int32, f"indices is {indices.dtype}; it must be int32 or int64")
+    x, positions = (self.flatten(), indices.flatten()) if dim is None else (self, indices)
+    check_shape(x.dim() == positions.dim(), f"indices has shape {indices.shape} and self has shape {self.shape}; they must have as many dimensions")
+    d = wrap_dim(0 if dim is None else dim, x.dim())
+    size = x.size(d)
+    before = broadcast_shapes(x.shape[:d], positions.shape[:d])
+    after = broadcast_shapes(x.shape[d + 1:], positions.shape[d + 1:])
+    wide = positions.to(int64)
+    wrapped = where((wide < 0) & (wide >= -size), wide + size, wide)
+    gather(x.expand(before + [size] + after), d, wrapped.expand(before + [positions.size(d)] + after))
+
+- func: masked_select(Tensor self, Tensor mask) -> Tensor
+  doc: >-
+    The elements where a mask holds, in row-major order, after broadcasting. It waits for the device,
+    to learn their number.
+  autogen: masked_select.out
+  composite: |
+    check_dtype(mask.dtype == bool, f"mask is {mask.dtype}; it must be bool")
+    sizes = broadcast_shapes(self.shape, mask.shape)
+    aten.index(self.expand(sizes), [mask.expand(sizes)])
 
 # In each matrix, zeroes the elements whose column minus their row is from `first` to `last`. There
 # is at least one such element.
@@ -2140,6 +2255,14 @@
   dispatch:
     Meta: nonzero_meta
   derivative: none
+
+- func: nonzero_numpy(Tensor self) -> Tensor[]
+  doc: >-
+    The columns of `nonzero`, which serve as the indices of `index`. A tensor without dimensions
+    counts as a vector.
+  composite: |
+    rows = nonzero(self.reshape(1) if self.dim() == 0 else self)
+    [rows[:, d] for d in range(rows.size(1))]
 
 # == matmul: gemm and the matrix products over it ==
 

@@ -1,10 +1,9 @@
-/* What the indexing operators share above their kernels; see Note [Gather and scatter]. Temporary
+/* What the operators that index along one dimension share; see Note [Gather and scatter]. Temporary
  * tensors belong to the caller's scope. */
 #ifndef DP_OPS_INDEXING_INDEXING_H
 #define DP_OPS_INDEXING_INDEXING_H
 
-#include "ops/indexing/gather_scatter.h"
-#include "ops_kernels.h"
+#include "ops/indexing/selection.h"
 
 typedef struct dp_indexing {
     gather_scatter_stub *kernel;
@@ -12,9 +11,12 @@ typedef struct dp_indexing {
     int dim;
 } dp_indexing;
 
-/* In the next two functions, `index` is not empty, and broadcasts to `values`. `values` is no
+/* In the next three functions, `index` is not empty, and broadcasts to `values`. `values` is no
  * larger than `indexed` in any dimension but the indexed dimension. Any of the three tensors may be
  * NULL after a failure. */
+
+dp_status dp_select_along_dim(dp_selection *selection, const dp_indexing *how,
+                              const dp_tensor *indexed, const dp_tensor *index);
 
 dp_status dp_run_gather(const dp_indexing *how, const dp_tensor *indexed, const dp_tensor *index,
                         dp_tensor *values);
@@ -50,5 +52,16 @@ dp_tensor *dp_view_along_dim(const dp_tensor *vector, int dim, const dp_tensor *
 
 /* A view of the part of `tensor` that starts where it does, and has these sizes. */
 dp_tensor *dp_leading_view(const dp_tensor *tensor, dp_ints sizes);
+
+/* The part of a scatter's `src` that its index covers, as a view that autograd records. */
+dp_tensor *dp_covered_part(const dp_tensor *src, const dp_tensor *index);
+
+/* Pads the gradient of that part with zeros, to the sizes of `src`. */
+dp_tensor *dp_pad_to_src(const dp_tensor *covered, dp_ints sizes, const dp_tensor *index);
+
+/* One element, with the dtype and device of `model`, expanded to these sizes. */
+static inline dp_tensor *dp_constant_like(const dp_tensor *model, dp_ints sizes, dp_scalar value) {
+    return dp_expand(dp_full_ex(DP_INTS(), value, dp_options_of(model)), sizes);
+}
 
 #endif

@@ -4,6 +4,7 @@ import torch
 
 from .. import ERROR, EXACT, SUMMED, call, case, constant, differs, plain, tested_through
 
+INDICES = (torch.int32, torch.int64)
 LARGE = {"dtypes": (torch.int32, torch.bfloat16, torch.float32), "samples": 0.1}
 
 
@@ -70,6 +71,43 @@ def repeated_elements(s):
     return call(x, dim, index, source_around(s, index))
 
 
+@case("scatter.value", accuracy=EXACT, second=True)
+def one_value(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    return call(x, dim, indices(s, shape_within(s, x, dim), x, dim), s.scalar())
+
+
+REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
+
+
+@case("scatter_reduce.two", accuracy=SUMMED, samples=2)
+def reduced_elements(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    index = indices(s, shape_within(s, x, dim), x, dim)
+    reduce = s.rarely(s.choice(("max", "min", "add")), s.choice(REDUCTIONS), 0.06)
+    return call(x, dim, index, source_around(s, index), reduce, **s.some(include_self=s.flip(0.3)))
+
+
+@case("scatter_reduce.two", accuracy=SUMMED, second=True, dtypes=(torch.float64,), samples=2)
+def reduced_twice(s):
+    """Without zeros, at which PyTorch has no second derivative of a product."""
+    x, dim = s.tensor(s.shape(2, 2, empty=False), low=0.5, high=2), s.randrange(2)
+    index = s.tensor(x.shape, torch.int64, high=x.shape[dim])
+    src = s.tensor(x.shape, low=0.5, high=2)
+    return call(x, dim, index, src, s.choice(REDUCTIONS), include_self=s.flip())
+
+
+@case("scatter_reduce.two", accuracy=SUMMED, **LARGE | {"samples": 0.25})
+def many_reduced(s):
+    """Rows or single elements, into a tensor that is smaller or far larger than src."""
+    x = s.tensor([s.choice((3, 3000)), 37], finite=True)
+    index = s.tensor([600, s.choice((1, 37))], torch.int64, high=3).expand(600, 37)
+    reduce = s.choice(("sum", "mean", "amax", "amin"))
+    return call(x, 0, index, s.tensor(index.shape, finite=True), reduce, include_self=s.flip())
+
+
 def vector_for(s, x, dim):
     shape = s.choice(([], [1], [1], [2])) if x.dim() == 0 else s.shape(1, 1)
     return indices(s, s.rarely(s.shape(most=2), shape, 0.08), x, dim)
@@ -91,6 +129,18 @@ def added_slices(s):
     source = s.tensor(s.rarely(s.shape(), shape, 0.04), s.rarely(s.any_dtype(), s.dtype, 0.04))
     alpha = s.choice((2, -1, 3, 0.5, -2.25) if s.dtype.is_floating_point else (0, 2, -1, 3))
     return call(x, dim, index, source, **s.some(alpha=alpha))
+
+
+@case("index_copy", accuracy=EXACT, second=True)
+def copied_slices(s):
+    x = s.tensor()
+    dim = s.dim(x)
+    size = size_along(x, dim)
+    index = torch.tensor(s.sample(range(size), s.randint(0, size)), dtype=torch.int64)
+    index = s.arrange(index[0] if len(index) == 1 and s.flip() else index, "writable")
+    shape = [index.numel() if d == dim % x.dim() else n for d, n in enumerate(x.shape)]
+    source = s.tensor(s.rarely(s.shape(), shape, 0.04), s.rarely(s.any_dtype(), s.dtype, 0.04))
+    return call(x, dim, spoiled(s, index, size) if x.numel() else index, source)
 
 
 @case("embedding", accuracy=EXACT)
@@ -143,10 +193,21 @@ def many_positions(s):
     return call(x * (s.tensor(x.shape, torch.float32, high=1) < s.choice((0.001, 0.5))))
 
 
+def reduce_used_terms(c):
+    """PyTorch's scatter_reduce, after hiding from it the elements that take no part."""
+    index, x, src = c.index.long(), c.self, c.src
+    if index.numel() and index.dim() == src.dim():
+        src = src[tuple(map(slice, index.shape))]
+    if x.is_floating_point() and not c.include_self:
+        x = x.scatter(c.dim, index, 12345)
+    return plain(c, self=x, index=index, src=src)
+
+
 tested_through("gather", "_gather_backward")
 tested_through("index_select", "index_select_backward")
 tested_through("embedding", "embedding_backward")
 tested_through("scatter_add", "_scatter_backward")
+tested_through("scatter_reduce.two", "_scatter_reduce_backward")
 
 differs(
     "an index out of range is an error even where self has no elements",
@@ -188,9 +249,19 @@ differs(
     unsafe=True,
 )
 differs(
+    "an element that takes no part in scatter_reduce gets no gradient, and no share in a tie",
+    "scatter_reduce.two",
+    when=lambda c: (
+        c.index.dtype in INDICES and (not c.include_self or c.src.shape != c.index.shape)
+    ),
+    ours=reduce_used_terms,
+    example=call(torch.ones(1), 0, torch.tensor([0]), torch.ones(1), "amax", include_self=False),
+)
+differs(
     "an expanded int32 index is read as int32, which PyTorch's gather does not do",
     "gather",
     "scatter_add",
+    "scatter_reduce.two",
     when=lambda c: c.index.dtype == torch.int32 and 0 in c.index.stride(),
     ours=lambda c: plain(c, index=c.index.long()),
     example=call(torch.arange(10.0).view(5, 2), 0, torch.tensor([[3], [1]]).int().expand(2, 2)),

@@ -1,18 +1,5 @@
 /* gather, index_select, embedding, and the scatters. */
-#include "support/tensors.h"
-
-/* On CUDA the error comes at the next wait. */
-#define assert_bad_index(call, ...)                                                                \
-    assert_fails((call) ? dp_synchronize(device) : dp_error_code(), DP_ERROR_INDEX, __VA_ARGS__)
-
-static dp_tensor *typed(const char *text, dp_dtype dtype) {
-    return dp_to(T(text), as(dtype));
-}
-
-/* Whole numbers from 0 to below `limit`, whose sums are exact in any order. */
-static dp_tensor *whole(dp_dtype dtype, dp_ints sizes, int64_t limit) {
-    return dp_to(dp_to(sample(DP_F64, sizes, 0, (double)limit - 0.01), as(DP_I64)), as(dtype));
-}
+#include "helpers.h"
 
 /* Where element `i` of `index`, of three dimensions, points in a row-major tensor. */
 static int64_t offset_of(const dp_tensor *input, int dim, const dp_tensor *index, int64_t i,
@@ -229,11 +216,6 @@ TEST(alpha_of_zero_does_not_read_source) {
     assert_tensor(dp_index_add_ex(T("[1]"), 0, T("i64 [0]"), T("[nan]"), dp_int(0)), "[1]");
     assert_tensor(dp_index_add_ex(T("bool [1]"), 0, T("i64 [0]"), T("bool [1]"), dp_int(-1)),
                   "bool [1]");
-}
-
-static dp_tensor *gradient(const dp_tensor *result, const char *weights, const dp_tensor *input) {
-    assert_ok(dp_backward(dp_sum(dp_mul(result, T(weights)))));
-    return dp_grad(input);
 }
 
 TEST(the_gradient_of_a_gather_adds_where_an_index_repeats) {

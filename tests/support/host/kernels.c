@@ -1,9 +1,9 @@
 /* The test backend's kernels. Each is enqueued, and works in doubles, one element at a time. */
+#include <libdispatch/ops_override.h> /* before the tests' `device`, which its parameters hide */
+
 #include "ops/random/distributions.h"
 #include "ops_kernels.h"
 #include "support/host/driver.h"
-
-#include <libdispatch/ops_override.h>
 
 typedef enum formula { COPY, FILL, ADD, MULTIPLY, ACCUMULATE } formula;
 

@@ -49,7 +49,7 @@ static dp_status read_string(reader *in, dp_value *value) {
     return expect(in, take(in, "'"), "a quote");
 }
 
-/* Its items are all tensors, or all integers and bools. */
+/* Its items are all tensors and None, or all integers and bools. */
 static dp_status read_list(reader *in, dp_value *value) {
     int64_t *ints = dp_scratch(MOST_ITEMS, sizeof *ints);
     const dp_tensor **tensors = dp_scratch(MOST_ITEMS, sizeof(dp_tensor *));
@@ -60,6 +60,7 @@ static dp_status read_list(reader *in, dp_value *value) {
         dp_value item;
         DP_TRY(read_value(in, &item));
         if (item.tag == DP_TAG_TENSOR) tensors[tensor_count++] = item.tensor;
+        if (dp_is_absent(item)) tensors[tensor_count++] = DP_NONE;
         if (item.tag == DP_TAG_INT || item.tag == DP_TAG_BOOL) ints[int_count++] = item.integer;
         DP_TRY(
             expect(in, int_count > count || tensor_count > count, "all integers or all tensors"));

@@ -28,6 +28,7 @@ static dp_tensors list_of(const tensor_array *array) {
  * shape and gains no history. For backward that is a leaf, or a copy of one if it is written. */
 static const dp_tensor *pass_tensor(const dp_tensor *tensor, bool is_written,
                                     tensor_array *leaves) {
+    if (tensor == DP_NONE) return tensor;
     dp_tensor *alias = dp_new_detached(tensor);
     if (!leaves || !dp_is_floating(dp_dtype_of(tensor)) || dp_layout_of(tensor) != DP_STRIDED)
         return alias;
