@@ -220,6 +220,16 @@
   derivative:
     self: zeros_like(grad)
 
+- func: multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor
+  doc: >-
+    Draws indices into a vector of weights, or into each row of a matrix, in proportion to the
+    weights. These must be finite and not negative, and not all 0. Without replacement, an index
+    whose weight is 0 is drawn only when no other is left.
+  autogen: multinomial.out
+  dispatch:
+    CompositeExplicitAutograd: multinomial
+  derivative: none
+
 - func: _integers_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
   c_name: integers_
   internal: true
@@ -1978,7 +1988,7 @@
     `self`.
   autocast: none
 
-# == sort: sorting and top-k ==
+# == sort: sorting, top-k and order statistics ==
 
 - stub: sort(struct dp_sort_job)
   dispatch:
@@ -1996,6 +2006,20 @@
     self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
+- func: sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
+  doc: As `sort`, which is always stable.
+  autogen: sort.values_stable
+  composite: values, indices = sort(self, dim, descending)
+
+- func: argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor
+  doc: The indices that `sort` gives.
+  composite: sort(self.detach(), dim, descending).indices
+
+- func: argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) -> Tensor
+  doc: As `argsort`, which is always stable.
+  autogen: argsort.stable_out
+  composite: argsort(self, dim, descending)
+
 - func: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
   doc: >-
     The first `k` results of `sort`, descending if `largest`. The results are sorted even if
@@ -2006,6 +2030,112 @@
   derivative:
     self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
+
+- func: kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: The element that `sort` puts in place `k` along a dimension, counting from 1, and its index.
+  autogen: kthvalue.values
+  composite: |
+    d = wrap_dim(dim, self.dim())
+    lines = self.reshape(1) if self.dim() == 0 else self
+    check_index(k >= 1 and k <= lines.size(d), f"k is {k}; it must be from 1 to {lines.size(d)}, since self has shape {self.shape} and dim is {dim}")
+    smallest, positions = topk(lines, k, d, False)
+    sizes = self.shape[:d] + ([1] if keepdim and self.dim() > 0 else []) + self.shape[d + 1:]
+    values = smallest.select(d, -1).reshape(sizes).clone(memory_format=contiguous_format)
+    indices = positions.select(d, -1).reshape(sizes).clone(memory_format=contiguous_format)
+  derivative:
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
+    indices: none
+
+- func: median.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: >-
+    The first NaN along a dimension, or else the middle element, and its index. Of two middle
+    elements it takes the lower.
+  autogen: median.dim_values
+  composite: |
+    greatest, first = max(self, dim, keepdim)
+    length = 1 if self.dim() == 0 else self.size(dim)
+    middle, position = kthvalue(self, (length + 1) // 2, dim, keepdim)
+    has_nan = isnan(greatest)
+    values, indices = where(has_nan, greatest, middle), where(has_nan, first, position)
+  derivative:
+    self: _value_selecting_backward(grad, indices, self.sizes, dim)
+    indices: none
+
+# == search: binary search, membership and counting ==
+
+- stub: search(struct dp_search_job)
+  dispatch:
+    CPU: search_cpu
+    CUDA: search_cuda
+
+- func: searchsorted.Tensor(Tensor sorted_sequence, Tensor self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor
+  doc: >-
+    For each element of self, how many elements of sorted_sequence are less than it, or with right
+    or a side of "right" how many are not greater. The sequence is one vector, or has a row for each
+    row of self. It is in the order that `sort` gives, with NaN last, or else sorter holds the
+    indices that sort it.
+  meta: searchsorted_meta
+  impl: searchsorted_impl(search)
+  autogen: searchsorted.Tensor_out
+  derivative: none
+
+- func: bucketize.Tensor(Tensor self, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor
+  doc: The bucket of each element, as `searchsorted` finds it in a vector of boundaries.
+  autogen: bucketize.Tensor_out
+  composite: |
+    check_shape(boundaries.dim() == 1, f"boundaries has shape {boundaries.shape}; it must be a vector")
+    searchsorted(boundaries, self, out_int32=out_int32, right=right)
+
+- func: isin.Tensor_Tensor(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
+  doc: >-
+    Whether each element equals any of test_elements, or with invert whether it equals none. NaN
+    equals nothing. assume_unique has no effect.
+  c_name: isin
+  autogen: isin.Tensor_Tensor_out
+  composite: |
+    check_dtype(elements.dtype != bool and test_elements.dtype != bool, f"elements is {elements.dtype} and test_elements is {test_elements.dtype}; neither may be bool")
+    dtype = promote_types(elements.dtype, test_elements.dtype)
+    x, tests = elements.to(dtype), sort(test_elements.to(dtype).flatten()).values
+    found = zeros(x.shape, dtype=bool, device=x.device) if len(tests) == 0 else aten.index(tests, [searchsorted(tests[:-1], x)]) == x
+    found.logical_not_() if invert else found
+  derivative: none
+
+- func: bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor
+  doc: >-
+    How often each integer from 0 up occurs in a vector, in at least minlength bins. With weights,
+    the sum of their weights instead, in float64 unless the weights are float32. It waits for the
+    device, to learn the number of bins.
+  autogen: bincount.out
+
+- func: _unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    The distinct elements in ascending order, each element's index among them, and how often each
+    occurs. A result that is not asked for is empty. Every NaN is distinct. It waits for the device,
+    to learn the number of distinct elements.
+  c_name: unique2
+  autogen: _unique2.out
+  dispatch:
+    CompositeExplicitAutograd: unique2
+
+- func: repeat_interleave.Tensor(Tensor repeats, *, int? output_size=None) -> Tensor
+  doc: >-
+    Each index into a vector of integers, as many times as its element says, in the vector's dtype.
+    It waits for the device to learn their sum, unless output_size gives the sum.
+  c_name: repeat_interleave_indices
+  autogen: repeat_interleave.Tensor_out
+
+- func: repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor
+  doc: >-
+    As `repeat_interleave.self_int`, with a count for each slice, or a tensor of one count for all.
+    It waits for the device, unless output_size gives the sum of the counts.
+  c_name: repeat_interleave_tensor
+  composite: |
+    x = self.flatten() if dim is None else self
+    d = 0 if dim is None else dim
+    length = x.size(d)
+    check_shape(repeats.shape == [] or repeats.shape == [1] or repeats.shape == [length], f"repeats has shape {repeats.shape}; it must hold one count, or one for each of {length} slices")
+    check_dtype(not repeats.is_floating_point() and repeats.dtype != bool, f"repeats is {repeats.dtype}; it must hold integers")
+    index_select(x, d, repeat_interleave(repeats.to(int64).expand([length]), output_size=output_size))
 
 # == indexing: gather and scatter, advanced indexing, tril, triu and nonzero ==
 
@@ -2060,6 +2190,52 @@
     The gradient of `embedding`. Each row is the sum of the rows of grad_output that have its index,
     or with scale_grad_by_freq their mean. The row padding_idx is zero.
   autogen: embedding_dense_backward.out
+
+- stub: embedding_bag(struct dp_bag_job)
+  dispatch:
+    CPU: embedding_bag_cpu
+    CUDA: embedding_bag_cuda
+
+- func: _embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1) -> (Tensor, Tensor, Tensor, Tensor)
+  doc: As `embedding_bag.padding_idx`, but a negative padding_idx means that there is none.
+  c_name: embedding_bag_raw
+  meta: embedding_bag_meta
+  impl: embedding_bag_impl(embedding_bag)
+  autogen: _embedding_bag.out
+  derivative:
+    weight: _embedding_bag_backward(grad, indices, offsets, result1, result2, result3, weight.sizes[0], scale_grad_by_freq, mode, sparse, per_sample_weights, padding_idx)
+    per_sample_weights: _embedding_bag_per_sample_weights_backward(grad, weight, indices, offsets, result1, mode, padding_idx)
+    indices, offsets: none
+    result1, result2, result3: none
+
+- func: _embedding_bag_backward(Tensor grad, Tensor indices, Tensor offsets, Tensor offset2bag, Tensor bag_size, Tensor maximum_indices, int num_weights, bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, int padding_idx=-1) -> Tensor
+  c_name: embedding_bag_backward
+  c_keep: padding_idx
+  internal: true
+
+- func: _embedding_bag_per_sample_weights_backward(Tensor grad, Tensor weight, Tensor indices, Tensor offsets, Tensor offset2bag, int mode, int padding_idx=-1) -> Tensor
+  c_name: embedding_bag_scales_backward
+  c_keep: padding_idx
+  internal: true
+
+- func: embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, Tensor, Tensor)
+  doc: >-
+    Reduces the rows of weight that each bag of indices names, by their sum (mode 0), mean (1) or
+    maximum (2). An empty bag gives zeros. offsets has the start of each bag, and with
+    include_last_offset also the end of the last. The other results are each index's bag, each bag's
+    size, and in mode 2 the row of each maximum, or -1.
+  composite: _embedding_bag(weight, indices, offsets, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset)
+
+- func: embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, Tensor, Tensor)
+  doc: >-
+    As `embedding_bag`, but leaves the row padding_idx out of every bag. A negative padding_idx
+    counts from the end.
+  composite: |
+    check_shape(weight.dim() == 2, f"weight has shape {weight.shape}; it must be a matrix")
+    rows = len(weight)
+    check_index(padding_idx is None or (padding_idx >= -rows and padding_idx < rows), f"padding_idx is {padding_idx}, which is out of range for size {rows}")
+    padding = -1 if padding_idx is None else padding_idx % rows
+    _embedding_bag(weight, indices, offsets, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding)
 
 - func: scatter_.src(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   doc: >-
@@ -2215,6 +2391,32 @@
     check_dtype(mask.dtype == bool, f"mask is {mask.dtype}; it must be bool")
     sizes = broadcast_shapes(self.shape, mask.shape)
     aten.index(self.expand(sizes), [mask.expand(sizes)])
+
+- func: masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor
+  doc: >-
+    Self, with the first elements of source in the places where a mask holds, in row-major order.
+    Self and the mask broadcast. It does not wait for the device.
+  autogen: masked_scatter_, masked_scatter.out
+  composite: |
+    check_dtype(mask.dtype == bool, f"mask is {mask.dtype}; it must be bool")
+    check_dtype(source.dtype == self.dtype, f"source is {source.dtype}, but self is {self.dtype}")
+    sizes = broadcast_shapes(self.shape, mask.shape)
+    flags = mask.expand(sizes).flatten()
+    _assert_async(flags.sum() <= source.numel(), "mask has more true elements than source has elements")
+    from_one = cat([zeros([1], source.options()), source.flatten()[:len(flags)]])
+    where(mask, from_one.index_select(0, flags.cumsum(0)).view(sizes), self)
+  derivative:
+    self: masked_fill(grad, mask, 0)
+    source: masked_scatter_backward(grad, mask, source.sizes)
+    mask: none
+
+# The gradients where the mask does not hold go to a spare first element.
+- func: masked_scatter_backward(Tensor grad_output, Tensor mask, int[] sizes) -> Tensor
+  internal: true
+  composite: |
+    flags = mask.expand(grad_output.shape).flatten()
+    from_one = zeros([1 + prod(sizes)], grad_output.options())
+    from_one.scatter_(0, flags.cumsum(0).mul_(flags), grad_output.flatten())[1:].view(sizes)
 
 # In each matrix, zeroes the elements whose column minus their row is from `first` to `last`. There
 # is at least one such element.

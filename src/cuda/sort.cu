@@ -82,12 +82,7 @@ template <typename Key> struct pass {
 
     __device__ uint64_t element(int64_t line, int64_t index) const {
         const int64_t source = offset(line, job.lines.length, index);
-        switch (job.element_size) {
-        case 1: return reinterpret_cast<const uint8_t *>(job.input)[source];
-        case 2: return reinterpret_cast<const uint16_t *>(job.input)[source];
-        case 4: return reinterpret_cast<const uint32_t *>(job.input)[source];
-        default: return reinterpret_cast<const uint64_t *>(job.input)[source];
-        }
+        return dp_load_bits(job.input + source * job.element_size, job.element_size);
     }
 };
 

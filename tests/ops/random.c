@@ -298,3 +298,28 @@ TEST(the_meta_device_gives_shapes) {
     assert_shape(dp_rand_ex(DP_INTS(4), meta), 4);
     assert_shape(dp_randperm_ex(5, meta), 5);
 }
+
+/* The share of the draws that fell on each category is within five standard deviations. */
+static void check_shares(const dp_tensor *draws, const double *expected, int categories) {
+    const double count = (double)dp_numel(draws);
+    const double *found = values_of(dp_bincount_ex(dp_flatten(draws), DP_NONE, categories));
+    for (int i = 0; i < categories; i++)
+        assert_true(fabs(found[i] - count * expected[i]) <=
+                    5 * sqrt(count * expected[i] * (1 - expected[i])));
+}
+
+TEST(multinomial_draws_in_proportion_to_the_weights) {
+    static const double first[] = {0, 0.25, 0, 0.25, 0.5, 0};
+    static const double second[] = {0, 1.0 / 3, 0, 1.0 / 3, 1.0 / 3, 0};
+    static const char *const texts[] = {"f16 [0, 30000, 0, 30000, 60000, 0]",
+                                        "f64 [0, 8e307, 0, 8e307, 1.6e308, 0]"};
+    dp_manual_seed(1);
+    FOR_EACH(text, texts) {
+        dp_tensor *weights = T(*text), *rows = dp_expand(weights, DP_INTS(20000, 6));
+        check_shares(dp_multinomial_ex(weights, 20000, true, DP_DEFAULT_GENERATOR), first, 6);
+        check_shares(dp_multinomial(rows, 1), first, 6);
+        dp_tensor *pairs = dp_multinomial(rows, 2);
+        check_shares(dp_select(pairs, 1, 0), first, 6);
+        check_shares(dp_select(pairs, 1, 1), second, 6);
+    }
+}

@@ -41,7 +41,7 @@ static uint64_t bits_of_infinity(dp_dtype dtype) {
     }
 }
 
-static dp_sort_order order_of(dp_dtype dtype, bool descending) {
+dp_sort_order dp_sort_order_of(dp_dtype dtype, bool descending) {
     const uint64_t all = UINT64_MAX >> (64 - 8 * dp_element_size(dtype));
     const bool is_signed = dtype != DP_BOOL && dtype != DP_U8;
     return (dp_sort_order){all, is_signed ? all / 2 + 1 : 0, bits_of_infinity(dtype),
@@ -62,7 +62,7 @@ dp_status sort_impl(dp_tensor *values, dp_tensor *indices, const dp_tensor *self
                              .element_size = dp_element_size(dtype),
                              .count = dp_lines_along(values->impl, dim).length,
                              .lines = dp_lines_along(self->impl, dim),
-                             .order = order_of(dtype, descending)};
+                             .order = dp_sort_order_of(dtype, descending)};
     return kernel(&job);
 }
 

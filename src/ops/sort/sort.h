@@ -18,6 +18,17 @@ typedef struct dp_sort_order {
     uint64_t reversal; /* `all` to descend, or 0 */
 } dp_sort_order;
 
+dp_sort_order dp_sort_order_of(dp_dtype dtype, bool descending);
+
+DP_INLINE uint64_t dp_load_bits(const char *element, int64_t size) {
+    switch (size) {
+    case 1: return *(const uint8_t *)element;
+    case 2: return *(const uint16_t *)element;
+    case 4: return *(const uint32_t *)element;
+    default: return *(const uint64_t *)element;
+    }
+}
+
 /* Every NaN has the key above that of +inf, and -0 has the key of 0. Ignores bits beyond `all`. */
 DP_INLINE uint64_t dp_sort_key(dp_sort_order order, uint64_t bits) {
     const uint64_t magnitude = bits & (order.sign - 1);

@@ -132,6 +132,16 @@ def selected(s):
     return call(*with_mask(s))
 
 
+@case("masked_scatter", accuracy=EXACT, second=True)
+def replaced(s):
+    x, mask = with_mask(s)
+    count = 0
+    with contextlib.suppress(RuntimeError):
+        count = int(torch.broadcast_tensors(x, mask)[1].count_nonzero())
+    sizes = s.rarely(s.shape(), s.choice(([count], [count + 3], [2, count])), 0.1)
+    return call(x, mask, s.tensor(sizes, s.rarely(s.any_dtype(), s.dtype, 0.03)))
+
+
 @case("nonzero_numpy")
 def columns(s):
     return call(s.tensor())
@@ -145,6 +155,7 @@ def take_wrapped(c):
 
 
 tested_through("index.Tensor", "_index_backward")
+tested_through("masked_scatter", "masked_scatter_backward")
 
 differs(
     "in take_along_dim a negative index always wraps, and no index wraps around twice",

@@ -63,6 +63,23 @@ def permutations(s):
     return call(n, **generator(s), **dtype_option(s))
 
 
+def are_possible_draws(c, results):
+    for weights, drawn in zip(torch.atleast_2d(c.self), torch.atleast_2d(results[0]), strict=True):
+        possible = c.num_samples if c.replacement else int(weights.count_nonzero())
+        assert (weights[drawn[:possible]] > 0).all()
+        assert c.replacement or drawn.unique().numel() == c.num_samples
+
+
+@case("multinomial", check=are_possible_draws, **RANDOM)
+def categories(s):
+    shape = s.rarely(s.shape(empty=False), s.shape(1, 2, empty=False), 0.06)
+    weights = s.tensor(shape)
+    if s.dtype.is_floating_point and s.flip(0.9):
+        weights = s.arrange(weights.abs())
+    count = s.rarely(s.choice((0, 200)), s.randint(1, shape[-1] if shape else 1), 0.1)
+    return call(weights, count, **s.some(replacement=s.flip(0.7)))
+
+
 def within_bounds(c, results):
     low = getattr(c, "from")
     within(results[0], low, c.to if c.to > low else math.nextafter(low, math.inf))

@@ -1,4 +1,4 @@
-/* index and index_put. */
+/* index, index_put and masked_scatter. */
 #include "helpers.h"
 
 TEST(a_mask_indexes_the_dimensions_where_it_stands) {
@@ -150,4 +150,9 @@ TEST(threads_lose_no_value) {
     assert_ok(dp_set_num_threads(3));
     for (int i = 0; i < 4; i++) check_threads(i / 2 ? 16 : 1, i % 2);
     assert_ok(dp_set_num_threads(threads));
+}
+
+TEST(masked_scatter_needs_an_element_for_each_place) {
+    assert_refused(dp_masked_scatter(ones(2, 2), T("bool [1, 0]"), T("[5]")),
+                   "mask has more true elements than source");
 }

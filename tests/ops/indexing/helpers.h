@@ -1,12 +1,14 @@
-/* What the tests of the indexing operators share. */
+/* What the tests of the indexing and search operators share. */
 #ifndef DP_TESTS_OPS_INDEXING_HELPERS_H
 #define DP_TESTS_OPS_INDEXING_HELPERS_H
 
 #include "support/tensors.h"
 
-/* On CUDA the error comes at the next wait. */
+/* On CUDA these errors come at the next wait. */
 #define assert_bad_index(call, ...)                                                                \
     assert_fails((call) ? dp_synchronize(device) : dp_error_code(), DP_ERROR_INDEX, __VA_ARGS__)
+#define assert_refused(call, ...)                                                                  \
+    assert_fails((call) ? dp_synchronize(device) : dp_error_code(), DP_ERROR_ARGUMENT, __VA_ARGS__)
 
 static inline dp_tensor *typed(const char *text, dp_dtype dtype) {
     return dp_to(T(text), as(dtype));
