@@ -2610,7 +2610,7 @@
     Sums the products over each pair of dimensions `dims_self[i]` and `dims_other[i]`, where a size of
     1 broadcasts. The result has the remaining dimensions of self, and then those of other.
   autogen: tensordot.out
-  autocast: {CPU: lower, CUDA: widest}
+  autocast: {CPU: inner, CUDA: widest}
   composite: |
     check(len(dims_self) == len(dims_other) and len(dims_self) <= min(self.dim(), other.dim()),
           f"dims_self is {dims_self} and dims_other is {dims_other}; they must pair dimensions of shapes {self.shape} and {other.shape}")
@@ -2628,13 +2628,14 @@
     rows, columns, depth = [x.size(d) for d in free_a], [y.size(d) for d in free_b], prod(x.size(d) for d in a)
     left = x.permute(free_a + a).reshape(prod(rows), depth)
     right = y.permute(b + free_b).reshape(depth, prod(columns))
-    mm(left, right).view(rows + columns)
+    (dot(left[0], right[:, 0]) if prod(rows + columns) == 1 else mm(left, right)).view(rows + columns)
 
 - func: einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor
   doc: >-
     Sums products of at most 256 tensors in Einstein's notation, as in "bij,bjk->bik". The operands
     are contracted in pairs, in an order that keeps the intermediate results small. `path` gives the
     order instead: two positions for each step, which removes those operands and appends their product.
+  autocast: {CPU: inner, CUDA: lower}
 
 - func: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input1 @ weight[o] @ input2 + bias[o]` for each output `o`, over the last dimension of the inputs."

@@ -57,6 +57,7 @@ FIELDS = [
     (UNARY + "derivative: «None»", "expected 'none', or lines such as 'self: grad * 2'"),
     (UNARY + "autocast: «flaot32»", "unknown policy 'flaot32'; did you mean 'float32'?"),
     (UNARY + "autocast: {«Meta»: lower}", "unknown device 'Meta'; expected CPU or CUDA"),
+    (UNARY + "pointwise: -self\n  autocast: «inner»", "this policy is for a composite that is"),
     (UNARY + "autocast: «float32_result»", "this policy needs a Tensor as first argument, and a"),
     (UNARY + "«autocast»: lower\n  dispatch: {Autocast: k}", "'autocast' makes the Autocast"),
     ("- func: f(Tensor(a!) x) -> ()\n  autocast: «lower»", "the operator would write to a"),

@@ -50,7 +50,7 @@ def their_dtypes(call, place, lower):
         stack.enter_context(their_autocast(kind, lower))
         try:
             results = flat(aten.function(call.variant)(**call.arguments))
-        except (RuntimeError, IndexError, ValueError, AssertionError):
+        except (RuntimeError, IndexError, ValueError, AssertionError, AttributeError):
             return None
     return [name_of(each.dtype) for each in results if isinstance(each, torch.Tensor)]
 

@@ -102,6 +102,10 @@ def _check_policies(entry: Entry, policies: Iterable[Span]) -> None:
         if policy.value != "none" and entry.func.written:
             message = "the operator would write to a converted copy; its policy can only be 'none'"
             raise InputError(policy, message)
+        is_implicit = _is_composite(entry) or (entry.composite and entry.derivative is None)
+        if policy.value == "inner" and not is_implicit:
+            message = "this policy is for a composite that is differentiated through its calls"
+            raise InputError(policy, message)
         if policy.value == "float32_result" and not can_ask:
             message = "this policy needs a Tensor as first argument, and a 'ScalarType? dtype'"
             raise InputError(policy, message)

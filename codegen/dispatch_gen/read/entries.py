@@ -44,7 +44,7 @@ DTYPE_SETS = {
 
 KINDS = ("floating", "integer")  # that a pointwise entry may have an expression for
 
-POLICIES = ("none", "lower", "float32", "float32_result", "widest")
+POLICIES = ("none", "lower", "float32", "float32_result", "widest", "inner")
 POLICY_DEVICES = ("CPU", "CUDA")  # CUDA's policy serves every other device
 
 Aliases = tuple[Span | None, tuple[Span, ...]]  # a variant, or None for all, and its other names

@@ -13,6 +13,7 @@ typedef enum dp_cast_policy {
     DP_CAST_FLOAT32,
     DP_CAST_FLOAT32_RESULT,
     DP_CAST_WIDEST,
+    DP_CAST_INNER,
 } dp_cast_policy;
 
 typedef struct dp_cast_policies {

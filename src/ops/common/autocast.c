@@ -54,11 +54,16 @@ static void ask_for_float32(const dp_op *op, dp_value *arguments, dp_device_type
             arguments[i] = dp_dtype_value(DP_F32);
 }
 
+static dp_cast_policy policy_on(const dp_cast_policies *policies, dp_device_type type) {
+    return type == DP_CPU ? policies->on_cpu : policies->elsewhere;
+}
+
 dp_status dp_cast_arguments(const dp_op *op, const dp_cast_policies *policies, dp_device_type type,
                             dp_dtype dtype, dp_value *arguments) {
     DP_TRY(dp_check_autocast(dtype));
-    switch (type == DP_CPU ? policies->on_cpu : policies->elsewhere) {
-    case DP_CAST_NONE: return DP_OK;
+    switch (policy_on(policies, type)) {
+    case DP_CAST_NONE:
+    case DP_CAST_INNER: return DP_OK;
     case DP_CAST_FLOAT32_RESULT: ask_for_float32(op, arguments, type); return DP_OK;
     case DP_CAST_FLOAT32: dtype = DP_F32; break;
     case DP_CAST_WIDEST: dtype = widest_dtype(op, arguments, type); break;
@@ -72,6 +77,8 @@ dp_status dp_cast_by_policy(const dp_op *op, dp_context context, const dp_value 
                             dp_value *results) {
     const dp_device_type type = device_type_of(context.keys);
     const dp_dtype dtype = dp_autocast_dtype(type);
+    if (policy_on(context.kernel->user, type) == DP_CAST_INNER)
+        return dp_call_beneath(op, context, arguments, results);
 
     /* Autocast is off for the operators that this operator calls, since its policy has already
      * applied. */

@@ -141,7 +141,19 @@ static dp_tensor *states_before(const sweep *given, const dp_tensor *first,
                : dp_cat(DP_TENSORS(start, dp_slice(states, 0, dp_int(0), dp_int(-1))), 0);
 }
 
-/* Sequences that backward reads, and that it makes. A plain RNN's STATE is its output. */
+/* What the gates of each step read. A plain RNN has no gates, and needs the slope of tanh instead,
+ * or where relu is flat. */
+static const dp_tensor *states_for_backward(const sweep *given, const dp_tensor *h,
+                                            const dp_tensor *output, const dp_tensor *cells) {
+    switch (given->cell) {
+    case DP_LSTM: return states_before(given, given->cx, cells);
+    case DP_GRU: return h;
+    case DP_RNN_TANH: return dp_addcmul_ex(dp_ones_like(output), output, output, dp_int(-1));
+    default: return dp_le_scalar(output, dp_int(0));
+    }
+}
+
+/* Sequences that backward reads, and that it makes. */
 enum { GRAD_OUTPUT, GRAD_CELLS, INPUT_GATES, HIDDEN_GATES, STATE, READ_COUNT };
 enum { GRAD_INPUT_GATES, GRAD_HIDDEN_GATES, GRAD_PROJECTED, MADE_COUNT };
 
@@ -204,11 +216,9 @@ static dp_status step_backward(backward_pass *pass, int64_t at) {
         grad_hidden_gates = grads.grad_hidden_gates;
         grad_state = grads.grad_state;
     } else {
-        const dp_tensor *hy = own[STATE];
-        grad_input_gates = grad_hidden_gates =
-            pass->given.cell == DP_RNN_TANH
-                ? dp_addcmul_ex(grad_h, dp_mul(grad_h, hy), hy, dp_int(-1))
-                : dp_masked_fill(grad_h, dp_le_scalar(hy, dp_int(0)), dp_int(0));
+        grad_input_gates = grad_hidden_gates = pass->given.cell == DP_RNN_TANH
+                                                   ? dp_mul(grad_h, own[STATE])
+                                                   : dp_masked_fill(grad_h, own[STATE], dp_int(0));
     }
     pass->made[GRAD_INPUT_GATES][at] = dp_escape(grad_input_gates);
     pass->made[GRAD_HIDDEN_GATES][at] = pass->grad_gates = dp_escape(grad_hidden_gates);
@@ -241,9 +251,7 @@ recurrence_backward(const dp_tensor *grad_output, const dp_tensor *grad_cells,
     const dp_impl *sequence = input_gates->impl;
     const bool has_gates = cell == DP_LSTM || cell == DP_GRU;
     const dp_tensor *h = states_before(&given, hx, output);
-    const dp_tensor *state = cell == DP_LSTM  ? states_before(&given, cx, cells)
-                             : cell == DP_GRU ? h
-                                              : output;
+    const dp_tensor *state = states_for_backward(&given, h, output, cells);
     const dp_tensor *hidden_gates = has_gates ? dp_linear(h, w_hh, b_hh) : DP_NONE;
     const dp_tensor *const sequences[] = {grad_output, cell == DP_LSTM ? grad_cells : DP_NONE,
                                           has_gates ? input_gates : DP_NONE, hidden_gates, state};

@@ -3,7 +3,7 @@
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .. import COMPOSED, ERROR, FLOATS, call, case, differs, plain, tested_through
+from .. import COMPOSED, ERROR, call, case, differs, plain, tested_through
 from .matmul import factor, operands, side
 
 CONTRACTION = {"accuracy": COMPOSED, "second": True}
@@ -31,28 +31,18 @@ def crossed(s):
     return call(*operands(s, *shapes), dim=s.choice((dim, dim - len(batch) - 1)))
 
 
-def paired(s, least_free, most_free):
-    """Two operands of tensordot, and their lists of dimensions."""
+@case("tensordot", samples=1.5, **CONTRACTION)
+def paired(s):
+    """PyTorch takes bools only for some strides, and only if no dimension is left."""
     depth = [s.size(empty=s.dtype != torch.bool) for _ in range(s.randint(0, 3))]
     shapes, dims = [], []
-    for free in (s.randint(least_free, most_free), s.randint(0, most_free)):
+    for free in (s.randint(int(s.dtype == torch.bool), 2), s.randint(0, 2)):
         shape = [s.randint(2, 5) for _ in range(free + len(depth))]
         dims.append([d - len(shape) * s.flip() for d in s.sample(range(len(shape)), len(depth))])
         for dim, size in zip(dims[-1], depth, strict=True):
             shape[dim] = s.rarely(s.choice((1, 1, 6)), size, 0.1)
         shapes.append(shape)
     return call(*(s.tensor(each, finite=True) for each in shapes), *dims)
-
-
-@case("tensordot", **CONTRACTION)
-def to_a_tensor(s):
-    return paired(s, 1, 2)
-
-
-@case("tensordot", samples=0.5, dtypes=(torch.int32, *FLOATS), **CONTRACTION)
-def to_a_number(s):
-    """Apart, since the CPU's autocast converts these operands too, and PyTorch's does not."""
-    return paired(s, 0, 0)
 
 
 @case("bilinear", **CONTRACTION)
@@ -63,9 +53,11 @@ def forms(s):
 
 
 def equation(s, count):
-    """With diagonals, ellipses, broadcasting and spaces, and rarely a mistake."""
-    sizes = {letter: s.size() for letter in s.sample("abcxyzABZ", s.randint(1, 5))}
-    batch = [s.size() for _ in range(s.randint(0, 2))] if s.flip(0.4) else None
+    """With diagonals, ellipses, broadcasting and spaces, and rarely a mistake. PyTorch checks no
+    dtype of an empty product."""
+    empty = s.dtype.is_floating_point
+    sizes = {letter: s.size(empty) for letter in s.sample("abcxyzABZ", s.randint(1, 5))}
+    batch = [s.size(empty) for _ in range(s.randint(0, 2))] if s.flip(0.4) else None
     terms, tensors = [], []
     for _ in range(count):
         letters = s.sample(list(sizes), s.randint(0, min(len(sizes), 3)))
