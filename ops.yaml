@@ -1806,6 +1806,127 @@
   derivative:
     self: _var_backward(grad, self, dim, correction, keepdim)
 
+- func: var(Tensor self, bool unbiased=True) -> Tensor
+  doc: The variance of all elements, with a correction of 1 if `unbiased` and otherwise of 0.
+  c_name: var_all
+  composite: var(self, None, correction=int(unbiased))
+
+- func: var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
+  doc: As `var.correction`, with a correction of 1 if `unbiased` and otherwise of 0.
+  autogen: var.out
+  composite: var(self, dim, correction=int(unbiased), keepdim=keepdim)
+
+- func: var_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> (Tensor, Tensor)
+  doc: The results of `var.correction` and of `mean.dim`.
+  c_name: var_mean
+  autogen: var_mean.correction_out
+  composite: var(self, dim, correction=correction, keepdim=keepdim), mean(self, dim, keepdim)
+
+- func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
+  doc: >-
+    The standard deviation, which is the square root of `var.correction`. It is right even where the
+    variance would overflow or underflow. Where it is 0, so is its gradient.
+  c_name: std
+  meta: var_meta
+  impl: std_impl(reduce)
+  autogen: std.correction_out
+  derivative:
+    self: _std_backward(grad, self, result, dim, correction, keepdim)
+
+- func: std(Tensor self, bool unbiased=True) -> Tensor
+  doc: The standard deviation of all elements, with a correction of 1 if `unbiased` and otherwise of 0.
+  c_name: std_all
+  composite: std(self, None, correction=int(unbiased))
+
+- func: std.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
+  doc: As `std.correction`, with a correction of 1 if `unbiased` and otherwise of 0.
+  autogen: std.out
+  composite: std(self, dim, correction=int(unbiased), keepdim=keepdim)
+
+- func: linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: >-
+    `sum(abs(self) ** ord, dim) ** (1 / ord)`, whose powers neither overflow nor underflow; over all
+    dimensions if `dim` is absent or empty. An `ord` of 0 counts the elements that are not 0, and an
+    infinite one gives the largest or the smallest magnitude. `dtype` must be able to hold `self`.
+  meta: vector_norm_meta
+  impl: vector_norm_impl(reduce)
+  autogen: linalg_vector_norm.out
+  autocast: {CUDA: float32_result}
+  derivative:
+    self: _vector_norm_backward(grad, self, result, ord, dim, keepdim)
+
+- func: norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool keepdim=False) -> Tensor
+  doc: As `linalg_vector_norm`, of order `p`, which is 2 if absent.
+  c_name: norm_dim
+  autogen: norm.out
+  composite: linalg_vector_norm(self, 2 if p is None else p, dim, keepdim)
+
+- func: linalg_matrix_norm(Tensor self, Scalar ord, int[] dim=[-2,-1], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: >-
+    The largest sum of magnitudes in a column if `ord` is 1, or in a row if it is infinity; the
+    smallest if `ord` is negative. The orders 2 and -2 need singular values, and are refused.
+  autogen: linalg_matrix_norm.out
+  autocast: {CUDA: float32_result}
+  composite: |
+    check(len(dim) == 2, f"dim is {dim}, and must name the two dimensions of a matrix")
+    rows, columns = [wrap_dim(d, self.dim()) for d in dim]
+    check(rows != columns, f"dim is {dim}, which names dimension {rows} twice")
+    check(abs(ord) != 2, f"ord is {ord}; that matrix norm needs singular values, which libdispatch does not compute")
+    check(abs(ord) == 1 or abs(ord) == math.inf, f"ord is {ord}, and for a matrix must be 1, -1, inf or -inf")
+    summed, compared = (rows, columns) if abs(ord) == 1 else (columns, rows)
+    sums = linalg_vector_norm(self, 1, [summed], True, dtype=dtype)
+    norms = (sums.amin([compared], True) if ord < 0 else
+             sums.amax([compared], True) if self.size(compared) > 0 else sums.sum([compared], True))
+    norms if keepdim else norms.squeeze(dim)
+
+- func: linalg_matrix_norm.str_ord(Tensor self, str ord='fro', int[] dim=[-2,-1], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The Frobenius norm, "fro". The nuclear norm, "nuc", needs singular values, and is refused.
+  c_name: linalg_matrix_norm_str
+  autogen: linalg_matrix_norm.str_ord_out
+  autocast: {CUDA: float32_result}
+  composite: |
+    check(len(dim) == 2, f"dim is {dim}, and must name the two dimensions of a matrix")
+    check(ord != "nuc", "ord is 'nuc'; that matrix norm needs singular values, which libdispatch does not compute")
+    check(ord == "fro", f"ord is '{ord}', and must be 'fro'")
+    linalg_vector_norm(self, 2, dim, keepdim, dtype=dtype)
+
+- func: linalg_norm(Tensor self, Scalar? ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: >-
+    `linalg_vector_norm` over one dimension, or `linalg_matrix_norm` over two. If `ord` is absent,
+    the Euclidean norm. If `dim` is absent, over all dimensions.
+  autogen: linalg_norm.out
+  composite: |
+    dims = list(range(self.dim())) if dim is None else dim
+    check(len(dims) in (1, 2) or (dim is None and ord is None),
+          f"the norm is over the dimensions {dims}, and must be over one or two")
+    (linalg_vector_norm(self, 2, dims, keepdim, dtype=dtype) if ord is None else
+     linalg_vector_norm(self, ord, dims, keepdim, dtype=dtype) if len(dims) == 1 else
+     linalg_matrix_norm(self, ord, dims, keepdim, dtype=dtype))
+
+- func: linalg_norm.ord_str(Tensor self, str ord, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: As `linalg_matrix_norm.str_ord`. If `dim` is absent, `self` must be a matrix.
+  c_name: linalg_norm_str
+  autogen: linalg_norm.ord_str_out
+  composite: |
+    check_shape(dim is not None or self.dim() == 2, f"self has shape {self.shape}, and must be a matrix")
+    linalg_matrix_norm(self, ord, [0, 1] if dim is None else dim, keepdim, dtype=dtype)
+
+- func: trace(Tensor self) -> Tensor
+  doc: The sum of a matrix's diagonal. Integers give int64.
+  autogen: trace.out
+  autocast: {CPU: float32}
+  composite: |
+    check_shape(self.dim() == 2, f"self has shape {self.shape}, and must be a matrix")
+    check_dtype(self.dtype != bool, "self is bool, and must be an integer or floating")
+    self.diagonal().sum()
+
+- func: count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor
+  doc: How many elements are other than 0, over some dimensions; over all if `dim` is empty.
+  c_name: count_nonzero_dim
+  autogen: count_nonzero.dim_IntList_out
+  autocast: none
+  composite: sum(self != 0, dim)
+
 - func: logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
   doc: >
     `log(sum(exp(self), dim))`, without overflow; over all dimensions if `dim` is empty. Integers and
@@ -1819,6 +1940,18 @@
     self: >
       _expand_reduced(grad, self.sizes, dim, keepdim)
       * exp(self - _expand_reduced(result, self.sizes, dim, keepdim))
+
+- func: _logsumexp_rows(Tensor self) -> Tensor
+  doc: As `logsumexp` along the last dimension, which is kept and is not empty.
+  c_name: logsumexp_rows
+  internal: true
+  dtypes: floating
+  autogen: _logsumexp_rows.out
+  derivative: none
+  rowwise: |
+    maximum = amax(self)
+    shift = 0 if isinf(maximum) else maximum
+    log(sum(exp(self - shift))) + shift
 
 - func: max(Tensor self) -> Tensor
   doc: >-
@@ -1908,6 +2041,13 @@
   autogen: argmin.out
   derivative: none
 
+- func: aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)
+  doc: The results of `amin` and `amax` along a dimension; over all if `dim` is absent.
+  autogen: aminmax.out
+  composite: |
+    dims = [] if dim is None else [dim]
+    self.amin(dims, keepdim), self.amax(dims, keepdim)
+
 - func: any(Tensor self) -> Tensor
   doc: Whether some element is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_meta
@@ -1922,6 +2062,14 @@
   autogen: any.out
   derivative: none
 
+- func: any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+  doc: As `any.dim` over some dimensions; over all if `dim` is absent, and over none if it is empty.
+  c_keep: dim
+  meta: truth_dims_meta
+  impl: any_dims_impl(reduce)
+  autogen: any.dims_out
+  derivative: none
+
 - func: all(Tensor self) -> Tensor
   doc: Whether every element is other than 0. The result is bool, but uint8 for uint8.
   meta: truth_meta
@@ -1934,6 +2082,14 @@
   meta: truth_dim_meta
   impl: all_dim_impl(reduce)
   autogen: all.out
+  derivative: none
+
+- func: all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+  doc: As `all.dim` over some dimensions; over all if `dim` is absent, and over none if it is empty.
+  c_keep: dim
+  meta: truth_dims_meta
+  impl: all_dims_impl(reduce)
+  autogen: all.dims_out
   derivative: none
 
 - func: _expand_reduced(Tensor self, int[] sizes, int[]? dim, bool keepdim) -> Tensor
@@ -1965,17 +2121,26 @@
   c_name: var_backward
   internal: true
 
-# == scan: running sums ==
+- func: _std_backward(Tensor grad, Tensor self, Tensor spread, int[]? dim, Scalar? correction, bool keepdim) -> Tensor
+  doc: The gradient of `std`, whose result was `spread`.
+  c_name: std_backward
+  internal: true
 
-# `out` and `self` are contiguous, of one shape and dtype, and not empty. They may be the same.
-- stub: scan(Tensor(a!) out, Tensor self, int dim)
+- func: _vector_norm_backward(Tensor grad, Tensor self, Tensor norm, Scalar ord, int[]? dim, bool keepdim) -> Tensor
+  doc: The gradient of `linalg_vector_norm`, whose result was `norm`.
+  c_name: vector_norm_backward
+  internal: true
+
+# == scan: running sums, products and extrema, and differences ==
+
+- stub: scan(struct dp_scan_job)
   dispatch:
     CPU: scan_cpu
     CUDA: scan_cuda
 
 - func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running sum along a dimension. Integers and bools give int64 by default.
-  meta: cumsum_meta
+  meta: running_total_meta
   impl: cumsum_impl(scan)
   autogen: cumsum.out
   autocast: {CUDA: float32_result}
@@ -1987,6 +2152,107 @@
     The running sum along a dimension, in place. If `dtype` is given, it must be the dtype of
     `self`.
   autocast: none
+
+- func: cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The running product along a dimension. Integers and bools give int64 by default.
+  meta: running_total_meta
+  impl: cumprod_impl(scan)
+  autogen: cumprod.out
+  autocast: {CUDA: float32_result}
+  derivative:
+    self: grad if self.dim == 0 else _cumprod_backward(grad, self, result, dim)
+
+- func: cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
+  doc: >-
+    The running product along a dimension, in place. If `dtype` is given, it must be the dtype of
+    `self`.
+  autocast: none
+
+- func: cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  doc: >-
+    The running maximum along a dimension, and its index. NaN propagates. Of equal elements, and of
+    NaNs, the last is chosen.
+  meta: running_extremum_meta
+  impl: cummax_impl(scan)
+  autogen: cummax.out
+  derivative:
+    self: grad if self.dim == 0 else _running_extremum_backward(grad, indices, dim)
+    indices: none
+
+- func: cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  doc: As `cummax`, for the running minimum.
+  meta: running_extremum_meta
+  impl: cummin_impl(scan)
+  autogen: cummin.out
+  derivative:
+    self: grad if self.dim == 0 else _running_extremum_backward(grad, indices, dim)
+    indices: none
+
+- func: logcumsumexp(Tensor self, int dim) -> Tensor
+  doc: "`log(cumsum(exp(self), dim))`, without overflow."
+  meta: logcumsumexp_meta
+  impl: logcumsumexp_impl(scan)
+  autogen: logcumsumexp.out
+  derivative:
+    self: grad if self.dim == 0 else _logcumsumexp_backward(grad, self, result, dim)
+
+- func: diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor
+  doc: >-
+    Each element less the one before it along a dimension, `n` times over; for bools, whether they
+    differ. Unless `n` is 0, `prepend` and `append` are first joined to `self`.
+  autogen: diff.out
+
+- func: _linear_scan(Tensor links, Tensor terms, int dim) -> Tensor
+  doc: >-
+    The recurrence `h[i] = links[i - 1] * h[i - 1] + terms[i]` along a dimension, in float64. A
+    product with 0 is 0, even of infinity or NaN.
+  c_name: linear_scan
+  internal: true
+  meta: linear_scan_meta
+  impl: linear_scan_impl(scan)
+  derivative:
+    links: _reverse_linear_scan(links, grad, dim).slice(dim, 1) * result.slice(dim, 0, -1)
+    terms: _reverse_linear_scan(links, grad, dim)
+
+- func: _reverse_linear_scan(Tensor links, Tensor terms, int dim) -> Tensor
+  doc: >-
+    The recurrence `h[i] = links[i] * h[i + 1] + terms[i]`. It backpropagates through any scan, if
+    `links[i]` is the derivative of that scan's result `i + 1` by its result `i`.
+  c_name: reverse_linear_scan
+  internal: true
+  composite: _linear_scan(links.flip(dim), terms.flip(dim), dim).flip(dim)
+
+- func: _cumprod_backward(Tensor grad, Tensor self, Tensor products, int dim) -> Tensor
+  doc: The gradient of `cumprod`. Nothing is divided, so it is right with zeros, to any order.
+  c_name: cumprod_backward
+  internal: true
+  composite: |
+    before = cat([ones_like(products.slice(dim, 0, 1)), products.slice(dim, 0, -1)], dim)
+    after = _reverse_linear_scan(self.slice(dim, 1), grad, dim)
+    before * after.masked_fill(before == 0 and isinf(after), 0)
+
+- func: _running_extremum_backward(Tensor grad, Tensor indices, int dim) -> Tensor
+  doc: The gradient of `cummax` or `cummin`. Unlike a scatter, it adds in a fixed order on every device.
+  c_name: running_extremum_backward
+  internal: true
+  composite: |
+    stays = indices.slice(dim, 1) == indices.slice(dim, 0, -1)
+    sums = _reverse_linear_scan(stays, grad, dim)
+    sums.slice(dim, 1).masked_fill_(stays, 0)
+    sums
+
+- func: _logcumsumexp_backward(Tensor grad, Tensor self, Tensor logs, int dim) -> Tensor
+  doc: >-
+    The gradient of `logcumsumexp`. Its results are computed again if they were rounded to 16 bits,
+    and are made finite so that two equal ones cancel.
+  c_name: logcumsumexp_backward
+  internal: true
+  composite: |
+    wide = self.to(promote_types(self.dtype, float32))
+    unrounded = logs if wide.dtype == self.dtype else logcumsumexp(wide, dim)
+    finite = float64(unrounded).clamp(-1.7976931348623157e308, 1.7976931348623157e308)
+    links = exp(finite.slice(dim, 0, -1) - finite.slice(dim, 1))
+    exp(wide - finite) * _reverse_linear_scan(links, grad, dim)
 
 # == sort: sorting, top-k and order statistics ==
 
@@ -2686,6 +2952,163 @@
     CPU: packed_linear_cpu
     AutogradCPU: packed_linear_unfused
     CompositeImplicitAutograd: packed_linear_unfused
+
+# == distance: distances and similarities of vectors ==
+
+- stub: distances(struct dp_distance_job)
+  dispatch:
+    CPU: distances_cpu
+    CUDA: distances_cuda
+
+- stub: distance_gradients(struct dp_distance_job)
+  dispatch:
+    CPU: distance_gradients_cpu
+    CUDA: distance_gradients_cuda
+
+- func: cdist(Tensor x1, Tensor x2, float p=2, int? compute_mode=None) -> Tensor
+  doc: >-
+    The `p`-norm of the difference between each row of `x1` and each row of `x2`. Their other
+    dimensions, of which there may be five, broadcast. `compute_mode` may be 0, 1 or 2, and has no
+    effect: no distance comes from a matrix product, in which small ones would cancel.
+  autocast: float32
+  composite: _cdist_forward(x1, x2, p, compute_mode)
+
+- func: _cdist_forward(Tensor x1, Tensor x2, float p, int? compute_mode) -> Tensor
+  doc: The operator behind `cdist`.
+  c_name: cdist_forward
+  autogen: _cdist_forward.out
+  autocast: none
+  composite: |
+    check_shape(min(x1.dim(), x2.dim()) >= 2 and max(x1.dim(), x2.dim()) <= 7,
+                f"x1 has shape {x1.shape} and x2 has shape {x2.shape}; each must have 2 to 7 dimensions")
+    check_shape(x1.size(-1) == x2.size(-1),
+                f"x1 has shape {x1.shape} and x2 has shape {x2.shape}; their rows must have one length")
+    check_dtype(x1.is_floating_point() and x1.dtype == x2.dtype,
+                f"x1 is {x1.dtype} and x2 is {x2.dtype}; they must have one floating dtype")
+    mode = 0 if compute_mode is None else compute_mode
+    check(mode in (0, 1, 2), f"compute_mode is {mode}, and must be 0, 1 or 2")
+    _ = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+    _reduce_pairs(x1.unsqueeze(-2), x2.unsqueeze(-3), p, 0)
+
+- func: pdist(Tensor self, float p=2) -> Tensor
+  doc: The elements above the diagonal of `cdist(self, self, p)`, row by row, for a matrix `self`.
+  autocast: {CUDA: float32}
+  composite: _pdist_forward(self, p)
+
+- func: _pdist_forward(Tensor self, float p=2) -> Tensor
+  doc: The operator behind `pdist`.
+  c_name: pdist_forward
+  autogen: _pdist_forward.out
+  autocast: none
+  composite: |
+    check_shape(self.dim() == 2, f"self has shape {self.shape}, and must be a matrix")
+    check_dtype(self.is_floating_point(), f"self is {self.dtype}, and must be floating")
+    n = self.size(0)
+    square = _reduce_pairs(self.unsqueeze(1), self, p, 0)
+    # Each position is 1 past the one before it, but that of a row's first element is further.
+    rows = arange(1, max(n - 1, 1), 1, device=self.device)
+    steps = ones([n * (n - 1) // 2], dtype=int64, device=self.device)
+    steps.scatter_(0, cumsum(n - rows, 0), rows + 2)
+    square.view(-1).index_select(0, steps.cumsum(0))
+
+- func: pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False) -> Tensor
+  doc: The `p`-norm of `x1 - x2 + eps` along the last dimension.
+  composite: |
+    is_all_pairs = prod(broadcast_shapes(x1.shape, x2.shape)) > max(x1.numel(), x2.numel())
+    is_fused = (is_all_pairs and x1.size(-1) == x2.size(-1) and p > 0 and p < math.inf
+                and x1.is_floating_point() and x2.is_floating_point())
+    norms = _reduce_pairs(x1, x2, p, eps) if is_fused else linalg_vector_norm(x1 - x2 + eps, p, [-1])
+    norms.unsqueeze(-1) if keepdim and max(x1.dim(), x2.dim()) > 0 else norms
+
+- func: cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor
+  doc: >-
+    The dot products of `x1` and `x2` along a dimension, after they are broadcast and each is divided
+    by its Euclidean norm, or by `eps` if that is larger.
+  autocast: {CUDA: float32}
+  composite: |
+    check(eps >= 0, f"eps is {eps}, and cannot be negative")
+    check_dtype(x1.is_floating_point() or x2.is_floating_point(),
+                f"x1 is {x1.dtype} and x2 is {x2.dtype}; one must be floating")
+    dtype = promote_types(x1.dtype, x2.dtype)
+    sizes = broadcast_shapes(broadcast_shapes(x1.shape, x2.shape), [1])
+    along = wrap_dim(dim, len(sizes))
+    order = [d for d in range(len(sizes)) if d != along] + [along]
+    a, b = [_unit_vectors(x.to(promote_types(dtype, float32)), sizes, order, eps) for x in [x1, x2]]
+    is_all_pairs = prod(sizes) > max(a.numel(), b.numel())
+    (_reduce_pairs(a, b, None, 0) if is_all_pairs else (a * b).sum([-1])).to(dtype)
+
+- func: _unit_vectors(Tensor self, int[] sizes, int[] order, float eps) -> Tensor
+  doc: >-
+    Permutes self as if it had been broadcast to `sizes`, but expands only the last dimension. Then
+    divides each vector along that by its norm, or by `eps` if that is larger.
+  c_name: unit_vectors
+  internal: true
+  composite: |
+    permuted = self.view([1] * (len(sizes) - self.dim()) + self.shape).permute(order)
+    whole = [sizes[d] for d in order]
+    vectors = permuted.expand(whole if 0 in whole else permuted.shape[:-1] + whole[-1:])
+    vectors / linalg_vector_norm(vectors, 2, [-1], True).clamp(eps)
+
+- func: _weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor
+  doc: >-
+    `v` with each slice along `dim` scaled so that its Euclidean norm is the matching element of
+    `g`. If `dim` is -1, all of `v` is one slice.
+  c_name: weight_norm
+  autocast: none
+  composite: |
+    check_dtype(v.is_floating_point(), f"v is {v.dtype}, and must be floating")
+    kept = -1 if dim == -1 else wrap_dim(dim, v.dim())
+    dims = [d for d in range(v.dim()) if d != kept]
+    wide = v.to(promote_types(v.dtype, float32))
+    norms = linalg_vector_norm(wide, 2, dims, True) if len(dims) > 0 else abs(wide)
+    lengths = g.reshape(norms.shape) if g.numel() == norms.numel() else g
+    (wide / norms * lengths).to(v.dtype if g.dim() == 0 else promote_types(v.dtype, g.dtype))
+
+# Dimensions in which only one operand varies become rows of that operand, so nothing is expanded.
+- func: _reduce_pairs(Tensor x1, Tensor x2, float? p, float eps) -> Tensor
+  doc: >-
+    For vectors along the last dimension, whose other dimensions broadcast: the `p`-norms of
+    `x1 - x2 + eps`, or the dot products if `p` is absent.
+  c_name: reduce_pairs
+  internal: true
+  autocast: none
+  composite: |
+    dtype = promote_types(x1.dtype, x2.dtype)
+    last = max(x1.dim(), x2.dim()) - 1
+    a, b = [x.view([1] * (last + 1 - x.dim()) + x.shape).to(promote_types(dtype, float32)) for x in [x1, x2]]
+    shared = [d for d in range(last) if a.size(d) == b.size(d)]
+    left = [d for d in range(last) if d not in shared and b.size(d) == 1]
+    right = [d for d in range(last) if d not in shared and d not in left]
+    order = shared + left + right
+    batch, rows, columns = [a.size(d) for d in shared], [a.size(d) for d in left], [b.size(d) for d in right]
+    a = a.permute(order + [last]).reshape(prod(batch), prod(rows), a.size(last))
+    b = b.permute(order + [last]).reshape(prod(batch), prod(columns), b.size(last))
+    pairs = bmm(a, b.mT) if p is None else _distances(a, b, p, eps)
+    pairs.view(batch + rows + columns).permute([order.index(d) for d in range(last)]).to(dtype).contiguous()
+
+- func: _distances(Tensor x1, Tensor x2, float p, float eps) -> Tensor
+  doc: The `p`-norms of `x1[b, i] - x2[b, j] + eps`, for two batches of float32 or float64 matrices.
+  c_name: distances
+  internal: true
+  meta: distances_meta
+  impl: distances_impl(distances)
+  derivative:
+    x1: _distances_backward(grad, x1, x2, result, p, eps)
+    x2: _distances_backward(grad.mT, x2, x1, result.mT, p, -eps)
+
+- func: _distances_backward(Tensor weights, Tensor x1, Tensor x2, Tensor distances, float p, float eps) -> Tensor
+  doc: The gradient of `_distances` for `x1`, if that of the distances is `weights`.
+  c_name: distances_backward
+  internal: true
+  meta: distances_backward_meta
+  impl: distances_backward_impl(distance_gradients)
+  derivative:
+    weights, x1, x2, distances: _distances_double_backward(grad, weights, x1, x2, distances, p, eps)
+
+- func: _distances_double_backward(Tensor grad, Tensor weights, Tensor x1, Tensor x2, Tensor distances, float p, float eps) -> (Tensor grad_weights, Tensor grad_x1, Tensor grad_x2, Tensor grad_distances)
+  doc: The gradients of `_distances_backward`.
+  c_name: distances_double_backward
+  internal: true
 
 # == convolution: convolutions, im2col and col2im ==
 

@@ -60,6 +60,15 @@ def large(s):
     return x, s.randrange(x.dim())
 
 
+ON_A_GRID = {"dtypes": (torch.float32, torch.float64), "second": True, "samples": 3}
+
+
+def on_a_grid(s, shape):
+    """For the second derivatives of norms. They are differences of terms in 1 / norm, and so are
+    mostly rounding error near 0, in PyTorch too. A whole number is 0, or well away from it."""
+    return s.arrange(s.tensor(shape, finite=True).round())
+
+
 def memory_format(s):
     """Each channels-last format is an error for most shapes."""
     unusual = s.choice((torch.channels_last, torch.channels_last_3d))

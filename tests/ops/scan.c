@@ -1,5 +1,7 @@
-/* Running sums. */
+/* Running sums, products and extrema, and differences. */
 #include "support/tensors.h"
+
+#include <math.h>
 
 /* Along the middle of three dimensions. The elements are small whole numbers, so sums are exact. */
 static void check_running_sums(dp_dtype dtype, const int64_t *sizes, arrangement how) {
@@ -69,4 +71,74 @@ TEST(empty_and_zero_dimensional_tensors_keep_their_shape) {
 TEST(bad_dimensions_and_dtypes_are_refused) {
     assert_fails(dp_cumsum(ones(0), 1), DP_ERROR_INDEX, "aten::cumsum", "dim is 1");
     assert_fails(dp_cumsum_ex(ones(2), 0, DP_BOOL), DP_ERROR_DTYPE, "aten::cumsum", "bool");
+}
+
+/* Powers of 2 that rise and fall, so that products are exact and extrema tie. */
+static void check_other_scans(dp_dtype dtype, const int64_t *sizes) {
+    DP_SCOPE;
+    checking("%s, %dx%dx%d", dp_dtype_name(dtype), (int)sizes[0], (int)sizes[1], (int)sizes[2]);
+    const dp_ints shape = dp_int_list(sizes, 3);
+    const int64_t count = sizes[0] * sizes[1] * sizes[2], step = sizes[2];
+    const double *levels = values_of(sample(DP_I8, shape, -9, 9));
+    double *factors = new_values(count), *products = new_values(count), *maxima = new_values(count),
+           *places = new_values(count), *sums = new_values(count), *logs = new_values(count);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t index = i / step % sizes[1];
+        const bool rises = index == 0 || levels[i] >= maxima[i - step];
+        products[i] = exp2(levels[i]);
+        factors[i] = index ? products[i] / products[i - step] : products[i];
+        maxima[i] = rises ? levels[i] : maxima[i - step];
+        places[i] = rises ? (double)index : places[i - step];
+        sums[i] = exp(levels[i]) + (index ? sums[i - step] : 0);
+        logs[i] = log(sums[i]);
+    }
+    const dp_tensor *x = from_values(levels, dtype, shape);
+    const dp_cummax_result most = dp_cummax(x, 1);
+    const dp_cummin_result least = dp_cummin(dp_neg(x), 1);
+    assert_values(most.values, maxima, EXACTLY);
+    assert_values(most.indices, places, EXACTLY);
+    assert_values(dp_neg(least.values), maxima, EXACTLY);
+    assert_values(least.indices, places, EXACTLY);
+    if (!dp_is_floating(dtype)) return;
+    assert_values(dp_cumprod(from_values(factors, dtype, shape), 1), products, EXACTLY);
+    const double error = rounding_of(dtype).relative;
+    assert_values(dp_logcumsumexp(x, 1), logs, ((tolerance){error, error}));
+}
+
+TEST(products_extrema_and_log_sums_run_along_any_lines) {
+    static const int64_t shapes[][3] = {{3, 37, 1},   {2, 9, 5},     {1, 70001, 1},
+                                        {2, 3001, 3}, {2, 150, 700}, {5000, 3, 1}};
+    FOR_EACH(shape, shapes) {
+        check_other_scans(DP_F32, *shape);
+        check_other_scans(DP_I16, *shape);
+    }
+    check_other_scans(DP_BF16, shapes[0]);
+}
+
+TEST(a_product_stays_zero_though_the_factors_after_it_overflow) {
+    assert_same(dp_cumprod(iota(9000), 0), filled(DP_F32, DP_INTS(9000), 0));
+    assert_tensor(dp_cumprod(T("f64 [0x1p-1000, 0x1p1000, 0x1p1000]"), 0),
+                  "f64 [0x1p-1000, 1, 0x1p1000]");
+    assert_tensor(dp_cumprod_(T("u8 [16, 3, 16]"), 0), "u8 [16, 48, 0]");
+}
+
+TEST(the_last_nan_is_the_running_extremum) {
+    const dp_cummax_result most = dp_cummax(T("[-inf, -inf, nan, 2, nan, 0]"), 0);
+    assert_tensor(most.values, "[-inf, -inf, nan, nan, nan, nan]");
+    assert_tensor(most.indices, "i64 [0, 1, 2, 2, 4, 4]");
+}
+
+TEST(logcumsumexp_neither_overflows_nor_loses_small_terms) {
+    assert_close(dp_logcumsumexp(T("[-inf, -inf, -1000, 1000, 1000, inf, inf, nan]"), 0),
+                 "[-inf, -inf, -1000, 1000, 1000.69315, inf, inf, nan]");
+    assert_close(dp_mul_scalar(dp_logcumsumexp(T("[0, -50]"), 0), dp_float(1e22)),
+                 "[0, 1.92874985]");
+}
+
+TEST(diff_names_what_is_wrong_and_takes_any_order) {
+    assert_tensor(dp_diff_ex(T("[1, 4, 9]"), 2, 0, T("[0]"), T("[16]")), "[2, 2, 2]");
+    assert_shape(dp_diff_ex(ones(2, 3), INT64_MAX, 1, DP_NONE, DP_NONE), 2, 0);
+    assert_fails(dp_diff_ex(ones(3), -1, 0, DP_NONE, DP_NONE), DP_ERROR_ARGUMENT, "n is -1");
+    assert_fails(dp_diff_ex(ones(2, 3), 1, 1, DP_NONE, ones(3, 1)), DP_ERROR_SHAPE, "aten::diff",
+                 "append has shape");
 }

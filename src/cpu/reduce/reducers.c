@@ -2,8 +2,8 @@
  * is compiled. */
 #include "cpu/reduce/reducers.h"
 
-#include <libdispatch/internal/math.h>
 #include <libdispatch/kernel/cpu.h>
+#include <math.h>
 
 typedef enum reducer_kind {
     REAL_SUM,
@@ -15,7 +15,7 @@ typedef enum reducer_kind {
     INTEGER_MAXIMUM,
     INTEGER_MINIMUM,
     WELFORD,
-    LOGSUMEXP,
+    SUM_OF_SQUARES,
     ANY,
     ALL,
 } reducer_kind;
@@ -42,16 +42,10 @@ DP_INLINE bool beats(reducer_kind kind, dp_number a, dp_number b) {
     }
 }
 
-/* exp(value - maximum), but 1 where both are the same infinity. */
-DP_INLINE double shifted_exp(double value, double maximum, dp_math_mode mode) {
-    return dp_math_exp_nonpositive_f64(value == maximum ? 0 : value - maximum, mode);
-}
-
 /* Merges a partial of `count` values into the partial of the `seen` values before them. Integers
  * wrap. */
 DP_INLINE void accumulate(reducer_kind kind, dp_number *value, dp_number *extra, int64_t seen,
-                          const dp_number *next, const dp_number *next_extra, int64_t count,
-                          dp_math_mode mode) {
+                          const dp_number *next, const dp_number *next_extra, int64_t count) {
     if (is_extremum(kind)) {
         const bool wins = beats(kind, *next, *value);
         value->i64 = wins ? next->i64 : value->i64;
@@ -62,16 +56,8 @@ DP_INLINE void accumulate(reducer_kind kind, dp_number *value, dp_number *extra,
                      fraction = (double)count / (double)(seen + count);
         value->f64 += delta * fraction;
         extra->f64 += next_extra->f64 + delta * (fraction * (double)seen) * delta;
-    } else if (kind == LOGSUMEXP) {
-        const bool rises = next->f64 > value->f64;
-        const double maximum = rises ? next->f64 : value->f64,
-                     minimum = rises ? value->f64 : next->f64;
-        const double kept = rises ? next_extra->f64 : extra->f64;
-        extra->f64 =
-            kept + (rises ? extra->f64 : next_extra->f64) * shifted_exp(minimum, maximum, mode);
-        value->f64 = maximum;
     }
-    if (kind == REAL_SUM) value->f64 += next->f64;
+    if (kind == REAL_SUM || kind == SUM_OF_SQUARES) value->f64 += next->f64;
     if (kind == REAL_PRODUCT) value->f64 *= next->f64;
     if (kind == INTEGER_SUM) value->i64 += next->i64;
     if (kind == INTEGER_PRODUCT) value->i64 *= next->i64;
@@ -152,21 +138,13 @@ DP_INLINE dp_partial welford_partial(const double *values, int64_t count) {
     return (dp_partial){{.f64 = mean}, {.f64 = total_of(SQUARED_DEVIATION, values, count, mean)}};
 }
 
-DP_INLINE dp_partial logsumexp_partial(const double *values, int64_t count, dp_math_mode mode) {
-    const double maximum = real_extremum(REAL_MAXIMUM, values, count);
-    double total = 0;
-#pragma omp simd reduction(+ : total)
-    for (int64_t i = 0; i < count; i++) total += shifted_exp(values[i], maximum, mode);
-    return (dp_partial){{.f64 = maximum}, {.f64 = total}};
-}
-
 DP_INLINE void reduce_inner(reducer_kind kind, dp_partial *partial, int64_t seen,
-                            const void *inputs, int64_t count, dp_math_mode mode) {
+                            const void *inputs, int64_t count) {
     dp_partial run = {{.i64 = 0}, {.i64 = 0}};
     if (kind == REAL_SUM) run.value.f64 = total_of(ADDEND, inputs, count, 0);
     else if (kind == REAL_PRODUCT) run.value.f64 = total_of(FACTOR, inputs, count, 0);
     else if (kind == WELFORD) run = welford_partial(inputs, count);
-    else if (kind == LOGSUMEXP) run = logsumexp_partial(inputs, count, mode);
+    else if (kind == SUM_OF_SQUARES) run.value.f64 = total_of(SQUARED_DEVIATION, inputs, count, 0);
     else if (kind == ANY) run.value.i64 = contains_bool(true, inputs, count);
     else if (kind == ALL) run.value.i64 = !contains_bool(false, inputs, count);
     else if (is_real_extremum(kind)) run.value.f64 = real_extremum(kind, inputs, count);
@@ -179,7 +157,7 @@ DP_INLINE void reduce_inner(reducer_kind kind, dp_partial *partial, int64_t seen
         while (beats(kind, run.value, numbers[run.extra.i64])) run.extra.i64++;
         run.value = numbers[run.extra.i64];
     }
-    accumulate(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count, mode);
+    accumulate(kind, &partial->value, &partial->extra, seen, &run.value, &run.extra, count);
 }
 
 DP_INLINE void accumulate_bools(reducer_kind kind, dp_number *values, const uint8_t *row,
@@ -192,20 +170,21 @@ DP_INLINE void accumulate_bools(reducer_kind kind, dp_number *values, const uint
 }
 
 DP_INLINE void accumulate_row(reducer_kind kind, dp_partials partials, int64_t seen,
-                              const dp_number *row, int64_t width, dp_math_mode mode) {
-    static const dp_number zero = {.i64 = 0}, one = {.f64 = 1};
-    const dp_number *extra = kind == LOGSUMEXP ? &one : &zero; /* of a single value */
+                              const dp_number *row, int64_t width) {
+    static const dp_number zero = {.i64 = 0}; /* the extra of a single value */
 #pragma omp simd
-    for (int64_t i = 0; i < width; i++)
-        accumulate(kind, &partials.values[i], &partials.extras[i], seen, &row[i], extra, 1, mode);
+    for (int64_t i = 0; i < width; i++) {
+        if (kind == SUM_OF_SQUARES) partials.values[i].f64 += row[i].f64 * row[i].f64;
+        else accumulate(kind, &partials.values[i], &partials.extras[i], seen, &row[i], &zero, 1);
+    }
 }
 
 DP_INLINE void reduce_outer(reducer_kind kind, dp_partials partials, int64_t seen, const char *rows,
-                            int64_t pitch, int64_t count, int64_t width, dp_math_mode mode) {
+                            int64_t pitch, int64_t count, int64_t width) {
     for (int64_t row = 0; row < count; row++) {
         const void *inputs = rows + row * pitch;
         if (is_logical(kind)) accumulate_bools(kind, partials.values, inputs, width);
-        else accumulate_row(kind, partials, seen + row, inputs, width, mode);
+        else accumulate_row(kind, partials, seen + row, inputs, width);
     }
 }
 
@@ -213,25 +192,22 @@ DP_INLINE void merge(reducer_kind kind, dp_partials partials, int64_t seen, dp_p
                      int64_t count, int64_t width) {
     for (int64_t i = 0; i < width; i++)
         accumulate(kind, &partials.values[i], &partials.extras[i], seen, &next.values[i],
-                   &next.extras[i], count, 0);
+                   &next.extras[i], count);
 }
 
 /* Defines `name()`, which returns one reducer's loops for this processor. */
 #define DEFINE_REDUCER(name, kind, input_dtype, identity)                                          \
-    DP_INLINE void name##_inner(dp_partial *into, int64_t seen, const void *from, int64_t count,   \
-                                dp_math_mode mode) {                                               \
-        reduce_inner(kind, into, seen, from, count, mode);                                         \
+    DP_INLINE void name##_inner DP_INNER_PARAMS {                                                  \
+        reduce_inner(kind, into, seen, from, count);                                               \
     }                                                                                              \
-    DP_INLINE void name##_outer(dp_partials into, int64_t seen, const char *from, int64_t pitch,   \
-                                int64_t count, int64_t width, dp_math_mode mode) {                 \
-        reduce_outer(kind, into, seen, from, pitch, count, width, mode);                           \
+    DP_INLINE void name##_outer DP_OUTER_PARAMS {                                                  \
+        reduce_outer(kind, into, seen, from, pitch, count, width);                                 \
     }                                                                                              \
     static void name##_merge DP_MERGE_PARAMS {                                                     \
         merge(kind, into, seen, from, count, width);                                               \
     }                                                                                              \
-    DP_CPU_VARIANTS(name##_inner, DP_INNER_PARAMS, (into, seen, from, count, DP_MATH_MODE));       \
-    DP_CPU_VARIANTS(name##_outer, DP_OUTER_PARAMS,                                                 \
-                    (into, seen, from, pitch, count, width, DP_MATH_MODE));                        \
+    DP_CPU_VARIANTS(name##_inner, DP_INNER_PARAMS, (into, seen, from, count));                     \
+    DP_CPU_VARIANTS(name##_outer, DP_OUTER_PARAMS, (into, seen, from, pitch, count, width));       \
     static dp_reducer_loops name(void) {                                                           \
         const dp_partial start = {{identity}, {.i64 = 0}};                                         \
         const dp_isa isa = dp_cpu_isa();                                                           \
@@ -248,15 +224,16 @@ DEFINE_REDUCER(integer_prod_reducer, INTEGER_PRODUCT, DP_I64, .i64 = 1)
 DEFINE_REDUCER(integer_max_reducer, INTEGER_MAXIMUM, DP_I64, .i64 = INT64_MIN)
 DEFINE_REDUCER(integer_min_reducer, INTEGER_MINIMUM, DP_I64, .i64 = INT64_MAX)
 DEFINE_REDUCER(welford_reducer, WELFORD, DP_F64, .f64 = 0)
-DEFINE_REDUCER(logsumexp_reducer, LOGSUMEXP, DP_F64, .f64 = -INFINITY)
+DEFINE_REDUCER(norm_reducer, SUM_OF_SQUARES, DP_F64, .f64 = 0)
 DEFINE_REDUCER(any_reducer, ANY, DP_BOOL, .i64 = 0)
 DEFINE_REDUCER(all_reducer, ALL, DP_BOOL, .i64 = 1)
 
 dp_reducer_loops dp_reducer_loops_for(dp_reducer reducer, bool is_floating) {
     switch (reducer) {
     case DP_REDUCE_PROD: return is_floating ? real_prod_reducer() : integer_prod_reducer();
-    case DP_REDUCE_VAR: return welford_reducer();
-    case DP_REDUCE_LOGSUMEXP: return logsumexp_reducer();
+    case DP_REDUCE_VAR:
+    case DP_REDUCE_STD: return welford_reducer();
+    case DP_REDUCE_NORM: return norm_reducer();
     case DP_REDUCE_MAX: return is_floating ? real_max_reducer() : integer_max_reducer();
     case DP_REDUCE_MIN: return is_floating ? real_min_reducer() : integer_min_reducer();
     case DP_REDUCE_ANY: return any_reducer();
@@ -271,10 +248,10 @@ dp_dtype dp_finalize_partials(const dp_reduction *job, dp_partials partials, int
     const double divisor = job->divisor;
     if (job->reducer == DP_REDUCE_MEAN)
         for (int64_t i = 0; i < width; i++) values[i].f64 /= divisor;
-    if (job->reducer == DP_REDUCE_VAR) /* an infinite mean always gives NaN */
-        for (int64_t i = 0; i < width; i++)
+    if (job->reducer == DP_REDUCE_VAR || job->reducer == DP_REDUCE_STD)
+        for (int64_t i = 0; i < width; i++) /* an infinite mean always gives NaN */
             values[i].f64 = extras[i].f64 / divisor + 0 * values[i].f64;
-    if (job->reducer == DP_REDUCE_LOGSUMEXP)
-        for (int64_t i = 0; i < width; i++) values[i].f64 += log(extras[i].f64);
+    if (job->reducer == DP_REDUCE_STD || job->reducer == DP_REDUCE_NORM)
+        for (int64_t i = 0; i < width; i++) values[i].f64 = sqrt(values[i].f64);
     return dp_is_floating(job->output_dtype) ? DP_F64 : DP_I64;
 }

@@ -8,8 +8,8 @@
  *
  *     reducer      value          extra
  *     max, min     the extremum   its index among the values so far
- *     var          the mean       the sum of squared deviations from it
- *     logsumexp    the maximum    the sum of exp(x - maximum)
+ *     var, std     the mean       the sum of squared deviations from it
+ *     norm         its square
  *     the others   the result
  */
 typedef struct dp_partial {
@@ -56,8 +56,8 @@ typedef struct dp_reducer_loops {
 dp_reducer_loops dp_reducer_loops_for(dp_reducer reducer, bool is_floating);
 
 static inline bool dp_has_f32_reducer(dp_reducer reducer) {
-    return reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN || reducer == DP_REDUCE_MAX ||
-           reducer == DP_REDUCE_MIN;
+    return reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_MEAN || reducer == DP_REDUCE_NORM ||
+           reducer == DP_REDUCE_MAX || reducer == DP_REDUCE_MIN;
 }
 
 /* Replaces the float64 loops of such a reducer with loops that read float32. Those loops find no

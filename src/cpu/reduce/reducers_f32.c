@@ -1,4 +1,4 @@
-/* Sums and extrema of adjacent float32, the commonest reductions.
+/* Sums, norms and extrema of adjacent float32, the commonest reductions.
  *
  * The general reducers read doubles from a buffer, and memory is idle while they do. These reducers
  * read the input itself and widen in registers, so they take about as long as reading the input
@@ -21,6 +21,19 @@ DP_INLINE double sum_of(const float *values, int64_t count) {
 #pragma omp simd reduction(+ : total)
     for (int64_t i = 0; i < count; i++) total += values[i];
     return total;
+}
+
+DP_INLINE double sum_of_squares(const float *values, int64_t count) {
+    double total = row_sum_f32(DP_PRODUCTS, values, values, count);
+    if (DP_LIKELY(total >= 0x1p-64 && isfinite(total))) return total;
+    total = 0; /* squares may have overflowed or underflowed where doubles do not */
+#pragma omp simd reduction(+ : total)
+    for (int64_t i = 0; i < count; i++) total += (double)values[i] * values[i];
+    return total;
+}
+
+DP_INLINE bool is_total(dp_reducer reducer) {
+    return reducer == DP_REDUCE_SUM || reducer == DP_REDUCE_NORM;
 }
 
 /* Either zero may stand for the other. Floats of one sign are ordered as their bits are, and the
@@ -67,8 +80,9 @@ DP_INLINE bool beats(dp_reducer reducer, float next, float best) {
 }
 
 DP_INLINE void inner(dp_reducer reducer, double *partial, const float *values, int64_t count) {
-    if (reducer == DP_REDUCE_SUM) {
-        *partial += sum_of(values, count);
+    if (is_total(reducer)) {
+        *partial +=
+            reducer == DP_REDUCE_SUM ? sum_of(values, count) : sum_of_squares(values, count);
         return;
     }
     if (count < FEW) {
@@ -91,10 +105,10 @@ DP_INLINE void accumulate_rows(dp_reducer reducer, double *partials, const char 
 #pragma GCC unroll 8
         for (int row = 0; row < count; row++) {
             const float next = ((const float *)(rows + row * pitch))[i];
-            total += next;
+            total += reducer == DP_REDUCE_NORM ? (double)next * next : next;
             best = beats(reducer, next, best) ? next : best;
         }
-        partials[i] = reducer == DP_REDUCE_SUM ? total : best;
+        partials[i] = is_total(reducer) ? total : best;
     }
 }
 
@@ -156,11 +170,13 @@ DP_INLINE void outer(dp_reducer reducer, double *partials, const char *rows, int
     }
 
 DEFINE_REDUCER(sums, DP_REDUCE_SUM)
+DEFINE_REDUCER(norms, DP_REDUCE_NORM)
 DEFINE_REDUCER(maxima, DP_REDUCE_MAX)
 DEFINE_REDUCER(minima, DP_REDUCE_MIN)
 
 void dp_use_f32_reducer(dp_reducer_loops *loops, dp_reducer reducer) {
     if (reducer == DP_REDUCE_MAX) use_maxima(loops);
     else if (reducer == DP_REDUCE_MIN) use_minima(loops);
+    else if (reducer == DP_REDUCE_NORM) use_norms(loops);
     else use_sums(loops);
 }

@@ -9,6 +9,7 @@
 template <> inline constexpr int dp_gpu::unroll_factor<dp_gpu::summation<double>> = 4;
 template <>
 inline constexpr int dp_gpu::unroll_factor<dp_gpu::summation<dp_gpu::overflow_safe_sum>> = 4;
+template <> inline constexpr int dp_gpu::unroll_factor<dp_gpu::norm_reducer<double>> = 4;
 
 namespace {
 
@@ -26,10 +27,12 @@ dp_status any_or_all(const dp_reduction *job) {
 template <typename Element> dp_status reduce_elements(const dp_reduction *job) {
     const reduce_output output = {job->output, job->output_dtype};
     if constexpr (!std::is_integral_v<Element>) {
-        if (job->reducer == DP_REDUCE_VAR)
-            return reduce<Element>(job, welford_reducer<sum_acc_t<Element>>{output, job->divisor});
-        if (job->reducer == DP_REDUCE_LOGSUMEXP)
-            return reduce<Element>(job, logsumexp_reducer<compute_t<Element>>{output});
+        using Squares = squares_acc_t<Element>;
+        const bool is_std = job->reducer == DP_REDUCE_STD;
+        if (job->reducer == DP_REDUCE_VAR || is_std)
+            return reduce<Element>(job, welford_reducer<Squares>{output, job->divisor, is_std});
+        if (job->reducer == DP_REDUCE_NORM)
+            return reduce<Element>(job, norm_reducer<Squares>{output});
     }
     if (job->reducer == DP_REDUCE_MAX || job->reducer == DP_REDUCE_MIN)
         return reduce<Element>(job, min_max_reducer<compare_t<Element>>{

@@ -29,8 +29,7 @@ using acc_t = std::conditional_t<std::is_integral_v<Element>, uint64_t, double>;
 /* The accumulator of a float64 sum, which has no wider type. The terms are also summed scaled down,
  * and the scaled sum is used if the plain sum overflows on the way. */
 struct overflow_safe_sum {
-    static constexpr double sqrt_down_scale = 0x1p-32,
-                            down_scale = sqrt_down_scale * sqrt_down_scale;
+    static constexpr double down_scale = 0x1p-64;
 
     double plain, scaled;
 
@@ -53,11 +52,39 @@ template <typename Total, typename Element> __device__ Total as_term(Element ele
     else return static_cast<Total>(element);
 }
 
+/* The accumulator of the squares of float64, which are also summed scaled down and scaled up. */
+struct range_safe_squares {
+    double plain, shrunk, grown;
+
+    __device__ range_safe_squares operator+(range_safe_squares other) const {
+        return {plain + other.plain, shrunk + other.shrunk, grown + other.grown};
+    }
+
+    __device__ double operator/(double divisor) const {
+        return isfinite(plain) ? plain / divisor : shrunk / divisor / DP_DOWN_SCALE / DP_DOWN_SCALE;
+    }
+};
+
+template <typename Element>
+using squares_acc_t =
+    std::conditional_t<std::is_same_v<Element, double>, range_safe_squares, double>;
+
 template <typename Total> __device__ Total as_product(double a, double b) {
-    if constexpr (std::is_same_v<Total, overflow_safe_sum>)
-        return {a * b, (a * overflow_safe_sum::sqrt_down_scale) *
-                           (b * overflow_safe_sum::sqrt_down_scale)};
+    if constexpr (std::is_same_v<Total, range_safe_squares>)
+        return {a * b, (a * DP_DOWN_SCALE) * (b * DP_DOWN_SCALE),
+                (a * DP_UP_SCALE) * (b * DP_UP_SCALE)};
     else return a * b;
+}
+
+/* Returns sqrt(squares / divisor). */
+template <typename Total> __device__ double root_of(Total squares, double divisor) {
+    if constexpr (std::is_same_v<Total, range_safe_squares>) {
+        const double scale = dp_scale_for_squares(squares.plain);
+        if (scale == 1) return sqrt(squares.plain / divisor);
+        return sqrt((scale < 1 ? squares.shrunk : squares.grown) / divisor) / scale;
+    } else {
+        return sqrt(squares / divisor);
+    }
 }
 
 /* The sum of `term(i)` for i below `count`, which is from 1 to `max_count`. */
@@ -153,6 +180,7 @@ template <typename Total> struct welford_reducer {
 
     reduce_output output;
     double divisor;
+    bool takes_root;
 
     __device__ state identity() const {
         return {};
@@ -185,48 +213,36 @@ template <typename Total> struct welford_reducer {
     }
 
     __device__ void finish(state all, int64_t index) const {
-        output.set(index, all.m2 / divisor + 0 * all.mean); /* NaN if the mean is infinite */
+        const double spread = takes_root ? root_of(all.m2, divisor) : all.m2 / divisor;
+        output.set(index, spread + 0 * all.mean); /* NaN if the mean is infinite */
     }
 };
 
-/* Online logsumexp: the total is the sum of exp(x - maximum), and is rescaled whenever the maximum
- * rises. fmax ignores a NaN, but the NaN still reaches the total. */
-template <typename Number> struct logsumexp_reducer {
-    struct state {
-        Number maximum, total;
-    };
+template <typename Total> struct norm_reducer {
+    using state = Total; /* the sum of squares */
 
     reduce_output output;
 
     __device__ state identity() const {
-        return {-INFINITY, 0};
+        return {};
     }
 
     template <typename Element>
-    __device__ state add(state so_far, aligned_vector<Element> values, int count, int64_t) const {
-        Number maximum = so_far.maximum, part = 0;
+    __device__ state add(state total, aligned_vector<Element> values, int count, int64_t) const {
 #pragma unroll
-        for (const Element value : values.elements)
-            maximum = fmax(maximum, static_cast<Number>(value));
-#pragma unroll
-        for (int j = 0; j < vector_width<Element>; j++)
-            if (j < count) part += shifted_exp(values.elements[j], maximum);
-        return {maximum, so_far.total * shifted_exp(so_far.maximum, maximum) + part};
+        for (int j = 0; j < vector_width<Element>; j++) {
+            const auto value = static_cast<double>(values.elements[j]);
+            if (j < count) total = total + as_product<Total>(value, value);
+        }
+        return total;
     }
 
     __device__ state merge(state a, state b) const {
-        const Number maximum = fmax(a.maximum, b.maximum);
-        return {maximum, a.total * shifted_exp(a.maximum, maximum) +
-                             b.total * shifted_exp(b.maximum, maximum)};
+        return a + b;
     }
 
-    __device__ void finish(state all, int64_t index) const {
-        output.set(index, all.maximum + log(all.total));
-    }
-
-    /* Returns exp(value - maximum), or 1 if both are the same infinity. */
-    __device__ static Number shifted_exp(Number value, Number maximum) {
-        return exp(value == maximum ? Number{0} : value - maximum);
+    __device__ void finish(state total, int64_t index) const {
+        output.set(index, root_of(total, 1));
     }
 };
 

@@ -24,12 +24,12 @@ dp_status prod_dim_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_U
 
 dp_status var_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, dp_scalar correction,
                    DP_UNUSED bool keepdim, reduce_stub *kernel) {
-    return dp_run_variance(out, self, dim, correction, kernel);
+    return dp_run_variance(out, self, dim, DP_REDUCE_VAR, correction, kernel);
 }
 
-dp_status logsumexp_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
-                         reduce_stub *kernel) {
-    return dp_run_reduction(out, self, dim, DP_REDUCE_LOGSUMEXP, kernel);
+dp_status std_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, dp_scalar correction,
+                   DP_UNUSED bool keepdim, reduce_stub *kernel) {
+    return dp_run_variance(out, self, dim, DP_REDUCE_STD, correction, kernel);
 }
 
 dp_status max_impl(dp_tensor *out, const dp_tensor *self, reduce_stub *kernel) {
@@ -79,6 +79,12 @@ dp_status any_dim_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_UN
     return dp_run_reduction(out, self, dp_int(dim), DP_REDUCE_ANY, kernel);
 }
 
+dp_status any_dims_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
+                        reduce_stub *kernel) {
+    if (dp_names_no_dims(dim)) return dp_status_of(dp_ne_scalar_out(out, self, dp_int(0)));
+    return dp_run_reduction(out, self, dim, DP_REDUCE_ANY, kernel);
+}
+
 dp_status all_impl(dp_tensor *out, const dp_tensor *self, reduce_stub *kernel) {
     return dp_run_reduction(out, self, DP_ABSENT, DP_REDUCE_ALL, kernel);
 }
@@ -86,4 +92,10 @@ dp_status all_impl(dp_tensor *out, const dp_tensor *self, reduce_stub *kernel) {
 dp_status all_dim_impl(dp_tensor *out, const dp_tensor *self, int64_t dim, DP_UNUSED bool keepdim,
                        reduce_stub *kernel) {
     return dp_run_reduction(out, self, dp_int(dim), DP_REDUCE_ALL, kernel);
+}
+
+dp_status all_dims_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
+                        reduce_stub *kernel) {
+    if (dp_names_no_dims(dim)) return dp_status_of(dp_ne_scalar_out(out, self, dp_int(0)));
+    return dp_run_reduction(out, self, dim, DP_REDUCE_ALL, kernel);
 }

@@ -1,6 +1,7 @@
 /* The checks of reductions, and the shapes and dtypes of their results. */
 #include "ops/reduce/reduce.h"
 #include "ops_kernels.h"
+#include <math.h>
 
 static dp_status reduced_spec(dp_spec *spec, const dp_tensor *self, dp_value dim, bool keepdim,
                               dp_dtype dtype) {
@@ -81,6 +82,19 @@ dp_status extremum_index_meta(dp_spec *out, const dp_tensor *self, dp_scalar dim
     return extremum_spec(out, self, dim, keepdim, DP_I64);
 }
 
+dp_status vector_norm_meta(dp_spec *out, const dp_tensor *self, dp_scalar ord, dp_ints dim,
+                           bool keepdim, dp_dtype dtype) {
+    const dp_dtype own = self->impl->dtype;
+    DP_TRY(dp_check_dtype("self", own, DP_FLOATING_DTYPES));
+    if (!dtype) dtype = own;
+    if (dp_promote(own, dtype) != dtype)
+        return DP_FAIL(DP_ERROR_DTYPE, "dtype is %s, which cannot hold self, which is %s",
+                       dp_dtype_name(dtype), dp_dtype_name(own));
+    const double p = dp_as_double(ord);
+    if (p < 0 || p == INFINITY) return extremum_spec(out, self, dim, keepdim, dtype);
+    return reduced_spec(out, self, dim, keepdim, dtype);
+}
+
 static dp_dtype any_all_dtype(const dp_tensor *self) {
     return self->impl->dtype == DP_U8 ? DP_U8 : DP_BOOL;
 }
@@ -91,4 +105,10 @@ dp_status truth_meta(dp_spec *out, const dp_tensor *self) {
 
 dp_status truth_dim_meta(dp_spec *out, const dp_tensor *self, int64_t dim, bool keepdim) {
     return reduced_spec(out, self, dp_int(dim), keepdim, any_all_dtype(self));
+}
+
+dp_status truth_dims_meta(dp_spec *out, const dp_tensor *self, dp_ints dim, bool keepdim) {
+    if (!dp_names_no_dims(dim)) return reduced_spec(out, self, dim, keepdim, any_all_dtype(self));
+    *out = dp_spec_of(dp_shape_of(self->impl), any_all_dtype(self));
+    return DP_OK;
 }

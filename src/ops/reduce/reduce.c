@@ -68,7 +68,7 @@ static bool needs_conversion(dp_reducer reducer, dp_dtype input, dp_dtype output
 
 static double divisor_of(dp_reducer reducer, int64_t count, dp_scalar correction) {
     if (reducer == DP_REDUCE_MEAN) return (double)count;
-    if (reducer != DP_REDUCE_VAR) return 1;
+    if (reducer != DP_REDUCE_VAR && reducer != DP_REDUCE_STD) return 1;
     return count ? fmax(dp_degrees_of_freedom(count, correction), 0) : 0;
 }
 
@@ -115,7 +115,7 @@ dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const 
     return run(values, indices, self, dim, reducer, DP_ABSENT, kernel);
 }
 
-dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
-                          reduce_stub *kernel) {
-    return run(out, NULL, self, dim, DP_REDUCE_VAR, correction, kernel);
+dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
+                          dp_scalar correction, reduce_stub *kernel) {
+    return run(out, NULL, self, dim, reducer, correction, kernel);
 }

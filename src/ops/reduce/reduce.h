@@ -3,6 +3,7 @@
 #define DP_OPS_REDUCE_REDUCE_H
 
 #include "ops_kernels.h"
+#include <float.h>
 
 DP_BEGIN_C
 
@@ -11,8 +12,9 @@ typedef enum dp_reducer {
     DP_REDUCE_MEAN,
     DP_REDUCE_PROD,
     DP_REDUCE_VAR,
-    DP_REDUCE_LOGSUMEXP,
-    DP_REDUCE_MAX, /* the first NaN, or else the first of the greatest */
+    DP_REDUCE_STD,
+    DP_REDUCE_NORM, /* the Euclidean norm */
+    DP_REDUCE_MAX,  /* the first NaN, or else the first of the greatest */
     DP_REDUCE_MIN,
     DP_REDUCE_ANY,
     DP_REDUCE_ALL,
@@ -62,11 +64,29 @@ dp_status dp_run_reduction(dp_tensor *out, const dp_tensor *self, dp_value dim, 
 dp_status dp_run_indexed_reduction(dp_tensor *values, dp_tensor *indices, const dp_tensor *self,
                                    dp_value dim, dp_reducer reducer, reduce_stub *kernel);
 
-dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_scalar correction,
-                          reduce_stub *kernel);
+/* `reducer` is DP_REDUCE_VAR or DP_REDUCE_STD. */
+dp_status dp_run_variance(dp_tensor *out, const dp_tensor *self, dp_value dim, dp_reducer reducer,
+                          dp_scalar correction, reduce_stub *kernel);
 
 /* Sets a bit for each dimension that `dim` names. An absent or empty `dim` names all dimensions. */
 dp_status dp_reduced_dims(dp_value dim, int ndim, uint32_t *dims);
+
+/* For `any.dims` and `all.dims`, in which an empty `dim` does not name all dimensions. */
+static inline bool dp_names_no_dims(dp_ints dim) {
+    return !dp_is_absent(dim) && dim.count == 0;
+}
+
+/* Any double that is too large to square can be squared after the first scaling, and any that is
+ * too small can after the second. */
+#define DP_DOWN_SCALE 0x1p-600
+#define DP_UP_SCALE 0x1p600
+
+/* The factor by which doubles must be scaled if their squares have summed to this. It is 1 if
+ * nothing overflowed, and whatever underflowed is negligible. */
+DP_INLINE double dp_scale_for_squares(double sum) {
+    if (sum < 0x1p-900) return DP_UP_SCALE;
+    return sum <= DBL_MAX ? 1 : DP_DOWN_SCALE;
+}
 
 static inline double dp_degrees_of_freedom(int64_t count, dp_scalar correction) {
     return (double)count - (dp_is_absent(correction) ? 1 : dp_as_double(correction));

@@ -1,4 +1,4 @@
-"""Reductions."""
+"""Reductions, but for the norms, which are in vector_norm.py."""
 
 import math
 
@@ -57,11 +57,39 @@ def product_along(s):
     return call(x, s.dim(x), **s.some(keepdim=s.flip(), dtype=a_dtype(s)))
 
 
-@case("var.correction", accuracy=SUMMED, second=True)
+@case("var.correction", "std.correction", "var_mean.correction", accuracy=SUMMED, second=True)
 def variance(s):
     x = s.tensor()
     correction = s.choice((None, 0, 0, 1, 2, 0.5, -1))
     return call(x, s.rarely(None, s.dims(x)), correction=correction, keepdim=s.flip())
+
+
+@case("var", "std", accuracy=SUMMED, second=True, samples=0.5)
+def variance_of_whole(s):
+    return call(s.tensor(), **s.some(unbiased=s.flip()))
+
+
+@case("var.dim", "std.dim", accuracy=SUMMED, second=True, samples=0.5)
+def variance_over_dims(s):
+    x = s.tensor()
+    return call(x, s.rarely(None, s.dims(x)), **s.some(unbiased=s.flip(), keepdim=s.flip()))
+
+
+@case("trace", accuracy=SUMMED, second=True)
+def diagonal_sum(s):
+    return call(s.tensor(s.rarely(s.shape(), s.shape(2, 2))))
+
+
+@case("count_nonzero.dim_IntList", accuracy=EXACT)
+def count(s):
+    x = s.tensor()
+    return call(x, s.dims(x))
+
+
+@case("any.dims", "all.dims", accuracy=EXACT)
+def truth_over_dims(s):
+    x = s.tensor(extreme=s.flip())
+    return call(x, s.rarely(None, s.dims(x)), **s.some(keepdim=s.flip()))
 
 
 @case("logsumexp", accuracy=SUMMED, second=True, nan_gradients=True)
@@ -70,6 +98,17 @@ def log_sum(s):
     low = s.choice((1, -40)) if s.dtype.is_signed else 1
     x = s.tensor(low=low, high=low + 10) if s.dtype in INTEGERS else s.tensor()
     return call(x, s.dims(x), **s.some(keepdim=s.flip()))
+
+
+@case(
+    "_logsumexp_rows",
+    accuracy=SUMMED,
+    dtypes=FLOATS,
+    gradients=False,
+    reference=lambda c: c.self.logsumexp(-1, keepdim=True),
+)
+def log_sum_of_rows(s):
+    return call(s.tensor(s.shape(1, empty=False), extreme=s.flip()))
 
 
 @case("max", "min", accuracy=EXACT, second=True, nan_gradients=True)
@@ -92,12 +131,15 @@ def choice_along(s):
 
 
 @case("argmax", "argmin", accuracy=EXACT)
+@case("aminmax", accuracy=EXACT, second=True, nan_gradients=True)
 def index_of_choice(s):
     x = s.tensor(extreme=s.flip())
     return call(x, **s.some(dim=s.dim(x), keepdim=s.flip()))
 
 
-@case("sum.dim_IntList", "var.correction", "logsumexp", accuracy=SUMMED, **ON_LARGE)
+@case(
+    "sum.dim_IntList", "var.correction", "std.correction", "logsumexp", accuracy=SUMMED, **ON_LARGE
+)
 @case("amin", accuracy=EXACT, **ON_LARGE)
 def large_over_dims(s):
     x, dim = large(s)
@@ -118,36 +160,66 @@ differs(
 )
 
 
+OVER_DIMS = ("var.correction", "var.dim", "std.correction", "std.dim", "var_mean.correction")
+
+
+def correction_of(c):
+    correction = getattr(c, "unbiased" if hasattr(c, "unbiased") else "correction")
+    return 1 if correction is None else correction + 0
+
+
 def variance_of_all(c):
-    return c.self.var(list(range(c.self.dim())), correction=c.correction, keepdim=c.keepdim)
+    function = getattr(torch, c.operator.partition(".")[0])
+    dims, keepdim = list(range(max(c.self.dim(), 1))), getattr(c, "keepdim", False)
+    return function(c.self, dims, correction=correction_of(c), keepdim=keepdim)
+
+
+def variance_and_mean(c):
+    variance = plain(c)[0] if c.dim else variance_of_all(c)[0]
+    return variance, c.self.mean(c.dim, c.keepdim)
 
 
 differs(
+    "the mean of var_mean is that of mean, so that it can be infinite",
+    "var_mean.correction",
+    when=lambda c: c.self.isinf().any(),
+    ours=variance_and_mean,
+    example=call(torch.tensor([math.inf, 1.0])),
+)
+
+differs(
     "var over an empty list of dimensions has the gradient of var over all",
-    "var.correction",
+    *OVER_DIMS,
     when=lambda c: c.dim == [] and c.self.dim(),
     ours=variance_of_all,
     example=call(torch.tensor([1.0, 2.0, 4.0]), []),
 )
 
-
-def has_no_freedom(c):
-    correction = 1 if c.correction is None else c.correction
-    return c.dim is None and 1 < c.self.numel() <= correction
-
-
 differs(
     "var without degrees of freedom has the same gradient whether or not dim is given",
-    "var.correction",
-    when=has_no_freedom,
+    *OVER_DIMS,
+    "var",
+    "std",
+    when=lambda c: not getattr(c, "dim", None) and 0 < c.self.numel() <= correction_of(c),
     ours=variance_of_all,
     example=call(torch.tensor([1.0, 2.0]), None, correction=2),
+)
+
+differs(
+    "equal elements have a standard deviation of exactly 0, and so a gradient of 0",
+    "std",
+    "std.dim",
+    "std.correction",
+    when=lambda c: c.self.dtype == torch.float64 and len(c.self.unique()) == 1,
+    ours=lambda c: plain(c, self=c.self - c.self.detach().max()),
+    example=call(torch.full([130], -0.20218878617430852, dtype=torch.float64)),
 )
 
 tested_through("sum.dim_IntList", "_expand_reduced")
 tested_through("amax", "_evenly_distribute_backward")
 tested_through("prod", "_prod_backward")
 tested_through("var.correction", "_var_backward")
+tested_through("std.correction", "_std_backward")
 
 
 def product_by_steps(c):

@@ -25,6 +25,12 @@ TEST(gradients_agree_with_central_differences) {
         {"aten::max.dim", 1, {dp_int(-2)}},
         {"aten::min.dim", 2, {dp_int(0), dp_bool(true)}},
         {"aten::cumsum", 1, {dp_int(1)}},
+        {"aten::cumprod", 1, {dp_int(1)}},
+        {"aten::cummax", 1, {dp_int(1)}},
+        {"aten::logcumsumexp", 1, {dp_int(1)}},
+        {"aten::std.correction", 1, {DP_INTS(0, 2)}},
+        {"aten::linalg_vector_norm", 2, {dp_int(2), DP_INTS(1)}},
+        {"aten::linalg_vector_norm", 2, {dp_float(-1.5), DP_INTS(0, 1)}},
         {"aten::sort", 1, {dp_int(1)}},
         {"aten::topk", 2, {dp_int(2), dp_int(1)}},
     };
@@ -90,4 +96,42 @@ TEST(sums_means_and_variances_have_second_derivatives) {
 TEST(cumsum_in_place_is_differentiated) {
     dp_tensor *x = leaf("[1, 1, 1]");
     assert_tensor(gradient(dp_cumsum_(dp_clone(x), 0), x), "[3, 2, 1]");
+}
+
+TEST(a_running_products_derivatives_are_right_with_zeros_and_infinities) {
+    dp_tensor *x = leaf("[[2, 5, 3], [2, 0, 3], [0, 0, 3]]"), *vast = leaf("[2, inf, 3]");
+    dp_tensor *first = gradient(dp_cumprod(x, 1), x);
+    assert_tensor(first, "[[21, 8, 10], [1, 8, 0], [1, 0, 0]]");
+    assert_tensor(gradient(first, x), "[[9, 6, 7], [4, 6, 2], [4, 4, 0]]");
+    assert_tensor(gradient(dp_cumprod(vast, 0), vast), "[inf, 8, inf]");
+}
+
+TEST(what_follows_a_zero_has_no_gradient_though_its_product_overflows) {
+    dp_tensor *x = dp_require_grad(iota(3000));
+    dp_tensor *slopes = gradient(dp_cumprod(x, 0), x);
+    assert_tensor(dp_select(slopes, 0, 0), "inf");
+    assert_same(dp_narrow(slopes, 0, 1, 2999), filled(DP_F32, DP_INTS(2999), 0));
+}
+
+TEST(a_running_products_gradient_may_span_more_than_float32_does) {
+    dp_tensor *x = leaf("[1e-30, 1, 1e20, 1e20]");
+    assert_close(dp_select(gradient(dp_cumprod(x, 0), x), 0, 1), "1e10");
+}
+
+TEST(a_running_extremum_gives_its_gradient_to_the_last_tie) {
+    dp_tensor *x = leaf("[1, 1, 0, 3, 2, 2]");
+    assert_tensor(gradient(dp_cummax(x, 0).values, x), "[1, 2, 0, 3, 0, 0]");
+    assert_tensor(gradient(dp_cummin(x, 0).values, x), "[1, 1, 4, 0, 0, 0]");
+}
+
+TEST(masked_elements_get_no_gradient_from_logcumsumexp) {
+    dp_tensor *x = leaf("[-inf, -inf, 1, -inf, 1]"), *coarse = leaf("bf16 [200, 200]");
+    assert_close(gradient(dp_logcumsumexp(x, 0), x), "[0, 0, 2.5, 0, 0.5]");
+    assert_tensor(gradient(dp_logcumsumexp(coarse, 0), coarse), "bf16 [1.5, 0.5]");
+}
+
+TEST(gradients_run_back_through_long_scans) {
+    enum { LENGTH = 20000 };
+    dp_tensor *x = dp_require_grad(ones(LENGTH));
+    assert_same(gradient(dp_cumprod(x, 0), x), dp_add_scalar(dp_neg(iota(LENGTH)), dp_int(LENGTH)));
 }

@@ -344,6 +344,8 @@ TEST(logsumexp_neither_overflows_nor_makes_nan_of_infinities) {
     assert_close(dp_logsumexp(dp_narrow(x, 0, 0, 6), DP_INTS(1)), "[-inf, inf, nan, nan, 3, inf]");
 
     dp_tensor *masked = filled(DP_F32, DP_INTS(200000), -INFINITY);
+    const dp_tensor *many = dp_repeat(x, DP_INTS(100, 1)); /* short rows take another path */
+    assert_close(dp_narrow(dp_logsumexp(many, DP_INTS(1)), 0, 0, dp_size(x, 0)), expected);
     assert_tensor(dp_logsumexp(masked, DP_INTS(0)), "-inf");
     assert_ok(dp_fill_(dp_narrow(masked, 0, 150000, 2), dp_int(0)));
     assert_close(dp_logsumexp(masked, DP_INTS(0)), "0.69314718");

@@ -1,0 +1,46 @@
+/* logsumexp over any dimensions, from the rowwise entry that reduces the last. */
+#include "ops/reduce/reduce.h"
+#include "ops_kernels.h"
+#include <math.h>
+
+/* A matrix with a row, or else a column, for each of the `count` results. It is a view if the
+ * strides allow. */
+static dp_tensor *as_matrix(const dp_tensor *self, uint32_t dims, int64_t count, bool by_columns) {
+    const dp_impl *input = self->impl;
+    const uint32_t inner_dims = by_columns ? ~dims : dims;
+    const int64_t width = by_columns ? count : input->numel / count;
+    int64_t order[DP_MAX_DIMS];
+    int placed = 0;
+    for (uint32_t is_inner = 0; is_inner < 2; is_inner++)
+        for (int dim = 0; dim < input->ndim; dim++)
+            if ((inner_dims >> dim & 1) == is_inner) order[placed++] = dim;
+    return dp_reshape(dp_permute(self, dp_int_list(order, placed)), DP_INTS(-1, width));
+}
+
+/* The same arithmetic in separate calls, for a matrix with a column for each result. */
+static dp_tensor *down_columns(const dp_tensor *columns) {
+    const dp_tensor *maxima = dp_amax(columns, DP_INTS(0));
+    const dp_tensor *shifts = dp_masked_fill(maxima, dp_isinf(maxima), dp_int(0));
+    return dp_add_(dp_log_(dp_sum_dim(dp_exp_(dp_sub(columns, shifts)), DP_INTS(0))), shifts);
+}
+
+dp_status logsumexp_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
+                         DP_UNUSED reduce_stub *kernel) {
+    enum { SHORT_ROW = 32, MANY_ROWS = 256 };
+    const dp_impl *output = out->impl;
+    const int64_t count = output->numel;
+    uint32_t dims;
+    DP_TRY(dp_reduced_dims(dim, self->impl->ndim, &dims));
+    if (self->impl->numel == 0) return dp_status_of(dp_fill_(out, dp_float(-INFINITY)));
+
+    /* On the CPU, starting a row costs as much as dozens of its elements do. */
+    const bool has_short_rows = output->device.type == DP_CPU && count >= MANY_ROWS &&
+                                self->impl->numel / count < SHORT_ROW;
+    const dp_tensor *matrix = as_matrix(self, dims, count, has_short_rows);
+    if (has_short_rows)
+        return dp_status_of(
+            dp_copy_(dp_view(out, DP_INTS(count)),
+                     down_columns(dp_dense(matrix, dp_compute_dtype(output->dtype)))));
+    return dp_status_of(
+        dp_logsumexp_rows_out(dp_view(out, DP_INTS(count, 1)), dp_to_dtype(matrix, output->dtype)));
+}
