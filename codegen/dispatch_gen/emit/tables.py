@@ -178,7 +178,10 @@ def cuda_module_source(library: Library) -> str:
     body = ["return dp_register_bodies(DP_ABI_VERSION, all__bodies, DP_COUNT(all__bodies));"]
     return source_file(
         library.origin,
-        [f'#include "{kernels_name(library.namespace)}"'],
+        [
+            f'#include "{kernels_name(library.namespace)}"',
+            "#include <libdispatch/internal/fused.h>",
+        ],
         [cuda_declaration(each) for each in library.everything() if each.has_own_loops],
         [line for each in library.built for line in linked_declarations(each)],
         *(
