@@ -24,20 +24,26 @@ static dp_tensor *down_columns(const dp_tensor *columns) {
     return dp_add_(dp_log_(dp_sum_dim(dp_exp_(dp_sub(columns, shifts)), DP_INTS(0))), shifts);
 }
 
+/* On the CPU, starting a row costs as much as dozens of its elements do, and a transposition costs
+ * more than the separate passes. */
+static bool suits_columns(const dp_impl *input, uint32_t dims, int64_t count) {
+    enum { SHORT_ROW = 32, MANY_RESULTS = 256 };
+    const bool are_leading = (dims & (dims + 1)) == 0;
+    return input->device.type == DP_CPU && count >= MANY_RESULTS &&
+           (input->numel / count < SHORT_ROW || (are_leading && input->contiguous));
+}
+
 dp_status logsumexp_impl(dp_tensor *out, const dp_tensor *self, dp_ints dim, DP_UNUSED bool keepdim,
                          DP_UNUSED reduce_stub *kernel) {
-    enum { SHORT_ROW = 32, MANY_ROWS = 256 };
     const dp_impl *output = out->impl;
     const int64_t count = output->numel;
     uint32_t dims;
     DP_TRY(dp_reduced_dims(dim, self->impl->ndim, &dims));
     if (self->impl->numel == 0) return dp_status_of(dp_fill_(out, dp_float(-INFINITY)));
 
-    /* On the CPU, starting a row costs as much as dozens of its elements do. */
-    const bool has_short_rows = output->device.type == DP_CPU && count >= MANY_ROWS &&
-                                self->impl->numel / count < SHORT_ROW;
-    const dp_tensor *matrix = as_matrix(self, dims, count, has_short_rows);
-    if (has_short_rows)
+    const bool by_columns = suits_columns(self->impl, dims, count);
+    const dp_tensor *matrix = as_matrix(self, dims, count, by_columns);
+    if (by_columns)
         return dp_status_of(
             dp_copy_(dp_view(out, DP_INTS(count)),
                      down_columns(dp_dense(matrix, dp_compute_dtype(output->dtype)))));
