@@ -4,9 +4,11 @@
 
 enum { LEAST_BLOCK = 1 << 20 }; /* elements */
 
-/* A block's matrices may take as much memory as the weight, which has `depth` of them. */
-static int64_t rows_per_block(int64_t matrix_numel, int64_t depth) {
-    return dp_max_i64(LEAST_BLOCK / dp_max_i64(matrix_numel, 1), dp_max_i64(depth, 1));
+/* A block's matrices may take as much memory as the weight, which has `depth` of them. Matrices
+ * that take no memory are all one block, however many there are. */
+static int64_t rows_per_block(dp_device device, int64_t matrix_numel, int64_t depth) {
+    if (matrix_numel == 0 || device.type == DP_META) return INT64_MAX;
+    return dp_max_i64(LEAST_BLOCK / matrix_numel, dp_max_i64(depth, 1));
 }
 
 static const dp_tensor *widened(const dp_tensor *tensor) {
@@ -39,7 +41,7 @@ dp_tensor *bilinear_forms(const dp_tensor *input1, const dp_tensor *input2,
     const dp_tensor *stacked = dp_flatten_ex(widened(weight), 0, 1);
     dp_tensor *out = dp_empty_ex(DP_INTS(batch, sizes[0]), dp_options_of(input1), DP_ANY_FORMAT);
     if (!stacked || !out) return NULL;
-    const int64_t most = rows_per_block(sizes[0] * sizes[1], sizes[2]);
+    const int64_t most = rows_per_block(out->impl->device, sizes[0] * sizes[1], sizes[2]);
     for (int64_t start = 0, rows; start < batch; start += rows) {
         DP_SCOPE;
         rows = dp_min_i64(batch - start, most);
@@ -63,7 +65,7 @@ dp_tensor *sum_of_outer_products(const dp_tensor *first, const dp_tensor *second
         sizes, (dp_options){.dtype = dp_compute_dtype(model->dtype), .device = model->device});
     dp_tensor *stacked = dp_flatten_ex(sums, 0, 1);
     if (!stacked) return NULL;
-    const int64_t most = rows_per_block(stacked->impl->sizes[0], sizes.ints[2]);
+    const int64_t most = rows_per_block(model->device, stacked->impl->sizes[0], sizes.ints[2]);
     for (int64_t start = 0, rows; start < model->sizes[0]; start += rows) {
         DP_SCOPE;
         rows = dp_min_i64(model->sizes[0] - start, most);

@@ -126,7 +126,8 @@ dp_recurrence_result recurrence_impl(int64_t cell, const dp_tensor *input_gates,
                                kernel};
     if (!pass.states.output || !pass.states.cells) return failure;
     /* Where nothing has elements, the first step makes every check, and the others have no work. */
-    const bool has_work = sequence->numel > 0 && sequence->device.type != DP_META;
+    const bool has_work = (sequence->numel > 0 || pass.states.output->impl->numel > 0) &&
+                          sequence->device.type != DP_META;
     for (int64_t order = 0; order < (has_work ? sequence->sizes[0] : 1); order++)
         if (step_forward(&pass, order) != DP_OK) return failure;
     return pass.states;

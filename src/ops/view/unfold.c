@@ -45,7 +45,8 @@ dp_tensor *unfold_backward(const dp_tensor *grad_in, dp_ints input_sizes, int64_
     const bool by_window = grad->sizes[at] < dp_divide_up(size, step);
     const int along = by_window ? at : grad->ndim - 1;
     const int64_t width = by_window ? 1 : dp_min_i64(step, size);
-    for (int64_t start = 0; grad->numel > 0 && start < grad->sizes[along]; start += width) {
+    const bool has_data = grad->numel > 0 && grad->device.type != DP_META;
+    for (int64_t start = 0; has_data && start < grad->sizes[along]; start += width) {
         DP_SCOPE;
         const dp_scalar first = dp_int(start), end = dp_int(start + width);
         if (!dp_add_(dp_slice(windows, along, first, end), dp_slice(grad_in, along, first, end)))
