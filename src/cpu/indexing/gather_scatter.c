@@ -2,6 +2,7 @@
  * and a dtype that the switches around it make constant. */
 #include "ops/indexing/gather_scatter.h"
 
+#include "cpu/common/prefetch.h"
 #include "cpu/indexing/bounds.h"
 #include "cpu/indexing/sorted_scatter.h"
 #include "ops_kernels.h"
@@ -107,10 +108,10 @@ DP_INLINE void locate(const dp_index_job *job, char *const *data, int64_t first,
     const dp_operand *operands = job->iter.operands;
     const int64_t indexed_stride = operands[DP_OPERAND_INDEXED].strides[0];
     for (int64_t i = 0; i < count; i++) offsets[i] = (first + i) * indexed_stride;
-    for (int each = 0; each < dp_index_count(&job->iter); each++) {
-        const dp_index_range range = job->ranges[each];
-        const int64_t stride = operands[DP_OPERAND_INDEX + each].strides[0];
-        const char *index = data[DP_OPERAND_INDEX + each] + first * stride;
+    for (int each = DP_OPERAND_INDEX; each < job->iter.operand_count; each++) {
+        const dp_index_range range = job->ranges[each - DP_OPERAND_INDEX];
+        const int64_t stride = operands[each].strides[0];
+        const char *index = data[each] + first * stride;
         if (stride == sizeof(int64_t))
             for (int64_t i = 0; i < count; i++)
                 offsets[i] += dp_offset_in_range(range, ((const int64_t *)index)[i]);
@@ -218,20 +219,38 @@ typedef struct partitioning {
     uint32_t owner_count;
 } partitioning;
 
+enum { ROWS_AHEAD = 8 };
+
+/* Prefetches the start of the row that comes ROWS_AHEAD after this one; see Note [Prefetching]. */
+static void prefetch_row(const share *part, char *const *data, int64_t count) {
+    enum { MOST_BYTES = 4 * DP_CACHE_LINE };
+    const dp_index_job *job = part->job;
+    const dp_operand *operands = job->iter.operands, *indexed = &operands[DP_OPERAND_INDEXED];
+    const char *row = data[DP_OPERAND_INDEXED] + ROWS_AHEAD * indexed->strides[1];
+    for (int i = DP_OPERAND_INDEX; i < job->iter.operand_count; i++) {
+        const int64_t index = *(const int64_t *)(data[i] + ROWS_AHEAD * operands[i].strides[1]);
+        row += dp_offset_in_range(job->ranges[i - DP_OPERAND_INDEX], index);
+    }
+    if (owns(*part, (uintptr_t)row))
+        dp_prefetch(row, 0, dp_min_i64(count * dp_element_size(indexed->dtype), MOST_BYTES));
+}
+
 static void scatter_part(const share *part, int split_dim, int64_t first, int64_t end) {
     const dp_iter *iter = &part->job->iter;
     dp_run_task *const task = task_for(part->job, part->owner_count);
     int64_t sizes[DP_MAX_DIMS], position[DP_MAX_DIMS] = {0};
     memcpy(sizes, iter->sizes, iter->ndim * sizeof *sizes);
     sizes[split_dim] = dp_min_i64(end, sizes[split_dim]) - first;
+    char *data[DP_MAX_OPERANDS] = {0};
     for (int dim = 0; dim < iter->ndim;) {
-        char *data[DP_MAX_OPERANDS];
         for (int i = 0; i < iter->operand_count; i++) {
             const dp_operand *operand = &iter->operands[i];
             data[i] = operand->data + first * operand->strides[split_dim];
             for (int outer = 1; outer < iter->ndim; outer++)
                 data[i] += position[outer] * operand->strides[outer];
         }
+        if (task == process_row && iter->ndim > 1 && position[1] + ROWS_AHEAD < sizes[1])
+            prefetch_row(part, data, sizes[0]);
         task(iter, data, sizes[0], part);
         for (dim = 1; dim < iter->ndim && ++position[dim] == sizes[dim]; dim++) position[dim] = 0;
     }
