@@ -5,6 +5,7 @@ import math
 import torch
 
 from .. import ERROR, EXACT, SUMMED, call, case, constant, differs, plain
+from ..aten import RELEASE
 from .pointwise import held_where, operands, pointwise, predicate
 
 ELEMENTARY = ("exp2", "log10", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")
@@ -22,8 +23,17 @@ def whole_range(s):
     return call(constant(s.tensor([40], extreme=True)))
 
 
+@case("lgamma", dtypes=(torch.float32, torch.float64), samples=0.25)
+def beside_zeros(s):
+    zeros = (-2.4570247382208006, -2.7476826467274127, -3.14358088834998, -3.955294284858598)
+    zeros += (-4.039361839740537, -4.991544640560048, -7.000198333407325, -9.99999972442663)
+    x = torch.tensor(zeros, dtype=torch.float64)
+    return call(constant((x + s.choice((-1, 0, 1)) * 0.5 ** s.randrange(1, 52)).to(s.dtype)))
+
+
 @pointwise("hypot")
-@pointwise("copysign.Tensor", "fmax", "fmin", "nextafter", accuracy=EXACT)
+@pointwise("copysign.Tensor", "fmax", "fmin", accuracy=EXACT)
+@pointwise("nextafter", accuracy=EXACT, second=RELEASE >= (2, 14))  # 2.11 gives no such derivative
 @predicate(*SHIFTS)
 def binary(s):
     return call(*operands(s, 2))
