@@ -29,6 +29,7 @@ VECTOR_MATH = (
     *TRIGONOMETRY,
     *("exp", "expm1", "log", "log1p", "log2", "tanh", "erf", "erfc", "pow", "atan2"),
     *("exp2", "log10", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "hypot"),
+    "exp_nonpositive",
 )
 LONGEST_VALUE = 400  # in characters, so that no compiler finds it nested too deep
 INTEGER_FUNCTIONS = {"fabs": "dp_magnitude", "fmod": "dp_fmod_i64"}

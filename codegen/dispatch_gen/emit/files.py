@@ -82,9 +82,8 @@ def _host_source(library: Library, group: tuple[Operator, ...], cuda: Cuda) -> s
     includes = ["#include <libdispatch/internal.h>"]
     members = [each for operator in group for each in operator.with_helpers()]
     if any(each.fused for each in members):
-        includes += [
-            f"#include <libdispatch/internal/{each}.h>" for each in ("fused_autograd", "math")
-        ]
+        needed = ("fused/lanes", "fused_autograd")
+        includes += [f"#include <libdispatch/internal/{each}.h>" for each in needed]
     elif cases := [case for each in members for case in each.pointwise]:
         has_vector_math = any(map(loops.has_vector_math, cases))
         includes.append(f"#include <{'libdispatch/internal/' * has_vector_math}math.h>")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from ..model import terms
 from ..model.c_types import DTYPES
 from ..model.fused import Fused, Result
+from ..model.loop_fusion import fuse_loops
 from ..model.schedule import Plan, Step, is_load
 from ..model.spelling import c_string
 from ..model.terms import REDUCTIONS, Term
@@ -40,7 +41,8 @@ def description(variant: Variant, case: Fused, has_check: bool, on_cpu: bool) ->
     loops: dict[tuple[str, ...], str] = {}  # plans share the loops that are the same
     plans = case.plans if case.results else {}
     for kind, plan in plans.items():
-        sections += _plan(Spelling(variant, case, plan), kind, loops if on_cpu else None)
+        spelling = Spelling(variant, case, fuse_loops(plan), on_cpu=True)
+        sections += _plan(spelling, kind, loops if on_cpu else None)
     scalars = [each.name for each in case.scalars]
     names = ", ".join(map(c_string, (*case.tensors, *scalars)))
     results = [_result(case, index, each) for index, each in enumerate(case.results)]
@@ -129,7 +131,7 @@ def _plan(
                 body = tuple(fused_cpu.loop_body(spelling, step, compute))
                 if body not in loops:
                     loops[body] = name(f"step{number}_{compute.name}")
-                    sections.append(_function(loops[body], body))
+                    sections.append(fused_cpu.function(loops[body], step, body))
                 functions[compute.name] = f"{loops[body]}_variants"
         steps.append(_step(plan, step, functions))
     slots = [_slot(spelling, each) for each in plan.slots]
@@ -142,7 +144,7 @@ def _plan(
         load_count=len(plan.loads),
         step_count=len(steps),
         fault=1 + plan.uniforms.index(plan.fault) if plan.fault else 0,
-        reduces=bool(plan.reductions),
+        total_count=len(plan.reductions),
         has_extrema=any(each.kind in ("amax", "amin") for each in plan.steps),
         may_fault=any(each.kind == "fault" for each in plan.steps),
     )
@@ -152,11 +154,6 @@ def _plan(
         table(f"static const dp_step {name('steps')}[]", steps),
         table(f"static const dp_fused_plan {name('plan')}", fields),
     ]
-
-
-def _function(name: str, body: Iterable[str]) -> list[str]:
-    taken = "const dp_tile *tile, DP_UNUSED const dp_number *uniforms, DP_UNUSED dp_math_mode mode"
-    return [*block(f"DP_INLINE void {name}({taken})", body), f"DP_STEP_VARIANTS({name});"]
 
 
 def _slot(spelling: Spelling, slot: Term) -> str:
@@ -179,15 +176,13 @@ def _slot(spelling: Spelling, slot: Term) -> str:
 
 
 def _step(plan: Plan, step: Step, functions: dict[str, str]) -> str:
-    slot, *factors = map(plan.slots.index, step.reads or step.writes)
-    is_reduction = step.kind in REDUCTIONS
+    slot = plan.slots.index((step.reads or step.writes)[0])
     return _initialiser(
         kind=f"DP_STEP_{step.kind.upper()}",
         **{"pass": step.in_pass},
         users=hex(step.users),
         slot=str(slot) * (step.kind != "compute"),
-        factor=1 + factors[0] if is_reduction and factors else 0,
-        target=plan.slots.index(step.writes[0]) if is_reduction else step.result,
+        target=plan.reductions.index(step) if step.kind in REDUCTIONS else step.result,
         is_last=step.is_last,
         **functions,
     )
@@ -201,9 +196,11 @@ def _prepare(spelling: Spelling, name: str) -> list[str]:
         value = f"facts->scalars[{index}]"
         leaves[terms.operand(scalar)] = f"dp_as_double({value})"
         leaves[terms.make("integer", scalar)] = f"{value}.integer"
+        leaves[terms.make("ones", scalar)] = f"dp_ones_of_scalar(facts, {index})"
         leaves[terms.make("is integer", scalar)] = f"({value}.tag != DP_TAG_FLOAT)"
     for index, tensor in enumerate(case.tensors):
         leaves[terms.make("is integer", tensor)] = f"((facts->are_integers & {1 << index:#x}) != 0)"
+        leaves[terms.make("ones", tensor)] = f"dp_ones_of_tensor(facts, {index})"
         leaves[terms.make("extent", tensor)] = f"facts->extents[{index}]"
     leaves |= {terms.make("size", dim): f"dp_size_in(facts, {dim})" for dim in case.dims}
     lines, texts = definitions(uniforms, F64, leaves, "", ())

@@ -12,7 +12,8 @@ from ..model.variant import Variant
 from .expression import Compute
 
 # Those of the functions around a step.
-TAKEN = ("tile", "uniforms", "mode", "row", "rows", "columns", "i", "start", "end", "has_large")
+TAKEN = ("tile", "uniforms", "mode", "row", "rows", "columns", "i", "has_large")
+TAKEN += ("first", "start", "lane")
 TAKEN_BY_CUDA = ("team", "chunk", "element", "e", "real", "run")
 
 
@@ -21,6 +22,7 @@ class Spelling:
     variant: Variant
     case: Fused
     plan: Plan
+    on_cpu: bool = False
 
     @cached_property
     def names(self) -> dict[Term, str]:
@@ -54,7 +56,7 @@ class Spelling:
         return terms.unbounded("integer" if term.is_integer else "operand", self.names[term], ())
 
     def value_of(self, step: Step) -> Term:
-        """A group with a part for each slot that the step writes."""
+        """A group with a part for each slot that the step writes. That of a total is its term."""
         known = {*step.reads, *self.plan.uniforms}
         done: dict[Term, Term] = {}
         whole = terms.group(*step.writes)
@@ -63,8 +65,10 @@ class Spelling:
                 done[term] = self.leaf(term)
                 continue
             parts = tuple(done[each] for each in term.parts)
-            if term.symbol in ("spread", "per row"):
+            if term.symbol in ("spread", "per row", *terms.REDUCTIONS):
                 done[term] = parts[0]
+            elif self.on_cpu and term.label == "exp" and _is_below_maximum(term.parts[0]):
+                done[term] = terms.unbounded("math", "exp_nonpositive", parts)
             else:
                 narrow = ranges.narrowed(term, parts)
                 done[term] = narrow or terms.unbounded(term.symbol, term.label, parts)
@@ -84,6 +88,11 @@ class Spelling:
         if term.is_integer:
             return f"const int64_t {name} = {number}.i64;"
         return f"const {compute.c_type} {name} = {number}.{compute.name};"
+
+
+def _is_below_maximum(term: Term) -> bool:
+    """Whether it is `x - amax(x)`, which is never positive."""
+    return term.symbol == "-" and term.parts[1] is terms.unbounded("amax", "", term.parts[:1])
 
 
 def value_type(slot: Term, compute: Compute) -> str:

@@ -183,7 +183,7 @@ class _Scheduler:
         for term in [t for t in self._order if t in self._homes and self._rows.varies(t)]:
             cost = sum(WORTH_KEEPING if costs_much(each) else 1 for each in self._computed(term))
             cost += sum(map(self._rows.varies, self._reads(term)))
-            # The engine sums a product of two slots itself.
+            # A sum multiplies two slots itself.
             is_product = term.symbol == "*" and not term.is_integer and term not in stored
             is_product &= all(self._rows.varies(p) and self._has_slot(p) for p in term.parts)
             if (term not in self._needed and cost < WORTH_KEEPING) or (

@@ -124,7 +124,7 @@ DP_HOST_NOINLINE dp_status divide(division *work, grid *shape, dp_fused_call *ca
     constexpr int64_t usual_block = 128, least_chunks_per_segment = 4, least_rows_per_sum = 4,
                       most_rows_per_sum = 1024;
     int64_t threads = dp_divide_up(call->length, elements);
-    if (!call->plan->reduces && threads > 2 * usual_block) threads = usual_block;
+    if (!call->plan->total_count && threads > 2 * usual_block) threads = usual_block;
     threads = dp_min_i64(threads, max_block_size);
     int team_size = 1;
     while (team_size < threads) team_size += dp_min_i64(team_size, warp_size);

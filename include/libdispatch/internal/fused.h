@@ -6,8 +6,9 @@
  * sum must wait for the whole row. An odd pass visits every element, and an even pass computes the
  * values that a row has only one of. A pass is a list of steps, which load, compute, reduce and
  * store values in numbered slots. On the CPU a slot is a block of an operand or of a buffer, and
- * the engine walks the list. On CUDA a slot is registers, and the list is one generated function.
- * A gradient is a body like any other, whose results the engine sums to their inputs' shapes. */
+ * the engine walks the list, in which generated loops both compute and reduce. On CUDA a slot is
+ * registers, and the list is one generated function. A gradient is a body like any other, whose
+ * results the engine sums to their inputs' shapes. */
 #ifndef LIBDISPATCH_INTERNAL_FUSED_H
 #define LIBDISPATCH_INTERNAL_FUSED_H
 
@@ -43,7 +44,9 @@ typedef struct dp_slot {
 
 /* Some columns of some rows, as the CPU's steps get them. A slot's columns are adjacent. */
 typedef struct dp_tile {
-    int64_t rows, columns;
+    int rows, columns;
+    int64_t column;    /* the first */
+    dp_number *totals; /* for each reduction, each row's so far; see fused/lanes.h */
     char *data[DP_MAX_SLOTS];
     int64_t pitches[DP_MAX_SLOTS]; /* the bytes from one row to the next */
 } dp_tile;
@@ -53,13 +56,14 @@ typedef void dp_step_loop(const dp_tile *tile, const dp_number *uniforms);
 #define DP_STEP_VARIANTS(name)                                                                     \
     DP_CPU_VARIANTS(name, (const dp_tile *tile, const dp_number *uniforms),                        \
                     (tile, uniforms, DP_MATH_MODE))
+#define DP_ONE_STEP_VARIANT(name) static dp_step_loop *const name##_variants[] = {name, name, name}
 
 typedef enum dp_step_kind {
     DP_STEP_LOAD,
     DP_STEP_COMPUTE,
     DP_STEP_STORE,
     DP_STEP_FAULT, /* fails the call if a bool is true: an integer was divided by 0 */
-    DP_STEP_SUM,
+    DP_STEP_SUM, /* this and the rest finish the totals that the loops of the last pass have left */
     DP_STEP_MEAN,
     DP_STEP_AMAX,
     DP_STEP_AMIN,
@@ -69,9 +73,8 @@ typedef struct dp_step {
     dp_step_kind kind;
     int pass;
     uint32_t users;
-    int slot;   /* that it loads, stores, tests or reduces */
-    int factor; /* 1 + the slot by which a sum's terms are multiplied, or 0 */
-    int target; /* the result of a store, or the slot of a reduction's total */
+    int slot;   /* that it loads, stores, tests or puts a total in */
+    int target; /* the result of a store, or the number of a reduction */
     /* Of a store: no loop reads an input after the loop that computes the slot. */
     bool is_last;
     dp_step_loop *const *f32, *const *f64; /* for each instruction set */
@@ -83,7 +86,7 @@ typedef struct dp_fused_facts {
     dp_ints sizes;
     int64_t length;                        /* of a row */
     int64_t extents[DP_MAX_FUSED_TENSORS]; /* each tensor's last size; 0 if it is absent */
-    uint32_t are_integers;                 /* a bit for each tensor */
+    uint32_t are_integers, are_bools;      /* a bit for each tensor */
 } dp_fused_facts;
 
 /* `dim` may count from the end, and is in range. */
@@ -92,14 +95,24 @@ static inline int64_t dp_size_in(const dp_fused_facts *facts, int dim) {
     return facts->sizes.ints[dim < 0 ? dim + facts->sizes.count : dim];
 }
 
+/* The bits that `~` flips. */
+
+static inline int64_t dp_ones_of_tensor(const dp_fused_facts *facts, int index) {
+    return facts->are_bools >> index & 1 ? 1 : -1;
+}
+
+static inline int64_t dp_ones_of_scalar(const dp_fused_facts *facts, int index) {
+    return facts->scalars[index].tag == DP_TAG_BOOL ? 1 : -1;
+}
+
 typedef struct dp_fused_plan {
     /* Sets the uniforms, of which the first `real_count` are doubles and the others integers. */
     void (*prepare)(const dp_fused_facts *facts, dp_number *uniforms);
     const dp_slot *slots; /* the first `load_count` are not computed */
     const dp_step *steps;
-    int real_count, slot_count, load_count, step_count;
+    int real_count, slot_count, load_count, step_count, total_count;
     int fault; /* 1 + the uniform that is true after a division by 0, or 0 */
-    bool reduces, has_extrema, may_fault;
+    bool has_extrema, may_fault;
 } dp_fused_plan;
 
 typedef struct dp_fused_result {

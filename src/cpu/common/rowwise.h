@@ -7,18 +7,15 @@
 #define DP_CPU_COMMON_ROWWISE_H
 
 #include "cpu/common/prefetch.h"
+#include <libdispatch/internal/fused/lanes.h>
 #include <libdispatch/kernel/cpu.h>
 
-enum { DP_MAX_ROW_INPUTS = 2, DP_MAX_BATCH_ROWS = 32, DP_BATCH_BYTES = 2048, DP_ROW_LANES = 16 };
-
-/* Goes before a loop over DP_ROW_LANES lanes. Under `omp simd`, Clang would unroll so short a loop
- * first, and then rebuild it from narrow vectors, or not at all. */
-#ifdef __clang__
-#define DP_SIMD_LANES                                                                              \
-    _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
-#else
-#define DP_SIMD_LANES _Pragma("omp simd")
-#endif
+enum {
+    DP_MAX_ROW_INPUTS = 2,
+    DP_MAX_BATCH_ROWS = 32,
+    DP_BATCH_BYTES = 2048,
+    DP_ROW_LANES = DP_LANES
+};
 
 /* The sum of DP_ROW_LANES lanes, which it overwrites. */
 DP_INLINE double dp_horizontal_sum(double *lanes) {

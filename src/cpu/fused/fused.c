@@ -61,21 +61,16 @@ static void run_chunk(dp_cursor *cursor, int64_t first_row, int64_t end_row, int
 }
 
 static void run_passes(dp_cursor *cursor, int64_t end_column, DP_UNUSED void *context) {
-    const dp_fused_plan *plan = cursor->tiling->call->plan;
-    for (const dp_step *step = plan->steps; step < plan->steps + plan->step_count;) {
-        const dp_step *next = dp_run_pass(cursor, step, cursor->first_column, end_column);
-        if (plan->reduces) dp_finish_totals(cursor, step, next);
-        step = next;
-    }
+    dp_clear_totals(cursor);
+    for (dp_step_list steps = cursor->tiling->steps; *steps;)
+        steps = dp_run_pass(cursor, steps, cursor->first_column, end_column);
 }
 
 static void run_tasks(int64_t begin, int64_t end, void *context, void *workspace) {
     const division *work = context;
     const int64_t span = work->tiling.call->span;
     dp_cursor cursor;
-    cursor.tiling = &work->tiling;
-    cursor.own = workspace;
-    cursor.kept = cursor.own + work->tiling.own_bytes;
+    dp_give_buffers(&cursor, &work->tiling, workspace, (char *)workspace + work->tiling.own_bytes);
     for (int64_t task = begin; task < end; task++) {
         const int64_t group = task / work->segment_count, chunk = group % work->chunk_count,
                       start = group / work->chunk_count * span;
@@ -89,7 +84,8 @@ static void run_tasks(int64_t begin, int64_t end, void *context, void *workspace
 /* Each thread takes whole rows, or parts of rows if nothing is reduced. */
 static dp_status run_by_rows(dp_fused_call *call) {
     division work;
-    const int64_t width = call->plan->reduces ? call->length : dp_min_i64(call->length, SEGMENT),
+    const int64_t width =
+                      call->plan->total_count ? call->length : dp_min_i64(call->length, SEGMENT),
                   spans = call->row_count / call->span;
     work.segment_count = dp_divide_up(call->length, width);
     work.chunk_rows = dp_divide_up(SEGMENT, width);
@@ -110,54 +106,49 @@ static dp_status run_by_rows(dp_fused_call *call) {
 /* One pass over one long row, whose kept buffers the threads share. */
 typedef struct shared_pass {
     const dp_cursor *cursor;
-    const dp_step *first, *end;
+    dp_step_list steps;
     int64_t segment_count;
-    dp_number *totals; /* for each slot, one for each segment */
+    dp_number *totals; /* for each segment, one for each reduction */
     dp_status status;
 } shared_pass;
 
 static void run_segments(int64_t begin, int64_t end, void *context, void *workspace) {
     const shared_pass *pass = context;
+    const int total_count = pass->cursor->tiling->call->plan->total_count;
     dp_cursor cursor = *pass->cursor;
-    cursor.own = workspace;
+    dp_give_buffers(&cursor, cursor.tiling, workspace, cursor.kept);
     for (int64_t segment = begin; segment < end; segment++) {
-        dp_run_pass(&cursor, pass->first, segment * SEGMENT,
+        cursor.tile.totals = pass->totals + segment * total_count;
+        dp_clear_totals(&cursor);
+        dp_run_pass(&cursor, pass->steps, segment * SEGMENT,
                     dp_min_i64((segment + 1) * SEGMENT, cursor.tiling->width));
-        for (const dp_step *step = pass->first; step < pass->end; step++)
-            if (step->kind >= DP_STEP_SUM)
-                pass->totals[step->target * pass->segment_count + segment] =
-                    *dp_totals_of(&cursor, step);
     }
 }
 
+/* For the steps that open the next pass. */
 static void merge_segments(dp_cursor *cursor, const shared_pass *pass) {
-    for (const dp_step *step = pass->first; step < pass->end; step++) {
-        if (step->kind < DP_STEP_SUM) continue;
-        const dp_dtype dtype =
-            cursor->tiling->slots[step->target].dtype == DP_I64 ? DP_I64 : DP_F64;
-        const dp_reducer_loops loops = dp_loops_for_step(step->kind, dtype);
-        const dp_block totals = {(char *)(pass->totals + step->target * pass->segment_count), 0, 1,
-                                 pass->segment_count, dtype};
-        *dp_totals_of(cursor, step) = loops.identity.value;
-        dp_reduce_block(&loops, dp_totals_of(cursor, step), &totals, NULL);
+    const int total_count = cursor->tiling->call->plan->total_count;
+    dp_clear_totals(cursor);
+    for (dp_step_list each = pass->steps; *each && (*each)->kind >= DP_STEP_SUM; each++) {
+        const dp_step *step = *each;
+        for (int64_t segment = 0; segment < pass->segment_count; segment++)
+            dp_merge_total(step->kind, cursor->tiling->slots[step->slot].dtype,
+                           &cursor->tile.totals[step->target],
+                           pass->totals[segment * total_count + step->target]);
     }
-    dp_finish_totals(cursor, pass->first, pass->end);
 }
 
 static void run_shared_passes(dp_cursor *cursor, int64_t end_column, void *context) {
     shared_pass *pass = context;
-    const dp_fused_plan *plan = cursor->tiling->call->plan;
-    const dp_step *last = plan->steps + plan->step_count;
-    for (pass->first = plan->steps; pass->first < last && pass->status == DP_OK;
-         pass->first = pass->end) {
-        if (pass->first->pass % 2 == 0) {
-            pass->end = dp_run_pass(cursor, pass->first, 0, end_column);
+    for (pass->steps = cursor->tiling->steps; *pass->steps && pass->status == DP_OK;) {
+        const int number = (*pass->steps)->pass;
+        if (number % 2 == 0) {
+            pass->steps = dp_run_pass(cursor, pass->steps, 0, end_column);
             continue;
         }
-        for (pass->end = pass->first; pass->end < last && pass->end->pass == pass->first->pass;)
-            pass->end++;
         pass->status = dp_parallel_for_with_workspace(
             pass->segment_count, 1, cursor->tiling->own_bytes, run_segments, pass);
+        while (*pass->steps && (*pass->steps)->pass == number) pass->steps++;
         if (pass->status == DP_OK) merge_segments(cursor, pass);
     }
 }
@@ -167,11 +158,12 @@ static dp_status run_by_segments(dp_fused_call *call) {
     DP_TRY(dp_set_chunks(call, 1, DP_F64));
     dp_tiling tiling;
     dp_plan_tiles(&tiling, call, call->length);
-    dp_cursor cursor = {.tiling = &tiling};
+    dp_cursor cursor = {.first_column = 0};
     shared_pass pass = {.cursor = &cursor, .segment_count = dp_divide_up(call->length, SEGMENT)};
-    DP_TRY(dp_status_of(cursor.own = dp_scratch(1, tiling.own_bytes + tiling.kept_bytes)));
-    cursor.kept = cursor.own + tiling.own_bytes;
-    pass.totals = dp_scratch(call->plan->slot_count * pass.segment_count, sizeof(dp_number));
+    char *buffers = dp_scratch(1, tiling.own_bytes + tiling.kept_bytes);
+    DP_TRY(dp_status_of(buffers));
+    dp_give_buffers(&cursor, &tiling, buffers, buffers + tiling.own_bytes);
+    pass.totals = dp_scratch(call->plan->total_count * pass.segment_count, sizeof(dp_number));
     DP_TRY(dp_status_of(pass.totals));
     for (int64_t row = 0; row < call->row_count; row += call->span)
         run_chunk(&cursor, row, row + call->span, 0, run_shared_passes, &pass);
@@ -181,7 +173,7 @@ static dp_status run_by_segments(dp_fused_call *call) {
 dp_status dp_cpu_fused(dp_fused_call *call) {
     const bool is_long = call->length > LONGEST_ROW ||
                          (call->length > 2 * (int64_t)DP_GRAIN && call->row_count < FEW_ROWS);
-    if (!call->plan->reduces || !is_long) return run_by_rows(call);
+    if (!call->plan->total_count || !is_long) return run_by_rows(call);
     dp_note_path("split rows");
     return run_by_segments(call);
 }

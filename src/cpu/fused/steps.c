@@ -1,8 +1,7 @@
 #include "cpu/fused/steps.h"
 
-#include "cpu/common/rowwise.h"
+#include <libdispatch/internal/fused/lanes.h>
 #include <libdispatch/internal/philox.h>
-#include <math.h>
 
 /* Expands a name before DP_CPU_VARIANTS pastes it. */
 #define VARIANTS(...) DP_CPU_VARIANTS(__VA_ARGS__)
@@ -101,29 +100,40 @@ void dp_store_block(const dp_fused_operand *operand, int64_t offset, const dp_bl
     }
 }
 
-dp_reducer_loops dp_loops_for_step(dp_step_kind kind, dp_dtype dtype) {
-    const dp_reducer reducer = kind == DP_STEP_AMAX   ? DP_REDUCE_MAX
-                               : kind == DP_STEP_AMIN ? DP_REDUCE_MIN
-                                                      : DP_REDUCE_SUM;
-    dp_reducer_loops loops = dp_reducer_loops_for(reducer, dp_is_floating(dtype));
-    if (dtype == DP_F32) dp_use_f32_reducer(&loops, reducer);
-    return loops;
+void dp_merge_total(dp_step_kind kind, dp_dtype dtype, dp_number *total, dp_number more) {
+    if (kind > DP_STEP_MEAN) total->i64 = (int64_t)dp_greater_u64(total->i64, more.i64);
+    else if (dtype == DP_I64) total->i64 = (int64_t)((uint64_t)total->i64 + (uint64_t)more.i64);
+    else total->f64 += more.f64;
 }
 
-void dp_reduce_block(const dp_reducer_loops *loops, dp_number *totals, const dp_block *terms,
-                     const dp_block *factors) {
-    if (factors) {
-        (terms->dtype == DP_F32 ? add_products_f32_variants
-                                : add_products_f64_variants)[dp_cpu_isa()](totals, terms, factors);
-    } else if (terms->dtype == DP_F32) {
-        loops->inner_rows((dp_partials){totals, NULL}, terms->data, terms->pitch, terms->columns,
-                          terms->rows);
-    } else {
-        for (int64_t row = 0; row < terms->rows; row++) {
-            dp_partial partial = {.value = totals[row]};
-            loops->inner(&partial, 1, terms->data + row * terms->pitch, terms->columns);
-            totals[row] = partial.value;
+/* The loops find a minimum as the maximum of the opposites. */
+static void finish_extrema(bool is_minimum, const dp_number *keys, const dp_block *to) {
+    for (int64_t row = 0; row < to->rows; row++) {
+        if (to->dtype == DP_F32) {
+            const float found = dp_f32_of_key((uint32_t)keys[row].i64);
+            ((float *)to->data)[row] = is_minimum ? -found : found;
+        } else if (to->dtype == DP_F64) {
+            const double found = dp_f64_of_key(keys[row].i64);
+            ((double *)to->data)[row] = is_minimum ? -found : found;
+        } else {
+            const int64_t found = dp_i64_of_key(keys[row].i64);
+            ((int64_t *)to->data)[row] = is_minimum ? ~found : found;
         }
+    }
+}
+
+void dp_finish_totals(const dp_fused_call *call, dp_step_kind kind, const dp_number *totals,
+                      const dp_block *to) {
+    if (kind > DP_STEP_MEAN) {
+        finish_extrema(kind == DP_STEP_AMIN, totals, to);
+        return;
+    }
+    const double length = call->is_empty ? 0 : (double)call->length;
+    for (int64_t row = 0; row < to->rows; row++) {
+        dp_number total = call->is_empty ? (dp_number){.i64 = 0} : totals[row];
+        if (kind == DP_STEP_MEAN) total.f64 /= length;
+        if (to->dtype == DP_F32) ((float *)to->data)[row] = (float)total.f64;
+        else ((dp_number *)to->data)[row] = total;
     }
 }
 

@@ -2,7 +2,6 @@
 #ifndef DP_CPU_FUSED_STEPS_H
 #define DP_CPU_FUSED_STEPS_H
 
-#include "cpu/reduce/reducers.h"
 #include <libdispatch/internal/fused.h>
 
 /* A slot's part of a tile. */
@@ -18,12 +17,12 @@ void dp_load_block(const dp_fused_call *call, const dp_slot *slot, const dp_fuse
 
 void dp_store_block(const dp_fused_operand *operand, int64_t offset, const dp_block *from);
 
-/* The loops that reduce a slot of this dtype. They are those of the built-in reductions. */
-dp_reducer_loops dp_loops_for_step(dp_step_kind kind, dp_dtype dtype);
+/* Merges the running totals of two parts of a row. `dtype` is that of the finished total. */
+void dp_merge_total(dp_step_kind kind, dp_dtype dtype, dp_number *total, dp_number more);
 
-/* Accumulates each row of `terms`, times that of `factors` if it is not NULL, into its total. */
-void dp_reduce_block(const dp_reducer_loops *loops, dp_number *totals, const dp_block *terms,
-                     const dp_block *factors);
+/* Puts the value of each row's total in a block of one column. */
+void dp_finish_totals(const dp_fused_call *call, dp_step_kind kind, const dp_number *totals,
+                      const dp_block *to);
 
 /* Adds the rows to a row of sums, which has their dtype. */
 void dp_accumulate_block(char *sums, const dp_block *from);

@@ -38,72 +38,98 @@ static void bind_operands(dp_tiling *tiling) {
     for (int i = 0; i < plan->slot_count; i++) {
         const dp_slot *slot = &plan->slots[i];
         dp_binding *binding = &tiling->slots[i];
-        *binding = (dp_binding){.dtype = slot->dtype ? slot->dtype : call->compute,
-                                .is_kept = slot->is_kept || slot->is_per_row};
-        tiling->has_rolls |= i < plan->load_count && call->loads[i].shift;
-        if (slot->source != DP_FROM_TENSOR) continue;
-        binding->is_zero = !call->loads[i].data;
-        if (!slot->is_per_row && can_be_slot(call, &call->loads[i], binding->dtype))
-            binding->operand = &call->loads[i];
-    }
-    for (const dp_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (step->kind != DP_STEP_STORE || !is_stored(tiling, step) || step->pass % 2 == 0)
-            continue;
-        const dp_fused_operand *result = &call->results[step->target];
-        dp_binding *binding = &tiling->slots[step->slot];
-        if (!binding->operand && !result->accumulates &&
-            can_be_slot(call, result, binding->dtype) && (step->is_last || !is_input(call, result)))
-            binding->operand = result;
+        *binding = (dp_binding){.dtype = slot->dtype ? slot->dtype : call->compute};
+        if (!(slot->users & call->wanted)) continue;
+        if (slot->source == DP_FROM_TENSOR && !call->loads[i].data) continue;
+        binding->home = slot->is_per_row ? DP_IN_PER_ROW : slot->is_kept ? DP_IN_ROWS : DP_IN_BLOCK;
+        if (i >= plan->load_count || slot->is_per_row) continue;
+        tiling->has_rolls |= call->loads[i].shift != 0;
+        if (can_be_slot(call, &call->loads[i], binding->dtype))
+            *binding = (dp_binding){DP_IN_INPUT, binding->dtype, 0, call->loads[i].strides[0]};
     }
 }
 
-static void bind_reductions(dp_tiling *tiling) {
+/* Whether the loop that computes a store's slot now writes the result itself. */
+static bool bind_result(dp_tiling *tiling, const dp_step *store) {
+    const dp_fused_call *call = tiling->call;
+    const dp_fused_operand *result = &call->results[store->target];
+    dp_binding *binding = &tiling->slots[store->slot];
+    if ((binding->home != DP_IN_BLOCK && binding->home != DP_IN_ROWS) || result->accumulates ||
+        !can_be_slot(call, result, binding->dtype) || (!store->is_last && is_input(call, result)))
+        return false;
+    *binding = (dp_binding){DP_IN_RESULT, binding->dtype, store->target, result->strides[0]};
+    return true;
+}
+
+static void list_steps(dp_tiling *tiling) {
     const dp_fused_plan *plan = tiling->call->plan;
+    const dp_step **next = tiling->steps;
     for (const dp_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (step->kind < DP_STEP_SUM) continue;
-        dp_binding *total = &tiling->slots[step->target];
-        const int kind = step->kind <= DP_STEP_MEAN ? 0 : (int)(step->kind - DP_STEP_MEAN);
-        dp_reducer_loops *reducer = &tiling->reducers[kind][total->dtype == DP_I64];
-        *reducer = dp_loops_for_step(step->kind, total->dtype);
-        total->reducer = reducer;
-        total->totals = reserve(&tiling->own_bytes, tiling->rows * (int64_t)sizeof(dp_number));
+        if (!is_wanted(tiling->call, step)) continue;
+        if (step->kind == DP_STEP_LOAD && tiling->slots[step->slot].home < DP_IN_BLOCK) continue;
+        if (step->kind == DP_STEP_STORE && (!is_stored(tiling, step) || bind_result(tiling, step)))
+            continue;
+        *next++ = step;
     }
+    *next = NULL;
+}
+
+static void reserve_buffers(dp_tiling *tiling) {
+    const dp_fused_call *call = tiling->call;
+    const dp_fused_plan *plan = call->plan;
+    reserve(&tiling->own_bytes, plan->total_count * tiling->rows * (int64_t)sizeof(dp_number));
+    for (int i = 0; i < plan->slot_count; i++) {
+        dp_binding *binding = &tiling->slots[i];
+        if (binding->home < DP_IN_BLOCK) continue;
+        const int64_t columns = binding->home == DP_IN_PER_ROW ? 1
+                                : binding->home == DP_IN_ROWS
+                                    ? tiling->width
+                                    : dp_min_i64(tiling->width, DP_BLOCK_COLUMNS);
+        const int64_t row_bytes = columns * dp_element_size(binding->dtype);
+        const bool repeats = i < plan->load_count && call->loads[i].strides[0] == 0;
+        binding->pitch = repeats ? 0 : row_bytes;
+        binding->place =
+            reserve(binding->home == DP_IN_BLOCK ? &tiling->own_bytes : &tiling->kept_bytes,
+                    row_bytes * (repeats ? 1 : tiling->rows));
+    }
+    for (uint32_t left = call->accumulating; left; left &= left - 1)
+        tiling->sums[__builtin_ctz(left)] =
+            reserve(&tiling->kept_bytes, tiling->width * dp_element_size(call->compute));
 }
 
 void dp_plan_tiles(dp_tiling *tiling, const dp_fused_call *call, int64_t width) {
-    const dp_fused_plan *plan = call->plan;
     tiling->call = call;
     tiling->width = width;
     tiling->rows = dp_max_i64(dp_min_i64(DP_BLOCK_COLUMNS / width, MOST_ROWS), 1);
     tiling->rows = dp_min_i64(tiling->rows, call->sizes[0]);
     tiling->own_bytes = tiling->kept_bytes = 0;
     tiling->has_rolls = false;
+    tiling->isa = dp_cpu_isa();
     bind_operands(tiling);
-    bind_reductions(tiling);
-    for (int i = 0; i < plan->slot_count; i++) {
-        const dp_slot *slot = &plan->slots[i];
-        dp_binding *binding = &tiling->slots[i];
-        if (binding->operand || binding->is_zero) continue;
-        const int64_t columns = slot->is_per_row ? 1
-                                : slot->is_kept  ? width
-                                                 : dp_min_i64(width, DP_BLOCK_COLUMNS);
-        const int64_t row_bytes = columns * dp_element_size(binding->dtype);
-        const bool repeats = i < plan->load_count && call->loads[i].strides[0] == 0;
-        binding->pitch = repeats ? 0 : row_bytes;
-        if (slot->is_per_row || slot->users & call->wanted)
-            binding->offset = reserve(binding->is_kept ? &tiling->kept_bytes : &tiling->own_bytes,
-                                      row_bytes * (repeats ? 1 : tiling->rows));
-        else binding->is_zero = true;
+    list_steps(tiling);
+    reserve_buffers(tiling);
+}
+
+void dp_give_buffers(dp_cursor *cursor, const dp_tiling *tiling, char *own, char *kept) {
+    /* Never written; as a constant it would be in the file. */
+    static dp_number zeros[DP_BLOCK_COLUMNS];
+    cursor->tiling = tiling;
+    cursor->kept = kept;
+    cursor->tile.column = -1;
+    cursor->tile.totals = (dp_number *)own;
+    for (int i = 0; i < tiling->call->plan->slot_count; i++) {
+        const dp_binding *binding = &tiling->slots[i];
+        cursor->tile.pitches[i] = binding->pitch;
+        if (binding->home < DP_IN_BLOCK) cursor->tile.data[i] = (char *)zeros;
+        else cursor->tile.data[i] = (binding->home == DP_IN_BLOCK ? own : kept) + binding->place;
     }
-    for (int i = 0; i < call->op->result_count; i++)
-        if (call->results[i].accumulates)
-            tiling->sums[i] = reserve(&tiling->kept_bytes, width * dp_element_size(call->compute));
 }
 
 void dp_seek_row(dp_cursor *cursor, int64_t row, int64_t most_rows) {
     const dp_tiling *tiling = cursor->tiling;
     const dp_fused_call *call = tiling->call;
     const int load_count = call->plan->load_count, result_count = call->op->result_count;
+    cursor->tile.column = -1;
     for (int dim = 0; dim < call->ndim; dim++) {
         int64_t index = row;
         if (dim + 1 < call->ndim) {
@@ -112,7 +138,7 @@ void dp_seek_row(dp_cursor *cursor, int64_t row, int64_t most_rows) {
         }
         if (dim == 0)
             cursor->tile.rows =
-                dp_min_i64(dp_min_i64(most_rows, tiling->rows), call->sizes[0] - index);
+                (int)dp_min_i64(dp_min_i64(most_rows, tiling->rows), call->sizes[0] - index);
         for (int i = 0; i < load_count; i++)
             cursor->loads[i] = (dim ? cursor->loads[i] : 0) + index * call->loads[i].strides[dim];
         for (int i = 0; i < result_count; i++)
@@ -128,27 +154,22 @@ static int64_t load_offset(const dp_cursor *cursor, int slot, int64_t column) {
     return cursor->loads[slot] + (column < 0 ? column + call->length : column) * operand->step;
 }
 
-static void place_slots(dp_cursor *cursor, int64_t column) {
-    static dp_number
-        zeros[DP_BLOCK_COLUMNS]; /* never written; as a constant it would be in the file */
-    const dp_tiling *tiling = cursor->tiling;
-    const dp_fused_call *call = tiling->call;
-    dp_tile *tile = &cursor->tile;
-    for (int i = 0; i < call->plan->slot_count; i++) {
-        const dp_binding *binding = &tiling->slots[i];
-        const dp_fused_operand *operand = binding->operand;
-        tile->pitches[i] = operand ? operand->strides[0] : binding->is_zero ? 0 : binding->pitch;
-        if (operand && i < call->plan->load_count)
-            tile->data[i] = operand->data + load_offset(cursor, i, column);
-        else if (operand)
-            tile->data[i] =
-                operand->data + cursor->results[operand - call->results] + column * operand->step;
-        else if (binding->is_zero) tile->data[i] = (char *)zeros;
-        else if (!binding->is_kept) tile->data[i] = cursor->own + binding->offset;
-        else if (call->plan->slots[i].is_per_row) tile->data[i] = cursor->kept + binding->offset;
-        else
-            tile->data[i] = cursor->kept + binding->offset +
-                            (column - cursor->first_column) * dp_element_size(binding->dtype);
+/* The other slots stay where dp_give_buffers put them. */
+static void move_slots(dp_cursor *cursor, int64_t column) {
+    const dp_fused_call *call = cursor->tiling->call;
+    cursor->tile.column = column;
+    for (int i = 0, count = call->plan->slot_count; i < count; i++) {
+        const dp_binding *binding = &cursor->tiling->slots[i];
+        char **data = &cursor->tile.data[i];
+        if (binding->home == DP_IN_INPUT) {
+            *data = call->loads[i].data + load_offset(cursor, i, column);
+        } else if (binding->home == DP_IN_RESULT) {
+            const dp_fused_operand *result = &call->results[binding->place];
+            *data = result->data + cursor->results[binding->place] + column * result->step;
+        } else if (binding->home == DP_IN_ROWS) {
+            *data = cursor->kept + binding->place +
+                    (column - cursor->first_column) * dp_element_size(binding->dtype);
+        }
     }
 }
 
@@ -159,8 +180,6 @@ static dp_block block_of(const dp_cursor *cursor, int slot) {
 }
 
 static void load(const dp_cursor *cursor, int slot, int64_t column) {
-    const dp_binding *binding = &cursor->tiling->slots[slot];
-    if (binding->operand || binding->is_zero) return;
     const dp_fused_call *call = cursor->tiling->call;
     dp_block block = block_of(cursor, slot);
     if (block.pitch == 0) block.rows = 1;
@@ -171,7 +190,6 @@ static void load(const dp_cursor *cursor, int slot, int64_t column) {
 static void store(const dp_cursor *cursor, const dp_step *step, int64_t column) {
     const dp_tiling *tiling = cursor->tiling;
     const dp_fused_operand *result = &tiling->call->results[step->target];
-    if (tiling->slots[step->slot].operand == result || !is_stored(tiling, step)) return;
     dp_block block = block_of(cursor, step->slot);
     if (result->accumulates) {
         const int64_t offset = (column - cursor->first_column) * dp_element_size(block.dtype);
@@ -189,29 +207,26 @@ static void check_divisors(const dp_cursor *cursor, int slot) {
             __atomic_store_n((bool *)cursor->tiling->call->fault, true, __ATOMIC_RELAXED);
 }
 
-static void reduce(const dp_cursor *cursor, const dp_step *step) {
-    if (cursor->tiling->call->is_empty) return;
-    const dp_block terms = block_of(cursor, step->slot),
-                   factors = block_of(cursor, step->factor ? step->factor - 1 : step->slot);
-    dp_reduce_block(cursor->tiling->slots[step->target].reducer, dp_totals_of(cursor, step), &terms,
-                    step->factor ? &factors : NULL);
+static void finish(const dp_cursor *cursor, const dp_step *step) {
+    const dp_block block = block_of(cursor, step->slot);
+    dp_finish_totals(cursor->tiling->call, step->kind,
+                     cursor->tile.totals + step->target * block.rows, &block);
 }
 
-static void run_steps(dp_cursor *cursor, const dp_step *first, const dp_step *end, int64_t column) {
-    const dp_fused_call *call = cursor->tiling->call;
-    for (const dp_step *step = first; step < end; step++) {
-        if (!is_wanted(call, step)) continue;
-        switch (step->kind) {
-        case DP_STEP_LOAD: load(cursor, step->slot, column); break;
-        case DP_STEP_COMPUTE:
-            (call->compute == DP_F32 ? step->f32 : step->f64)[dp_cpu_isa()](&cursor->tile,
-                                                                            call->uniforms);
-            break;
-        case DP_STEP_STORE: store(cursor, step, column); break;
-        case DP_STEP_FAULT: check_divisors(cursor, step->slot); break;
-        default: reduce(cursor, step); break;
-        }
+static dp_step_list run_steps(dp_cursor *cursor, dp_step_list steps, int64_t column) {
+    const dp_tiling *tiling = cursor->tiling;
+    const dp_fused_call *call = tiling->call;
+    for (const int pass = (*steps)->pass; *steps && (*steps)->pass == pass; steps++) {
+        const dp_step *step = *steps;
+        if (step->kind == DP_STEP_COMPUTE)
+            (call->compute == DP_F32 ? step->f32 : step->f64)[tiling->isa](&cursor->tile,
+                                                                           call->uniforms);
+        else if (step->kind == DP_STEP_LOAD) load(cursor, step->slot, column);
+        else if (step->kind == DP_STEP_STORE) store(cursor, step, column);
+        else if (step->kind == DP_STEP_FAULT) check_divisors(cursor, step->slot);
+        else finish(cursor, step);
     }
+    return steps;
 }
 
 /* A block ends where a rolled operand wraps round, so that its columns are adjacent there too. */
@@ -223,38 +238,16 @@ static int64_t block_end(const dp_tiling *tiling, int64_t column, int64_t end) {
     return end;
 }
 
-const dp_step *dp_run_pass(dp_cursor *cursor, const dp_step *first, int64_t begin, int64_t end) {
-    const dp_tiling *tiling = cursor->tiling;
-    const dp_fused_plan *plan = tiling->call->plan;
-    const dp_step *last = first;
-    for (; last < plan->steps + plan->step_count && last->pass == first->pass; last++) {
-        if (last->kind < DP_STEP_SUM) continue;
-        const dp_number identity = tiling->slots[last->target].reducer->identity.value;
-        dp_number *totals = dp_totals_of(cursor, last);
-        for (int64_t row = 0; row < cursor->tile.rows; row++) totals[row] = identity;
+dp_step_list dp_run_pass(dp_cursor *cursor, dp_step_list steps, int64_t begin, int64_t end) {
+    if ((*steps)->pass % 2 == 0) {
+        cursor->tile.columns = 1;
+        return run_steps(cursor, steps, begin);
     }
-    const bool is_per_row = first->pass % 2 == 0;
+    dp_step_list rest = steps;
     for (int64_t column = begin; column < end; column += cursor->tile.columns) {
-        cursor->tile.columns = is_per_row ? 1 : block_end(tiling, column, end) - column;
-        place_slots(cursor, column);
-        run_steps(cursor, first, last, column);
-        if (is_per_row) break;
+        cursor->tile.columns = (int)(block_end(cursor->tiling, column, end) - column);
+        if (column != cursor->tile.column) move_slots(cursor, column);
+        rest = run_steps(cursor, steps, column);
     }
-    return last;
-}
-
-void dp_finish_totals(dp_cursor *cursor, const dp_step *first, const dp_step *end) {
-    const dp_fused_call *call = cursor->tiling->call;
-    for (const dp_step *step = first; step < end; step++) {
-        if (step->kind < DP_STEP_SUM) continue;
-        const dp_binding *binding = &cursor->tiling->slots[step->target];
-        dp_number *totals = dp_totals_of(cursor, step);
-        char *slot = cursor->kept + binding->offset;
-        for (int64_t row = 0; row < cursor->tile.rows; row++) {
-            if (step->kind == DP_STEP_MEAN)
-                totals[row].f64 /= call->is_empty ? 0 : (double)call->length;
-            if (binding->dtype == DP_F32) ((float *)slot)[row] = (float)totals[row].f64;
-            else ((dp_number *)slot)[row] = totals[row];
-        }
-    }
+    return rest;
 }

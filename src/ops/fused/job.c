@@ -57,7 +57,7 @@ dp_status dp_begin_fused(dp_fused_job *job, const dp_fused *op, const dp_tensor 
     job->call.random = (dp_random_state){0, 0};
     job->call.random_origin = NULL;
     job->facts.scalars = scalars;
-    job->facts.are_integers = 0;
+    job->facts.are_integers = job->facts.are_bools = 0;
     for (int i = 0; i < op->tensor_count; i++) {
         job->tensors[i] = tensors[i];
         job->facts.extents[i] = 0;
@@ -65,6 +65,7 @@ dp_status dp_begin_fused(dp_fused_job *job, const dp_fused *op, const dp_tensor 
         const dp_impl *tensor = tensors[i]->impl;
         job->facts.extents[i] = tensor->ndim ? tensor->sizes[tensor->ndim - 1] : 1;
         job->facts.are_integers |= (uint32_t)!dp_is_floating(tensor->dtype) << i;
+        job->facts.are_bools |= (uint32_t)(tensor->dtype == DP_BOOL) << i;
     }
     job->call.device = dp_cpu();
     DP_TRY(dp_find_operands_device(tensors, op->names, op->tensor_count, NULL, &job->call.device));
@@ -84,7 +85,8 @@ dp_dim_set dp_row_dims(const dp_fused_job *job) {
 }
 
 dp_geometry dp_fused_geometry(const dp_fused_job *job, dp_dim_set collapsed) {
-    dp_geometry geometry = {.ndim = job->shape.ndim};
+    dp_geometry geometry;
+    geometry.ndim = job->shape.ndim;
     int64_t stride = 1;
     for (int place = 0; place < geometry.ndim; place++) {
         const int dim = job->order[place];

@@ -42,6 +42,15 @@ static const dp_tensor *to_operand(const dp_fused_job *job, const dp_tensor *ten
     return dp_has_dense_rows(job, impl) ? tensor : reordered(job, tensor, impl->dtype);
 }
 
+/* Field by field, since clearing the whole struct takes a slow string instruction. */
+static void describe_absent(dp_fused_operand *operand) {
+    operand->data = NULL;
+    operand->dtype = DP_ANY_DTYPE;
+    operand->accumulates = false;
+    operand->shift = operand->chunk_stride = 0;
+    for (int dim = 0; dim < DP_MAX_DIMS; dim++) operand->strides[dim] = 0;
+}
+
 static void describe_tensor(const dp_fused_job *job, dp_fused_operand *operand,
                             const dp_impl *tensor) {
     operand->data = tensor->data;
@@ -53,7 +62,7 @@ static void describe_tensor(const dp_fused_job *job, dp_fused_operand *operand,
 static dp_status describe_load(dp_fused_job *job, dp_fused_operand *operand, const dp_slot *slot) {
     const dp_fused_call *call = &job->call;
     const int ndim = job->shape.ndim;
-    *operand = (dp_fused_operand){0};
+    describe_absent(operand);
     if (!(slot->users & call->wanted)) return DP_OK;
     if (slot->shift && job->facts.length > 0)
         operand->shift = dp_modulo_i64(call->uniforms[slot->shift - 1].i64, job->facts.length);
@@ -75,7 +84,8 @@ static dp_status describe_load(dp_fused_job *job, dp_fused_operand *operand, con
 /* The strides of a result that accumulates are in elements, until dp_set_chunks gives it a
  * dtype. */
 static void describe_result(const dp_fused_job *job, dp_fused_operand *operand, int index) {
-    *operand = (dp_fused_operand){.accumulates = job->call.accumulating >> index & 1};
+    describe_absent(operand);
+    operand->accumulates = job->call.accumulating >> index & 1;
     if (operand->accumulates) {
         const dp_geometry sums = dp_fused_geometry(job, job->summed);
         operand->chunk_stride = 1;
@@ -144,11 +154,11 @@ dp_status dp_lay_out_fused(dp_fused_job *job) {
     for (int i = 1; i < count; i++) call->row_count *= call->sizes[i - 1] = sizes[i];
     for (int i = 0; i < operands.count; i++) {
         dp_fused_operand *operand = operands.all[i];
-        int64_t strides[DP_MAX_DIMS] = {0};
+        const dp_fused_operand given = *operand;
+        operand->step = call->length > 1 ? given.strides[dims[0]] : 0;
+        operand->strides[0] = 0;
         for (int place = 1; place < count; place++)
-            strides[place - 1] = operand->strides[dims[place]];
-        operand->step = call->length > 1 ? operand->strides[dims[0]] : 0;
-        memcpy(operand->strides, strides, sizeof strides);
+            operand->strides[place - 1] = given.strides[dims[place]];
     }
     call->span = job->summed ? 1 : call->row_count;
     for (int dim = 0; dim < job->shape.ndim; dim++)
