@@ -33,7 +33,7 @@ def entry(schema, field, *lines):
         ("pointwise", "«uniform(x)»", "write uniform()"),
         ("pointwise", "«x << a»", "'<<' takes only integers"),
         ("pointwise", "«x / 2 & 1»", "'&' takes only integers"),
-        ("pointwise", "«~x»", "'~' is only for a test"),
+        ("pointwise", "«~a» + x", "'~' takes only integers"),
         ("pointwise", "«x, y»", "expected 1 value here, but found 2"),
     ],
 )
@@ -52,6 +52,8 @@ def test_an_expression_is_refused(field, line, message):
         ("f_(«Tensor(a!) x», Tensor(b!) y) -> ()", ["y = x"], "the body never assigns x"),
         (TWO, ["p = x", "«y»"], "p has been assigned, so this value has nowhere to go"),
         (TWO, ["«x»"], "expected 2 values here, but found 1; assign each result by its name"),
+        ("f_(Tensor(a!) x, Tensor(a!) y) -> «Tensor(a!)»", ["y, x"], "several arguments are"),
+        ("f_(Tensor! x, Tensor! y) -> «Tensor!»", ["y, x"], "this does not say which argument"),
         ("«f»(Tensor x) -> ()", ["x"], "a rowwise operator gives or writes 1 to 8 tensors"),
         ("«f»(Tensor? x) -> Tensor", ["1"], "a rowwise operator takes 1 to 12 tensors"),
         ("f(«Tensor[] x») -> Tensor", ["x"], "a rowwise operator takes only Tensor, Scalar"),

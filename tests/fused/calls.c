@@ -114,3 +114,41 @@ TEST(the_entries_pass_opcheck_and_gradcheck) {
         assert_ok(dp_gradcheck(dp_find(each->name), arguments, count));
     }
 }
+
+TEST(narrow_integers_are_reduced_in_int64) {
+    const my_count_result counts = my_count(dp_mul(ones(2, 70), T("[[100], [-300]]")));
+    assert_tensor(counts.positions, "i64 [[2415], [2415]]");
+    assert_tensor(counts.bytes, "i64 [[7000], [-3080]]");
+    assert_tensor(counts.least, "i16 [[100], [-300]]");
+}
+
+TEST(inverting_flips_the_bits_of_an_integer_and_negates_a_bool) {
+    const my_flip_result bytes = my_flip(T("u8 [0, 5, 255]"), T("i32 [1, -6, 0]"));
+    assert_tensor(bytes.inverse, "u8 [255, 250, 0]");
+    assert_tensor(bytes.neither, "i32 [-2, 0, -256]");
+    const my_flip_result bools = my_flip(T("bool [0, 0, 1, 1]"), T("bool [0, 1, 0, 1]"));
+    assert_tensor(bools.inverse, "bool [1, 1, 0, 0]");
+    assert_tensor(bools.neither, "bool [1, 0, 0, 0]");
+    assert_tensor(my_flip(T("bool [1]"), T("i8 [1]")).neither, "i8 [-3]");
+    assert_fails(my_flip(ones(2), T("i8 [1]")).inverse, DP_ERROR_DTYPE, "my::flip", "float32");
+}
+
+TEST(an_inverted_mask_reaches_callers_and_gradients) {
+    const dp_tensor *a = T("bool [0, 0, 1]"), *b = T("bool [0, 1, 1]");
+    for (int flags = 0; flags <= DP_CREATE_GRAPH; flags += DP_CREATE_GRAPH) {
+        dp_tensor *x = dp_require_grad(T("[3, 4, 5]")), *y = my_unless_both(x, a, b), *gradient;
+        assert_tensor(y, "[9, 0, 0]");
+        assert_ok(
+            dp_gradients(DP_TENSORS(y), DP_TENSORS(ones(3)), DP_TENSORS(x), flags, &gradient));
+        assert_tensor(gradient, "[6, 0, 0]");
+    }
+}
+
+TEST(a_bound_that_is_a_tensor_shares_the_gradient_at_a_tie_and_at_nan) {
+    dp_tensor *x = dp_require_grad(T("[[1, nan], [1, -3]]")), *found[2];
+    dp_tensor *y = dp_require_grad(T("[[0, 0], [1, 0]]"));
+    assert_ok(dp_gradients(DP_TENSORS(my_at_least(x, y)), DP_TENSORS(ones(2, 2)), DP_TENSORS(x, y),
+                           0, found));
+    assert_tensor(found[0], "[[3, 3], [0.5, 0]]");
+    assert_tensor(found[1], "[[1, 1], [0.5, 1]]");
+}

@@ -44,6 +44,22 @@ TEST(an_input_that_overlaps_a_written_argument_is_read_as_it_was) {
     check_step(whole(300, 300), m, dp_select(m, 0, 0));
 }
 
+TEST(a_written_argument_is_returned_from_among_those_with_no_letter) {
+    dp_tensor *a = T("[1, 2]"), *b = T("[10, 20]"), *c = T("[100, 200]");
+    const my_spin_result_ results = my_spin_(a, b, c);
+    assert_tensor(a, "[20, 40]");
+    assert_tensor(b, "[300, 600]");
+    assert_tensor(c, "[5, 10]");
+    assert_true(results.result0 == b);
+    assert_tensor(results.total, "[3]");
+}
+
+TEST(a_written_argument_is_reduced_before_it_is_written) {
+    dp_tensor *x = dp_add(ones(3, 70), ones(1));
+    assert_tensor(my_drain_(x), "[[140], [140], [140]]");
+    assert_same(x, ones(3, 70));
+}
+
 TEST(written_arguments_may_not_overlap) {
     dp_tensor *base = ones(4), *other = ones(3), *front = dp_narrow(base, 0, 0, 3);
     dp_tensor *repeated = dp_expand(dp_narrow(base, 0, 0, 1), DP_INTS(3));

@@ -106,6 +106,12 @@ def check_schema(entry: Entry) -> None:
             raise InputError(
                 result.span, f"{what} gives only new tensors, and those that it writes"
             )
+        if (
+            result.type.alias
+            and [a.type.alias for a in schema.written].count(result.type.alias) > 1
+        ):
+            message = f"several arguments are {result.type.text}; give each a letter of its own"
+            raise InputError(result.span, message)
     for each in schema.arguments:
         kind = each.type.kind.removesuffix("?")
         if kind not in ("Tensor", "Generator", *PLAIN_KINDS):

@@ -23,7 +23,7 @@ class Translator:
     is_operator: Callable[[Call], bool]  # whether the file has given its name another meaning
     may_draw: bool = True
     draws: list[Term] = field(default_factory=list)
-    bit_operands: dict[Term, Span] = field(default_factory=dict)
+    bit_operands: dict[Term, Operation] = field(default_factory=dict)
 
     def run(self, body: Body) -> list[Term]:
         """The value of each of the case's results. The names are then those of the last line."""
@@ -140,8 +140,14 @@ class Translator:
         if symbol == "if":
             return terms.choose(*operands)
         if symbol == "~" and not are_truths:
-            message = "'~' is only for a test; write 'not x' for a bool, or 'x ^ -1' for bits"
-            raise InputError(operation.span, message)
+            if self.case.kind == "integer":
+                message = (
+                    "in an 'integer' expression, write 'not x' for a bool, or 'x ^ -1' for bits"
+                )
+                raise InputError(operation.span, message)
+            inverse = terms.invert(*operands)
+            self.bit_operands.setdefault(inverse, operation)
+            return inverse
         if symbol in ("and", "or", "not", "~"):
             return terms.logic("not" if symbol == "~" else symbol, *operands)
         if symbol in BITWISE and self.case.kind != "integer":
@@ -161,7 +167,7 @@ class Translator:
             message = "'^' is exclusive or; for a power write '**', or else put the literal first"
             raise InputError(operation.span, message)
         result = terms.apply(symbol, *operands)
-        self.bit_operands.setdefault(result, operation.span)
+        self.bit_operands.setdefault(result, operation)
         return result
 
 

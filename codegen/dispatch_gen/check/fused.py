@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from ..diagnostics import InputError
@@ -76,7 +76,8 @@ def _with_arguments_dtype(call: Term, arguments: tuple[Term, ...]) -> Term | Non
 
 def check_size(declared: Declared, cases: tuple[Fused, ...]) -> None:
     with _limits(declared):
-        assert all(each.plans for each in cases)
+        for case in cases:
+            _ = case.plans  # which are made on first use, and then may exceed a limit
 
 
 @contextmanager
@@ -92,15 +93,30 @@ def _limits(declared: Declared) -> Iterator[None]:
         raise InputError(declared.entry.given[declared.entry.elements_field], message) from None
 
 
-def has_gradients(declared: Declared, inliner: Inliner) -> bool:
-    cases = [Case(declared, each, "floating") for each in all_settings(declared.entry)]
-    return any(_gradient_terms(case, inliner) for case in cases)
+@dataclass(frozen=True)
+class Derived:
+    """The gradients of one case."""
+
+    case: Case
+    forward: Fused
+    gradients: dict[str, Term]  # of the tensors that have one
+    collapsing: list[int]
 
 
-def _gradient_terms(case: Case, inliner: Inliner) -> dict[str, Term]:
-    """Of the tensors that have one."""
+def derive(operator: Operator, declared: Declared, inliner: Inliner) -> list[Derived]:
+    derived = []
+    for forward in operator.fused or describe(declared, inliner):
+        case = Case(declared, forward.settings, "floating")
+        collapsing = _collapsing(case, forward, inliner)
+        with _limits(declared):
+            gradients = _gradient_terms(case, collapsing, inliner)
+        derived.append(Derived(case, forward, gradients, collapsing))
+    return derived
+
+
+def _gradient_terms(case: Case, collapsing: list[int], inliner: Inliner) -> dict[str, Term]:
     rows, seeds = inliner.gradient_rows(case), {}
-    differentiable, collapsing = inliner.differentiable_results(case), _collapsing(case, inliner)
+    differentiable = inliner.differentiable_results(case)
     has_columns = terms.apply(">", LENGTH, 0)
     for index in differentiable:
         grad = grad_of(index)
@@ -116,9 +132,8 @@ def _gradient_terms(case: Case, inliner: Inliner) -> dict[str, Term]:
     return {each.name: gradients[each.name] for each in case.tensors if each.name in gradients}
 
 
-def _collapsing(case: Case, inliner: Inliner) -> list[int]:
+def _collapsing(case: Case, forward: Fused, inliner: Inliner) -> list[int]:
     """The results that have one value in a row for some operands, and several for others."""
-    forward = _describe(case, 0, inliner)
     return [
         index
         for index in inliner.differentiable_results(case) * case.is_rowwise
@@ -146,21 +161,19 @@ def _counting_once(formula: Term, collapsing: list[int], rows: Rows) -> Term:
 
 
 def differentiate(
-    operator: Operator, declared: Declared, node: str, inliner: Inliner, catalog: Catalog
+    operator: Operator, derived: list[Derived], node: str, inliner: Inliner, catalog: Catalog
 ) -> Operator:
     """The operator with its derivative, and with the internal operators that the node calls."""
-    forwards = operator.fused or describe(declared, inliner)
+    declared, forwards = derived[0].case.declared, tuple(each.forward for each in derived)
     variant, backwards, unfused, constants = _helper(declared, "backward"), [], [], []
-    for forward in forwards:
-        case = Case(declared, forward.settings, "floating")
+    for each in derived:
         with _limits(declared):
-            gradients = _gradient_terms(case, inliner)
-            backward = _backward(case, forward, gradients, inliner)
+            backward = _backward(each, inliner)
             unfuser = RowUnfuser(variant, backward, inliner, catalog)
-            unfused.append(unfuser.unfuse_all(list(gradients.values())))
+            unfused.append(unfuser.unfuse_all(list(each.gradients.values())))
         backwards.append(backward)
-        differentiable = inliner.differentiable_results(case)
-        constants.append(frozenset(range(len(forward.results))).difference(differentiable))
+        differentiable = inliner.differentiable_results(each.case)
+        constants.append(frozenset(range(len(each.forward.results))).difference(differentiable))
     check_size(declared, tuple(each for each in backwards if each.results))
     helpers = [_internal(variant, tuple(backwards), UnfusedCases(tuple(unfused)))]
     if declared.entry.func.written or any(each.draw_count for each in forwards):
@@ -170,7 +183,8 @@ def differentiate(
     return replace(operator, derivative=derivative, helpers=tuple(helpers))
 
 
-def _backward(case: Case, forward: Fused, gradients: dict[str, Term], inliner: Inliner) -> Fused:
+def _backward(derived: Derived, inliner: Inliner) -> Fused:
+    case, forward, gradients = derived.case, derived.forward, derived.gradients
     written = inliner.formulas_of(case)
     values = terms.inline_calls(terms.group(*gradients.values())).parts
     indices = range(len(forward.results))
@@ -185,7 +199,7 @@ def _backward(case: Case, forward: Fused, gradients: dict[str, Term], inliner: I
         rows=inliner.gradient_rows(case),
         typing=replace(forward.typing, not_all=frozenset(gradients)),
         is_gradient=True,
-        takes_empty_rows=bool(_collapsing(case, inliner)),
+        takes_empty_rows=bool(derived.collapsing),
     )
 
 

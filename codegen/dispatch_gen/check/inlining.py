@@ -232,7 +232,8 @@ class Inliner:
             if len(self._inlining) == MOST_INLINING:
                 raise terms.TooDeepError
             draws = {each: caller.draw(call) for each in self.values_of(case).draws}
-            return self._call(case, given, draws)
+            inlined = self._call(case, given, draws)
+            return inlined.parts[0] if _clamps_to_tensors(callee, given, caller.case) else inlined
         if reasons:
             raise no_overload(call.span, reasons)
         hints = {"max": "maximum(a, b) or amax(x)", "min": "minimum(a, b) or amin(x)"}
@@ -261,6 +262,13 @@ class Inliner:
                 integer = terms.inline_calls(terms.substitute(terms.without_casts(integer), values))
                 value = terms.make("either", parts=(value, integer, *values.values()))
         return terms.make("call", case.name, (value, *values.values()))
+
+
+def _clamps_to_tensors(callee: Declared, given: dict[str, Term], caller: Case) -> bool:
+    """Then it has the gradients of `minimum` and `maximum`. Its own formula is for bounds that are
+    numbers, and would lose the share of `self` at a tie or a NaN."""
+    is_clamp = callee.variant.namespace.is_builtin and callee.entry.func.name == "clamp"
+    return is_clamp and any(caller.rows.level(given[each]) for each in ("min", "max"))
 
 
 def takes_arguments_dtype(term: Term) -> bool:
@@ -298,9 +306,11 @@ def _integers(root: Term, translator: Translator) -> frozenset[str]:
     integers = frozenset[str]()
     for term in on_bits:
         if (kind := Kinds(term, Typing(sometimes=names)).of(term)) is None:
-            where = translator.bit_operands.get(term, entry.given[case.field])
-            hint = "; for a power, write '**'" * (term.symbol == "^")
-            raise InputError(where, f"'{term.symbol}' takes only integers{hint}")
+            written = translator.bit_operands.get(term)
+            where = written.span if written else entry.given[case.field]
+            symbol = written.symbol if written else term.symbol
+            hint = "; for a power, write '**'" * (symbol == "^")
+            raise InputError(where, f"'{symbol}' takes only integers{hint}")
         integers |= kind
     return integers
 

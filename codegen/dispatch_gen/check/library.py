@@ -187,16 +187,17 @@ class _Builder:
             gradients = inliner.gradients_of(declared, cases[0].settings)
             if not any(tensor.name in gradients for tensor in cases[0].tensors):
                 return operator
-        elif not fused.has_gradients(declared, inliner):
-            return operator
-        node = self._next_node(declared.entry)
-        if cases:
-            fuser = Fuser(declared, inliner, self._catalog)
+            node, fuser = self._next_node(declared.entry), Fuser(declared, inliner, self._catalog)
             derivative = fuser.derivative(node, cases)
             # ATen's operators promote their operands first, which only the loops do.
             if len(fuser.fused_for) < 2 or cases[0].promotes_first:
                 return replace(operator, derivative=derivative, helpers=tuple(fuser.helpers))
-        return fused.differentiate(operator, declared, node, inliner, self._catalog)
+        derived = fused.derive(operator, declared, inliner)
+        if not cases:
+            if not any(each.gradients for each in derived):
+                return operator
+            node = self._next_node(declared.entry)
+        return fused.differentiate(operator, derived, node, inliner, self._catalog)
 
     def _kernels_of(self, declared: Declared) -> tuple[Kernel, ...]:
         entry, variant = declared.entry, declared.variant

@@ -14,6 +14,7 @@ from .values import Code, literal
 WIDE = "call->wide"
 LAST = Code("DP_INTS(-1)", "int[]")
 DEVICE = Code("dp_device_of(call->like)", "Device")
+WHOLE = ("index", "size", "length", "extent", "ones", "uniform", "to", "roll", *REDUCTIONS)
 UNBOXED = {"int": "$.integer", "float": "$.real", "bool": "($.integer != 0)", "Scalar": "$"}
 
 
@@ -28,6 +29,7 @@ class RowUnfuser(Unfuser):
             operands[each.name] = Code(value, each.type.kind)
         super().__init__(variant, operands, "call->like", fused.typing, inliner, catalog)
         self._tensors = fused.tensors
+        self._scalars = [each.name for each in fused.scalars]
         self._rows = fused.rows
 
     def unfuse_all(self, gradients: list[Term]) -> Unfused:
@@ -37,16 +39,7 @@ class RowUnfuser(Unfuser):
     def _visit(self, term: Term, guard: Code | None, is_exact: bool = False) -> Code:
         if term.parts and self._like != WIDE and not self._rows.level(term):
             return self._visit_uniform(term, is_exact)
-        if term.symbol not in (
-            "index",
-            "size",
-            "length",
-            "extent",
-            "uniform",
-            "to",
-            "roll",
-            *REDUCTIONS,
-        ):
+        if term.symbol not in WHOLE:
             return super()._visit(term, guard, is_exact)
         if (key := (term, None, is_exact, self._only_for)) not in self._done:
             self._done[key] = self._widen(self._spell_whole(term), is_exact)
@@ -65,6 +58,10 @@ class RowUnfuser(Unfuser):
         symbol = term.symbol
         if symbol == "extent":
             return Code(f"call->facts.extents[{self._tensors.index(str(term.label))}]", "int")
+        if symbol == "ones":
+            is_tensor = term.label in self._tensors
+            kind, names = ("tensor", self._tensors) if is_tensor else ("scalar", self._scalars)
+            return Code(f"dp_ones_of_{kind}(&call->facts, {names.index(str(term.label))})", "int")
         if symbol in ("size", "length"):
             return self._size(int(term.label) if symbol == "size" else -1)
         if symbol == "index":

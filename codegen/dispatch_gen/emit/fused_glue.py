@@ -3,30 +3,28 @@
 from collections.abc import Callable, Sequence
 
 from ..model.fused import Fused
-from ..model.operator import FusedDerivative, Operator, UnfusedCases, test_of
+from ..model.operator import FusedDerivative, Operator, UnfusedCases
 from ..model.spelling import c_string
 from ..model.variant import Returns, Role, Variant
 from . import signature
 from .glue import inputs_of, target_of
 from .loops import static
-from .pointwise import check_choices
+from .pointwise import check_choices, pick_case
 from .text import block, call, cast_function, constant, table
 
 
 def _by_case(
     variant: Variant, cases: Sequence[Fused], run: Callable[[Fused], list[str]]
 ) -> list[str]:
-    """Each case's lines, after its arrays of tensors and scalars. They set the results."""
-    lines = []
+    """`run` gives the lines that set a case's results, from its arrays of tensors and scalars."""
+    bodies = []
     for case in cases:
         tensors = ", ".join(variant.parameter_for(each).name for each in case.tensors)
         scalars = ", ".join(signature.boxed(variant.parameter_for(a.name)) for a in case.scalars)
         body = [f"const dp_tensor *const {variant.local('tensors')}[] = {{{tensors}}};"]
         body += [f"const dp_scalar {variant.local('scalars')}[] = {{{scalars}}};"] * bool(scalars)
-        test = test_of(case.settings, lambda name: variant.parameter_for(name).name, variant.schema)
-        opening = "else " * bool(case.index) + f"if ({test})" * (case is not cases[-1])
-        lines += block(opening.strip(), body + run(case)) if cases[1:] else body + run(case)
-    return lines
+        bodies.append((case.settings, [*body, *run(case), _returning(variant)]))
+    return pick_case(variant, bodies)
 
 
 def _operands(variant: Variant, case: Fused) -> tuple[str, str]:
@@ -93,11 +91,11 @@ def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
 
     lines += check_choices(variant, [each.settings for each in cases])
     lines.append(f"dp_tensor *{results}[{len(cases[0].results)}];")
-    lines += [*_by_case(variant, cases, run), _returning(variant)]
+    lines += _by_case(variant, cases, run)
     return _kernel(variant, "cpu" if on_cpu else "glue", lines)
 
 
-def _pick_case(operator: Operator) -> list[str]:
+def _find_helper_case(operator: Operator) -> list[str]:
     """Sets `op`, in a kernel of an internal operator."""
     owner, cases = operator.runs_kernels_of or operator.variant, operator.fused
     listed = ", ".join(f"&{static(owner, case, 'fused')}" for case in cases)
@@ -113,7 +111,7 @@ def _helper_glue(operator: Operator, on_cpu: bool) -> list[str]:
     run = call("dp_run_gradients", "op", body, "tensors", "scalars", "layout")
     if operator.runs_kernels_of:
         run = call("dp_run_functional", "op", body, "tensors", "scalars")
-    lines += [*_pick_case(operator), f"return {run};"]
+    lines += [*_find_helper_case(operator), f"return {run};"]
     return _kernel(operator.variant, "cpu" if on_cpu else "glue", lines)
 
 
@@ -128,7 +126,7 @@ def unfused(operator: Operator, derivative: UnfusedCases) -> list[list[str]]:
         sections.append(block(f"static DP_COLD void {names[-1]}({taken})", lines))
     lines = [
         f"static dp_unfused_gradients *const calls[] = {{{', '.join(names)}}};",
-        *_pick_case(operator),
+        *_find_helper_case(operator),
         "return dp_run_unfused(op, calls[op->case_index], tensors, scalars, layout);",
     ]
     return [*sections, _kernel(variant, "unfused", lines)]
@@ -182,6 +180,4 @@ def recording(derivative: FusedDerivative, variant: Variant) -> list[str]:
         body = ["DP_BELOW_AUTOGRAD;", constant(signature.return_type(variant), result, below)]
         fields = signature.fields_of(variant, result)
         lines += block("", body + [f"{results}[{i}] = {each};" for i, each in enumerate(fields)])
-    return _kernel(
-        variant, "record", [*lines, *_by_case(variant, cases, record), _returning(variant)]
-    )
+    return _kernel(variant, "record", [*lines, *_by_case(variant, cases, record)])

@@ -108,6 +108,15 @@ def check_choices(variant: Variant, cases: list[Settings]) -> list[str]:
     return lines
 
 
+def pick_case(variant: Variant, bodies: list[tuple[Settings, list[str]]]) -> list[str]:
+    """Runs the body whose settings the call has. Each body returns."""
+    lines = []
+    for settings, body in bodies[:-1]:
+        test = test_of(settings, lambda name: variant.parameter_for(name).name, variant.schema)
+        lines += block(f"if ({test})", body)
+    return lines + bodies[-1][1]
+
+
 def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
     """The typed kernel, which picks the case and runs it."""
     context, cases = variant.local("context"), operator.pointwise
@@ -117,10 +126,8 @@ def glue(operator: Operator, variant: Variant, on_cpu: bool) -> list[str]:
         body = f"{context}.kernel->body"
         lines.append(cast_function("dp_pointwise_kernel", variant.local("body"), body))
     lines += check_choices(variant, [each.settings for each in cases])
-    for case in cases[:-1]:
-        test = test_of(case.settings, lambda name: variant.parameter_for(name).name, variant.schema)
-        lines += block(f"if ({test})", _run(operator, variant, case, on_cpu))
-    lines += _run(operator, variant, cases[-1], on_cpu)
+    bodies = [(case.settings, _run(operator, variant, case, on_cpu)) for case in cases]
+    lines += pick_case(variant, bodies)
     name = variant.static("cpu" if on_cpu else "glue")
     leading = f"{'DP_UNUSED ' * on_cpu}dp_context {context}"
     return block(f"static {signature.prototype(variant, name, leading)}", lines)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 MOST_DEPTH = 2000  # which leaves room for the gradient of the deepest expression
 TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "truth", "is integer", "flag")
@@ -40,6 +40,7 @@ class Term:
     detach    a number that has no gradient
     length    of the row
     extent    the last size of the operand named by `label`, or 0 if it is absent
+    ones      the bits that `~` flips in the operand named by `label`: 1 for a bool, or else -1
     group     of several roots, so that they share their work
 
     Only lowering makes these, after which an `operand` is a float:
@@ -117,7 +118,7 @@ def _intern(symbol: str, label: str | bool | int | float, parts: tuple[Term, ...
     if keeps_integers(symbol, label):
         is_integer = all(part.is_integer or part.is_truth for part in parts)
     else:
-        is_integer = symbol in ("integer", "number", "extent") or isinstance(label, int)
+        is_integer = symbol in ("integer", "number", "extent", "ones") or isinstance(label, int)
         is_integer |= symbol == "to" and "int" in str(label)
     sizes = [part.size for part in parts]
     # Differentiation goes through either a call's value or its arguments, which that may not use.
@@ -202,6 +203,23 @@ def roll(value: Term, shift: Term) -> Term:
     return make("roll", parts=(as_number(value), shift))
 
 
+def invert(value: Term) -> Term:
+    """`~` of a number. Whether that is a bool is known only at run time, and a sum of bools may
+    exceed 1."""
+    ones = _ones_of(value)
+    if ones.symbol != "constant" or ones.label == 1:
+        value = choose(logic("and", apply(">", ones, 0), value), ones, value)
+    return apply("^", value, ones)
+
+
+def _ones_of(value: Term) -> Term:
+    found = list(walk(as_number(value), stop=lambda term: term.is_truth))
+    if any(t.symbol in ("constant", "index", "size", "sum", "to") for t in found if not t.is_truth):
+        return constant(-1)
+    leaves = [make("ones", each.label) for each in found if each.symbol == "operand"]
+    return reduce(lambda a, b: apply("|", a, b), leaves) if leaves else constant(1)
+
+
 def group(*roots: Term) -> Term:
     return unbounded("group", "", roots)
 
@@ -245,7 +263,12 @@ def rewrite(root: Term, replacement: Callable[[Term, tuple[Term, ...]], Term | N
 
 
 def substitute(root: Term, values: Mapping[Term, Term]) -> Term:
-    return _rebuild(root, lambda term, _: values.get(term))
+    def replacement(term: Term, _: tuple[Term, ...]) -> Term | None:
+        if term.symbol == "ones" and (value := values.get(operand(str(term.label)))):
+            return _ones_of(value)
+        return values.get(term)
+
+    return _rebuild(root, replacement)
 
 
 def inline_calls(
