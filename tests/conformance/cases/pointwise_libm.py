@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath  # which PyTorch depends on
 import torch
 
 from .. import ERROR, EXACT, SUMMED, call, case, constant, differs, plain
@@ -146,18 +147,29 @@ def reflected_digamma(x):
     return torch.where((x < 0) & (x != x.round()), reflected, x.digamma())
 
 
+def lgamma_beside_zeros(x):
+    """PyTorch's has few digits left where a negative x makes it small."""
+    result = x.lgamma()
+    if x.dtype == torch.float64:
+        is_small = (x < -2) & (result.abs() < 1)
+        with mpmath.workdps(50):
+            exact = [float(mpmath.log(abs(mpmath.gamma(each)))) for each in x[is_small].tolist()]
+        result[is_small] = x.new_tensor(exact)
+    return result
+
+
 def digamma(x):
     return WithSlope.apply(x, reflected_digamma, trigamma)
 
 
 differs(
-    "digamma and its derivative keep their digits, and the derivative is infinite at the poles",
+    "lgamma, digamma and its derivative keep their digits, and that is infinite at the poles",
     *("digamma", "lgamma"),
     when=lambda c: c.self.is_floating_point(),
     ours=lambda c: (
         digamma(c.self)
         if c.operator == "digamma"
-        else WithSlope.apply(c.self, torch.lgamma, digamma)
+        else WithSlope.apply(c.self, lgamma_beside_zeros, digamma)
     ),
     example=call(torch.tensor([-1.0])),
 )
