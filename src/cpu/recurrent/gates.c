@@ -13,8 +13,8 @@
 #define NAME(name) name##_f64
 #include "cpu/recurrent/units.inc"
 
-DP_CPU_VARIANTS(compute_row_f32, (const dp_gates_job *row), (*row, DP_MATH_MODE));
-DP_CPU_VARIANTS(compute_row_f64, (const dp_gates_job *row), (*row, DP_MATH_MODE));
+DP_CPU_VARIANTS(compute_row_f32, (const dp_gates_job *row), (row, DP_MATH_MODE));
+DP_CPU_VARIANTS(compute_row_f64, (const dp_gates_job *row), (row, DP_MATH_MODE));
 
 /* A unit takes about as long as this many elements of cheap work. */
 enum { UNIT_COST = 8 };

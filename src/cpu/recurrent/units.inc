@@ -6,25 +6,21 @@
 #define TANH(x) NAME(dp_math_tanh)(x, mode)
 #include "ops/recurrent/gates.inc"
 
-/* The job is a copy, so that no store can change its pointers. */
-DP_INLINE void NAME(compute_row)(dp_gates_job job, dp_math_mode mode) {
-    switch (job.pass) {
-    case DP_LSTM_FORWARD:
+/* The job is a copy, so that no store can change its pointers. The pass is a constant. */
+DP_INLINE void NAME(compute_units)(dp_gates_job job, dp_gates_pass pass, dp_math_mode mode) {
 #pragma omp simd
-        for (int64_t i = 0; i < job.width; i++) NAME(lstm_unit)(&job, i, i, false, mode);
-        break;
-    case DP_LSTM_BACKWARD:
-#pragma omp simd
-        for (int64_t i = 0; i < job.width; i++) NAME(lstm_unit)(&job, i, i, true, mode);
-        break;
-    case DP_GRU_FORWARD:
-#pragma omp simd
-        for (int64_t i = 0; i < job.width; i++) NAME(gru_unit)(&job, i, i, false, mode);
-        break;
-    case DP_GRU_BACKWARD:
-#pragma omp simd
-        for (int64_t i = 0; i < job.width; i++) NAME(gru_unit)(&job, i, i, true, mode);
-        break;
+    for (int64_t i = 0; i < job.width; i++) {
+        if (dp_is_lstm_pass(pass)) NAME(lstm_unit)(&job, i, i, pass == DP_LSTM_BACKWARD, mode);
+        else NAME(gru_unit)(&job, i, i, pass == DP_GRU_BACKWARD, mode);
+    }
+}
+
+DP_INLINE void NAME(compute_row)(const dp_gates_job *row, dp_math_mode mode) {
+    switch (row->pass) {
+    case DP_LSTM_FORWARD: NAME(compute_units)(*row, DP_LSTM_FORWARD, mode); break;
+    case DP_LSTM_BACKWARD: NAME(compute_units)(*row, DP_LSTM_BACKWARD, mode); break;
+    case DP_GRU_FORWARD: NAME(compute_units)(*row, DP_GRU_FORWARD, mode); break;
+    case DP_GRU_BACKWARD: NAME(compute_units)(*row, DP_GRU_BACKWARD, mode); break;
     }
 }
 

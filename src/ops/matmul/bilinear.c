@@ -21,11 +21,11 @@ static const dp_tensor *block_of(const dp_tensor *matrix, int64_t start, int64_t
     return block ? widened(block) : NULL;
 }
 
-static dp_status check_rows(const char *name, const dp_tensor *tensor, const dp_tensor *first) {
-    if (tensor->impl->ndim != 2 || tensor->impl->sizes[0] != dp_size(first, 0))
+static dp_status check_rows(const char *name, const dp_tensor *rows, const dp_tensor *model) {
+    if (rows->impl->ndim != 2 || rows->impl->sizes[0] != dp_size(model, 0))
         return DP_FAIL(DP_ERROR_SHAPE, "%s has shape %s; it must have a row for each of the batch",
-                       name, DP_SHAPE(tensor));
-    return dp_check_same_dtype("the first input", first, name, tensor);
+                       name, DP_SHAPE(rows));
+    return dp_check_same_dtype("the first input", model, name, rows);
 }
 
 dp_tensor *bilinear_forms(const dp_tensor *input1, const dp_tensor *input2,

@@ -7,8 +7,8 @@
 
 #define HAS(operand) (1U << (operand))
 
-static const char *const names[] = {"input_gates", "hidden_gates", "hx", "grad_hy",
-                                    "grad_cy",     "hy",           "cy"};
+static const char *const names[DP_GATES_OPERAND_COUNT] = {
+    "input_gates", "hidden_gates", "hx", "grad_hy", "grad_cy", "hy", "cy"};
 
 static unsigned operands_of(dp_gates_pass pass) {
     const unsigned forward = HAS(DP_INPUT_GATES) | HAS(DP_HIDDEN_GATES) | HAS(DP_STATE);

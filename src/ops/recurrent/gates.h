@@ -14,6 +14,10 @@ typedef enum dp_gates_pass {
     DP_GRU_BACKWARD,
 } dp_gates_pass;
 
+static inline bool dp_is_lstm_pass(dp_gates_pass pass) {
+    return pass == DP_LSTM_FORWARD || pass == DP_LSTM_BACKWARD;
+}
+
 /* The operands, of which a pass has only some. */
 enum {
     DP_INPUT_GATES,  /* the linear map of the input */
@@ -45,8 +49,7 @@ typedef struct dp_gates_job {
 static inline int64_t dp_gates_row_length(const dp_gates_job *job, int operand) {
     const bool has_gates = operand == DP_INPUT_GATES || operand == DP_HIDDEN_GATES ||
                            operand == DP_GRAD_INPUT_GATES || operand == DP_GRAD_HIDDEN_GATES;
-    const bool is_lstm = job->pass == DP_LSTM_FORWARD || job->pass == DP_LSTM_BACKWARD;
-    return has_gates ? job->width * (is_lstm ? 4 : 3) : job->width;
+    return has_gates ? job->width * (dp_is_lstm_pass(job->pass) ? 4 : 3) : job->width;
 }
 
 /* Checks the inputs among `operands`, makes each output that is not given, and runs the kernel. A

@@ -36,7 +36,8 @@ def converted(s):
     return call(convertible(s, dtype), dtype=dtype, **options, **memory_format(s))
 
 
-@copying("to.device", "to.other", "type_as", strides=True)
+@copying("to.device", strides=True, reference=lambda c: plain(c, device=torch.device("cpu")))
+@copying("to.other", "type_as", strides=True)
 def converted_as(s):
     dtype = s.other_dtype()
     x, options = convertible(s, dtype), s.some(copy=s.flip()) | memory_format(s)

@@ -143,6 +143,7 @@ differs(
     when=is_refused_after_a_sum,
     ours=in_int64,
     example=call("ij,jk->k", [BYTES, BYTES]),
+    on="cpu",
 )
 differs(
     "a fraction as alpha or beta of an integer addmv is an error",
