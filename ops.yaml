@@ -3116,6 +3116,249 @@
 
 # == resample: padding, upsampling and grid sampling ==
 
+- stub: resample(struct dp_resample_job)
+  dispatch:
+    CPU: resample_cpu
+    CUDA: resample_cuda
+
+- func: _resample(Tensor self, int[] size, int mode, int[] before, float scale_d, float scale_h, float scale_w, bool align_corners, bool transposed) -> Tensor
+  c_name: resample
+  internal: true
+  meta: resample_meta
+  impl: resample_impl(resample)
+  derivative:
+    self: _resample(grad, self.sizes[-len(size):], mode, before, scale_d, scale_h, scale_w, align_corners, not transposed)
+
+- func: pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor
+  doc: >-
+    A padded copy. `pad` has the widths before and after each dimension, from the last dimension
+    backward, and a negative width crops. The mode "constant" pads with value, or with 0. The modes
+    "reflect", "replicate" and "circular" pad up to three dimensions, and leave one or two before
+    them. "circular" crops before it pads, and the other two crop afterwards.
+  c_keep: mode
+
+- func: reflection_pad1d(Tensor self, int[2] padding) -> Tensor
+  doc: >-
+    Pads the last dimension with its mirror image, which leaves out the edge itself. `padding` is
+    as for `pad`, and each width must be less than the size.
+  autogen: reflection_pad1d.out
+  autocast: {CPU: float32}
+
+- func: reflection_pad2d(Tensor self, int[4] padding) -> Tensor
+  doc: As `reflection_pad1d`, in the last two dimensions.
+  autogen: reflection_pad2d.out
+  autocast: {CPU: float32}
+
+- func: reflection_pad3d(Tensor self, int[6] padding) -> Tensor
+  doc: As `reflection_pad1d`, in the last three dimensions.
+  autogen: reflection_pad3d.out
+
+- func: replication_pad1d(Tensor self, int[2] padding) -> Tensor
+  doc: >-
+    Pads the last dimension with copies of its edges. `padding` is as for `pad`.
+  autogen: replication_pad1d.out
+  autocast: {CPU: float32}
+
+- func: replication_pad2d(Tensor self, int[4] padding) -> Tensor
+  doc: As `replication_pad1d`, in the last two dimensions.
+  autogen: replication_pad2d.out
+  autocast: {CPU: float32}
+
+- func: replication_pad3d(Tensor self, int[6] padding) -> Tensor
+  doc: As `replication_pad1d`, in the last three dimensions.
+  autogen: replication_pad3d.out
+  autocast: {CPU: float32}
+
+- func: upsample_nearest1d(Tensor self, int[1] output_size, float? scales=None) -> Tensor
+  doc: >-
+    Resizes a tensor of shape [N, C, W]. Position i takes the element at `floor(i / scale)`. The scale
+    is the ratio of the sizes, unless it is given and the size is neither kept nor doubled. The dtype
+    is floating or uint8.
+  autogen: upsample_nearest1d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_nearest1d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `upsample_nearest1d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_nearest1d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_nearest2d(Tensor self, int[2] output_size, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_nearest1d`, for shape [N, C, H, W].
+  autogen: upsample_nearest2d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_nearest2d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `upsample_nearest2d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_nearest2d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_nearest3d(Tensor self, int[3] output_size, float? scales_d=None, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_nearest1d`, for shape [N, C, D, H, W].
+  autogen: upsample_nearest3d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_nearest3d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `upsample_nearest3d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_nearest3d.vec_out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact1d(Tensor self, int[1] output_size, float? scales=None) -> Tensor
+  doc: As `upsample_nearest1d`, from the element at `floor((i + 0.5) / scale)`, for any given scale.
+  c_name: upsample_nearest_exact1d
+  autogen: _upsample_nearest_exact1d.out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact1d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `_upsample_nearest_exact1d`, to output_size, or to the sizes times scale_factors, rounded down.
+  c_name: upsample_nearest_exact1d_vec
+  autogen: _upsample_nearest_exact1d.vec_out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact2d(Tensor self, int[2] output_size, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `_upsample_nearest_exact1d`, for shape [N, C, H, W].
+  c_name: upsample_nearest_exact2d
+  autogen: _upsample_nearest_exact2d.out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact2d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `_upsample_nearest_exact2d`, to output_size, or to the sizes times scale_factors, rounded down.
+  c_name: upsample_nearest_exact2d_vec
+  autogen: _upsample_nearest_exact2d.vec_out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact3d(Tensor self, int[3] output_size, float? scales_d=None, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `_upsample_nearest_exact1d`, for shape [N, C, D, H, W].
+  c_name: upsample_nearest_exact3d
+  autogen: _upsample_nearest_exact3d.out
+  autocast: {CUDA: float32}
+
+- func: _upsample_nearest_exact3d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+  doc: As `_upsample_nearest_exact3d`, to output_size, or to the sizes times scale_factors, rounded down.
+  c_name: upsample_nearest_exact3d_vec
+  autogen: _upsample_nearest_exact3d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_linear1d(Tensor self, int[1] output_size, bool align_corners, float? scales=None) -> Tensor
+  doc: >-
+    Resizes a tensor of shape [N, C, W] by linear interpolation. With align_corners, the centres of
+    the first and last elements keep their places. Otherwise their outer edges do, and a given scale
+    replaces the ratio of the sizes.
+  autogen: upsample_linear1d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_linear1d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `upsample_linear1d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_linear1d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_bilinear2d(Tensor self, int[2] output_size, bool align_corners, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_linear1d`, for shape [N, C, H, W]. It takes uint8 too, and rounds the result.
+  autogen: upsample_bilinear2d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_bilinear2d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `upsample_bilinear2d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_bilinear2d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_trilinear3d(Tensor self, int[3] output_size, bool align_corners, float? scales_d=None, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_linear1d`, for shape [N, C, D, H, W].
+  autogen: upsample_trilinear3d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_trilinear3d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `upsample_trilinear3d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_trilinear3d.vec_out
+  autocast: {CUDA: float32}
+
+- func: upsample_bicubic2d(Tensor self, int[2] output_size, bool align_corners, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_bilinear2d`, by cubic convolution with the constant -0.75.
+  autogen: upsample_bicubic2d.out
+  autocast: {CUDA: float32}
+
+- func: upsample_bicubic2d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `upsample_bicubic2d`, to output_size, or to the sizes times scale_factors, rounded down.
+  autogen: upsample_bicubic2d.vec_out
+  autocast: {CUDA: float32}
+
+- func: _upsample_bilinear2d_aa(Tensor self, int[2] output_size, bool align_corners, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `upsample_bilinear2d`, with antialiasing. Where the size shrinks, the filter widens.
+  c_name: upsample_bilinear2d_aa
+  autogen: _upsample_bilinear2d_aa.out
+  autocast: {CUDA: float32}
+
+- func: _upsample_bilinear2d_aa.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `_upsample_bilinear2d_aa`, to output_size, or to the sizes times scale_factors, rounded down.
+  c_name: upsample_bilinear2d_aa_vec
+  autogen: _upsample_bilinear2d_aa.vec_out
+  autocast: {CUDA: float32}
+
+- func: _upsample_bicubic2d_aa(Tensor self, int[2] output_size, bool align_corners, float? scales_h=None, float? scales_w=None) -> Tensor
+  doc: As `_upsample_bilinear2d_aa`, by cubic convolution with the constant -0.5.
+  c_name: upsample_bicubic2d_aa
+  autogen: _upsample_bicubic2d_aa.out
+  autocast: {CUDA: float32}
+
+- func: _upsample_bicubic2d_aa.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+  doc: As `_upsample_bicubic2d_aa`, to output_size, or to the sizes times scale_factors, rounded down.
+  c_name: upsample_bicubic2d_aa_vec
+  autogen: _upsample_bicubic2d_aa.vec_out
+  autocast: {CUDA: float32}
+
+- stub: grid_sample(struct dp_grid_job)
+  dispatch:
+    CPU: grid_sample_cpu
+    CUDA: grid_sample_cuda
+
+- func: _grid_sample(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners, int[] orders) -> Tensor
+  doc: A derivative of `grid_sampler` by each point's coordinates, of these orders.
+  c_name: grid_sample
+  internal: true
+  meta: grid_sample_meta
+  impl: grid_sample_impl(grid_sample)
+  derivative:
+    input: _grid_scatter(grad, grid, input.sizes[2:], interpolation_mode, padding_mode, align_corners, orders)
+    grid: _grid_gradient(grad, input, grid, interpolation_mode, padding_mode, align_corners, orders)
+
+- func: _grid_scatter(Tensor samples, Tensor grid, int[] size, int interpolation_mode, int padding_mode, bool align_corners, int[] orders) -> Tensor
+  doc: The transpose of `_grid_sample`, as a linear map of its input.
+  c_name: grid_scatter
+  internal: true
+  meta: grid_scatter_meta
+  impl: grid_scatter_impl(grid_sample)
+  derivative:
+    samples: _grid_sample(grad, grid, interpolation_mode, padding_mode, align_corners, orders)
+    grid: _grid_gradient(samples, grad, grid, interpolation_mode, padding_mode, align_corners, orders)
+
+- func: _grid_gradient(Tensor grad, Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners, int[] orders) -> Tensor
+  c_name: grid_gradient
+  internal: true
+  composite: |
+    stack([sum(grad * _grid_sample(input, grid, interpolation_mode, padding_mode, align_corners,
+                                   [order + int(i == axis) for i, order in enumerate(orders)]), [1])
+           for axis in range(len(orders))], -1)
+
+- func: grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+  doc: As `grid_sampler_2d` or `grid_sampler_3d`, by the number of dimensions.
+  autocast: {CPU: float32, CUDA: widest}
+  composite: |
+    (grid_sampler_3d(input, grid, interpolation_mode, padding_mode, align_corners) if input.dim() == 5
+     else grid_sampler_2d(input, grid, interpolation_mode, padding_mode, align_corners))
+
+- func: grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+  doc: >-
+    Samples an input of shape [N, C, H, W] at the points of a grid of shape [N, H', W', 2], which
+    are x and y, from -1 to 1. interpolation_mode is 0 for bilinear, 1 for nearest and 2 for bicubic.
+    padding_mode says what lies outside: 0 for zeros, 1 for the border and 2 for a reflection. With
+    align_corners, -1 and 1 are the centres of the corner pixels, and otherwise their outer edges.
+  autogen: grid_sampler_2d.out
+  autocast: {CPU: float32}
+
+- func: grid_sampler_3d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+  doc: As `grid_sampler_2d`, for shape [N, C, D, H, W] and points of x, y and z. It has no bicubic mode.
+  autogen: grid_sampler_3d.out
+  autocast: {CPU: float32}
+
 # == recurrent: RNN, GRU and LSTM ==
 
 - func: lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)

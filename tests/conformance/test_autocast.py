@@ -21,6 +21,12 @@ from .table import CASES
 SAMPLES = 3
 LOWER = (torch.bfloat16, torch.float16)
 UNORDERED = ("index_add", "index_put", "scatter_add", "embedding_dense_backward")  # sums on CUDA
+# On fake tensors these run as decompositions, whose dtypes are not those of PyTorch's kernels.
+DECOMPOSED = (
+    "_native_batch_norm_legit_functional",
+    "native_group_norm",
+    "native_group_norm_backward",
+)
 COMPARED = [each for each in CASES if aten.schema(each.operator) and each.samples >= 1]
 
 
@@ -38,7 +44,7 @@ def their_autocast(kind, dtype):
 
 
 def their_dtypes(call, place, lower):
-    """None if PyTorch fails."""
+    """None if PyTorch fails, and in place of an undefined result."""
     kind, is_fake = "cpu" if place == "cpu" else "cuda", place == "meta"
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
@@ -50,9 +56,10 @@ def their_dtypes(call, place, lower):
         stack.enter_context(their_autocast(kind, lower))
         try:
             results = flat(aten.function(call.variant)(**call.arguments))
-        except (RuntimeError, IndexError, ValueError, AssertionError, AttributeError):
+        except (RuntimeError, IndexError, ValueError, TypeError, AssertionError, AttributeError):
             return None
-    return [name_of(each.dtype) for each in results if isinstance(each, torch.Tensor)]
+    tensors = (each for each in results if each is None or isinstance(each, torch.Tensor))
+    return [None if each is None else name_of(each.dtype) for each in tensors]
 
 
 def our_dtypes(lib, call, place, lower):
@@ -80,6 +87,8 @@ def test_dtypes(lib, device, case):
     places = ("cpu", "meta") if device == "cpu" else (device,)
     lacks_cuda_policy = case.operator == "rms_norm" and aten.RELEASE < (2, 14)  # meta uses it too
     compared = [place for place in places if place == "cpu" or not lacks_cuda_policy]
+    is_decomposed = case.operator in DECOMPOSED and "meta" in compared
+    compared = [place for place in compared if place != "meta" or not is_decomposed]
     dtypes = [each for each in FLOATS if each in case.dtypes]
     wrong = []
     for index, drawn in enumerate(Run(lib, device, case).valid_calls(dtypes, SAMPLES)):
@@ -95,9 +104,13 @@ def test_dtypes(lib, device, case):
                 found = our_dtypes(lib, call, place, lower)
                 if None in (expected, found) and not _is_refused(lib, drawn, place, expected):
                     continue
+                if found and expected and len(found) == len(expected):
+                    found = [theirs and ours for ours, theirs in zip(found, expected, strict=True)]
                 if found != expected:
                     wrong.append(f"on {place} in {lower}, {call.text(0)}: {found}, not {expected}")
     assert not wrong, "\n".join(wrong[:5])
+    if is_decomposed:
+        pytest.skip("not compared on meta: PyTorch has only a decomposition there")
     if lacks_cuda_policy:
         pytest.skip(f"not compared on {places[-1]}: PyTorch {torch.__version__} has no policy yet")
 

@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "images.h"
 #include <math.h>
 
 #define ANY_OF(array) ((array)[draw_below(DP_COUNT(array))])
@@ -15,7 +16,8 @@ static struct {
     int64_t sizes[DP_MAX_DIMS];
     dp_dtype dtype;
     dp_device device;
-    int odds; /* an argument is unusual once in this many */
+    int image_dims; /* 2 in about half the calls of an operator with "2d" in its name; or else 0 */
+    int odds;       /* an argument is unusual once in this many */
 } usual;
 
 int draw_below(int count) {
@@ -45,12 +47,16 @@ static int draw_shape(int64_t *sizes, dp_device where) {
     return ndim;
 }
 
-void begin_arguments(uint64_t seed) {
+void begin_arguments(const dp_op *op, uint64_t seed) {
     state = seed * 0x9e3779b97f4a7c15;
     usual.odds = 2 + draw_below(12);
     usual.dtype = draw_below(2) ? DP_F32 : ANY_OF(all_dtypes);
     usual.device = draw_below(5) ? device : dp_meta();
     usual.ndim = draw_shape(usual.sizes, usual.device);
+    usual.image_dims = image_dims_of(op) && draw_below(2) ? image_dims_of(op) : 0;
+    if (!usual.image_dims) return;
+    usual.ndim = usual.image_dims + 2;
+    for (int dim = 0; dim < usual.ndim; dim++) usual.sizes[dim] = 2 + draw_below(2);
 }
 
 static int64_t draw_integer(void) {
@@ -125,9 +131,13 @@ static dp_tensor *draw_tensor(const dp_parameter *parameter) {
     return other ? other : made;
 }
 
+/* For images, a list has one or two items for each dimension. */
 static dp_ints draw_ints(void) {
-    if (draw_below(3) == 0) return dp_int_list(usual.sizes, usual.ndim);
-    const int count = is_unusual() ? draw_below(DP_MAX_DIMS + 3) : 1 + draw_below(2);
+    if (draw_below(3) == 0)
+        return dp_int_list(usual.sizes, usual.image_dims ? usual.image_dims : usual.ndim);
+    const int count = is_unusual()
+                          ? draw_below(DP_MAX_DIMS + 3)
+                          : (1 + draw_below(2)) * (usual.image_dims ? usual.image_dims : 1);
     int64_t *ints = dp_scratch(count, sizeof *ints);
     int large = 0;
     for (int i = 0; i < count; i++) {
@@ -136,6 +146,13 @@ static dp_ints draw_ints(void) {
             ints[i] = 1; /* or a result may be gigabytes */
     }
     return dp_int_list(ints, count);
+}
+
+static dp_scalars draw_scalars(void) {
+    if (!usual.image_dims || is_unusual()) return dp_scalar_list(NULL, draw_below(3) - 1);
+    dp_scalar *scalars = dp_scratch(usual.image_dims, sizeof *scalars);
+    for (int i = 0; i < usual.image_dims; i++) scalars[i] = dp_float(draw_real());
+    return dp_scalar_list(scalars, usual.image_dims);
 }
 
 static dp_tensors draw_tensors(const dp_parameter *parameter) {
@@ -160,7 +177,7 @@ static dp_value draw_with_tag(dp_tag tag, const dp_parameter *parameter) {
     case DP_TAG_LAYOUT:
     case DP_TAG_MEMORY_FORMAT: return dp_tagged(tag, is_unusual() ? draw_integer() : 1);
     case DP_TAG_DEVICE: return dp_device_value(is_unusual() ? ANY_OF(absent) : draw_device());
-    case DP_TAG_SCALARS: return dp_scalar_list(NULL, draw_below(3) - 1);
+    case DP_TAG_SCALARS: return draw_scalars();
     case DP_TAG_DEFAULT: return DP_DEFAULT;
     default: return DP_ABSENT;
     }

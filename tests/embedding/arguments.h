@@ -5,8 +5,8 @@
 
 #include "support/tensors.h"
 
-/* Starts a call, whose arguments depend on `seed` alone. */
-void begin_arguments(uint64_t seed);
+/* Starts a call, whose arguments depend on `seed` and the operator alone. */
+void begin_arguments(const dp_op *op, uint64_t seed);
 
 /* From 0 to below `count`. */
 int draw_below(int count);

@@ -1,5 +1,6 @@
 /* No call takes more than 32 KiB of stack. Each runs on a painted one,
  * and the paint that is gone afterwards says how deep it went. */
+#include "images.h"
 #include "support/libc.h"
 #include "support/samples.h"
 #include "support/tools.h"
@@ -57,17 +58,21 @@ typedef struct call_layout {
 static dp_tensor *tensor_for(const dp_op *op, int index, const call_layout *like) {
     const dp_parameter *parameter = &op->arguments[index];
     const char *name = parameter->name;
-    const int64_t sizes[] = {2, like->side, like->side};
-    const bool is_vector = like->others_are_vectors && index > 0 && !parameter->written &&
-                           !strstr(name, "mat") && strcmp(name, "source") != 0;
+    const int64_t sizes[] = {2, like->side, like->side}, image[] = {2, like->side, 3, 3, 3};
+    const bool is_buffer = strstr(name, "running");
+    const bool is_vector = like->others_are_vectors && index > 0 &&
+                           (is_buffer || !parameter->written) && !strstr(name, "mat") &&
+                           strcmp(name, "source") != 0;
     const int ndim = is_vector ? 1 : like->ndim;
     const bool is_index = strstr(name, "ind") || (strcmp(name, "target") == 0 && is_vector);
     const bool is_mask = strstr(name, "mask") || strstr(name, "condition");
     const dp_dtype dtype = is_index ? DP_I64 : is_mask ? DP_BOOL : like->dtype;
     if (parameter->keyword && parameter->written) return filled(dtype, DP_INTS(0), 0);
-    dp_tensor *made = arranged(filled(dtype, dp_int_list(sizes + 3 - ndim, ndim), 1),
-                               index == 0 ? like->first : like->others);
-    const bool is_leaf = dp_is_floating(dtype) && !parameter->written &&
+    const dp_ints shape = image_dims_of(op) && !is_vector
+                              ? dp_int_list(image, 2 + image_dims_of(op))
+                              : dp_int_list(sizes + 3 - ndim, ndim);
+    dp_tensor *made = arranged(filled(dtype, shape, 1), index == 0 ? like->first : like->others);
+    const bool is_leaf = dp_is_floating(dtype) && !parameter->written && !is_buffer &&
                          !op->arguments[op->argument_count - 1].written;
     return is_leaf ? dp_require_grad(made) : made;
 }
@@ -80,6 +85,11 @@ static dp_value argument_for(const dp_op *op, int index, const call_layout *like
         const dp_tensor **list = dp_scratch(2, sizeof(dp_tensor *));
         for (int i = 0; i < 2; i++) list[i] = tensor_for(op, index, like);
         return dp_tensor_list(list, 2);
+    }
+    if (tags & DP_TAG_BIT(DP_TAG_INTS) && image_dims_of(op)) {
+        static const int64_t twos[DP_MAX_DIMS] = {2, 2, 2, 2, 2, 2, 2, 2};
+        if (parameter->has_default) return DP_DEFAULT;
+        return dp_int_list(twos, parameter->repeat ? parameter->repeat : image_dims_of(op));
     }
     /* The two layouts between them reduce along each end of a tensor. */
     const int64_t dim = like->others_are_vectors ? like->ndim - 1 : 0;
@@ -129,6 +139,8 @@ static bool measure_call(const dp_op *op, const call_layout *like) {
 /* Arguments made from the schemas vary the dtypes and layouts, but some operators refuse them. */
 static void measure_every_layout(void) {
     static const call_layout layouts[] = {
+        {DP_F32, ROW_MAJOR, ROW_MAJOR, 2, 1, false},
+        {DP_F32, ROW_MAJOR, EVERY_OTHER, 1, 40, false},
         {DP_F32, ROW_MAJOR, ROW_MAJOR, 2, 4, false},
         {DP_F32, ROW_MAJOR, COLUMN_MAJOR, 2, 40, false},
         {DP_F32, EVERY_OTHER, PADDED_ROWS, 3, 40, false},

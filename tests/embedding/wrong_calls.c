@@ -89,7 +89,8 @@ TEST(any_call_gives_a_result_or_an_error) {
         int successes = 0;
         for (int call = 0; call < calls; call++) {
             checking("call %d of %s", call, op->name);
-            begin_arguments(((uint64_t)seed << 44) + ((uint64_t)operators << 24) + (uint64_t)call);
+            begin_arguments(op,
+                            ((uint64_t)seed << 44) + ((uint64_t)operators << 24) + (uint64_t)call);
             successes += call_at_random(op);
         }
         assert_true(successes < calls);

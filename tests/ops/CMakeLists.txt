@@ -1,7 +1,8 @@
 # The operators, by family. ../conformance compares them with PyTorch's. A family with several files
 # has a folder: matmul/batched.c is the test ops_matmul_batched, and matmul/matmul.c is ops_matmul.
 set(with_vector_loops copy extremes factory loss matmul matmul_batched matmul_kernels matmul_packed
-    norm_channel_norm norm_layer_norm pointwise pointwise_corners pointwise_vector_math random recurrent reduce scan softmax sort sparse)
+    norm_channel_norm norm_layer_norm pointwise pointwise_corners pointwise_vector_math random
+    recurrent reduce resample_upsample scan softmax sort sparse)
 list(APPEND with_vector_loops distance reduce_norms)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
