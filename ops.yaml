@@ -75,11 +75,48 @@
     CompositeExplicitAutograd: full_like
   derivative: none
 
+- func: new_empty(Tensor self, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `empty`, by default with the dtype and device of self.
+  device_check: NoCheck
+  autogen: new_empty.out
+  dispatch:
+    CompositeExplicitAutograd: new_empty
+  derivative: none
+
+- func: new_zeros(Tensor self, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `zeros`, by default with the dtype and device of self.
+  device_check: NoCheck
+  autogen: new_zeros.out
+  dispatch:
+    CompositeExplicitAutograd: new_zeros
+  derivative: none
+
+- func: new_ones(Tensor self, int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `ones`, by default with the dtype and device of self.
+  device_check: NoCheck
+  autogen: new_ones.out
+  dispatch:
+    CompositeExplicitAutograd: new_ones
+  derivative: none
+
+- func: new_full(Tensor self, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `full`, by default with the dtype and device of self.
+  device_check: NoCheck
+  autogen: new_full.out
+  dispatch:
+    CompositeExplicitAutograd: new_full
+  derivative: none
+
 - func: arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The whole numbers from 0 to below end. The default dtype is int64, or float32 if end is a float.
   autogen: arange.out
   dispatch:
     CompositeExplicitAutograd: arange
+
+- func: arange.start(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `arange.start_step`, with a step of 1.
+  dispatch:
+    CompositeExplicitAutograd: arange_start
 
 - func: arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: >-
@@ -98,11 +135,39 @@
   dispatch:
     CompositeExplicitAutograd: arange_start_out
 
+- func: linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: >-
+    As many evenly spaced numbers as `steps` says, of which start is the first and end the last. The
+    default dtype is float32. For an integer dtype, the bounds and then each number are truncated.
+  meta: linspace_meta
+  autogen: linspace.out
+  dispatch:
+    CPU: linspace_cpu
+    CUDA: linspace_cuda
+
 - func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The identity matrix with n rows.
   autogen: eye.out
   dispatch:
     CompositeExplicitAutograd: eye
+
+- func: eye.m(int n, int m, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: A matrix with n rows and m columns, which has ones on its diagonal and zeros elsewhere.
+  autogen: eye.m_out
+  dispatch:
+    CompositeExplicitAutograd: eye_m
+
+- func: one_hot(Tensor self, int num_classes=-1) -> Tensor
+  doc: >-
+    For each int64 class index, a vector that is 1 at that index and 0 elsewhere. With a num_classes of
+    -1, it waits for the device to find the greatest index.
+  c_keep: num_classes
+  composite: |
+    check_dtype(self.dtype == int64, f"self is {self.dtype}; it must be int64")
+    check(num_classes > 0 or (num_classes == -1 and self.numel() > 0),
+          f"num_classes is {num_classes}; it must be above 0, or -1 if self has elements")
+    classes = max(int(_local_scalar_dense(self.max())), 0) + 1 if num_classes == -1 else num_classes
+    self.new_zeros(self.shape + [classes]).scatter_(-1, self.unsqueeze(-1), 1)
 
 # == random: random numbers and dropout ==
 
@@ -129,6 +194,29 @@
   autogen: randn.generator_out
   dispatch:
     CompositeExplicitAutograd: randn_generator
+
+- func: rand_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `rand`, in a tensor that `empty_like` gives.
+  device_check: NoCheck
+  autogen: rand_like.out
+  dispatch:
+    CompositeExplicitAutograd: rand_like
+  derivative: none
+
+- func: randn_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `randn`, in a tensor that `empty_like` gives.
+  device_check: NoCheck
+  autogen: randn_like.out
+  dispatch:
+    CompositeExplicitAutograd: randn_like
+  derivative: none
+
+- func: randint(int high, int[] size, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `randint.low`, from 0.
+  c_name: randint_below
+  autogen: randint.out
+  dispatch:
+    CompositeExplicitAutograd: randint_below
 
 - func: randint.low(int low, int high, int[] size, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: Uniform integers from low to below high. The default dtype is int64.
@@ -236,11 +324,37 @@
   meta: integers_meta
   impl: integers_impl(random_fill)
 
-- func: _bernoulli_mask_(Tensor(a!) self, float p, Generator? generator) -> Tensor(a!)
-  c_name: bernoulli_mask_
-  internal: true
+- func: bernoulli(Tensor self, *, Generator? generator=None) -> Tensor
+  doc: >-
+    For each element, 1 with that probability, and otherwise 0. An element that is not from 0 to 1 is
+    an error.
+  autogen: bernoulli.out
+  dispatch:
+    CompositeExplicitAutograd: bernoulli
+  derivative:
+    self: zeros_like(grad)
+
+- func: bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)
+  doc: Sets each element to 1 with probability p, and otherwise to 0.
+  c_name: bernoulli_p_
+  c_keep: p
   meta: bernoulli_meta
   impl: bernoulli_impl(random_fill)
+  derivative:
+    self: zeros_like(grad)
+
+- func: bernoulli.p(Tensor self, float p, *, Generator? generator=None) -> Tensor
+  doc: As `bernoulli_.float`, in a new tensor like self.
+  composite: empty_like(self).bernoulli_(p, generator=generator)
+  derivative:
+    self: zeros_like(grad)
+
+- func: bernoulli.float_out(Tensor self, float p=0.5, *, Generator? generator=None, Tensor(a!) out) -> Tensor(a!)
+  doc: As `bernoulli.p`, written to out.
+  c_name: bernoulli_p_out
+  c_keep: p
+  composite: out = bernoulli(self, p, generator=generator)
+  derivative: none
 
 - func: _apply_dropout_mask(Tensor self, Tensor mask, float scale) -> Tensor
   c_name: apply_dropout_mask
@@ -263,6 +377,12 @@
 
 - func: dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
   doc: As `dropout`, in place.
+
+- func: feature_dropout(Tensor input, float p, bool train) -> Tensor
+  doc: As `dropout`, but keeps or drops each channel of each sample as a whole. Input has shape (N, C, ...).
+
+- func: feature_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
+  doc: As `feature_dropout`, in place.
 
 # == copy: copies, fills and conversions ==
 
@@ -383,6 +503,7 @@
 - func: vstack(Tensor[] tensors) -> Tensor
   doc: Concatenates along dimension 0. A vector or a number counts as one row.
   autogen: vstack.out
+  aliases: row_stack
   composite: cat([each if each.dim() > 1 else each.view(1, each.numel()) for each in tensors], 0)
 
 - func: roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor
@@ -594,6 +715,21 @@
   derivative:
     self: zeros_like(grad)
 
+- func: fill.Tensor(Tensor self, Tensor value) -> Tensor
+  doc: As `fill_.Tensor`, in a new tensor like self.
+  c_name: fill_tensor
+  autogen: fill.Tensor_out
+  composite: |
+    check_shape(value.dim() == 0, f"value has shape {value.shape}; it must have no dimensions")
+    copy(self, value)
+
+- func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
+  doc: Sets every element to that of a tensor without dimensions, as `copy_` does.
+  c_name: fill_tensor_
+  composite: |
+    check_shape(value.dim() == 0, f"value has shape {value.shape}; it must have no dimensions")
+    self.copy_(value)
+
 - func: zero(Tensor self) -> Tensor
   doc: As `zero_`, in a new tensor like self.
   autogen: zero.out
@@ -720,9 +856,18 @@
   doc: Swaps two dimensions of self. No element moves.
   aliases: swapdims
 
+- func: swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)
+  doc: The same as `transpose`.
+  composite: transpose(self, axis0, axis1)
+
+- func: swapaxes_(Tensor(a!) self, int axis0, int axis1) -> Tensor(a!)
+  doc: The same as `transpose_`.
+  composite: self.transpose_(axis0, axis1)
+
 - func: mT(Tensor(a) self) -> Tensor(a)
   doc: A view with the last two dimensions swapped.
   c_name: matrix_transpose
+  aliases: mH, adjoint
   composite: |
     check_shape(self.dim() != 1, f"self has shape {self.shape}; it must be a matrix, or a batch of them")
     self if self.dim() == 0 else self.transpose(-2, -1)
@@ -745,11 +890,13 @@
     order = old + [d for d in range(n) if d not in old]
     places = new + [d for d in range(n) if d not in new]
     self.permute([order[places.index(d)] for d in range(n)])
+  aliases: moveaxis
 
 - func: movedim.int(Tensor(a) self, int source, int destination) -> Tensor(a)
   doc: A view with one dimension at another place.
   c_name: movedim
   composite: self.movedim([source], [destination])
+  aliases: moveaxis
 
 - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
   doc: A view whose dimension `i` is dimension `dims[i]` of self.
@@ -1006,6 +1153,15 @@
   autogen: sub_.Scalar, sub.Scalar_out
   aliases: {sub.Scalar: subtract.Scalar, sub_.Scalar: subtract_.Scalar}
 
+- func: rsub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  doc: "`other - alpha * self`."
+  composite: sub(other, self, alpha=alpha)
+  autogen: rsub.Tensor_out
+
+- func: rsub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
+  doc: "`other - alpha * self`, for a number."
+  autogen: rsub.Scalar_out
+
 - func: mul.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The product of matching elements.
   pointwise: self * other
@@ -1052,6 +1208,21 @@
   autogen: div_.Tensor_mode, div.out_mode
   aliases: divide
 
+- func: div.Scalar_mode(Tensor self, Scalar other, *, str? rounding_mode) -> Tensor
+  doc: As `div.Tensor_mode`, by a number.
+  autogen: div_.Scalar_mode, div.Scalar_mode_out
+  aliases: {div.Scalar_mode: divide.Scalar_mode, div_.Scalar_mode: divide_.Scalar_mode}
+
+- func: floor_divide(Tensor self, Tensor other) -> Tensor
+  doc: The quotient, rounded down. An integer division by 0 is an error.
+  composite: div(self, other, rounding_mode="floor")
+  autogen: floor_divide_.Tensor, floor_divide.out
+
+- func: floor_divide.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: As `floor_divide`, by a number.
+  composite: div(self, other, rounding_mode="floor")
+  autogen: floor_divide_.Scalar, floor_divide.Scalar_out
+
 - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
     The remainder of a division that rounds down. It has the sign of other. An integer division by 0
@@ -1060,6 +1231,10 @@
   check: division_check
   autogen: remainder_.Tensor, remainder.Tensor_out
 
+- func: remainder.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: As `remainder.Tensor`, by a number.
+  autogen: remainder_.Scalar, remainder.Scalar_out
+
 - func: fmod.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
     The remainder of a division that rounds toward zero. It has the sign of self. An integer
@@ -1067,6 +1242,10 @@
   pointwise: math.fmod(self, other)
   check: division_check
   autogen: fmod_.Tensor, fmod.Tensor_out
+
+- func: fmod.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: As `fmod.Tensor`, by a number.
+  autogen: fmod_.Scalar, fmod.Scalar_out
 
 - func: pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
   doc: >-
@@ -1096,6 +1275,12 @@
       0 if exponent == 0 else grad * (
       2 * self if exponent == 2 else 0.5 * rsqrt(self) if exponent == 0.5 else
       0 if isinf(exponent) and self ** (exponent - 1) == 0 else exponent * self ** (exponent - 1))
+
+- func: pow.Scalar(Scalar self, Tensor exponent) -> Tensor
+  doc: A number to the power of each element.
+  c_name: scalar_pow
+  autogen: pow.Scalar_out
+  autocast: {CUDA: float32}
 
 - func: square(Tensor self) -> Tensor
   doc: Each element times itself.
@@ -1135,6 +1320,16 @@
     self: grad * (1 - weight)
     end: grad * weight
 
+- func: lerp.Tensor(Tensor self, Tensor end, Tensor weight) -> Tensor
+  doc: As `lerp.Scalar`, with a weight for each element.
+  pointwise: self + weight * (end - self) if abs(weight) < 0.5 else end - (end - self) * (1 - weight)
+  check: lerp_tensor_check
+  autogen: lerp_.Tensor, lerp.Tensor_out
+  derivative:
+    self: grad * (1 - weight)
+    end: grad * weight
+    weight: grad * (end - self)
+
 - func: maximum(Tensor self, Tensor other) -> Tensor
   doc: >-
     The greater of matching elements, or NaN if either is NaN. Equal elements each get half of the
@@ -1154,6 +1349,16 @@
   derivative:
     self: 0 if self > other else grad / 2 if self == other else grad
     other: 0 if self < other else grad / 2 if self == other else grad
+
+- func: max.other(Tensor self, Tensor other) -> Tensor
+  doc: The same as `maximum`.
+  composite: maximum(self, other)
+  autogen: max.out
+
+- func: min.other(Tensor self, Tensor other) -> Tensor
+  doc: The same as `minimum`.
+  composite: minimum(self, other)
+  autogen: min.out
 
 - func: fmax(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -1188,6 +1393,47 @@
   aliases: clip
   derivative:
     self: grad if (min is None or self > min) and (max is None or self < max) else 0
+
+- func: clamp.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor
+  doc: "`minimum(maximum(self, min), max)`. One of the bounds may be absent."
+  c_name: clamp_tensor
+  c_keep: min, max
+  autogen: clamp_.Tensor, clamp.Tensor_out
+  aliases: clip
+
+- func: clamp_min(Tensor self, Scalar min) -> Tensor
+  doc: As `clamp`, with only a lower bound.
+  composite: clamp(self, min=min)
+  autogen: clamp_min_, clamp_min.out
+
+- func: clamp_min.Tensor(Tensor self, Tensor min) -> Tensor
+  doc: The same as `maximum`.
+  c_name: clamp_min_tensor
+  composite: maximum(self, min)
+  autogen: clamp_min_.Tensor, clamp_min.Tensor_out
+
+- func: clamp_max(Tensor self, Scalar max) -> Tensor
+  doc: As `clamp`, with only an upper bound.
+  composite: clamp(self, max=max)
+  autogen: clamp_max_, clamp_max.out
+
+- func: clamp_max.Tensor(Tensor self, Tensor max) -> Tensor
+  doc: The same as `minimum`.
+  c_name: clamp_max_tensor
+  composite: minimum(self, max)
+  autogen: clamp_max_.Tensor, clamp_max.Tensor_out
+
+- func: nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor
+  doc: >-
+    Replaces NaN and each infinity with a number. By default those are 0, and the greatest and the
+    least finite value of the dtype.
+  autogen: nan_to_num_, nan_to_num.out
+
+- func: _replace_non_finite(Tensor self, float nan, float posinf, float neginf) -> Tensor
+  c_name: replace_non_finite
+  internal: true
+  pointwise: self if isfinite(self) else posinf if self > 0 else neginf if self < 0 else nan
+  dtypes: floating
 
 - func: abs(Tensor self) -> Tensor
   doc: The absolute value. The minimum of a signed integer dtype stays as it is.
@@ -1233,6 +1479,18 @@
   pointwise: self if condition else other
   autogen: where.self_out
 
+- func: where.ScalarSelf(Tensor condition, Scalar self, Tensor other) -> Tensor
+  doc: As `where.self`, with a number where the condition holds.
+  c_name: where_scalar_self
+
+- func: where.ScalarOther(Tensor condition, Tensor self, Scalar other) -> Tensor
+  doc: As `where.self`, with a number where the condition does not hold.
+  c_name: where_scalar_other
+
+- func: where.Scalar(Tensor condition, Scalar self, Scalar other) -> Tensor
+  doc: As `where.self`, with two numbers. The dtype is bool, int64 or float32, by their types.
+  c_name: where_scalars
+
 - func: masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor
   doc: A value where the mask holds, and self elsewhere.
   c_name: masked_fill
@@ -1240,6 +1498,14 @@
   coefficients: value
   check: masked_fill_check
   autogen: masked_fill_.Scalar, masked_fill.Scalar_out
+
+- func: masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor
+  doc: As `masked_fill.Scalar`, with a value that has no dimensions, and is converted to the dtype of self.
+  c_name: masked_fill_tensor
+  autogen: masked_fill_.Tensor, masked_fill.Tensor_out
+  composite: |
+    check_shape(value.dim() == 0, f"value has shape {value.shape}; it must have no dimensions")
+    where(mask, value.to(self.dtype), self)
 
 # == pointwise: functions ==
 
@@ -1318,6 +1584,36 @@
   autogen: log10_, log10.out
   autocast: {CUDA: float32}
 
+- func: logaddexp(Tensor self, Tensor other) -> Tensor
+  doc: "`log(exp(self) + exp(other))`, without overflow. Equal infinities each get half of the gradient."
+  pointwise: self if self == other and isinf(self) else maximum(self, other) + log1p(exp(-abs(self - other)))
+  check: hypot_check
+  autogen: logaddexp.out
+  derivative:
+    self: grad * (0.5 if self == other and isinf(self) else sigmoid(self - other))
+    other: grad * (0.5 if self == other and isinf(self) else sigmoid(other - self))
+
+- func: xlogy.Tensor(Tensor self, Tensor other) -> Tensor
+  doc: "`self * log(other)`, but 0 where self is 0 and other is not NaN."
+  pointwise: 0 if self == 0 and not isnan(other) else self * log(other)
+  autogen: xlogy_.Tensor, xlogy.OutTensor
+  aliases: {xlogy.Tensor: special_xlogy, xlogy.OutTensor: special_xlogy.out}
+  derivative:
+    self: 0 if (other <= 0 and self == 0) or (grad == 0 and (other <= 0 or isinf(other))) else grad * log(other)
+    other: 0 if self == 0 and other == 0 else grad * self / other
+
+- func: logit(Tensor self, float? eps=None) -> Tensor
+  doc: The inverse of `sigmoid`. With eps, each element is first brought to at least eps from 0 and from 1.
+  pointwise: >-
+    log(eps / (1 - eps) if eps is not None and self < eps else
+    (1 - eps) / eps if eps is not None and 1 - self < eps else self / (1 - self))
+  autogen: logit_, logit.out
+  aliases: {logit: special_logit, logit.out: special_logit.out}
+  derivative:  # the sum turns -0 into 0
+    self: >-
+      0 if eps is not None and eps >= 0 and (self < eps or 1 - self < eps) else
+      math.nan if self < 0 or self > 1 else grad / ((self + 0.0) * (1 - self))
+
 - func: sin(Tensor self) -> Tensor
   doc: The sine, of radians.
   pointwise: math.sin(self)
@@ -1335,6 +1631,19 @@
   autocast: {CUDA: float32}
   derivative:
     self: grad * (1 + result * result)
+
+- func: sinc(Tensor self) -> Tensor
+  doc: "`sin(pi * self) / (pi * self)`, which is 1 at 0."
+  pointwise: 1 if self == 0 else 0 if isinf(math.pi * self) else sin(math.pi * self) / (math.pi * self)
+  autogen: sinc_, sinc.out
+  aliases: {sinc: special_sinc, sinc.out: special_sinc.out}
+  derivative:  # near 0 the difference would cancel; term k of the series is (-pi ** 2) ** k * 2k / (2k + 1)!
+    self: >-
+      grad * (self * (-3.289868133696453 + self ** 2 * (3.2469697011334144 + self ** 2 * (
+        -1.1445109447325053 + self ** 2 * (0.2091827825412384 + self ** 2 * (-0.023460810354558236 + self ** 2 * (
+        0.001781145516372852 + self ** 2 * (-9.766223126318933e-05 + self ** 2 * 4.049947846619244e-06)))))))
+      if abs(self) < 0.25 else 0 if isinf(math.pi * self) else
+      (cos(math.pi * self) - sin(math.pi * self) / (math.pi * self)) / self)
 
 - func: asin(Tensor self) -> Tensor
   doc: The inverse sine, from -pi / 2 to pi / 2.
@@ -1412,6 +1721,13 @@
   autogen: erfc_, erfc.out
   aliases: {erfc: special_erfc, erfc.out: special_erfc.out}
 
+- func: erfinv(Tensor self) -> Tensor
+  doc: The inverse of `erf`.
+  pointwise: math.erfinv(self)
+  autogen: erfinv_, erfinv.out
+  aliases: {erfinv: special_erfinv, erfinv.out: special_erfinv.out}
+  autocast: {CUDA: float32}
+
 - func: lgamma(Tensor self) -> Tensor
   doc: The logarithm of the magnitude of the gamma function.
   pointwise: math.lgamma(self)
@@ -1459,6 +1775,15 @@
   autogen: trunc_, trunc.out
   aliases: fix
 
+- func: frac(Tensor self) -> Tensor
+  doc: "`self - trunc(self)`, which has the sign of self."
+  autogen: frac_, frac.out
+  composite: |
+    check_dtype(self.is_floating_point(), f"self is {self.dtype}; it must be floating")
+    self - trunc(self.detach())
+
+# == pointwise: activations ==
+
 - func: sigmoid(Tensor self) -> Tensor
   doc: The logistic function.
   pointwise: 1 / (1 + exp(-self))
@@ -1466,6 +1791,31 @@
   aliases: {sigmoid: special_expit, sigmoid.out: special_expit.out}
   derivative:
     self: grad * (1 - result) * result
+
+- func: log_sigmoid(Tensor self) -> Tensor
+  doc: The logarithm of `sigmoid`, accurate far from 0.
+  pointwise: minimum(self, 0) - log1p(exp(-abs(self)))
+  dtypes: floating
+  autogen: log_sigmoid.out
+  derivative:
+    self: grad * sigmoid(-self)
+
+- func: hardsigmoid(Tensor self) -> Tensor
+  doc: A line from 0 at -3 to 1 at 3, and flat outside.
+  pointwise: 0 if self <= -3 else 1 if self >= 3 else (self + 3) / 6
+  dtypes: floating
+  autogen: hardsigmoid_, hardsigmoid.out
+  derivative:
+    self: grad / 6 if abs(self) < 3 else 0
+
+- func: hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
+  doc: As `clamp`, in the dtype of self. For integers, the bounds are truncated.
+  c_keep: min_val, max_val
+  autogen: hardtanh.out
+
+- func: hardtanh_(Tensor(a!) self, Scalar min_val=-1, Scalar max_val=1) -> Tensor(a!)
+  doc: As `hardtanh`, in place.
+  c_keep: min_val, max_val
 
 - func: relu(Tensor self) -> Tensor
   doc: Zero for negative elements. NaN stays NaN.
@@ -1475,11 +1825,82 @@
   derivative:
     self: 0 if result <= 0 else grad
 
+- func: relu6(Tensor self) -> Tensor
+  doc: As `relu`, and at most 6.
+  composite: hardtanh(self, 0, 6)
+
+- func: relu6_(Tensor(a!) self) -> Tensor(a!)
+  doc: As `relu6`, in place.
+  composite: self.hardtanh_(0, 6)
+
+- func: threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor
+  doc: A value where self is at most the threshold, and self elsewhere.
+  pointwise: value if self <= threshold else self
+  coefficients: threshold, value
+  dtypes: numeric
+  autogen: threshold_, threshold.out
+
 - func: leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor
   doc: As `relu`, with a slope below zero.
   pointwise: self if self > 0 else self * negative_slope
   dtypes: floating
   autogen: leaky_relu_, leaky_relu.out
+
+- func: prelu(Tensor self, Tensor weight) -> Tensor
+  doc: As `leaky_relu`, with one slope in weight, or a slope for each channel. The channels are dimension 1.
+  autogen: prelu.out
+  autocast: lower
+  composite: |
+    check_dtype(self.dtype == weight.dtype,
+                f"self is {self.dtype} and weight is {weight.dtype}; their dtypes must agree")
+    channels = self.size(1) if self.dim() > 1 else 1
+    check_shape(weight.dim() <= 1 and weight.numel() in (1, channels),
+                f"self has shape {self.shape} and weight has shape {weight.shape}; give 1 or {channels} slopes")
+    _prelu_kernel(self, weight.reshape([weight.numel() if d == 1 else 1 for d in range(self.dim())]))
+
+- func: _prelu_kernel(Tensor self, Tensor weight) -> Tensor
+  c_name: prelu_kernel
+  internal: true
+  pointwise: self if self > 0 else self * weight
+  dtypes: floating
+
+- func: elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor
+  doc: "`scale * self` above 0, and otherwise `scale * alpha * expm1(input_scale * self)`."
+  pointwise: expm1(self * input_scale) * (alpha * scale) if self <= 0 else self * scale
+  dtypes: floating
+  autogen: elu_, elu.out
+  derivative:  # expm1's own gradient, from its result, would lose the digits of a small slope
+    self: grad * (exp(self * input_scale) * (alpha * scale * input_scale) if self <= 0 else scale)
+
+- func: selu(Tensor self) -> Tensor
+  doc: As `elu`, with the alpha and the scale that keep a mean of 0 and a variance of 1.
+  composite: elu(self, 1.6732632423543772, 1.0507009873554805)
+  autogen: selu_
+
+- func: celu(Tensor self, Scalar alpha=1.0) -> Tensor
+  doc: Self above 0, and otherwise `alpha * expm1(self / alpha)`.
+  autogen: celu_, celu.out
+  composite: |
+    check(alpha != 0, "alpha is 0, and self cannot be divided by it")
+    elu(self, alpha, 1, 1 / alpha)
+
+- func: hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor
+  doc: Zero for the elements within lambd of 0.
+  composite: _shrink(self, float(lambd), 0)
+  autogen: hardshrink.out
+
+- func: softshrink(Tensor self, Scalar lambd=0.5) -> Tensor
+  doc: Each element moved toward 0 by lambd, and no further than 0.
+  autogen: softshrink.out
+  composite: |
+    check(lambd >= 0 and lambd < math.inf, f"lambd is {lambd}; it must be finite, and at least 0")
+    _shrink(self, float(lambd), float(lambd))
+
+- func: _shrink(Tensor self, float lambd, float bias) -> Tensor
+  c_name: shrink
+  internal: true
+  pointwise: 0 if abs(self) <= lambd else self - (bias if self > 0 else -bias)
+  dtypes: floating
 
 - func: silu(Tensor self) -> Tensor
   doc: Each element times its sigmoid.
@@ -1488,6 +1909,25 @@
   autogen: silu_, silu.out
   derivative:
     self: grad * sigmoid(self) * (1 if isinf(self) else 1 + self * (1 - sigmoid(self)))
+
+- func: hardswish(Tensor self) -> Tensor
+  doc: Each element times its `hardsigmoid`.
+  pointwise: -0.0 if self <= -3 else self if self >= 3 else self * (self + 3) / 6
+  dtypes: floating
+  autogen: hardswish_, hardswish.out
+  derivative:
+    self: 0 if self <= -3 else grad * (self / 3 + 0.5) if self < 3 else grad
+
+- func: glu(Tensor self, int dim=-1) -> Tensor
+  doc: The first half of self along a dimension, times the sigmoid of the second half.
+  c_keep: dim
+  autogen: glu.out
+  composite: |
+    check_dtype(self.is_floating_point(), f"self is {self.dtype}; it must be floating")
+    length = self.size(dim)
+    check_shape(length % 2 == 0, f"self has shape {self.shape}; the size of dimension {dim} must be even")
+    values, gates = self.split_with_sizes([length // 2, length // 2], dim)
+    values * sigmoid(gates)
 
 - func: gelu(Tensor self, *, str approximate='none') -> Tensor
   doc: >-
@@ -1611,6 +2051,29 @@
   pointwise: abs(self) == math.inf
   autogen: isinf.out
 
+- func: isfinite(Tensor self) -> Tensor
+  doc: Whether each element is neither infinite nor NaN.
+  pointwise: abs(self) < math.inf
+
+- func: signbit(Tensor self) -> Tensor
+  doc: Whether each element has its sign bit set, as -0 has.
+  composite: copysign(1, self.detach()) < 0
+  autogen: signbit.out
+
+- func: isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor
+  doc: >-
+    Whether matching elements are equal, or are finite and at most `atol + rtol * abs(other)` apart.
+    With equal_nan, NaN is close to NaN.
+  composite: |
+    check_dtype(self.dtype == other.dtype,
+                f"self is {self.dtype} and other is {other.dtype}; their dtypes must agree")
+    check(rtol >= 0 and atol >= 0, f"rtol is {rtol} and atol is {atol}; each must be at least 0")
+    are_equal = (self == other) | (isnan(self) & isnan(other)) if equal_nan else self == other
+    dtype = self.dtype if self.is_floating_point() else float64
+    x, y = self.detach().to(dtype), other.detach().to(dtype)
+    error = abs(x - y)
+    are_equal if rtol == 0 and atol == 0 else are_equal | (isfinite(error) & (error <= abs(y * rtol) + atol))
+
 - func: logical_and(Tensor self, Tensor other) -> Tensor
   doc: Whether both matching elements are nonzero.
   pointwise: self != 0 and other != 0
@@ -1620,6 +2083,11 @@
   doc: Whether either of the matching elements is nonzero.
   pointwise: self != 0 or other != 0
   autogen: logical_or_, logical_or.out
+
+- func: logical_xor(Tensor self, Tensor other) -> Tensor
+  doc: Whether exactly one of the matching elements is nonzero.
+  pointwise: (self != 0) != (other != 0)
+  autogen: logical_xor_, logical_xor.out
 
 - func: logical_not(Tensor self) -> Tensor
   doc: Whether each element is 0.
@@ -1633,6 +2101,11 @@
   autogen: bitwise_and_.Tensor, bitwise_and.Tensor_out
   aliases: {bitwise_and.Tensor: __and__.Tensor, bitwise_and_.Tensor: __iand__.Tensor}
 
+- func: bitwise_and.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: The bitwise AND of each integer or bool with a number.
+  autogen: bitwise_and_.Scalar, bitwise_and.Scalar_out
+  aliases: {bitwise_and.Scalar: __and__.Scalar, bitwise_and_.Scalar: __iand__.Scalar}
+
 - func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The bitwise OR of matching integers or bools.
   pointwise:
@@ -1640,12 +2113,22 @@
   autogen: bitwise_or_.Tensor, bitwise_or.Tensor_out
   aliases: {bitwise_or.Tensor: __or__.Tensor, bitwise_or_.Tensor: __ior__.Tensor}
 
+- func: bitwise_or.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: The bitwise OR of each integer or bool with a number.
+  autogen: bitwise_or_.Scalar, bitwise_or.Scalar_out
+  aliases: {bitwise_or.Scalar: __or__.Scalar, bitwise_or_.Scalar: __ior__.Scalar}
+
 - func: bitwise_xor.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The bitwise XOR of matching integers or bools.
   pointwise:
     integer: self ^ other
   autogen: bitwise_xor_.Tensor, bitwise_xor.Tensor_out
   aliases: {bitwise_xor.Tensor: __xor__.Tensor, bitwise_xor_.Tensor: __ixor__.Tensor}
+
+- func: bitwise_xor.Scalar(Tensor self, Scalar other) -> Tensor
+  doc: The bitwise XOR of each integer or bool with a number.
+  autogen: bitwise_xor_.Scalar, bitwise_xor.Scalar_out
+  aliases: {bitwise_xor.Scalar: __xor__.Scalar, bitwise_xor_.Scalar: __ixor__.Scalar}
 
 - func: bitwise_left_shift.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
@@ -1660,6 +2143,15 @@
     bitwise_left_shift_.Tensor: __ilshift__.Tensor
     bitwise_left_shift.Tensor_out: __lshift__.Tensor_out
 
+- func: bitwise_left_shift.Tensor_Scalar(Tensor self, Scalar other) -> Tensor
+  doc: As `bitwise_left_shift.Tensor`, by one count.
+  c_name: bitwise_left_shift_scalar
+  autogen: bitwise_left_shift_.Tensor_Scalar, bitwise_left_shift.Tensor_Scalar_out
+  aliases:
+    bitwise_left_shift.Tensor_Scalar: __lshift__.Scalar
+    bitwise_left_shift_.Tensor_Scalar: __ilshift__.Scalar
+    bitwise_left_shift.Tensor_Scalar_out: __lshift__.Scalar_out
+
 - func: bitwise_right_shift.Tensor(Tensor self, Tensor other) -> Tensor
   doc: >-
     Each integer shifted right by the matching count, keeping its sign. A count that is negative, or at
@@ -1672,6 +2164,15 @@
     bitwise_right_shift.Tensor: __rshift__.Tensor
     bitwise_right_shift_.Tensor: __irshift__.Tensor
     bitwise_right_shift.Tensor_out: __rshift__.Tensor_out
+
+- func: bitwise_right_shift.Tensor_Scalar(Tensor self, Scalar other) -> Tensor
+  doc: As `bitwise_right_shift.Tensor`, by one count.
+  c_name: bitwise_right_shift_scalar
+  autogen: bitwise_right_shift_.Tensor_Scalar, bitwise_right_shift.Tensor_Scalar_out
+  aliases:
+    bitwise_right_shift.Tensor_Scalar: __rshift__.Scalar
+    bitwise_right_shift_.Tensor_Scalar: __irshift__.Scalar
+    bitwise_right_shift.Tensor_Scalar_out: __rshift__.Scalar_out
 
 - func: bitwise_not(Tensor self) -> Tensor
   doc: Each integer or bool with its bits flipped.
@@ -2719,6 +3220,7 @@
     A row of indices for each nonzero element, in row-major order. It waits for the device, to learn
     the number of rows.
   autogen: nonzero.out
+  aliases: {nonzero: argwhere}
   impl: nonzero_impl(nonzero)
   dispatch:
     Meta: nonzero_meta
@@ -2731,6 +3233,11 @@
   composite: |
     rows = nonzero(self.reshape(1) if self.dim() == 0 else self)
     [rows[:, d] for d in range(rows.size(1))]
+
+- func: where(Tensor condition) -> Tensor[]
+  doc: The same as `nonzero_numpy`.
+  c_name: where_nonzero
+  composite: nonzero_numpy(condition)
 
 # == matmul: gemm and the matrix products over it ==
 
@@ -2855,6 +3362,7 @@
 - func: outer(Tensor self, Tensor vec2) -> Tensor
   doc: The matrix of the products of each element of one vector with each element of another.
   autogen: outer.out
+  aliases: ger
   composite: |
     check_shape(self.dim() == 1 and vec2.dim() == 1,
                 f"self has shape {self.shape} and vec2 has shape {vec2.shape}; both must be vectors")
@@ -3526,6 +4034,10 @@
   autogen: log_softmax.int_out
   autocast: {CUDA: float32_result}
 
+- func: special_log_softmax(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The same as `log_softmax`.
+  composite: log_softmax(self, dim, dtype)
+
 # == norm: layer, RMS, batch, instance and group norm ==
 
 - stub: norm(struct dp_norm_job)
@@ -3741,6 +4253,72 @@
   autogen: mse_loss.out
   autocast: float32
 
+- func: l1_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
+  doc: The absolute differences between matching elements. By default the result is their mean.
+  autocast: float32
+
+- func: smooth_l1_loss(Tensor self, Tensor target, int reduction=Mean, float beta=1.0) -> Tensor
+  doc: As `huber_loss` with beta as its delta, divided by beta. With a beta of 0 it is `l1_loss`.
+  autogen: smooth_l1_loss.out
+  autocast: float32
+
+- func: huber_loss(Tensor self, Tensor target, int reduction=Mean, float delta=1.0) -> Tensor
+  doc: >-
+    Half the square of each difference that is within delta of 0, and the tangent line beyond. The
+    result has the dtype of self.
+  autogen: huber_loss.out
+  autocast: float32
+
+- func: _huber(Tensor self, float threshold, float divisor, float slope) -> Tensor
+  c_name: huber
+  internal: true
+  pointwise: slope * (abs(self) - 0.5 * threshold) if abs(self) >= threshold else 0.5 * self * self / divisor
+  dtypes: float32, float64
+  derivative:
+    self: grad * (self / divisor if abs(self) < threshold else math.nan if isnan(self) else slope * sign(self))
+
+- func: binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean) -> Tensor
+  doc: >-
+    `-weight * (target * log(self) + (1 - target) * log(1 - self))`, where each logarithm is at least
+    -100. An element of self or target that is not from 0 to 1 is an error.
+  autogen: binary_cross_entropy.out
+  autocast: float32
+
+- func: _log_loss(Tensor self, Tensor target) -> Tensor
+  c_name: log_loss
+  internal: true
+  pointwise: (target - 1) * maximum(log1p(-self), -100) - target * maximum(log(self), -100)
+  dtypes: float32, float64
+  derivative:  # the floor is 1e-12 as a float32, in every dtype; it keeps a slope at 0 and at 1
+    self: grad * (self - target) / maximum((1 - self) * self, 9.999999960041972e-13)
+
+- func: binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int reduction=Mean) -> Tensor
+  doc: >-
+    The binary cross entropy of `sigmoid(self)`, accurate for any logit. pos_weight scales the term of
+    the positive class. The result has the dtype of target.
+  autogen: binary_cross_entropy_with_logits.out
+  autocast: float32
+
+- func: _logistic_loss(Tensor self, Tensor target, Tensor pos_weight) -> Tensor
+  c_name: logistic_loss
+  internal: true
+  pointwise: >-
+    (1 - target + pos_weight * target) * log1p(exp(-abs(self))) + (
+      (0 if target == 1 else (1 - target) * self) if self > 0 else
+      0 if pos_weight * target == 0 else -(pos_weight * target) * self)
+  dtypes: float32, float64
+  derivative:
+    self: grad * ((1 - target) * sigmoid(self) - pos_weight * target * sigmoid(-self))
+    target: grad * (log_sigmoid(-self) - pos_weight * log_sigmoid(self))
+    pos_weight: 0 if target == 0 and isinf(self) else -grad * target * log_sigmoid(self)
+
+- func: kl_div(Tensor self, Tensor target, int reduction=Mean, *, bool log_target=False) -> Tensor
+  doc: >-
+    `target * (log(target) - self)`, for log-probabilities in self. With log_target, target holds
+    logarithms too. An element whose target probability is 0 adds nothing. The mean is over all
+    elements.
+  autocast: float32
+
 - func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index) -> (Tensor output, Tensor total_weight)
   internal: true
   meta: nll_loss_meta
@@ -3769,6 +4347,9 @@
   autogen: nll_loss.out
   autocast: float32
   composite: nll_loss_forward(self, target, weight, reduction, ignore_index).output
+
+- func: nll_loss_nd(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100) -> Tensor
+  doc: As `nll_loss`, also for log-probabilities of shape (N, C, ...) and a target of shape (N, ...).
 
 - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
   doc: >-

@@ -1,4 +1,4 @@
-/* arange. */
+/* arange and linspace. */
 #include "ops/factory/arange.h"
 
 #include "ops_kernels.h"
@@ -33,12 +33,20 @@ static dp_status move_to_pinned(dp_tensor *out) {
     return dp_status_of(pinned);
 }
 
-dp_status arange_cpu(dp_tensor *out, dp_scalar start, DP_UNUSED dp_scalar end, dp_scalar step,
-                     dp_options options) {
+static dp_status write_sequence(dp_tensor *out, dp_arange_job sequence, dp_options options) {
     if (options.pin_memory) DP_TRY(move_to_pinned(out));
     const dp_impl *impl = out->impl;
-    arange_task task = {dp_arange_job_of(start, step, impl->dtype),
-                        dp_dense_span(impl->data, impl->dtype)};
+    arange_task task = {sequence, dp_dense_span(impl->data, impl->dtype)};
     dp_parallel_for(impl->numel, DP_GRAIN, write_elements, &task);
     return DP_OK;
+}
+
+dp_status arange_cpu(dp_tensor *out, dp_scalar start, DP_UNUSED dp_scalar end, dp_scalar step,
+                     dp_options options) {
+    return write_sequence(out, dp_arange_job_of(start, step, out->impl->dtype), options);
+}
+
+dp_status linspace_cpu(dp_tensor *out, dp_scalar start, dp_scalar end, int64_t steps,
+                       dp_options options) {
+    return write_sequence(out, dp_linspace_job_of(start, end, steps, out->impl->dtype), options);
 }

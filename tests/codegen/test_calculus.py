@@ -4,6 +4,7 @@ their derived gradients against central differences."""
 import math
 import random
 import re
+from statistics import NormalDist
 from types import SimpleNamespace
 
 import pytest
@@ -36,6 +37,7 @@ NOT_IN_MATH = {
     "fmin": min,
     "tgamma": math.gamma,
     "digamma": digamma,
+    "erfinv": lambda x: NormalDist().inv_cdf((x + 1) / 2) / math.sqrt(2),
     "exp2": lambda x: 2**x,
     "cbrt": lambda x: math.copysign(abs(x) ** (1 / 3), x),
     "fma": lambda x, y, z: x * y + z,
@@ -62,7 +64,7 @@ PATTERNS = [
     *("math.lgamma(2 + math.sin(@))", "math.tgamma(math.cos(@) / 4 - 1.5)"),
     *("math.digamma(1 + (@) ** 2)", "math.digamma(math.sin(@) / 4 - 2.4)"),
     *("math.fmax(@, @)", "math.fmin(@, @)", "math.copysign(@, y)", "math.fma(@, @, @)"),
-    *("math.ldexp(@, y)", "math.nextafter(2 + math.sin(@), y)"),
+    *("math.erfinv(math.sin(@) * 0.9)", "math.ldexp(@, y)", "math.nextafter(2 + math.sin(@), y)"),
     *("math.floor(x) * @", "math.ceil(y) * @", "math.trunc(y) * @", "math.round(x) * @"),
     *("math.fmod(x, 1.5 + y * y) * @", "x % (1.5 + y * y) * @", "x // 0.75 * @"),
     *("blend(@, @)", "blend(y=@, x=@, by=@)", "decay(@, 1 + math.sin(@))"),

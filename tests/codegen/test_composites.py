@@ -132,9 +132,9 @@ def test_names_that_c_has_taken_and_unused_values_compile(tmp_path, builtin_head
 
 
 def test_a_long_chain_does_not_grow_exponentially():
-    assert len("".join(kernel_of(entry("x" + " % 2" * 400)))) < 100_000
+    assert len("".join(kernel_of(entry("x" + ".maximum(2)" * 40)))) < 100_000
     formula = "- func: f(Tensor x) -> Tensor\n  composite: x\n  derivative:\n    x: "
-    assert "this is too long" in errors_in(formula + "grad" + " % 2" * 400)
+    assert "this is too long" in errors_in(formula + "grad" + ".maximum(2)" * 40)
     assert "this is too long" in errors_in(entry("a = x; " + "a = a, a; " * 100 + "a"))
 
 

@@ -1,4 +1,4 @@
-/* nll_loss, cross_entropy_loss and mse_loss. Expected losses are PyTorch's. */
+/* The losses. Expected losses are PyTorch's, except at their limits. */
 #include "support/tensors.h"
 
 enum { NONE = DP_REDUCTION_NONE, MEAN = DP_REDUCTION_MEAN, SUM = DP_REDUCTION_SUM };
@@ -152,4 +152,41 @@ TEST(losses_refuse_operands_that_do_not_fit) {
                  "label_smoothing is 1.5");
     assert_fails(dp_cross_entropy_loss_ex(x, x, DP_NONE, MEAN, 0, 0), DP_ERROR_ARGUMENT,
                  "ignore_index");
+}
+
+TEST(a_term_of_probability_0_adds_nothing_even_at_infinity) {
+    dp_tensor *logits = leaf("[inf, -inf, inf, -inf]");
+    const dp_tensor *losses =
+        dp_binary_cross_entropy_with_logits_ex(logits, T("[1, 0, 0, 1]"), DP_NONE, DP_NONE, NONE);
+    assert_tensor(losses, "[0, 0, inf, inf]");
+    assert_tensor(dp_gradient_of(dp_sum(losses), logits, 0), "[0, 0, 1, -1]");
+    dp_tensor *target = leaf("[0, 1]");
+    losses = dp_kl_div_ex(T("[-inf, -2]"), target, NONE, false);
+    assert_tensor(losses, "[0, 2]");
+    assert_tensor(dp_gradient_of(dp_sum(losses), target, 0), "[0, 3]");
+    assert_tensor(dp_kl_div_ex(T("[-inf, -2]"), T("[-inf, 0]"), NONE, true), "[0, 2]");
+}
+
+TEST(a_confident_logit_keeps_the_digits_of_its_small_loss) {
+    assert_close(
+        dp_binary_cross_entropy_with_logits_ex(T("[-30, 30]"), T("[0, 1]"), DP_NONE, DP_NONE, NONE),
+        "[9.357623e-14, 9.357623e-14]");
+}
+
+TEST(one_error_may_overflow_float16_where_the_mean_does_not) {
+    const dp_tensor *x = T("f16 [60000, 0, 0, 0]"), *target = dp_neg(x);
+    assert_tensor(dp_l1_loss(x, target), "f16 30000");
+    assert_tensor(dp_smooth_l1_loss(x, target), "f16 30000");
+    assert_tensor(dp_huber_loss(x, target), "f16 30000");
+}
+
+TEST(an_elementwise_loss_names_its_bad_argument) {
+    const dp_tensor *x = T("[0.5, 0.5]");
+    assert_fails(dp_smooth_l1_loss_ex(x, x, MEAN, -1), DP_ERROR_ARGUMENT, "beta is -1");
+    assert_fails(dp_huber_loss_ex(x, x, MEAN, 0), DP_ERROR_ARGUMENT, "delta is 0");
+    assert_fails(dp_l1_loss_ex(x, x, 3), DP_ERROR_ARGUMENT, "reduction is 3");
+    assert_fails(dp_binary_cross_entropy_ex(x, x, ones(2, 2), MEAN), DP_ERROR_SHAPE, "weight");
+    /* On the CPU the call fails, and on a device the next wait. */
+    assert_fails(dp_binary_cross_entropy(x, T("[1, 2]")) ? dp_synchronize(device) : dp_error_code(),
+                 DP_ERROR_ARGUMENT, "target to be from 0 to 1");
 }

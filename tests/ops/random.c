@@ -261,6 +261,38 @@ TEST(dropout_drops_a_fraction_p_and_its_gradient_follows_the_mask) {
     assert_same(dp_grad(x), dp_mul_scalar(both.result1, dp_float(4)));
 }
 
+static bool has_ones_at_rate(const dp_tensor *x, double p) {
+    const double count = (double)dp_numel(x),
+                 ones = values_of(dp_sum(dp_eq_scalar(x, dp_int(1))))[0];
+    assert_true(values_of(dp_sum(dp_eq_scalar(x, dp_int(0))))[0] == count - ones);
+    return fabs(ones - p * count) < 5 * sqrt(p * (1 - p) * count);
+}
+
+TEST(bernoulli_gives_ones_with_their_probability) {
+    dp_manual_seed(10);
+    FOR_EACH(dtype, all_dtypes) {
+        checking("%s", dp_dtype_name(*dtype));
+        assert_true(has_ones_at_rate(dp_bernoulli_p_(filled(*dtype, DP_INTS(MANY), 1), 0.3), 0.3));
+    }
+    FOR_EACH(dtype, floating_dtypes) {
+        checking("%s", dp_dtype_name(*dtype));
+        const dp_tensor *p = dp_to(T("[0.001953125, 0.75]"), as(*dtype));
+        const dp_tensor *x = dp_bernoulli(dp_expand(p, DP_INTS(MANY, 2)));
+        assert_true(has_ones_at_rate(dp_select(x, 1, 0), 0.001953125));
+        assert_true(has_ones_at_rate(dp_select(x, 1, 1), 0.75));
+        assert_false(has_ones_at_rate(dp_select(x, 1, 1), 0.77));
+    }
+}
+
+TEST(feature_dropout_drops_a_fraction_p_of_the_channels_and_keeps_their_layout) {
+    dp_manual_seed(12);
+    const dp_tensor *x =
+        dp_contiguous_ex(filled(DP_F32, DP_INTS(100, 100, 2, 3), 0.25), DP_CHANNELS_LAST);
+    const dp_tensor *y = dp_feature_dropout(x, 0.75, true);
+    assert_strides(y, 600, 1, 300, 100);
+    assert_true(has_ones_at_rate(dp_mean_dim(y, DP_INTS(2, 3)), 0.25));
+}
+
 TEST(dropout_at_its_limits) {
     dp_tensor *x = T("[1, nan]");
     assert_tensor(dp_dropout(x, 1, true), "[0, nan]");

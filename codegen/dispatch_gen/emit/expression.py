@@ -22,7 +22,9 @@ BINARY = (
 HELPERS = {"//": "dp_quotient", "%": "dp_modulo", "**": "dp_power"}
 HELPERS |= {"<<": "dp_shift_left", ">>": "dp_shift_right"}
 C_FUNCTIONS = {"abs": "fabs", "round": "nearbyint"}
-C_FUNCTIONS |= {name: f"dp_libm_{name}" for name in ("fmax", "fmin", "ldexp", "lgamma", "digamma")}
+C_FUNCTIONS |= {
+    name: f"dp_libm_{name}" for name in ("fmax", "fmin", "ldexp", "lgamma", "digamma", "erfinv")
+}
 # What the CPU takes from <libdispatch/internal/math.h>, and not from the C library.
 TRIGONOMETRY = ("sin", "cos", "tan")
 VECTOR_MATH = (

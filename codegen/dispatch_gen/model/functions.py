@@ -143,6 +143,7 @@ FUNCTIONS: dict[str, tuple[int, Rule]] = {
     "atanh": (1, lambda grad, _, x: [grad / _one_less_square(x)]),
     "erf": (1, _erf),
     "erfc": (1, lambda grad, result, x: _erf(-grad, result, x)),
+    "erfinv": (1, lambda grad, x, _: [grad * (math("exp", x * x) * (constants.pi**0.5 / 2))]),
     "tgamma": (1, lambda grad, gamma, x: [grad * (gamma * math("digamma", x))]),
     "lgamma": (1, lambda grad, _, x: [grad * math("digamma", x)]),
     "digamma": (1, lambda grad, _, x: [grad * _trigamma(x)]),

@@ -143,6 +143,34 @@ DP_INLINE float dp_libm_digammaf(float x) {
     return (float)dp_libm_digamma(x);
 }
 
+#ifdef __CUDA_ARCH__
+#define dp_libm_erfinv erfinv
+#define dp_libm_erfinvf erfinvf
+#else
+/* Starts from Winitzki's approximation, which has nearly three digits. Each step of Halley's method
+ * about triples them. Near 1 the residual comes from erfc, where that of erf would cancel. */
+DP_INLINE double dp_libm_erfinv_in_steps(double y, int steps) {
+    const double size = __builtin_fabs(y), a = 0.147, half_root_pi = 0.886226925452758;
+    if (!(size < 1)) return size == 1 ? y * __builtin_inf() : __builtin_nan("");
+    const double w = -__builtin_log1p(-size * size), b = 2 / (3.141592653589793 * a) - w / 2;
+    double x = __builtin_sqrt(w / a / (__builtin_sqrt(b * b + w / a) + b));
+    for (int step = 0; step < steps; step++) {
+        const double residual = size < 0.5 ? __builtin_erf(x) - size : 1 - size - __builtin_erfc(x);
+        const double newton = residual * half_root_pi * __builtin_exp(x * x);
+        x -= newton / (1 + x * newton);
+    }
+    return __builtin_copysign(x, y);
+}
+
+DP_INLINE double dp_libm_erfinv(double y) {
+    return dp_libm_erfinv_in_steps(y, 3);
+}
+
+DP_INLINE float dp_libm_erfinvf(float y) {
+    return (float)dp_libm_erfinv_in_steps(y, 2);
+}
+#endif
+
 #undef DP_C_MATH
 #undef DP_C_LGAMMA
 #undef DP_NOT_UNROLLED

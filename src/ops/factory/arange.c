@@ -1,4 +1,4 @@
-/* arange and eye. */
+/* arange, linspace and eye. */
 #include "ops_kernels.h"
 #include "tensor/tensor.h"
 #include <inttypes.h>
@@ -50,15 +50,49 @@ dp_tensor *arange(dp_scalar end, dp_options options) {
     return dp_arange_start_step_ex(dp_int(0), end, dp_int(1), options);
 }
 
+dp_tensor *arange_start(dp_scalar start, dp_scalar end, dp_options options) {
+    return dp_arange_start_step_ex(start, end, dp_int(1), options);
+}
+
 dp_tensor *arange_start_out(dp_tensor *out, dp_scalar start, dp_scalar end, dp_scalar step) {
     return dp_deliver(dp_target_of(out, true),
                       dp_arange_start_step_ex(start, end, step, dp_options_of(out)));
 }
 
-dp_tensor *eye(int64_t n, dp_options options) {
-    if (n < 0) return DP_FAIL_NULL(DP_ERROR_SHAPE, "n is %" PRId64 "; it cannot be negative", n);
-    dp_tensor *matrix = dp_zeros_ex(DP_INTS(n, n), options);
+static dp_status check_count(const char *name, int64_t count) {
+    if (count >= 0) return DP_OK;
+    return DP_FAIL(DP_ERROR_SHAPE, "%s is %" PRId64 "; it cannot be negative", name, count);
+}
+
+/* The elements are computed in float64, so an integer dtype's must be integers that it holds. */
+static dp_status check_bound(const char *name, dp_scalar bound, dp_dtype dtype) {
+    DP_TRY(dp_check_range(name, bound, dtype));
+    if (dp_is_floating(dtype) || fabs(dp_as_double(bound)) < 0x1p53) return DP_OK;
+    return DP_FAIL(DP_ERROR_ARGUMENT, "%s is %s; for integers its magnitude must be below 2^53",
+                   name, dp_value_text(bound).text);
+}
+
+dp_status linspace_meta(dp_spec *out, dp_scalar start, dp_scalar end, int64_t steps,
+                        dp_options options) {
+    DP_TRY(dp_check_dense_options(options));
+    const dp_dtype dtype = options.dtype ? options.dtype : DP_F32;
+    DP_TRY(dp_check_dtype("dtype", dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES));
+    DP_TRY(check_count("steps", steps));
+    DP_TRY(check_bound("start", start, dtype));
+    DP_TRY(check_bound("end", end, dtype));
+    *out = dp_spec_of(DP_INTS(steps), dtype);
+    return DP_OK;
+}
+
+dp_tensor *eye_m(int64_t n, int64_t m, dp_options options) {
+    if (check_count("n", n) != DP_OK || check_count("m", m) != DP_OK) return NULL;
+    dp_tensor *matrix = dp_zeros_ex(DP_INTS(n, m), options);
     if (!matrix) return NULL;
-    const dp_geometry diagonal = {.ndim = 1, .sizes = {n}, .strides = {n + 1}};
+    const dp_geometry diagonal = {
+        .ndim = 1, .sizes = {dp_min_i64(n, m)}, .strides = {n > 1 ? m + 1 : 1}};
     return dp_fill_(dp_new_view(matrix, &diagonal, 0), dp_int(1)) ? matrix : NULL;
+}
+
+dp_tensor *eye(int64_t n, dp_options options) {
+    return eye_m(n, n, options);
 }

@@ -74,6 +74,24 @@ dp_tensor *full_like(const dp_tensor *self, dp_scalar fill_value, dp_options opt
     return dp_fill_(empty_like(self, options, memory_format), fill_value);
 }
 
+dp_tensor *new_empty(const dp_tensor *self, dp_ints size, dp_options options) {
+    if (options.layout != DP_STRIDED && dp_check_strided("self", self->impl) != DP_OK) return NULL;
+    return empty(size, with_defaults(options, self->impl->dtype, self->impl->device),
+                 DP_ANY_FORMAT);
+}
+
+dp_tensor *new_full(const dp_tensor *self, dp_ints size, dp_scalar fill_value, dp_options options) {
+    return dp_fill_(new_empty(self, size, options), fill_value);
+}
+
+dp_tensor *new_zeros(const dp_tensor *self, dp_ints size, dp_options options) {
+    return new_full(self, size, dp_int(0), options);
+}
+
+dp_tensor *new_ones(const dp_tensor *self, dp_ints size, dp_options options) {
+    return new_full(self, size, dp_int(1), options);
+}
+
 dp_tensor *scalar_tensor(dp_scalar s, dp_options options) {
     return dp_fill_(empty(DP_INTS(), options, DP_ANY_FORMAT), s);
 }

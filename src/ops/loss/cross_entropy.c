@@ -1,4 +1,4 @@
-/* cross_entropy_loss, as a composite over rows of log-probabilities. */
+/* cross_entropy_loss and nll_loss_nd, as composites over rows of log-probabilities. */
 #include "ops/loss/loss.h"
 #include "ops_kernels.h"
 
@@ -7,6 +7,33 @@ static const dp_tensor *as_rows(const dp_tensor *tensor, int64_t row_count, int6
     const int ndim = dp_dim(tensor);
     for (int dim = 1; dim + 1 < ndim; dim++) tensor = dp_transpose(tensor, dim, dim + 1);
     return ndim == 2 ? tensor : dp_reshape(tensor, DP_INTS(row_count, classes));
+}
+
+/* Sets `sizes` to those of self without its classes, and returns their product. */
+static int64_t count_samples(int64_t *sizes, const dp_impl *self) {
+    int64_t count = 1;
+    for (int dim = 0; dim + 1 < self->ndim; dim++) {
+        sizes[dim] = self->sizes[dim + (dim > 0)];
+        count *= sizes[dim];
+    }
+    return count;
+}
+
+dp_tensor *nll_loss_nd(const dp_tensor *self, const dp_tensor *target, const dp_tensor *weight,
+                       int64_t reduction, int64_t ignore_index) {
+    if (self->impl->ndim <= 2) return dp_nll_loss_ex(self, target, weight, reduction, ignore_index);
+    int64_t sizes[DP_MAX_DIMS];
+    const int64_t row_count = count_samples(sizes, self->impl), classes = self->impl->sizes[1];
+    const dp_ints sample_sizes = dp_int_list(sizes, self->impl->ndim - 1);
+    if (!dp_same_ints(dp_shape_of(target->impl), sample_sizes))
+        return DP_FAIL_NULL(DP_ERROR_SHAPE,
+                            "self has shape %s and target has shape %s; target must have shape %s",
+                            DP_SHAPE(self), DP_SHAPE(target), dp_shape_text(sample_sizes).text);
+    if (dp_check_loss_options(self, classes, weight, reduction) != DP_OK) return NULL;
+    dp_tensor *loss =
+        dp_nll_loss_ex(as_rows(self, row_count, classes), dp_reshape(target, DP_INTS(row_count)),
+                       weight, reduction, ignore_index);
+    return reduction == DP_REDUCTION_NONE ? dp_view(loss, sample_sizes) : loss;
 }
 
 static const dp_tensor *weighted(const dp_tensor *terms, const dp_tensor *weight) {
@@ -95,11 +122,8 @@ dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
     const int64_t classes = logits->sizes[class_dim];
     if (dp_check_loss_options(self, classes, weight, reduction) != DP_OK) return NULL;
 
-    int64_t sizes[DP_MAX_DIMS], row_count = 1; /* of self without its classes */
-    for (int dim = 0; dim + 1 < logits->ndim; dim++) {
-        sizes[dim] = logits->sizes[dim + (dim >= class_dim)];
-        row_count *= sizes[dim];
-    }
+    int64_t sizes[DP_MAX_DIMS];
+    const int64_t row_count = count_samples(sizes, logits);
     const dp_ints sample_sizes = dp_int_list(sizes, logits->ndim - 1);
     const bool has_probabilities =
         dp_is_floating(target->impl->dtype) && dp_same_shape(logits, target->impl);

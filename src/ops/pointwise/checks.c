@@ -64,6 +64,14 @@ dp_status lerp_check(DP_UNUSED dp_dtype dtype, const dp_tensor *self, const dp_t
     return dp_check_same_dtype("self", self, "end", end);
 }
 
+dp_status lerp_tensor_check(DP_UNUSED dp_dtype dtype, const dp_tensor *self, const dp_tensor *end,
+                            const dp_tensor *weight) {
+    DP_TRY(dp_check_dtype("self or weight", dp_promote(self->impl->dtype, weight->impl->dtype),
+                          DP_FLOATING_DTYPES));
+    DP_TRY(dp_check_same_dtype("self", self, "end", end));
+    return weight->impl->ndim == 0 ? DP_OK : dp_check_same_dtype("self", self, "weight", weight);
+}
+
 dp_status clamp_check(dp_dtype dtype, DP_UNUSED const dp_tensor *self, dp_scalar min,
                       dp_scalar max) {
     if (dp_is_absent(min) && dp_is_absent(max))

@@ -2,6 +2,7 @@
 #include "ops/random/distributions.h"
 
 #include "device/generator.h"
+#include "ops/random/probabilities.h"
 #include "ops_kernels.h"
 #include <float.h>
 #include <inttypes.h>
@@ -10,8 +11,10 @@ static dp_status fill(dp_tensor *self, dp_random_job *job, dp_generator *generat
                       random_fill_stub *kernel) {
     const dp_impl *impl = self->impl;
     if (impl->numel == 0) return DP_OK;
-    dp_tensor *dense =
-        impl->contiguous ? self : dp_new_tensor(dp_shape_of(impl), impl->dtype, impl->device);
+    const dp_dtype dtype = job->distribution == DP_BERNOULLI ? DP_BOOL : impl->dtype;
+    dp_tensor *dense = impl->contiguous && impl->dtype == dtype
+                           ? self
+                           : dp_new_tensor(dp_shape_of(impl), dtype, impl->device);
     DP_TRY(dp_status_of(dense));
     const int64_t blocks = dp_divide_up(impl->numel, dp_samples_per_block(job->distribution));
     DP_TRY(dp_reserve_philox_blocks(generator, impl->device, blocks, &job->start, &job->origin));
@@ -99,9 +102,9 @@ dp_status exponential_impl(dp_tensor *self, double lambd, dp_generator *generato
     return fill(self, &job, generator, kernel);
 }
 
-dp_status bernoulli_meta(const dp_tensor *self, DP_UNUSED double p,
+dp_status bernoulli_meta(DP_UNUSED const dp_tensor *self, double p,
                          DP_UNUSED dp_generator *generator) {
-    return dp_check_dtype("self", self->impl->dtype, DP_DTYPE_BIT(DP_BOOL));
+    return dp_check_probability(p);
 }
 
 dp_status bernoulli_impl(dp_tensor *self, double p, dp_generator *generator,

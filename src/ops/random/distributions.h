@@ -33,7 +33,7 @@ typedef enum dp_distribution {
     DP_NORMAL_F64,
     DP_EXPONENTIAL_F32, /* for the 16-bit floats too */
     DP_EXPONENTIAL_F64,
-    DP_BERNOULLI,
+    DP_BERNOULLI, /* into bools */
     DP_INTEGERS,
 } dp_distribution;
 

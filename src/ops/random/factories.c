@@ -1,4 +1,5 @@
 /* New tensors of random numbers, from the operators that sample in place. */
+#include "ops/random/probabilities.h"
 #include "ops_kernels.h"
 
 #include <inttypes.h>
@@ -33,6 +34,18 @@ dp_tensor *randint_generator(int64_t low, int64_t high, dp_ints size, dp_generat
 
 dp_tensor *randint_default(int64_t low, int64_t high, dp_ints size, dp_options options) {
     return randint_generator(low, high, size, DP_DEFAULT_GENERATOR, options);
+}
+
+dp_tensor *randint_below(int64_t high, dp_ints size, dp_options options) {
+    return randint_default(0, high, size, options);
+}
+
+dp_tensor *rand_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_uniform_(dp_empty_like_ex(self, options, memory_format), 0, 1);
+}
+
+dp_tensor *randn_like(const dp_tensor *self, dp_options options, dp_memory_format memory_format) {
+    return dp_normal_(dp_empty_like_ex(self, options, memory_format), 0, 1);
 }
 
 /* Sorts random keys, which every device can do in parallel. The probability that two of n keys are
@@ -72,4 +85,15 @@ dp_tensor *normal_functional(const dp_tensor *self, double mean, double std,
 dp_tensor *normal_out(dp_tensor *out, const dp_tensor *self, double mean, double std,
                       dp_generator *generator) {
     return dp_deliver(dp_target_of(out, true), normal_functional(self, mean, std, generator));
+}
+
+dp_tensor *bernoulli(const dp_tensor *self, dp_generator *generator) {
+    const dp_dtype dtype = self->impl->dtype;
+    if (dp_check_dtype("self", dtype, DP_FLOATING_DTYPES) != DP_OK ||
+        dp_assert_probabilities(self, "bernoulli needs self to be from 0 to 1") != DP_OK)
+        return NULL;
+    const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
+    const dp_tensor *fractions =
+        dp_uniform_ex_(dp_empty_like_ex(self, wide, DP_ANY_FORMAT), 0, 1, generator);
+    return dp_lt_out(dp_empty_like(self), fractions, self);
 }

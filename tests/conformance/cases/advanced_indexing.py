@@ -142,7 +142,7 @@ def replaced(s):
     return call(x, mask, s.tensor(sizes, s.rarely(s.any_dtype(), s.dtype, 0.03)))
 
 
-@case("nonzero_numpy")
+@case("nonzero_numpy", "where")
 def columns(s):
     return call(s.tensor())
 

@@ -1,6 +1,7 @@
 """New tensors: constant, uninitialised, arange and eye."""
 
 import math
+from fractions import Fraction
 
 import torch
 
@@ -8,6 +9,8 @@ from .. import (
     ERROR,
     EXACT,
     HALVES,
+    INTEGERS,
+    SUMMED,
     call,
     case,
     differs,
@@ -62,6 +65,13 @@ def full_like(s):
     return call(s.tensor(), value(s), **like_options(s))
 
 
+@factory("new_empty", values=False)
+@factory("new_zeros", "new_ones", "new_full")
+def new(s):
+    filling = [value(s)] * (s.operator == "new_full")
+    return call(s.tensor(), sizes(s), *filling, **s.some(dtype=s.any_dtype()))
+
+
 differs(
     "no stride is negative",
     "empty_strided",
@@ -79,7 +89,7 @@ def overflows_a_half(c):
 
 differs(
     "a number that a 16-bit float cannot hold is an error, for one element as for many",
-    *("full", "full_like", "fill_.Scalar", "fill.Scalar", "scalar_tensor"),
+    *("full", "full_like", "new_full", "fill_.Scalar", "fill.Scalar", "scalar_tensor"),
     when=overflows_a_half,
     ours=ERROR,
     example=call([1], 1e10, dtype=torch.float16),
@@ -94,6 +104,11 @@ def bound(s):
 @case("arange", accuracy=EXACT)
 def up_to(s):
     return call(s.rarely(math.inf, bound(s), 0.03), **dtype_option(s))
+
+
+@case("arange.start", accuracy=EXACT)
+def between(s):
+    return call(*s.rarely(reversed, list, 0.1)(sorted((bound(s), bound(s)))), **dtype_option(s))
 
 
 @case("arange.start_step", accuracy=EXACT, samples=2)
@@ -114,6 +129,48 @@ def identity(s):
     return call(s.rarely(-1, s.size(), 0.05), **dtype_option(s))
 
 
+@case("eye.m", accuracy=EXACT)
+def rectangular_identity(s):
+    return call(*(s.rarely(-1, s.size(), 0.05) for _ in range(2)), **dtype_option(s))
+
+
+@case("linspace", accuracy=SUMMED, samples=2)
+def evenly_spaced(s):
+    steps = s.rarely(-1, s.choice((0, 1, 2, 3, 4, 7, 10, 33, 100)), 0.05)
+    return call(s.rarely(value(s), bound(s)), bound(s), steps, **dtype_option(s))
+
+
+@case("one_hot", accuracy=EXACT, samples=4, dtypes=(torch.int64, torch.int32, torch.float32))
+def of_classes(s):
+    indices = s.tensor(low=s.rarely(-1, 0, 0.1), high=5)
+    return call(indices, **s.some(num_classes=s.choice((5, 5, 8, 4, 0, -1, -2))))
+
+
+differs(
+    "linspace has no bools, nor integers that float64 would round",
+    "linspace",
+    when=lambda c: c.dtype == torch.bool or (c.dtype == torch.int64 and abs(c.start) >= 2**53),
+    ours=ERROR,
+    example=call(2**62 + 1, 0, 2, dtype=torch.int64),
+)
+
+
+def exactly_spaced(c):
+    start, *_, end = plain(c).tolist()
+    points = (start + Fraction((end - start) * i, c.steps - 1) for i in range(c.steps))
+    return torch.tensor([int(each) for each in points], dtype=c.dtype)
+
+
+differs(
+    "a point of linspace that is a whole number is that integer, and never one short",
+    "linspace",
+    when=lambda c: c.dtype in INTEGERS and c.steps > 2,
+    ours=exactly_spaced,
+    example=call(-3, 1, 7, dtype=torch.int64),
+    unsafe=True,
+)
+
+
 def bounds_of(c):
     return getattr(c, "start", 0), c.end, getattr(c, "step", 1)
 
@@ -121,6 +178,7 @@ def bounds_of(c):
 differs(
     "an int64 arange counts its terms before it truncates its arguments",
     "arange",
+    "arange.start",
     "arange.start_step",
     when=lambda c: c.dtype == torch.int64 and any(each % 1 for each in bounds_of(c)),
     ours=lambda c: torch.arange(*bounds_of(c), dtype=torch.int32).long(),

@@ -6,6 +6,7 @@ import numpy
 import torch
 
 from .. import (
+    COMPOSED,
     ERROR,
     EXACT,
     FLOATS,
@@ -165,6 +166,40 @@ def enough_for_threads_and_tiles(s):
     return call(constant(s.tensor(shape)), constant(s.tensor(s.broadcastable(shape))))
 
 
+ON_IMAGES = {"strides": True, "accuracy": COMPOSED, "dtypes": (torch.float32,), "samples": 0.5}
+
+
+def image(s, shape=None):
+    shape = shape or [s.randint(1, 3), *(s.randint(2, 4) for _ in range(s.randint(3, 4)))]
+    return s.tensor(shape, layout="channels_last", finite=True)
+
+
+@case("relu", "gelu", "hardswish", "relu6", "selu", "celu", "softshrink", "frac", **ON_IMAGES)
+@case("nan_to_num", "signbit", "isfinite", **ON_IMAGES)
+def channels_last(s):
+    return call(image(s))
+
+
+@case("mul.Scalar", "rsub.Scalar", "remainder.Scalar", "clamp_min", "gt.Scalar", **ON_IMAGES)
+def channels_last_and_a_number(s):
+    return call(image(s), 0.75)
+
+
+@case("add.Tensor", "rsub.Tensor", "clamp.Tensor", "lt.Tensor", "isclose", **ON_IMAGES)
+def channels_last_and_another(s):
+    """A second image in either layout, or a number for each channel, on either side."""
+    x = image(s)
+    per_channel = s.tensor([x.size(1), *[1] * (x.dim() - 2)], layout="contiguous")
+    other = s.choice((image(s, x.shape), s.tensor(x.shape, layout="contiguous"), per_channel))
+    return call(*s.sample((x, other), 2))
+
+
+@case("prelu", "glu", second=True, **ON_IMAGES)
+def channels_last_by_channel(s):
+    x = image(s, [2, 4, 3, 5])
+    return call(x, s.tensor([4]) if s.operator == "prelu" else 1)
+
+
 case("add_.Tensor", accuracy=EXACT, samples=0.5)(overlapping)
 
 
@@ -192,7 +227,7 @@ differs(
 
 differs(
     "a logical operator in place has a gradient of 0, and does not pass the old one on",
-    *("logical_not", "logical_and", "logical_or"),
+    *("logical_not", "logical_and", "logical_or", "logical_xor"),
     when=lambda c: c.variant.endswith("_") and c.self.is_floating_point(),
     ours=plain,
     variant="logical_not_",
@@ -268,7 +303,7 @@ def with_integers_promoted(c):
 
 differs(
     "in a gradient too, an integer operand is promoted before it is negated or scaled",
-    *("atan2", "addcmul", "addcdiv"),
+    *("atan2", "addcmul", "addcdiv", "lerp.Tensor"),
     when=lambda c: len({getattr(c, n).is_floating_point() for n in c.given - {"out", "value"}}) > 1,
     ours=with_integers_promoted,
     example=call(torch.ones(2, dtype=torch.uint8), torch.ones(2)),
@@ -301,6 +336,7 @@ def clamp_by_selection(c):
     """The value of clamp, with a gradient strictly between the bounds."""
     result = plain(c).detach()
     x = c.self.to(result.dtype)
+    c.min, c.max = vars(c).get("min"), vars(c).get("max")
     low, high = -math.inf if c.min is None else c.min, math.inf if c.max is None else c.max
     if math.isnan(low) or math.isnan(high):
         result = torch.full_like(result, math.nan)
@@ -310,7 +346,7 @@ def clamp_by_selection(c):
 
 differs(
     "clamp has a gradient of 0 at its bounds, and a NaN bound gives NaN",
-    "clamp",
+    *("clamp", "clamp_min", "clamp_max"),
     when=lambda c: plain(c).is_floating_point(),
     ours=clamp_by_selection,
     example=call(torch.ones(2), 1),

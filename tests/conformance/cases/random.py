@@ -18,7 +18,7 @@ from .. import (
     differs,
     tested_through,
 )
-from ..common import dtype_option, shape_of
+from ..common import dtype_option, memory_format, shape_of
 
 RANDOM = {"values": False}
 
@@ -41,8 +41,14 @@ def standard(s):
     return call(s.shape(), **generator(s), **dtype_option(s))
 
 
+@case("rand_like", check=lambda c, results: within(results[0], 0, 1), strides=True, **RANDOM)
+@case("randn_like", check=finite, strides=True, **RANDOM)
+def like(s):
+    return call(s.tensor(shape_of(s)), **s.some(dtype=s.choice(FLOATS)), **memory_format(s))
+
+
 def whole_and_within(c, results):
-    within(results[0], c.low, c.high)
+    within(results[0], getattr(c, "low", 0), c.high)
     assert (results[0].double() % 1 == 0).all()
 
 
@@ -51,6 +57,11 @@ def integers(s):
     low = s.choice((0, 0, 0, 1, -1, -128, -129))
     high = s.choice((0, 1, 2, 2, 3, 128, 129, 256))
     return call(low, high, s.shape(), **generator(s), **dtype_option(s))
+
+
+@case("randint", check=whole_and_within, **RANDOM)
+def from_zero(s):
+    return call(s.choice((0, 1, 2, 3, 128, 129, 256)), s.shape(), **dtype_option(s))
 
 
 def is_permutation(c, results):
@@ -108,8 +119,29 @@ def at_a_rate(s):
     return call(s.tensor(shape_of(s), layout="writable"), **s.some(lambd=rate))
 
 
+def zeros_and_ones(c, results):
+    p = torch.as_tensor(c.self if c.operator == "bernoulli" else c.p)
+    assert (((results[0] == 0) & (p < 1)) | ((results[0] == 1) & (p > 0))).all()
+
+
+@case("bernoulli_.float", "bernoulli.p", check=zeros_and_ones, **RANDOM)
+def with_one_probability(s):
+    return call(s.tensor(layout="writable"), s.choice((0.0, 0.3, 0.9, 1.0, s.rarely(1.5, -0.5))))
+
+
+@case("bernoulli", check=zeros_and_ones, **RANDOM)
+def with_each_probability(s):
+    shape = shape_of(s)
+    return call(s.rarely(s.tensor(shape), s.tensor(shape, low=0, high=1)))
+
+
+@case("bernoulli", accuracy=EXACT, dtypes=FLOATS, samples=0.5)
+def with_certainties(s):
+    return call(s.tensor(dtype=torch.bool).to(s.dtype))
+
+
 def dropped(s):
-    layout = "writable" if s.operator == "dropout_" else None
+    layout = "writable" if s.operator.endswith("_") else None
     return s.tensor(s.shape(empty=s.operator != "native_dropout"), layout=layout)
 
 
@@ -123,12 +155,24 @@ def kept_or_dropped(c, results):
     assert (is_kept.where(results[1], is_dropped) if results[1:] else is_kept | is_dropped).all()
 
 
+def by_channel(c, results):
+    kept_or_dropped(c, results)
+    x = c.input if hasattr(c, "input") else c.self
+    if c.train and x.numel():
+        is_telling, is_zero = (
+            t.reshape(*x.shape[:2], -1) for t in (x.isfinite() & (x != 0), results[0] == 0)
+        )
+        assert not ((is_telling & is_zero).any(2) & (is_telling & ~is_zero).any(2)).any()
+
+
+@case("feature_dropout", check=by_channel, **RANDOM)
 @case("dropout", "dropout_", "native_dropout", check=kept_or_dropped, **RANDOM)
 def by_chance(s):
     p = s.rarely(s.choice((-0.5, 1.5)), s.choice((0.5, 0.75)), 0.1)
     return call(dropped(s), p, s.flip(0.8))
 
 
+@case("feature_dropout", accuracy=EXACT, dtypes=FLOATS, second=True, samples=0.5)
 @case("dropout", "dropout_", "native_dropout", accuracy=EXACT, dtypes=FLOATS, second=True)
 def for_certain(s):
     p, train = s.choice(((0.0, True), (1.0, True), (0.5, False)))
@@ -140,9 +184,7 @@ def dtype_of(c):
 
 
 tested_through("randint.low", "_integers_")
-tested_through(
-    "native_dropout", "_bernoulli_mask_", "_apply_dropout_mask", "_apply_dropout_mask_grad_self"
-)
+tested_through("native_dropout", "_apply_dropout_mask", "_apply_dropout_mask_grad_self")
 differs(
     "a permutation that bfloat16 cannot count is an error",
     "randperm",

@@ -12,12 +12,12 @@ def along_a_dim(s):
     return call(x, s.dim(x), s.flip(0.1))
 
 
-@case("softmax.int", "log_softmax.int", accuracy=SUMMED, second=True)
+@case("softmax.int", "log_softmax.int", "special_log_softmax", accuracy=SUMMED, second=True)
 def in_a_dtype(s):
     x, dtype = s.tensor(shape_of(s)), s.rarely(floating(s), chance=0.4)
     if dtype:  # The reference in float64 would not round x on its way in.
         x = s.arrange(x.to(dtype).to(x.dtype))
-    return call(x, s.dim(x), dtype)
+    return call(x, s.dim(x), dtype=dtype)
 
 
 @case("_softmax", "_log_softmax", accuracy=SUMMED, dtypes=FLOATS, samples=0.2)

@@ -68,7 +68,7 @@ def flatten(s):
     return call(x, **s.some(start_dim=s.dim(x), end_dim=s.dim(x)))
 
 
-@view("transpose.int", "movedim.int")
+@view("transpose.int", "swapaxes", "movedim.int")
 def two_dims(s):
     x = s.tensor()
     return call(x, s.dim(x), s.dim(x))

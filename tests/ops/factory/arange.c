@@ -50,6 +50,17 @@ TEST(arange_refuses_a_range_without_an_end) {
     assert_fails(range(dp_int(INT64_MIN), zero, one, DP_I64), DP_ERROR_ARGUMENT, "too many");
 }
 
+TEST(linspace_has_exact_bounds_and_symmetric_halves) {
+    const dp_tensor *x = dp_linspace_ex(dp_float(-0.7), dp_float(0.7), 100000, as(DP_F64));
+    assert_same(dp_flip(x, DP_INTS(0)), dp_neg(x));
+    assert_true(values_of(x)[0] == -0.7);
+    assert_tensor(dp_linspace_ex(dp_float(-1e308), dp_float(1e308), 5, as(DP_F64)),
+                  "f64 [-1e308, -5e307, 0, 5e307, 1e308]");
+    assert_tensor(dp_linspace_ex(dp_int(-3), dp_int(1), 7, as(DP_I64)),
+                  "i64 [-3, -2, -1, -1, 0, 0, 1]");
+    assert_fails(dp_linspace(dp_int(0), dp_int(1), -1), DP_ERROR_SHAPE, "steps is -1");
+}
+
 TEST(eye_has_ones_on_its_diagonal) {
     FOR_EACH(dtype, all_dtypes) {
         assert_same(dp_eye_ex(3, as(*dtype)),

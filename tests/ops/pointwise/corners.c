@@ -1,6 +1,9 @@
 /* Where C's arithmetic is not PyTorch's, or would end the process. */
 #include "support/tensors.h"
 
+#include <float.h>
+#include <math.h>
+
 static dp_tensor *gradient_at(dp_tensor *(*f)(const dp_tensor *), const char *text) {
     dp_tensor *x = leaf(text);
     return dp_gradient_of(dp_sum(f(x)), x, 0);
@@ -117,4 +120,50 @@ TEST(kinks_have_pytorchs_gradients) {
     assert_tensor(gradient_at(maximum_with_zero, "[0]"), "[0.5]");
     assert_tensor(gradient_at(clamped_at_zero, "[0]"), "[0]");
     assert_tensor(gradient_at(zeroth_power, "[0]"), "[0]");
+}
+
+TEST(a_number_that_an_integer_dtype_cannot_hold_wraps_only_as_bits) {
+    dp_tensor *x = T("u8 [50, 255]");
+    assert_tensor(dp_bitwise_and_scalar(x, dp_int(0xF0F)), "u8 [2, 15]");
+    assert_fails(dp_remainder_scalar(x, dp_int(300)), DP_ERROR_ARGUMENT, "300", "uint8");
+    assert_fails(dp_bitwise_left_shift_scalar_(x, dp_int(257)), DP_ERROR_ARGUMENT, "257", "uint8");
+    assert_fails(dp_hardtanh_(x, dp_int(-1), dp_int(1)), DP_ERROR_ARGUMENT, "min_val is -1");
+    assert_tensor(x, "u8 [50, 255]");
+}
+
+TEST(erfinv_inverts_erf_out_to_the_last_number_below_1) {
+    for (int bits = 1; bits <= 53; bits++) {
+        const double sides[] = {ldexp(1, -19 * bits), 1 - ldexp(1, -bits)};
+        const double *x = values_of(dp_erfinv(from_values(sides, DP_F64, DP_INTS(2))));
+        checking("%d bits", bits);
+        assert_true(fabs(erf(x[0]) / sides[0] - 1) < 8 * DBL_EPSILON);
+        /* erfc magnifies a relative error by about 2x^2. */
+        assert_true(fabs(erfc(x[1]) / (1 - sides[1]) - 1) <
+                    8 * DBL_EPSILON * (1 + 2 * x[1] * x[1]));
+    }
+    assert_tensor(dp_erfinv(T("[-1, 1, 0, 1.5, nan]")), "[-inf, inf, 0, nan, nan]");
+}
+
+TEST(logit_stays_finite_under_an_eps_that_1_absorbs) {
+    assert_close(dp_logit_ex(T("[0, 1]"), dp_float(1e-12)), "[-27.631021, 27.631021]");
+}
+
+TEST(equal_infinities_share_the_gradient_of_logaddexp) {
+    dp_tensor *x = leaf("[-inf, inf, -inf]");
+    const dp_tensor *sum = dp_logaddexp(x, T("[-inf, inf, 0]"));
+    assert_tensor(sum, "[-inf, inf, 0]");
+    assert_tensor(dp_gradient_of(dp_sum(sum), x, 0), "[0.5, 0.5, 0]");
+}
+
+TEST(isclose_tells_large_integers_apart) {
+    const dp_tensor *x = T("i64 [1099511627776]"), *y = dp_add_scalar(x, dp_int(1000));
+    assert_tensor(dp_isclose_ex(x, y, 0, 999, false), "bool [0]");
+    assert_tensor(dp_isclose_ex(x, y, 0, 1000, false), "bool [1]");
+}
+
+TEST(an_activation_names_its_bad_argument) {
+    assert_fails(dp_celu_ex(ones(2), dp_int(0)), DP_ERROR_ARGUMENT, "alpha is 0");
+    assert_fails(dp_softshrink_ex(ones(2), dp_int(-1)), DP_ERROR_ARGUMENT, "lambd is -1");
+    assert_fails(dp_glu(ones(2, 3), -1), DP_ERROR_SHAPE, "dimension -1", "even");
+    assert_fails(dp_prelu(ones(2, 3), ones(2)), DP_ERROR_SHAPE, "weight", "1 or 3 slopes");
 }
