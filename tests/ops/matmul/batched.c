@@ -1,4 +1,4 @@
-/* bmm, baddbmm and matmul. tests/ops/matmul.c compares mm with a plain loop, and this file compares
+/* bmm, baddbmm and matmul. matmul.c compares mm with a plain loop, and this file compares
  * these operators with mm. */
 #include "support/products.h"
 
