@@ -12,7 +12,7 @@ DP_INLINE void NAME(blend)(REAL *out, const REAL *rows, const dp_tap *taps, int6
             return;
         }
         const REAL *b = rows + tap[1].source * length, weight_b = factor * tap[1].weight.WEIGHT;
-        if (adds) {
+        if (adds) { // NOLINT(bugprone-branch-clone): it does not look into the pragmas' loops
 #pragma omp simd
             for (int64_t i = 0; i < length; i++) out[i] += weight_a * a[i] + weight_b * b[i];
         } else {

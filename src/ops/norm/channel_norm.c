@@ -109,9 +109,9 @@ static dp_status start_job(dp_channel_norm_job *job, dp_tensor *out, const dp_te
     return dense_elements(&job->input, input, input);
 }
 
-static dp_status zero_both(dp_tensor *first, dp_tensor *second) {
-    DP_TRY(dp_status_of(dp_zero_(first)));
-    return dp_status_of(dp_zero_(second));
+static dp_status zero_both(dp_tensor *a, dp_tensor *b) {
+    DP_TRY(dp_status_of(dp_zero_(a)));
+    return dp_status_of(dp_zero_(b));
 }
 
 dp_status channel_norm_impl(dp_tensor *out, dp_tensor *mean, dp_tensor *rstd, dp_tensor *variance,

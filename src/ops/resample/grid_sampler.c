@@ -5,8 +5,8 @@
 #include <libdispatch/kernel/copy.h>
 
 /* `input` is the images or the samples. */
-static dp_status check_grid(const dp_tensor *input, const dp_tensor *grid, int axes, int64_t mode,
-                            int64_t padding) {
+static dp_status check_grid(const dp_tensor *input, const dp_tensor *grid, int axes,
+                            int64_t interpolation_mode, int64_t padding_mode) {
     const dp_impl *x = input->impl, *points = grid->impl;
     if (axes < 2 || axes > DP_MAX_GRID_AXES || x->ndim != axes + 2 || points->ndim != x->ndim ||
         points->sizes[0] != x->sizes[0] || points->sizes[axes + 1] != axes)
@@ -14,16 +14,17 @@ static dp_status check_grid(const dp_tensor *input, const dp_tensor *grid, int a
                        "input has shape %s and grid has shape %s; both must have %d dimensions and "
                        "the same first size, and grid's last size must be %d",
                        DP_SHAPE(input), DP_SHAPE(grid), axes + 2, axes);
-    if (mode < 0 || mode > (axes == 2 ? DP_GRID_CUBIC : DP_GRID_NEAREST))
+    if (interpolation_mode < 0 ||
+        interpolation_mode > (axes == 2 ? DP_GRID_CUBIC : DP_GRID_NEAREST))
         return DP_FAIL(DP_ERROR_ARGUMENT,
                        "interpolation_mode is %lld; it must be 0 for linear, 1 for nearest, or in "
                        "two dimensions 2 for cubic",
-                       (long long)mode);
-    if (padding < 0 || padding > DP_GRID_REFLECTION)
+                       (long long)interpolation_mode);
+    if (padding_mode < 0 || padding_mode > DP_GRID_REFLECTION)
         return DP_FAIL(
             DP_ERROR_ARGUMENT,
             "padding_mode is %lld; it must be 0 for zeros, 1 for border or 2 for reflection",
-            (long long)padding);
+            (long long)padding_mode);
     DP_TRY(dp_check_dtype("input", x->dtype, DP_FLOATING_DTYPES));
     return dp_check_same_dtype("input", input, "grid", grid);
 }
@@ -108,13 +109,14 @@ dp_status grid_scatter_impl(dp_tensor *out, const dp_tensor *samples, const dp_t
     return run(job, out, samples, grid, orders, kernel);
 }
 
-static dp_tensor *sample(const dp_tensor *input, const dp_tensor *grid, int64_t mode,
-                         int64_t padding, bool align_corners, dp_ints orders) {
-    if (check_grid(input, grid, orders.count, mode, padding) != DP_OK) return NULL;
+static dp_tensor *sample(const dp_tensor *input, const dp_tensor *grid, int64_t interpolation_mode,
+                         int64_t padding_mode, bool align_corners, dp_ints orders) {
+    if (check_grid(input, grid, orders.count, interpolation_mode, padding_mode) != DP_OK)
+        return NULL;
     const dp_options wide = {.dtype = dp_compute_dtype(input->impl->dtype)};
-    return dp_to(
-        dp_grid_sample(dp_to(input, wide), dp_to(grid, wide), mode, padding, align_corners, orders),
-        (dp_options){.dtype = input->impl->dtype});
+    return dp_to(dp_grid_sample(dp_to(input, wide), dp_to(grid, wide), interpolation_mode,
+                                padding_mode, align_corners, orders),
+                 (dp_options){.dtype = input->impl->dtype});
 }
 
 dp_tensor *grid_sampler_2d(const dp_tensor *input, const dp_tensor *grid,

@@ -14,11 +14,15 @@ static dp_status check_images(const dp_tensor *self, dp_ints padding, int dims) 
     return DP_OK;
 }
 
+/* The widths before and after a dimension. */
+static const int64_t *pair_of(dp_ints padding, const dp_tensor *self, int64_t dim) {
+    return &padding.ints[2 * (self->impl->ndim - 1 - dim)];
+}
+
 /* The size of a dimension after padding. */
 static dp_status padded_size(int64_t *padded, const dp_tensor *self, int dim, dp_ints padding,
                              dp_resampling mode) {
-    const int64_t size = self->impl->sizes[dim],
-                  *pair = &padding.ints[2 * (self->impl->ndim - 1 - dim)];
+    const int64_t size = self->impl->sizes[dim], *pair = pair_of(padding, self, dim);
     const int64_t widest = dp_max_i64(pair[0], pair[1]);
     const char *fault = NULL;
     if (__builtin_add_overflow(size, pair[0], padded) ||
@@ -49,7 +53,7 @@ static dp_tensor *padded(const dp_tensor *self, dp_ints padding, int dims, dp_re
     int64_t sizes[DP_AXIS_COUNT], before[DP_AXIS_COUNT];
     for (int i = 0; i < dims; i++) {
         if (padded_size(&sizes[i], self, first + i, padding, mode) != DP_OK) return NULL;
-        before[i] = padding.ints[2 * (dims - 1 - i)];
+        before[i] = pair_of(padding, self, first + i)[0];
     }
     return dp_resample(self, dp_int_list(sizes, dims), mode, dp_int_list(before, dims), 0, 0, 0,
                        false, false);
