@@ -152,3 +152,12 @@ TEST(a_bound_that_is_a_tensor_shares_the_gradient_at_a_tie_and_at_nan) {
     assert_tensor(found[0], "[[3, 3], [0.5, 0]]");
     assert_tensor(found[1], "[[1, 1], [0.5, 1]]");
 }
+
+/* With any other number of lanes, a 1 would be added to 2^60 and lost. */
+TEST(every_instruction_set_adds_in_the_same_order) {
+    if (device.type != DP_CPU) skip_because("it concerns the CPU's loops");
+    dp_tensor *x = ones(35);
+    assert_true(dp_fill_(dp_narrow(x, 0, 0, 1), dp_float(0x1p60)));
+    assert_true(dp_fill_(dp_narrow(x, 0, 16, 1), dp_float(-0x1p60)));
+    assert_tensor(my_drain_(x), "[33]");
+}

@@ -53,11 +53,24 @@ class _Total:
         return {"f64": "double", "u32": "uint32_t", "u64": "uint64_t"}[self._kind]
 
     @property
+    def into_lanes(self) -> str:
+        function = f"dp_{'add' if self._is_sum else 'raise'}_lanes_{self._kind}"
+        return f"{function}({self.name}__lanes, {self.name}__terms);"
+
+    @property
     def of_lanes(self) -> str:
         return f"dp_{'sum' if self._is_sum else 'greatest'}_of_{self._kind}({self.name}__lanes)"
 
-    def in_tile(self, place: str) -> str:
-        return f"tile->totals[{place}].{'f64' if self._kind == 'f64' else 'i64'}"
+    def into_tile(self, index: str) -> str:
+        total = f"tile->totals[{index}]"
+        if self._kind == "f64":
+            return f"{total}.f64 += {self.name};"
+        merged = (
+            f"{total}.i64 + {self.name}"
+            if self._is_sum
+            else f"dp_greater_u64({total}.i64, {self.name})"
+        )
+        return f"{total}.i64 = (int64_t)({merged});"
 
     def term(self, value: str) -> str:
         is_integer = self.reduction.parts[0].is_integer
@@ -67,10 +80,10 @@ class _Total:
             value = f"{'~(int64_t)' if is_integer else '-'}({value})"
         return f"dp_key_of_{'i64' if is_integer else self.compute.name}({value})"
 
-    def merge(self, place: str, term: str, kind: str = "") -> str:
+    def take(self, term: str) -> str:
         if self._is_sum:
-            return f"{place} += {term};"
-        return f"{place} = dp_greater_{kind or self._kind}({place}, {term});"
+            return f"{self.name} += {term};"
+        return f"{self.name} = dp_greater_{self._kind}({self.name}, {term});"
 
 
 class _Loop:
@@ -119,7 +132,8 @@ class _Loop:
     def _load(self, slot: Term, column: str) -> str:
         name = self._names[slot]
         value = "first + i" if is_column(slot, self._plan.rows) else f"{name}__row[{column}]"
-        return f"const {value_type(slot, self._compute)} {name} = {value};"
+        cast = "(int64_t)" * (self._spelling.dtype(slot) == "int8")
+        return f"const {value_type(slot, self._compute)} {name} = {cast}{value};"
 
     def _define(self, value: Term, mode: str) -> tuple[list[str], list[str]]:
         """Every load comes before any store, since a result may be an input."""
@@ -129,11 +143,14 @@ class _Loop:
         lines, texts = definitions(value.parts, self._compute, self._leaves, mode, taken)
         return loads + lines, texts
 
-    def _assign(self, value: Term, column: str, mode: str, lane: str = "") -> list[str]:
+    def _assign(self, value: Term, column: str, mode: str, in_lanes: bool = False) -> list[str]:
         lines, texts = self._define(value, mode)
         for slot, text in zip(self._step.writes, texts, strict=True):
             if total := self._totals.get(slot):
-                lines.append(total.merge(total.name + lane, total.term(text)))
+                term = total.term(text)
+                lines.append(
+                    f"{total.name}__terms[lane] = {term};" if in_lanes else total.take(term)
+                )
                 continue
             is_narrowed = self._spelling.dtype(slot) not in ("", "bool", "int64")
             text = f"({self._stored_type(slot)})({text})" if is_narrowed else text
@@ -153,25 +170,27 @@ class _Loop:
     def _reduce(self, value: Term) -> list[str]:
         """Whole vectors go to the lanes, and the columns that are left over to their total."""
         totals, order = self._totals.values(), [each.writes[0] for each in self._plan.reductions]
-        vector = ["const int i = start + lane;", *self._assign(value, "i", "mode", "__lanes[lane]")]
+        vector = ["const int i = start + lane;", *self._assign(value, "i", "mode", in_lanes=True)]
         whole = [
-            *(f"{each.c_type} {each.name}__lanes[DP_LANES];" for each in totals),
+            *(
+                f"{each.c_type} {each.name}__lanes[DP_LANES], {each.name}__terms[DP_LANES];"
+                for each in totals
+            ),
             "DP_SIMD_LANES",
             *block(_LANES, [f"{each.name}__lanes[lane] = 0;" for each in totals]),
             *block(
                 "for (int start = 0; start < columns - DP_LANES + 1; start += DP_LANES)",
-                ["DP_SIMD_LANES", *block(_LANES, vector)],
+                ["DP_SIMD_LANES", *block(_LANES, vector), *(each.into_lanes for each in totals)],
             ),
             *(f"{each.name} = {each.of_lanes};" for each in totals),
         ]
         rest = "for (int i = columns & -DP_LANES; i < columns; i++)"
-        places = (t.in_tile(f"{order.index(t.reduction)} * rows + row") for t in totals)
         return [
             *(f"{each.c_type} {each.name} = 0;" for each in totals),
             *block("if (columns >= DP_LANES)", whole),
             "DP_SCALAR_LOOP",
             *block(rest, self._assign(value, "i", "mode")),
-            *(t.merge(place, t.name, "u64") for t, place in zip(totals, places, strict=True)),
+            *(t.into_tile(f"{order.index(t.reduction)} * rows + row") for t in totals),
         ]
 
     def _branch(self, value: Term) -> list[str]:

@@ -12,8 +12,19 @@ from ..model.variant import Variant
 from .expression import Compute
 
 # Those of the functions around a step.
-TAKEN = ("tile", "uniforms", "mode", "row", "rows", "columns", "i", "has_large")
-TAKEN += ("first", "start", "lane")
+TAKEN = (
+    "tile",
+    "uniforms",
+    "mode",
+    "row",
+    "rows",
+    "columns",
+    "i",
+    "first",
+    "start",
+    "lane",
+    "has_large",
+)
 TAKEN_BY_CUDA = ("team", "chunk", "element", "e", "real", "run")
 
 

@@ -52,8 +52,8 @@ def _join_a_loop(steps: list[Step], reduction: Step, plan: Plan) -> None:
             return
     # It comes before the stores, which may overwrite an input.
     after = max((p + 1 for p in places if steps[p].kind in ("load", "compute")), default=0)
-    reads = tuple(dict.fromkeys(reduction.reads))
-    steps.insert(after, replace(reduction, kind="compute", reads=reads))
+    factors = tuple(dict.fromkeys(reduction.reads))
+    steps.insert(after, replace(reduction, kind="compute", reads=factors))
 
 
 def _can_reduce(loop: Step, plan: Plan) -> bool:

@@ -60,6 +60,31 @@ DP_INLINE uint64_t dp_greater_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+/* Defines a function that merges a term into each lane. Clang keeps the lanes in registers only as
+ * a vector, and GCC only as an array, since the vector may be wider than a register. */
+#ifdef __clang__
+#define DP_DEFINE_MERGE(name, type, of_vectors, of_numbers)                                        \
+    DP_INLINE void name(type lanes[], const type terms[]) {                                        \
+        typedef type vector __attribute__((ext_vector_type(DP_LANES), aligned(sizeof(type))));     \
+        const vector a = *(vector *)lanes, b = *(const vector *)terms;                             \
+        *(vector *)lanes = (of_vectors);                                                           \
+    }
+#else
+#define DP_DEFINE_MERGE(name, type, of_vectors, of_numbers)                                        \
+    DP_INLINE void name(type lanes[], const type terms[]) {                                        \
+        DP_SIMD_LANES for (int i = 0; i < DP_LANES; i++) {                                         \
+            const type a = lanes[i], b = terms[i];                                                 \
+            lanes[i] = (of_numbers);                                                               \
+        }                                                                                          \
+    }
+#endif
+
+DP_DEFINE_MERGE(dp_add_lanes_f64, double, a + b, a + b)
+DP_DEFINE_MERGE(dp_add_lanes_u64, uint64_t, a + b, a + b)
+DP_DEFINE_MERGE(dp_raise_lanes_u32, uint32_t, b ^ ((a ^ b) & (vector)(a > b)), a > b ? a : b)
+DP_DEFINE_MERGE(dp_raise_lanes_u64, uint64_t, b ^ ((a ^ b) & (vector)(a > b)), a > b ? a : b)
+#undef DP_DEFINE_MERGE
+
 DP_INLINE double dp_sum_of_f64(const double *lanes) {
     double half[DP_LANES / 2], quarter[DP_LANES / 4];
 #pragma omp simd
