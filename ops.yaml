@@ -2190,6 +2190,10 @@
     check(self.device == other.device, f"self is on {self.device} and other is on {other.device}; their devices must agree")
     self.shape == other.shape and (self == other).all().is_nonzero()
 
+- func: allclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool
+  doc: Whether `isclose` holds for every element.
+  composite: isclose(self, other, rtol, atol, equal_nan).all().is_nonzero()
+
 - stub: assert_nonzero(Tensor condition, str message)
   dispatch:
     CPU: assert_nonzero_cpu

@@ -30,6 +30,12 @@ def compared(s):
     return call(x, s.rarely(other.double(), other))
 
 
+@answer("allclose")
+def nearly_equal(s):
+    rtol, atol = s.choice((0, 0.01, 0.5, -1)), s.choice((0, 0.01, 3))
+    return call(*alike(s), **s.some(rtol=rtol, atol=atol, equal_nan=s.flip()))
+
+
 @answer("_assert_scalar")
 def number(s):
     return call(s.scalar(), "a message")
