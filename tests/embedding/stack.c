@@ -101,7 +101,8 @@ static dp_value argument_for(const dp_op *op, int index, const call_layout *like
     }
     if (tags & DP_TAG_BIT(DP_TAG_INT) && strcmp(parameter->name, "dim") == 0) return dp_int(dim);
     if (parameter->has_default) return DP_DEFAULT;
-    if (tags & DP_TAG_BIT(DP_TAG_FLOAT)) return dp_float(0.5);
+    const bool wants_integer = tags & DP_TAG_BIT(DP_TAG_INT) && !dp_is_floating(like->dtype);
+    if (tags & DP_TAG_BIT(DP_TAG_FLOAT) && !wants_integer) return dp_float(0.5);
     if (tags & DP_TAG_BIT(DP_TAG_INT)) return dp_int(1);
     if (tags & DP_TAG_BIT(DP_TAG_BOOL)) return dp_bool(true);
     if (tags & DP_TAG_BIT(DP_TAG_DTYPE)) return dp_tagged(DP_TAG_DTYPE, like->dtype);
