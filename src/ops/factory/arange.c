@@ -78,8 +78,8 @@ dp_status linspace_meta(dp_spec *out, dp_scalar start, dp_scalar end, int64_t st
     const dp_dtype dtype = options.dtype ? options.dtype : DP_F32;
     DP_TRY(dp_check_dtype("dtype", dtype, DP_INTEGER_DTYPES | DP_FLOATING_DTYPES));
     DP_TRY(check_count("steps", steps));
-    DP_TRY(check_bound("start", start, dtype));
-    DP_TRY(check_bound("end", end, dtype));
+    if (steps > 0) DP_TRY(check_bound("start", start, dtype));
+    if (steps > 1) DP_TRY(check_bound("end", end, dtype));
     *out = dp_spec_of(DP_INTS(steps), dtype);
     return DP_OK;
 }

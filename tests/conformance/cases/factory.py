@@ -149,7 +149,9 @@ def of_classes(s):
 differs(
     "linspace has no bools, nor integers that float64 would round",
     "linspace",
-    when=lambda c: c.dtype == torch.bool or (c.dtype == torch.int64 and abs(c.start) >= 2**53),
+    when=lambda c: (
+        c.dtype == torch.bool or (c.dtype == torch.int64 and c.steps > 0 and abs(c.start) >= 2**53)
+    ),
     ours=ERROR,
     example=call(2**62 + 1, 0, 2, dtype=torch.int64),
 )

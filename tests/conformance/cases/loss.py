@@ -150,11 +150,18 @@ differs(
     example=call(torch.ones(2, dtype=torch.int64), torch.ones(2, dtype=torch.int64), 0),
 )
 
+
+def absolute_errors(c):
+    errors = c.self.double() - c.target.double()
+    losses = WithSlope.apply(errors, torch.abs, lambda x: x.sign().masked_fill(x.isnan(), math.nan))
+    return reduced(losses, c)
+
+
 differs(
-    "with a beta of 0, smooth_l1_loss has the gradient of l1_loss",
+    "with a beta of 0, smooth_l1_loss has a gradient of 0 at an error of 0",
     "smooth_l1_loss",
     when=lambda c: c.beta == 0 and plain(c).is_floating_point(),
-    ours=lambda c: reduced((c.self.double() - c.target.double()).abs(), c),
+    ours=absolute_errors,
     example=call(torch.ones(2), torch.ones(2), 0, 0.0),
 )
 
