@@ -3624,7 +3624,333 @@
 
 # == convolution: convolutions, im2col and col2im ==
 
+- stub: convolution(struct dp_convolution_job)
+  dispatch:
+    CPU: convolution_cpu
+    CUDA: convolution_cuda
+
+- func: convolution(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups) -> Tensor
+  doc: >-
+    Any convolution over a batch of images of 1 to 3 dimensions. Each list has one item for all
+    dimensions, or one for each. The result is channels-last if input or weight is.
+  meta: convolution_meta
+  impl: convolution_impl(convolution)
+  autogen: convolution.out
+  autocast: lower
+  derivative:
+    input, weight, bias: >-
+      convolution_backward(grad, input, weight, None, stride, padding, dilation, transposed,
+                           output_padding, groups, grad_input_mask)
+
+- func: convolution_backward(Tensor grad_output, Tensor input, Tensor weight, int[]? bias_sizes, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
+  doc: >-
+    The gradients of `convolution` for input, weight and bias. One that output_mask leaves out is
+    empty.
+  autogen: convolution_backward.out
+
+- func: _convolution_weight(Tensor grad_output, Tensor input, Tensor weight, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  doc: The gradient for weight, whose elements are not read.
+  c_name: convolution_weight
+  internal: true
+  meta: convolution_weight_meta
+  impl: convolution_weight_impl(convolution)
+  derivative:
+    grad_output: convolution(input, grad, None, stride, padding, dilation, False, [0], groups)
+    input: >-
+      convolution_backward(grad_output, input, grad, None, stride, padding, dilation, False, [0],
+                           groups, [True, False, False])[0]
+    weight: none
+
+- func: _conv(int dims, Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups) -> Tensor
+  doc: As `convolution`, for images of so many dimensions, with or without a batch.
+  c_name: conv
+  internal: true
+  composite: |
+    check_shape(input.dim() in (dims + 1, dims + 2),
+                f"input has shape {input.shape}; it must have {dims + 1} dimensions, or {dims + 2} with a batch")
+    has_batch = input.dim() == dims + 2
+    images = convolution(input if has_batch else input.unsqueeze(0), weight, bias, stride, padding,
+                         dilation, transposed, output_padding, groups)
+    images if has_batch else images.squeeze(0)
+
+- func: _conv_padded(int dims, Tensor input, Tensor weight, Tensor? bias, int[] stride, str padding, int[] dilation, int groups) -> Tensor
+  c_name: conv_padded
+  internal: true
+  composite: |
+    check(padding in ("valid", "same"), f"padding is '{padding}'; it must be 'valid' or 'same'")
+    check(padding == "valid" or all(step == 1 for step in stride),
+          f"stride is {stride}; with 'same' padding it must be 1")
+    check_shape(weight.dim() == dims + 2, f"weight has shape {weight.shape}; it must have {dims + 2} dimensions")
+    check(len(dilation) in (1, dims), f"dilation is {dilation}; it must have one item, or {dims}")
+    gaps = dilation * dims if len(dilation) == 1 else dilation
+    widths = [gap * (taps - 1) if padding == "same" else 0 for gap, taps in zip(gaps, weight.shape[2:])]
+    odd = [n for width in reversed(widths) for n in [0, width % 2]]
+    _conv(dims, constant_pad_nd(input, odd) if any(n != 0 for n in odd) else input, weight, bias, stride,
+          [width // 2 for width in widths], dilation, False, [0], groups)
+
+- func: conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] dilation=1, int groups=1) -> Tensor
+  doc: >-
+    Slides the filters of weight, which is K x C/groups x taps, over NxCxL or CxL signals. As in
+    all neural networks, the filters are not mirrored.
+  c_keep: bias, stride, padding
+  composite: _conv(1, input, weight, bias, stride, padding, dilation, False, [0], groups)
+
+- func: conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1) -> Tensor
+  doc: As `conv1d`, over NxCxHxW or CxHxW images.
+  c_keep: bias, stride, padding
+  composite: _conv(2, input, weight, bias, stride, padding, dilation, False, [0], groups)
+
+- func: conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] dilation=1, int groups=1) -> Tensor
+  doc: As `conv1d`, over NxCxDxHxW or CxDxHxW volumes.
+  c_keep: bias, stride, padding
+  composite: _conv(3, input, weight, bias, stride, padding, dilation, False, [0], groups)
+
+- func: conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, str padding="valid", int[1] dilation=1, int groups=1) -> Tensor
+  doc: >-
+    As `conv1d`, with "valid" for no padding, or "same" for a result of the input's size. An odd
+    pixel of padding goes at the end.
+  c_keep: bias, padding
+  composite: _conv_padded(1, input, weight, bias, stride, padding, dilation, groups)
+
+- func: conv2d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, str padding="valid", int[2] dilation=1, int groups=1) -> Tensor
+  doc: As `conv1d.padding`, for `conv2d`.
+  c_keep: bias, padding
+  composite: _conv_padded(2, input, weight, bias, stride, padding, dilation, groups)
+
+- func: conv3d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, str padding="valid", int[3] dilation=1, int groups=1) -> Tensor
+  doc: As `conv1d.padding`, for `conv3d`.
+  c_keep: bias, padding
+  composite: _conv_padded(3, input, weight, bias, stride, padding, dilation, groups)
+
+- func: conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor
+  doc: >-
+    The gradient of `conv1d` for its input, as a layer. weight is C x K/groups x taps, and
+    output_padding lengthens the result at its end.
+  c_keep: bias, stride, padding
+  composite: _conv(1, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
+
+- func: conv_transpose2d.input(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor
+  doc: As `conv_transpose1d`, for `conv2d`.
+  c_name: conv_transpose2d
+  c_keep: bias, stride, padding
+  composite: _conv(2, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
+
+- func: conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor
+  doc: As `conv_transpose1d`, for `conv3d`.
+  c_name: conv_transpose3d
+  c_keep: bias, stride, padding
+  composite: _conv(3, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
+
+- stub: im2col(struct dp_columns_job)
+  dispatch:
+    CPU: im2col_cpu
+    CUDA: im2col_cuda
+
+- func: im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor
+  doc: >-
+    A column for each position of a sliding window, which has the window's pixels of each channel.
+    This is `unfold` in `torch.nn.functional`.
+  meta: im2col_meta
+  impl: im2col_impl(im2col)
+  autogen: im2col.out
+  derivative:
+    self: col2im(grad, [self.size(-2), self.size(-1)], kernel_size, dilation, padding, stride)
+
+- func: col2im(Tensor self, int[2] output_size, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor
+  doc: Adds each column to the pixels that `im2col` would take it from. This is `fold`.
+  meta: col2im_meta
+  impl: col2im_impl(im2col)
+  autogen: col2im.out
+  derivative:
+    self: im2col(grad, kernel_size, dilation, padding, stride)
+
 # == pooling ==
+
+- stub: pooling(struct dp_pooling_job)
+  dispatch:
+    CPU: pooling_cpu
+    CUDA: pooling_cuda
+
+- func: _max_pool(Tensor self, int dims, int[] size, int[] stride=[], int[] padding=[0], int[] dilation=[1], bool ceil_mode=False, bool adaptive=False, bool with_indices=True) -> (Tensor values, Tensor indices)
+  doc: size is the kernel's, or if adaptive the result's. Without indices there is no gradient.
+  c_name: max_pool
+  internal: true
+  meta: max_pool_meta
+  impl: max_pool_impl(pooling)
+  derivative:
+    self: _max_pool_backward(grad, self, indices, dims, size, stride, padding, dilation, ceil_mode, adaptive)
+    indices: none
+
+- func: _max_pool_backward(Tensor grad_output, Tensor self, Tensor indices, int dims, int[] size, int[] stride, int[] padding, int[] dilation, bool ceil_mode, bool adaptive) -> Tensor
+  c_name: max_pool_backward
+  internal: true
+  meta: max_pool_backward_meta
+  impl: max_pool_backward_impl(pooling)
+  derivative:
+    grad_output: gather(grad.flatten(-dims), -1, indices.flatten(-dims)).reshape(indices.sizes)
+    self: zeros_like(grad)
+    indices: none
+
+- func: _avg_pool(Tensor self, int dims, int[] size, int[] stride=[], int[] padding=[0], bool ceil_mode=False, bool adaptive=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  c_name: avg_pool
+  internal: true
+  meta: avg_pool_meta
+  impl: avg_pool_impl(pooling)
+  derivative:
+    self: >-
+      _avg_pool_backward(grad, self, dims, size, stride, padding, ceil_mode, adaptive,
+                         count_include_pad, divisor_override)
+
+- func: _avg_pool_backward(Tensor grad_output, Tensor self, int dims, int[] size, int[] stride=[], int[] padding=[0], bool ceil_mode=False, bool adaptive=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  c_name: avg_pool_backward
+  internal: true
+  meta: avg_pool_backward_meta
+  impl: avg_pool_backward_impl(pooling)
+  derivative:
+    grad_output: >-
+      _avg_pool(grad, dims, size, stride, padding, ceil_mode, adaptive, count_include_pad,
+                divisor_override)
+    self: zeros_like(grad)
+
+- func: _adaptive_mean(Tensor self, int dims, int[] output_size) -> Tensor
+  doc: A single window is a reduction, whose kernels share a large image among threads.
+  c_name: adaptive_mean
+  internal: true
+  composite: |
+    is_global = output_size == [1] * dims and self.dim() in (dims + 1, dims + 2)
+    (mean(self, range(-dims, 0), True) if is_global and self.numel() > 0
+        else _avg_pool(self, dims, output_size, adaptive=True))
+
+- func: max_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> Tensor
+  doc: >-
+    The largest element in each window of NxCxL or CxL signals. The stride defaults to the kernel's
+    size. ceil_mode keeps a last window that hangs over the end. NaN wins.
+  composite: >-
+    _max_pool(self, 1, kernel_size, stride, padding, dilation, ceil_mode,
+              with_indices=self.requires_grad).values
+
+- func: max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
+  doc: As `max_pool1d`, over images.
+  composite: >-
+    _max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode,
+              with_indices=self.requires_grad).values
+
+- func: max_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False) -> Tensor
+  doc: As `max_pool1d`, over volumes.
+  autocast: {CPU: float32}
+  composite: >-
+    _max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode,
+              with_indices=self.requires_grad).values
+
+- func: max_pool1d_with_indices(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)
+  doc: As `max_pool1d`, with the position of each maximum in its signal.
+  composite: _max_pool(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
+
+- func: max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)
+  doc: As `max_pool2d`, with the row-major position of each maximum in its image.
+  composite: _max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+
+- func: max_pool2d_with_indices.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
+  doc: As `max_pool2d_with_indices`, into out and indices.
+  composite: out, indices = _max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+
+- func: max_pool3d_with_indices(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)
+  doc: As `max_pool3d`, with the row-major position of each maximum in its volume.
+  composite: _max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+
+- func: max_pool3d_with_indices.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
+  doc: As `max_pool3d_with_indices`, into out and indices.
+  composite: out, indices = _max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+
+- func: max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor
+  doc: The gradient of `max_pool2d_with_indices`.
+  autogen: max_pool2d_with_indices_backward.grad_input
+  composite: >-
+    _max_pool_backward(grad_output, self, indices, 2, kernel_size, stride, padding, dilation,
+                       ceil_mode, False)
+
+- func: avg_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
+  doc: >-
+    The mean of each window, which is placed as in `max_pool1d`. What hangs over the padding is never
+    counted.
+  autogen: avg_pool1d.out
+  composite: _avg_pool(self, 1, kernel_size, stride, padding, ceil_mode, False, count_include_pad)
+
+- func: avg_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  doc: As `avg_pool1d`, over images. divisor_override replaces each window's count.
+  autogen: avg_pool2d.out
+  composite: _avg_pool(self, 2, kernel_size, stride, padding, ceil_mode, False, count_include_pad, divisor_override)
+
+- func: avg_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  doc: As `avg_pool2d`, over volumes.
+  autogen: avg_pool3d.out
+  autocast: {CPU: float32}
+  composite: _avg_pool(self, 3, kernel_size, stride, padding, ceil_mode, False, count_include_pad, divisor_override)
+
+- func: avg_pool2d_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, int[2] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor
+  doc: The gradient of `avg_pool2d`.
+  autogen: avg_pool2d_backward.grad_input
+  composite: >-
+    _avg_pool_backward(grad_output, self, 2, kernel_size, stride, padding, ceil_mode, False,
+                       count_include_pad, divisor_override)
+
+- func: adaptive_avg_pool1d(Tensor self, int[1] output_size) -> Tensor
+  doc: >-
+    The means of output_size windows that share each signal evenly. A window has every element that
+    its share touches.
+  autogen: adaptive_avg_pool1d.out
+  composite: _adaptive_mean(self, 1, output_size)
+
+- func: adaptive_avg_pool2d(Tensor self, int[2] output_size) -> Tensor
+  doc: As `adaptive_avg_pool1d`, over images.
+  autogen: adaptive_avg_pool2d.out
+  composite: _adaptive_mean(self, 2, output_size)
+
+- func: adaptive_avg_pool3d(Tensor self, int[3] output_size) -> Tensor
+  doc: As `adaptive_avg_pool1d`, over volumes.
+  autogen: adaptive_avg_pool3d.out
+  autocast: {CPU: float32}
+  composite: _adaptive_mean(self, 3, output_size)
+
+- func: _adaptive_avg_pool2d(Tensor self, int[2] output_size) -> Tensor
+  doc: Core ATen's name for `adaptive_avg_pool2d`.
+  c_name: adaptive_avg_pool2d_kernel
+  autogen: _adaptive_avg_pool2d.out
+  composite: _adaptive_mean(self, 2, output_size)
+
+- func: _adaptive_avg_pool3d(Tensor self, int[3] output_size) -> Tensor
+  doc: Core ATen's name for `adaptive_avg_pool3d`.
+  c_name: adaptive_avg_pool3d_kernel
+  autogen: _adaptive_avg_pool3d.out
+  autocast: {CPU: float32}
+  composite: _adaptive_mean(self, 3, output_size)
+
+- func: _adaptive_avg_pool2d_backward(Tensor grad_output, Tensor self) -> Tensor
+  doc: The gradient of `adaptive_avg_pool2d`.
+  c_name: adaptive_avg_pool2d_backward
+  autogen: _adaptive_avg_pool2d_backward.out
+  composite: _avg_pool_backward(grad_output, self, 2, grad_output.shape[-2:], adaptive=True)
+
+- func: adaptive_max_pool1d(Tensor self, int[1] output_size) -> (Tensor, Tensor)
+  doc: As `max_pool1d_with_indices`, over the windows of `adaptive_avg_pool1d`.
+  composite: _max_pool(self, 1, output_size, adaptive=True)
+
+- func: adaptive_max_pool2d(Tensor self, int[2] output_size) -> (Tensor, Tensor)
+  doc: As `max_pool2d_with_indices`, over the windows of `adaptive_avg_pool2d`.
+  composite: _max_pool(self, 2, output_size, adaptive=True)
+
+- func: adaptive_max_pool2d.out(Tensor self, int[2] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
+  doc: As `adaptive_max_pool2d`, into out and indices.
+  composite: out, indices = _max_pool(self, 2, output_size, adaptive=True)
+
+- func: adaptive_max_pool3d(Tensor self, int[3] output_size) -> (Tensor, Tensor)
+  doc: As `max_pool3d_with_indices`, over the windows of `adaptive_avg_pool3d`.
+  autocast: {CPU: float32}
+  composite: _max_pool(self, 3, output_size, adaptive=True)
+
+- func: adaptive_max_pool3d.out(Tensor self, int[3] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
+  doc: As `adaptive_max_pool3d`, into out and indices.
+  composite: out, indices = _max_pool(self, 3, output_size, adaptive=True)
 
 # == resample: padding, upsampling and grid sampling ==
 

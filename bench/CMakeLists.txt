@@ -34,7 +34,7 @@ if(BENCH_CUDA)
 endif()
 
 add_executable(bench_libdispatch libdispatch/calls.c libdispatch/fused.c libdispatch/gpt2.c
-    libdispatch/side.c ../examples/gpt2/model.c)
+    libdispatch/layers.c libdispatch/side.c ../examples/gpt2/model.c)
 target_include_directories(bench_libdispatch PRIVATE ../include ${LIBRARY_BUILD}/generated/include)
 target_link_libraries(bench_libdispatch PRIVATE worker dispatch_warnings)
 dispatch_add_ops(bench_libdispatch YAML libdispatch/fused.yaml NAMESPACE fused)

@@ -15,6 +15,7 @@ from common_rows import (
     sparse_rows,
 )
 from fused_rows import fused_cpu_rows
+from layer_rows import layer_cpu_rows
 from matmul_rows import matmul_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, as_fast_as, faster, gains_as_peer, within
@@ -130,6 +131,7 @@ def cpu_rows(is_check: bool) -> list[Row]:
         *matmul_rows(is_check),
         *mish_rows(SQUARE),
         *fused_cpu_rows(is_check),
+        *layer_cpu_rows(is_check),
         *sparse_rows(10_000 if is_check else 100_000),
         gpt2_row(gpt2_operands(2, 128, 1000) if is_check else gpt2_operands()),
         *(from_two_threads(each) for each in CALLS if each.name in called_at_once),

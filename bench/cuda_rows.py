@@ -18,6 +18,7 @@ from common_rows import (
     sparse_rows,
 )
 from fused_rows import fused_cuda_rows
+from layer_rows import layer_cuda_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, faster, longer_by, within
 
@@ -110,6 +111,7 @@ ROWS = [
     *(addmm_row(dtype, 4096) for dtype in ELEMENT_BYTES),
     *mish_rows(SQUARE),
     *fused_cuda_rows(),
+    *layer_cuda_rows(),
     *sparse_rows(100_000),
     *gpt2_rows(gpt2_operands()),
     *size_rows(range(2, 27, 6)),

@@ -3,6 +3,7 @@
 find_package(CUDAToolkit REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cuda/*.c src/cuda/*.cu)
+list(FILTER sources EXCLUDE REGEX /cudnn/[^/]*$)
 add_library(dispatch_cuda_objects OBJECT ${sources})
 add_library(dispatch_cuda_generated_objects OBJECT)
 dispatch_use_generated(dispatch_cuda_objects dispatch_operators ${DISPATCH_GENERATED_DIR})
@@ -29,6 +30,19 @@ if(DISPATCH_CUPTI_INCLUDE_DIR AND DISPATCH_CUPTI_LIBRARY)
         PROPERTY COMPILE_DEFINITIONS DP_CUPTI_LIBRARY="${DISPATCH_CUPTI_LIBRARY}")
 else()
     message(STATUS "libdispatch: without CUPTI, and so without rows for kernels in a profile")
+endif()
+
+find_path(DISPATCH_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${places} PATH_SUFFIXES include)
+find_library(DISPATCH_CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${places} PATH_SUFFIXES lib64)
+set(cudnn src/cuda/convolution/cudnn)
+if(DISPATCH_CUDNN_INCLUDE_DIR AND DISPATCH_CUDNN_LIBRARY)
+    target_sources(dispatch_cuda_objects PRIVATE ${cudnn}/api.c ${cudnn}/execute.c ${cudnn}/plan.c)
+    target_include_directories(dispatch_cuda_objects SYSTEM PRIVATE ${DISPATCH_CUDNN_INCLUDE_DIR})
+    set_property(SOURCE ${cudnn}/api.c
+        PROPERTY COMPILE_DEFINITIONS DP_CUDNN_LIBRARY="${DISPATCH_CUDNN_LIBRARY}")
+else()
+    message(STATUS "libdispatch: without cuDNN 9, and so with slower convolutions on CUDA")
+    target_sources(dispatch_cuda_objects PRIVATE ${cudnn}/absent.c)
 endif()
 
 set_property(SOURCE src/cuda/sparse/cusparse.c

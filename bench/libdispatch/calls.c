@@ -108,6 +108,23 @@ static dp_tensor *chain_released(dp_tensor *const *t) {
     X(softcap_log_softmax_backward, softcap_log_softmax_backward(work))                            \
     X(quantize_rows, quantize_rows(work))                                                          \
     X(adamw_, adamw(work))                                                                         \
+    X(convolutions, convolutions(work))                                                            \
+    X(convolutions_backward, convolutions_backward(work))                                          \
+    X(batch_norm, batch_norm(work))                                                                \
+    X(group_norm, group_norm(work))                                                                \
+    X(max_pool, max_pool(work))                                                                    \
+    X(avg_pool, avg_pool(work))                                                                    \
+    X(nearest, nearest(work))                                                                      \
+    X(bilinear, bilinear(work))                                                                    \
+    X(lstm, lstm(work))                                                                            \
+    X(batch_norm_backward, with_backward(work, batch_norm))                                        \
+    X(group_norm_backward, with_backward(work, group_norm))                                        \
+    X(max_pool_backward, with_backward(work, max_pool))                                            \
+    X(avg_pool_backward, with_backward(work, avg_pool))                                            \
+    X(bilinear_backward, with_backward(work, bilinear))                                            \
+    X(index, index_by_tensors(work))                                                               \
+    X(index_put_, index_put(work))                                                                 \
+    X(gru_cell, dp_gru_cell(t[0], t[1], t[2], t[3], t[4], t[5]))                                   \
     X(gpt2, gpt2_step(work, false))                                                                \
     X(gpt2_fixed, gpt2_step(work, true))
 

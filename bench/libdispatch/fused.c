@@ -2,7 +2,7 @@
 #include "fused_ops.h"
 #include "job.h"
 
-static dp_tensor *gradients(job *work, dp_tensors outputs, dp_tensors grads, dp_tensors leaves) {
+dp_tensor *gradients(job *work, dp_tensors outputs, dp_tensors grads, dp_tensors leaves) {
     dp_tensor *found[MAX_RESULTS];
     if (dp_gradients(outputs, grads, leaves, 0, found) != DP_OK) return NULL;
     for (int64_t i = 1; i < leaves.count; i++) work->further[i - 1] = dp_keep(found[i]);

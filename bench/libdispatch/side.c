@@ -33,6 +33,7 @@ static dp_tensor *tensor_of(const operand *given, dp_dtype dtype) {
     tensor = dp_clone(dp_to(tensor, (dp_options){.device = device}));
     tensor = dp_to(tensor, (dp_options){.dtype = given->is_index ? DP_I64 : dtype});
     if (given->is_transposed) tensor = dp_t(tensor);
+    if (given->is_channels_last) tensor = dp_clone_ex(tensor, DP_CHANNELS_LAST);
     if (given->needs_grad) tensor = dp_require_grad(tensor);
     return checked(dp_keep(tensor));
 }
@@ -95,9 +96,16 @@ static void report(const char *role, const dp_tensor *tensor) {
     report_tensor(role, size, dp_sizes(tensor).ints, dp_dim(tensor), dp_data(sample));
 }
 
+void take_result(const job *work, const dp_tensor *result) {
+    if (!result) check(dp_error_code());
+    if (work->is_reporting) report("result", result);
+}
+
 void side_report(job *work) {
     DP_SCOPE;
+    work->is_reporting = true;
     const dp_tensor *result = checked(work->function(work));
+    work->is_reporting = false;
     if (work->graph) result = work->replayed;
     if (result != DP_NONE) report("result", result);
     for (int i = 0; i < MAX_RESULTS - 1 && work->further[i]; i++)

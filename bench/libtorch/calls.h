@@ -4,6 +4,7 @@
 
 #include "fused.h"
 #include "gpt2.h"
+#include "layers.h"
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/add.h>
 #include <ATen/ops/cross_entropy_loss.h>
@@ -110,6 +111,23 @@ constexpr struct {
     {"softcap_log_softmax_backward", fused::softcap_log_softmax_backward},
     {"quantize_rows", fused::quantize_rows},
     {"adamw_", fused::adamw},
+    {"convolutions", layers::convolutions<false>},
+    {"convolutions_backward", layers::convolutions<true>},
+    {"batch_norm", layers::batch_norm},
+    {"group_norm", layers::group_norm},
+    {"max_pool", layers::max_pool},
+    {"avg_pool", layers::avg_pool},
+    {"nearest", layers::nearest},
+    {"bilinear", layers::bilinear},
+    {"lstm", layers::lstm},
+    {"batch_norm_backward", layers::with_backward<layers::batch_norm>},
+    {"group_norm_backward", layers::with_backward<layers::group_norm>},
+    {"max_pool_backward", layers::with_backward<layers::max_pool>},
+    {"avg_pool_backward", layers::with_backward<layers::avg_pool>},
+    {"bilinear_backward", layers::with_backward<layers::bilinear>},
+    {"index", layers::index},
+    {"index_put_", layers::index_put},
+    {"gru_cell", [](job &t) { return at::gru_cell(t[0], t[1], t[2], t[3], t[4], t[5]); }},
     {"gpt2", [](job &t) { return gpt2::step(t, false); }},
     {"gpt2_fixed", [](job &t) { return gpt2::step(t, true); }},
 };

@@ -20,6 +20,7 @@ struct job {
     Tensor matrix;               /* of a sparse product */
     Tensor cache, position;      /* of GPT-2 */
     int64_t length = 0;
+    bool is_reporting = false;
     std::function<void()> replay;
     Tensor replayed; /* the result that the graph writes */
 

@@ -15,6 +15,7 @@ Tensor tensor_of(const operand &given, at::ScalarType dtype) {
     Tensor tensor = at::from_blob(given.values, at::IntArrayRef(given.sizes, given.ndim));
     tensor = tensor.to(device).clone().to(given.is_index ? at::kLong : dtype);
     if (given.is_transposed) tensor = tensor.t();
+    if (given.is_channels_last) tensor = tensor.clone(at::MemoryFormat::ChannelsLast);
     if (given.needs_grad) tensor.requires_grad_();
     return tensor;
 }
@@ -37,6 +38,7 @@ void report(const char *role, const Tensor &tensor) {
 void side_open(bool on_cuda) {
     device = on_cuda ? at::kCUDA : at::kCPU;
     if (on_cuda && !at::hasCUDA()) errx(EXIT_FAILURE, "libtorch finds no GPU");
+    at::globalContext().setAllowTF32CuDNN(false); /* as in libdispatch, and as for its products */
     const char *blas = at::hasMKL() ? ", with MKL" : ", without MKL";
     std::printf("libtorch %s%s\n", TORCH_VERSION, on_cuda ? "" : blas);
 }
@@ -72,7 +74,9 @@ void side_repeat(job *work, int64_t count) {
 }
 
 void side_report(job *work) {
+    work->is_reporting = true;
     if (const Tensor result = work->function(*work); result.defined()) report("result", result);
+    work->is_reporting = false;
     for (const Tensor &result : std::exchange(work->further, {})) report("result", result);
     for (const Tensor &tensor : work->operands) {
         report("operand", tensor);

@@ -72,7 +72,10 @@ int make_operands(char *words, operand *operands) {
         if (count == MAX_OPERANDS) errx(EXIT_FAILURE, "there are over %d operands", MAX_OPERANDS);
         char *word = strsep(&words, " ");
         kinds[count] = strsep(&word, ":");
-        operands[count] = with_sizes(word);
+        operands[count] = with_sizes(strsep(&word, ":"));
+        operands[count].is_channels_last = word != NULL;
+        if (word && strcmp(word, "channels_last") != 0)
+            errx(EXIT_FAILURE, "'%s' is no format", word);
         draw_until(count * SHIFT + operands[count].count);
     }
     for (int64_t i = 0; i < count; i++) fill(&operands[i], kinds[i], sequence + i * SHIFT);

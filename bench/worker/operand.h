@@ -19,10 +19,11 @@ typedef struct operand {
     bool is_index; /* the side converts it to int64 */
     bool needs_grad;
     bool is_transposed; /* the side passes a transposed view of it */
+    bool is_channels_last;
 } operand;
 
 /* Makes the operands that some words describe, and returns how many there are. A word is a kind and
- * sizes, such as input:3x4. Their values last until the next call.
+ * sizes, such as input:3x4, and may end with :channels_last. Their values last until the next call.
  *
  *     input       uniform between -1 and 1
  *     transposed  the same, transposed

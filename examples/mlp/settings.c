@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_FOLDER "/usr/share/datasets/fashion-mnist"
-enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, DEFAULT_TIMEOUT = 60, EXIT_USAGE = 2 };
+enum { DEFAULT_EPOCHS = 5, MAX_EPOCHS = 10000, DEFAULT_TIMEOUT = 60 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
@@ -29,8 +28,7 @@ static void print_usage(FILE *stream) {
             DEFAULT_FOLDER, DEFAULT_EPOCHS, DEFAULT_TIMEOUT);
 }
 
-/* NULL asks for the best device there is. */
-static dp_device choose_device(const char *name) {
+dp_device choose_device(const char *name) {
     if (name && strcmp(name, "cpu") == 0) return dp_cpu();
     const bool is_plugins = name && strcmp(name, "privateuseone") == 0;
     if (name && !is_plugins && strcmp(name, "cuda") != 0)
@@ -58,7 +56,7 @@ static int rank_here(void) {
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
-static int parse_epochs(const char *text) {
+int parse_epochs(const char *text) {
     char *end;
     const long epochs = strtol(text, &end, 10);
     if (*end || epochs < 1 || epochs > MAX_EPOCHS)

@@ -4,6 +4,9 @@
 
 #include <libdispatch/libdispatch.h>
 
+#define DEFAULT_FOLDER "/usr/share/datasets/fashion-mnist"
+enum { EXIT_USAGE = 2 };
+
 typedef struct settings {
     dp_device device;
     const char *folder;
@@ -16,5 +19,9 @@ typedef struct settings {
 
 /* Ends the program after --help, and with a message after a mistake. */
 settings settings_parse(int argc, char **argv);
+
+/* These read the values of --device and --epochs. A NULL name asks for the best device there is. */
+dp_device choose_device(const char *name);
+int parse_epochs(const char *text);
 
 #endif

@@ -22,6 +22,7 @@ typedef enum dp_property {
     DP_CAPABILITY_MAJOR, /* 9 and 0 for sm_90 */
     DP_CAPABILITY_MINOR,
     DP_COPY_ENGINE_COUNT, /* copies that can run beside kernels */
+    DP_CUDNN_VERSION,     /* 91400 for 9.14.0, or 0 if convolutions run without it; loads cuDNN */
 } dp_property;
 
 /* Returns -1 on failure, and if the device has no such property. */

@@ -21,21 +21,26 @@ typedef struct dp_optional_library {
     bool is_open;
 } dp_optional_library;
 
-/* Sets the pointers, unless the library is open already. One thread calls it at a time. The library
- * is never closed, since it may have threads of its own. */
-static inline dp_status dp_open_library(dp_optional_library *library) {
-    if (library->is_open) return DP_OK;
-    void *module = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+/* Sets the pointers, unless the library is open already, and returns whether it is. One thread
+ * calls it at a time. A copy that the host has loaded comes first, since two releases may not mix.
+ * The library is never closed, since it may have threads of its own. */
+static inline bool dp_try_library(dp_optional_library *library) {
+    if (library->is_open) return true;
+    void *module = dlopen(library->soname, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    if (!module) module = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
     if (!module) module = dlopen(library->soname, RTLD_NOW | RTLD_LOCAL);
     for (int i = 0; i < library->symbol_count; i++) {
         void *found = module ? dlsym(module, library->symbols[i].name) : NULL;
-        if (!found)
-            return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be loaded: %s", library->title,
-                           dlerror());
+        if (!found) return false;
         memcpy(library->symbols[i].function, &found, sizeof found);
     }
     library->is_open = true;
-    return DP_OK;
+    return true;
+}
+
+static inline dp_status dp_open_library(dp_optional_library *library) {
+    if (dp_try_library(library)) return DP_OK;
+    return DP_FAIL(DP_ERROR_UNSUPPORTED, "%s cannot be loaded: %s", library->title, dlerror());
 }
 
 #endif

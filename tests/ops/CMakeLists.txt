@@ -1,9 +1,9 @@
 # The operators, by family. ../conformance compares them with PyTorch's. A family with several files
 # has a folder: matmul/batched.c is the test ops_matmul_batched, and matmul/matmul.c is ops_matmul.
-set(with_vector_loops copy extremes factory loss matmul matmul_batched matmul_kernels matmul_packed
-    norm_channel_norm norm_layer_norm pointwise pointwise_corners pointwise_vector_math random
-    recurrent reduce resample_upsample scan softmax sort sparse)
-list(APPEND with_vector_loops distance reduce_norms)
+set(with_vector_loops convolution_kernels copy distance extremes factory loss matmul matmul_batched
+    matmul_kernels matmul_packed norm_channel_norm norm_layer_norm pointwise pointwise_corners
+    pointwise_vector_math pooling random recurrent reduce reduce_norms resample_upsample scan softmax
+    sort sparse)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 foreach(source IN LISTS sources)
@@ -22,3 +22,6 @@ foreach(source IN LISTS sources)
     dispatch_add_test(ops_${name} ${options} SOURCES ${source})
 endforeach()
 target_include_directories(test_ops_matmul_engine PRIVATE ${PROJECT_SOURCE_DIR}/src)
+foreach(name convolution convolution_kernels)
+    dispatch_add_run(ops_${name}.cuda.without_cudnn test_ops_${name} cuda DISPATCH_CUDNN=0)
+endforeach()

@@ -33,6 +33,15 @@ static void put_device(request asked, dp_device device) {
     putchar('\n');
 }
 
+static void put_cuda_convolution(request asked) {
+    const int64_t cudnn = dp_device_property(dp_cuda(0), DP_CUDNN_VERSION);
+    char text[64] = "im2col and cuBLAS, without cuDNN";
+    if (cudnn > 0)
+        snprintf(text, sizeof text, "cuDNN %" PRId64 ".%" PRId64 ".%" PRId64, cudnn / 10000,
+                 cudnn / 100 % 100, cudnn % 100);
+    put_fact(asked, "cuda_convolution", "CUDA convolution", text);
+}
+
 dp_status describe_machine(request asked) {
     char version[32];
     snprintf(version, sizeof version, "%d.%d.%d", DP_VERSION_MAJOR, DP_VERSION_MINOR,
@@ -47,6 +56,7 @@ dp_status describe_machine(request asked) {
     put_fact(asked, "blas", "BLAS", dp_blas_name());
     put_count(asked, "threads", dp_num_threads());
     put_fact(asked, "cuda", "CUDA", dp_device_count(DP_CUDA) ? "available" : dp_error_message());
+    if (dp_device_count(DP_CUDA)) put_cuda_convolution(asked);
     if (asked.wants_json) json_open("devices", '[');
     static const dp_device_type types[] = {DP_CPU, DP_CUDA, DP_PRIVATE_USE_1};
     for (int i = 0; i < DP_COUNT(types); i++)

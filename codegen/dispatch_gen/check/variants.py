@@ -151,7 +151,7 @@ def _derive(declared: Variant, word: Span) -> Variant:
             schema = replace(
                 schema, arguments=tuple(a for a in schema.arguments if a not in options)
             )
-        derived = replace(_out_schema(schema), overload=overload, span=word)
+        derived = replace(_out_schema(replace(schema, overload=overload)), span=word)
         return replace(declared, schema=derived, role=Role.OUT, stem=f"{declared.stem}_out")
     in_place = replace(schema, name=f"{schema.name}_", span=word)
     if name == in_place.name and overload.isascii() and overload.isidentifier():
@@ -172,7 +172,8 @@ def _derive(declared: Variant, word: Span) -> Variant:
 def _out_schema(schema: Schema) -> Schema:
     arguments, results = list(schema.arguments), []
     for index, result in enumerate(schema.results):
-        wanted = "out" if len(schema.results) == 1 else result.name or f"out{index}"
+        single = "grad_input" if schema.overload == "grad_input" else "out"  # as in ATen
+        wanted = single if len(schema.results) == 1 else result.name or f"out{index}"
         name = free_name(wanted, [argument.name for argument in arguments])
         arguments.append(Argument(_written(index), name, result.span, is_keyword=True))
         results.append(replace(result, type=_written(index)))

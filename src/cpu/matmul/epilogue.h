@@ -10,6 +10,10 @@ DP_INLINE void dp_finish_tile(const dp_cpu_gemm *gemm, dp_tile tile, dp_matrix s
         char *const elements = sums.data + row * sums.row_stride;
         gemm->activation(tile.columns, (char *const[]){elements, elements}, gemm->uniforms);
     }
+    if (gemm->scatter_c) {
+        gemm->scatter_c(gemm->context, tile, sums);
+        return;
+    }
     const dp_matrix c = dp_tile_of(gemm->c, tile);
     if (sums.data != c.data) dp_copy_matrix(c, sums, tile.rows, tile.columns);
 }

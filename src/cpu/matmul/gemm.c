@@ -98,7 +98,7 @@ static bool try_small_products(const dp_cpu_gemm *gemm) {
 /* A few rows by a column-major b, as in `linear`, are faster as the transposed product. It reads b
  * in place, and transposes only a and c, which are far smaller. */
 static bool is_better_transposed(const dp_cpu_gemm *gemm) {
-    if (gemm->panel_stride || gemm->gather_a || gemm->gather_b) return false;
+    if (gemm->panel_stride || dp_has_callbacks(gemm)) return false;
     const bool is_column_major = gemm->b.row_stride == dp_element_size(gemm->b.dtype);
     return is_column_major &&
            3 * (double)gemm->m * (double)(gemm->n + gemm->k) < (double)gemm->n * (double)gemm->k;

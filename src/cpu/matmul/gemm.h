@@ -16,6 +16,9 @@
  * call it at once. */
 typedef void dp_gemm_gather(const void *context, dp_tile tile, dp_matrix to);
 
+/* Stores a finished `tile` of a c that is not in memory as a matrix. `from` is as `to` above. */
+typedef void dp_gemm_scatter(const void *context, dp_tile tile, dp_matrix from);
+
 /* c = activation(alpha * a @ b + beta * addend), `batch` times, where a is m x k and b is k x n. No
  * size is 0. The matrices have any strides, and any dtypes that share a compute type. Each element
  * of c is computed in that type, and rounded once. The addend may be c itself; nothing else may
@@ -28,13 +31,18 @@ typedef struct dp_cpu_gemm {
     /* If this is not 0, b is packed: `b` describes the first panel, and the next starts this many
      * bytes later. See Note [Panels]. */
     int64_t panel_stride;
-    /* Either of these, unless it is NULL, stands in for its matrix. */
+    /* Each of these, unless it is NULL, stands in for its matrix. c still gives its dtype. */
     dp_gemm_gather *gather_a, *gather_b;
+    dp_gemm_scatter *scatter_c;
     const void *context;
     /* The loop of a pointwise operator of one tensor, for the compute type; or NULL. */
     dp_loop *activation;
     const dp_uniforms *uniforms;
 } dp_cpu_gemm;
+
+static inline bool dp_has_callbacks(const dp_cpu_gemm *gemm) {
+    return gemm->gather_a || gemm->gather_b || gemm->scatter_c;
+}
 
 /* Computes the whole product, on the pool's threads if it is large. */
 dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm);

@@ -37,7 +37,7 @@ static bool can_stream(const dp_matrix *matrix, int64_t rows, int64_t columns) {
 
 bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
     const int64_t m = gemm->m, n = gemm->n, k = gemm->k;
-    if (gemm->gather_a || gemm->gather_b) return false;
+    if (dp_has_callbacks(gemm)) return false;
     const bool widens = gemm->b.dtype != dp_compute_dtype(gemm->b.dtype);
     /* The microkernel reads panels in place, and is the faster once most of its 4 rows are used. */
     if (gemm->panel_stride)

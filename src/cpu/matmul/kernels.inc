@@ -13,15 +13,8 @@
  *   MASKED_LOAD            (pointer, bytes): the start of a vector, followed by zeros
  *   MASKED_STORE           (pointer, vector, bytes): stores the start of a vector */
 #include "cpu/common/prefetch.h"
+#include "cpu/common/unrolled.h"
 #include "cpu/matmul/kernels.h"
-
-/* Unrolls a loop whose count is a small constant, so that its arrays become registers. Clang
- * ignores GCC's pragma unless the count is exact. */
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
 
 #define MR DP_GEMM_MR
 #define VECTOR NAME(vector)

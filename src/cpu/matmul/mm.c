@@ -19,6 +19,7 @@ DP_INLINE void describe(dp_cpu_gemm *job, const dp_gemm *gemm) {
     job->beta = gemm->beta;
     job->panel_stride = 0;
     job->gather_a = job->gather_b = NULL;
+    job->scatter_c = NULL;
     job->context = NULL;
     job->activation = NULL;
     job->uniforms = NULL;

@@ -114,7 +114,7 @@ DP_INLINE bool repays_copying_a(const dp_gemm_plan *plan) {
 void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
     const dp_dtype compute = dp_compute_dtype(gemm->c.dtype);
     choose_kernels(plan, gemm, compute);
-    const bool sums_in_c = is_dense_in(&gemm->c, gemm->n, compute);
+    const bool sums_in_c = !gemm->scatter_c && is_dense_in(&gemm->c, gemm->n, compute);
     choose_block(plan);
     const bool copies_a = !uses_a_in_place(plan) || repays_copying_a(plan);
     const int64_t a_pitch = pitch_for(plan->depth, compute);
@@ -137,12 +137,15 @@ static void pack_columns(const dp_cpu_gemm *gemm, const dp_matmul_kernels *kerne
     const int64_t width = dp_panel_width(compute), end = tile.column + tile.columns;
     for (; tile.column < end; tile.column += width, panels.data += panels.panel_stride) {
         const dp_matrix panel = dp_dense_matrix(panels.data, compute, width);
-        const dp_matrix from = dp_gemm_b_at(gemm, tile.index, tile.row, tile.column);
         tile.columns = dp_min_i64(end - tile.column, width);
         if (tile.columns & (kernels->lanes - 1))
             memset(panel.data, 0, (size_t)tile.rows * DP_PANEL_BYTES);
-        if (gemm->gather_b) gemm->gather_b(gemm->context, tile, panel);
-        else if (gemm->panel_stride && dp_kernels_can_load(from.dtype))
+        if (gemm->gather_b) {
+            gemm->gather_b(gemm->context, tile, panel);
+            continue;
+        }
+        const dp_matrix from = dp_gemm_b_at(gemm, tile.index, tile.row, tile.column);
+        if (gemm->panel_stride && dp_kernels_can_load(from.dtype))
             kernels->pack_rows(&panels, &from, tile.rows, tile.columns);
         else dp_copy_matrix(panel, from, tile.rows, tile.columns);
     }
@@ -263,7 +266,7 @@ DP_INLINE bool try_small_gemm(const dp_cpu_gemm *gemm, int64_t begin, int64_t en
     plan.depth = gemm->k;
     plan.b_bytes = uses_b_in_place(&plan) ? 0 : packed_bytes(gemm->k, gemm->n, compute);
     _Alignas(DP_CACHE_LINE) char panels[SMALL_BYTES];
-    const bool is_whole = !gemm->activation && gemm->k <= plan.kernels->kc &&
+    const bool is_whole = !gemm->activation && !gemm->scatter_c && gemm->k <= plan.kernels->kc &&
                           uses_a_in_place(&plan) && is_dense_in(&gemm->c, gemm->n, compute) &&
                           (!gemm->addend.data || is_dense_in(&gemm->addend, gemm->n, compute)) &&
                           plan.b_bytes <= SMALL_BYTES;

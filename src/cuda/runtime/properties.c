@@ -1,5 +1,6 @@
 #include "cuda/runtime/properties.h"
 
+#include "cuda/convolution/passes.h"
 #include <libdispatch/kernel/cuda.h>
 #include <stdio.h>
 
@@ -27,6 +28,7 @@ dp_status dp_cuda_get_property(dp_property property, int64_t *value) {
     case DP_CAPABILITY_MAJOR: return get_attribute(cudaDevAttrComputeCapabilityMajor, value);
     case DP_CAPABILITY_MINOR: return get_attribute(cudaDevAttrComputeCapabilityMinor, value);
     case DP_COPY_ENGINE_COUNT: return get_attribute(cudaDevAttrAsyncEngineCount, value);
+    case DP_CUDNN_VERSION: *value = dp_cudnn_version(); return DP_OK;
     case DP_TOTAL_MEMORY:
     case DP_FREE_MEMORY:
         DP_TRY(DP_CUDA_CHECK(cudaMemGetInfo(&available, &total)));

@@ -24,7 +24,8 @@ dp_spec dp_spec_in_format(dp_ints sizes, dp_dtype dtype, bool channels_last);
 dp_tensor *dp_new_in_format(dp_ints sizes, dp_dtype dtype, dp_device device, bool channels_last);
 
 /* As dp_dense, in that format. */
-const dp_tensor *dp_dense_in_format(const dp_tensor *tensor, dp_dtype dtype, bool channels_last);
+DP_API const dp_tensor *dp_dense_in_format(const dp_tensor *tensor, dp_dtype dtype,
+                                           bool channels_last);
 
 static inline bool dp_is_channels_last_format(dp_memory_format format) {
     return format == DP_CHANNELS_LAST || format == DP_CHANNELS_LAST_3D;
