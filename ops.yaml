@@ -140,10 +140,13 @@
     As many evenly spaced numbers as `steps` says, of which start is the first and end the last. The
     default dtype is float32. For an integer dtype, the bounds and then each number are truncated.
   meta: linspace_meta
-  autogen: linspace.out
   dispatch:
     CPU: linspace_cpu
     CUDA: linspace_cuda
+
+- func: linspace.out(Scalar start, Scalar end, int steps, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `linspace`, with the dtype and device of out.
+  composite: out = linspace(start, end, steps, out.options())
 
 - func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The identity matrix with n rows.
@@ -538,7 +541,6 @@
 
 - func: tile(Tensor self, int[] dims) -> Tensor
   doc: As `repeat`, but dims may be too short, and then counts for the last dimensions.
-  c_name: tiled
   composite: self.repeat([1] * (self.dim() - len(dims)) + dims)
 
 - func: repeat_interleave.self_int(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor

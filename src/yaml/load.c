@@ -189,9 +189,7 @@ static dp_status resolve_entry(loader *file, int index) {
         if (file->ops[other] == op)
             return DP_FAIL_AT(entry->func->place, "%s has an entry already, on line %d", op->name,
                               file->listing->entries[other].func->place.line + 1);
-    /* An internal operator that has gone, and that the file did not reroute. */
-    if (!op && !entry->dispatch && strstr(entry->name, "::_") && dp_is_released_entry(entry))
-        return DP_OK;
+    if (!op && dp_is_unchanged_internal_entry(entry)) return DP_OK;
     const bool is_new = !op;
     if (is_new) op = define(entry, file->arena);
     else DP_TRY(check_agrees(entry, op, file->arena));

@@ -19,3 +19,17 @@ bool dp_is_released_entry(const dp_entry *entry) {
             return true;
     return false;
 }
+
+/* The kernels that the released entries of internal operators name, where both have gone. */
+static bool is_kernel_that_has_gone(const char *name) {
+    static const char *const gone[] = {"bernoulli_cpu", "bernoulli_cuda", "bernoulli_meta"};
+    for (int i = 0; i < DP_COUNT(gone); i++)
+        if (strcmp(name, gone[i]) == 0) return true;
+    return false;
+}
+
+bool dp_is_unchanged_internal_entry(const dp_entry *entry) {
+    const dp_yaml_item *line = entry->dispatch ? entry->dispatch->first : NULL;
+    while (line && is_kernel_that_has_gone(line->value->text)) line = line->next;
+    return !line && strstr(entry->name, "::_") && dp_is_released_entry(entry);
+}

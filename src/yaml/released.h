@@ -11,4 +11,8 @@
 /* Whether the entry is a built-in operator's, with its compiled fields as a release had them. */
 bool dp_is_released_entry(const dp_entry *entry);
 
+/* For an operator that no longer exists: whether it was internal, and the entry neither edits nor
+ * reroutes it. */
+bool dp_is_unchanged_internal_entry(const dp_entry *entry);
+
 #endif

@@ -43,9 +43,20 @@ def their_autocast(kind, dtype):
         torch.set_autocast_dtype(kind, before)
 
 
+def has_bad_index(call):
+    """A deliberate difference may take one. On a GPU it would end CUDA for the process."""
+    try:
+        aten.function(call.variant)(**call.copy().arguments)
+    except (RuntimeError, IndexError, ValueError, TypeError) as error:
+        return "out of" in str(error)
+    return False
+
+
 def their_dtypes(call, place, lower):
     """None if PyTorch fails, and in place of an undefined result."""
     kind, is_fake = "cpu" if place == "cpu" else "cuda", place == "meta"
+    if place == "cuda" and has_bad_index(call):
+        return None
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         if is_fake:

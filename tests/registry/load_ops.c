@@ -65,7 +65,8 @@ TEST(an_alias_has_to_be_compiled) {
 }
 
 #define NONZERO(kernel)                                                                            \
-    "- {func: nonzero, impl: [nonzero_impl(nonzero)], autogen: nonzero.out, derivative: none}\n"   \
+    "- {func: nonzero, impl: [nonzero_impl(nonzero)], autogen: nonzero.out, derivative: none,\n"   \
+    "   aliases: {nonzero: argwhere}}\n"                                                           \
     "- stub: nonzero(struct dp_nonzero_job)\n"                                                     \
     "  dispatch: {CUDA: nonzero_cuda, CPU: " kernel "}\n"
 

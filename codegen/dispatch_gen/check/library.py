@@ -1,5 +1,6 @@
 """A whole file, from its bytes to a Library."""
 
+import functools
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -125,6 +126,7 @@ def _declare_entry(entry: Entry, namespace: Namespace, aten: bool) -> list[Decla
     ]
 
 
+@functools.cache
 def _builtins() -> list[Declared]:
     report = Report()
     declared = _declare(_read(BUILTIN_OPS, report, aten=False), BUILTIN, False, report)

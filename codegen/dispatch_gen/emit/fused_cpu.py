@@ -23,7 +23,7 @@ def loop_body(spelling: Spelling, step: Step, compute: Compute) -> list[str]:
 def function(name: str, step: Step, body: Iterable[str]) -> list[str]:
     """It defines the array of `name`'s variants too. A row's own values are computed one at a time,
     with the C library's functions, and so need no variant for each instruction set."""
-    taken = "const dp_tile *tile, DP_UNUSED const dp_number *uniforms"
+    taken = "const dp_fused_tile *tile, DP_UNUSED const dp_number *uniforms"
     if step.in_pass % 2 == 0:
         return [*block(f"static void {name}({taken})", body), f"DP_ONE_STEP_VARIANT({name});"]
     opening = f"DP_INLINE void {name}({taken}, DP_UNUSED dp_math_mode mode)"

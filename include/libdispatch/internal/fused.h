@@ -43,18 +43,18 @@ typedef struct dp_slot {
 } dp_slot;
 
 /* Some columns of some rows, as the CPU's steps get them. A slot's columns are adjacent. */
-typedef struct dp_tile {
+typedef struct dp_fused_tile {
     int rows, columns;
     int64_t column;    /* the first */
     dp_number *totals; /* for each reduction, each row's so far; see fused/lanes.h */
     char *data[DP_MAX_SLOTS];
     int64_t pitches[DP_MAX_SLOTS]; /* the bytes from one row to the next */
-} dp_tile;
+} dp_fused_tile;
 
-typedef void dp_step_loop(const dp_tile *tile, const dp_number *uniforms);
+typedef void dp_step_loop(const dp_fused_tile *tile, const dp_number *uniforms);
 
 #define DP_STEP_VARIANTS(name)                                                                     \
-    DP_CPU_VARIANTS(name, (const dp_tile *tile, const dp_number *uniforms),                        \
+    DP_CPU_VARIANTS(name, (const dp_fused_tile *tile, const dp_number *uniforms),                  \
                     (tile, uniforms, DP_MATH_MODE))
 #define DP_ONE_STEP_VARIANT(name) static dp_step_loop *const name##_variants[] = {name, name, name}
 

@@ -5,7 +5,7 @@
 #include <libdispatch/base.h>
 
 /* Raised whenever a structure under <libdispatch/kernel/> or <libdispatch/internal/> changes. */
-#define DP_ABI_VERSION 8
+#define DP_ABI_VERSION 9
 
 #define DP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define DP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -12,7 +12,8 @@ static void unfold_planes(int64_t begin, int64_t end, void *context) {
     /* A few channels share the work of finding their taps, and still stay in the cache. */
     const int64_t step = dp_divide_up(64, taps);
     for (int64_t plane = begin; plane < end; plane += step) {
-        const dp_tile tile = {0, plane * taps, 0, dp_min_i64(end - plane, step) * taps, pixels};
+        const dp_matrix_tile tile = {0, plane * taps, 0, dp_min_i64(end - plane, step) * taps,
+                                     pixels};
         dp_im2col_planes(&matrix, tile, dp_tile_of(columns, tile));
     }
 }

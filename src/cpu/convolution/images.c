@@ -84,16 +84,16 @@ static dp_status find_filters(dp_matrix *matrix, const product *p) {
     return DP_OK;
 }
 
-static void gather_pixels(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_pixels(const void *context, dp_matrix_tile tile, dp_matrix to) {
     dp_im2col_pixels(&((const product *)context)->source, tile, to);
 }
 
-static void gather_planes(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_planes(const void *context, dp_matrix_tile tile, dp_matrix to) {
     dp_im2col_planes(&((const product *)context)->source, tile, to);
 }
 
 /* For a product whose batch is the images, and not the groups. */
-static void gather_planes_of_image(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_planes_of_image(const void *context, dp_matrix_tile tile, dp_matrix to) {
     const product *p = context;
     tile.column += tile.index * dp_output_pixels(&p->window);
     tile.index = 0;
@@ -101,7 +101,7 @@ static void gather_planes_of_image(const void *context, dp_tile tile, dp_matrix 
 }
 
 /* The tile's rows are pixels of the whole batch. */
-static void scatter_pixels(const void *context, dp_tile tile, dp_matrix from) {
+static void scatter_pixels(const void *context, dp_matrix_tile tile, dp_matrix from) {
     const product *p = context;
     const int64_t channel = tile.index * p->filters.sizes[TARGET_CHANNEL] + tile.column;
     const int64_t pixels = dp_output_pixels(&p->window);
@@ -117,8 +117,9 @@ static void scatter_pixels(const void *context, dp_tile tile, dp_matrix from) {
     }
 }
 
-static void scatter_planes(const void *context, dp_tile tile, dp_matrix from) {
-    scatter_pixels(context, (dp_tile){tile.index, tile.column, tile.row, tile.columns, tile.rows},
+static void scatter_planes(const void *context, dp_matrix_tile tile, dp_matrix from) {
+    scatter_pixels(context,
+                   (dp_matrix_tile){tile.index, tile.column, tile.row, tile.columns, tile.rows},
                    dp_transposed(from));
 }
 

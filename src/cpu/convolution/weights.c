@@ -31,20 +31,20 @@ static void locate(const product *p, int64_t *index, int64_t *pixel) {
     *index = 0;
 }
 
-static void gather_pixels(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_pixels(const void *context, dp_matrix_tile tile, dp_matrix to) {
     const product *p = context;
     locate(p, &tile.index, &tile.row);
     dp_im2col_pixels(&p->input, tile, to);
 }
 
-static void gather_planes(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_planes(const void *context, dp_matrix_tile tile, dp_matrix to) {
     const product *p = context;
     locate(p, &tile.index, &tile.column);
     dp_im2col_planes(&p->input, tile, to);
 }
 
 /* The row-major output as the batch's pixels x channels. */
-static void gather_output(const void *context, dp_tile tile, dp_matrix to) {
+static void gather_output(const void *context, dp_matrix_tile tile, dp_matrix to) {
     const product *p = context;
     locate(p, &tile.index, &tile.row);
     const dp_impl *output = p->job->output->impl;

@@ -174,7 +174,7 @@ static void move_slots(dp_cursor *cursor, int64_t column) {
 }
 
 static dp_block block_of(const dp_cursor *cursor, int slot) {
-    const dp_tile *tile = &cursor->tile;
+    const dp_fused_tile *tile = &cursor->tile;
     return (dp_block){tile->data[slot], tile->pitches[slot], tile->rows, tile->columns,
                       cursor->tiling->slots[slot].dtype};
 }

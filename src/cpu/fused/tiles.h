@@ -53,7 +53,7 @@ typedef struct dp_cursor {
     char *kept;
     int64_t first_column; /* the column that kept buffers start at */
     int64_t loads[DP_MAX_LOADS], results[DP_MAX_FUSED_RESULTS]; /* offsets of the first row */
-    dp_tile tile; /* its column is -1 until its slots are in place */
+    dp_fused_tile tile; /* its column is -1 until its slots are in place */
 } dp_cursor;
 
 void dp_plan_tiles(dp_tiling *tiling, const dp_fused_call *call, int64_t width);

@@ -60,8 +60,8 @@ static void compute_tiles(int64_t begin, int64_t end, void *context, void *works
     const dp_cpu_gemm *gemm = tiles->plan->gemm;
     for (int64_t number = begin; number < end; number++) {
         const int64_t band = number / tiles->across;
-        dp_tile tile = {band / tiles->down, band % tiles->down * tiles->rows,
-                        number % tiles->across * tiles->columns, 0, 0};
+        dp_matrix_tile tile = {band / tiles->down, band % tiles->down * tiles->rows,
+                               number % tiles->across * tiles->columns, 0, 0};
         tile.rows = dp_min_i64(gemm->m - tile.row, tiles->rows);
         tile.columns = dp_min_i64(gemm->n - tile.column, tiles->columns);
         dp_compute_planned_tile(tiles->plan, tile, workspace);

@@ -14,10 +14,10 @@
 /* Supplies an operand that is not in memory as a matrix, as convolution's im2col does. It writes
  * the operand's `tile` to `to`, which is row-major and in the compute type. Several threads may
  * call it at once. */
-typedef void dp_gemm_gather(const void *context, dp_tile tile, dp_matrix to);
+typedef void dp_gemm_gather(const void *context, dp_matrix_tile tile, dp_matrix to);
 
 /* Stores a finished `tile` of a c that is not in memory as a matrix. `from` is as `to` above. */
-typedef void dp_gemm_scatter(const void *context, dp_tile tile, dp_matrix from);
+typedef void dp_gemm_scatter(const void *context, dp_matrix_tile tile, dp_matrix from);
 
 /* c = activation(alpha * a @ b + beta * addend), `batch` times, where a is m x k and b is k x n. No
  * size is 0. The matrices have any strides, and any dtypes that share a compute type. Each element
@@ -49,7 +49,7 @@ dp_status dp_cpu_run_gemm(const dp_cpu_gemm *gemm);
 
 /* Computes one tile of c on the calling thread, as a task of another parallel loop may. The tile of
  * a packed b starts at a panel. */
-void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_tile tile, void *workspace);
+void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_matrix_tile tile, void *workspace);
 
 /* The size of a workspace that is enough for any tile of any product of this dtype. */
 size_t dp_gemm_workspace_bytes(dp_dtype dtype);

@@ -49,7 +49,7 @@ bool dp_suits_gemv(const dp_cpu_gemm *gemm) {
     return m <= DP_GEMV_MAX_ROWS ? can_stream(&gemm->b, k, n) : can_stream(&gemm->a, m, k);
 }
 
-static void compute_tile(const gemv_job *job, dp_tile tile, char *workspace) {
+static void compute_tile(const gemv_job *job, dp_matrix_tile tile, char *workspace) {
     const dp_cpu_gemm *gemm = job->gemm;
     const dp_matrix sums = dp_dense_matrix(workspace, job->compute, tile.columns);
     char *spare = workspace + job->sums_bytes;
@@ -81,8 +81,8 @@ static void compute_tiles(int64_t begin, int64_t end, void *context, void *works
     const gemv_job *job = context;
     for (int64_t number = begin; number < end; number++) {
         const int64_t column = number % job->tile_count * job->width;
-        const dp_tile tile = {number / job->tile_count, 0, column, job->gemm->m,
-                              dp_min_i64(job->gemm->n - column, job->width)};
+        const dp_matrix_tile tile = {number / job->tile_count, 0, column, job->gemm->m,
+                                     dp_min_i64(job->gemm->n - column, job->width)};
         compute_tile(job, tile, workspace);
     }
 }

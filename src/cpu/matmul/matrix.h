@@ -12,10 +12,10 @@ typedef struct dp_matrix {
 } dp_matrix;
 
 /* A rectangle of elements in matrix number `index` of a batch. */
-typedef struct dp_tile {
+typedef struct dp_matrix_tile {
     int64_t index, row, column;
     int64_t rows, columns;
-} dp_tile;
+} dp_matrix_tile;
 
 /* The stride of the dimension `back` from the end. One that the tensor lacks, or that has size 1,
  * broadcasts. */
@@ -48,7 +48,7 @@ DP_INLINE dp_matrix dp_matrix_at(dp_matrix matrix, int64_t index, int64_t row, i
     return matrix;
 }
 
-DP_INLINE dp_matrix dp_tile_of(dp_matrix matrix, dp_tile tile) {
+DP_INLINE dp_matrix dp_tile_of(dp_matrix matrix, dp_matrix_tile tile) {
     return dp_matrix_at(matrix, tile.index, tile.row, tile.column);
 }
 

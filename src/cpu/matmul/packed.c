@@ -133,7 +133,7 @@ void dp_plan_gemm(dp_gemm_plan *plan, const dp_cpu_gemm *gemm) {
 
 /* Packs one panel at a time, from a b of any kind. */
 static void pack_columns(const dp_cpu_gemm *gemm, const dp_matmul_kernels *kernels,
-                         dp_dtype compute, dp_tile tile, dp_panels panels) {
+                         dp_dtype compute, dp_matrix_tile tile, dp_panels panels) {
     const int64_t width = dp_panel_width(compute), end = tile.column + tile.columns;
     for (; tile.column < end; tile.column += width, panels.data += panels.panel_stride) {
         const dp_matrix panel = dp_dense_matrix(panels.data, compute, width);
@@ -151,7 +151,7 @@ static void pack_columns(const dp_cpu_gemm *gemm, const dp_matmul_kernels *kerne
     }
 }
 
-DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, void *buffer) {
+DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_matrix_tile tile, void *buffer) {
     const dp_cpu_gemm *gemm = plan->gemm;
     const dp_panels panels = {buffer, DP_PANEL_BYTES, panel_bytes(tile.rows)};
     if (gemm->gather_b || gemm->panel_stride || !dp_kernels_can_load(gemm->b.dtype) ||
@@ -164,14 +164,14 @@ DP_INLINE dp_panels pack_b(const dp_gemm_plan *plan, dp_tile tile, void *buffer)
     return panels;
 }
 
-DP_INLINE dp_panels panels_of_b(const dp_gemm_plan *plan, dp_tile tile, char *buffer) {
+DP_INLINE dp_panels panels_of_b(const dp_gemm_plan *plan, dp_matrix_tile tile, char *buffer) {
     if (plan->b_bytes) return pack_b(plan, tile, buffer);
     const dp_matrix b = dp_gemm_b_at(plan->gemm, tile.index, tile.row, tile.column);
     const int64_t packed_stride = plan->gemm->panel_stride;
     return (dp_panels){b.data, b.row_stride, packed_stride ? packed_stride : DP_PANEL_BYTES};
 }
 
-DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buffer,
+DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_matrix_tile tile, char *buffer,
                                bool is_there) {
     const dp_cpu_gemm *gemm = plan->gemm;
     if (!plan->a_bytes) return dp_tile_of(gemm->a, tile);
@@ -184,7 +184,8 @@ DP_INLINE dp_matrix strip_of_a(const dp_gemm_plan *plan, dp_tile tile, char *buf
 
 /* The microkernel adds rows that are dense and in the compute type. Any other addend is first
  * copied to where the sums go. */
-DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_matrix sums) {
+DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_matrix_tile tile,
+                                     dp_matrix sums) {
     if (!plan->gemm->addend.data) return (dp_span_2d){NULL, 0};
     const dp_matrix addend = dp_tile_of(plan->gemm->addend, tile);
     if (is_dense_in(&addend, tile.columns, plan->compute))
@@ -194,7 +195,7 @@ DP_INLINE dp_span_2d strip_of_addend(const dp_gemm_plan *plan, dp_tile tile, dp_
 }
 
 /* The next block is deeper in the same panels, or at the top of the panels that follow. */
-DP_INLINE int64_t next_block_of_b(const dp_cpu_gemm *gemm, dp_tile block, int64_t done,
+DP_INLINE int64_t next_block_of_b(const dp_cpu_gemm *gemm, dp_matrix_tile block, int64_t done,
                                   int64_t depth) {
     if (done + depth < gemm->k) return depth * gemm->b.row_stride;
     return block.columns / dp_panel_width(gemm->b.dtype) * gemm->panel_stride -
@@ -202,26 +203,27 @@ DP_INLINE int64_t next_block_of_b(const dp_cpu_gemm *gemm, dp_tile block, int64_
 }
 
 /* Adds to a block of c the part of its sums that starts at depth `done`. */
-DP_INLINE void update_block(const dp_gemm_plan *plan, dp_tile block, int64_t done, char *workspace,
-                            bool has_a) {
+DP_INLINE void update_block(const dp_gemm_plan *plan, dp_matrix_tile block, int64_t done,
+                            char *workspace, bool has_a) {
     const dp_cpu_gemm *gemm = plan->gemm;
     const dp_dtype compute = plan->compute;
     const int64_t depth = dp_min_i64(gemm->k - done, plan->depth);
     char *a_buffer = workspace + plan->b_bytes, *c_buffer = a_buffer + plan->a_bytes;
     dp_gemm_block part;
-    part.b = panels_of_b(plan, (dp_tile){block.index, done, block.column, depth, block.columns},
-                         workspace);
+    part.b = panels_of_b(
+        plan, (dp_matrix_tile){block.index, done, block.column, depth, block.columns}, workspace);
     part.next_b =
         gemm->panel_stride && !plan->b_bytes ? next_block_of_b(gemm, block, done, depth) : 0;
     part.columns = block.columns;
     part.depth = depth;
     part.alpha = dp_coefficient(gemm->alpha, compute);
     part.beta = dp_coefficient(done ? dp_int(1) : gemm->beta, compute);
-    for (dp_tile strip = block; strip.row < block.row + block.rows; strip.row += strip.rows) {
+    for (dp_matrix_tile strip = block; strip.row < block.row + block.rows;
+         strip.row += strip.rows) {
         part.rows = strip.rows = dp_min_i64(block.row + block.rows - strip.row, STRIP_ROWS);
         const dp_matrix sums = plan->c_bytes ? buffer_at(c_buffer, compute, block.columns)
                                              : dp_tile_of(gemm->c, strip);
-        part.a = strip_of_a(plan, (dp_tile){block.index, strip.row, done, strip.rows, depth},
+        part.a = strip_of_a(plan, (dp_matrix_tile){block.index, strip.row, done, strip.rows, depth},
                             a_buffer, has_a);
         part.c = (dp_span_2d){sums.data, sums.row_stride};
         part.addend = done ? part.c : strip_of_addend(plan, strip, sums);
@@ -235,18 +237,18 @@ DP_INLINE void update_block(const dp_gemm_plan *plan, dp_tile block, int64_t don
 
 /* A band is the blocks of c that are finished together. They share their rows, and the copy of a.
  */
-DP_INLINE void compute_band(const dp_gemm_plan *plan, dp_tile band, char *workspace) {
+DP_INLINE void compute_band(const dp_gemm_plan *plan, dp_matrix_tile band, char *workspace) {
     const int64_t end = band.column + band.columns;
     for (int64_t done = 0; done < plan->gemm->k; done += plan->depth) {
-        for (dp_tile block = band; block.column < end; block.column += block.columns) {
+        for (dp_matrix_tile block = band; block.column < end; block.column += block.columns) {
             block.columns = dp_min_i64(end - block.column, plan->columns);
             update_block(plan, block, done, workspace, block.column > band.column);
         }
     }
 }
 
-void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace) {
-    dp_tile band = tile;
+void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_matrix_tile tile, char *workspace) {
+    dp_matrix_tile band = tile;
     for (int64_t row = 0; row < tile.rows; row += band.rows) {
         band.row = tile.row + row;
         band.rows = dp_min_i64(tile.rows - row, plan->rows);
@@ -275,7 +277,7 @@ DP_INLINE bool try_small_gemm(const dp_cpu_gemm *gemm, int64_t begin, int64_t en
         const dp_matrix *c = &gemm->c, *addend = &gemm->addend;
         const dp_gemm_block whole = {
             .a = dp_matrix_at(gemm->a, index, 0, 0),
-            .b = panels_of_b(&plan, (dp_tile){index, 0, 0, gemm->k, gemm->n}, panels),
+            .b = panels_of_b(&plan, (dp_matrix_tile){index, 0, 0, gemm->k, gemm->n}, panels),
             .c = {c->data + index * c->batch_stride, c->row_stride},
             .addend = {addend->data ? addend->data + index * addend->batch_stride : NULL,
                        addend->row_stride},
@@ -303,7 +305,7 @@ size_t dp_gemm_workspace_bytes(dp_dtype dtype) {
                     dp_max_i64(buffers, KEPT_BYTES));
 }
 
-void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_tile tile, void *workspace) {
+void dp_gemm_tile(const dp_cpu_gemm *gemm, dp_matrix_tile tile, void *workspace) {
     dp_gemm_plan plan;
     dp_plan_gemm(&plan, gemm);
     /* From such a column, whole vectors would run past the end of b. */

@@ -31,7 +31,7 @@ static inline size_t dp_planned_bytes(const dp_gemm_plan *plan) {
     return (size_t)(plan->b_bytes + plan->a_bytes + plan->c_bytes);
 }
 
-void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_tile tile, char *workspace);
+void dp_compute_planned_tile(const dp_gemm_plan *plan, dp_matrix_tile tile, char *workspace);
 
 /* Computes these matrices of a batch whose products are so small that planning them would take as
  * long as their arithmetic. Returns false, with nothing done, unless the macrokernel can take each

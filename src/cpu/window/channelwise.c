@@ -123,7 +123,7 @@ static dp_matrix as_matrix(dp_span_2d rows, dp_dtype dtype) {
 }
 
 /* Where the kernel finds a tile of an operand. */
-static dp_span_2d place(const plan *cut, const dp_impl *images, dp_tile tile, char *buffer,
+static dp_span_2d place(const plan *cut, const dp_impl *images, dp_matrix_tile tile, char *buffer,
                         bool is_read) {
     const dp_matrix matrix = dp_tile_of(by_pixel(images, cut->whole.job), tile);
     if (cut->is_in_place) return (dp_span_2d){matrix.data, matrix.row_stride};
@@ -134,7 +134,8 @@ static dp_span_2d place(const plan *cut, const dp_impl *images, dp_tile tile, ch
     return rows;
 }
 
-static void store(const dp_channelwise *job, const dp_impl *images, dp_tile tile, dp_matrix from) {
+static void store(const dp_channelwise *job, const dp_impl *images, dp_matrix_tile tile,
+                  dp_matrix from) {
     dp_copy_matrix(dp_tile_of(by_pixel(images, job), tile), from, tile.rows, tile.columns);
 }
 
@@ -148,10 +149,10 @@ static void run_band(const plan *cut, int64_t image, int64_t block, int64_t numb
     const int64_t target_row = pixels_after(band.target_sizes, cut->axis);
     const int64_t channel = block * cut->block_channels;
     const int64_t channels = dp_min_i64(job->channels - channel, cut->block_channels);
-    const dp_tile source = {image, from.begin * source_row, channel,
-                            (from.end - from.begin) * source_row, channels};
-    const dp_tile target = {image, to.begin * target_row, channel, (to.end - to.begin) * target_row,
-                            channels};
+    const dp_matrix_tile source = {image, from.begin * source_row, channel,
+                                   (from.end - from.begin) * source_row, channels};
+    const dp_matrix_tile target = {image, to.begin * target_row, channel,
+                                   (to.end - to.begin) * target_row, channels};
     band.begin[cut->axis] = to.begin;
     band.end[cut->axis] = to.end;
     band.channels =

@@ -122,8 +122,8 @@ DP_INLINE void copy_piece(channel_rows rows, const dp_im2col_matrix *matrix, pie
     }
 }
 
-DP_INLINE void gather_planes(const dp_im2col_matrix *matrix, dp_tile tile, dp_matrix to, int stride,
-                             int words) {
+DP_INLINE void gather_planes(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to,
+                             int stride, int words) {
     const dp_window *window = matrix->window;
     const int64_t size = to.column_stride, taps = dp_tap_count(window);
     const int line_lanes = (int)(DP_CACHE_LINE / size);
@@ -161,17 +161,19 @@ DP_INLINE void gather_planes(const dp_im2col_matrix *matrix, dp_tile tile, dp_ma
     }
 }
 
-DP_INLINE void planes(const dp_im2col_matrix *matrix, const dp_tile *tile, const dp_matrix *to) {
+DP_INLINE void planes(const dp_im2col_matrix *matrix, const dp_matrix_tile *tile,
+                      const dp_matrix *to) {
     const int stride = matrix->window->axes[2].stride;
     if (to->column_stride == 4 && stride == 1) gather_planes(matrix, *tile, *to, 1, 1);
     else if (to->column_stride == 4 && stride == 2) gather_planes(matrix, *tile, *to, 2, 1);
     else if (stride == 1) gather_planes(matrix, *tile, *to, 1, 2);
     else gather_planes(matrix, *tile, *to, stride, 0);
 }
-DP_CPU_VARIANTS(planes, (const dp_im2col_matrix *matrix, const dp_tile *tile, const dp_matrix *to),
+DP_CPU_VARIANTS(planes,
+                (const dp_im2col_matrix *matrix, const dp_matrix_tile *tile, const dp_matrix *to),
                 (matrix, tile, to));
 
-void dp_im2col_planes(const dp_im2col_matrix *matrix, dp_tile tile, dp_matrix to) {
+void dp_im2col_planes(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to) {
     planes_variants[dp_cpu_isa()](matrix, &tile, &to);
 }
 
@@ -225,7 +227,8 @@ DP_INLINE void gather_strip(const dp_im2col_matrix *matrix, dp_cursor cursor, in
     }
 }
 
-DP_INLINE void pixels(const dp_im2col_matrix *matrix, const dp_tile *tile, const dp_matrix *to) {
+DP_INLINE void pixels(const dp_im2col_matrix *matrix, const dp_matrix_tile *tile,
+                      const dp_matrix *to) {
     const dp_window *window = matrix->window;
     const int64_t size = to->column_stride, channels = matrix->group_channels;
     const bool joins_taps = channels == matrix->channels && window->axes[2].dilation == 1;
@@ -240,9 +243,10 @@ DP_INLINE void pixels(const dp_im2col_matrix *matrix, const dp_tile *tile, const
                      dp_matrix_at(*to, 0, 0, done));
     }
 }
-DP_CPU_VARIANTS(pixels, (const dp_im2col_matrix *matrix, const dp_tile *tile, const dp_matrix *to),
+DP_CPU_VARIANTS(pixels,
+                (const dp_im2col_matrix *matrix, const dp_matrix_tile *tile, const dp_matrix *to),
                 (matrix, tile, to));
 
-void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_tile tile, dp_matrix to) {
+void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to) {
     pixels_variants[dp_cpu_isa()](matrix, &tile, &to);
 }

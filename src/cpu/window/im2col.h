@@ -19,11 +19,11 @@ typedef struct dp_im2col_matrix {
 /* For row-major images. The tile's index is its group, its rows are features with the taps
  * innermost, and its columns are pixels. A row of `to` may get zeros beyond the tile, up to the
  * start of the next row. */
-void dp_im2col_planes(const dp_im2col_matrix *matrix, dp_tile tile, dp_matrix to);
+void dp_im2col_planes(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to);
 
 /* For channels-last images. The rows are pixels, and the columns are features with the channels
  * innermost. */
-void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_tile tile, dp_matrix to);
+void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to);
 
 /* A position among the outputs of a batch. */
 typedef struct dp_cursor {

@@ -1,4 +1,5 @@
 /* flip, repeat and constant_pad_nd. */
+#include "ops/common/memory_format.h"
 #include "ops_kernels.h"
 #include "tensor/dims.h"
 
@@ -77,7 +78,9 @@ dp_tensor *constant_pad_nd(const dp_tensor *self, dp_ints pad, dp_scalar value) 
     if (!grows || !kept) return dp_clone(kept);
 
     dp_tensor *whole =
-        dp_full_ex(dp_int_list(padded.sizes, padded.ndim), value, dp_options_of(self));
+        dp_fill_(dp_new_in_format(dp_int_list(padded.sizes, padded.ndim), padded.dtype,
+                                  self->impl->device, dp_suggests_channels_last(self->impl)),
+                 value);
     dp_tensor *middle = whole;
     for (int i = 0; i < pad.count; i += 2)
         middle = dp_narrow(middle, last - i / 2, dp_max_i64(pad.ints[i], 0),

@@ -171,6 +171,13 @@ def with_empty_gradients(c):
 
 
 ONE = torch.ones(1, 1)
+
+
+def dense_parameters(c):
+    given = {"weight": c.weight, "bias": c.bias}
+    return {name: each.contiguous() for name, each in given.items() if each is not None}
+
+
 differs(
     "a gradient that is not asked for has no elements, since a result cannot be undefined",
     "native_group_norm_backward",
@@ -260,6 +267,14 @@ differs(
     ours=on_dense_copies,
     example=call(torch.eye(2), torch.ones(1).expand(2), None, None, None, True, 0.1, 1.0, False),
     unsafe=True,
+)
+differs(
+    "native_group_norm takes parameters of any strides",
+    "native_group_norm",
+    when=lambda c: not all(each is None or each.is_contiguous() for each in (c.weight, c.bias)),
+    ours=lambda c: plain(c, **dense_parameters(c)),
+    example=call(torch.eye(2), None, torch.arange(4.0)[::2], 2, 2, 1, 1, 1.0),
+    until=(2, 14),
 )
 tested_through("batch_norm", "_channel_norm", "_batch_norm_inference", "_channel_norm_backward")
 tested_through("native_group_norm", "_norm_statistics")

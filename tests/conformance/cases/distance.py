@@ -5,9 +5,11 @@ import math
 import torch
 
 from .. import COMPOSED, FLOATS, HALVES, SUMMED, call, case, differs, tested_through
+from ..aten import RELEASE
 from ..common import ON_A_GRID, on_a_grid
 
 ORDERS = (2, 2, 2, 1, math.inf, 0, 3, 1.5, 0.5)
+HAS_SECOND = {"second": RELEASE >= (2, 14)}  # 2.11 has no second derivative of cdist or pdist
 WIDE = (torch.float32, torch.float64)
 
 
@@ -26,14 +28,14 @@ def all_pairs(s):
     return call(x1, s.rarely(s.tensor(), x2, 0.05), order(s), s.choice((None, None, 0, 1, 2, 3)))
 
 
-@case("cdist", accuracy=SUMMED, dtypes=WIDE, samples=0.5, second=True)
+@case("cdist", accuracy=SUMMED, dtypes=WIDE, samples=0.5, **HAS_SECOND)
 def several_tiles(s):
     sizes = s.choice(((131, 70, 5), (5, 67, 300), (70, 66, 260), (1, 600, 3), (3000, 2, 3)))
     x1, x2 = (s.tensor([count, sizes[2]], finite=True) for count in sizes[:2])
     return call(x1, x2, s.choice((2, 2, 1, math.inf, 3)), 2)
 
 
-@case("cdist", "pdist", accuracy=SUMMED, **ON_A_GRID)
+@case("cdist", "pdist", accuracy=SUMMED, **ON_A_GRID | HAS_SECOND)
 def second_derivatives(s):
     features, count = s.size(), 1 if s.operator == "pdist" else 2
     return call(*(on_a_grid(s, [s.size(), features]) for _ in range(count)), s.choice(ORDERS))

@@ -15,6 +15,7 @@ from .. import (
     plain,
     tested_through,
 )
+from ..aten import RELEASE
 from ..common import ON_LARGE, a_dtype, large, terms
 
 
@@ -131,7 +132,7 @@ def choice_along(s):
 
 
 @case("argmax", "argmin", accuracy=EXACT)
-@case("aminmax", accuracy=EXACT, second=True, nan_gradients=True)
+@case("aminmax", accuracy=EXACT, second=RELEASE >= (2, 14), nan_gradients=True)
 def index_of_choice(s):
     x = s.tensor(extreme=s.flip())
     return call(x, **s.some(dim=s.dim(x), keepdim=s.flip()))
@@ -234,4 +235,12 @@ differs(
     when=lambda c: c.self.ndim > 0 and c.dtype is None and not c.self.isfinite().all(),
     ours=product_by_steps,
     example=call(torch.tensor([2, math.inf, 3]), 0),
+)
+differs(
+    "trace takes 16-bit floats, and has the right gradient for a tall matrix",
+    "trace",
+    when=lambda c: c.self.dim() == 2 and c.self.is_floating_point(),
+    ours=lambda c: c.self.diagonal().sum(),
+    example=call(torch.eye(2, dtype=torch.float16)),
+    until=(2, 14),
 )

@@ -18,7 +18,7 @@ static dp_cpu_gemm product_of(const dp_tensor *a, const dp_tensor *b, const dp_t
 }
 
 /* The im2col of a signal with one channel, whose element (i, j) is the signal's i + j. */
-static void gather_windows(const void *signal, dp_tile tile, dp_matrix to) {
+static void gather_windows(const void *signal, dp_matrix_tile tile, dp_matrix to) {
     for (int64_t row = 0; row < tile.rows; row++)
         memcpy(to.data + row * to.row_stride, (const float *)signal + tile.row + row + tile.column,
                (size_t)tile.columns * sizeof(float));
@@ -68,8 +68,8 @@ enum { TILE_ROWS = 25, TILE_COLUMNS = 37, TILES_ACROSS = 3, TILES_DOWN = 2 };
 static void compute_tiles(int64_t begin, int64_t end, void *gemm, void *workspace) {
     for (int64_t i = begin; i < end; i++)
         dp_gemm_tile(gemm,
-                     (dp_tile){0, i / TILES_ACROSS * TILE_ROWS, i % TILES_ACROSS * TILE_COLUMNS,
-                               TILE_ROWS, TILE_COLUMNS},
+                     (dp_matrix_tile){0, i / TILES_ACROSS * TILE_ROWS,
+                                      i % TILES_ACROSS * TILE_COLUMNS, TILE_ROWS, TILE_COLUMNS},
                      workspace);
 }
 
@@ -94,7 +94,7 @@ TEST(a_tile_reads_nothing_past_the_end_of_b) {
     const dp_tensor *workspace =
         filled(DP_U8, DP_INTS((int64_t)dp_gemm_workspace_bytes(DP_F32)), 0);
     const dp_cpu_gemm gemm = product_of(a, b, c);
-    dp_gemm_tile(&gemm, (dp_tile){0, 0, 0, 6, 509}, workspace->impl->data);
-    dp_gemm_tile(&gemm, (dp_tile){0, 0, 509, 6, 3}, workspace->impl->data);
+    dp_gemm_tile(&gemm, (dp_matrix_tile){0, 0, 0, 6, 509}, workspace->impl->data);
+    dp_gemm_tile(&gemm, (dp_matrix_tile){0, 0, 509, 6, 3}, workspace->impl->data);
     assert_values(c, plain_product(a, b), EXACTLY);
 }
