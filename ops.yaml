@@ -2421,7 +2421,7 @@
 - func: trace(Tensor self) -> Tensor
   doc: The sum of a matrix's diagonal. Integers give int64.
   autogen: trace.out
-  autocast: {CPU: float32}
+  autocast: float32
   composite: |
     check_shape(self.dim() == 2, f"self has shape {self.shape}, and must be a matrix")
     check_dtype(self.dtype != bool, "self is bool, and must be an integer or floating")
@@ -3649,6 +3649,7 @@
     The gradients of `convolution` for input, weight and bias. One that output_mask leaves out is
     empty.
   autogen: convolution_backward.out
+  autocast: none
 
 - func: _convolution_weight(Tensor grad_output, Tensor input, Tensor weight, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
   doc: The gradient for weight, whose elements are not read.
@@ -3854,7 +3855,8 @@
 
 - func: max_pool2d_with_indices.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
   doc: As `max_pool2d_with_indices`, into out and indices.
-  composite: out, indices = _max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+  dispatch:
+    CompositeExplicitAutograd: max_pool2d_with_indices_out
 
 - func: max_pool3d_with_indices(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)
   doc: As `max_pool3d`, with the row-major position of each maximum in its volume.
@@ -3862,7 +3864,8 @@
 
 - func: max_pool3d_with_indices.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
   doc: As `max_pool3d_with_indices`, into out and indices.
-  composite: out, indices = _max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+  dispatch:
+    CompositeExplicitAutograd: max_pool3d_with_indices_out
 
 - func: max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor
   doc: The gradient of `max_pool2d_with_indices`.
@@ -3943,7 +3946,8 @@
 
 - func: adaptive_max_pool2d.out(Tensor self, int[2] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
   doc: As `adaptive_max_pool2d`, into out and indices.
-  composite: out, indices = _max_pool(self, 2, output_size, adaptive=True)
+  dispatch:
+    CompositeExplicitAutograd: adaptive_max_pool2d_out
 
 - func: adaptive_max_pool3d(Tensor self, int[3] output_size) -> (Tensor, Tensor)
   doc: As `max_pool3d_with_indices`, over the windows of `adaptive_avg_pool3d`.
@@ -3952,7 +3956,8 @@
 
 - func: adaptive_max_pool3d.out(Tensor self, int[3] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))
   doc: As `adaptive_max_pool3d`, into out and indices.
-  composite: out, indices = _max_pool(self, 3, output_size, adaptive=True)
+  dispatch:
+    CompositeExplicitAutograd: adaptive_max_pool3d_out
 
 # == resample: padding, upsampling and grid sampling ==
 

@@ -3,6 +3,7 @@
 #define BENCH_LIBTORCH_LAYERS_H
 
 #include "fused.h"
+#include <ATen/ops/_cudnn_rnn_flatten_weight.h>
 #include <ATen/ops/avg_pool2d.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/conv2d.h>
@@ -85,6 +86,11 @@ inline Tensor index_put(job &t) {
 
 inline Tensor lstm(job &t) {
     const at::TensorList all = t.operands;
+    if (t[0].is_cuda() && !t.matrix.defined()) { /* once, as torch.nn.LSTM does */
+        constexpr int64_t cudnn_lstm = 2;
+        t.matrix = at::_cudnn_rnn_flatten_weight(all.slice(3), 4, t[0].size(2), cudnn_lstm,
+                                                 t[1].size(2), 0, 2, false, false);
+    }
     const auto [output, hidden, cell] =
         at::lstm(t[0], all.slice(1, 2), all.slice(3), true, 2, 0, false, false, false);
     t.further = {hidden, cell};

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_EPOCHS = 3 };
+enum { DEFAULT_EPOCHS = 4 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,

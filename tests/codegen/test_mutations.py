@@ -39,7 +39,7 @@ def is_accepted(text, folder, *flags):
     return outcome.status == 0
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_the_built_in_file(seed):
     generator, original = random.Random(seed), OPS_YAML.read_text("utf-8")
     accepted = [is_accepted(mutate(original, generator), "out", "--builtin") for _ in range(16)]

@@ -37,10 +37,10 @@ class Comparison:
 
     def __init__(self, lib, device, case, call, steps=(), differences=DIFFERENCES):
         self.lib, self.device, self.case, self.call, self.steps = lib, device, case, call, steps
-        covering = (each.ours for each in differences if each.covers(call, device))
-        self.instead = next(
-            covering, case.reference or (None if aten.schema(call.variant) else plain)
-        )
+        covering = next((each for each in differences if each.covers(call, device)), None)
+        usual = case.reference or (None if aten.schema(call.variant) else plain)
+        self.instead = covering.ours if covering else usual
+        self.accuracy = covering.accuracy if covering and covering.accuracy else case.accuracy
         outs = [call.arguments[each.name] for each in aten.outs(call.schema)]
         self.has_outs = bool(outs)
         self.operands = [each for each in call.tensors() if not any(each is out for out in outs)]
@@ -128,7 +128,7 @@ class Comparison:
             return case.normalize(named, results) if case.normalize else results
 
         wide = _lazily(lambda: normal(self.pytorch(wide=True).run(self.call).results))
-        standard = Standard(case.accuracy, self.operands, self.steps, case.signed_zeros)
+        standard = Standard(self.accuracy, self.operands, self.steps, case.signed_zeros)
         for i, (mine, expected) in enumerate(
             zip(normal(found), normal(self.expected), strict=True)
         ):

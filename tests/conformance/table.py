@@ -77,6 +77,8 @@ class Difference:
     until: tuple | None = None
     # PyTorch would crash, or what it does depends on the processor, so it is not asked.
     unsafe: bool = False
+    # The class in compare.py, if the difference is that we round at more steps.
+    accuracy: int | None = None
 
     def holds(self, device):
         return self.on in (None, device) and (self.until is None or self.until > aten.RELEASE)

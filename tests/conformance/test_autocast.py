@@ -20,12 +20,14 @@ from .table import CASES
 
 SAMPLES = 3
 LOWER = (torch.bfloat16, torch.float16)
-UNORDERED = ("index_add", "index_put", "scatter_add", "embedding_dense_backward")  # sums on CUDA
+# On CUDA the order of these sums may change from one call to the next.
+UNORDERED = ("index_add", "index_put", "scatter_add", "embedding_dense_backward", "convolution")
 # On fake tensors these run as decompositions, whose dtypes are not those of PyTorch's kernels.
 DECOMPOSED = (
     "_native_batch_norm_legit_functional",
     "native_group_norm",
     "native_group_norm_backward",
+    "trace",
 )
 COMPARED = [each for each in CASES if aten.schema(each.operator) and each.samples >= 1]
 

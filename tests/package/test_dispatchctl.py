@@ -53,7 +53,11 @@ def test_each_operator_has_the_line_of_its_entry(ask):
     assert len(operators) == ask("info")["operators"]
     for each in operators:
         name = re.match(r"- func: _*(\w+?)_?[.(]", lines[each["line"] - 1])[1]
-        assert (each["file"], name in each["name"]) == ("ops.yaml", True), each
+        original = re.fullmatch(r"Another name for `(.+)`\.", each["doc"] or "")
+        assert (each["file"], name in (original[1] if original else each["name"])) == (
+            "ops.yaml",
+            True,
+        ), each
 
 
 def test_show_has_the_docs_and_the_rule_of_each_slot(tool, ask):

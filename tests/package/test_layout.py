@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -62,11 +63,15 @@ def test_not_even_the_archive_refers_to_a_cxx_runtime(installed):
     assert [name for name in wanted if is_cxx(name)] == []
 
 
-def test_the_stripped_library_is_at_most_six_megabytes(build, installed, tmp_path):
+def test_the_stripped_library_and_what_it_needs_are_at_most_ten_megabytes(
+    build, installed, tmp_path
+):
     if "CMAKE_BUILD_TYPE:STRING=Release\n" not in (build / "CMakeCache.txt").read_text():
         pytest.skip("this is not a Release build")
     run("strip", "-o", tmp_path / "stripped", installed.lib / "libdispatch.so.0")
-    assert (tmp_path / "stripped").stat().st_size <= 6_000_000
+    loaded = re.findall(r"=> (/\S+)", run("ldd", tmp_path / "stripped"))
+    needed = [Path(each) for each in loaded if not re.search(r"/lib(c|m|dl|pthread)\.so", each)]
+    assert sum(each.stat().st_size for each in (tmp_path / "stripped", *needed)) <= 10_000_000
 
 
 def test_the_generator_runs_from_the_prefix(installed, tmp_path):

@@ -5,7 +5,7 @@ DP_INLINE REAL NAME(with_term)(dp_metric metric, REAL sum, REAL difference) {
     if (metric == DP_EUCLIDEAN) return sum + difference * difference;
     const REAL magnitude = ABS(difference);
     if (metric == DP_MANHATTAN) return sum + magnitude;
-    return (magnitude > sum) | (magnitude != magnitude) ? magnitude : sum;
+    return ((magnitude > sum) | (magnitude != magnitude)) ? magnitude : sum;
 }
 
 /* Adds the panel's `depth` features to the totals of `height` rows. Past the last row it repeats

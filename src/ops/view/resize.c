@@ -40,7 +40,7 @@ dp_tensor *resize_inplace(dp_tensor *self, dp_ints size, dp_memory_format memory
     if (dp_same_ints(size, dp_shape_of(impl)) &&
         (memory_format == DP_ANY_FORMAT || dp_is_contiguous_in(impl, memory_format)))
         return self;
-    if (dp_requires_grad(self))
+    if (dp_keys_of(self) & DP_AUTOGRAD_KEYS)
         return DP_FAIL_NULL(DP_ERROR_AUTOGRAD, "self requires gradients, so it cannot be resized");
     dp_geometry geometry;
     int64_t numel;

@@ -77,7 +77,7 @@ dp_tensors tensor_split_indices(const dp_tensor *self, dp_ints indices, int64_t 
         if (!(slices[i] = dp_slice(self, dim, start, end))) return dp_failed_list();
         lengths[i] = dp_size(slices[i], dim);
     }
-    if (dp_requires_grad(self) && adds_up_to(dp_int_list(lengths, count), size))
+    if ((dp_keys_of(self) & DP_AUTOGRAD_KEYS) && adds_up_to(dp_int_list(lengths, count), size))
         return split_into_writable(self, dp_int_list(lengths, count), dim);
     return dp_new_list(dp_tensor_list(slices, count));
 }

@@ -109,7 +109,11 @@ def as_native(s, x):
     return x if is_dense else s.arrange(x, "contiguous")
 
 
-@case("native_group_norm", **OPTIONS)
+# PyTorch 2.11 passes over the gradients of the statistics.
+@case(
+    "native_group_norm",
+    **OPTIONS | ({} if RELEASE >= (2, 14) else {"gradients": False, "second": False}),
+)
 def with_group_statistics(s):
     """In PyTorch the statistics need gradients if a parameter does, and the mean of a group with
     an infinity depends on where that is. The case of group_norm has both."""

@@ -4,7 +4,19 @@ import math
 
 import torch
 
-from .. import ERROR, EXACT, FLOATS, SUMMED, call, case, differs, plain, tested_through
+from .. import (
+    COMPOSED,
+    ERROR,
+    EXACT,
+    FLOATS,
+    HALVES,
+    SUMMED,
+    call,
+    case,
+    differs,
+    plain,
+    tested_through,
+)
 from ..common import image_layout
 
 PRODUCT = {"accuracy": SUMMED, "second": True}
@@ -178,6 +190,18 @@ differs(
     when=lambda c: not c.input.is_floating_point(),
     ours=ERROR,
     example=call(SIGNAL.long(), SIGNAL.long(), *TRANSPOSED),
+    on="cuda",
+)
+differs(
+    "on CUDA a 16-bit convolution is rounded before its bias is added, as in PyTorch",
+    *CONVOLUTIONS,
+    when=lambda c: c.input.dtype in HALVES and c.bias is not None,
+    ours=checked,
+    accuracy=COMPOSED,
+    example=call(
+        *(torch.tensor(each).half() for each in ([[[2048, 1]]], [[[1, 1]]], [1])),
+        *([1], [0], [1], False, [0], 1),
+    ),
     on="cuda",
 )
 differs(

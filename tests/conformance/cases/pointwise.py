@@ -194,7 +194,7 @@ def channels_last_and_another(s):
     return call(*s.sample((x, other), 2))
 
 
-@case("prelu", "glu", second=True, **ON_IMAGES)
+@case("prelu", "glu", second=True, **ON_IMAGES | {"samples": 2})
 def channels_last_by_channel(s):
     x = image(s, [2, 4, 3, 5])
     return call(x, s.tensor([4]) if s.operator == "prelu" else 1)

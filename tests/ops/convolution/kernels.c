@@ -96,6 +96,7 @@ TEST(every_pass_agrees_with_a_plain_loop) {
 }
 
 TEST(no_gradient_depends_on_the_number_of_threads) {
+    if (device.type != DP_CPU) skip_because("it is about the CPU's threads");
     const int threads = dp_num_threads();
     for (int64_t groups = 1; groups <= 16; groups *= 16) {
         const dp_tensor *x = sample(DP_F32, DP_INTS(4, 16, 40, 40), -1, 1);

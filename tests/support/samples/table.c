@@ -194,6 +194,7 @@ static int add_all(sample_table *table) {
 const sample_table *all_samples(void) {
     static sample_table table;
     static int bad_rows = -1;
+    setenv("DISPATCH_CUDNN", "deterministic", false); /* since results are compared bit for bit */
     if (bad_rows < 0) bad_rows = add_all(&table);
     if (bad_rows) fail_at(HERE, "%d rows of samples are bad", bad_rows);
     return &table;

@@ -12,6 +12,11 @@
 struct dp_cudnn_api dp_cudnn;
 static int64_t version;
 
+bool dp_cudnn_is_set_to(const char *value) {
+    const char *setting = getenv("DISPATCH_CUDNN");
+    return setting && strcmp(setting, value) == 0;
+}
+
 static void open_library(void) {
     static const dp_symbol symbols[] = {DP_CUDNN_FUNCTIONS(AS_SYMBOL)};
     dp_optional_library library = {.title = "cuDNN",
@@ -19,9 +24,8 @@ static void open_library(void) {
                                    .soname = SONAME(CUDNN_MAJOR),
                                    .symbols = symbols,
                                    .symbol_count = DP_COUNT(symbols)};
-    const char *setting = getenv("DISPATCH_CUDNN");
-    if (setting && strcmp(setting, "0") == 0) return;
-    if (dp_try_library(&library)) version = (int64_t)dp_cudnn.GetVersion();
+    if (!dp_cudnn_is_set_to("0") && dp_try_library(&library))
+        version = (int64_t)dp_cudnn.GetVersion();
 }
 
 int64_t dp_cudnn_version(void) {

@@ -22,6 +22,9 @@
 /* These may be called once dp_cudnn_version has given a version. */
 extern struct dp_cudnn_api { DP_CUDNN_FUNCTIONS(DP_AS_MEMBER) } dp_cudnn;
 
+/* Tests the variable DISPATCH_CUDNN. */
+bool dp_cudnn_is_set_to(const char *value);
+
 dp_status dp_cudnn_check(cudnnStatus_t status, const char *file, int line);
 #define DP_CUDNN_CHECK(...) dp_cudnn_check((__VA_ARGS__), __FILE__, __LINE__)
 

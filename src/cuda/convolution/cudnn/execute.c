@@ -23,9 +23,6 @@ static int plan_count;
 
 /* cuDNN allocates outside the caching allocator, so the cache may have to be emptied first. */
 static DP_COLD dp_status create_handle(dp_device device) {
-    if (dp_is_capturing())
-        return DP_FAIL(DP_ERROR_UNSUPPORTED, "a device's first convolution cannot be captured in a "
-                                             "graph; run one before the capture");
     DP_CUDA_RELAXED_CAPTURE_MODE;
     cudnnHandle_t created = NULL;
     if (dp_cudnn.Create(&created) != CUDNN_STATUS_SUCCESS) {

@@ -1,8 +1,6 @@
 /* Describes a convolution to cuDNN, and chooses its engine. */
 #include "cuda/convolution/cudnn/plan.h"
 
-#include <stdlib.h>
-
 enum {
     MOST_ENGINES = 32,
     /* An FFT can ask for gigabytes where the operands have megabytes. */
@@ -127,7 +125,7 @@ static cudnnStatus_t describe_graph(graph *made) {
         DP_ATTRIBUTE(OPERATIONGRAPH_HANDLE, HANDLE, 1, &made->handle));
 }
 
-static bool keeps_precision(dp_descriptor configuration, const dp_cudnn_problem *problem) {
+static bool is_acceptable(dp_descriptor configuration, const dp_cudnn_problem *problem) {
     __attribute__((cleanup(dp_cudnn_destroy))) dp_descriptor engine = NULL;
     cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
     int64_t count = 0;
@@ -141,9 +139,9 @@ static bool keeps_precision(dp_descriptor configuration, const dp_cudnn_problem 
         const bool is_tf32 =
             notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && problem->dtype == DP_F32;
         if (notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-            (notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION &&
-             !getenv("X_REDUCED")) ||
-            (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && !getenv("X_UNORDERED")) ||
+            notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
+            (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC &&
+             dp_cudnn_is_set_to("deterministic")) ||
             (is_tf32 && !problem->allows_tf32))
             return false;
     }
@@ -152,7 +150,7 @@ static bool keeps_precision(dp_descriptor configuration, const dp_cudnn_problem 
 
 static void try_engine(dp_cudnn_plan *plan, const graph *made, dp_descriptor configuration) {
     int64_t count;
-    if (!keeps_precision(configuration, made->problem) ||
+    if (!is_acceptable(configuration, made->problem) ||
         DP_CUDNN_DESCRIBE(
             &plan->descriptor, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
             DP_ATTRIBUTE(EXECUTION_PLAN_HANDLE, HANDLE, 1, &made->handle),
