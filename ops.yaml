@@ -1829,11 +1829,11 @@
 
 - func: relu6(Tensor self) -> Tensor
   doc: As `relu`, and at most 6.
-  composite: hardtanh(self, 0, 6)
-
-- func: relu6_(Tensor(a!) self) -> Tensor(a!)
-  doc: As `relu6`, in place.
-  composite: self.hardtanh_(0, 6)
+  pointwise: 0 if self < 0 else 6 if self > 6 else self
+  dtypes: numeric
+  autogen: relu6_
+  derivative:
+    self: grad if result > 0 and result < 6 else 0
 
 - func: threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor
   doc: A value where self is at most the threshold, and self elsewhere.
@@ -3174,10 +3174,10 @@
     check_dtype(mask.dtype == bool, f"mask is {mask.dtype}; it must be bool")
     check_dtype(source.dtype == self.dtype, f"source is {source.dtype}, but self is {self.dtype}")
     sizes = broadcast_shapes(self.shape, mask.shape)
-    flags = mask.expand(sizes).flatten()
-    _assert_async(flags.sum() <= source.numel(), "mask has more true elements than source has elements")
-    from_one = cat([zeros([1], source.options()), source.flatten()[:len(flags)]])
-    where(mask, from_one.index_select(0, flags.cumsum(0)).view(sizes), self)
+    counts = mask.expand(sizes).flatten().cumsum(0)
+    _assert_async(counts[-1:].sum() <= source.numel(), "mask has more true elements than source has elements")
+    from_one = cat([zeros([1], source.options()), source.flatten()[:len(counts)]])
+    where(mask, from_one.index_select(0, counts).view(sizes), self)
   derivative:
     self: masked_fill(grad, mask, 0)
     source: masked_scatter_backward(grad, mask, source.sizes)

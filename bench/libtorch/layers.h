@@ -17,7 +17,7 @@
 
 namespace layers {
 
-constexpr int64_t GROUPS = 32;
+constexpr int64_t GROUPS = 32, LONG_SUM = 200000;
 
 template <bool with_backward> Tensor convolutions(job &t) {
     const auto take = [&](const Tensor &result) {
@@ -30,11 +30,23 @@ template <bool with_backward> Tensor convolutions(job &t) {
         take(at::conv2d(x, weight, {}, stride, padding, 1, groups));
         if (!with_backward) continue;
         const bool is_hidden = x.size(1) > 3;
-        const auto gradients =
-            at::convolution_backward(grad, x, weight, {}, {stride, stride}, {padding, padding},
-                                     {1, 1}, false, {0, 0}, groups, {is_hidden, true, false});
+        const auto backward = [&](const Tensor &dy, const Tensor &input, const Tensor &filters,
+                                  bool for_input) {
+            return at::convolution_backward(dy, input, filters, {}, {stride, stride},
+                                            {padding, padding}, {1, 1}, false, {0, 0}, groups,
+                                            {for_input, true, false});
+        };
+        const auto gradients = backward(grad, x, weight, is_hidden);
         if (is_hidden) take(std::get<0>(gradients));
-        take(std::get<1>(gradients));
+        /* On the CPU libtorch adds a whole batch's terms one after another. So over this many
+         * pixels, the gradient that libdispatch's is compared with is computed in float64. */
+        const bool is_long = x.is_cpu() && grad.numel() / grad.size(1) > LONG_SUM;
+        if (!t.is_reporting || !is_long) take(std::get<1>(gradients));
+        else
+            take(std::get<1>(backward(grad.to(at::kDouble).contiguous(),
+                                      x.to(at::kDouble).contiguous(),
+                                      weight.to(at::kDouble).contiguous(), false))
+                     .to(x.dtype()));
     }
     return {};
 }

@@ -76,12 +76,22 @@ def variants(name):
 
 
 @functools.cache
-def _autogen():
+def _entries():
+    """The text of each entry of native_functions.yaml, by name."""
     listing = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
-    entries = listing.read_text().split("\n- func: ")
+    return {each.partition("(")[0]: each for each in listing.read_text().split("\n- func: ")[1:]}
+
+
+def core_operators():
+    tagged = re.compile(r"^  tags:.*\bcore\b", re.MULTILINE)
+    return {name for name, entry in _entries().items() if tagged.search(entry)}
+
+
+@functools.cache
+def _autogen():
     return {
-        entry.partition("(")[0]: match[1].replace(",", " ").split()
-        for entry in entries
+        name: match[1].replace(",", " ").split()
+        for name, entry in _entries().items()
         if (match := re.search(r"^  autogen: ([\w., ]+)", entry, re.MULTILINE))
     }
 

@@ -97,6 +97,8 @@ def mixed(call):
 
 @pytest.mark.parametrize("case", COMPARED, ids=lambda case: case.name)
 def test_dtypes(lib, device, case):
+    if case.operator == "convolution_backward" and device == "cuda":
+        pytest.skip("PyTorch's kernel is autocast within, and sums the bias's gradient in float32")
     places = ("cpu", "meta") if device == "cpu" else (device,)
     lacks_cuda_policy = case.operator == "rms_norm" and aten.RELEASE < (2, 14)  # meta uses it too
     compared = [place for place in places if place == "cpu" or not lacks_cuda_policy]

@@ -62,6 +62,13 @@ def test_every_operator_is_tested(lib, operators, callers):
     )
 
 
+def test_all_of_core_aten_is_there_but_the_ffts(operators):
+    """The FFTs need complex dtypes."""
+    core = aten.core_operators()
+    assert {"convolution", "add.Tensor"} <= core
+    assert sorted(core - set(operators) - {"_fft_r2c", "_fft_c2r"}) == []
+
+
 def test_operators_have_all_of_atens_variants(operators):
     public = [name for name in operators if name not in TESTED_THROUGH]
     missing = sorted(

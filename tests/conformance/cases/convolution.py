@@ -176,7 +176,8 @@ def in_int64(c):
 
 def checked(c, **changes):
     """The result, unless that of a batch with one image would be an error, or empty."""
-    images = changes.get("input", c.input)
+    changes = {name: getattr(c, name).contiguous() for name in ("input", "weight")} | changes
+    images = changes["input"]
     if images.numel() == 0:
         images = images.new_zeros(1, *images.shape[1:])
     if plain(c, **changes | {"input": images}).numel() == 0:
@@ -221,6 +222,14 @@ differs(
     ),
     ours=checked,
     example=call(torch.ones(0, 1, 3, dtype=torch.bool), SIGNAL.bool(), *TRANSPOSED),
+)
+differs(
+    "groups have gradients in any format; PyTorch's plain kernel refuses some channels-last weights",
+    *CONVOLUTIONS,
+    when=lambda c: c.groups > 1 and not c.weight.is_contiguous(),
+    ours=checked,
+    example=call(torch.ones(1, 4, 3), torch.ones(2, 2, 2).mT, None, [1], [0], [1], False, [0], 2),
+    unsafe=True,
 )
 differs(
     "`out` may have any strides; PyTorch's im2col and col2im write it as if it were contiguous",
