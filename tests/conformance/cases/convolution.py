@@ -224,7 +224,7 @@ differs(
     example=call(torch.ones(0, 1, 3, dtype=torch.bool), SIGNAL.bool(), *TRANSPOSED),
 )
 differs(
-    "groups have gradients in any format; PyTorch's plain kernel refuses some channels-last weights",
+    "groups have gradients in any format; PyTorch fails on some channels-last weights",
     *CONVOLUTIONS,
     when=lambda c: c.groups > 1 and not c.weight.is_contiguous(),
     ours=checked,
