@@ -146,10 +146,6 @@ DP_HOST_NOINLINE dp_status divide(division *work, grid *shape, dp_fused_call *ca
     const int64_t chunk_count = dp_divide_up(call->span, work->chunk_rows);
     DP_TRY(dp_set_chunks(call, chunk_count, call->compute));
 
-    /* A team that has a multiprocessor to itself is followed there by a block of the next wave. */
-    work->rows_ahead = work->chunk_rows > 1 ? static_cast<uint32_t>(chunk_count)
-                       : team_size > 512    ? resident_threads / 1024
-                                            : 0;
     work->length = call->length;
     work->span = call->span;
     work->team_count = spans * chunk_count * segments;

@@ -43,7 +43,6 @@ struct division {
         uint32_t value, magic, shift; /* a fast_divider for dividends below 2^31 */
     } near_sizes[near_dims - 1];
     int ndim, team_size, teams_per_block, chunk_rows;
-    uint32_t rows_ahead; /* of the row that a team prefetches, or 0 */
     uint32_t team_magic; /* 2^team_shift / team_size, rounded up */
     uint32_t wanted, are_floats;
     int is_far; /* the near dimensions do not describe the rows */

@@ -140,11 +140,11 @@ template <typename Geometry> class team : public Geometry {
 
     /* While a team reduces and stores a row, nothing else keeps its share of memory busy. */
     __device__ void prefetch_next_row(const operand &of, const void *at) const {
-        if constexpr (resident && (Program::is_gradient || max_block_size == 1024)) {
-            if (!work.rows_ahead || indices[0] + work.rows_ahead >= work.near_sizes[0].value)
+        if constexpr (resident && Program::is_gradient) {
+            if (indices[0] + work.chunks.value >= work.near_sizes[0].value || work.chunk_rows == 1)
                 return;
             const char *next =
-                static_cast<const char *>(at) + uint64_t{work.rows_ahead} * of.near_strides[0];
+                static_cast<const char *>(at) + work.chunks.value * of.near_strides[0];
             asm volatile("prefetch.global.L2 [%0];" ::"l"(next));
         }
     }
