@@ -3,7 +3,6 @@
 
 #include "ops/common/memory_format.h"
 #include "ops_kernels.h"
-#include <stdlib.h>
 
 static dp_status run_without_bias(const dp_convolution_job *job) {
     bool is_done = false;
@@ -17,13 +16,6 @@ dp_status convolution_cuda(const dp_convolution_job *given) {
     job.weight =
         (dp_tensor *)dp_dense_in_format(job.weight, job.weight->impl->dtype, job.channels_last);
     DP_TRY(dp_status_of(job.weight));
-    /* cuDNN's depthwise kernels are for channels-last images. */
-    if (job.groups > 1 && job.input_channels == 1 && job.output_channels == 1 &&
-        (!job.channels_last || (getenv("X_OWN") && job.pass != DP_WEIGHT_PASS)) &&
-        !getenv("X_NOT_OWN")) {
-        dp_note_path("depthwise");
-        return dp_cuda_depthwise(&job);
-    }
     DP_TRY(run_without_bias(&job));
     if (job.bias == DP_NONE) return DP_OK;
     const int64_t column[] = {job.bias->impl->numel, 1, 1, 1};

@@ -1,4 +1,5 @@
-/* CUDA's ways to run a convolution's job. Each needs a weight that is dense in the job's format. */
+/* CUDA's ways to run a convolution's job. Both need a weight that is dense in the job's format, and
+ * leave the bias out. */
 #ifndef DP_CUDA_CONVOLUTION_PASSES_H
 #define DP_CUDA_CONVOLUTION_PASSES_H
 
@@ -6,10 +7,7 @@
 
 DP_BEGIN_C
 
-/* For groups of one input channel and one output channel. The weight's pass must be row-major. */
-dp_status dp_cuda_depthwise(const dp_convolution_job *job);
-
-/* These two leave the bias out. cuDNN leaves `is_done` false, and the result unwritten, if it is
+/* cuDNN leaves `is_done` false, and the result unwritten, if it is
  * not in use or has no engine for the job. */
 dp_status dp_cudnn_convolution(const dp_convolution_job *job, bool *is_done);
 dp_status dp_cuda_unfolded_convolution(const dp_convolution_job *job);

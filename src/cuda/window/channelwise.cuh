@@ -1,4 +1,4 @@
-/* Sliding a window over each channel alone, for pooling and depthwise convolution.
+/* Sliding a window over each channel alone, as pooling does.
  *
  * A thread computes one pixel of a few channels, which share the work of finding its taps.
  * Neighbouring threads take neighbouring addresses in either format: a channels-last thread's

@@ -62,7 +62,7 @@ struct window_taps {
             for (int j = 0; j < down.count; j++) {
                 const int tap_row = (deep.tap + i * deep.tap_step) * window.axes[1].kernel +
                                     down.tap + j * down.tap_step;
-#pragma unroll 3
+#pragma unroll 1
                 for (int k = 0; k < across.count; k++)
                     visit(int3{deep.first + i * deep.step, down.first + j * down.step,
                                across.first + k * across.step},
