@@ -3638,7 +3638,7 @@
   meta: convolution_meta
   impl: convolution_impl(convolution)
   autogen: convolution.out
-  autocast: lower
+  autocast: {CUDA: lower}
   derivative:
     input, weight, bias: >-
       convolution_backward(grad, input, weight, None, stride, padding, dilation, transposed,
@@ -3696,16 +3696,19 @@
     Slides the filters of weight, which is K x C/groups x taps, over NxCxL or CxL signals. As in
     all neural networks, the filters are not mirrored.
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(1, input, weight, bias, stride, padding, dilation, False, [0], groups)
 
 - func: conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1) -> Tensor
   doc: As `conv1d`, over NxCxHxW or CxHxW images.
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(2, input, weight, bias, stride, padding, dilation, False, [0], groups)
 
 - func: conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] dilation=1, int groups=1) -> Tensor
   doc: As `conv1d`, over NxCxDxHxW or CxDxHxW volumes.
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(3, input, weight, bias, stride, padding, dilation, False, [0], groups)
 
 - func: conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, str padding="valid", int[1] dilation=1, int groups=1) -> Tensor
@@ -3713,16 +3716,19 @@
     As `conv1d`, with "valid" for no padding, or "same" for a result of the input's size. An odd
     pixel of padding goes at the end.
   c_keep: bias, padding
+  autocast: lower
   composite: _conv_padded(1, input, weight, bias, stride, padding, dilation, groups)
 
 - func: conv2d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, str padding="valid", int[2] dilation=1, int groups=1) -> Tensor
   doc: As `conv1d.padding`, for `conv2d`.
   c_keep: bias, padding
+  autocast: lower
   composite: _conv_padded(2, input, weight, bias, stride, padding, dilation, groups)
 
 - func: conv3d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, str padding="valid", int[3] dilation=1, int groups=1) -> Tensor
   doc: As `conv1d.padding`, for `conv3d`.
   c_keep: bias, padding
+  autocast: lower
   composite: _conv_padded(3, input, weight, bias, stride, padding, dilation, groups)
 
 - func: conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor
@@ -3730,18 +3736,21 @@
     The gradient of `conv1d` for its input, as a layer. weight is C x K/groups x taps, and
     output_padding lengthens the result at its end.
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(1, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 - func: conv_transpose2d.input(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor
   doc: As `conv_transpose1d`, for `conv2d`.
   c_name: conv_transpose2d
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(2, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 - func: conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor
   doc: As `conv_transpose1d`, for `conv3d`.
   c_name: conv_transpose3d
   c_keep: bias, stride, padding
+  autocast: lower
   composite: _conv(3, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 - stub: im2col(struct dp_columns_job)
@@ -3927,7 +3936,6 @@
   doc: Core ATen's name for `adaptive_avg_pool3d`.
   c_name: adaptive_avg_pool3d_kernel
   autogen: _adaptive_avg_pool3d.out
-  autocast: {CPU: float32}
   composite: _adaptive_mean(self, 3, output_size)
 
 - func: _adaptive_avg_pool2d_backward(Tensor grad_output, Tensor self) -> Tensor

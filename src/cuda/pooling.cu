@@ -101,10 +101,10 @@ template <typename Element> dp_status pool(const dp_pooling_job &job) {
         if (job.is_max)
             return DP_CUDA_CHECK(
                 launch(max_backward_kernel<Element>, shape, layout, output, input, indices));
+        if (job.is_backward)
+            return DP_CUDA_CHECK(
+                launch(mean_kernel<Element, true>, shape, layout, output, input, job.divisor));
     }
-    if (job.is_backward)
-        return DP_CUDA_CHECK(
-            launch(mean_kernel<Element, true>, shape, layout, output, input, job.divisor));
     return DP_CUDA_CHECK(
         launch(mean_kernel<Element, false>, shape, layout, input, output, job.divisor));
 }

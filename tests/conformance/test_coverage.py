@@ -79,7 +79,9 @@ def test_operators_have_all_of_atens_variants(operators):
 
 def test_schemas_are_atens(lib, operators):
     def spelt(schema):
-        return re.sub(r"\bSym(Int|Bool)\b", lambda match: match[1].lower(), str(schema))
+        """PyTorch prints the default of an int[2] as 1, and that of a SymInt[2] as [1, 1]."""
+        text = re.sub(r"\bSym(Int|Bool)\b", lambda match: match[1].lower(), str(schema))
+        return str(torch._C.parse_schema(text))
 
     ours = {name: torch._C.parse_schema(lib.schema(f"aten::{name}")) for name in operators}
     different = [

@@ -38,7 +38,7 @@ def test_the_built_in_loops_are_vectorised(build):
     loops = loops_by_vectorisation(build / "lib" / "libdispatch.so.0")
     assert loops.keys() >= {"exp__loop_f32_avx2", "pow_scalar__loop_f64_avx512"}
     scalar = {name.partition("_")[0] for name, is_vectorised in loops.items() if not is_vectorised}
-    assert scalar <= {"erfinv"}  # one of the functions that ops-yaml.md says may not vectorise
+    assert scalar <= {"erfinv", "lgamma"}  # ops-yaml.md says that these may not vectorise
 
 
 def test_a_hosts_loops_are_vectorised_with_no_build_type(installed, tmp_path):

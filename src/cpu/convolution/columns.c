@@ -18,46 +18,17 @@ static void unfold_planes(int64_t begin, int64_t end, void *context) {
     }
 }
 
-static void add_row(char *to, int64_t stride, const char *from, int64_t count, dp_dtype dtype) {
-    if (dtype == DP_F32)
-        for (int64_t i = 0; i < count; i++) ((float *)to)[i * stride] += ((const float *)from)[i];
-    else
-        for (int64_t i = 0; i < count; i++) ((double *)to)[i * stride] += ((const double *)from)[i];
-}
-
-/* Adds the row of the columns that has one tap. */
-static void add_tap(char *image, const char *row, const dp_columns_job *job, int tap) {
-    const dp_axis *axes = job->window.axes;
-    const int64_t size = dp_element_size(job->images->dtype);
-    dp_taps outputs[DP_AXES];
-    int64_t first[DP_AXES]; /* the input that the first of those reads */
-    for (int i = DP_AXES - 1; i >= 0; tap /= axes[i--].kernel) {
-        outputs[i] = dp_outputs_through(&axes[i], tap % axes[i].kernel);
-        if (outputs[i].count == 0) return;
-        first[i] = dp_input_through(&axes[i], outputs[i].first, outputs[i].tap);
-    }
-    for (int64_t i = 0; i < outputs[0].count; i++) {
-        for (int64_t j = 0; j < outputs[1].count; j++) {
-            const int64_t to =
-                (first[0] + i * axes[0].stride) * axes[1].input + first[1] + j * axes[1].stride;
-            const int64_t from = (outputs[0].first + i) * axes[1].output + outputs[1].first + j;
-            add_row(image + (to * axes[2].input + first[2]) * size, axes[2].stride,
-                    row + (from * axes[2].output + outputs[2].first) * size, outputs[2].count,
-                    job->images->dtype);
-        }
-    }
-}
-
 static void fold_planes(int64_t begin, int64_t end, void *context) {
     const dp_columns_job *job = context;
     const int64_t size = dp_element_size(job->images->dtype), taps = dp_tap_count(&job->window);
     const int64_t image_bytes = dp_input_pixels(&job->window) * size;
-    const int64_t row_bytes = dp_output_pixels(&job->window) * size;
+    const int64_t outputs = dp_output_pixels(&job->window);
     for (int64_t plane = begin; plane < end; plane++) {
         char *image = job->images->data + plane * image_bytes;
         memset(image, 0, (size_t)image_bytes);
         for (int tap = 0; tap < taps; tap++)
-            add_tap(image, job->columns->data + (plane * taps + tap) * row_bytes, job, tap);
+            dp_col2im_row(&job->window, dp_dense_matrix(image, job->images->dtype, 1), tap, 0,
+                          outputs, job->columns->data + (plane * taps + tap) * outputs * size);
     }
 }
 

@@ -33,15 +33,11 @@ static product product_of(const dp_convolution_job *job) {
     p.source.group_channels = is_backward ? job->output_channels : job->input_channels;
     p.source.channels = job->groups * p.source.group_channels;
 
-    const int64_t size = dp_element_size(target->dtype), channels = target->sizes[1];
-    const int64_t image = target->numel / job->batch * size;
-    p.target = job->channels_last
-                   ? (dp_matrix){target->data, target->dtype, image, channels * size, size}
-                   : (dp_matrix){target->data, target->dtype, image, size, image / channels};
+    p.target = dp_by_pixel(dp_written_by(job), job);
 
     p.filters.sizes[GROUP] = job->groups;
     p.filters.strides[GROUP] = job->output_channels * weight->strides[0];
-    p.filters.sizes[TARGET_CHANNEL] = channels / job->groups;
+    p.filters.sizes[TARGET_CHANNEL] = target->sizes[1] / job->groups;
     p.filters.strides[TARGET_CHANNEL] = weight->strides[is_backward];
     p.filters.sizes[SOURCE_CHANNEL] = p.source.group_channels;
     p.filters.strides[SOURCE_CHANNEL] = weight->strides[!is_backward];
@@ -203,7 +199,7 @@ dp_status dp_run_output_pass(const dp_convolution_job *job) {
 static bool choose_phase(product *p, int axis, int phase) {
     const dp_axis *forward = &p->job->window.axes[axis];
     const int stride = forward->stride, dilation = forward->dilation;
-    const int tap_step = stride / (dilation / forward->period);
+    const int tap_step = dp_tap_period(forward);
     const int limit = dp_min_int(tap_step, forward->kernel), padded = phase + forward->padding;
     int tap = 0;
     while (tap < limit && (padded - tap * dilation) % stride) tap++;
@@ -242,11 +238,27 @@ static bool has_phases_without_taps(const dp_window *window) {
     return false;
 }
 
+/* A phase multiplies each of its pixels by all its taps, and most of those may be in the padding,
+ * as when a kernel is nearly as large as the image. It also gathers for each of them, however few
+ * channels share that. The costs are in multiply-adds. */
+static bool is_cheaper_by_col2im(const dp_convolution_job *job) {
+    const double gather_cost = 16, add_cost = 100;
+    double phase_pixels = 1;
+    for (const dp_axis *axis = job->window.axes; axis < job->window.axes + DP_AXES; axis++)
+        phase_pixels *= (double)axis->input / dp_min_int(axis->stride, axis->input);
+    const double inputs = (double)job->input_channels, outputs = (double)job->output_channels;
+    return !dp_is_one_by_one(&job->window) &&
+           (double)dp_output_pixels(&job->window) * inputs * (outputs + add_cost) <
+               phase_pixels * outputs * (inputs + gather_cost);
+}
+
 dp_status dp_run_input_pass(const dp_convolution_job *job) {
-    if (has_phases_without_taps(&job->window))
+    const bool adds = is_cheaper_by_col2im(job);
+    if (adds || has_phases_without_taps(&job->window))
         DP_TRY(dp_status_of(job->bias == DP_NONE
                                 ? dp_zero_(job->input)
                                 : dp_copy_(dp_transpose(job->input, 1, -1), job->bias)));
+    if (adds) return dp_add_by_col2im(job);
     product p = product_of(job);
     return run_phases(&p, 0);
 }

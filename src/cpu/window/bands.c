@@ -1,4 +1,4 @@
-/* The channelwise kernels. Only float32 has one for each instruction set. */
+/* The channelwise kernels. Only float32 has vectors, and one kernel for each instruction set. */
 #include "cpu/window/channelwise.h"
 
 #include "cpu/common/unrolled.h"
@@ -50,16 +50,22 @@ DP_INLINE int64_t divisor_at(const dp_band *band, int depth, int height, int wid
 #include "cpu/window/bands.inc"
 #endif
 
+#undef IS_HOT
+#define IS_HOT false
+
+#define NAME(stem) stem##_f32_scalar
+#define TARGET
+#define VECTOR_BYTES 4
+#include "cpu/window/bands.inc"
+
 #undef REAL
 #undef INDEX
-#undef IS_HOT
 #define REAL double
 #define INDEX int64_t
-#define IS_HOT false
 
 #define NAME(stem) stem##_f64
 #define TARGET
-#define VECTOR_BYTES 16
+#define VECTOR_BYTES 8
 #include "cpu/window/bands.inc"
 
 #undef REAL
@@ -69,11 +75,12 @@ DP_INLINE int64_t divisor_at(const dp_band *band, int depth, int height, int wid
 
 #define NAME(stem) stem##_i64
 #define TARGET
-#define VECTOR_BYTES 16
+#define VECTOR_BYTES 8
 #include "cpu/window/bands.inc"
 
-dp_band_kernel *dp_band_kernel_for(dp_dtype compute) {
+dp_band_kernel *dp_band_kernel_for(dp_dtype compute, int64_t lanes) {
     if (compute != DP_F32) return compute == DP_F64 ? fold_band_f64 : fold_band_i64;
+    if (lanes == 1) return fold_band_f32_scalar;
 #ifdef __x86_64__
     if (dp_cpu_isa() == DP_ISA_AVX512) return fold_band_f32_avx512;
     if (dp_cpu_isa() == DP_ISA_AVX2) return fold_band_f32_avx2;

@@ -16,7 +16,7 @@ TARGET DP_INLINE MASK NAME(select)(MASK condition, MASK chosen, MASK otherwise) 
 
 /* The most negative integer divided by -1 would trap. */
 TARGET DP_INLINE VECTOR NAME(divide)(VECTOR sums, int64_t count) {
-    if (count == -1) return -sums;
+    if (count == 1 || count == -1) return sums * (REAL)count;
     return sums / (REAL)count;
 }
 
@@ -55,8 +55,6 @@ TARGET DP_INLINE void NAME(fold_window)(const dp_band *band, const int *at, int6
                         folded[v] += value * AT(weights + w, v);
                     } else if (fold == DP_FOLD_MEAN) {
                         folded[v] += value;
-                    } else if (fold == DP_FOLD_MEAN_BACKWARD) {
-                        folded[v] += NAME(divide)(value, divisor_at(band, depth, height, width));
                     } else {
                         /* Only NaN is not at least the lowest value. */
                         const MASK wins = (MASK)((value > folded[v]) | ~(value >= (REAL)LOWEST));
@@ -228,7 +226,6 @@ TARGET static void NAME(fold_band)(const dp_band *shared) {
     switch (job.fold) {
     case DP_FOLD_WEIGHTED_SUM: NAME(fold_pixels)(&band, DP_FOLD_WEIGHTED_SUM); break;
     case DP_FOLD_MEAN: NAME(fold_pixels)(&band, DP_FOLD_MEAN); break;
-    case DP_FOLD_MEAN_BACKWARD: NAME(fold_pixels)(&band, DP_FOLD_MEAN_BACKWARD); break;
     case DP_FOLD_MAX: NAME(fold_pixels)(&band, DP_FOLD_MAX); break;
     case DP_FOLD_MAX_WITH_INDEX: NAME(fold_pixels)(&band, DP_FOLD_MAX_WITH_INDEX); break;
     case DP_FOLD_CORRELATION: NAME(correlate_band)(&band); break;

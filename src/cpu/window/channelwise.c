@@ -2,9 +2,10 @@
 #include "cpu/window/channelwise.h"
 
 #include "cpu/common/thread_pool.h"
-#include "cpu/matmul/matrix.h"
+#include "cpu/window/images.h"
 
 enum {
+    FEW_CHANNELS = 4, /* with fewer, most of a vector would be padding */
     BLOCK_CHANNELS = 64,
     BUFFERED_BYTES = 128 << 10, /* of a band of the larger operand */
     IN_PLACE_BYTES = 32 << 10,
@@ -13,6 +14,7 @@ enum {
 typedef struct plan {
     dp_band whole; /* what all bands have in common */
     dp_dtype compute;
+    int64_t lanes;
     bool is_in_place; /* the source and the target need no workspace */
     int axis;         /* that is cut into bands; those before it have one position */
     int rows, bands;
@@ -28,7 +30,7 @@ static int64_t pixels_after(const int *sizes, int axis) {
 }
 
 static dp_status tabulate_axes(dp_band *whole, const dp_channelwise *job) {
-    const bool is_mean = job->fold == DP_FOLD_MEAN || job->fold == DP_FOLD_MEAN_BACKWARD;
+    const bool counts_pixels = job->fold == DP_FOLD_MEAN && !job->divisor.fixed;
     for (int i = 0; i < DP_AXES; i++) {
         const dp_axis *axis = &job->window->axes[i];
         whole->source_sizes[i] = job->is_backward ? axis->output : axis->input;
@@ -38,7 +40,7 @@ static dp_status tabulate_axes(dp_band *whole, const dp_channelwise *job) {
         for (int at = 0; at < whole->end[i]; at++)
             taps[at] = job->is_backward ? dp_outputs_of(axis, at) : dp_inputs_of(axis, at);
         whole->taps[i] = taps;
-        if (!is_mean) continue;
+        if (!counts_pixels) continue;
         int *counts = dp_scratch(axis->output, sizeof *counts);
         DP_TRY(dp_status_of(counts));
         for (int at = 0; at < axis->output; at++)
@@ -72,16 +74,19 @@ static range source_rows(const plan *cut, range target) {
 static void cut_into_bands(plan *cut, const dp_channelwise *job) {
     const int *source = cut->whole.source_sizes, *target = cut->whole.target_sizes;
     const bool correlates = job->fold == DP_FOLD_CORRELATION;
+    cut->lanes = job->channels < FEW_CHANNELS ? 1 : DP_MOST_LANES;
     /* A correlation adds to its sums, so its last vector cannot overlap the one before. */
-    cut->is_in_place = job->channels_last && job->source->dtype == cut->compute &&
-                       job->channels >= DP_MOST_LANES &&
-                       (!correlates || job->channels % DP_MOST_LANES == 0);
+    cut->is_in_place = (job->channels_last || cut->lanes == 1) &&
+                       job->source->dtype == cut->compute && job->target->dtype == cut->compute &&
+                       job->channels >= cut->lanes &&
+                       (!correlates || job->channels % cut->lanes == 0);
     const bool streams = cut->is_in_place && !correlates;
-    const int64_t most = job->channels_last ? BLOCK_CHANNELS : BLOCK_CHANNELS / 2;
-    cut->block_channels = streams ? job->channels : dp_min_i64(job->channels, most);
+    if (job->channels_last)
+        cut->block_channels = streams ? job->channels : dp_min_i64(job->channels, BLOCK_CHANNELS);
+    else cut->block_channels = cut->lanes == 1 ? 1 : dp_min_i64(job->channels, BLOCK_CHANNELS / 2);
     cut->blocks = dp_divide_up(job->channels, cut->block_channels);
-    cut->pitch = dp_divide_up(cut->block_channels, DP_MOST_LANES) * DP_MOST_LANES *
-                 dp_element_size(cut->compute);
+    cut->pitch =
+        dp_divide_up(cut->block_channels, cut->lanes) * cut->lanes * dp_element_size(cut->compute);
 
     while (cut->axis < DP_AXES - 1 && source[cut->axis] == 1 && target[cut->axis] == 1) cut->axis++;
     const int extent = target[cut->axis];
@@ -110,12 +115,8 @@ static void size_workspace(plan *cut, const dp_channelwise *job) {
     }
 }
 
-/* A batch of images as matrices of pixels x channels. */
 static dp_matrix by_pixel(const dp_impl *images, const dp_channelwise *job) {
-    const int64_t size = dp_element_size(images->dtype), image = images->numel / job->batch * size;
-    if (job->channels_last)
-        return (dp_matrix){images->data, images->dtype, image, job->channels * size, size};
-    return (dp_matrix){images->data, images->dtype, image, size, image / job->channels};
+    return dp_images_as_matrices(images, job->batch, job->channels, job->channels_last);
 }
 
 static dp_matrix as_matrix(dp_span_2d rows, dp_dtype dtype) {
@@ -129,7 +130,7 @@ static dp_span_2d place(const plan *cut, const dp_impl *images, dp_matrix_tile t
     if (cut->is_in_place) return (dp_span_2d){matrix.data, matrix.row_stride};
     const dp_span_2d rows = {buffer, cut->pitch};
     if (!is_read || tile.rows == 0) return rows;
-    if (tile.columns % DP_MOST_LANES) memset(buffer, 0, (size_t)(tile.rows * rows.pitch));
+    if (tile.columns % cut->lanes) memset(buffer, 0, (size_t)(tile.rows * rows.pitch));
     dp_copy_matrix(as_matrix(rows, cut->compute), matrix, tile.rows, tile.columns);
     return rows;
 }
@@ -155,8 +156,7 @@ static void run_band(const plan *cut, int64_t image, int64_t block, int64_t numb
                                    (to.end - to.begin) * target_row, channels};
     band.begin[cut->axis] = to.begin;
     band.end[cut->axis] = to.end;
-    band.channels =
-        cut->is_in_place ? channels : dp_divide_up(channels, DP_MOST_LANES) * DP_MOST_LANES;
+    band.channels = cut->is_in_place ? channels : dp_divide_up(channels, cut->lanes) * cut->lanes;
     band.first_source = source.row;
     band.first_target = target.row;
     band.source = place(cut, job->source, source, workspace, true);
@@ -167,7 +167,7 @@ static void run_band(const plan *cut, int64_t image, int64_t block, int64_t numb
         band.weights.data +=
             (image * cut->bands + number) * dp_tap_count(job->window) * band.weights.pitch;
 
-    dp_band_kernel_for(cut->compute)(&band);
+    dp_band_kernel_for(cut->compute, cut->lanes)(&band);
     if (!cut->is_in_place && !correlates)
         store(job, job->target, target, as_matrix(band.target, cut->compute));
     if (cut->index_bytes)

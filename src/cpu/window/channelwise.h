@@ -16,7 +16,6 @@ enum { DP_MOST_LANES = 16 };
 typedef enum dp_fold {
     DP_FOLD_WEIGHTED_SUM,
     DP_FOLD_MEAN,
-    DP_FOLD_MEAN_BACKWARD,
     DP_FOLD_MAX,
     DP_FOLD_MAX_WITH_INDEX,
     /* Reads the target too, and sums the products of both for each tap. */
@@ -47,7 +46,7 @@ typedef struct dp_band {
     int source_sizes[DP_AXES], target_sizes[DP_AXES];
     const dp_taps *taps[DP_AXES]; /* for each position of the target */
     const int *counts[DP_AXES];   /* dp_counted_along, for each output of a mean */
-    int64_t channels;             /* at least DP_MOST_LANES */
+    int64_t channels;             /* at least the lanes that its kernel was chosen for */
     /* Each has a row of channels for each pixel, from these pixels on. */
     int64_t first_source, first_target;
     dp_span_2d source, target;
@@ -57,6 +56,7 @@ typedef struct dp_band {
 
 typedef void dp_band_kernel(const dp_band *band);
 
-dp_band_kernel *dp_band_kernel_for(dp_dtype compute);
+/* `lanes` is 1 or DP_MOST_LANES. */
+dp_band_kernel *dp_band_kernel_for(dp_dtype compute, int64_t lanes);
 
 #endif

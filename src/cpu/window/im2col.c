@@ -250,3 +250,33 @@ DP_CPU_VARIANTS(pixels,
 void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to) {
     pixels_variants[dp_cpu_isa()](matrix, &tile, &to);
 }
+
+DP_INLINE void add_run(char *to, int64_t step, const char *from, int count, dp_dtype dtype) {
+    for (int64_t i = 0; i < count; i++, to += step) {
+        if (dtype == DP_F32) *(float *)to += ((const float *)from)[i];
+        else if (dtype == DP_F64) *(double *)to += ((const double *)from)[i];
+        else *(int64_t *)to += ((const int64_t *)from)[i];
+    }
+}
+
+void dp_col2im_row(const dp_window *window, dp_matrix plane, int tap_number, int64_t first,
+                   int64_t count, const char *row) {
+    const dp_axis *across = &window->axes[2];
+    const tap through = tap_numbered(window, tap_number);
+    const dp_taps inside = dp_outputs_through(across, through.at[2]);
+    const int64_t size = dp_element_size(plane.dtype);
+    for (dp_cursor cursor = dp_cursor_at(window, first); count > 0;) {
+        const int length = dp_left_in_row(&cursor, window, count);
+        const int begin = (int)dp_max_i64(cursor.at[2], inside.first);
+        const int end = dp_min_int(cursor.at[2] + length, inside.first + inside.count);
+        const int64_t start = row_read(window, &cursor, through);
+        if (start >= 0 && begin < end)
+            add_run(plane.data +
+                        (start + dp_input_through(across, begin, through.at[2])) * plane.row_stride,
+                    across->stride * plane.row_stride, row + (begin - cursor.at[2]) * size,
+                    end - begin, plane.dtype);
+        dp_advance(&cursor, window, length);
+        row += length * size;
+        count -= length;
+    }
+}

@@ -25,6 +25,11 @@ void dp_im2col_planes(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_ma
  * innermost. */
 void dp_im2col_pixels(const dp_im2col_matrix *matrix, dp_matrix_tile tile, dp_matrix to);
 
+/* Adds `count` adjacent elements of one tap's row of the matrix, from output `first` on, to the
+ * pixels of a plane that they were gathered from. The plane is a column, in a compute type. */
+void dp_col2im_row(const dp_window *window, dp_matrix plane, int tap_number, int64_t first,
+                   int64_t count, const char *row);
+
 /* A position among the outputs of a batch. */
 typedef struct dp_cursor {
     int64_t image;

@@ -148,7 +148,7 @@ static dp_status describe_average(dp_spec *out, dp_pooling_job *job, const dp_te
         return DP_FAIL(DP_ERROR_ARGUMENT, "divisor_override cannot be 0");
     job->divisor =
         (dp_mean_divisor){dp_is_absent(divisor) ? 0 : divisor.integer, count_include_pad};
-    const dp_dtypes integers = given.is_adaptive ? 0 : DP_DTYPE_BIT(DP_I64);
+    const dp_dtypes integers = given.is_adaptive || grad_output ? 0 : DP_DTYPE_BIT(DP_I64);
     return dp_check_dtype("self", out->dtype, DP_FLOATING_DTYPES | integers);
 }
 

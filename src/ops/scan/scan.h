@@ -67,7 +67,7 @@ DP_INLINE double dp_scan_extra_f64(const dp_scan_job *job, dp_scan_kind kind, in
 
 /* A factor of 0 cuts a linear scan in two, even if what came before it has overflowed. */
 DP_INLINE double dp_absorbing_product(double a, double b) {
-    return (a == 0) | (b == 0) ? 0 : a * b;
+    return ((a == 0) | (b == 0)) ? 0 : a * b;
 }
 
 DP_INLINE dp_scan_state_f64 dp_scan_merge_f64(dp_scan_kind kind, dp_scan_state_f64 earlier,

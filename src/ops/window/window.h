@@ -74,22 +74,31 @@ DP_INLINE dp_taps dp_inputs_of(const dp_axis *axis, int output) {
     return taps;
 }
 
+/* Taps this far apart land on one input, from outputs that are a period apart. */
+DP_INLINE int dp_tap_period(const dp_axis *axis) {
+    return axis->stride / (axis->dilation / axis->period);
+}
+
 /* The outputs that read an input. */
 DP_INLINE dp_taps dp_outputs_of(const dp_axis *axis, int input) {
     if (!axis->kernel) return dp_share_of(input, axis->input, axis->output);
     const int padded = input + axis->padding, stride = axis->stride, dilation = axis->dilation;
-    const int end = dp_min_int(dp_steps_to(padded + 1, stride), axis->output);
-    int first = dp_min_int(dp_steps_to(padded - (axis->kernel - 1) * dilation, stride), end);
-    dp_taps taps = {first, end - first, 1, padded - first * stride, -stride};
-    if (dilation == 1) return taps;
-
-    const int limit = dp_min_int(first + axis->period, end);
-    while (first < limit && (padded - first * stride) % dilation) first++;
-    taps.first = first;
-    taps.count = first < limit ? dp_steps_to(end - first, axis->period) : 0;
-    taps.step = axis->period;
-    taps.tap = (padded - first * stride) / dilation;
-    taps.tap_step = -(stride / (dilation / axis->period));
+    if (dilation == 1) {
+        const int end = dp_min_int(dp_steps_to(padded + 1, stride), axis->output);
+        const int first = dp_min_int(dp_steps_to(padded - axis->kernel + 1, stride), end);
+        const dp_taps taps = {first, end - first, 1, padded - first * stride, -stride};
+        return taps;
+    }
+    /* The first output reads it through the last tap that lands on it. */
+    const int tap_step = dp_tap_period(axis);
+    int tap = dp_min_int(padded / dilation, axis->kernel - 1);
+    const int limit = tap >= tap_step ? tap - tap_step : -1;
+    while (tap > limit && (padded - tap * dilation) % stride) tap--;
+    dp_taps taps = {0, 0, axis->period, tap, -tap_step};
+    if (tap == limit) return taps;
+    taps.first = (padded - tap * dilation) / stride;
+    taps.count =
+        dp_min_int(tap / tap_step + 1, dp_steps_to(axis->output - taps.first, axis->period));
     return taps;
 }
 
