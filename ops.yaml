@@ -3561,7 +3561,8 @@
     permuted = self.view([1] * (len(sizes) - self.dim()) + self.shape).permute(order)
     whole = [sizes[d] for d in order]
     vectors = permuted.expand(whole if 0 in whole else permuted.shape[:-1] + whole[-1:])
-    vectors / linalg_vector_norm(vectors, 2, [-1], True).clamp(eps)
+    norms = linalg_vector_norm(vectors, 2, [-1], True)
+    vectors / norms.masked_fill(norms < eps, eps)
 
 - func: _weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor
   doc: >-
@@ -4569,27 +4570,60 @@
     `softmax(scale * query @ key.T + attn_mask) @ value`. The default scale is `1 / sqrt(E)`, where
     E is the last size of query. A bool mask is true where a query may attend, and with is_causal
     query i attends to keys 0 to i. A fully masked query gives zeros. With enable_gqa, neighbouring
-    heads of query share one head of key and value.
+    heads of query share one head of key and value. The result lies in memory with each query's
+    heads side by side.
   autogen: scaled_dot_product_attention.out
   autocast: lower
 
+- stub: tiled_attention(struct dp_attention_request)
+  dispatch:
+    CPU: tiled_attention_cpu
+    CUDA: tiled_attention_cuda
+
+- stub: tiled_attention_backward(struct dp_attention_backward_request)
+  dispatch:
+    CPU: tiled_attention_backward_cpu
+    CUDA: tiled_attention_backward_cuda
+
+- func: _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor? seeds, float dropout_p, bool is_causal, float scale) -> (Tensor output, Tensor statistics)
+  doc: Attention over batch x heads x rows x columns. Dropout takes a seed for each query.
+  c_name: attention
+  internal: true
+  impl: attention_impl(tiled_attention)
+  dispatch:
+    CompositeExplicitAutograd: attention_in_blocks
+  derivative:
+    query, key, value, mask: >-
+      _attention_backward(grad, query, key, value, mask, seeds, dropout_p, is_causal, scale, output,
+                          statistics, grad_input_mask)
+    seeds, statistics: none
+
+- func: _attention_backward(Tensor grad, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor? seeds, float dropout_p, bool is_causal, float scale, Tensor output, Tensor statistics, bool[4] output_mask) -> (Tensor grad_query, Tensor grad_key, Tensor grad_value, Tensor grad_mask)
+  c_name: attention_backward
+  internal: true
+  impl: attention_backward_impl(tiled_attention_backward)
+  dispatch:
+    CompositeExplicitAutograd, Autograd: attention_backward_in_blocks
+
 - func: _mask_scores(Tensor self, Tensor mask) -> Tensor
-  doc: Adds -inf where the mask is false.
+  doc: Gives -inf where the mask is false.
   c_name: mask_scores
   internal: true
-  pointwise: self if mask else self - math.inf
+  pointwise: self if mask else -math.inf
   dtypes: float32, float64
   derivative:
     self: grad
 
-- func: _attention_softmax(Tensor self, bool is_causal, ScalarType dtype) -> Tensor
-  doc: The softmax of each row, rounded to dtype. A row that is all -inf gives zeros.
-  c_name: attention_softmax
+- func: _softmax_of_scores(Tensor self, int? first_query) -> Tensor
+  doc: >-
+    The softmax of each row. A row that is all -inf gives zeros. With first_query, the rows are
+    causal queries from that one on.
+  c_name: softmax_of_scores
   internal: true
-  meta: attention_softmax_meta
-  impl: attention_softmax_impl(softmax)
+  meta: softmax_of_scores_meta
+  impl: softmax_of_scores_impl(softmax)
   derivative:
-    self: _softmax_backward_data(grad, result, -1, dtype)
+    self: _softmax_backward_data(grad, result, -1, result.dtype)
 
 # == loss ==
 
@@ -4699,8 +4733,57 @@
 - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
   doc: >-
     The cross entropy of logits of shape (C) or (N, C, ...), against class indices or against
-    probabilities of the same shape.
-  autocast: float32
+    probabilities of the same shape. Under autocast the result is float32, as with that policy, but
+    16-bit logits are not copied for it if the targets are indices.
+
+- stub: cross_entropy(struct dp_cross_entropy_job)
+  dispatch:
+    CPU: cross_entropy_cpu
+    CUDA: cross_entropy_cuda
+
+- func: _cross_entropy_rows(Tensor self, Tensor target, Tensor? weight, int ignore_index, float smoothing) -> (Tensor losses, Tensor statistics)
+  doc: Each row's cross entropy, times the weight of its target, in the compute type.
+  c_name: cross_entropy_rows
+  internal: true
+  meta: cross_entropy_rows_meta
+  impl: cross_entropy_rows_impl(cross_entropy)
+  derivative:
+    self: _cross_entropy_rows_backward(grad, self, target, statistics, ignore_index, smoothing)
+    target, statistics: none
+
+- func: _cross_entropy_rows_backward(Tensor grad, Tensor self, Tensor target, Tensor statistics, int ignore_index, float smoothing) -> Tensor
+  c_name: cross_entropy_rows_backward
+  internal: true
+  meta: cross_entropy_rows_backward_meta
+  impl: cross_entropy_rows_backward_impl(cross_entropy)
+  dispatch:
+    Autograd: cross_entropy_rows_backward_autograd
+
+# == optimizer: what <libdispatch/optimizer.h> calls ==
+
+- stub: optimizer_step(struct dp_step_job)
+  dispatch:
+    CPU: optimizer_step_cpu
+    CUDA: optimizer_step_cuda
+
+- func: _optimizer_update_(Tensor(a!)[] parameters, Tensor[] grads, Tensor(b!)[] first_moments, Tensor(c!)[] second_moments, Tensor(d!)[] steps, Tensor lr, int algorithm, float weight_decay, float momentum, float dampening, bool nesterov, float beta1, float beta2, float eps) -> ()
+  doc: One step of SGD, Adam or AdamW. The moments that the algorithm lacks are not read.
+  c_name: optimizer_update_
+  internal: true
+  impl: optimizer_update_impl(optimizer_step)
+  derivative: none
+
+- stub: clip_by_norm(struct dp_clip_job)
+  dispatch:
+    CPU: clip_by_norm_cpu
+    CUDA: clip_by_norm_cuda
+
+- func: _clip_by_norm_(Tensor(a!)[] grads, float max_norm) -> Tensor
+  doc: Scales the tensors to a joint norm of at most max_norm, and gives the norm that they had.
+  c_name: clip_by_norm_
+  internal: true
+  impl: clip_by_norm_impl(clip_by_norm)
+  derivative: none
 
 # == sparse: COO tensors ==
 

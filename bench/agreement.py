@@ -10,6 +10,7 @@ RELATIVE_TOLERANCES = {2: 1.6e-2, 4: 1.3e-6, 8: 0.0}
 ABSOLUTE_TOLERANCES = {2: 1e-5, 4: 1e-5, 8: 1e-7}
 
 EPSILONS = {2: 2.0**-23, 4: 2.0**-23, 8: 2.0**-52}  # bfloat16 is summed in float32
+BFLOAT16_ROUNDING = 2.0**-8
 LONGEST_RUN = 4096  # of terms that a sum may take one after another
 MOST_TIES = 0.01  # the share of quantized values that may be rounded the other way
 
@@ -44,7 +45,7 @@ def quantized_difference(ours: Tensor, theirs: Tensor) -> str | None:
     return f"{len(steps)} samples of the {ours} differ, by up to {max(steps):g}"
 
 
-def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:
+def difference(ours: Tensor, theirs: Tensor, terms: int, rounds_terms: bool) -> str | None:
     if not all(math.isfinite(sum(tensor.sample)) for tensor in (ours, theirs)):
         return f"the {ours} is not finite on both sides"
     if ours.sample.tobytes() == theirs.sample.tobytes():
@@ -52,6 +53,8 @@ def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:
     if ours.element_size == 1:
         return quantized_difference(ours, theirs)
     absolute = absolute_tolerance(theirs, terms if ours.role == "result" else 0)
+    if rounds_terms:
+        absolute += BFLOAT16_ROUNDING * max(map(abs, theirs.sample))
     relative = RELATIVE_TOLERANCES[ours.element_size]
     for index, (value, expected) in enumerate(zip(ours.sample, theirs.sample, strict=True)):
         if abs(value - expected) > (allowed := absolute + relative * abs(expected)):
@@ -62,9 +65,13 @@ def difference(ours: Tensor, theirs: Tensor, terms: int) -> str | None:
     return None
 
 
-def disagreement(ours: list[Tensor], theirs: list[Tensor], terms: int) -> str | None:
+def disagreement(
+    ours: list[Tensor], theirs: list[Tensor], terms: int, rounds_terms: bool = False
+) -> str | None:
     our_kinds, their_kinds = ([str(tensor) for tensor in side] for side in (ours, theirs))
     if our_kinds != their_kinds:
         return f"it has {their_kinds}, and libdispatch has {our_kinds}"
     pairs = zip(ours, theirs, strict=True)
-    return next(filter(None, (difference(our, their, terms) for our, their in pairs)), None)
+    return next(
+        filter(None, (difference(our, their, terms, rounds_terms) for our, their in pairs)), None
+    )

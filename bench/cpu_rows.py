@@ -20,6 +20,7 @@ from matmul_rows import matmul_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, as_fast_as, faster, gains_as_peer, within
 from times import OURS
+from training_rows import attention_cpu_rows
 
 N = 1024
 SQUARE = f"{N}x{N}"
@@ -132,6 +133,7 @@ def cpu_rows(is_check: bool) -> list[Row]:
         *mish_rows(SQUARE),
         *fused_cpu_rows(is_check),
         *layer_cpu_rows(is_check),
+        *attention_cpu_rows(is_check),
         *sparse_rows(10_000 if is_check else 100_000),
         gpt2_row(gpt2_operands(2, 128, 1000) if is_check else gpt2_operands()),
         *(from_two_threads(each) for each in CALLS if each.name in called_at_once),

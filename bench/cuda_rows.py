@@ -21,6 +21,7 @@ from fused_rows import fused_cuda_rows
 from layer_rows import layer_cuda_rows
 from row import Job, Rivals, Row, rival, row
 from targets import Target, faster, longer_by, within
+from training_rows import attention_cuda_rows, training_cuda_rows
 
 N = 8192
 SQUARE = f"{N}x{N}"
@@ -112,6 +113,8 @@ ROWS = [
     *mish_rows(SQUARE),
     *fused_cuda_rows(),
     *layer_cuda_rows(),
+    *attention_cuda_rows(),
+    *training_cuda_rows(),
     *sparse_rows(100_000),
     *gpt2_rows(gpt2_operands()),
     *size_rows(range(2, 27, 6)),

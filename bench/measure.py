@@ -75,7 +75,9 @@ def prepare(row: Row, workers: dict[str, Worker]) -> list[str]:
     if (ours := reported.pop(OURS, None)) is None:
         return errors
     for label, theirs in reported.items():
-        if problem := disagreement(counterparts(ours, row.jobs[label]), theirs, row.terms):
+        if problem := disagreement(
+            counterparts(ours, row.jobs[label]), theirs, row.terms, row.rounds_terms
+        ):
             errors.append(f"{label} disagrees: {problem}")
     return errors
 

@@ -18,7 +18,7 @@ class Job:
 
     function: str  # as that side's table names it
     operands: str  # as worker/operand.h describes them
-    side: str = "libdispatch"  # or libtorch, limits, compiled, transformers or an optional side
+    side: str = "libdispatch"  # or libtorch, limits, a side in Python or an optional side
     dtype: str = "f32"
     in_graph: bool = False
     threads: int = 1  # that one call may use
@@ -39,6 +39,7 @@ class Row:
     target: Target | None
     terms: int  # in the longest sum behind a result, which sets the tolerance
     avx512_target: Target | None = None  # where libdispatch runs AVX-512, if the target differs
+    rounds_terms: bool = False  # to 16 bits before they are summed, as attention does its weights
 
     def as_run_by(self, software: Iterable[str]) -> "Row":
         """With the target for the instruction set that libdispatch's description names."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from agreement import Tensor
 from row import OPTIONAL_SIDES, Job
 
-PYTHON_SIDES = ("compiled", "transformers")
+PYTHON_SIDES = ("compiled", "eager", "transformers")
 THREAD_VARIABLES = ("DISPATCH", "OPENBLAS", "OMP", "MKL")
 CANNOT_LOAD = 127  # the status of a program that lacks a shared library
 

@@ -9,9 +9,9 @@ add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 # A host that builds this as a part of itself may have no build type.
 target_compile_options(dispatch_objects PRIVATE ${DISPATCH_LOOP_OPTIONS} $<$<CONFIG:>:-O2>)
-# This does the work of libm, which fuses multiplications and additions too.
-set_source_files_properties(src/cpu/softmax/softmax.c PROPERTIES
-    COMPILE_OPTIONS -ffp-contract=fast)
+# These do the work of libm, which fuses multiplications and additions too.
+set_source_files_properties(src/cpu/softmax/softmax.c src/cpu/softmax/cross_entropy.c
+    src/cpu/attention/loops.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 find_path(DISPATCH_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
     HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS /usr/local/cuda/include)

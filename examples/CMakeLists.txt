@@ -48,8 +48,11 @@ if(DISPATCH_HAS_JSON AND PCRE2_INCLUDE_DIR AND PCRE2_LIBRARY)
     add_library(gpt2_model STATIC gpt2/config.c gpt2/model.c gpt2/weights.c)
     target_link_libraries(gpt2_model PUBLIC gpt2_text PRIVATE dispatch_warnings m)
 
-    add_example(gpt2 gpt2/gpt2.c gpt2/choice.c gpt2/decoder.c gpt2/settings.c)
+    add_example(gpt2 gpt2/gpt2.c gpt2/choice.c gpt2/decoder.c gpt2/options.c gpt2/settings.c)
     target_link_libraries(gpt2 PRIVATE gpt2_model m)
+    add_example(gpt2-train
+        gpt2/train.c gpt2/corpus.c gpt2/options.c gpt2/output.c gpt2/train_settings.c)
+    target_link_libraries(gpt2-train PRIVATE gpt2_model m)
 else()
     message(STATUS "The gpt2 example is left out: it needs Jansson and PCRE2 "
                    "(Debian: libjansson-dev libpcre2-dev)")

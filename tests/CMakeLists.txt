@@ -60,7 +60,7 @@ function(dispatch_add_sanitized_runs name program)
         list(APPEND tools initcheck)
     endif()
     # Where threads exchange values in shared memory.
-    if(name MATCHES "^ops_(attention|extremes|indexing_nonzero|loss|norm|reduce|scan|softmax|sort)$|^fused$")
+    if(name MATCHES "^ops_(attention.*|cross_entropy|extremes|indexing_nonzero|loss|norm|reduce|scan|softmax|sort)$|^(fused|optim_steps)$")
         list(APPEND tools racecheck synccheck)
     endif()
     foreach(tool IN LISTS tools)

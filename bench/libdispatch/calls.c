@@ -125,6 +125,11 @@ static dp_tensor *chain_released(dp_tensor *const *t) {
     X(index, index_by_tensors(work))                                                               \
     X(index_put_, index_put(work))                                                                 \
     X(gru_cell, dp_gru_cell(t[0], t[1], t[2], t[3], t[4], t[5]))                                   \
+    X(causal_attention, causal_attention(work))                                                    \
+    X(causal_attention_backward, with_backward(work, causal_attention))                            \
+    X(masked_attention, masked_attention(work))                                                    \
+    X(grouped_attention, grouped_attention(work))                                                  \
+    X(gpt2_train_, gpt2_train(work))                                                               \
     X(gpt2, gpt2_step(work, false))                                                                \
     X(gpt2_fixed, gpt2_step(work, true))
 

@@ -14,8 +14,8 @@ struct job {
     int count;
     dp_tensor
         *further[MAX_RESULTS - 1]; /* the results after the first, which the caller releases */
-    dp_tensor *matrix;             /* sparse or packed, and made once */
-    struct decoder *decoder;       /* of GPT-2 */
+    dp_tensor *matrix;             /* sparse, packed or a mask, and made once */
+    struct gpt2 *gpt2;
     bool is_reporting;
     dp_graph *graph;
     dp_tensor *replayed; /* the result that the graph writes */
@@ -32,7 +32,8 @@ dp_tensor *gradients(job *work, dp_tensors outputs, dp_tensors grads, dp_tensors
 
 /* The layers of layers.c. */
 job_function convolutions, convolutions_backward, batch_norm, group_norm, max_pool, avg_pool,
-    nearest, bilinear, index_by_tensors, index_put, lstm;
+    nearest, bilinear, index_by_tensors, index_put, lstm, causal_attention, masked_attention,
+    grouped_attention;
 
 /* The last operand is the gradient of the layer's result, and the others are leaves. */
 dp_tensor *with_backward(job *work, job_function *layer);
@@ -43,6 +44,10 @@ job_function add_rms_norm, add_rms_norm_backward, rope, rope_backward, softcap_l
 
 /* Decodes one token, and returns its logits. With fixed shapes, a graph can repeat the call. */
 dp_tensor *gpt2_step(job *work, bool has_fixed_shapes);
+
+/* One step of training, which returns its loss in bfloat16. */
+job_function gpt2_train;
+
 void gpt2_end(job *work);
 
 #endif

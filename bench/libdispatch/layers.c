@@ -59,6 +59,26 @@ dp_tensor *bilinear(job *work) {
     return dp_upsample_bilinear2d(work->operands[0], DP_INTS(56, 56), false);
 }
 
+static dp_tensor *attend(const job *work, const dp_tensor *mask, bool is_causal, bool in_groups) {
+    dp_tensor *const *t = work->operands;
+    return dp_scaled_dot_product_attention_ex(t[0], t[1], t[2], mask, 0, is_causal, DP_ABSENT,
+                                              in_groups);
+}
+
+dp_tensor *causal_attention(job *work) {
+    return attend(work, DP_NONE, true, false);
+}
+
+dp_tensor *masked_attention(job *work) {
+    if (!work->matrix)
+        work->matrix = dp_keep(dp_to(work->operands[3], (dp_options){.dtype = DP_BOOL}));
+    return attend(work, work->matrix, false, false);
+}
+
+dp_tensor *grouped_attention(job *work) {
+    return attend(work, DP_NONE, false, true);
+}
+
 dp_tensor *with_backward(job *work, job_function *layer) {
     DP_SCOPE;
     const int leaves = work->count - 1;

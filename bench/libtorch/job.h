@@ -17,7 +17,7 @@ struct job {
     job_function *function = nullptr;
     std::vector<Tensor> operands;
     std::vector<Tensor> further; /* the results after the first, which the caller clears */
-    Tensor matrix;               /* of a sparse product */
+    Tensor matrix;               /* sparse, flattened or a mask, and made once */
     Tensor cache, position;      /* of GPT-2 */
     int64_t length = 0;
     bool is_reporting = false;

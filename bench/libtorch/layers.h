@@ -12,6 +12,7 @@
 #include <ATen/ops/gru_cell.h>
 #include <ATen/ops/lstm.h>
 #include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/upsample_bilinear2d.h>
 #include <ATen/ops/upsample_nearest2d.h>
 
@@ -75,6 +76,15 @@ inline Tensor nearest(job &t) {
 
 inline Tensor bilinear(job &t) {
     return at::upsample_bilinear2d(t[0], {56, 56}, false);
+}
+
+inline Tensor causal_attention(job &t) {
+    return at::scaled_dot_product_attention(t[0], t[1], t[2], {}, 0, true);
+}
+
+inline Tensor masked_attention(job &t) {
+    if (!t.matrix.defined()) t.matrix = t[3].to(at::kBool);
+    return at::scaled_dot_product_attention(t[0], t[1], t[2], t.matrix);
 }
 
 template <job_function *layer> Tensor with_backward(job &t) {

@@ -1,20 +1,24 @@
-"""The functions that rows name, under torch.compile and in transformers."""
+"""The functions that rows name, in eager PyTorch, under torch.compile and in transformers."""
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fused import FUSED, Results
+from training import ATTENTION, HEAD_WIDTH, TENSORS_PER_BLOCK, gpt2_loss, training_step
 
 Call = Callable[[], Tensor | Results]
 
-HEAD_WIDTH, ROOM, TENSORS_PER_BLOCK = 64, 128, 12
+ROOM = 128
 
 FUNCTIONS: dict[str, Callable[..., Tensor | Results]] = {
     **FUSED,
+    **ATTENTION,
     "add": lambda x, y: x + y,
     "contiguous": lambda x: x.contiguous(),
     "sum": lambda x: x.sum(),
@@ -25,6 +29,8 @@ FUNCTIONS: dict[str, Callable[..., Tensor | Results]] = {
 
 
 def describe(peer: str) -> str:
+    if peer == "eager":
+        return f"eager PyTorch {torch.__version__}"
     name = "torch.compile" if peer == "compiled" else f"transformers {version('transformers')}"
     return f"{name}, with PyTorch {torch.__version__}"
 
@@ -32,8 +38,19 @@ def describe(peer: str) -> str:
 def compiled(function: str, operands: list[Tensor]) -> Call:
     # A pool of compiling processes takes longer to start than these few kernels take.
     options = {"compile_threads": 1}
+    build = partial(torch.compile, fullgraph=True, dynamic=False, options=options)
+    return call_of(function, operands, build)
+
+
+def eager(function: str, operands: list[Tensor]) -> Call:
+    return call_of(function, operands, lambda forward: forward)
+
+
+def call_of(function: str, operands: list[Tensor], build: Callable[..., Any]) -> Call:
+    if function == "gpt2_train_":
+        return training_step(build(gpt2_loss), operands)
     forward = FUNCTIONS[function.removesuffix("_backward")]
-    kernel = torch.compile(forward, fullgraph=True, dynamic=False, options=options)
+    kernel = build(forward)
     if not function.endswith("_backward"):
         return lambda: kernel(*operands)
     count = len(inspect.signature(forward).parameters)

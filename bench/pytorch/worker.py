@@ -1,6 +1,6 @@
 """The peers that only Python has, behind the protocol of worker/worker.c.
 
-usage: worker.py cpu|cuda compiled|transformers
+usage: worker.py cpu|cuda compiled|eager|transformers
 """
 
 import math
@@ -14,11 +14,12 @@ import torch
 from torch import Tensor
 
 from fused import Results
-from peers import Call, compiled, describe, transformers_step
+from peers import Call, compiled, describe, eager, transformers_step
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 PEERS: dict[str, Callable[[str, list[Tensor]], Call]] = {
     "compiled": compiled,
+    "eager": eager,
     "transformers": transformers_step,
 }
 SHIFT, MOST_SAMPLES = 1009, 500_000

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 void check(dp_status status) {
     if (status != DP_OK) FAIL("%s", dp_error_message());
@@ -30,4 +31,14 @@ json_t *read_json(const char *path) {
     if (!root) FAIL("%s:%d:%d: it is not JSON: %s", path, error.line, error.column, error.text);
     if (!json_is_object(root)) FAIL("%s: it is not a JSON object", path);
     return root;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void flush_output(void) {
+    if (fflush(stdout) != 0 || ferror(stdout)) err(EXIT_FAILURE, "standard output");
 }

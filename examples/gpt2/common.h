@@ -1,4 +1,4 @@
-/* What the program's parts share. A failure ends the program, with a message. */
+/* What the programs' parts share. A failure ends the program, with a message. */
 #ifndef GPT2_COMMON_H
 #define GPT2_COMMON_H
 
@@ -25,5 +25,8 @@ char *path_in(const char *folder, const char *name);
 
 /* A file that holds a JSON object. */
 json_t *read_json(const char *path);
+
+double seconds_now(void);
+void flush_output(void);
 
 #endif

@@ -7,17 +7,6 @@
 #include <libdispatch/safetensors.h>
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static void flush_output(void) {
-    if (fflush(stdout) != 0 || ferror(stdout)) err(EXIT_FAILURE, "standard output");
-}
 
 /* Waits for the device, and so is where a failure in the model shows. */
 static int64_t read_choice(const dp_tensor *logits, const dp_tensor *id) {
@@ -109,11 +98,11 @@ int main(int argc, char **argv) {
              prompt.count, shape.context);
 
     DP_SCOPE;
-    const model net = model_read(chosen.folder, shape, chosen.options);
+    model net = model_read(chosen.folder, shape, chosen.options);
     dp_manual_seed((uint64_t)chosen.seed);
     generate(&chosen, &net, &words, dp_from_data(prompt.ids, DP_I64, DP_INTS(prompt.count)));
 
-    free(net.blocks);
+    model_free(&net);
     free(prompt.ids);
     vocabulary_free(&words);
 }

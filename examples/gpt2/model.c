@@ -91,3 +91,35 @@ dp_tensor *model_next_logits(const model *net, kv_cache *cache, const dp_tensor 
     dp_tensor *last = normalize(net, net->final_norm, dp_select(x, 0, -1));
     return dp_escape(dp_linear(last, net->token_vectors, DP_NONE));
 }
+
+/* `x` is the tokens of several windows, one after another. */
+static dp_tensor *attention_in_windows(const model *net, const block *part, const dp_tensor *x,
+                                       int64_t windows, double dropout) {
+    DP_SCOPE;
+    const dp_ints sizes = DP_INTS(windows, dp_size(x, 0) / windows, 3, net->shape.heads, -1);
+    const dp_tensors qkv = dp_unbind(dp_view(affine(part->query_key_value, x), sizes), 2);
+    if (qkv.count < 0) return NULL;
+    dp_tensor *mixed = dp_scaled_dot_product_attention_ex(
+        dp_transpose(qkv.tensors[0], 1, 2), dp_transpose(qkv.tensors[1], 1, 2),
+        dp_transpose(qkv.tensors[2], 1, 2), DP_NONE, dropout, true, DP_ABSENT, false);
+    return dp_escape(affine(part->attention_out, dp_view(dp_transpose(mixed, 1, 2), dp_sizes(x))));
+}
+
+dp_tensor *model_loss(const model *net, const dp_tensor *ids, double dropout) {
+    DP_SCOPE;
+    const int64_t windows = dp_size(ids, 0), length = dp_size(ids, 1) - 1;
+    dp_tensor *x = dp_add(dp_embedding(net->token_vectors, dp_narrow(ids, 1, 0, length)),
+                          dp_narrow(net->position_vectors, 0, 0, length));
+    x = dp_dropout(dp_flatten_ex(x, 0, 1), dropout, true);
+    for (int64_t i = 0; i < net->shape.layers; i++) {
+        DP_SCOPE;
+        const block *part = &net->blocks[i];
+        const dp_tensor *change = attention_in_windows(
+            net, part, normalize(net, part->attention_norm, x), windows, dropout);
+        const dp_tensor *mixed = dp_add(x, dp_dropout(change, dropout, true));
+        change = perceptron(part, normalize(net, part->perceptron_norm, mixed));
+        x = dp_carry(x, dp_add(mixed, dp_dropout(change, dropout, true)));
+    }
+    dp_tensor *logits = dp_linear(normalize(net, net->final_norm, x), net->token_vectors, DP_NONE);
+    return dp_escape(dp_cross_entropy_loss(logits, dp_flatten(dp_narrow(ids, 1, 1, length))));
+}

@@ -23,4 +23,8 @@ dp_status model_fix_shapes(kv_cache *cache);
  * The first call may bring any number, and each later one brings one. */
 dp_tensor *model_next_logits(const model *net, kv_cache *cache, const dp_tensor *ids);
 
+/* For training: the mean cross entropy of predicting each token of `ids`, which is [windows,
+ * tokens], from those before it. */
+dp_tensor *model_loss(const model *net, const dp_tensor *ids, double dropout);
+
 #endif

@@ -1,12 +1,11 @@
 #include "settings.h"
 
-#include <errno.h>
+#include "options.h"
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { DEFAULT_TOKENS = 64, HOTTEST = 1000, LONGEST_PROMPT = 1 << 17, EXIT_USAGE = 2 };
+enum { DEFAULT_TOKENS = 64, HOTTEST = 1000, LONGEST_PROMPT = 1 << 17 };
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
@@ -26,41 +25,6 @@ static void print_usage(FILE *stream) {
             "  --logits FILE    save the tokens, and each step's logits, as safetensors\n"
             "  --help           show this text\n",
             DEFAULT_TOKENS);
-}
-
-/* NULL asks for the best device there is. */
-static dp_device choose_device(const char *name) {
-    if (name && strcmp(name, "cpu") == 0) return dp_cpu();
-    if (name && strcmp(name, "cuda") != 0)
-        errx(EXIT_USAGE, "--device is '%s'; it takes cpu or cuda", name);
-    if (dp_device_count(DP_CUDA) > 0) return dp_cuda(0);
-    if (name) FAIL("%s", dp_error_message());
-    dp_error_clear();
-    return dp_cpu();
-}
-
-static dp_dtype parse_dtype(const char *name) {
-    if (strcmp(name, "f32") == 0) return DP_F32;
-    if (strcmp(name, "bf16") == 0) return DP_BF16;
-    errx(EXIT_USAGE, "--dtype is '%s'; it takes f32 or bf16", name);
-}
-
-static int64_t parse_integer(const char *option, const char *digits, int least) {
-    char *end;
-    errno = 0;
-    const int64_t value = strtoll(digits, &end, 10);
-    if (end == digits || *end || errno || value < least)
-        errx(EXIT_USAGE, "%s is '%s'; it takes an integer from %d to %" PRId64, option, digits,
-             least, INT64_MAX);
-    return value;
-}
-
-static double parse_temperature(const char *digits) {
-    char *end;
-    const double value = strtod(digits, &end);
-    if (end == digits || *end || !(value >= 0 && value <= HOTTEST))
-        errx(EXIT_USAGE, "--temperature is '%s'; it takes a number from 0 to %d", digits, HOTTEST);
-    return value;
 }
 
 static text read_prompt(const char *argument) {
@@ -95,10 +59,10 @@ settings settings_parse(int argc, char **argv) {
         switch (option) {
         case 'd': device = optarg; break;
         case 'y': chosen.options.dtype = parse_dtype(optarg); break;
-        case 'n': chosen.tokens = parse_integer("--tokens", optarg, 1); break;
+        case 'n': chosen.tokens = parse_integer("--tokens", optarg, 1, INT64_MAX); break;
         case 't': temperature = optarg; break;
-        case 'k': chosen.top_k = parse_integer("--top-k", optarg, 1); break;
-        case 's': chosen.seed = parse_integer("--seed", optarg, 0); break;
+        case 'k': chosen.top_k = parse_integer("--top-k", optarg, 1, INT64_MAX); break;
+        case 's': chosen.seed = parse_integer("--seed", optarg, 0, INT64_MAX); break;
         case 'l': chosen.logits_path = optarg; break;
         case 'g': chosen.uses_graph = true; break;
         case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
@@ -108,7 +72,8 @@ settings settings_parse(int argc, char **argv) {
     if (argc - optind != 2)
         errx(EXIT_USAGE,
              "it takes a folder and one prompt, in quotes if it has spaces; see --help");
-    chosen.temperature = temperature ? parse_temperature(temperature) : wants_draws;
+    chosen.temperature =
+        temperature ? parse_number("--temperature", temperature, HOTTEST) : wants_draws;
     chosen.folder = argv[optind];
     chosen.prompt = read_prompt(argv[optind + 1]);
     chosen.options.device = choose_device(device);

@@ -1,4 +1,4 @@
-/* The command line. */
+/* The command line of gpt2. */
 #ifndef GPT2_SETTINGS_H
 #define GPT2_SETTINGS_H
 

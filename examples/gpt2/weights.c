@@ -12,6 +12,7 @@ typedef struct reader {
     dp_safetensors *file;
     char prefix[48]; /* of the names of the part at hand */
     dp_options options;
+    parameter_list *read;
 } reader;
 
 typedef struct words {
@@ -41,7 +42,10 @@ static dp_tensor *read_tensor(const reader *from, const char *module, const char
     if (strcmp(found.text, wanted.text) != 0)
         FAIL("%s: '%s' has shape %s, but config.json makes it %s", from->path, full_name,
              found.text, wanted.text);
-    return dp_escape(tensor);
+    parameter_list *list = from->read;
+    list->names[list->count] =
+        memcpy(allocate(1, sizeof full_name), full_name, strlen(full_name) + 1);
+    return list->tensors[list->count++] = dp_escape(tensor);
 }
 
 static layer read_layer(const reader *from, const char *module, dp_ints sizes) {
@@ -86,6 +90,10 @@ model model_read(const char *folder, config shape, dp_options options) {
         snprintf(from.prefix, sizeof from.prefix, "transformer.");
 
     model net = {.shape = shape, .blocks = allocate((size_t)shape.layers, sizeof(block))};
+    const size_t count = 4 + (size_t)shape.layers * (sizeof(block) / sizeof(dp_tensor *));
+    net.parameters =
+        (parameter_list){allocate(count, sizeof(dp_tensor *)), allocate(count, sizeof(char *)), 0};
+    from.read = &net.parameters;
     net.token_vectors = read_tensor(&from, "wte", "weight", DP_INTS(shape.vocabulary, shape.width));
     net.position_vectors = read_tensor(&from, "wpe", "weight", DP_INTS(shape.context, shape.width));
     for (int i = 0; i < shape.layers; i++)
@@ -95,4 +103,11 @@ model model_read(const char *folder, config shape, dp_options options) {
     dp_safetensors_destroy(from.file);
     free(path);
     return net;
+}
+
+void model_free(model *net) {
+    for (int i = 0; i < net->parameters.count; i++) free(net->parameters.names[i]);
+    free(net->parameters.names);
+    free(net->parameters.tensors);
+    free(net->blocks);
 }

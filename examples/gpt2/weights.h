@@ -14,14 +14,29 @@ typedef struct block {
     layer perceptron_norm, perceptron_in, perceptron_out;
 } block;
 
+/* Each tensor of a model, with its name in a file. */
+typedef struct parameter_list {
+    dp_tensor **tensors;
+    char **names;
+    int count;
+} parameter_list;
+
+static inline dp_tensors parameter_tensors(const parameter_list *list) {
+    return dp_tensor_list((const dp_tensor *const *)list->tensors, list->count);
+}
+
 typedef struct model {
     config shape;
     dp_tensor *token_vectors, *position_vectors;
-    block *blocks; /* for `free` */
+    block *blocks;
     layer final_norm;
+    parameter_list parameters;
 } model;
 
 /* Reads the weights into tensors of the current scope, with the dtype and device given. */
 model model_read(const char *folder, config shape, dp_options options);
+
+/* Frees all but the tensors. */
+void model_free(model *net);
 
 #endif

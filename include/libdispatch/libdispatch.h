@@ -17,6 +17,7 @@
 #include <libdispatch/graph.h>
 #include <libdispatch/memory.h>
 #include <libdispatch/ops.h>
+#include <libdispatch/optimizer.h>
 #include <libdispatch/precision.h>
 #include <libdispatch/profile.h>
 #include <libdispatch/random.h>

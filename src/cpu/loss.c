@@ -2,19 +2,10 @@
 #include "ops/loss/loss.h"
 #include "ops_kernels.h"
 
-#include <inttypes.h>
-
 static dp_status prepare(dp_nll *nll, const dp_tensor *self, const dp_tensor *target,
                          const dp_tensor *weight, int64_t reduction, int64_t ignore_index) {
     DP_TRY(dp_prepare_nll(nll, self, target, weight, reduction, ignore_index));
-    for (int64_t row = 0; row < nll->batch; row++) {
-        const int64_t index = nll->targets[row];
-        if (index != ignore_index && (index < 0 || index >= nll->classes))
-            return DP_FAIL(DP_ERROR_INDEX,
-                           "target %" PRId64 " is out of range for %" PRId64 " classes", index,
-                           nll->classes);
-    }
-    return DP_OK;
+    return dp_check_host_targets(nll->targets, nll->batch, nll->classes, ignore_index);
 }
 
 /* Addresses an element by row and column, in a tensor with at most two dimensions. */

@@ -157,12 +157,6 @@ dp_status launch_softmax(dp_tensor *out, const dp_tensor *self, int64_t dim, dp_
 dp_status softmax_cuda(const dp_softmax_job *job) {
     const dp_tensor *self = job->inputs[0];
     const dp_dtype from = self->impl->dtype, to = job->out->impl->dtype;
-    /* Attention passes scores in the compute type, and wants a narrower result. */
-    if (dp_element_size(to) < dp_element_size(from))
-        return visit_floating(to, [=](auto element) {
-            using Output = decltype(element);
-            return launch_softmax<Output, compute_t<Output>>(job->out, self, job->dim, job->kind);
-        });
     return visit_mixed_precision(to, from, [=](auto wide, auto narrow) {
         return launch_softmax<decltype(wide), decltype(narrow)>(job->out, self, job->dim,
                                                                 job->kind);

@@ -22,7 +22,8 @@ bool dp_is_released_entry(const dp_entry *entry) {
 
 /* The kernels that the released entries of internal operators name, where both have gone. */
 static bool is_kernel_that_has_gone(const char *name) {
-    static const char *const gone[] = {"bernoulli_cpu", "bernoulli_cuda", "bernoulli_meta"};
+    static const char *const gone[] = {"attention_softmax_cpu", "attention_softmax_cuda",
+                                       "bernoulli_cpu", "bernoulli_cuda", "bernoulli_meta"};
     for (int i = 0; i < DP_COUNT(gone); i++)
         if (strcmp(name, gone[i]) == 0) return true;
     return false;

@@ -53,3 +53,10 @@ def test_rounding_agrees(ours, theirs, terms):
 )
 def test_a_fault_is_named(ours, theirs, terms, reason):
     assert reason in disagreement(ours, theirs, terms)
+
+
+def test_rounded_terms_may_cost_one_rounding_of_the_largest_result():
+    theirs = result(1, 0, size=2)
+    assert disagreement(result(1, 2**-8, size=2), theirs, 0, rounds_terms=True) is None
+    assert "sample 1" in disagreement(result(1, 2**-7, size=2), theirs, 0, rounds_terms=True)
+    assert "sample 1" in disagreement(result(1, 2**-8, size=2), theirs, 0)

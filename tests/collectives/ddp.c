@@ -243,3 +243,19 @@ TEST(bad_parameters_are_named) {
                  DP_ERROR_SHAPE, "aten::mm");
     assert_fails(dp_comm_backward(NULL, w), DP_ERROR_ARGUMENT, "replica is NULL");
 }
+
+TEST(an_optimizer_keeps_the_ranks_equal) {
+    dp_tensor *w = leaf("f64 [1, 1, 1, 1]");
+    replicate(DP_TENSORS(w), 0);
+    dp_optimizer *optimizer = dp_optimizer_create(DP_TENSORS(w), NULL, dp_sgd_options(0.25));
+    for (int step = 0; step < 2; step++) {
+        assert_ok(dp_comm_backward(replica, loss_with_gradient(w, rank + 1)));
+        assert_values(dp_clip_grad_norm(DP_TENSORS(w), 1), (double[]){2 * mean()},
+                      rounding_of(DP_F64));
+        assert_ok(dp_optimizer_step(optimizer));
+        assert_ok(dp_optimizer_zero_grad(optimizer));
+    }
+    dp_optimizer_destroy(optimizer);
+    assert_values(dp_detach(w), ((double[]){0.75, 0.75, 0.75, 0.75}), ((tolerance){1e-6, 0}));
+    assert_same(dp_detach(w), dp_comm_broadcast(dp_detach(w), 0, world));
+}

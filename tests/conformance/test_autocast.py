@@ -21,7 +21,7 @@ from .table import CASES
 SAMPLES = 3
 LOWER = (torch.bfloat16, torch.float16)
 # On CUDA the order of these sums may change from one call to the next.
-UNORDERED = ("index_add", "index_put", "scatter_add", "embedding_dense_backward", "convolution")
+UNORDERED = ("index_add", "index_put", "scatter_add", "convolution")
 # On fake tensors these run as decompositions, whose dtypes are not those of PyTorch's kernels.
 DECOMPOSED = (
     "_native_batch_norm_legit_functional",

@@ -15,6 +15,9 @@ from .table import CASES, SPARSE_OPERATORS, TESTED_THROUGH
 # The generator's backward kernels for pointwise operators, such as _tanh_grad_self.
 DERIVED = re.compile(r"_+(\w+?)_grad\d*_\w+")
 
+# Only second derivatives reach these, which PyTorch has had since 2.14.
+SECOND_SINCE_2_14 = {"_distances_double_backward", "_nextafter_grad_self"}
+
 TRACED = """
 import sys, torch, libdispatch
 from conformance import cases, samples, table
@@ -55,6 +58,7 @@ def test_every_operator_is_tested(lib, operators, callers):
     tested = {case.operator for case in CASES} | set(SPARSE_OPERATORS)
     tested |= {variant for name in tested for variant in aten.variants_in(lib, name)} | set(callers)
     tested |= set(aten.aliases_in(lib))  # by test_aliases.py
+    tested |= {"_optimizer_update_", "_clip_by_norm_"}  # by tests/python/test_optimizers.py
     untested = [name for name in operators if name not in tested]
     assert not untested, (
         f"these need a case: {' '.join(untested)}. A case names the functional variant, and covers "
@@ -107,4 +111,7 @@ def test_operators_are_reached_through_their_callers(library_path, device, calle
         caller = trace.partition("\n")[0]
         reached |= {(name, caller) for name in re.findall(r"aten::(\S+) ->", trace)}
     missed = [name for name in callers if not any((name, by) in reached for by in callers[name])]
-    assert not missed, f"no sample reaches these: {' '.join(missed)}"
+    uncompared = SECOND_SINCE_2_14 if aten.RELEASE < (2, 14) else set()
+    assert set(missed) <= uncompared, f"no sample reaches these: {' '.join(missed)}"
+    if missed:
+        pytest.skip(f"PyTorch {torch.__version__} has no derivative to reach {' '.join(missed)}")

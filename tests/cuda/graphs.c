@@ -17,7 +17,6 @@ static model new_model(void) {
     return made;
 }
 
-/* The tokens all differ, so that no sum depends on the order of atomic additions. */
 static dp_tensor *tokens_of(int step) {
     return dp_arange_start_step_ex(dp_int(step), dp_int(step + TOKENS), dp_int(1), as(DP_I64));
 }
@@ -322,4 +321,35 @@ RACE(a_graph_keeps_its_memory_to_itself_until_its_replays_have_run) {
     }
     assert_ok(dp_empty_cache(device));
     assert_int_equal(statistic_of(DP_BYTES_RESERVED), reserved);
+}
+
+static void clip_and_step(const dp_tensor *w, dp_optimizer *optimizer) {
+    DP_SCOPE;
+    const dp_tensor *x = dp_to(w, as(DP_BF16));
+    x = dp_scaled_dot_product_attention_ex(x, x, x, DP_NONE, 0.1, true, DP_ABSENT, false);
+    assert_ok(dp_backward(dp_cross_entropy_loss(x, tokens_of(0))));
+    assert_ok(dp_clip_grad_norm(DP_TENSORS(w), 0.01));
+    assert_ok(dp_optimizer_step(optimizer));
+    assert_ok(dp_optimizer_zero_grad(optimizer));
+}
+
+TEST(replays_of_an_optimizer_count_their_steps_and_follow_the_learning_rate) {
+    dp_tensor *eager = sample(DP_F32, DP_INTS(TOKENS, WIDTH), -1, 1), *replayed = dp_clone(eager);
+    dp_optimizer *optimizers[] = {
+        dp_optimizer_create(DP_TENSORS(dp_require_grad(eager)), NULL, dp_adamw_options(1)),
+        dp_optimizer_create(DP_TENSORS(dp_require_grad(replayed)), NULL, dp_adamw_options(1))};
+    dp_graph *graph = begin_graph();
+    clip_and_step(replayed, optimizers[1]);
+    assert_fails(dp_optimizer_add_group(optimizers[1], DP_TENSORS(eager), NULL, dp_sgd_options(1)),
+                 DP_ERROR_UNSUPPORTED, "before a capture");
+    assert_ok(dp_graph_end(graph));
+    for (int step = 0; step < STEPS; step++) {
+        FOR_EACH(each, optimizers) assert_ok(dp_optimizer_set_lr(*each, 0, 0.1 / (step + 1)));
+        dp_manual_seed(step);
+        clip_and_step(eager, optimizers[0]);
+        dp_manual_seed(step);
+        assert_ok(dp_graph_replay(graph));
+        assert_same(replayed, eager);
+    }
+    FOR_EACH(each, optimizers) dp_optimizer_destroy(*each);
 }

@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
     if (argc != 3) FAIL("it takes a model's folder, and the length of a prompt");
     DP_SCOPE;
     const config shape = config_read(argv[1]);
-    const model net = model_read(argv[1], shape, (dp_options){.dtype = DP_F32});
+    model net = model_read(argv[1], shape, (dp_options){.dtype = DP_F32});
     const int64_t length = strtoll(argv[2], NULL, 10);
     const dp_tensor *ids = dp_arange(dp_int(shape.context));
 
@@ -35,5 +35,5 @@ int main(int argc, char **argv) {
         check(dp_item(dp_max(dp_abs(dp_sub(logits, expected))), &difference));
         printf("%g\n", difference);
     }
-    free(net.blocks);
+    model_free(&net);
 }

@@ -1,6 +1,7 @@
 # The operators, by family. ../conformance compares them with PyTorch's. A family with several files
 # has a folder: matmul/batched.c is the test ops_matmul_batched, and matmul/matmul.c is ops_matmul.
-set(with_vector_loops convolution_kernels copy distance extremes factory loss matmul matmul_batched
+set(with_vector_loops attention attention_kernels cross_entropy
+    convolution_kernels copy distance extremes factory loss matmul matmul_batched
     matmul_kernels matmul_packed norm_channel_norm norm_layer_norm pointwise pointwise_corners
     pointwise_vector_math pooling random recurrent reduce reduce_norms resample_upsample scan softmax
     sort sparse)

@@ -21,6 +21,7 @@ for layer, others in {
     "cpu": ["ops"],
     "cuda": ["ops"],
     "io": ["autograd", "cpu"],
+    "optim": ["io"],
     "yaml": ["autograd"],
     "profile": ["autograd"],
     "debug": ["io", "profile"],

@@ -118,6 +118,36 @@ template <typename Input, int input_count, uint32_t conditions> struct input_vec
     }
 };
 
+/* Under autocast, float32 meets a 16-bit float at every residual connection. So the kernel for
+ * several float32 inputs takes 16-bit ones among them, where all are whole, contiguous vectors. */
+template <typename Input, int input_count, typename Function>
+inline constexpr bool can_widen =
+    std::is_same_v<Input, float> &&input_count > 1 && conditions_of<Function> == 0;
+
+template <typename Half> __device__ void widen(raw_vector<float> &raw) {
+    Half halves[vector_width<float>];
+    memcpy(halves, &raw, sizeof halves);
+#pragma unroll
+    for (int j = 0; j < vector_width<float>; j++) raw.words[j] = halves[j];
+}
+
+/* All the loads are issued before any is widened. */
+template <typename Inputs, typename Operands>
+__device__ void load_and_widen(Inputs &inputs, const Operands &args, int64_t vector) {
+    inputs.for_each([&](raw_vector<float> &raw, int i) {
+        if (args.dtypes[i] == DP_F32) {
+            raw = raw.load(args.data[i] + vector * sizeof raw);
+        } else {
+            const float2 halves = reinterpret_cast<const float2 *>(args.data[i])[vector];
+            raw.words[0] = halves.x, raw.words[1] = halves.y;
+        }
+    });
+    inputs.for_each([&](raw_vector<float> &raw, int i) {
+        if (args.dtypes[i] == DP_BF16) widen<bf16>(raw);
+        else if (args.dtypes[i] == DP_F16) widen<f16>(raw);
+    });
+}
+
 template <typename Output, typename Input, int input_count, typename Function>
 __global__ void __launch_bounds__(block_size)
     vectorized(const int64_t contiguous_vectors, const Function function,
@@ -136,8 +166,10 @@ __global__ void __launch_bounds__(block_size)
     pdl_wait();
     if (thread < contiguous_vectors) {
         target += thread * sizeof(aligned_vector<Output, width>);
-        inputs.for_each(
-            [&](auto &raw, int i) { raw = raw.load(args.data[i] + thread * sizeof raw); });
+        if constexpr (can_widen<Input, input_count, Function>) load_and_widen(inputs, args, thread);
+        else
+            inputs.for_each(
+                [&](auto &raw, int i) { raw = raw.load(args.data[i] + thread * sizeof raw); });
     } else {
         const int64_t index = order.vector_index(thread);
         if (index >= args.calculator.vector_count) return;
@@ -287,6 +319,24 @@ dp_status launch_vectorized_elementwise(const dp_iter *iter, Function function) 
         iter, small_kernel,
         reinterpret_cast<const void *>(
             elementwise::vectorized<Output, Input, input_count, Function>),
+        &function);
+}
+
+/* Whether the inputs are float32 and 16-bit floats, in whole, contiguous vectors. */
+DP_HOST_NOINLINE bool suits_widening(const dp_iter *iter) {
+    constexpr int width = vector_width<float>;
+    for (int i = 1; i < iter->operand_count; i++)
+        if (dp_compute_dtype(iter->operands[i].dtype) != DP_F32) return false;
+    return elementwise::count_contiguous_vectors(iter, width) * width == iter->numel;
+}
+
+/* For an iterator that suits widening, and a function that can widen. */
+template <typename Output, int input_count, typename Function>
+dp_status launch_widening_elementwise(const dp_iter *iter, Function function) {
+    return elementwise::launch_small_or_vectorized<1 + input_count, vector_width<float>>(
+        iter, nullptr,
+        reinterpret_cast<const void *>(
+            elementwise::vectorized<Output, float, input_count, Function>),
         &function);
 }
 

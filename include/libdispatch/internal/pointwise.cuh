@@ -172,6 +172,12 @@ template <typename Expression> dp_status launch_pointwise(const dp_pointwise_cal
                 iter, bound<Expression, compute_t<Input>>(call));
         });
     }
+    if constexpr (elementwise::can_widen<float, count, Expression>) {
+        if (call->compute == DP_F32 && iter->operands[0].dtype == (gives_bool ? DP_BOOL : DP_F32) &&
+            suits_widening(iter))
+            return launch_widening_elementwise<std::conditional_t<gives_bool, bool, float>, count>(
+                iter, bound<Expression, float>(call));
+    }
     if constexpr (Expression::takes_integers) {
         if (call->compute == DP_I64) return launch_integer_pointwise<Expression>(call);
     }

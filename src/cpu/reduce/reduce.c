@@ -147,7 +147,8 @@ static void store(const dp_reduction *job, tile outputs, dp_partials results) {
     if (outputs.width == 1 && to.dtype == DP_F32 && from.dtype == DP_F64)
         *(float *)first = (float)results.values->f64;
     else dp_cpu_convert(&to, &from, outputs.width);
-    if (job->input_dtype == DP_F64) dp_redo_out_of_range(job, outputs.first, outputs.width);
+    if (job->input_dtype == DP_F64 && to.dtype == DP_F64)
+        dp_redo_out_of_range(job, outputs.first, outputs.width);
 }
 
 /* Each chunk is one split of one tile. */

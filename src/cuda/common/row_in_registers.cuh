@@ -95,6 +95,15 @@ template <typename Element, int width> class row_in_registers {
             if (i * step < end - first) visitor(values[i], int64_t{first} + i * step);
     }
 
+    /* The same, with the matching numbers of another row as the second argument. */
+    template <typename Visitor>
+    __device__ void for_each_with(row_in_registers &other, Visitor visitor) {
+#pragma unroll
+        for (int i = 0; i < max_vectors; i++)
+            if (i * step < end - first)
+                visitor(values[i], other.values[i], int64_t{first} + i * step);
+    }
+
     /* Stores `value_of(j)` as element j of the vector at `column`, in a tensor that has the input's
      * layout. */
     template <typename Output, typename Values>

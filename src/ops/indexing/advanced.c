@@ -215,7 +215,8 @@ static dp_status put_one_value(dp_tensor *self, int dim, const dp_tensor *mask,
     else
         return dp_status_of(
             dp_masked_fill_(self, mask, dp_load_scalar(values->impl->data, values->impl->dtype)));
-    return dp_status_of(dp_where_out(self, mask, value, self));
+    const dp_tensor *other = self;
+    return dp_status_of(dp_where_out(self, mask, value, other));
 }
 
 static dp_status put(dp_tensor *self, dp_tensors indices, const dp_tensor *values, bool accumulate,

@@ -33,7 +33,7 @@ DP_INLINE int64_t dp_bag_end(const dp_bag_job *job, int64_t bag) {
 
 /* Whether a later value replaces a maximum. The first NaN wins, or else the first of the greatest.
  */
-#define DP_EXCEEDS(value, maximum) (!((value) <= (maximum)) & !isnan(maximum))
+#define DP_EXCEEDS(value, maximum) ((!((value) <= (maximum))) & (!isnan(maximum)))
 
 DP_END_C
 

@@ -90,6 +90,16 @@ static dp_tensor *scale_by_frequency(const dp_tensor *rows, const dp_tensor *ind
     return dp_div(rows, dp_to(counts, (dp_options){.dtype = dp_compute_dtype(rows->impl->dtype)}));
 }
 
+/* A GPU's index_add sums in any order, and two runs of training would then drift apart. index_put
+ * keeps the order, but would wrap a negative index, which a gather of one column refuses first. */
+static dp_tensor *sum_rows_in_order(const dp_tensor *rows, dp_ints sizes, const dp_tensor *index) {
+    if (!rows || rows->impl->device.type != DP_CUDA || rows->impl->numel == 0)
+        return dp_index_select_backward(rows, sizes, 0, index);
+    dp_tensor *sums = dp_zeros_ex(sizes, dp_options_of(rows));
+    if (!dp_index_select(dp_select(sums, 1, 0), 0, index)) return NULL;
+    return dp_index_put_ex_(sums, DP_TENSORS(index), rows, true);
+}
+
 dp_tensor *embedding_dense_backward(const dp_tensor *grad_output, const dp_tensor *indices,
                                     int64_t num_weights, int64_t padding_idx,
                                     bool scale_grad_by_freq) {
@@ -109,7 +119,7 @@ dp_tensor *embedding_dense_backward(const dp_tensor *grad_output, const dp_tenso
     const dp_tensor *index = dp_reshape(indices, DP_INTS(count));
     const dp_tensor *rows = dp_reshape(grad_output, DP_INTS(count, width));
     if (rows && scale_grad_by_freq) rows = scale_by_frequency(rows, index, num_weights);
-    dp_tensor *sums = dp_index_select_backward(rows, DP_INTS(num_weights, width), 0, index);
+    dp_tensor *sums = sum_rows_in_order(rows, DP_INTS(num_weights, width), index);
     const bool has_padding = padding_idx >= 0 && padding_idx < num_weights;
     if (has_padding && !dp_zero_(dp_select(sums, 0, padding_idx))) return NULL;
     return dp_to(sums, dp_options_of(grad_output));

@@ -1,4 +1,6 @@
-/* cross_entropy_loss and nll_loss_nd, as composites over rows of log-probabilities. */
+/* cross_entropy_loss and nll_loss_nd, as composites over rows of classes. */
+#include "dispatch/autocast_state.h"
+#include "ops/loss/cross_entropy_rows.h"
 #include "ops/loss/loss.h"
 #include "ops_kernels.h"
 
@@ -91,12 +93,14 @@ static dp_tensor *loss_of(const dp_tensor *rows, const dp_tensor *target, loss_o
                            settings.ignore_index, settings.smoothing);
 }
 
-/* For float16 logits with a soft target. Each class's part of the gradient may be too small for
- * float16, though the softmax's backward needs the sum of those parts. */
+/* For 16-bit logits that are not fused. Each class's part of the gradient may be too small for
+ * float16 and too coarse in bfloat16, though the softmax's backward needs the sum of those parts.
+ */
 static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target,
                                loss_options settings) {
     if (!rows || !target) return NULL;
-    dp_dtype dtype = settings.has_probabilities ? dp_promote(DP_F16, target->impl->dtype) : DP_F16;
+    dp_dtype dtype = rows->impl->dtype;
+    if (settings.has_probabilities) dtype = dp_promote(dtype, target->impl->dtype);
     if (settings.weight != DP_NONE) {
         if (!settings.has_probabilities &&
             dp_check_same_dtype("weight", settings.weight, "self", rows) != DP_OK)
@@ -107,6 +111,55 @@ static dp_tensor *widened_loss(const dp_tensor *rows, const dp_tensor *target,
     if (settings.weight != DP_NONE) settings.weight = dp_to(settings.weight, wide);
     if (settings.has_probabilities) target = dp_to(target, wide);
     return dp_to(loss_of(dp_to(rows, wide), target, settings), (dp_options){.dtype = dtype});
+}
+
+/* A small loss in 32 or 64 bits has little memory to save, and takes fewer launches unfused. The
+ * CPU's log_softmax takes many short rows at once, and the fused kernel one after another. */
+static bool is_fused(const dp_impl *rows, loss_options settings) {
+    enum { LEAST_WIDE_LOGITS = 1 << 16, LEAST_CPU_CLASSES = 32 };
+    if (rows->device.type == DP_CPU && rows->sizes[1] < LEAST_CPU_CLASSES) return false;
+    if (settings.has_probabilities || (settings.smoothing > 0 && settings.weight != DP_NONE))
+        return false;
+    return dp_is_floating(rows->dtype) &&
+           rows->numel >= (dp_element_size(rows->dtype) == 2 ? 1 : LEAST_WIDE_LOGITS);
+}
+
+static dp_tensor *fused_loss(const dp_tensor *rows, const dp_tensor *target, loss_options settings,
+                             dp_dtype dtype) {
+    if (settings.weight != DP_NONE &&
+        dp_check_dtype("weight", settings.weight->impl->dtype, DP_DTYPE_BIT(dtype)) != DP_OK)
+        return NULL;
+    const dp_cross_entropy_rows_result each = dp_cross_entropy_rows(
+        rows, target, settings.weight, settings.ignore_index, settings.smoothing);
+    const dp_tensor *loss = each.losses;
+    if (settings.reduction != DP_REDUCTION_NONE) loss = dp_sum(loss);
+    if (settings.reduction == DP_REDUCTION_MEAN)
+        loss = dp_div(loss, dp_sum(dp_select(each.statistics, 0, DP_SAMPLE_WEIGHTS)));
+    return dp_to(loss, (dp_options){.dtype = dtype});
+}
+
+/* The operator applies the autocast policy float32 by itself, so as to spare fused logits. */
+static bool is_autocast(const dp_tensor *tensor) {
+    return dp_is_tensor(tensor) && dp_is_floating(tensor->impl->dtype) &&
+           dp_element_size(tensor->impl->dtype) == 2 &&
+           dp_autocast_dtype(tensor->impl->device.type);
+}
+
+static const dp_tensor *autocast(const dp_tensor *tensor) {
+    return is_autocast(tensor) ? dp_to(tensor, (dp_options){.dtype = DP_F32}) : tensor;
+}
+
+static dp_tensor *loss_of_rows(const dp_tensor *rows, const dp_tensor *target,
+                               loss_options settings) {
+    if (!rows || dp_check_autocast(dp_autocast_dtype(rows->impl->device.type)) != DP_OK)
+        return NULL;
+    const bool fuses = is_fused(rows->impl, settings);
+    const dp_dtype dtype = is_autocast(rows) ? DP_F32 : rows->impl->dtype;
+    if (!(settings.weight = autocast(settings.weight))) return NULL;
+    if (!fuses) rows = autocast(rows), target = autocast(target);
+    DP_EXCLUDE_KEYS(dp_autocast_keys());
+    if (fuses) return fused_loss(rows, target, settings, dtype);
+    return (dtype == DP_F16 || dtype == DP_BF16 ? widened_loss : loss_of)(rows, target, settings);
 }
 
 dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
@@ -142,9 +195,6 @@ dp_tensor *cross_entropy_loss(const dp_tensor *self, const dp_tensor *target,
     else if (logits->ndim != 2) target = dp_reshape(target, DP_INTS(row_count));
     const loss_options options = {weight, reduction, ignore_index, label_smoothing,
                                   has_probabilities};
-    const bool has_soft_target = has_probabilities || label_smoothing > 0;
-    dp_tensor *loss = logits->dtype == DP_F16 && has_soft_target
-                          ? widened_loss(rows, target, options)
-                          : loss_of(rows, target, options);
+    dp_tensor *loss = loss_of_rows(rows, target, options);
     return reduction == DP_REDUCTION_NONE && logits->ndim != 2 ? dp_view(loss, sample_sizes) : loss;
 }

@@ -22,6 +22,10 @@ dp_status dp_check_reduction(int64_t reduction);
 dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp_tensor *weight,
                                 int64_t reduction);
 
+/* For targets in the host's memory. */
+dp_status dp_check_host_targets(const int64_t *targets, int64_t count, int64_t classes,
+                                int64_t ignore_index);
+
 /* Fills `nll`. Any copies that it makes belong to the caller's scope. */
 DP_API dp_status dp_prepare_nll(dp_nll *nll, const dp_tensor *self, const dp_tensor *target,
                                 const dp_tensor *weight, int64_t reduction, int64_t ignore_index);

@@ -22,6 +22,16 @@ dp_status dp_check_loss_options(const dp_tensor *self, int64_t classes, const dp
     return DP_OK;
 }
 
+dp_status dp_check_host_targets(const int64_t *targets, int64_t count, int64_t classes,
+                                int64_t ignore_index) {
+    for (int64_t i = 0; i < count; i++)
+        if (targets[i] != ignore_index && (targets[i] < 0 || targets[i] >= classes))
+            return DP_FAIL(DP_ERROR_INDEX,
+                           "target %" PRId64 " is out of range for %" PRId64 " classes", targets[i],
+                           classes);
+    return DP_OK;
+}
+
 static dp_status loss_spec(dp_spec *loss, const dp_tensor *self, const dp_tensor *target,
                            const dp_tensor *weight, int64_t reduction) {
     const dp_impl *input = self->impl, *targets = target->impl;

@@ -95,5 +95,5 @@ dp_tensor *bernoulli(const dp_tensor *self, dp_generator *generator) {
     const dp_options wide = {.dtype = dp_compute_dtype(dtype)};
     const dp_tensor *fractions =
         dp_uniform_ex_(dp_empty_like_ex(self, wide, DP_ANY_FORMAT), 0, 1, generator);
-    return dp_lt_out(dp_empty_like(self), fractions, self);
+    return dp_gt_out(dp_empty_like(self), self, fractions);
 }

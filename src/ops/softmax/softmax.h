@@ -9,6 +9,7 @@ typedef struct dp_softmax_kind {
     bool is_log;
     bool allows_masked_rows; /* a row that is all -inf gives zeros, and not NaN */
     int64_t causal_rows;     /* if not 0, the rows in each causally masked matrix */
+    int64_t first_row; /* where those rows start in the whole matrix, which they are a block of */
 } dp_softmax_kind;
 
 /* `out` is contiguous and not empty. The inputs have its shape, and any strides. */
@@ -21,7 +22,8 @@ typedef struct dp_softmax_job {
 
 /* How many of a row's elements the causal mask leaves. The rest count as -inf. */
 DP_INLINE int64_t dp_unmasked_length(const dp_softmax_kind *kind, int64_t row, int64_t length) {
-    return kind->causal_rows ? dp_min_i64(row % kind->causal_rows + 1, length) : length;
+    if (!kind->causal_rows) return length;
+    return dp_min_i64(kind->first_row + row % kind->causal_rows + 1, length);
 }
 
 #endif

@@ -53,9 +53,10 @@ def attention(s):
     mask = s.rarely(attention_mask(s, [*batch, queries, keys]), chance=0.5)
     is_causal = s.flip(0.5 if mask is None else 0.04)
     shapes = [*batch, queries, depth], [*shared[0], keys, depth], [*shared[1], keys, width]
-    # A key that a causal query cannot see is not read, as in the fused kernels.
-    tensors = [s.tensor(each, finite=is_causal) for each in shapes]
+    # NaN in a key that a query cannot see is ignored, which tests/ops/attention/ checks.
+    tensors = [s.tensor(each, finite=is_causal or mask is not None) for each in shapes]
     return call(*tensors, mask, s.rarely(1.0, 0.0, 0.05), is_causal, **options)
 
 
-tested_through("scaled_dot_product_attention", "_wide_bmm", "_mask_scores", "_attention_softmax")
+tested_through("scaled_dot_product_attention", "_attention", "_attention_backward")
+tested_through("scaled_dot_product_attention", "_wide_bmm", "_mask_scores", "_softmax_of_scores")

@@ -204,7 +204,8 @@ def has_short_vectors(c):
 
 
 def clamped_cosines(c):
-    a, b = (x / norm.clamp(min=c.eps) for x, norm in zip(*unit_vectors(c), strict=True))
+    pairs = zip(*unit_vectors(c), strict=True)
+    a, b = (x / norm.masked_fill(norm < c.eps, c.eps) for x, norm in pairs)
     return (a * b).sum(c.dim)
 
 

@@ -47,7 +47,7 @@ def of_classes_in_space(s):
 
 @case("cross_entropy_loss", accuracy=COMPOSED, second=True)
 def against_indices(s):
-    classes, ignored = s.size(empty=False), s.choice((-100, -100, 0, 1))
+    classes, ignored = s.rarely(40, s.size(empty=False), 0.5), s.choice((-100, -100, 0, 1))
     shape, samples = logits_shape(s, classes)
     target, weight = indices(s, samples, classes, ignored), class_weights(s, classes)
     smoothing = s.choice((0.0, 0.0, 0.25, 1.0, s.rarely(1.5, 0.1)))
@@ -267,3 +267,4 @@ tested_through("huber_loss", "_huber")
 tested_through("binary_cross_entropy", "_log_loss")
 tested_through("binary_cross_entropy_with_logits", "_logistic_loss")
 tested_through("nll_loss", "nll_loss_forward", "nll_loss_backward")
+tested_through("cross_entropy_loss", "_cross_entropy_rows", "_cross_entropy_rows_backward")

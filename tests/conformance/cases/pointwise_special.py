@@ -62,6 +62,21 @@ def close(s):
     return call(self, other, **s.some(**tolerances, equal_nan=True))
 
 
+def broadcast_first(c):
+    self, other = torch.broadcast_tensors(c.self, c.other)
+    return plain(c, self=self, other=other)
+
+
+differs(
+    "isclose broadcasts self with equal_nan too",
+    "isclose",
+    when=lambda c: c.equal_nan and c.self.shape != c.other.shape,
+    ours=broadcast_first,
+    example=call(torch.ones(1), torch.ones(2), equal_nan=True),
+    until=(2, 14),
+)
+
+
 def sinc_with_limits(c):
     """Near 0 it is differentiated as its series, whose terms do not cancel."""
     is_far, is_near = c.self.isinf(), c.self.abs() < 0.375

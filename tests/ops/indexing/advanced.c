@@ -120,7 +120,7 @@ TEST(sums_of_16_bit_floats_are_rounded_once) {
     const dp_tensors indices = DP_TENSORS(filled(DP_I64, DP_INTS(COUNT), -1));
     FOR_EACH(dtype, floating_dtypes) {
         DP_SCOPE;
-        dp_tensor *table = filled(*dtype, DP_INTS(3 * COUNT, 3), 0);
+        dp_tensor *table = filled(*dtype, DP_INTS(3L * COUNT, 3), 0);
         assert_ok(dp_index_put_ex_(table, indices, typed("[1, 0, -0.5]", *dtype), true));
         assert_same(dp_narrow(table, 0, -2, 2), typed("[[0, 0, 0], [40960, 0, -20480]]", *dtype));
     }

@@ -83,6 +83,13 @@ TEST(scatter_writes_only_where_the_index_says) {
     assert_same(self, iota(3, 3));
 }
 
+TEST(the_gradient_of_embedding_is_the_same_each_time) {
+    const dp_tensor *rows = sample(DP_F32, DP_INTS(20000, 8), -1, 1);
+    const dp_tensor *indices = dp_to(sample(DP_F32, DP_INTS(20000), 0, 5), as(DP_I64));
+    assert_same(dp_embedding_dense_backward(rows, indices, 6, -1, false),
+                dp_embedding_dense_backward(rows, indices, 6, -1, false));
+}
+
 TEST(embedding_takes_indices_of_any_shape) {
     dp_tensor *weight = iota(3, 2);
     assert_tensor(dp_embedding(weight, T("i64 2")), "[4, 5]");

@@ -219,3 +219,18 @@ TEST(a_cpu_tensor_without_dimensions_joins_any_device) {
     assert_tensor(dp_sub(on_cpu("i64 1"), T("[3, 4]")), "[-2, -3]");
     assert_tensor(dp_mul_(T("[3, 4]"), on_cpu("f64 2")), "[6, 8]");
 }
+
+/* As under autocast. The lengths are whole vectors, and one more. */
+TEST(floats_of_16_and_32_bits_meet_in_float32) {
+    for (int64_t length = 40000; length <= 40001; length++) {
+        const dp_tensor *a = sample(DP_F32, DP_INTS(length), -4, 4);
+        const dp_tensor *b = sample(DP_BF16, DP_INTS(length), -4, 4);
+        const dp_tensor *c = sample(DP_F16, DP_INTS(length), -4, 4);
+        const dp_tensor *wide_b = dp_to(b, as(DP_F32)), *wide_c = dp_to(c, as(DP_F32));
+        assert_same(dp_sub(a, b), dp_sub(a, wide_b));
+        assert_same(dp_sub(c, b), dp_sub(wide_c, wide_b));
+        assert_same(dp_lt(c, a), dp_lt(wide_c, a));
+        assert_same(dp_addcmul(b, a, c), dp_addcmul(wide_b, a, wide_c));
+        assert_same(dp_add_(dp_clone(b), a), dp_to(dp_add(wide_b, a), as(DP_BF16)));
+    }
+}

@@ -37,10 +37,10 @@ TEST(states_are_not_batch_first_and_the_reverse_sweep_ends_at_the_first_step) {
 
 /* These sizes have packed weights, several threads, and a remainder after the vector loops. */
 TEST(a_layer_is_its_cell_at_each_step) {
-    enum { STEPS = 5, BATCH = 70, SIZE = 75 };
-    const dp_tensor *leaves[] = {ANY(STEPS, BATCH, 3), ANY(1, BATCH, SIZE), ANY(1, BATCH, SIZE),
-                                 ANY(4 * SIZE, 3),     ANY(4 * SIZE, SIZE), ANY(4 * SIZE),
-                                 ANY(4 * SIZE)};
+    enum { STEPS = 5, BATCH = 70, SIZE = 75, GATES = 4 * SIZE };
+    const dp_tensor *leaves[] = {
+        ANY(STEPS, BATCH, 3), ANY(1, BATCH, SIZE), ANY(1, BATCH, SIZE), ANY(GATES, 3),
+        ANY(GATES, SIZE),     ANY(GATES),          ANY(GATES)};
     FOR_EACH(each, leaves) assert_ok(dp_require_grad((dp_tensor *)*each));
     const dp_tensor *output =
         dp_lstm(leaves[0], dp_tensor_list(leaves + 1, 2), dp_tensor_list(leaves + 3, 4), true, 1, 0,
