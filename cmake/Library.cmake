@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 set(dispatch_dependencies m pthread ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-list(FILTER sources EXCLUDE REGEX "^src/(cuda/|yaml/|io/safetensors/|base/load_|cpu/matmul/cblas)")
+list(FILTER sources EXCLUDE REGEX "^src/(cuda/|yaml/|program/|io/(json|safetensors/)|base/load_|cpu/matmul/cblas)")
 add_library(dispatch_objects OBJECT ${sources})
 dispatch_configure_objects(dispatch_objects)
 # A host that builds this as a part of itself may have no build type.
@@ -40,23 +40,28 @@ if(DISPATCH_CBLAS)
 endif()
 
 # A folder of sources that needs a library, under the option DISPATCH_<name>. Without the library,
-# the folder's absent.c stands in. Sets DISPATCH_HAS_<name>.
+# or without another part that it NEEDS, the folder's absent.c stands in. Sets DISPATCH_HAS_<name>.
 function(dispatch_optional_part name)
-    cmake_parse_arguments(PARSE_ARGV 1 part "" "FOLDER;HEADER;LIBRARY;GIVES" "")
+    cmake_parse_arguments(PARSE_ARGV 1 part "" "FOLDER;HEADER;LIBRARY;GIVES" "NEEDS")
     set(option DISPATCH_${name})
     find_path(${option}_INCLUDE_DIR ${part_HEADER})
     find_library(${option}_LIBRARY ${part_LIBRARY})
+    set(lacking "")
+    if(NOT ${option}_INCLUDE_DIR OR NOT ${option}_LIBRARY)
+        set(lacking "lib${part_LIBRARY} is not found (Debian: lib${part_LIBRARY}-dev)")
+    elseif(part_NEEDS AND NOT DISPATCH_HAS_${part_NEEDS})
+        set(lacking "it needs DISPATCH_${part_NEEDS}")
+    endif()
     set(DISPATCH_HAS_${name} OFF PARENT_SCOPE)
-    if(${option} AND ${option}_INCLUDE_DIR AND ${option}_LIBRARY)
+    if(${option} AND NOT lacking)
         set(DISPATCH_HAS_${name} ON PARENT_SCOPE)
-        file(GLOB sources CONFIGURE_DEPENDS ${part_FOLDER}/*.c)
+        file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${part_FOLDER}/*.c)
         list(FILTER sources EXCLUDE REGEX "/absent\\.c$")
         target_sources(dispatch_objects PRIVATE ${sources})
         target_include_directories(dispatch_objects SYSTEM PRIVATE ${${option}_INCLUDE_DIR})
         set(dispatch_dependencies ${${option}_LIBRARY} ${dispatch_dependencies} PARENT_SCOPE)
     elseif(${option} AND NOT ${option} STREQUAL AUTO)
-        message(FATAL_ERROR "${option} is ${${option}}, but lib${part_LIBRARY} is not found "
-                            "(Debian: lib${part_LIBRARY}-dev).")
+        message(FATAL_ERROR "${option} is ${${option}}, but ${lacking}.")
     else()
         message(STATUS "libdispatch: without lib${part_LIBRARY}, and so without ${part_GIVES}")
         target_sources(dispatch_objects PRIVATE ${part_FOLDER}/absent.c)
@@ -66,7 +71,17 @@ endfunction()
 dispatch_optional_part(YAML FOLDER src/yaml HEADER yaml.h LIBRARY yaml
     GIVES "dp_load_ops and DISPATCH_OPS")
 dispatch_optional_part(JSON FOLDER src/io/safetensors HEADER jansson.h LIBRARY jansson
-    GIVES safetensors)
+    GIVES "safetensors and exported programs")
+dispatch_optional_part(ZIP FOLDER src/program HEADER minizip/unzip.h LIBRARY minizip NEEDS JSON
+    GIVES "exported programs")
+if(DISPATCH_HAS_JSON)
+    target_sources(dispatch_objects PRIVATE src/io/json.c)
+endif()
+if(DISPATCH_HAS_ZIP)
+    find_package(ZLIB REQUIRED) # which minizip needs too
+    target_include_directories(dispatch_objects SYSTEM PRIVATE ${ZLIB_INCLUDE_DIRS})
+    list(APPEND dispatch_dependencies ${ZLIB_LIBRARIES})
+endif()
 
 dispatch_use_generated(dispatch_objects dispatch_operators ${DISPATCH_GENERATED_DIR})
 add_library(dispatch_generated_objects OBJECT)

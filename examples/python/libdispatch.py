@@ -27,7 +27,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_uint, c_uint64,
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-__all__ = ["Error", "ExportError", "Library", "Tensor", "load"]
+__all__ = ["Error", "ExportError", "Library", "Program", "Tensor", "load"]
 
 _Path = str | os.PathLike[str]
 
@@ -87,6 +87,12 @@ class _List(ctypes.Structure):
     _fields_ = (("tag", c_int), ("count", c_int), ("items", ctypes.POINTER(c_int64)))
 
 
+class _Options(ctypes.Structure):
+    _fields_ = (("dtype", c_int), ("layout", c_int), ("device", _Device), ("pin_memory", c_bool))
+
+
+_Names = ctypes.POINTER(c_char_p)  # also a dp_program_value, which starts with its name
+
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the parameters
     "dp_error_message": (c_char_p,),
     "dp_find": (c_void_p, c_char_p),
@@ -126,6 +132,21 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, and then the paramete
     "dp_autocast_begin": (c_uint64, c_int, c_int),
     "dp_autocast_end": (None, c_uint64),
     "dp_manual_seed": (None, c_uint64),
+    "dp_safetensors_load": (c_void_p, c_char_p, c_uint),
+    "dp_safetensors_destroy": (None, c_void_p),
+    "dp_program_load_ex": (c_void_p, c_char_p, _Options, c_uint),
+    "dp_program_load_memory": (c_void_p, c_char_p, ctypes.c_size_t, _Options),
+    "dp_program_share": (c_void_p, c_void_p),
+    "dp_program_destroy": (None, c_void_p),
+    "dp_program_run": (_List, c_void_p, _List),
+    "dp_program_get": (c_void_p, c_void_p, c_char_p),
+    "dp_program_parameter_names": (_Names, c_void_p),
+    "dp_program_buffer_names": (_Names, c_void_p),
+    "dp_program_require_grad": (c_int, c_void_p),
+    "dp_program_save_state": (c_int, c_void_p, c_char_p, c_void_p),
+    "dp_program_load_state": (c_int, c_void_p, c_void_p),
+    "dp_program_input_at": (_Names, c_void_p, c_int),
+    "dp_program_output_at": (_Names, c_void_p, c_int),
 }
 
 
@@ -346,6 +367,84 @@ class Tensor:
         return capsule
 
 
+class Program:
+    """A model from torch.export.save. It comes from Library.load_program."""
+
+    def __init__(self, library: "Library", handle: int) -> None:
+        self._library, self._handle = library, handle
+
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            self._library._c.dp_program_destroy(self._handle)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a libdispatch.Program is a handle; share() makes another instance")
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Gives the outputs, flattened: one alone, and several as a tuple."""
+        outputs = self.run(inputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(self, inputs: Iterable[Any]) -> list[Tensor | None]:
+        """From the flattened inputs, which are tensors or ints, to a list of the outputs."""
+        library = self._library
+        held: list[Any] = []
+        tensors = [library.call("aten::full", [], x) if type(x) is int else x for x in inputs]
+        given = library._box(_Parameter("", "Tensor", True), tensors, held)
+        outputs = library._c.dp_program_run(self._handle, _List.from_buffer_copy(given))
+        library._check(outputs.count >= 0)
+        unboxed: list[Tensor | None] = library._unbox(_Value.from_buffer_copy(outputs), {})
+        return unboxed
+
+    @property
+    def input_names(self) -> list[str]:
+        return self._names_of(self._library._c.dp_program_input_at)
+
+    @property
+    def output_names(self) -> list[str]:
+        return self._names_of(self._library._c.dp_program_output_at)
+
+    def __getitem__(self, name: str) -> Tensor:
+        """The parameter, buffer or constant that PyTorch calls this."""
+        return self._library._own(self._library._c.dp_program_get(self._handle, _c_string(name)))
+
+    def parameters(self) -> dict[str, Tensor]:
+        return self._named(self._library._c.dp_program_parameter_names(self._handle))
+
+    def buffers(self) -> dict[str, Tensor]:
+        return self._named(self._library._c.dp_program_buffer_names(self._handle))
+
+    def require_grad(self) -> "Program":
+        """Makes each floating-point parameter a leaf, and returns the program."""
+        self._library._check(self._library._c.dp_program_require_grad(self._handle) == 0)
+        return self
+
+    def share(self) -> "Program":
+        """An instance with the same weights, and its own copy of what a run writes."""
+        return self._library._program(self._library._c.dp_program_share(self._handle))
+
+    def save_state(self, path: _Path) -> None:
+        """Writes safetensors that the model's load_state_dict takes."""
+        name = _c_string(os.fspath(path))
+        self._library._check(self._library._c.dp_program_save_state(self._handle, name, None) == 0)
+
+    def load_state(self, path: _Path) -> None:
+        c = self._library._c
+        self._library._check(file := c.dp_safetensors_load(_c_string(os.fspath(path)), 0))
+        try:
+            self._library._check(c.dp_program_load_state(self._handle, file) == 0)
+        finally:
+            c.dp_safetensors_destroy(file)
+
+    def _names_of(self, value_at: Callable[[int, int], Any]) -> list[str]:
+        values = (value_at(self._handle, index) for index in itertools.count())
+        return [value[0].decode() for value in itertools.takewhile(bool, values)]
+
+    def _named(self, names: Any) -> dict[str, Tensor]:
+        listed = itertools.takewhile(lambda name: name is not None, names)
+        return {name: self[name] for name in map(bytes.decode, listed)}
+
+
 class Library:
     """An open libdispatch. Any thread may use it, and the interpreter's lock is free in a call."""
 
@@ -493,6 +592,20 @@ class Library:
         self._check(self._c.dp_load_plugin(bytes(plugin)) == 0)
         return plugin
 
+    def load_program(
+        self, source: _Path | bytes, device: str = "cpu", *, mmap: bool = False
+    ) -> Program:
+        """Loads what torch.export.save wrote, from a path or from the file's bytes."""
+        options = _Options(device=self._device(device))
+        if isinstance(source, bytes):
+            return self._program(self._c.dp_program_load_memory(source, len(source), options))
+        path = _c_string(os.fspath(source))
+        return self._program(self._c.dp_program_load_ex(path, options, int(mmap)))
+
+    def _program(self, handle: int) -> Program:
+        self._check(handle)
+        return Program(self, handle)
+
     def _check(self, has_succeeded: object, kind: type[Error] = Error) -> None:
         if not has_succeeded:
             raise kind(self._c.dp_error_message().decode(errors="replace"))
@@ -588,7 +701,10 @@ class Library:
             tensors = _List.from_buffer_copy(value)
             try:
                 handles = tensors.items[: tensors.count]
-                return [borrowed.get(each) or self._own(self._c.dp_ref(each)) for each in handles]
+                return [
+                    None if each == _NONE else borrowed.get(each) or self._own(self._c.dp_ref(each))
+                    for each in handles
+                ]
             finally:
                 self._c.dp_release_list(tensors)
         if value.tag == _Tag.OWNED_INTS:

@@ -20,6 +20,7 @@
 #include <libdispatch/optimizer.h>
 #include <libdispatch/precision.h>
 #include <libdispatch/profile.h>
+#include <libdispatch/program.h>
 #include <libdispatch/random.h>
 #include <libdispatch/safetensors.h>
 #include <libdispatch/scope.h>

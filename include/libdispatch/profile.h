@@ -39,6 +39,7 @@ typedef enum dp_row_kind {
     DP_ROW_RANGE,  /* a range of the host's, or the replay of a CUDA graph */
     DP_ROW_KERNEL, /* these two need CUPTI */
     DP_ROW_COPY,
+    DP_ROW_MODULE, /* of a program, by PyTorch's name for it */
 } dp_row_kind;
 
 /* Sums over the calls of one name. All but `cpu_self` include what those calls called. */
@@ -73,6 +74,10 @@ typedef enum dp_row_order {
  * standard error. */
 DP_API dp_status dp_profile_write_table(const dp_profile *profile, const char *path,
                                         dp_row_order order, int row_limit);
+
+/* The same table, of the modules of programs, which dp_profile_write_table leaves out. */
+DP_API dp_status dp_profile_write_modules(const dp_profile *profile, const char *path,
+                                          dp_row_order order, int row_limit);
 
 /* A Chrome trace, which Perfetto opens. It needs DP_PROFILE_TIMELINE. */
 DP_API dp_status dp_profile_write_timeline(const dp_profile *profile, const char *path);

@@ -9,18 +9,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MESSAGE_SIZE = 1280 };
+enum { CAUSE_SIZE = 1024, USES_SIZE = 384, MESSAGE_SIZE = CAUSE_SIZE + USES_SIZE };
 
 #define NO_ROOM "a call failed, and there was no memory for its message"
 
 struct dp_failure {
     dp_cause cause;
-    char message[MESSAGE_SIZE];
+    size_t appendix_length;
+    char message[]; /* with room for the appendix, and then the appendix itself */
 };
+
+static char *appendix_of(struct dp_failure *failure) {
+    return failure->message + MESSAGE_SIZE + failure->appendix_length;
+}
 
 static void append_null_use(char *message, const char *before, dp_null_use use) {
     if (use.caller)
-        dp_append(message, MESSAGE_SIZE, "%s%s: %s is NULL or invalid", before, use.caller,
+        dp_append(message, USES_SIZE, "%s%s: %s is NULL or invalid", before, use.caller,
                   use.argument);
 }
 
@@ -28,20 +33,24 @@ static void compose(struct dp_failure *failure) {
     const dp_cause *cause = &failure->cause;
     char *message = failure->message;
     *message = '\0';
-    if (cause->outermost) dp_append(message, MESSAGE_SIZE, "%s: ", cause->outermost);
+    if (cause->outermost) dp_append(message, CAUSE_SIZE, "%s: ", cause->outermost);
     if (cause->outermost && strcmp(cause->outermost, cause->innermost) != 0)
-        dp_append(message, MESSAGE_SIZE, "%s: ", cause->innermost);
-    dp_append(message, MESSAGE_SIZE, "%s", cause->detail);
+        dp_append(message, CAUSE_SIZE, "%s: ", cause->innermost);
+    dp_append(message, CAUSE_SIZE, "%s", cause->detail);
+    message += strlen(message);
+    message = mempcpy(message, appendix_of(failure), failure->appendix_length);
+    *message = '\0';
     append_null_use(message, " (after that, ", cause->first_use);
     append_null_use(message, ", and lastly ", cause->latest_use);
-    if (cause->first_use.caller) dp_append(message, MESSAGE_SIZE, ")");
+    if (cause->first_use.caller) dp_append(message, USES_SIZE, ")");
 }
 
 static void set_cause(const dp_cause *cause) {
     if (!dp_this_thread.failure && dp_clean_up_at_thread_exit())
-        dp_this_thread.failure = malloc(sizeof(struct dp_failure));
+        dp_this_thread.failure = malloc(sizeof(struct dp_failure) + MESSAGE_SIZE);
     if (!dp_this_thread.failure) return;
     dp_this_thread.failure->cause = *cause;
+    dp_this_thread.failure->appendix_length = 0;
     compose(dp_this_thread.failure);
 }
 
@@ -59,6 +68,17 @@ void dp_set_error(dp_status code, const char *format, ...) {
     va_start(arguments, format);
     dp_set_error_v(code, format, arguments);
     va_end(arguments);
+}
+
+void dp_extend_error(const char *appendix) {
+    const size_t length = strlen(appendix);
+    struct dp_failure *failure = dp_this_thread.failure;
+    if (!failure || !(failure = realloc(failure, sizeof *failure + MESSAGE_SIZE + 2 * length)))
+        return;
+    dp_this_thread.failure = failure;
+    failure->appendix_length = length;
+    memcpy(appendix_of(failure), appendix, length);
+    compose(failure);
 }
 
 dp_status dp_fail_in(const char *name, dp_status code, const char *format, ...) {

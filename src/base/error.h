@@ -8,6 +8,10 @@
 DP_COLD __attribute__((format(printf, 2, 0))) void
 dp_set_error_v(dp_status code, const char *format, va_list arguments);
 
+/* Ends the latest failure's message with text of any length, such as a list. Setting another error
+ * from that message may cut it. */
+DP_COLD void dp_extend_error(const char *appendix);
+
 /* dp_fail_in, for a pointer. */
 #define DP_FAIL_NULL_IN(...) (dp_fail_in(__VA_ARGS__), (void *)0)
 

@@ -43,7 +43,8 @@ static inline bool dp_is_quiet(void) {
     return dp_this_thread.is_quiet;
 }
 
-/* Some work that a thread is in: a kernel, an autograd node, or the replay of a CUDA graph. */
+/* Some work that a thread is in: a kernel, an autograd node, a program's module, or the replay of a
+ * CUDA graph. */
 typedef struct dp_work {
     const char *name;
     dp_device device; /* if the work itself enqueues something there */
@@ -53,6 +54,7 @@ typedef struct dp_work {
     const dp_value *arguments;
 
     const struct dp_node *node;
+    bool is_module;
 } dp_work;
 
 #endif

@@ -88,7 +88,7 @@ void dp_describe_call_stack(dp_report *report, const dp_frame *frame) {
         if (frame->is_continued) continue;
         DP_APPEND(report, "\n  in ");
         if (outer->op) dp_describe_call(report, outer->op, outer->arguments);
-        else DP_APPEND(report, "%s", outer->name);
+        else DP_APPEND(report, "%s%s", outer->is_module ? "module " : "", outer->name);
         if (outer->node && outer->node->origin)
             DP_APPEND(report, ", the backward of %s", outer->node->origin);
     }

@@ -11,7 +11,7 @@
 enum { DEFAULT_ROW_LIMIT = 25 };
 
 typedef struct profile_settings {
-    bool wants_table, wants_nvtx;
+    bool wants_table, wants_modules, wants_nvtx;
     unsigned flags;
     dp_row_order order;
     int row_limit;
@@ -46,10 +46,11 @@ static bool read_profile_item(const char *item, size_t length) {
         profiling.order = (dp_row_order)order;
         return order >= 0;
     }
-    switch (DP_INDEX_AMONG(item, length, "1", "nvtx", "events")) {
+    switch (DP_INDEX_AMONG(item, length, "1", "nvtx", "events", "modules")) {
     case 0: return profiling.wants_table = true;
     case 1: return profiling.wants_nvtx = true;
     case 2: profiling.flags |= DP_PROFILE_EVENTS; return true;
+    case 3: return profiling.wants_modules = profiling.wants_table = true;
     default: return false;
     }
 }
@@ -64,7 +65,8 @@ void dp_report_profile(void) {
         profiling.wants_table = true; /* so that the run is not lost */
     }
     if (profiling.wants_table &&
-        dp_profile_write_table(profile, NULL, profiling.order, profiling.row_limit) != DP_OK)
+        (profiling.wants_modules ? dp_profile_write_modules : dp_profile_write_table)(
+            profile, NULL, profiling.order, profiling.row_limit) != DP_OK)
         dp_warn_about_variable("DISPATCH_PROFILE");
     dp_profile_destroy(profile);
 }
@@ -77,7 +79,7 @@ void dp_read_profile_variable(void) {
     for (size_t length = 0; (length = dp_next_item(&item, length));) {
         if (read_profile_item(item, length)) continue;
         dp_warn_invalid_variable("DISPATCH_PROFILE", value,
-                                 "any of 1, FILE.json, nvtx, events, rows=N and "
+                                 "any of 1, FILE.json, nvtx, events, modules, rows=N and "
                                  "sort=time|cpu|self|cuda|calls|memory|peak, with commas between");
         return;
     }

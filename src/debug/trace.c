@@ -71,6 +71,8 @@ void dp_trace_entry(const dp_frame *frame) {
     dp_report line = {""};
     DP_APPEND(&line, "[Dispatch] %*s%s -> DispatchKey::%s -> %s", 2 * frame->depth, "", call->name,
               dp_key_name(dp_highest_key(call->context.keys)), call->context.kernel->name);
+    if (frame->parent && frame->parent->work.is_module)
+        DP_APPEND(&line, " | module %s", frame->parent->work.name);
     if (frame->tools & DP_WATCH_PATHS) describe_details(&line, frame);
     put(&line);
 }

@@ -4,6 +4,11 @@
 
 #include <libdispatch/kernel/error.h>
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files hold numbers as memory does");
+
+/* A name in a message. One from a file may be of any length. */
+#define DP_QUOTED "'%.120s'"
+
 /* Fails with "cannot <action>", and errno's reason. */
 DP_COLD dp_status dp_fail_to(const char *action);
 

@@ -36,13 +36,15 @@ dp_row_index dp_row_for(dp_profile *profile, dp_row_kind kind, const char *name)
         if (row->kind == kind && strncmp(row->name, name, LONGEST_NAME) == 0) return *bucket;
     }
     const bool has_room = profile->row_count < DP_MOST_ROWS &&
-                          (kind != DP_ROW_RANGE || profile->range_count < DP_MOST_RANGE_NAMES);
+                          (kind != DP_ROW_RANGE || profile->range_count < DP_MOST_RANGE_NAMES) &&
+                          (kind != DP_ROW_MODULE || profile->module_count < DP_MOST_MODULES);
     const char *copy = has_room ? strndup(name, LONGEST_NAME) : NULL;
     if (!copy) {
         profile->losses[DP_LOST_NAMES]++;
         return DP_OTHER_ROW;
     }
     profile->range_count += kind == DP_ROW_RANGE;
+    profile->module_count += kind == DP_ROW_MODULE;
     profile->rows[profile->row_count] = (dp_profile_row){.name = copy, .kind = kind};
     return *bucket = (dp_row_index)profile->row_count++;
 }

@@ -9,6 +9,7 @@
 enum {
     DP_MOST_ROWS = 8192,
     DP_MOST_RANGE_NAMES = 1024, /* so that numbered ranges leave room for operators */
+    DP_MOST_MODULES = 4096,
     DP_MOST_INTERVALS = 500000,
     DP_OTHER_ROW = 0, /* of the names that did not fit */
 };
@@ -43,7 +44,7 @@ struct dp_profile {
     int64_t cpu_peak, device_peak; /* as a row's, but of all work; the latter of any one device */
     dp_text method;                /* by which devices were timed; empty if none was */
 
-    int row_count, range_count;
+    int row_count, range_count, module_count;
     dp_profile_row rows[DP_MOST_ROWS];
     dp_row_index buckets[2 * DP_MOST_ROWS]; /* by name; 0 where there is none */
 

@@ -100,7 +100,9 @@ static dp_stream *stream_to_time(dp_device device) {
 
 void dp_begin_work_span(dp_span_mark *mark, const dp_work *work, bool is_continued) {
     dp_stream *stream = stream_to_time(work->device);
-    const dp_row_kind kind = work->node ? DP_ROW_NODE : DP_ROW_RANGE;
+    const dp_row_kind kind = work->node        ? DP_ROW_NODE
+                             : work->is_module ? DP_ROW_MODULE
+                                               : DP_ROW_RANGE;
     span *pushed = is_continued ? NULL : push(work->op ? DP_ROW_OPERATOR : kind, work->name);
     span_stack *stack = dp_this_thread.spans;
     *mark = (dp_span_mark){.serial = stack ? stack->serial : 0,

@@ -13,6 +13,7 @@ typedef struct request {
     const dp_profile *profile;
     dp_row_order order;
     int row_limit;
+    bool is_of_modules;
 } request;
 
 typedef struct weighted_row {
@@ -55,12 +56,21 @@ static void put_name(FILE *file, const char *name) {
     fprintf(file, "%-*s", WIDEST_NAME - shown, length > shown ? "..." : "");
 }
 
+/* A module's name ends with what sets it apart, so a long one loses its first parts. */
+static void put_module_name(FILE *file, const char *name) {
+    char shortened[WIDEST_NAME + 1] = "..";
+    const size_t length = strlen(name);
+    const char *rest = length > WIDEST_NAME ? strchr(name + length - (WIDEST_NAME - 2), '.') : NULL;
+    if (rest) dp_append(shortened, sizeof shortened, "%s", rest);
+    put_name(file, rest ? shortened : name);
+}
+
 static void put_cell(FILE *file, int64_t amount, dp_quantity (*text_of)(int64_t)) {
     fprintf(file, " %11s", amount ? text_of(amount).text : "-");
 }
 
 static void put_row(FILE *file, const dp_profile_row *row) {
-    put_name(file, row->name);
+    (row->kind == DP_ROW_MODULE ? put_module_name : put_name)(file, row->name);
     put_cell(file, row->cpu_total, dp_time_text);
     put_cell(file, row->cpu_self, dp_time_text);
     put_cell(file, row->device_total, dp_time_text);
@@ -89,8 +99,10 @@ static dp_status print_table(FILE *file, const void *subject) {
     weighted_row *sorted = dp_alloc_record((size_t)table->profile->row_count * sizeof *sorted);
     DP_TRY(dp_status_of(sorted));
     int count = 0;
-    for (const dp_profile_row *row; (row = dp_profile_row_at(table->profile, count)); count++)
-        sorted[count] = (weighted_row){weight_of(row, table->order), row};
+    const dp_profile_row *row;
+    for (int i = 0; (row = dp_profile_row_at(table->profile, i)); i++)
+        if ((row->kind == DP_ROW_MODULE) == table->is_of_modules)
+            sorted[count++] = (weighted_row){weight_of(row, table->order), row};
     qsort(sorted, (size_t)count, sizeof *sorted, heaviest_first);
 
     const int shown = table->row_limit && table->row_limit < count ? table->row_limit : count;
@@ -105,14 +117,22 @@ static dp_status print_table(FILE *file, const void *subject) {
     return DP_OK;
 }
 
+static dp_status write_table(const char *caller, const char *path, request table) {
+    if (!table.profile) return dp_fail_on_null(caller, "profile");
+    if ((unsigned)table.order > DP_BY_PEAK)
+        return dp_fail_in(caller, DP_ERROR_ARGUMENT, "%d is not a dp_row_order", (int)table.order);
+    if (table.row_limit < 0)
+        return dp_fail_in(caller, DP_ERROR_ARGUMENT,
+                          "row_limit is %d; it must be positive, or 0 for none", table.row_limit);
+    return dp_status_from(caller, dp_print_to(path, print_table, &table));
+}
+
 dp_status dp_profile_write_table(const dp_profile *profile, const char *path, dp_row_order order,
                                  int row_limit) {
-    if (!profile) return dp_fail_on_null(__func__, "profile");
-    if ((unsigned)order > DP_BY_PEAK)
-        return dp_fail_in(__func__, DP_ERROR_ARGUMENT, "%d is not a dp_row_order", (int)order);
-    if (row_limit < 0)
-        return dp_fail_in(__func__, DP_ERROR_ARGUMENT,
-                          "row_limit is %d; it must be positive, or 0 for none", row_limit);
-    return dp_status_from(__func__,
-                          dp_print_to(path, print_table, &(request){profile, order, row_limit}));
+    return write_table(__func__, path, (request){profile, order, row_limit, false});
+}
+
+dp_status dp_profile_write_modules(const dp_profile *profile, const char *path, dp_row_order order,
+                                   int row_limit) {
+    return write_table(__func__, path, (request){profile, order, row_limit, true});
 }

@@ -39,11 +39,9 @@ static void put_microseconds(FILE *file, const char *key, int64_t nanoseconds) {
 }
 
 static void put_interval(FILE *file, const dp_profile *profile, const dp_interval *interval) {
-    static const char *const categories[] = {[DP_ROW_OPERATOR] = "operator",
-                                             [DP_ROW_NODE] = "node",
-                                             [DP_ROW_RANGE] = "range",
-                                             [DP_ROW_KERNEL] = "kernel",
-                                             [DP_ROW_COPY] = "copy"};
+    static const char *const categories[] = {
+        [DP_ROW_OPERATOR] = "operator", [DP_ROW_NODE] = "node", [DP_ROW_RANGE] = "range",
+        [DP_ROW_KERNEL] = "kernel",     [DP_ROW_COPY] = "copy", [DP_ROW_MODULE] = "module"};
     const dp_profile_row *row = &profile->rows[interval->row];
     fputs("{\"ph\":\"X\",\"name\":\"", file);
     dp_put_json_escaped(file, row->name);

@@ -22,6 +22,7 @@ for layer, others in {
     "cuda": ["ops"],
     "io": ["autograd", "cpu"],
     "optim": ["io"],
+    "program": ["io"],
     "yaml": ["autograd"],
     "profile": ["autograd"],
     "debug": ["io", "profile"],

@@ -1,6 +1,6 @@
 # It shares the library's small helpers for text, which the library does not export.
 set(shared ${PROJECT_SOURCE_DIR}/src)
-add_executable(dispatchctl explain.c info.c json.c main.c show.c slots.c
+add_executable(dispatchctl explain.c info.c inspect.c json.c main.c run.c show.c slots.c
     ${shared}/base/suggest.c ${shared}/base/json_escape.c ${shared}/debug/glob.c)
 target_compile_definitions(dispatchctl PRIVATE _GNU_SOURCE)
 target_include_directories(dispatchctl PRIVATE ${shared})

@@ -7,12 +7,15 @@
 
 typedef struct request {
     bool wants_json;
-    char **words; /* after the command's name; they end with NULL */
+    const char *input, *output, *device, *runs; /* the options of `run`, or NULL */
+    char **words;                               /* after the command's name; they end with NULL */
 } request;
 
 dp_status list_operators(request asked);
 dp_status show_operator(request asked);
 dp_status explain_call(request asked);
 dp_status describe_machine(request asked);
+dp_status inspect_program(request asked);
+dp_status run_program(request asked);
 
 #endif

@@ -40,3 +40,8 @@ void json_number(const char *key, int64_t number) {
     if (number < 0) fputs("null", stdout);
     else printf("%" PRId64, number);
 }
+
+void json_bool(const char *key, bool truth) {
+    begin(key);
+    fputs(truth ? "true" : "false", stdout);
+}

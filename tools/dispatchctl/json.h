@@ -2,6 +2,7 @@
 #ifndef DISPATCHCTL_JSON_H
 #define DISPATCHCTL_JSON_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* `bracket` is '{' or '[', and then '}' or ']'. */
@@ -11,5 +12,6 @@ void json_close(char bracket);
 /* A NULL text and a negative number are null. */
 void json_text(const char *key, const char *text);
 void json_number(const char *key, int64_t number);
+void json_bool(const char *key, bool truth);
 
 #endif

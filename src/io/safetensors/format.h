@@ -1,22 +1,19 @@
 /* The safetensors format: the header's length in 8 bytes, the header, which is JSON, and the data.
- *
- * Note [Jansson's memory]
- * Jansson's allocator is set for the whole process, so it is the host's to set. Nothing here sets
- * it, or takes memory from Jansson that json_decref would not give back. */
+ */
 #ifndef DP_IO_SAFETENSORS_FORMAT_H
 #define DP_IO_SAFETENSORS_FORMAT_H
 
 #include "base/arena.h"
+#include "io/file.h"
 #include <libdispatch/kernel/tensor.h>
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files hold numbers as memory does");
 
 enum { DP_LENGTH_BYTES = 8, DP_LONGEST_HEADER = 100000000 };
 
 #define DP_METADATA_KEY "__metadata__"
 
-/* A name in a message. One from a file may be of any length. */
-#define DP_QUOTED "'%.120s'"
+/* A header needs a depth of 3, and lists as long as a shape. The rest is for fields that we skip.
+ */
+#define DP_HEADER_FORMAT ((dp_json_format){JSON_OBJECT, .deepest = 32, .longest_list = 4096})
 
 static inline const char *dp_stored_dtype_name(dp_dtype dtype) {
     static const char *const names[] = {
@@ -38,6 +35,7 @@ typedef struct dp_stored_tensor {
 
 typedef struct dp_header {
     int count;
+    int64_t data_start;        /* in the file */
     dp_stored_tensor *entries; /* in the order of their data, which they cover exactly */
     const char **metadata;     /* as dp_safetensors_metadata gives it */
 } dp_header;

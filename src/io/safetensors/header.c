@@ -1,7 +1,7 @@
 /* What a header says, and whether that can be so. */
 #include "io/safetensors/format.h"
 
-#include "io/safetensors/json.h"
+#include "io/json.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -142,7 +142,7 @@ static dp_status check_coverage(const dp_header *header, int64_t data_bytes) {
 
 dp_status dp_parse_header(dp_header *header, dp_arena *arena, const char *text, size_t length,
                           int64_t data_bytes) {
-    json_auto_t *root = dp_parse_json("the header", text, length);
+    json_auto_t *root = dp_parse_json("the header", text, length, DP_HEADER_FORMAT);
     DP_TRY(dp_status_of(root));
     *header = (dp_header){0};
     DP_TRY(parse_metadata(header, arena, json_object_get(root, DP_METADATA_KEY)));

@@ -1,7 +1,7 @@
 #include "io/safetensors/index.h"
 
 #include "io/file.h"
-#include "io/safetensors/json.h"
+#include "io/json.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ static dp_status parse_index(json_t **root, const dp_source *from, int start) {
     /* Other JSON, such as a tokenizer's, would break some limit, which is not what is wrong. */
     if (!strstr(text, "\"weight_map\"")) return fail_as_other_json();
     memset(text, ' ', (size_t)start); /* over any byte order mark */
-    return dp_status_of(*root = dp_parse_json("the index", text, (size_t)bytes));
+    return dp_status_of(*root = dp_parse_json("the index", text, (size_t)bytes, DP_HEADER_FORMAT));
 }
 
 /* An index comes with a download, and is not to name whichever of the user's files it likes. Links

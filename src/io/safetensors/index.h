@@ -2,7 +2,7 @@
 #ifndef DP_IO_SAFETENSORS_INDEX_H
 #define DP_IO_SAFETENSORS_INDEX_H
 
-#include "io/safetensors/source.h"
+#include "io/safetensors/contents.h"
 
 typedef struct dp_shard {
     const char *name; /* as the index has it */

@@ -7,7 +7,7 @@
 #include "base/suggest.h"
 #include "io/file.h"
 #include "io/safetensors/index.h"
-#include "io/safetensors/signature.h"
+#include "io/signature.h"
 #include <stdlib.h>
 
 struct dp_safetensors {
@@ -69,7 +69,7 @@ static dp_status load_tensors(dp_safetensors *file, dp_source *from, const dp_he
         const int place = find(file, entry->name);
         file->refusals[place] = entry->refusal;
         if (entry->refusal) file->first_refused = (int)dp_min_i64(file->first_refused, place);
-        else DP_TRY(dp_load_tensor(&file->tensors[place], from, entry));
+        else DP_TRY(dp_load_tensor(&file->tensors[place], from, header, entry));
     }
     return dp_check_unchanged(from);
 }

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "io/file.h"
+#include "io/json.h"
 #include "io/replace.h"
 #include "io/safetensors/format.h"
-#include "io/safetensors/json.h"
 #include <libdispatch/internal/glue.h>
 #include <stdlib.h>
 

@@ -1,14 +1,13 @@
 /* One open file, which tensors are taken from. Messages leave its path to the caller. */
-#ifndef DP_IO_SAFETENSORS_SOURCE_H
-#define DP_IO_SAFETENSORS_SOURCE_H
+#ifndef DP_IO_SOURCE_H
+#define DP_IO_SOURCE_H
 
-#include "io/safetensors/format.h"
+#include <libdispatch/kernel/tensor.h>
 #include <sys/stat.h>
 
 typedef struct dp_source {
-    int descriptor;     /* or -1 */
-    struct stat status; /* when it was first opened */
-    int64_t data_start;
+    int descriptor;            /* or -1 */
+    struct stat status;        /* when it was first opened */
     struct dp_mapping *mapped; /* NULL if all is to be read */
 } dp_source;
 
@@ -20,12 +19,14 @@ void dp_close_source(dp_source *from);
 /* Fails if the file has been written to since it was first opened. */
 dp_status dp_check_unchanged(const dp_source *from);
 
-dp_status dp_read_header(dp_header *header, dp_arena *arena, dp_source *from);
-
-/* Has dp_load_tensor map what it can. A file that cannot be mapped is still read. */
+/* Sets `mapped`, unless the file cannot be mapped, and so is to be read. */
 dp_status dp_map_source(dp_source *from);
 
-/* Sets `tensor` to a handle that no scope owns, which is the caller's even if this then fails. */
-dp_status dp_load_tensor(dp_tensor **tensor, const dp_source *from, const dp_stored_tensor *entry);
+/* A tensor over bytes of a mapped file. The caller has checked that they are there, and aligned. */
+dp_tensor *dp_mapped_tensor(const dp_source *from, int64_t offset, const dp_geometry *geometry,
+                            dp_dtype dtype);
+
+/* Kernels take it that a bool is 0 or 1. */
+dp_status dp_check_bools(const char *name, const uint8_t *bools, int64_t count);
 
 #endif

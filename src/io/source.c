@@ -1,10 +1,9 @@
 /* No byte is read through the mapping, so a file that shrinks as it is loaded is an error, and not
  * a signal. */
-#include "io/safetensors/source.h"
+#include "io/source.h"
 
 #include "base/host_memory.h"
 #include "io/file.h"
-#include "io/safetensors/signature.h"
 #include "tensor/tensor.h"
 #include <fcntl.h>
 #include <inttypes.h>
@@ -74,30 +73,7 @@ dp_status dp_check_unchanged(const dp_source *from) {
     return DP_FAIL(DP_ERROR_FILE, "the file changed as it was read");
 }
 
-dp_status dp_read_header(dp_header *header, dp_arena *arena, dp_source *from) {
-    const int64_t bytes = from->status.st_size;
-    if (bytes < DP_LENGTH_BYTES)
-        return DP_FAIL(DP_ERROR_FILE, "the file has %" PRId64 " bytes, too few for a header",
-                       bytes);
-    dp_signature start;
-    DP_TRY(dp_read_signature(&start, from->descriptor, bytes));
-    const uint64_t length = dp_claimed_length(&start);
-    if (length > DP_LONGEST_HEADER) return dp_fail_as_other_format(&start);
-    from->data_start = DP_LENGTH_BYTES + (int64_t)length;
-    if (from->data_start > bytes)
-        return DP_FAIL(DP_ERROR_FILE,
-                       "the file is truncated: it has %" PRId64
-                       " bytes, but its header ends at %" PRId64,
-                       bytes, from->data_start);
-    DP_ARENA(scratch);
-    char *text = dp_arena_alloc(&scratch, length);
-    DP_TRY(dp_status_of(text));
-    DP_TRY(dp_read_at(from->descriptor, DP_LENGTH_BYTES, text, (int64_t)length));
-    return dp_parse_header(header, arena, text, length, bytes - from->data_start);
-}
-
-/* Kernels take it that a bool is 0 or 1. */
-static dp_status check_bools(const char *name, const uint8_t *bools, int64_t count) {
+dp_status dp_check_bools(const char *name, const uint8_t *bools, int64_t count) {
     uint8_t bits = 0;
     for (int64_t i = 0; i < count; i++) bits |= bools[i];
     if (bits <= 1) return DP_OK;
@@ -108,18 +84,10 @@ static dp_status check_bools(const char *name, const uint8_t *bools, int64_t cou
                    bad, bools[bad]);
 }
 
-dp_status dp_load_tensor(dp_tensor **tensor, const dp_source *from, const dp_stored_tensor *entry) {
-    const int64_t offset = from->data_start + entry->begin, bytes = entry->end - entry->begin;
-    const bool is_bool = entry->dtype == DP_BOOL;
-    if (from->mapped && bytes && !is_bool && offset % dp_element_size(entry->dtype) == 0) {
-        *tensor = dp_keep(dp_from_blob(from->mapped->start + offset, &entry->geometry, entry->dtype,
-                                       dp_cpu(), release_mapping, from->mapped));
-        if (*tensor) dp_incref(&from->mapped->refcount);
-        return dp_status_of(*tensor);
-    }
-    *tensor = dp_keep(dp_new_strided(&entry->geometry, entry->dtype, dp_cpu()));
-    DP_TRY(dp_status_of(*tensor));
-    void *data = (*tensor)->impl->data;
-    DP_TRY(dp_read_at(from->descriptor, offset, data, bytes));
-    return is_bool ? check_bools(entry->name, data, bytes) : DP_OK;
+dp_tensor *dp_mapped_tensor(const dp_source *from, int64_t offset, const dp_geometry *geometry,
+                            dp_dtype dtype) {
+    dp_tensor *tensor = dp_from_blob(from->mapped->start + offset, geometry, dtype, dp_cpu(),
+                                     release_mapping, from->mapped);
+    if (tensor) dp_incref(&from->mapped->refcount);
+    return tensor;
 }

@@ -1,14 +1,11 @@
-#include "io/safetensors/json.h"
+#include "io/json.h"
 
 #include <errno.h>
 
-/* A header needs a depth of 3, and lists as long as a shape. The rest is for fields that we skip.
- */
-enum { DEEPEST = 32, LONGEST_LIST = 4096 };
-
 /* Jansson recurses 2,048 deep, which a small stack cannot take, and spends 40 bytes on each "0," of
  * a list. Faults of syntax are left to it. */
-static dp_status check_limits(const char *what, const char *text, size_t length) {
+static dp_status check_limits(const char *what, const char *text, size_t length,
+                              dp_json_format format) {
     int depth = 0, open_lists = 0, items = 0;
     bool in_string = false;
     for (size_t at = 0; at < length && depth >= 0; at++) {
@@ -23,11 +20,11 @@ static dp_status check_limits(const char *what, const char *text, size_t length)
         depth += (c == '{' || c == '[') - (c == '}' || c == ']');
         open_lists += (c == '[') - (c == ']');
         items = open_lists > 0 ? items + (c == ',') : 0;
-        if (depth > DEEPEST)
-            return DP_FAIL(DP_ERROR_FILE, "%s is nested more than %d deep", what, DEEPEST);
-        if (items >= LONGEST_LIST)
+        if (depth > format.deepest)
+            return DP_FAIL(DP_ERROR_FILE, "%s is nested more than %d deep", what, format.deepest);
+        if (items >= format.longest_list)
             return DP_FAIL(DP_ERROR_FILE, "%s has a list of more than %d items", what,
-                           LONGEST_LIST);
+                           format.longest_list);
     }
     return DP_OK;
 }
@@ -57,13 +54,15 @@ static void fail_as(const char *what, const json_error_t *error, const char *tex
                      error->text);
 }
 
-json_t *dp_parse_json(const char *what, const char *text, size_t length) {
-    if (check_limits(what, text, length) != DP_OK) return NULL;
+json_t *dp_parse_json(const char *what, const char *text, size_t length, dp_json_format format) {
+    if (check_limits(what, text, length, format) != DP_OK) return NULL;
     json_error_t error = {0};
     errno = 0; /* Jansson reports some failures to allocate as faults of syntax */
     json_t *root = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-    if (json_is_object(root)) return root;
-    if (root) dp_set_error(DP_ERROR_FILE, "%s is not a JSON object", what);
+    if (root && json_typeof(root) == format.root) return root;
+    if (root)
+        dp_set_error(DP_ERROR_FILE, "%s is not a JSON %s", what,
+                     format.root == JSON_OBJECT ? "object" : "list");
     else fail_as(what, &error, text);
     json_decref(root);
     return NULL;

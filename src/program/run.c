@@ -1,0 +1,93 @@
+/* dp_program_run: from the host's inputs to its outputs. */
+#include "program/run.h"
+
+#include "base/error.h"
+#include "tensor/handle.h"
+#include <libdispatch/autograd.h>
+#include <libdispatch/internal/arguments.h>
+#include <libdispatch/ops.h>
+
+static dp_status begin(dp_run *run, const dp_program *program, dp_tensors inputs) {
+    const dp_model *model = program->model;
+    const int64_t count = (int64_t)model->value_count + model->variable_count + model->input_count +
+                          model->most_items;
+    dp_value *values = dp_scratch(count + 1, sizeof *values);
+    DP_TRY(dp_status_of(values));
+    memset(values, 0, (size_t)count * sizeof *values);
+    dp_value *variables = values + model->value_count, *given = variables + model->variable_count;
+    *run = (dp_run){.model = model,
+                    .values = values,
+                    .variables = variables,
+                    .room = given + model->input_count};
+
+    DP_TRY(dp_check_inputs(model, inputs, variables, given));
+    for (int i = 0; i < model->weight_count; i++) values[i] = dp_tensor_value(program->weights[i]);
+    for (int i = 0; i < model->input_count; i++)
+        DP_TRY(dp_copy_value(run, &model->graph.inputs.items[i], given[i]));
+    return DP_OK;
+}
+
+/* The program's own tensors take no history, as a write to an input does. */
+static dp_status copy_back(const dp_run *run, const dp_program *program, dp_tensors inputs,
+                           const dp_mutation *mutation) {
+    const dp_tensor *value =
+        dp_value_of(run, &run->model->graph.outputs.items[mutation->output]).tensor;
+    if (mutation->is_of_input)
+        return dp_status_of(dp_copy_((dp_tensor *)inputs.tensors[mutation->target], value));
+    DP_NO_GRAD;
+    return dp_status_of(dp_copy_(program->weights[mutation->target], value));
+}
+
+/* Otherwise a KV cache would keep the autograd graph of every run so far. */
+static dp_status forget_history(const dp_program *program) {
+    const dp_model *model = program->model;
+    for (int i = 0; model->writes_state && i < model->weight_count; i++)
+        if (model->is_written[model->weights[i].storage] && dp_grad_fn_name(program->weights[i]))
+            DP_TRY(dp_status_of(dp_detach_(program->weights[i])));
+    return DP_OK;
+}
+
+static const dp_tensor *as_output(dp_value value, dp_dtype dtype) {
+    if (dp_is_scalar(value)) return dp_scalar_tensor_ex(value, (dp_options){.dtype = dtype});
+    return value.tag == DP_TAG_TENSOR ? value.tensor : DP_NONE;
+}
+
+static dp_status run_program(dp_tensors *list, dp_program *program, dp_tensors inputs) {
+    const dp_model *model = program->model;
+    if (model->missing_count) return dp_fail_on_missing_operators("the program", model);
+    DP_TRY(dp_claim_program(program));
+    DP_GUARD(dp_claim, program, dp_end_claim);
+    DP_SCOPE;
+    dp_run run;
+    DP_TRY(begin(&run, program, inputs));
+    DP_TRY(dp_run_region(&run, &model->graph));
+    for (int i = 0; i < model->mutation_count; i++)
+        DP_TRY(copy_back(&run, program, inputs, &model->mutations[i]));
+    DP_TRY(forget_history(program));
+
+    const dp_tensor **outputs = dp_scratch(model->output_count + 1, sizeof(dp_tensor *));
+    DP_TRY(dp_status_of(outputs));
+    for (int i = 0; i < model->output_count; i++) {
+        const dp_use *output = &model->graph.outputs.items[model->returned[i]];
+        outputs[i] = as_output(dp_value_of(&run, output), model->outputs[i].dtype);
+    }
+    *list = dp_escape_list(dp_tensor_list(outputs, model->output_count));
+    return dp_status_of(list->tensors);
+}
+
+static dp_status check_call(const char *caller, const dp_program *program, dp_tensors inputs) {
+    if (!program) return dp_fail_on_null(caller, "program");
+    if (dp_is_failure(inputs)) return dp_fail_on_null(caller, "inputs");
+    if (inputs.tag != DP_TAG_TENSORS || !dp_is_list_of_tensors(inputs, true))
+        return dp_fail_in(caller, DP_ERROR_ARGUMENT, "inputs is %s, which is not a list of tensors",
+                          dp_value_text(inputs).text);
+    return dp_refuse_released(caller, "inputs", inputs);
+}
+
+dp_tensors dp_program_run(dp_program *program, dp_tensors inputs) {
+    dp_tensors outputs = dp_failed_list();
+    if (check_call(__func__, program, dp_borrowed(inputs)) == DP_OK &&
+        run_program(&outputs, program, inputs) != DP_OK)
+        dp_annotate_error(__func__);
+    return outputs;
+}
