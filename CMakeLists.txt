@@ -12,7 +12,7 @@ set(DISPATCH_YAML AUTO CACHE STRING "Read YAML at run time: ON, OFF, or AUTO if 
 set_property(CACHE DISPATCH_YAML PROPERTY STRINGS AUTO ON OFF)
 set(DISPATCH_JSON AUTO CACHE STRING "Load and save safetensors: ON, OFF, or AUTO if Jansson is found")
 set_property(CACHE DISPATCH_JSON PROPERTY STRINGS AUTO ON OFF)
-set(DISPATCH_ZIP AUTO CACHE STRING "Load exported programs: ON, OFF, or AUTO if minizip is found")
+set(DISPATCH_ZIP AUTO CACHE STRING "Load exported programs: ON, OFF, or AUTO if zlib is found")
 set_property(CACHE DISPATCH_ZIP PROPERTY STRINGS AUTO ON OFF)
 set(DISPATCH_MPI AUTO CACHE STRING "Build the collectives: ON, OFF, or AUTO if MPI is found")
 set_property(CACHE DISPATCH_MPI PROPERTY STRINGS AUTO ON OFF)

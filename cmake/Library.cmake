@@ -42,13 +42,13 @@ endif()
 # A folder of sources that needs a library, under the option DISPATCH_<name>. Without the library,
 # or without another part that it NEEDS, the folder's absent.c stands in. Sets DISPATCH_HAS_<name>.
 function(dispatch_optional_part name)
-    cmake_parse_arguments(PARSE_ARGV 1 part "" "FOLDER;HEADER;LIBRARY;GIVES" "NEEDS")
+    cmake_parse_arguments(PARSE_ARGV 1 part "" "FOLDER;HEADER;LIBRARY;PACKAGE;NEEDS;GIVES" "")
     set(option DISPATCH_${name})
     find_path(${option}_INCLUDE_DIR ${part_HEADER})
     find_library(${option}_LIBRARY ${part_LIBRARY})
     set(lacking "")
     if(NOT ${option}_INCLUDE_DIR OR NOT ${option}_LIBRARY)
-        set(lacking "lib${part_LIBRARY} is not found (Debian: lib${part_LIBRARY}-dev)")
+        set(lacking "lib${part_LIBRARY} is not found (Debian: ${part_PACKAGE})")
     elseif(part_NEEDS AND NOT DISPATCH_HAS_${part_NEEDS})
         set(lacking "it needs DISPATCH_${part_NEEDS}")
     endif()
@@ -68,19 +68,14 @@ function(dispatch_optional_part name)
     endif()
 endfunction()
 
-dispatch_optional_part(YAML FOLDER src/yaml HEADER yaml.h LIBRARY yaml
+dispatch_optional_part(YAML FOLDER src/yaml HEADER yaml.h LIBRARY yaml PACKAGE libyaml-dev
     GIVES "dp_load_ops and DISPATCH_OPS")
 dispatch_optional_part(JSON FOLDER src/io/safetensors HEADER jansson.h LIBRARY jansson
-    GIVES "safetensors and exported programs")
-dispatch_optional_part(ZIP FOLDER src/program HEADER minizip/unzip.h LIBRARY minizip NEEDS JSON
+    PACKAGE libjansson-dev GIVES "safetensors and exported programs")
+dispatch_optional_part(ZIP FOLDER src/program HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev NEEDS JSON
     GIVES "exported programs")
 if(DISPATCH_HAS_JSON)
     target_sources(dispatch_objects PRIVATE src/io/json.c)
-endif()
-if(DISPATCH_HAS_ZIP)
-    find_package(ZLIB REQUIRED) # which minizip needs too
-    target_include_directories(dispatch_objects SYSTEM PRIVATE ${ZLIB_INCLUDE_DIRS})
-    list(APPEND dispatch_dependencies ${ZLIB_LIBRARIES})
 endif()
 
 dispatch_use_generated(dispatch_objects dispatch_operators ${DISPATCH_GENERATED_DIR})

@@ -40,7 +40,7 @@ if(DISPATCH_HAS_JSON)
     list(APPEND suggested libjansson-dev)
 endif()
 if(DISPATCH_HAS_ZIP)
-    list(APPEND suggested libminizip-dev zlib1g-dev)
+    list(APPEND suggested zlib1g-dev)
 endif()
 list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 

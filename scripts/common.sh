@@ -49,8 +49,8 @@ configure() {
 
 # Installs what the library needs in order to build, and the Debian packages that are named.
 need_packages() {
-    local wanted=(gcc g++ libc6-dev cmake ninja-build libyaml-dev libjansson-dev libminizip-dev
-        zlib1g-dev python3 python3-yaml "$@")
+    local wanted=(gcc g++ libc6-dev cmake ninja-build libyaml-dev libjansson-dev zlib1g-dev
+        python3 python3-yaml "$@")
     if ! have apt-get || ! have dpkg-query; then
         echo "Packages are installed only on Debian and Ubuntu. Going on as if this system had its"
         echo "equivalents of: ${wanted[*]}"

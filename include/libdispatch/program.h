@@ -6,7 +6,7 @@
  *
  * A program is the model's forward as a list of operator calls, with its weights. Each call goes
  * through the dispatcher, so autograd, autocast, overrides and the debugging tools all apply. A
- * NULL program fails a call as a NULL tensor does. In a build without minizip or Jansson, loading
+ * NULL program fails a call as a NULL tensor does. In a build without zlib or Jansson, loading
  * is DP_ERROR_UNSUPPORTED. */
 #ifndef LIBDISPATCH_PROGRAM_H
 #define LIBDISPATCH_PROGRAM_H

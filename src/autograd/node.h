@@ -47,7 +47,7 @@ struct dp_node {
     int edge_count;
     bool is_broken;   /* something could not be saved */
     bool has_tensors; /* among the saved variables */
-    bool has_lists;   /* has saved a list, whose tensors cannot get their grad_fn back */
+    bool has_lists;   /* has saved a list with floats, which cannot get their grad_fn back */
     bool allows_create_graph, allows_shared_grads;
     bool allows_absent_grads; /* takes DP_NONE, and not zeros, for a result that got no gradient */
     uint32_t saved_refcount;  /* see dp_acquire_saved */

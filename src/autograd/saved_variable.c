@@ -105,7 +105,11 @@ static bool save_other(dp_node *node, dp_saved_variable *slot, dp_value value) {
     value = lasting(value);
     if (dp_is_failure(value)) return false;
     put(slot, value, version_of(value), -1);
-    if (dp_is_list(value)) node->has_tensors = node->has_lists = true;
+    if (!dp_is_list(value)) return true;
+    node->has_tensors = true;
+    for (int i = 0; i < value.count; i++)
+        node->has_lists |=
+            value.tensors[i] != DP_NONE && dp_is_floating(value.tensors[i]->impl->dtype);
     return true;
 }
 

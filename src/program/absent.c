@@ -1,4 +1,4 @@
-/* All of this folder, in a build without minizip or Jansson. No program can exist, so each function
+/* All of this folder, in a build without zlib or Jansson. No program can exist, so each function
  * fails as the loaders do. */
 #include <libdispatch/kernel/tensor.h>
 #include <libdispatch/program.h>
@@ -6,7 +6,7 @@
 static void *refuse(const char *caller) {
     dp_fail_in(
         caller, DP_ERROR_UNSUPPORTED,
-        "this libdispatch was built without minizip or without Jansson, and programs need both");
+        "this libdispatch was built without zlib or without Jansson, and programs need both");
     return NULL;
 }
 

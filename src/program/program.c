@@ -45,8 +45,8 @@ void dp_program_destroy(dp_program *program) {
 /* It is no view to autograd, so it can be a leaf. */
 static dp_tensor *new_weight(const dp_tensor *storage, const dp_weight *weight) {
     DP_SCOPE;
-    const dp_geometry nothing = dp_row_major(DP_INTS(0));
-    const dp_tensor *start = dp_new_view(storage, &nothing, weight->offset);
+    const dp_geometry rest = dp_row_major(DP_INTS(storage->impl->numel - weight->offset));
+    const dp_tensor *start = dp_new_view(storage, &rest, weight->offset);
     return start ? dp_keep(dp_new_reinterpreted(start, &weight->geometry, weight->dtype)) : NULL;
 }
 

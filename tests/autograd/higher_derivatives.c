@@ -149,3 +149,13 @@ TEST(a_custom_backward_is_differentiated_only_if_it_allows_that) {
     assert_fails(slope_of(dp_add(slope, x), x), DP_ERROR_AUTOGRAD,
                  "SquareBackward0 has no derivative");
 }
+
+TEST(a_saved_list_of_indices_does_not_stop_a_second_derivative) {
+    dp_tensor *x = leaf("[1, 2, 3]");
+    const dp_tensors where = DP_TENSORS(T("i64 [2, 0, 2]"));
+    const dp_tensor *picked = dp_index(x, where);
+    const dp_tensor *put = dp_index_put_ex(x, where, picked, true); /* [2, 2, 9] */
+    const dp_tensor *slope = dp_gradient_of(dp_sum(dp_mul(put, put)), x, DP_CREATE_GRAPH);
+    assert_tensor(slope, "[8, 4, 54]");
+    assert_tensor(dp_gradient_of(dp_sum(slope), x, 0), "[8, 2, 18]");
+}

@@ -262,10 +262,10 @@ static void one_thread(void) {
 }
 
 static int check_library(struct dl_phdr_info *library, size_t size, void *has_ours) {
-    static const char *const allowed[] = {
-        "test_host",      "linux-", "ld-",       "libc.",       "libm.",    "libmvec.",
-        "libdl.",         "librt.", "libgcc_s.", "libpthread.", "libyaml-", "libjansson.",
-        "libdispatch.so."};
+    static const char *const allowed[] = {"test_host", "linux-",         "ld-",      "libc.",
+                                          "libm.",     "libmvec.",       "libdl.",   "librt.",
+                                          "libgcc_s.", "libpthread.",    "libyaml-", "libjansson.",
+                                          "libz.",     "libdispatch.so."};
     (void)size;
     const char *slash = strrchr(library->dlpi_name, '/');
     const char *name = slash ? slash + 1 : library->dlpi_name;

@@ -8,7 +8,8 @@ endif()
 
 # Kernels are left without counters, which would slow every other test. The preset leaves them
 # unoptimised too, since optimising them would take most of the build's time.
-file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/src/yaml/*.c ${PROJECT_SOURCE_DIR}/src/io/*.c)
+file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/src/yaml/*.c ${PROJECT_SOURCE_DIR}/src/io/*.c
+    ${PROJECT_SOURCE_DIR}/src/program/*.c)
 foreach(name base/suggest base/text tensor/shape
         dispatch/schema/parameter dispatch/schema/schema dispatch/schema/tokens)
     list(APPEND parsers ${PROJECT_SOURCE_DIR}/src/${name}.c)
@@ -23,7 +24,7 @@ set_tests_properties(fuzz.seeds PROPERTIES LABELS cpu FIXTURES_SETUP seeds)
 add_custom_target(fuzzers)
 
 # With no corpus to add to, a run depends on its seeds alone.
-function(dispatch_add_fuzzer name runs)
+function(dispatch_add_fuzzer name runs bytes)
     add_executable(fuzz_${name} ${name}.c)
     add_dependencies(fuzzers fuzz_${name})
     target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)
@@ -31,15 +32,18 @@ function(dispatch_add_fuzzer name runs)
     target_link_libraries(fuzz_${name} PRIVATE dispatch_warnings libdispatch::dispatch_static)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     add_test(NAME fuzz.${name} COMMAND sh -c
-        "cd $0 && exec $1 -seed=1 -runs=${runs} -max_len=4096 -timeout=60 -seed_inputs=$(ls | paste -sd,)"
+        "cd $0 && exec $1 -seed=1 -runs=${runs} -max_len=${bytes} -timeout=60 -seed_inputs=$(ls | paste -sd,)"
         ${seeds}/${name} $<TARGET_FILE:fuzz_${name}>)
     set_tests_properties(fuzz.${name} PROPERTIES LABELS cpu FIXTURES_REQUIRED seeds TIMEOUT 300)
 endfunction()
 
-dispatch_add_fuzzer(schema 50000)
+dispatch_add_fuzzer(schema 50000 4096)
 if(DISPATCH_HAS_YAML)
-    dispatch_add_fuzzer(yaml 2000)
+    dispatch_add_fuzzer(yaml 2000 4096)
 endif()
 if(DISPATCH_HAS_JSON)
-    dispatch_add_fuzzer(safetensors 30000)
+    dispatch_add_fuzzer(safetensors 30000 4096)
+endif()
+if(DISPATCH_HAS_ZIP)
+    dispatch_add_fuzzer(program 10000 8192)
 endif()

@@ -1,8 +1,11 @@
 """Writes the inputs that the fuzzers start from, a folder for each, into the folder given."""
 
+import io
 import json
 import re
+import runpy
 import sys
+import zipfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -51,7 +54,22 @@ def tensor_files():
     yield from (b"version https://git-lfs", b"PK\3\4\24\0\0\0", b"\xef\xbb\xbf<html>")
 
 
-for name, inputs in {"schema": schemas, "yaml": listings, "safetensors": tensor_files}.items():
+def programs():
+    assembled = runpy.run_path(TESTS / "programs" / "assembled.py")
+    for entries in assembled["PROGRAMS"].values():
+        texts = "\0".join([*entries.values()][:2])
+        yield texts.encode()
+        if "while_loop" in texts:  # which the fuzzer loads, but does not run
+            model = json.loads(entries["models/model.json"])
+            model["graph_module"]["graph"]["nodes"].pop(0)
+            yield (json.dumps(model).replace("doubled", "x") + texts[texts.index("\0") :]).encode()
+    for compression in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        assembled["write"](file := io.BytesIO(), assembled["MODEL"], compression)
+        yield file.getvalue()
+
+
+FUZZERS = {"schema": schemas, "yaml": listings, "safetensors": tensor_files, "program": programs}
+for name, inputs in FUZZERS.items():
     folder = Path(sys.argv[1], name)
     folder.mkdir(parents=True, exist_ok=True)
     for index, content in enumerate(inputs()):

@@ -96,6 +96,7 @@ def test_the_deb_depends_on_the_libraries_that_are_linked(deb, installed):
         "libc.so.6": "libc6",
         "libyaml-0.so.2": "libyaml-0-2",
         "libjansson.so.4": "libjansson4",
+        "libz.so.1": "zlib1g",
     }
     needed = needed_libraries(installed.lib / "libdispatch.so.0")
     depends = {each.split()[0] for each in field(deb, "Depends").split(", ")}

@@ -144,7 +144,8 @@ def test_their_libraries_are_not_linked(bare):
         *needed_libraries(bare.lib / "libdispatch.so.0"),
         *bare.pkg_config("--libs", "--static"),
     ]
-    assert [name for name in linked if "yaml" in name or "jansson" in name or "mpi" in name] == []
+    optional = ("yaml", "jansson", "libz.", "-lz", "mpi")
+    assert [name for name in linked if any(each in name for each in optional)] == []
 
 
 def test_the_collectives_header_says_that_mpi_is_left_out(built, bare):

@@ -4,6 +4,7 @@ Other tests run the guide's project and the collectives' job, and check ops-yaml
 """
 
 import re
+import sys
 
 import pytest
 
@@ -43,6 +44,8 @@ def test_the_fragments_of_a_page(installed, tmp_path, request, page):
     source = tmp_path / "page.c"
     source.write_text(program_of(page, "dp_cuda(0)" if needs_gpu else "dp_cpu()"))
     host = installed.build_with_pkg_config(source, tmp_path, f"-I{HOSTS}", *LENIENT)
+    if page.name == "programs.md":
+        run(sys.executable, CHECKOUT / "tests" / "programs" / "assembled.py", tmp_path)
     if needs_gpu:
         request.getfixturevalue("gpu")
     run(host, cwd=tmp_path)

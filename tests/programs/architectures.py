@@ -37,6 +37,7 @@ class Case:
     is_strict: bool = False
     decomposes: bool = True  # PyTorch's run_decompositions() fails on some
     tolerance: float = 1e-4
+    has_wide_reference: bool = False  # PyTorch computes in float64
 
 
 def architecture(function):
@@ -104,7 +105,9 @@ def dinov2():
 
 
 def with_statistics(case):
-    """Gives batch norms real statistics, without which a deep network's values vanish."""
+    """Gives batch norms real statistics, without which a deep network's values vanish. PyTorch's
+    float32 gradients may then be 5% from its own float64 ones, so those are the reference."""
+    case.has_wide_reference = True
     for module in case.model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = 1.0

@@ -1,12 +1,14 @@
 """Exporting a model, and comparing the loaded program with it."""
 
+import contextlib
 import copy
 import io
 import warnings
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+import libdispatch
 from architectures import EXPORTED, OTHER
 
 
@@ -21,19 +23,25 @@ class Function(nn.Module):
         return self.call(*inputs) if self.model is None else self.call(self.model, *inputs)
 
 
+@contextlib.contextmanager
+def quietly():
+    """PyTorch warns of its own workings, and the tests take warnings for errors."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
 def export(module, *inputs, varying=None, strict=False):
     if varying and isinstance(module, Function):
         varying = (varying,)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         return torch.export.export(module, inputs, dynamic_shapes=varying, strict=strict)
 
 
 def saved(exported, decomposed=False, **options):
     """The bytes of its file."""
     file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         torch.export.save(
             exported.run_decompositions() if decomposed else exported, file, **options
         )
@@ -50,7 +58,9 @@ def export_case(case):
 
 
 def to_torch(tensor):
-    return torch.from_dlpack(tensor).cpu().clone()
+    if isinstance(tensor, libdispatch.Tensor):
+        tensor = torch.from_dlpack(tensor._library.call("aten::detach", tensor))
+    return tensor.cpu().clone()
 
 
 def assert_near(name, found, expected, tolerance, floor=0.0):
@@ -65,7 +75,7 @@ def assert_near(name, found, expected, tolerance, floor=0.0):
     torch.testing.assert_close(found, expected, **allowed, msg=lambda text: f"{name}: {text}")
 
 
-def compare_gradients(lib, device, theirs, ours, tolerance):
+def compare_gradients(lib, device, theirs, ours, tolerance, is_wide):
     """Each side is its outputs, and its leaves by name."""
     places = [i for i, output in enumerate(theirs[0]) if output.requires_grad]
     seeds = [torch.randn_like(theirs[0][i]) for i in places]
@@ -78,6 +88,7 @@ def compare_gradients(lib, device, theirs, ours, tolerance):
         allow_unused=True,
     )
     # A gradient that should cancel to 0, such as that of attention's key bias, is all rounding.
+    expected = [each.float() if is_wide else each for each in expected]
     largest = max(each.abs().max().item() for each in expected)
     assert largest > 0
     for name, our, their in zip(theirs[1], found, expected, strict=True):
@@ -85,7 +96,7 @@ def compare_gradients(lib, device, theirs, ours, tolerance):
         assert_near(f"the gradient of {name}", gradient, their, tolerance, largest / 100)
 
 
-def compare_run(lib, device, module, program, inputs, tolerance):
+def compare_run(lib, device, module, program, inputs, tolerance, is_wide=False):
     """One run of each, in its outputs, its gradients and the buffers that it leaves."""
     our_inputs = [lib.from_dlpack(each.to(device).clone()) for each in inputs]
     their_leaves = {name: p for name, p in module.named_parameters() if p.requires_grad}
@@ -95,21 +106,37 @@ def compare_run(lib, device, module, program, inputs, tolerance):
             their_leaves[index] = each.requires_grad_()
             our_leaves[index] = our_inputs[index].require_grad()
 
-    expected = torch.utils._pytree.tree_leaves(module(*inputs))
+    with quietly():
+        expected = module(*map(Tensor.double, inputs)).float() if is_wide else module(*inputs)
+    expected = torch.utils._pytree.tree_leaves(expected)
     found = [each for each in program.run(our_inputs) if each is not None]
     expected = [each for each in expected if each is not None]
     for index, (our, their) in enumerate(zip(found, expected, strict=True)):
         assert_near(f"output {index}", our, their, tolerance)
-    compare_gradients(lib, device, (expected, their_leaves), (found, our_leaves), tolerance)
-    for name, buffer in module.named_buffers():
-        assert_near(name, program[name], buffer.detach_(), tolerance)
+    sides = (expected, their_leaves), (found, our_leaves)
+    compare_gradients(lib, device, *sides, tolerance, is_wide)
+    # A strict export leaves out a buffer that is neither used nor persistent.
+    for name in (
+        program.buffers().keys()
+        | module.state_dict().keys() - dict(module.named_parameters(remove_duplicate=False)).keys()
+    ):
+        buffer = module.get_buffer(name).detach_()
+        assert_near(
+            name,
+            program[name],
+            buffer.float() if is_wide and buffer.is_floating_point() else buffer,
+            tolerance,
+        )
 
 
 def compare_case(lib, device, case, sizes=(EXPORTED, OTHER)):
     """Both forms of its export, at each size."""
     original, exported = export_case(case)
     for decomposed in (False, True)[: 1 + case.decomposes]:
-        module = copy.deepcopy(original)
+        module, is_wide = copy.deepcopy(original), case.has_wide_reference
+        if is_wide:
+            module.double()
         program = lib.load_program(saved(exported, decomposed), device)
         for size in sizes:
-            compare_run(lib, device, module, program, list(case.inputs(*size)), case.tolerance)
+            inputs = list(case.inputs(*size))
+            compare_run(lib, device, module, program, inputs, case.tolerance, is_wide)

@@ -3,6 +3,7 @@
 #include "io/file.h"
 #include "io/signature.h"
 #include <inttypes.h>
+#include <stdio.h>
 
 #define EXPORT "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")"
 #define FAIL_AS(...) DP_FAIL(DP_ERROR_FILE, "it is not an exported program: " __VA_ARGS__)

@@ -158,7 +158,8 @@ static dp_status check_memory(const dp_model *model, const dp_archive *archive,
 }
 
 /* `bools` names a tensor of bools in it, or is NULL. */
-static dp_tensor *read_storage(dp_archive *archive, const dp_entry *entry, const char *bools) {
+static dp_tensor *read_storage(const dp_archive *archive, const dp_entry *entry,
+                               const char *bools) {
     const dp_geometry geometry = dp_row_major(DP_INTS(entry->bytes));
     if (archive->file.mapped && entry->is_stored && entry->bytes && !bools) {
         int64_t offset;
