@@ -380,21 +380,15 @@ class Program:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a libdispatch.Program is a handle; share() makes another instance")
 
-    def __call__(self, *inputs: Any) -> Any:
-        """Gives the outputs, flattened: one alone, and several as a tuple."""
-        outputs = self.run(inputs)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
-
-    def run(self, inputs: Iterable[Any]) -> list[Tensor | None]:
-        """From the flattened inputs, which are tensors or ints, to a list of the outputs."""
+    def __call__(self, *inputs: Any) -> tuple[Tensor | None, ...]:
+        """From the flattened inputs, which are tensors or ints, to the flattened outputs."""
         library = self._library
         held: list[Any] = []
         tensors = [library.call("aten::full", [], x) if type(x) is int else x for x in inputs]
         given = library._box(_Parameter("", "Tensor", True), tensors, held)
         outputs = library._c.dp_program_run(self._handle, _List.from_buffer_copy(given))
         library._check(outputs.count >= 0)
-        unboxed: list[Tensor | None] = library._unbox(_Value.from_buffer_copy(outputs), {})
-        return unboxed
+        return tuple(library._unbox(_Value.from_buffer_copy(outputs), {}))
 
     @property
     def input_names(self) -> list[str]:
@@ -415,7 +409,7 @@ class Program:
         return self._named(self._library._c.dp_program_buffer_names(self._handle))
 
     def require_grad(self) -> "Program":
-        """Makes each floating-point parameter a leaf, and returns the program."""
+        """Makes a leaf of each parameter that was not frozen, and returns the program."""
         self._library._check(self._library._c.dp_program_require_grad(self._handle) == 0)
         return self
 

@@ -46,7 +46,7 @@ DP_API void dp_program_destroy(dp_program *program);
 
 /* Runs the model. Inputs and outputs are the exported ones, flattened, in order. An input that the
  * export froze, such as a bool, is left out. Any other number is a tensor without dimensions, and
- * an output of None is DP_NONE. Inputs may have any strides.
+ * an output of None is DP_NONE. An input with other strides than its example's is copied.
  *
  * Several threads may run a program at once, unless dp_program_writes_state: that is an error. */
 DP_API DP_MUST_USE dp_tensors dp_program_run(dp_program *program, dp_tensors inputs);
@@ -67,7 +67,7 @@ DP_API const char *const *dp_program_parameter_names(const dp_program *program);
 DP_API dp_tensors dp_program_buffers(const dp_program *program);
 DP_API const char *const *dp_program_buffer_names(const dp_program *program);
 
-/* dp_require_grad for each floating-point parameter. */
+/* dp_require_grad for each parameter that needed gradients as it was exported. */
 DP_API dp_status dp_program_require_grad(dp_program *program);
 
 /* Saves what the model's state_dict has, as dp_safetensors_save does with this metadata. */
@@ -86,6 +86,8 @@ typedef struct dp_program_value {
     dp_ints sizes;         /* -1 for one that varies */
     dp_ints example_sizes; /* those that it was exported with; -1 for one that depends on data */
     const char *shape;     /* for people, such as "[s0, 3, s1 <= 64]" */
+    bool is_number;        /* in Python. Its tensor is on the CPU, whatever the program's device */
+    int64_t example;       /* of an int */
 } dp_program_value;
 
 typedef struct dp_program_operator {

@@ -177,7 +177,13 @@ void dp_save_error(dp_saved_error *kept) {
 }
 
 void dp_restore_error(const dp_saved_error *kept) {
-    if (kept->code != DP_OK) set_cause(&kept->cause);
+    struct dp_failure *failure = dp_this_thread.failure;
+    if (kept->code != DP_OK && failure && dp_this_thread.error_count == kept->count) {
+        failure->cause = kept->cause; /* and its appendix is still there */
+        compose(failure);
+    } else if (kept->code != DP_OK) {
+        set_cause(&kept->cause);
+    }
     dp_this_thread.error = kept->code;
     dp_this_thread.error_count = kept->count;
 }

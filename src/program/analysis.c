@@ -7,7 +7,7 @@
 typedef struct analysis {
     dp_model *model;
     int *bases;       /* for each value, the first one over the same memory */
-    bool *is_written; /* for each base */
+    bool *is_written; /* for each base: by the instruction in hand, or a later one */
     bool *is_used;    /* by an instruction after the one in hand */
 } analysis;
 
@@ -45,17 +45,33 @@ static int alias_set(const dp_parameter *parameter) {
     return annotation ? annotation[1] : 0;
 }
 
+/* These may return their argument, though their schemas do not say so. */
+static bool may_return_self(const dp_op *op) {
+    static const char *const parts[] = {"::type_as",     "dropout",     "::atleast_",
+                                        "::sum_to_size", "unsafe_view", "unsafe_split",
+                                        "unsafe_chunk"};
+    for (int i = 0; i < DP_COUNT(parts); i++)
+        if (strstr(op->name, parts[i]))
+            return dp_is_built_in_name(op->name) && op->result_count == 1;
+    return false;
+}
+
 static void trace_call(analysis *a, const dp_instruction *call) {
     const dp_op *op = call->op;
-    for (int i = 0; i < op->argument_count; i++) {
-        const dp_parameter *parameter = &op->arguments[i];
+    if (may_return_self(op)) share_base(a, &call->results.items[0], &call->arguments.items[0]);
+    for (int i = 0; i < op->argument_count; i++)
+        for (int result = 0; alias_set(&op->arguments[i]) && result < op->result_count; result++)
+            if (alias_set(&op->results[result]) == alias_set(&op->arguments[i]))
+                share_base(a, &call->results.items[result], &call->arguments.items[i]);
+}
+
+static void note_writes(analysis *a, const dp_instruction *call) {
+    for (int i = 0; i < call->op->argument_count; i++) {
+        const dp_parameter *parameter = &call->op->arguments[i];
         const bool is_statistic =
             is_named(parameter, "running_mean") || is_named(parameter, "running_var");
         if (parameter->written || (is_statistic && updates_statistics(call)))
             mark_written(a, &call->arguments.items[i]);
-        for (int result = 0; alias_set(parameter) && result < op->result_count; result++)
-            if (alias_set(&op->results[result]) == alias_set(parameter))
-                share_base(a, &call->results.items[result], &call->arguments.items[i]);
     }
 }
 
@@ -76,10 +92,13 @@ static void trace_aliases(analysis *a, const dp_region *region) {
 }
 
 /* Note [Exported strides]
- * A graph is right for the strides that its tensors had as it was traced. Here they may differ: by
- * the device, by the host's inputs, or by a kernel's choice. Only two kinds of operator can tell.
- * `view` would fail, so it becomes `reshape`, unless something writes to that memory. `as_strided`
- * would read other elements, so its argument is first copied into the exported layout. */
+ * A graph is right for the strides that its tensors had as it was traced. They decide whether
+ * `reshape` gives a view, and the export drops a `contiguous` that does nothing. So an input with
+ * other strides is copied into the exported ones.
+ *
+ * A kernel here may still choose another layout than PyTorch's did on the exporting device. Then
+ * `view` would fail, so it becomes `reshape`, unless that memory is written later. And `as_strided`
+ * would read other elements, so its argument is copied as an input is. */
 static void relax_view(const analysis *a, dp_instruction *call) {
     const bool is_view = strcmp(call->op->name, "aten::view") == 0;
     if (!is_view && !call->layout) return;
@@ -117,7 +136,11 @@ static dp_status plan_region(analysis *a, const dp_region *region) {
         DP_TRY(DP_NEW_ITEMS(&a->model->arena, each->released, items + count_items(each->results)));
         note_uses(a, each->results, each);
         note_uses(a, each->arguments, each);
-        if (each->kind == DP_CALL_OPERATOR) relax_view(a, each);
+        if (each->kind == DP_CALL_OPERATOR) {
+            note_writes(a, each);
+            relax_view(a, each);
+            a->model->shows_offsets |= each->layout != NULL;
+        }
         for (int which = 0; which < each->region_count; which++)
             DP_TRY(plan_region(a, &each->regions[which]));
     }
@@ -135,6 +158,8 @@ dp_status dp_analyze_model(dp_model *model) {
     trace_aliases(&a, &model->graph);
     DP_TRY(plan_region(&a, &model->graph));
 
+    for (int i = 0; i < model->input_count; i++)
+        model->inputs[i].is_written = a.is_written[model->graph.inputs.items[i].value];
     for (int i = 0; i < model->mutation_count; i++)
         if (!model->mutations[i].is_of_input) a.is_written[model->mutations[i].target] = true;
     for (int i = 0; i < model->weight_count; i++)

@@ -16,6 +16,7 @@ static const char *const names[] = {
     [DP_PY_ROUND] = " builtins.round round RoundToInt ",
     [DP_PY_FLOAT] = " torch.sym_float float ToFloat ",
     [DP_PY_SQRT] = " torch.sym_sqrt torch._sym_sqrt math.sqrt ",
+    [DP_PY_LOG2] = " math.log2 torch._sym_log2 ",
     [DP_PY_ADD] = " _operator.add Add ",
     [DP_PY_SUB] = " _operator.sub ",
     [DP_PY_MUL] = " _operator.mul Mul FloatMul ",
@@ -68,6 +69,7 @@ static dp_scalar on_floats(dp_arithmetic function, double a, double b) {
     case DP_PY_CEIL: return as_int(ceil(a));
     case DP_PY_ROUND: return as_int(a - remainder(a, 1)); /* halves go to the even neighbour */
     case DP_PY_SQRT: return a < 0 ? DP_ABSENT : dp_float(sqrt(a));
+    case DP_PY_LOG2: return a <= 0 ? DP_ABSENT : dp_float(log2(a));
     case DP_PY_ADD: return dp_float(a + b);
     case DP_PY_SUB: return dp_float(a - b);
     case DP_PY_MUL: return dp_float(a * b);

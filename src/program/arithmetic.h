@@ -17,6 +17,7 @@ typedef enum dp_arithmetic {
     DP_PY_ROUND,
     DP_PY_FLOAT,
     DP_PY_SQRT,
+    DP_PY_LOG2,
 
     DP_PY_ADD,
     DP_PY_SUB,

@@ -69,35 +69,20 @@ static dp_status wrap_numbers(const dp_op *op, dp_value *arguments, dp_device de
     return DP_OK;
 }
 
-/* See Note [Exported strides]. A stride that depends on data is unknown, and taken to be right. */
+/* as_strided may reach beyond its argument, so a copy serves only if that has no gaps. */
 static dp_status restore_layout(const dp_run *run, const dp_instruction *call, dp_value *self) {
-    if (self->tag != DP_TAG_TENSOR || self->tensor->impl->ndim != call->layout->ndim) return DP_OK;
-    const dp_impl *impl = self->tensor->impl;
-    int64_t numbers[DP_MAX_DIMS + 1], extent;
-    bool differs = false;
-    for (int i = 0; i <= impl->ndim; i++) {
-        const dp_scalar exported = dp_evaluate(call->layout->numbers[i], run->variables);
-        if (exported.tag != DP_TAG_INT) return DP_OK;
-        numbers[i] = exported.integer;
-        differs |= i < impl->ndim ? impl->sizes[i] > 1 && numbers[i] != impl->strides[i]
-                                  : numbers[i] != dp_storage_offset(self->tensor);
-    }
-    if (!differs || impl->numel == 0) return DP_OK;
-    const dp_ints strides = dp_int_list(numbers, impl->ndim);
-    dp_geometry geometry = dp_geometry_of(impl);
-    memcpy(geometry.strides, numbers, (size_t)impl->ndim * sizeof *numbers);
-    DP_TRY(dp_check_geometry(&geometry, &extent));
-    if (!call->may_copy || __builtin_add_overflow(extent, numbers[impl->ndim], &extent))
-        return DP_FAIL(DP_ERROR_SHAPE,
-                       "it writes through as_strided to a tensor that was exported with strides "
-                       "%s, but has %s",
-                       dp_value_text(strides).text,
-                       dp_value_text(dp_peek_strides(self->tensor)).text);
-    const dp_tensor *memory = dp_zeros_ex(DP_INTS(extent), dp_options_of(self->tensor));
-    self->tensor =
-        dp_copy_(dp_as_strided_ex(memory, dp_shape_of(impl), strides, dp_int(numbers[impl->ndim])),
-                 self->tensor);
-    return dp_status_of(self->tensor);
+    dp_placement wanted;
+    if (!dp_departs_from(run, call->layout, self->tensor, &wanted)) return DP_OK;
+    const dp_geometry *geometry = &wanted.geometry;
+    int64_t extent;
+    DP_TRY(dp_check_geometry(geometry, &extent));
+    if (call->may_copy && extent == self->tensor->impl->numel)
+        return dp_status_of(self->tensor = dp_copy_to_placement(self->tensor, &wanted));
+    return DP_FAIL(
+        DP_ERROR_SHAPE,
+        "as_strided is given a tensor that was exported with strides %s, but has %s here",
+        dp_value_text(dp_int_list(geometry->strides, geometry->ndim)).text,
+        dp_value_text(dp_peek_strides(self->tensor)).text);
 }
 
 /* Results pass to the run's scope, and the tensors that were made as arguments are released. */
@@ -110,8 +95,7 @@ static DP_NOINLINE dp_status call_with_temporaries(dp_run *run, const dp_instruc
     DP_TRY(dp_call(op, arguments, op->argument_count, results, op->result_count));
     for (int i = 0; i < op->result_count; i++) {
         if (results[i].tag == DP_TAG_TENSOR) results[i].tensor = dp_escape(results[i].tensor);
-        else if (dp_is_list(results[i])) results[i] = dp_escape_list(results[i]);
-        else if (results[i].tag == DP_TAG_OWNED_INTS) results[i] = dp_escape_list(results[i]);
+        else results[i] = dp_escape_list(results[i]); /* which passes any other value through */
     }
     return DP_OK;
 }

@@ -69,7 +69,7 @@ typedef struct dp_instruction {
     dp_arithmetic function;
     struct dp_region *regions;
     int region_count;
-    bool grad_enabled;
+    bool sets_grad_mode, grad_enabled, sets_autocast; /* for the time of the instruction */
     dp_dtype autocast_dtype;
 
     const char *name;

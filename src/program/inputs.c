@@ -28,7 +28,7 @@ static dp_status check_type(const dp_model *model, int index, const dp_tensor *t
     if (impl->dtype != input->described.dtype)
         return DP_FAIL(DP_ERROR_DTYPE, "%s is %s, but must be %s", name_of(model, index).text,
                        dp_dtype_name(impl->dtype), dp_dtype_name(input->described.dtype));
-    if (!input->is_number && !dp_same_device(impl->device, model->device))
+    if (!input->described.is_number && !dp_same_device(impl->device, model->device))
         return DP_FAIL(DP_ERROR_DEVICE, "%s is on %s, but the program is on %s",
                        name_of(model, index).text, dp_device_text(impl->device).text,
                        dp_device_text(model->device).text);
@@ -50,7 +50,7 @@ static int first_variable_with(const dp_model *model, int symbol) {
 static void describe(char *text, size_t size, const dp_model *model, dp_tensors inputs,
                      const dp_scalar *variables, int index) {
     dp_append(text, size, "%s ", name_of(model, index).text);
-    if (model->inputs[index].is_number)
+    if (model->inputs[index].described.is_number)
         dp_append(text, size, "is %s", dp_value_text(variables[dp_size_variable(index, 0)]).text);
     else dp_append(text, size, "has shape %s", DP_SHAPE(inputs.tensors[index]));
 }
@@ -61,7 +61,7 @@ static DP_COLD dp_status fail_on_size(const dp_model *model, dp_tensors inputs,
     const dp_program_input *input = &model->inputs[index];
     char text[700] = "";
     describe(text, sizeof text, model, inputs, variables, index);
-    if (input->is_number)
+    if (input->described.is_number)
         dp_append(text, sizeof text, ", but must be %s", input->dimensions[0].text);
     else
         dp_append(text, sizeof text, ", which does not fit %s in dimension %d",
@@ -110,6 +110,29 @@ static DP_COLD dp_status fail_on_guard(const dp_model *model, dp_tensors inputs,
                    guard->text);
 }
 
+static bool is_example(const dp_program_value *input, const dp_tensor *tensor, dp_scalar number) {
+    if (input->is_number) return input->dtype != DP_I64 || number.integer == input->example;
+    return dp_same_ints(dp_shape_of(tensor->impl), input->example_sizes);
+}
+
+static dp_status check_guard(const dp_model *model, dp_tensors inputs, const dp_scalar *variables,
+                             const dp_guard *guard) {
+    if (guard->condition.count) {
+        const dp_scalar holds = dp_evaluate(guard->condition, variables);
+        return dp_is_absent(holds) || dp_is_true(holds)
+                   ? DP_OK
+                   : fail_on_guard(model, inputs, variables, guard);
+    }
+    for (int i = 0; i < inputs.count; i++)
+        if (!is_example(&model->inputs[i].described, inputs.tensors[i],
+                        variables[dp_size_variable(i, 0)]))
+            return DP_FAIL(DP_ERROR_SHAPE,
+                           "%s is not of the exported size, and the program has a condition that "
+                           "cannot be checked here for any other: %.300s",
+                           name_of(model, i).text, guard->text);
+    return DP_OK;
+}
+
 dp_status dp_check_inputs(const dp_model *model, dp_tensors inputs, dp_scalar *variables,
                           dp_value *values) {
     if (inputs.count != model->input_count) return fail_on_count(model, inputs.count);
@@ -119,15 +142,12 @@ dp_status dp_check_inputs(const dp_model *model, dp_tensors inputs, dp_scalar *v
         values[i] = dp_tensor_value(tensor);
         for (int dim = 0; dim < tensor->impl->ndim; dim++)
             DP_TRY(bind_size(model, inputs, variables, i, dim, tensor->impl->sizes[dim]));
-        if (!model->inputs[i].is_number) continue;
+        if (!model->inputs[i].described.is_number) continue;
         DP_TRY(dp_local_scalar_dense(tensor, &values[i]));
         if (values[i].tag == DP_TAG_INT)
             DP_TRY(bind_size(model, inputs, variables, i, 0, values[i].integer));
     }
-    for (int i = 0; i < model->guard_count; i++) {
-        const dp_scalar holds = dp_evaluate(model->guards[i].condition, variables);
-        if (!dp_is_absent(holds) && !dp_is_true(holds))
-            return fail_on_guard(model, inputs, variables, &model->guards[i]);
-    }
+    for (int i = 0; i < model->guard_count; i++)
+        DP_TRY(check_guard(model, inputs, variables, &model->guards[i]));
     return DP_OK;
 }

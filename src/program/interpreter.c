@@ -96,15 +96,8 @@ static dp_status execute(dp_run *run, const dp_instruction *instruction) {
     switch (instruction->kind) {
     case DP_CALL_OPERATOR: return dp_call_operator(run, instruction);
     case DP_DO_ARITHMETIC: return do_arithmetic(run, instruction);
-    case DP_WITH_GRAD_MODE: {
-        DP_GUARD(bool, dp_set_grad_enabled(instruction->grad_enabled), dp_set_grad_enabled_at);
-        return call_region(run, instruction, instruction->regions);
-    }
-    case DP_WITH_AUTOCAST: {
-        const dp_device_type type = run->model->device.type;
-        DP_AUTOCAST(type == DP_META ? DP_CPU : type, instruction->autocast_dtype);
-        return call_region(run, instruction, instruction->regions);
-    }
+    case DP_WITH_GRAD_MODE:
+    case DP_WITH_AUTOCAST: return call_region(run, instruction, instruction->regions);
     case DP_IF_ELSE: {
         bool holds;
         DP_TRY(test(dp_value_of(run, &instruction->arguments.items[0]), &holds));
@@ -112,6 +105,19 @@ static dp_status execute(dp_run *run, const dp_instruction *instruction) {
     }
     default: return run_loop(run, instruction);
     }
+}
+
+static dp_status execute_in_modes(dp_run *run, const dp_instruction *instruction) {
+    if (DP_LIKELY(!instruction->sets_grad_mode && !instruction->sets_autocast))
+        return execute(run, instruction);
+    DP_GUARD(bool,
+             dp_set_grad_enabled(instruction->sets_grad_mode ? instruction->grad_enabled
+                                                             : dp_grad_enabled()),
+             dp_set_grad_enabled_at);
+    const dp_device_type type = run->model->device.type;
+    if (!instruction->sets_autocast || type == DP_META) return execute(run, instruction);
+    DP_AUTOCAST(type, instruction->autocast_dtype);
+    return execute(run, instruction);
 }
 
 static DP_COLD dp_status blame(dp_run *run, const dp_instruction *instruction) {
@@ -132,7 +138,7 @@ typedef struct stretch {
 
 static dp_status run_plainly(stretch some) {
     for (const dp_instruction *each = some.first; each < some.end; each++) {
-        if (execute(some.run, each) != DP_OK) return blame(some.run, each);
+        if (execute_in_modes(some.run, each) != DP_OK) return blame(some.run, each);
         release_dead(some.run, each);
     }
     return DP_OK;

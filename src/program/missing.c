@@ -15,7 +15,8 @@ static const char *advice_for(const char *name) {
         return "For an operator of your own, register it before the program is loaded: by its "
                "namespace's register function, dp_load_plugin, dp_load_ops or DISPATCH_OPS.";
     return "Of Python's functions and the higher-order operators, a program can have arithmetic, "
-           "cond, while_loop, no_grad and autocast; write the model without the others.";
+           "cond, while_loop, no_grad and autocast. run_decompositions() removes some others, such "
+           "as those of vmap.";
 }
 
 static void put_list(FILE *text, const dp_model *model) {

@@ -13,6 +13,7 @@ typedef struct dp_weight {
     dp_dtype dtype;
     int64_t offset; /* in bytes */
     dp_geometry geometry;
+    bool is_trained; /* a parameter that needed gradients */
 } dp_weight;
 
 typedef enum dp_role { DP_PARAMETER, DP_BUFFER, DP_CONSTANT } dp_role;
@@ -34,7 +35,8 @@ typedef struct dp_dimension {
 
 typedef struct dp_program_input {
     dp_program_value described;
-    bool is_number;
+    const dp_exported_layout *layout;     /* NULL for a number */
+    bool is_written;                      /* in place, by the code */
     dp_dimension dimensions[DP_MAX_DIMS]; /* a number's value counts as its one dimension */
 } dp_program_input;
 
@@ -43,7 +45,7 @@ static inline int dp_size_variable(int input, int dim) {
     return input * DP_MAX_DIMS + dim;
 }
 
-/* A condition on the inputs. */
+/* A condition on the inputs. One that was not understood is known to hold only for the examples. */
 typedef struct dp_guard {
     dp_expression condition;
     const char *text;
@@ -76,6 +78,7 @@ typedef struct dp_model {
     bool *is_written; /* for each storage */
     int weight_count, name_count, storage_count;
     bool writes_state;
+    bool shows_offsets; /* calls as_strided, to which a storage offset matters */
 
     dp_program_input *inputs;
     dp_guard *guards;

@@ -103,7 +103,11 @@ static dp_status share_tensors(dp_program *copy, dp_program *program) {
     for (int i = 0; i < model->weight_count; i++)
         if (!model->is_written[model->weights[i].storage])
             DP_TRY(dp_status_of(copy->weights[i] = dp_kept_ref(program->weights[i])));
-    return dp_finish_program(copy);
+    DP_TRY(dp_finish_program(copy));
+    for (int i = 0; i < model->weight_count; i++)
+        if (model->is_written[model->weights[i].storage] && dp_requires_grad(program->weights[i]))
+            DP_TRY(dp_status_of(dp_require_grad(copy->weights[i])));
+    return DP_OK;
 }
 
 static bool expect_program(const char *caller, const dp_program *program) {
@@ -156,12 +160,9 @@ const char *const *dp_program_buffer_names(const dp_program *program) {
 
 dp_status dp_program_require_grad(dp_program *program) {
     if (!program) return dp_fail_on_null(__func__, "program");
-    const dp_named_tensors *parameters = &program->listed[DP_PARAMETER];
-    for (int i = 0; i < parameters->count; i++) {
-        dp_tensor *parameter = (dp_tensor *)parameters->tensors[i];
-        if (dp_is_floating(parameter->impl->dtype) && !dp_require_grad(parameter))
+    for (int i = 0; i < program->model->weight_count; i++)
+        if (program->model->weights[i].is_trained && !dp_require_grad(program->weights[i]))
             return dp_annotate_error(__func__);
-    }
     return DP_OK;
 }
 

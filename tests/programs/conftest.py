@@ -21,6 +21,6 @@ def run(device):
 
     def run(program, *inputs):
         moved = [each if isinstance(each, int) else each.to(device) for each in inputs]
-        return to_torch(program.run(moved)[0]).tolist()
+        return to_torch(program(*moved)[0]).tolist()
 
     return run

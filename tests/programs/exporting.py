@@ -109,7 +109,7 @@ def compare_run(lib, device, module, program, inputs, tolerance, is_wide=False):
     with quietly():
         expected = module(*map(Tensor.double, inputs)).float() if is_wide else module(*inputs)
     expected = torch.utils._pytree.tree_leaves(expected)
-    found = [each for each in program.run(our_inputs) if each is not None]
+    found = [each for each in program(*our_inputs) if each is not None]
     expected = [each for each in expected if each is not None]
     for index, (our, their) in enumerate(zip(found, expected, strict=True)):
         assert_near(f"output {index}", our, their, tolerance)

@@ -61,7 +61,7 @@ def test_a_file_that_is_zipped_again_loads(lib, entries, tmp_path, options, mmap
     (tmp_path / "model.zip").write_bytes(
         zipped(litter | dict(reversed(entries.items())), **options)
     )
-    assert to_torch(lib.load_program(tmp_path / "model.zip", mmap=mmap)(X)).tolist() == [[36]]
+    assert to_torch(lib.load_program(tmp_path / "model.zip", mmap=mmap)(X)[0]).tolist() == [[36]]
 
 
 def test_weights_are_read_unless_mapping_is_asked_for(lib, linear, tmp_path):
@@ -72,7 +72,7 @@ def test_weights_are_read_unless_mapping_is_asked_for(lib, linear, tmp_path):
     assert path.read_bytes() == content
     with path.open("r+b") as file:
         file.write(bytes(len(content)))
-    assert to_torch(read(X)).tolist() == [[36]]
+    assert to_torch(read(X)[0]).tolist() == [[36]]
     assert to_torch(mapped["weight"]).tolist() == [[0, 0]]
 
 
@@ -84,7 +84,9 @@ def test_entries_beyond_four_gigabytes_are_found(lib, entries, tmp_path):
         for name, content in entries.items():
             archive.writestr(f"archive/{name}", content)
     for mmap in (False, True):
-        assert to_torch(lib.load_program(tmp_path / "model.pt2", mmap=mmap)(X)).tolist() == [[36]]
+        assert to_torch(lib.load_program(tmp_path / "model.pt2", mmap=mmap)(X)[0]).tolist() == [
+            [36]
+        ]
 
 
 def test_a_large_weight_is_checked_in_parts(lib):
@@ -184,4 +186,4 @@ def test_files_from_before_nodes_had_names_load(lib, entries):
         del node["name"]
     model["schema_version"]["minor"] = 14
     content = zipped(entries | {MODEL_JSON: json.dumps(model).encode()})
-    assert to_torch(lib.load_program(content)(X)).tolist() == [[36]]
+    assert to_torch(lib.load_program(content)(X)[0]).tolist() == [[36]]

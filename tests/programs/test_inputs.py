@@ -1,10 +1,14 @@
 """A run refuses what its program was not exported for, and a node that fails is named."""
 
+import io
+
 import pytest
 import torch
 from torch import nn
 from torch.export import Dim
 
+import assembled
+from exporting import quietly, saved
 from libdispatch import Error
 
 ones = torch.ones
@@ -57,6 +61,36 @@ def test_a_branch_that_was_traced_away_is_an_error(load, run, strict):
         run(program, ones(6), ones(5))
     with pytest.raises(Error, match=r"has shape 7 and input 1 \(y\) has shape 8, but"):
         run(program, ones(7), ones(8))
+
+
+def test_a_guard_finds_its_input_however_that_is_named(lib, run, device):
+    class Named(nn.Module):
+        def forward(self, X, x, **more):  # noqa: N803
+            is_usual = x.shape[0] % 2 == 0 and more["mask"].shape[0] % 3 == 0
+            return X.sum() + (x.sum() if is_usual else more["mask"].sum())
+
+    with quietly():
+        exported = torch.export.export(
+            Named(),
+            (ones(8), ones(4)),
+            {"mask": ones(6)},
+            dynamic_shapes={"X": DYNAMIC, "x": DYNAMIC, "mask": DYNAMIC},
+        )
+    program = lib.load_program(saved(exported), device)
+    assert run(program, ones(3), ones(2), ones(9)) == 5
+    for lengths, words in (((2, 3, 3), "input 1 .* % 2"), ((2, 2, 4), "input 2 .* % 3")):
+        with pytest.raises(Error, match=words):
+            run(program, *map(ones, lengths))
+
+
+def test_a_guard_that_is_not_understood_allows_only_the_exported_sizes(lib, run, device):
+    name = "models/model.json"
+    entries = assembled.MODEL | {name: assembled.MODEL[name].replace("max(", "math.gcd(")}
+    assembled.write(file := io.BytesIO(), entries)
+    program = lib.load_program(file.getvalue(), device)
+    assert run(program, ones(2, 2)) == [[-12, -23]] * 2
+    with pytest.raises(Error, match=r"input 0 \(x\) is not of the exported size.*math.gcd"):
+        run(program, ones(3, 2))
 
 
 def test_a_failing_node_names_its_module(load, run, device):

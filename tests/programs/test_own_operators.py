@@ -44,7 +44,7 @@ def plugin(lib, device, tmp_path_factory):
 @pytest.mark.usefixtures("plugin")
 def test_they_run_with_their_gradients(lib, load, device):
     given = lib.from_dlpack(X.to(device)).require_grad()
-    result = load(lambda x: scaled(scaled(x), 3.0), X)(given)
+    (result,) = load(lambda x: scaled(scaled(x), 3.0), X)(given)
     result.backward(torch.ones(3, device=device))
     assert (to_torch(result).tolist(), to_torch(given.grad).tolist()) == ([6, 60, 600], [6] * 3)
 

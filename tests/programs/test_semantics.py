@@ -7,7 +7,6 @@ import torch
 from torch import nn
 from torch.export import Dim
 
-import libdispatch
 from exporting import Function, export, quietly, saved, to_torch
 
 X = torch.tensor([1.0, 10.0])
@@ -30,7 +29,7 @@ def test_tied_weights_are_one_tensor(load, device):
     table = nn.Parameter(torch.tensor([[1.0, 2], [3, 4]]))
     index = torch.tensor([0])
     program = load(holding(lambda m, i: m.embed[i] @ m.head.T, embed=table, head=table), index)
-    scores = program.require_grad()(index.to(device))
+    (scores,) = program.require_grad()(index.to(device))
     scores.backward(torch.ones(1, 2, device=device))
     assert to_torch(scores).tolist() == [[5, 11]]
     assert list(program.parameters()) == ["model.embed"]
@@ -84,10 +83,10 @@ def test_a_written_buffer_keeps_no_history(load, device):
         model.last.copy_(model.last + x * model.scale)
         return model.last * 1
 
-    model = holding(remember, scale=nn.Parameter(X.clone(), False), last=torch.zeros(2))
+    model = holding(remember, scale=nn.Parameter(X.clone()), last=torch.zeros(2))
     program = load(model, X).require_grad()
     for _ in range(2):
-        program(X.to(device)).backward(torch.ones(2, device=device))
+        program(X.to(device))[0].backward(torch.ones(2, device=device))
     assert to_torch(program["model.scale"].grad).tolist() == [2, 20]
     assert not program["model.last"].requires_grad
 
@@ -95,7 +94,7 @@ def test_a_written_buffer_keeps_no_history(load, device):
 def test_a_written_input_is_written(load, device):
     program = load(lambda x: x.mul_(2) + 1, X.clone())
     given = X.to(device).clone()
-    assert (to_torch(program(given)).tolist(), given.tolist()) == ([3, 21], [2, 20])
+    assert (to_torch(program(given)[0]).tolist(), given.tolist()) == ([3, 21], [2, 20])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +119,7 @@ def test_literals_and_numbers_are_exact(load, run, function, expected):
 def test_the_exporting_device_is_not_obeyed(lib):
     model = Function(lambda x: x.to(x.device, torch.float64) + torch.arange(2, device=x.device))
     program = lib.load_program(saved(export(model, X)), "meta")
-    assert program(lib.call("aten::empty.memory_format", [2], device="meta")).device == "meta"
+    assert program(lib.call("aten::empty.memory_format", [2], device="meta"))[0].device == "meta"
 
 
 def test_a_size_from_data_may_be_one_or_zero(load, run):
@@ -156,14 +155,77 @@ def test_inputs_may_have_any_strides(load, run):
         assert run(program, given) == [0, 1, 2, 3, 4, 5, 2, 10]
 
 
-def test_a_write_through_a_view_is_never_lost(lib, device):
-    def clear(x):
-        x.view(-1)[0] = 0
-        return x * 1
+def test_writes_do_not_depend_on_an_inputs_strides(load, device):
+    def clear(x, y):
+        x.view(-1)[1] = 0
+        doubled = (y.contiguous() * 2).relu_()
+        doubled.flatten()[1] = -1
+        return doubled.view(-1)
 
-    program = lib.load_program(saved(export(Function(clear), torch.ones(2, 2))), device)
-    with pytest.raises(libdispatch.Error, match="node 'view': aten::view"):
-        program(torch.ones(2, 2, device=device).t())
+    program = load(clear, torch.ones(2, 2), torch.ones(2, 2))
+    x, y = (torch.tensor([[1.0, 3], [2, 4]], device=device).t() for _ in range(2))
+    assert (to_torch(program(x, y)[0]).tolist(), x.tolist()) == ([2, -1, 6, 8], [[1, 0], [3, 4]])
+
+
+def test_as_strided_may_reach_past_a_view_of_an_input(load, run):
+    program = load(lambda x: x[::2].as_strided((2,), (1,), 2) * 1, torch.ones(4))
+    assert run(program, torch.arange(8.0)[4:]) == [6, 7]
+
+
+def gradient_of(program, name, device):
+    outputs = program.require_grad()(X.to(device))
+    for output in outputs:
+        output.backward(torch.ones(2, device=device), retain_graph=True)
+    return to_torch(program[name].grad).tolist()
+
+
+def without_grad(function):
+    with torch.no_grad():
+        return function()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda m, x: (x * m.w).detach() * m.w,
+        lambda m, x: without_grad(lambda: x * m.w) * m.w,
+        lambda m, x: x * m.w * m.detached,
+        lambda m, x: x * m.w * m.frozen,
+    ],
+    ids=["detach", "no_grad", "a detached buffer", "a frozen parameter"],
+)
+def test_gradients_stop_where_the_model_stops_them(load, device, call):
+    w = nn.Parameter(torch.tensor([2.0, 3]))
+    frozen = nn.Parameter(w.detach().clone(), requires_grad=False)
+    program = load(holding(call, w=w, detached=w.detach(), frozen=frozen), X)
+    assert gradient_of(program, "model.w", device) == [2, 30]
+    assert not program["model.frozen"].requires_grad
+
+
+def test_a_written_buffer_that_is_returned_has_its_gradient(load, device):
+    def both(model, x):
+        return model.last.copy_(x * model.w), x * model.w
+
+    program = load(holding(both, w=nn.Parameter(X.clone()), last=torch.zeros(2)), X)
+    assert gradient_of(program, "model.w", device) == [2, 20]
+
+
+@pytest.mark.parametrize("same", [torch.Tensor.type_as, lambda c, _: torch.dropout(c, 0.1, False)])
+def test_a_write_through_an_operator_that_returns_its_argument_counts(lib, run, device, same):
+    model = holding(lambda m, x: same(m.total, x).add_(x) * 1, total=torch.zeros(2))
+    first = lib.load_program(saved(export(model, X)), device)
+    second = first.share()
+    run(first, X)
+    assert to_torch(second["model.total"]).tolist() == [0, 0]
+
+
+def test_a_region_for_another_device_does_nothing(lib):
+    def product(x):
+        with torch.autocast("cpu", torch.bfloat16), torch.autocast("cuda", enabled=False):
+            return x @ x
+
+    x = torch.eye(2)
+    assert lib.load_program(saved(export(Function(product), x)))(x)[0].dtype == "bfloat16"
 
 
 def test_nested_inputs_and_outputs_are_flattened(lib, device):
@@ -188,14 +250,14 @@ def test_nested_inputs_and_outputs_are_flattened(lib, device):
     assert [to_torch(each).item() for each in numbers] == [6, 2.5]
 
 
-def test_the_hosts_autocast_applies_but_for_a_region_that_refuses_it(lib, device):
+def test_the_hosts_autocast_applies_but_for_a_region_that_refuses_it(lib, load, device):
     def products(x):
         with torch.autocast("cpu", enabled=False):
             exact = x @ x
         return (x @ x).to(torch.float64), x @ x, exact
 
     x = torch.eye(2)
-    program = lib.load_program(saved(export(Function(products), x)), device)
+    program = load(products, x)
     with lib.autocast(device):
         assert [each.dtype for each in program(x.to(device))] == ["float64", "bfloat16", "float32"]
 

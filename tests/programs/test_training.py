@@ -44,7 +44,7 @@ def our_losses(c, program, options, batches, device):
     names = c.dp_program_parameter_names(handle)
     optimizer = c.dp_optimizer_create(c.dp_program_parameters(handle), names, options)
     for batch in batches:
-        loss = program(*(each.to(device) for each in batch))
+        (loss,) = program(*(each.to(device) for each in batch))
         loss.backward()
         assert c.dp_optimizer_step(optimizer) == c.dp_optimizer_zero_grad(optimizer) == 0
         yield to_torch(loss).item()
@@ -116,7 +116,7 @@ def test_a_force_field_trains_on_its_forces(lib, load, device):
     program = load(module, positions, pairs).require_grad()
 
     ours = lib.from_dlpack(positions.to(device)).require_grad()
-    (forces,) = lib.gradients([program(ours, pairs.to(device))], [ours], create_graph=True)
+    (forces,) = lib.gradients(program(ours, pairs.to(device)), [ours], create_graph=True)
     lib.call("aten::sum", lib.call("aten::square", forces)).backward()
     theirs = positions.clone().requires_grad_()
     (expected,) = torch.autograd.grad(module(theirs, pairs), theirs, create_graph=True)

@@ -38,6 +38,7 @@ static dp_status read_device(dp_device *device, const char *name) {
 /* Ones serve as token ids, as labels and as masks. */
 static dp_tensor *made_up(const dp_program_value *input) {
     const dp_options options = {.dtype = input->dtype};
+    if (input->is_number) return dp_scalar_tensor_ex(dp_int(input->example), options);
     return dp_is_floating(input->dtype) ? dp_randn_ex(input->example_sizes, options)
                                         : dp_ones_ex(input->example_sizes, options);
 }
@@ -63,8 +64,9 @@ static dp_status read_inputs(dp_tensors *inputs, const dp_program *program, cons
     for (int i = 0; i < count && status == DP_OK; i++) {
         const dp_program_value *input = dp_program_input_at(program, i);
         const dp_tensor *tensor = file ? saved_input(file, input, i) : made_up(input);
-        status = dp_status_of(tensors[i] =
-                                  tensor ? dp_to(tensor, (dp_options){.device = device}) : NULL);
+        const dp_options options = {.device = input->is_number ? dp_cpu() : device};
+        tensors[i] = tensor ? dp_to(tensor, options) : NULL;
+        status = dp_status_of(tensors[i]);
     }
     dp_safetensors_destroy(file);
     *inputs = dp_tensor_list(tensors, count);

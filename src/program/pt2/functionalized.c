@@ -1,7 +1,7 @@
-/* run_decompositions wraps a user's operator that writes to its arguments in
+/* run_decompositions wraps a user's operator that writes to its arguments in a node of
  * auto_functionalized_v2. Each written tensor is then a view of one of `_all_bases`, which inputs
- * such as `_x_base_index` and
- * `_x_slice_dim` describe. The node's results are the operator's, and then the bases' new values.
+ * such as `_x_base_index` and `_x_slice_dim` describe. The node's results are the operator's, and
+ * then the bases' new values.
  *
  * That is the same as cloning the bases, taking the views, and calling the operator. */
 #include "program/pt2/reader.h"

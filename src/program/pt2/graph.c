@@ -22,6 +22,20 @@ static dp_status read_arithmetic(dp_graph_reader *scope, dp_instruction *instruc
     return uses[count].items ? DP_FAIL(DP_ERROR_FILE, "its result is a list") : DP_OK;
 }
 
+/* run_decompositions turns `detach` into `alias`, and dissolves no_grad and autocast regions. A
+ * node's metadata still says which function it came from, such as
+ * "detach_1;method_descriptor.detach". */
+static void restore_origin(dp_instruction *call, const json_t *node) {
+    const char *origin =
+        json_string_value(json_object_get(json_object_get(node, "metadata"), "torch_fn"));
+    if (!origin) return;
+    call->sets_grad_mode = strstr(origin, "wrap_with_set_grad_enabled");
+    call->sets_autocast = strstr(origin, "wrap_with_autocast"); /* whose casts are now nodes */
+    const dp_op *detach = dp_operator_for("torch.ops.aten.detach.default");
+    if (detach && strstr(origin, ".detach") && strcmp(call->op->name, "aten::alias") == 0)
+        call->op = detach;
+}
+
 static dp_status read_node(dp_graph_reader *scope, dp_instruction *instruction, const json_t *node,
                            const char *target) {
     const json_t *inputs = dp_field(node, "inputs", JSON_ARRAY),
@@ -39,6 +53,7 @@ static dp_status read_node(dp_graph_reader *scope, dp_instruction *instruction, 
     instruction->op = dp_operator_for(target);
     if (!instruction->op)
         return DP_FAIL(DP_ERROR_NOT_FOUND, "no operator is named " DP_QUOTED, target);
+    if (scope->reader->is_decomposed) restore_origin(instruction, node);
     return dp_read_call(scope, instruction, inputs, outputs);
 }
 

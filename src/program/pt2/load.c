@@ -56,7 +56,10 @@ static dp_status read_model(dp_model *model, dp_package *package, unsigned flags
     json_auto_t *weights = json_object();
     json_auto_t *symbols = json_object();
     json_auto_t *values = json_object();
-    dp_reader reader = {model, document, weights, symbols, NULL};
+    const char *dialect =
+        json_string_value(json_array_get(json_object_get(document, "verifiers"), 0));
+    dp_reader reader = {model, document, weights, symbols,
+                        .is_decomposed = dialect && strcmp(dialect, "ATEN") == 0};
     dp_graph_reader scope = {&reader, graph, values, &model->graph};
     DP_TRY(dp_describe_weights(&reader, package, entries));
     DP_TRY(dp_read_inputs(&scope));

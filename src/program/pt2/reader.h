@@ -13,13 +13,14 @@ typedef struct dp_reader {
     json_t *weights;         /* each name's place among the model's names */
     json_t *symbols;         /* each symbol's variable */
     const dp_module *module; /* of the latest node */
+    bool is_decomposed;
 } dp_reader;
 
 /* The names of one graph, which no other graph sees. */
 typedef struct dp_graph_reader {
     dp_reader *reader;
     const json_t *graph;
-    json_t *values; /* twice each name's value, plus 1 for a tensor */
+    json_t *values; /* for dp_name_value and dp_value_named */
     dp_region *region;
 } dp_graph_reader;
 
@@ -70,6 +71,9 @@ const char *dp_name_in(const json_t *argument);
 /* Makes a name stand for a value. */
 dp_status dp_name_value(dp_graph_reader *scope, const char *name, int value, bool is_tensor);
 
+/* Its value is DP_NO_VALUE if the name stands for none. */
+dp_use dp_value_named(const dp_graph_reader *scope, const char *name);
+
 /* graph.c, calls.c, regions.c, functionalized.c and modules.c */
 
 /* Reads the nodes and the outputs of a graph whose inputs have been named. */
@@ -97,6 +101,15 @@ dp_status dp_read_exported_layout(const dp_graph_reader *scope, const dp_exporte
 
 /* guards.c. `places` has, for each leaf of the model's arguments, its input or else -1. */
 dp_status dp_read_guards(dp_reader *reader, const int *places, int place_count);
+
+/* trees.c */
+
+typedef dp_status dp_leaf_visitor(void *context, const char *path);
+
+/* Visits in order the leaves of the model's arguments, or of what it returns. A path is such as
+ * "batch.ids.0". It visits none if the file has no such tree. */
+dp_status dp_visit_arguments(const dp_reader *reader, dp_leaf_visitor *visit, void *context);
+dp_status dp_visit_returned(const dp_reader *reader, dp_leaf_visitor *visit, void *context);
 
 /* signature.c */
 

@@ -15,12 +15,29 @@ static bool is_true_at(const json_t *inputs, size_t index) {
     return json_is_true(json_object_get(argument_at(inputs, index), "as_bool"));
 }
 
-/* As in PyTorch, a dtype of None is the exporting device's default, and float32 switches it off. */
-static dp_status read_autocast(dp_instruction *instruction, const json_t *inputs) {
+static bool has_tensor_on(const json_t *graph, const char *device) {
+    const char *name;
+    const json_t *meta;
+    json_object_foreach(json_object_get(graph, "tensor_values"), name, meta) {
+        const char *type =
+            json_string_value(json_object_get(json_object_get(meta, "device"), "type"));
+        if (type && strcmp(type, device) == 0) return true;
+    }
+    return false;
+}
+
+/* It applies if it is for the exporting device, or for the program's. As in PyTorch, a dtype of
+ * None is that device's default, and float32 switches it off. */
+static dp_status read_autocast(dp_instruction *instruction, const json_t *inputs, dp_device own) {
+    const char *device = dp_text_field(argument_at(inputs, 0), "as_string");
+    DP_TRY(dp_status_of(device));
+    const json_t *graph =
+        json_object_get(json_object_get(argument_at(inputs, 4), "as_graph"), "graph");
+    instruction->sets_autocast =
+        has_tensor_on(graph, device) || strcmp(device, own.type == DP_CUDA ? "cuda" : "cpu") == 0;
     if (!is_true_at(inputs, 2)) return DP_OK;
-    const char *device = json_string_value(json_object_get(argument_at(inputs, 0), "as_string"));
     const json_t *code = json_object_get(argument_at(inputs, 1), "as_scalar_type");
-    dp_dtype dtype = device && strcmp(device, "cpu") == 0 ? DP_BF16 : DP_F16;
+    dp_dtype dtype = strcmp(device, "cpu") == 0 ? DP_BF16 : DP_F16;
     if (code) DP_TRY(dp_read_dtype(&dtype, code));
     if (dtype == DP_BF16 || dtype == DP_F16) instruction->autocast_dtype = dtype;
     return DP_OK;
@@ -93,8 +110,10 @@ dp_status dp_read_regions(dp_graph_reader *scope, dp_instruction *instruction, c
         if (is_operand && json_array_append(operands, argument) != 0)
             return dp_fail_for_json_memory();
     }
+    instruction->sets_grad_mode = kind == DP_WITH_GRAD_MODE;
     instruction->grad_enabled = is_true_at(inputs, 0);
-    if (kind == DP_WITH_AUTOCAST) DP_TRY(read_autocast(instruction, inputs));
+    if (kind == DP_WITH_AUTOCAST)
+        DP_TRY(read_autocast(instruction, inputs, scope->reader->model->device));
     DP_TRY(read_flat(scope, &instruction->arguments, operands, false));
     DP_TRY(DP_NEW_ITEMS(dp_arena_of(scope), instruction->regions, count));
     for (size_t i = 0; i < count; i++)

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include <inttypes.h>
 
+/* Many nodes may refer to one formula, so a longer one counts as not understood. */
+enum { LONGEST_FORMULA = 1024 };
+
 /* The symbols of one formula. */
 typedef struct symbol_finder {
     dp_reader *reader;
@@ -30,6 +33,7 @@ static dp_status read_formula(dp_expression *formula, symbol_finder *finder, dp_
     const char *text =
         number ? digits : dp_text_field(dp_field(symbolic, "as_expr", JSON_OBJECT), "expr_str");
     DP_TRY(dp_status_of(text));
+    if (strnlen(text, LONGEST_FORMULA) == LONGEST_FORMULA) text = "";
     return dp_parse_expression(formula, arena, text, (dp_variable_finder){find_symbol, finder});
 }
 
@@ -174,7 +178,10 @@ dp_status dp_describe_value(const dp_graph_reader *scope, dp_program_value *desc
         name && described->dtype == DP_I64
             ? json_object_get(json_object_get(scope->graph, "sym_int_values"), name)
             : NULL;
-    return symbolic ? read_dimension(scope->reader, &dimensions[0], symbolic, false) : DP_OK;
+    described->is_number = described->dtype != DP_ANY_DTYPE;
+    if (!symbolic) return DP_OK;
+    described->example = example_of(symbolic);
+    return read_dimension(scope->reader, &dimensions[0], symbolic, false);
 }
 
 dp_status dp_read_exported_layout(const dp_graph_reader *scope, const dp_exported_layout **layout,
@@ -182,6 +189,9 @@ dp_status dp_read_exported_layout(const dp_graph_reader *scope, const dp_exporte
     const json_t *meta = meta_of(scope, name), *strides = dp_field(meta, "strides", JSON_ARRAY);
     DP_TRY(dp_status_of(strides));
     const size_t ndim = json_array_size(strides);
+    if (ndim > DP_MAX_DIMS)
+        return DP_FAIL(DP_ERROR_UNSUPPORTED, "it has %zu dimensions, and the most is %d", ndim,
+                       DP_MAX_DIMS);
     dp_exported_layout *made =
         dp_arena_alloc(dp_arena_of(scope), sizeof *made + (ndim + 1) * sizeof(dp_expression));
     DP_TRY(dp_status_of(*layout = made));

@@ -57,8 +57,7 @@ static dp_status read_user_input(dp_graph_reader *scope, const json_t *argument,
         return dp_fail_within("input", name);
     DP_TRY(dp_status_of(input->described.name = dp_keep_text(model, name)));
     DP_TRY(dp_read_definition(scope, use, argument));
-    input->is_number = !use->is_tensor;
-    return DP_OK;
+    return use->is_tensor ? dp_read_exported_layout(scope, &input->layout, name) : DP_OK;
 }
 
 dp_status dp_read_inputs(dp_graph_reader *scope) {
@@ -97,10 +96,8 @@ static dp_status read_mutation(dp_graph_reader *scope, dp_variant spec, int outp
         const char *name = dp_text_field(spec.value, "user_input_name");
         DP_TRY(dp_status_of(name));
         /* The inputs are the first values after the weights. */
-        mutation->target = dp_number_of(scope->values, name) / 2 - model->weight_count;
-        if (dp_number_of(scope->values, name) >= 0 && mutation->target >= 0 &&
-            mutation->target < model->input_count)
-            return DP_OK;
+        mutation->target = dp_value_named(scope, name).value - model->weight_count;
+        if (mutation->target >= 0 && mutation->target < model->input_count) return DP_OK;
         return DP_FAIL(DP_ERROR_FILE, "it writes to " DP_QUOTED ", which is not an input", name);
     }
     const bool is_buffer = dp_is_kind(spec, "buffer_mutation");
@@ -112,48 +109,31 @@ static dp_status read_mutation(dp_graph_reader *scope, dp_variant spec, int outp
     return DP_OK;
 }
 
-/* A tree, or a dict's keys, as JSON within a string. NULL if it is not that. */
-static json_t *parse_inner(const json_t *string) {
-    DP_PRESERVE_ERROR;
-    const dp_json_format format = {JSON_ARRAY, .deepest = 64, .longest_list = INT32_MAX};
-    return json_is_string(string) ? dp_parse_json("a tree", json_string_value(string),
-                                                  json_string_length(string), format)
-                                  : NULL;
+typedef struct namer {
+    dp_model *model;
+    int count;
+} namer;
+
+/* Such as "logits", "output" or "output.1". */
+static dp_status name_output(void *context, const char *path) {
+    namer *so_far = context;
+    if (so_far->count == so_far->model->output_count) return DP_OK;
+    dp_text name = {""};
+    const bool is_numbered = *path >= '0' && *path <= '9';
+    dp_append(name.text, sizeof name.text, "%s%s",
+              is_numbered ? "output."
+              : *path     ? ""
+                          : "output",
+              path);
+    return dp_status_of(so_far->model->outputs[so_far->count++].name =
+                            dp_keep_text(so_far->model, name.text));
 }
 
-/* Each leaf of what the model returns is named for its path, such as "logits" or "output.1". */
-static dp_status name_leaves(dp_model *model, const json_t *tree, const char *path, int *count) {
-    if (!json_is_string(json_object_get(tree, "type"))) {
-        if (*count == model->output_count) return DP_OK;
-        return dp_status_of(model->outputs[(*count)++].name =
-                                dp_keep_text(model, *path ? path : "output"));
-    }
-    json_auto_t *keys = parse_inner(json_object_get(tree, "context"));
-    size_t index;
-    const json_t *child;
-    json_array_foreach(json_object_get(tree, "children_spec"), index, child) {
-        const char *key = json_string_value(json_array_get(keys, index));
-        dp_text name = {""};
-        if (key) dp_append(name.text, sizeof name.text, "%s%s%s", path, *path ? "." : "", key);
-        else dp_append(name.text, sizeof name.text, "%s.%zu", *path ? path : "output", index);
-        DP_TRY(name_leaves(model, child, name.text, count));
-    }
-    return DP_OK;
-}
-
-static dp_status name_outputs(const dp_graph_reader *scope) {
-    dp_model *model = scope->reader->model;
-    const json_t *root =
-        json_array_get(json_object_get(graph_module_of(scope), "module_call_graph"), 0);
-    json_auto_t *spec =
-        parse_inner(json_object_get(json_object_get(root, "signature"), "out_spec"));
-    int count = 0;
-    if (spec) DP_TRY(name_leaves(model, json_array_get(spec, 1), "", &count));
-    for (; count < model->output_count; count++) {
-        char name[32];
-        snprintf(name, sizeof name, "output.%d", count);
-        DP_TRY(dp_status_of(model->outputs[count].name = dp_keep_text(model, name)));
-    }
+static dp_status name_outputs(const dp_reader *reader) {
+    namer so_far = {reader->model, 0};
+    DP_TRY(dp_visit_returned(reader, name_output, &so_far));
+    while (so_far.count < reader->model->output_count)
+        DP_TRY(name_output(&so_far, dp_value_text(dp_int(so_far.count)).text));
     return DP_OK;
 }
 
@@ -180,7 +160,7 @@ dp_status dp_describe_outputs(dp_graph_reader *scope) {
             DP_OK)
             return dp_fail_within("output", dp_name_in(output));
     }
-    return name_outputs(scope);
+    return name_outputs(scope->reader);
 }
 
 dp_status dp_check_outputs(const dp_model *model) {

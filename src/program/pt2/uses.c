@@ -56,20 +56,27 @@ static dp_status read_number(dp_value *number, item_type type, const json_t *jso
     return DP_OK;
 }
 
+/* The lowest bit says whether it is a tensor. */
 dp_status dp_name_value(dp_graph_reader *scope, const char *name, int value, bool is_tensor) {
     return dp_set_number(scope->values, name, 2L * value + is_tensor);
 }
 
+dp_use dp_value_named(const dp_graph_reader *scope, const char *name) {
+    const int number = dp_number_of(scope->values, name);
+    return (dp_use){.value = number < 0 ? DP_NO_VALUE : number / 2, .is_tensor = number % 2 == 1};
+}
+
 static dp_status read_name(dp_graph_reader *scope, dp_use *use, const char *name, bool defines) {
-    const int known = dp_number_of(scope->values, name);
-    if (defines)
-        return dp_name_value(scope, name, use->value = scope->reader->model->value_count++,
-                             use->is_tensor);
-    if (known < 0)
+    if (defines) {
+        use->value = scope->reader->model->value_count++;
+        return dp_name_value(scope, name, use->value, use->is_tensor);
+    }
+    const dp_use known = dp_value_named(scope, name);
+    use->value = known.value;
+    if (known.value < 0)
         return DP_FAIL(DP_ERROR_FILE, "it uses " DP_QUOTED ", which nothing before it has made",
                        name);
-    use->value = known / 2;
-    if (known % 2 == use->is_tensor) return DP_OK;
+    if (known.is_tensor == use->is_tensor) return DP_OK;
     return DP_FAIL(DP_ERROR_FILE, "it takes " DP_QUOTED " for a %s, which it is not", name,
                    use->is_tensor ? "tensor" : "number");
 }

@@ -68,28 +68,30 @@ static dp_status read_view(dp_weight *weight, const json_t *meta, const dp_entry
     return DP_OK;
 }
 
-/* Tied weights are two names for one view of one storage. */
-static dp_status add_view(describer *d, dp_weight weight, int *index) {
+/* Tied weights are two names for one view of one storage. A parameter's detached copy is not one.
+ */
+static dp_status add_view(describer *d, dp_weight weight, dp_weight_name *named) {
     dp_model *model = d->reader->model;
     char key[64 + 48 * DP_MAX_DIMS] = "";
-    dp_append(key, sizeof key, "%d %d %" PRId64, weight.storage, (int)weight.dtype, weight.offset);
+    dp_append(key, sizeof key, "%d %d %d %d %" PRId64, (int)named->role, weight.is_trained,
+              weight.storage, (int)weight.dtype, weight.offset);
     for (int dim = 0; dim < weight.geometry.ndim; dim++)
         dp_append(key, sizeof key, " %" PRId64 " %" PRId64, weight.geometry.sizes[dim],
                   weight.geometry.strides[dim]);
-    if ((*index = dp_number_of(d->views, key)) >= 0) return DP_OK;
-    model->weights[ *index = model->weight_count++] = weight;
-    return dp_set_number(d->views, key, *index);
+    named->weight = dp_number_of(d->views, key);
+    if (named->weight >= 0) return DP_OK;
+    named->weight = model->weight_count++;
+    model->weights[named->weight] = weight;
+    return dp_set_number(d->views, key, named->weight);
 }
 
 static dp_status describe(describer *d, const struct folder *folder, const char *name,
                           const json_t *payload) {
     dp_model *model = d->reader->model;
     if (json_is_true(json_object_get(payload, "use_pickle")))
-        return DP_FAIL(
-            DP_ERROR_UNSUPPORTED,
-            "it is pickled, as tensor subclasses and custom objects are, and nothing is unpickled "
-            "here. "
-            "Export the model with plain tensors, as after torchao's unwrap_tensor_subclass");
+        return DP_FAIL(DP_ERROR_UNSUPPORTED,
+                       "it is pickled, as tensor subclasses and custom objects are, and nothing is "
+                       "unpickled here. Export the model with plain tensors");
     if (dp_number_of(d->reader->weights, name) >= 0)
         return DP_FAIL(DP_ERROR_FILE, "it is both a weight and a constant");
     const char *path = dp_text_field(payload, "path_name");
@@ -97,7 +99,8 @@ static dp_status describe(describer *d, const struct folder *folder, const char 
     DP_TRY(dp_status_of(entry));
     dp_weight weight = {.storage = dp_number_of(d->storages, entry->name)};
     if (weight.storage < 0) {
-        d->entries[weight.storage = model->storage_count++] = entry;
+        weight.storage = model->storage_count++;
+        d->entries[weight.storage] = entry;
         DP_TRY(dp_set_number(d->storages, entry->name, weight.storage));
     }
     DP_TRY(read_view(&weight, dp_field(payload, "tensor_meta", JSON_OBJECT), entry));
@@ -110,7 +113,10 @@ static dp_status describe(describer *d, const struct folder *folder, const char 
     if (folder->is_persistent)
         named->role = json_is_true(json_object_get(payload, "is_param")) ? DP_PARAMETER : DP_BUFFER;
     DP_TRY(dp_status_of(named->name));
-    DP_TRY(add_view(d, weight, &named->weight));
+    weight.is_trained =
+        named->role == DP_PARAMETER && dp_is_floating(weight.dtype) &&
+        !json_is_false(json_object_get(json_object_get(payload, "tensor_meta"), "requires_grad"));
+    DP_TRY(add_view(d, weight, named));
     return dp_set_number(d->reader->weights, name, model->name_count++);
 }
 
