@@ -17,6 +17,16 @@
   dispatch:
     CompositeExplicitAutograd: empty_strided
 
+- func: empty_permuted(int[] size, int[] physical_layout, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `empty`, with the dimensions in this order in memory, from the outermost in.
+  autogen: empty_permuted.out
+  composite: |
+    check(sorted(physical_layout) == range(len(size)),
+          f"physical_layout is {physical_layout}; it must have each of {len(size)} dimensions once")
+    extents = [max(size[d], 1) for d in physical_layout]
+    strides = [prod(extents[physical_layout.index(d) + 1:]) for d in range(len(size))]
+    empty_strided(size, strides, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory)
+
 - func: zeros(int[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: A tensor of zeros.
   autogen: zeros.out
@@ -148,6 +158,19 @@
   doc: As `linspace`, with the dtype and device of out.
   composite: out = linspace(start, end, steps, out.options())
 
+- func: logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: The base to the power of each number that `linspace` gives. The dtype is floating, and by default float32.
+  autocast: none
+  composite: |
+    wanted = float32 if dtype is None else dtype
+    check_dtype(wanted in (float16, bfloat16, float32, float64), f"dtype is {wanted}, and must be floating")
+    powers = base ** linspace(float(start), float(end), steps, dtype=float64, device=device)
+    empty([steps], dtype=wanted, layout=layout, device=device, pin_memory=pin_memory).copy_(powers)
+
+- func: logspace.out(Scalar start, Scalar end, int steps, float base=10.0, *, Tensor(a!) out) -> Tensor(a!)
+  doc: As `logspace`, with the dtype and device of out.
+  composite: out = logspace(start, end, steps, base, out.options())
+
 - func: eye(int n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The identity matrix with n rows.
   autogen: eye.out
@@ -159,6 +182,35 @@
   autogen: eye.m_out
   dispatch:
     CompositeExplicitAutograd: eye_m
+
+- func: tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: >-
+    The rows, and below them the columns, of the elements that `tril` keeps of a matrix of this
+    size, in row-major order. The dtype is int64 or int32.
+  autogen: tril_indices.out
+  composite: _band_indices(row, col, -row, offset, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory)
+
+- func: triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `tril_indices`, for `triu`.
+  autogen: triu_indices.out
+  composite: _band_indices(row, col, offset, col, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory)
+
+# The elements whose column minus their row is from `first` to `last`.
+- func: _band_indices(int row, int col, int first, int last, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  c_name: band_indices
+  internal: true
+  composite: |
+    check(row >= 0 and col >= 0, f"row is {row} and col is {col}; neither can be negative")
+    wanted = int64 if dtype is None else dtype
+    check_dtype(wanted == int64 or wanted == int32, f"dtype is {wanted}; it must be int32 or int64")
+    low, high = min(max(first, -row), col), min(max(last, -row), col) + 1
+    total = sum(max(min(i + high, col) - max(i + low, 0), 0) for i in range(row))
+    result = empty([2, total], dtype=wanted, layout=layout, device=device, pin_memory=pin_memory)
+    ends = (arange(row, device=device) + high).clamp(0, col)
+    counts = (ends - (arange(row, device=device) + low).clamp(0, col)).clamp_min(0)
+    rows = repeat_interleave(counts, output_size=total)
+    columns = arange(total, device=device) + (ends - counts.cumsum(0)).index_select(0, rows)
+    result.copy_(stack([rows, columns]))
 
 - func: one_hot(Tensor self, int num_classes=-1) -> Tensor
   doc: >-
@@ -235,6 +287,24 @@
   dispatch:
     CompositeExplicitAutograd: randint_generator
 
+- func: randint_like(Tensor self, int high, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `randint_like.low_dtype`, from 0.
+  c_name: randint_like_below
+  device_check: NoCheck
+  autogen: randint_like.out
+  composite: randint_like(self, 0, high, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory, memory_format=memory_format)
+  derivative: none
+
+- func: randint_like.low_dtype(Tensor self, int low, int high, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: As `randint.low`, in a tensor that `empty_like` gives.
+  c_name: randint_like
+  device_check: NoCheck
+  autogen: randint_like.low_dtype_out
+  composite: |
+    result = empty_like(self, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory, memory_format=memory_format)
+    _integers_(result, low, high, None)
+  derivative: none
+
 - func: randperm(int n, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   doc: The integers below n, in random order. The default dtype is int64.
   autogen: randperm.out
@@ -292,6 +362,33 @@
   c_keep: mean, std
   dispatch:
     CompositeExplicitAutograd: normal_out
+
+- func: normal.Tensor_Tensor(Tensor mean, Tensor std, *, Generator? generator=None) -> Tensor
+  doc: A sample from the normal distribution of each mean and standard deviation, which broadcast.
+  c_name: normal_tensors
+  autogen: normal.Tensor_Tensor_out
+  composite: |
+    check_dtype(std.dtype == mean.dtype, f"mean is {mean.dtype} and std is {std.dtype}; their dtypes must agree")
+    _assert_async((std >= 0).all(), "a standard deviation is negative or NaN")
+    noise = mean.new_empty(broadcast_shapes(mean.shape, std.shape)).normal_(generator=generator)
+    addcmul(mean, noise, std)
+  derivative:
+    mean, std: zeros_like(grad)
+
+- func: normal.Tensor_float(Tensor mean, float std=1, *, Generator? generator=None) -> Tensor
+  doc: As `normal.Tensor_Tensor`, with one standard deviation.
+  c_name: normal_about
+  c_keep: std
+  autogen: normal.Tensor_float_out
+  composite: mean + empty_like(mean).normal_(0, std, generator=generator)
+  derivative:
+    mean: zeros_like(grad)
+
+- func: normal.float_float(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  doc: As `randn`, with this mean and standard deviation.
+  c_name: normal_of_size
+  autogen: normal.float_float_out
+  composite: empty(size, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory).normal_(mean, std, generator=generator)
 
 - func: exponential_(Tensor(a!) self, float lambd=1, *, Generator? generator=None) -> Tensor(a!)
   doc: >-
@@ -386,6 +483,55 @@
 
 - func: feature_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
   doc: As `feature_dropout`, in place.
+
+- func: alpha_dropout(Tensor input, float p, bool train) -> Tensor
+  doc: >-
+    In training, sets each element with probability p to the least value of `selu`, and then restores
+    a mean of 0 and a variance of 1. If train is false, returns input itself.
+  composite: |
+    check(p >= 0 and p <= 1, f"p is {p}; it must be from 0 to 1")
+    _saturate_at_random(input, input.shape, p) if train and p > 0 and input.numel() > 0 else input
+
+- func: alpha_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
+  doc: As `alpha_dropout`, in place.
+  composite: |
+    dropped = alpha_dropout(self, p, train)
+    self.copy_(dropped) if train and p > 0 else self
+
+- func: feature_alpha_dropout(Tensor input, float p, bool train) -> Tensor
+  doc: As `alpha_dropout`, but keeps or drops each channel of each sample as a whole. Input has shape (N, C, ...).
+  composite: |
+    check(p >= 0 and p <= 1, f"p is {p}; it must be from 0 to 1")
+    drops = train and p > 0 and input.numel() > 0
+    check_shape(not drops or p == 1 or input.dim() >= 2, f"input has shape {input.shape}; it must be (N, C, ...)")
+    _saturate_at_random(input, input.shape[:2] + [1] * (input.dim() - 2), p) if drops else input
+
+- func: feature_alpha_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
+  doc: As `feature_alpha_dropout`, in place.
+  composite: |
+    dropped = feature_alpha_dropout(self, p, train)
+    self.copy_(dropped) if train and p > 0 else self
+
+- func: _saturate_at_random(Tensor input, int[] mask_size, float p) -> Tensor
+  c_name: saturate_at_random
+  internal: true
+  composite: |
+    check_dtype(input.is_floating_point(), f"input is {input.dtype}, and must be floating")
+    least = -1.7580993408473766
+    scale = 0.0 if p == 1 else 1 / math.sqrt((least * least * p + 1) * (1 - p))
+    kept = input.new_empty(mask_size, dtype=promote_types(input.dtype, float32)).bernoulli_(1 - p)
+    addcmul((1 - p - kept) * (least * scale), input, kept * scale).to(input.dtype)
+
+- func: rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False, Generator? generator=None) -> Tensor
+  doc: >-
+    As `leaky_relu`. In training, each element's slope is drawn uniformly from lower to upper.
+    Otherwise the slope is their mean.
+  autogen: rrelu_
+  composite: |
+    check(lower <= upper, f"lower is {lower}, which is above upper, {upper}")
+    check_dtype(self.is_floating_point(), f"self is {self.dtype}, and must be floating")
+    (self * where(self > 0, 1, empty_like(self).uniform_(float(lower), float(upper), generator=generator))
+     if training else leaky_relu(self, (lower + upper) / 2))
 
 # == copy: copies, fills and conversions ==
 
@@ -509,6 +655,41 @@
   aliases: row_stack
   composite: cat([each if each.dim() > 1 else each.view(1, each.numel()) for each in tensors], 0)
 
+- func: column_stack(Tensor[] tensors) -> Tensor
+  doc: Concatenates along dimension 1. A vector or a number counts as one column.
+  autogen: column_stack.out
+  composite: cat([each if each.dim() > 1 else each.reshape(each.numel(), 1) for each in tensors], 1)
+
+- func: block_diag(Tensor[] tensors) -> Tensor
+  doc: A matrix with these matrices along its diagonal, and zeros elsewhere. A vector or a number counts as one row.
+  autogen: block_diag.out
+  composite: |
+    check(len(tensors) > 0, "tensors is an empty list")
+    check_shape(all(each.dim() <= 2 for each in tensors), "a tensor has more than 2 dimensions")
+    blocks = [atleast_2d(each) for each in tensors]
+    widths = [each.size(1) for each in blocks]
+    cat([constant_pad_nd(each, [sum(widths[:i]), sum(widths[i + 1:])]) for i, each in enumerate(blocks)], 0)
+
+- func: cartesian_prod(Tensor[] tensors) -> Tensor
+  doc: A row for each way to take one element from each vector. One vector is returned as it is.
+  composite: |
+    check_shape(all(each.dim() == 1 for each in tensors), "each tensor must be a vector")
+    tensors[0] if len(tensors) == 1 else stack(meshgrid(tensors), -1).flatten(0, -2)
+
+- func: pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0.0, str padding_side="right") -> Tensor
+  doc: >-
+    Pads tensors along dimension 0 to the length of the longest, on the "right" or the "left", and
+    stacks them along dimension 1, or with batch_first along dimension 0. The result has the dtype of
+    the first.
+  composite: |
+    check(len(sequences) > 0, "sequences is an empty list")
+    check(padding_side in ("left", "right"), f"padding_side is '{padding_side}'; it must be 'left' or 'right'")
+    longest, first = max([each.size(0) for each in sequences]), sequences[0]
+    inner, step = [0, 0] * (first.dim() - 1), int(padding_side == "left")
+    gaps = [longest - each.size(0) for each in sequences]
+    stack([constant_pad_nd(each.to(first.dtype), inner + [gap * step, gap * (1 - step)], padding_value)
+           for each, gap in zip(sequences, gaps)], int(not batch_first))
+
 - func: roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor
   doc: >-
     A copy that is rotated by `shifts[i]` along each `dims[i]`: what passes the end comes back at the
@@ -532,6 +713,30 @@
     CompositeExplicitAutograd: flip
   derivative:
     self: flip(grad, dims)
+
+- func: fliplr(Tensor self) -> Tensor
+  doc: A copy with dimension 1 in reverse order.
+  composite: |
+    check_shape(self.dim() >= 2, f"self has shape {self.shape}; it must have 2 dimensions or more")
+    self.flip([1])
+
+- func: flipud(Tensor self) -> Tensor
+  doc: A copy with dimension 0 in reverse order.
+  composite: |
+    check_shape(self.dim() >= 1, "self has no dimensions")
+    self.flip([0])
+
+- func: rot90(Tensor self, int k=1, int[] dims=[0,1]) -> Tensor
+  doc: A copy that is turned by k right angles, from the first of two dimensions toward the second.
+  c_keep: k
+  autogen: rot90.out
+  composite: |
+    check(len(dims) == 2, f"dims is {dims}; it must have 2 items")
+    a, b = wrap_dim(dims[0], self.dim()), wrap_dim(dims[1], self.dim())
+    check(a != b, f"dims is {dims}, which names a dimension twice")
+    turns = k % 4
+    flipped = self.flip(([a] if turns >= 2 else []) + ([b] if turns in (1, 2) else []))
+    flipped.transpose(a, b) if turns % 2 == 1 else flipped
 
 - func: repeat(Tensor self, int[] repeats) -> Tensor
   doc: >-
@@ -741,6 +946,19 @@
   doc: Sets every element to zero.
   composite: self.fill_(0)
 
+- func: fill_diagonal_(Tensor(a!) self, Scalar fill_value, bool wrap=False) -> Tensor(a!)
+  doc: >-
+    Fills the elements whose indices are all equal. With wrap, the diagonal of a tall matrix starts
+    again, one row after each of its ends.
+  composite: |
+    check_shape(self.dim() == 2 or (self.dim() > 2 and min(self.shape) == max(self.shape)),
+                f"self has shape {self.shape}; it must be a matrix, or have more dimensions of one size")
+    step = sum(self.stride(d) for d in range(self.dim()))
+    (self.diagonal() if self.dim() == 2 else self.as_strided([len(self)], [step])).fill_(fill_value)
+    period = self.size(1) + 1
+    _again = [self[row:].diagonal().fill_(fill_value) for row in range(period, len(self) if wrap else 0, period)]
+    self
+
 # == view: other sizes and strides over the same memory ==
 
 - func: alias(Tensor(a) self) -> Tensor(a)
@@ -809,6 +1027,28 @@
 - func: flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)
   doc: As `reshape`, with the dimensions from start_dim through end_dim merged into one dimension.
   c_name: flatten
+
+- func: ravel(Tensor(a) self) -> Tensor(a)
+  doc: The elements as a contiguous vector, which is a view if self is contiguous.
+  composite: self.contiguous().view(-1)
+
+- func: _unsafe_view(Tensor self, int[] size) -> Tensor
+  doc: As `view`. Exported programs have it where PyTorch has reshaped a temporary.
+  c_name: unsafe_view
+  autogen: _unsafe_view.out
+  composite: self.view(size)
+
+- func: atleast_1d(Tensor self) -> Tensor
+  doc: Self, or a view of a number as a vector.
+  composite: self if self.dim() >= 1 else self[None]
+
+- func: atleast_2d(Tensor self) -> Tensor
+  doc: Self, or a view of a vector or a number as one row.
+  composite: self if self.dim() >= 2 else atleast_1d(self)[None]
+
+- func: atleast_3d(Tensor self) -> Tensor
+  doc: Self, or a view of the result of `atleast_2d` with a last dimension of size 1.
+  composite: self if self.dim() >= 3 else atleast_2d(self)[..., None]
 
 - func: unflatten.int(Tensor(a) self, int dim, int[] sizes) -> Tensor(a)
   doc: A view with one dimension divided into several. One of the sizes may be -1.
@@ -1448,6 +1688,7 @@
   doc: The sign of each element, as 1, 0 or -1. NaN gives 0.
   pointwise: (self > 0) - (self < 0)
   autogen: sign_, sign.out
+  aliases: sgn
 
 - func: copysign.Tensor(Tensor self, Tensor other) -> Tensor
   doc: The magnitude of self, with the sign of other. Integers give float32.
@@ -1466,6 +1707,12 @@
   dtypes: numeric
   autogen: neg_, neg.out
   aliases: negative
+
+- func: positive(Tensor(a) self) -> Tensor(a)
+  doc: Self, as Python's `+x` is.
+  composite: |
+    check_dtype(self.dtype != bool, "self cannot be bool")
+    self
 
 - func: reciprocal(Tensor self) -> Tensor
   doc: One over each element.
@@ -1615,6 +1862,16 @@
     self: >-
       0 if eps is not None and eps >= 0 and (self < eps or 1 - self < eps) else
       math.nan if self < 0 or self > 1 else grad / ((self + 0.0) * (1 - self))
+
+- func: deg2rad(Tensor self) -> Tensor
+  doc: Degrees as radians. Integers give float32.
+  autogen: deg2rad_, deg2rad.out
+  composite: self * (math.pi / 180)
+
+- func: rad2deg(Tensor self) -> Tensor
+  doc: Radians as degrees. Integers give float32.
+  autogen: rad2deg_, rad2deg.out
+  composite: self * (180 / math.pi)
 
 - func: sin(Tensor self) -> Tensor
   doc: The sine, of radians.
@@ -2053,6 +2310,16 @@
   pointwise: abs(self) == math.inf
   autogen: isinf.out
 
+- func: isposinf(Tensor self) -> Tensor
+  doc: Whether each element is positive infinity.
+  autogen: isposinf.out
+  composite: self == math.inf
+
+- func: isneginf(Tensor self) -> Tensor
+  doc: Whether each element is negative infinity.
+  autogen: isneginf.out
+  composite: self == -math.inf
+
 - func: isfinite(Tensor self) -> Tensor
   doc: Whether each element is neither infinite nor NaN.
   pointwise: abs(self) < math.inf
@@ -2283,6 +2550,25 @@
   derivative:
     self: _expand_reduced(grad / (self.numel / grad.numel), self.sizes, dim, keepdim)
 
+- func: nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: As `sum.dim_IntList`, but NaN counts as 0.
+  c_keep: dim
+  autogen: nansum.out
+  autocast: none
+  composite: sum(self.masked_fill(isnan(self), 0), dim, keepdim, dtype=dtype)
+
+- func: nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: As `mean.dim`, of the elements that are not NaN.
+  c_keep: dim
+  autogen: nanmean.out
+  autocast: none
+  composite: |
+    wanted = self.dtype if dtype is None else dtype
+    total = nansum(self, dim, keepdim, dtype=promote_types(wanted, float32))
+    check_dtype(self.is_floating_point() and wanted in (float16, bfloat16, float32, float64),
+                f"self is {self.dtype} and the result is {wanted}; both must be floating")
+    (total / sum(self == self, dim, keepdim)).to(wanted)
+
 - func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
   doc: The product of all elements. Integers and bools give int64 by default.
   meta: prod_meta
@@ -2329,6 +2615,15 @@
   autogen: var_mean.correction_out
   composite: var(self, dim, correction=correction, keepdim=keepdim), mean(self, dim, keepdim)
 
+- func: var_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)
+  doc: The results of `var` and of `mean`.
+  c_name: var_mean_all
+  composite: var(self, unbiased), mean(self)
+
+- func: var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> (Tensor, Tensor)
+  doc: The results of `var.dim` and of `mean.dim`.
+  composite: var(self, dim, unbiased, keepdim), mean(self, dim, keepdim)
+
 - func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: >-
     The standard deviation, which is the square root of `var.correction`. It is right even where the
@@ -2349,6 +2644,21 @@
   doc: As `std.correction`, with a correction of 1 if `unbiased` and otherwise of 0.
   autogen: std.out
   composite: std(self, dim, correction=int(unbiased), keepdim=keepdim)
+
+- func: std_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> (Tensor, Tensor)
+  doc: The results of `std.correction` and of `mean.dim`.
+  c_name: std_mean
+  autogen: std_mean.correction_out
+  composite: std(self, dim, correction=correction, keepdim=keepdim), mean(self, dim, keepdim)
+
+- func: std_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)
+  doc: The results of `std` and of `mean`.
+  c_name: std_mean_all
+  composite: std(self, unbiased), mean(self)
+
+- func: std_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> (Tensor, Tensor)
+  doc: The results of `std.dim` and of `mean.dim`.
+  composite: std(self, dim, unbiased, keepdim), mean(self, dim, keepdim)
 
 - func: linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: >-
@@ -2433,6 +2743,13 @@
   autogen: count_nonzero.dim_IntList_out
   autocast: none
   composite: sum(self != 0, dim)
+
+- func: count_nonzero(Tensor self, int? dim=None) -> Tensor
+  doc: How many elements are other than 0, along a dimension; in all if `dim` is absent.
+  autogen: count_nonzero.out
+  composite: |
+    dims = [] if dim is None else [dim]
+    count_nonzero(self, dims)
 
 - func: logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
   doc: >
@@ -2834,6 +3151,15 @@
     self: _value_selecting_backward(grad, indices, self.sizes, dim)
     indices: none
 
+- func: median(Tensor self) -> Tensor
+  doc: As `median.dim`, of all elements. Equal elements share the gradient. The median of no floats is NaN.
+  autogen: median.out
+  composite: |
+    check_shape(self.numel() > 0 or self.is_floating_point(), f"self is {self.dtype}, and has no elements")
+    median(self.flatten(), 0).values if self.numel() > 0 else self.new_full([], math.nan)
+  derivative:
+    self: _evenly_distribute_backward(grad, self == result or isnan(self), None, False)
+
 # == search: binary search, membership and counting ==
 
 - stub: search(struct dp_search_job)
@@ -2873,12 +3199,40 @@
     found.logical_not_() if invert else found
   derivative: none
 
+- func: isin.Tensor_Scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor
+  doc: As `isin.Tensor_Tensor`, with one number to test for.
+  c_name: isin_scalar
+  autogen: isin.Tensor_Scalar_out
+  composite: elements != test_element if invert else elements == test_element
+
 - func: bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor
   doc: >-
     How often each integer from 0 up occurs in a vector, in at least minlength bins. With weights,
     the sum of their weights instead, in float64 unless the weights are float32. It waits for the
     device, to learn the number of bins.
   autogen: bincount.out
+
+- func: histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0) -> Tensor
+  doc: >-
+    How many elements lie in each of some equal bins from min to max, in the dtype of self. If min
+    equals max, it waits for the device to find the least and the greatest element, and takes those.
+  c_keep: bins, min, max
+  autogen: histc.out
+  autocast: none
+  composite: |
+    check(bins > 0, f"bins is {bins}; it must be positive")
+    check_dtype(self.dtype != bool, "self cannot be bool")
+    x = self.flatten().to(promote_types(self.dtype, float32) if self.is_floating_point() else float64)
+    finds_range = min == max and len(x) > 0
+    least, most = (float(item(x.amin())), float(item(x.amax()))) if finds_range else (float(min), float(max))
+    check(least <= most and abs(least) < math.inf and abs(most) < math.inf,
+          f"the range is from {least} to {most}; it must be finite, and ascend")
+    margin = float(least == most)
+    low, high = x.new_full([], least - margin), x.new_full([], most + margin)
+    places = ((x - low) * bins / (high - low)).nan_to_num().clamp(0, bins).to(int64).clamp_max(bins - 1)
+    is_inside = (x >= low) & (x <= high)
+    places.new_zeros([bins]).scatter_add_(0, places, is_inside.to(int64)).to(self.dtype)
+  derivative: none
 
 - func: _unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False) -> (Tensor, Tensor, Tensor)
   doc: >-
@@ -3340,6 +3694,12 @@
                 f"self is {self.dtype} and tensor is {tensor.dtype}; their dtypes must agree")
     mm(self.unsqueeze(0), tensor.unsqueeze(1)).view([])
 
+- func: vdot(Tensor self, Tensor other) -> Tensor
+  doc: As `dot`.
+  autogen: vdot.out
+  autocast: {CUDA: widest}
+  composite: dot(self, other)
+
 - func: matmul(Tensor self, Tensor other) -> Tensor
   doc: >-
     The matrix product over the last two dimensions; the batch dimensions broadcast. A vector counts
@@ -3374,6 +3734,17 @@
                 f"self has shape {self.shape} and vec2 has shape {vec2.shape}; both must be vectors")
     self[:, None] * vec2
 
+- func: kron(Tensor self, Tensor other) -> Tensor
+  doc: The Kronecker product, which has a copy of other for each element of self, times that element.
+  autogen: kron.out
+  composite: |
+    count = max(self.dim(), other.dim())
+    outers, inners = [1] * (count - self.dim()) + self.shape, [1] * (count - other.dim()) + other.shape
+    kept = [2 * d + side for d in range(count) for side in range(2) if [outers[d], inners[d]][side] != 1]
+    left = self.reshape([outers[k // 2] if k % 2 == 0 else 1 for k in kept] if len(kept) > 0 else [1])
+    right = other.reshape([inners[k // 2] if k % 2 == 1 else 1 for k in kept] if len(kept) > 0 else [1])
+    (left * right).reshape([m * n for m, n in zip(outers, inners)])
+
 - func: linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor
   doc: The cross products of the vectors of length 3 along a dimension. The other dimensions broadcast.
   autogen: linalg_cross.out
@@ -3384,6 +3755,46 @@
     ax, ay, az = self.split(1, dim)
     bx, by, bz = other.split(1, dim)
     cat([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+
+- func: cross(Tensor self, Tensor other, int? dim=None) -> Tensor
+  doc: As `linalg_cross`. The default dimension is the first one of size 3.
+  c_keep: dim
+  autogen: cross.out
+  autocast: {CUDA: widest}
+  composite: |
+    check_shape(dim is not None or 3 in self.shape, f"self has shape {self.shape}; a dimension must have size 3")
+    linalg_cross(self, other, dim=self.shape.index(3) if dim is None else dim)
+
+- func: _grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, ScalarType? out_dtype=None) -> Tensor
+  doc: >-
+    The matrix products of a mixture of experts. Self is a matrix, mat2 has a matrix for each group,
+    and offs has the row of self at which each group ends. Rows after the last group give zeros. It
+    waits for the device, to read offs. There can be no bias, and no other out_dtype than that of self.
+  c_name: grouped_mm
+  c_keep: offs
+  autocast: none
+  composite: |
+    check(offs is not None, "offs must be given")
+    check(bias is None, "a bias is not supported")
+    check_dtype(self.is_floating_point(), f"self is {self.dtype}, and must be floating")
+    check_dtype(out_dtype is None or out_dtype == self.dtype, f"out_dtype is {out_dtype}; it must be {self.dtype}, as self is")
+    _mm_by_groups(self, mat2, offs)
+
+# Programs call this for transformers::grouped_mm_fallback, whose arguments have these names.
+- func: _mm_by_groups(Tensor input, Tensor weight, Tensor offs) -> Tensor
+  c_name: mm_by_groups
+  internal: true
+  composite: |
+    check_shape(input.dim() == 2 and weight.dim() == 3 and offs.shape == weight.shape[:1] and len(offs) > 0,
+                f"the shapes are {input.shape}, {weight.shape} and {offs.shape}; they must be (rows, K), (groups, K, N) and (groups), with at least one group")
+    check_dtype(offs.dtype == int32 or offs.dtype == int64, f"offs is {offs.dtype}; it must be int32 or int64")
+    on_host = empty(offs.shape, dtype=offs.dtype).copy_(offs)
+    ends = [int(item(each)) for each in on_host.unbind(0)]
+    lengths = [end - start for start, end in zip([0] + ends, ends + [len(input)])]
+    check_index(min(lengths) >= 0, f"offs is {ends}; it must ascend from 0 to at most {len(input)}")
+    groups = input.split_with_sizes(lengths)
+    products = [mm(rows, matrix) for rows, matrix in zip(groups[:-1], weight.unbind(0))]
+    cat(products + [products[0].new_zeros([lengths[-1], weight.size(2)])], 0)
 
 - func: tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor
   doc: >-
@@ -3877,6 +4288,21 @@
   dispatch:
     CompositeExplicitAutograd: max_pool3d_with_indices_out
 
+- func: max_unpool2d(Tensor self, Tensor indices, int[2] output_size) -> Tensor
+  doc: >-
+    Images of zeros, with each element of self at the position that `max_pool2d_with_indices` gave
+    for it. If several go to one position, any of them may win.
+  autogen: max_unpool2d.out
+  autocast: {CPU: float32}
+  composite: |
+    check_shape(self.dim() in (3, 4) and indices.shape == self.shape and 0 not in self.shape[1:],
+                f"self has shape {self.shape} and indices has shape {indices.shape}; both must be the same images")
+    check(len(output_size) == 2 and min(output_size) >= 0, f"output_size is {output_size}; it must be a height and a width")
+    check_dtype(self.is_floating_point() and indices.dtype == int64,
+                f"self is {self.dtype} and indices is {indices.dtype}; they must be floating and int64")
+    images = self.new_zeros(self.shape[:-2] + [prod(output_size)])
+    images.scatter_(-1, indices.flatten(-2), self.flatten(-2)).view(self.shape[:-2] + output_size)
+
 - func: max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor
   doc: The gradient of `max_pool2d_with_indices`.
   autogen: max_pool2d_with_indices_backward.grad_input
@@ -4198,6 +4624,23 @@
   composite: |
     (grid_sampler_3d(input, grid, interpolation_mode, padding_mode, align_corners) if input.dim() == 5
      else grid_sampler_2d(input, grid, interpolation_mode, padding_mode, align_corners))
+
+- func: affine_grid_generator(Tensor theta, int[] size, bool align_corners) -> Tensor
+  doc: >-
+    The grid for `grid_sampler` that maps images of this size, (N, C, H, W) or (N, C, D, H, W), by
+    affine matrices of shape (N, 2, 3) or (N, 3, 4).
+  autogen: affine_grid_generator.out
+  autocast: lower
+  composite: |
+    axes = len(size) - 2
+    check_shape(axes in (2, 3) and theta.shape == [size[0], axes, axes + 1],
+                f"theta has shape {theta.shape} and size is {size}; they must be (N, 2, 3) and (N, C, H, W), or (N, 3, 4) and (N, C, D, H, W)")
+    check_dtype(theta.is_floating_point(), f"theta is {theta.dtype}, and must be floating")
+    wide = theta.to(promote_types(theta.dtype, float32))
+    reaches = [float(n > 1) if align_corners else (n - 1) / max(n, 1) for n in size[2:]]
+    lines = meshgrid([linspace(-reach, reach, n, wide.options()) for reach, n in zip(reaches, size[2:])])
+    points = stack(reversed(lines) + [ones_like(lines[0])], -1).flatten(0, -2)
+    (points @ wide.mT).to(theta.dtype).reshape([size[0]] + size[2:] + [axes])
 
 - func: grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
   doc: >-
@@ -4575,6 +5018,32 @@
   autogen: scaled_dot_product_attention.out
   autocast: lower
 
+- func: _transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor
+  doc: >-
+    PyTorch's TransformerEncoderLayer without dropout, for src of shape (N, L, embed_dim). A mask
+    hides the keys where it is not 0. Its shape is (L, L), (N, L) or (N, num_heads, L, L), for a
+    mask_type of 0, 1 or 2. A strict export without gradients has this operator.
+  c_name: transformer_encoder_layer
+  autogen: _transformer_encoder_layer_fwd.out
+  autocast: {CPU: lower}
+  composite: |
+    check_shape(src.dim() == 3 and src.size(2) == embed_dim and num_heads > 0 and embed_dim % num_heads == 0,
+                f"src has shape {src.shape}; it must be (N, L, {embed_dim}), in {num_heads} heads of one size")
+    kind = -1 if mask_type is None else mask_type
+    check(mask is None or (kind in (0, 1, 2) and mask.dim() == (4 if kind == 2 else 2)),
+          f"mask_type is {mask_type}; it must be 0 or 1 for a mask of 2 dimensions, and 2 for one of 4")
+    visible = None if mask is None else (mask[:, None, None] if kind == 1 else mask) == 0
+    x = layer_norm(src, [embed_dim], norm_weight_1, norm_bias_1, eps) if norm_first else src
+    heads = linear(x, qkv_weight, qkv_bias).unflatten(2, [3, num_heads, embed_dim // num_heads])
+    query, key, value = heads.permute(2, 0, 3, 1, 4).unbind(0)
+    attended = scaled_dot_product_attention(query, key, value, visible).transpose(1, 2).flatten(2)
+    y = src + linear(attended, proj_weight, proj_bias)
+    y = y if norm_first else layer_norm(y, [embed_dim], norm_weight_1, norm_bias_1, eps)
+    x = layer_norm(y, [embed_dim], norm_weight_2, norm_bias_2, eps) if norm_first else y
+    hidden = linear(x, ffn_weight_1, ffn_bias_1)
+    z = y + linear(gelu(hidden) if use_gelu else relu(hidden), ffn_weight_2, ffn_bias_2)
+    z if norm_first else layer_norm(z, [embed_dim], norm_weight_2, norm_bias_2, eps)
+
 - stub: tiled_attention(struct dp_attention_request)
   dispatch:
     CPU: tiled_attention_cpu
@@ -4697,6 +5166,42 @@
     logarithms too. An element whose target probability is 0 adds nothing. The mean is over all
     elements.
   autocast: float32
+
+- func: margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=Mean) -> Tensor
+  doc: "`max(0, margin - target * (input1 - input2))`, for targets of 1 and -1. By default the result is the mean."
+  autocast: float32
+  composite: _reduce_losses((margin - target * (input1 - input2)).clamp_min(0), reduction)
+
+- func: triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2, float eps=1e-06, bool swap=False, int reduction=Mean) -> Tensor
+  doc: >-
+    By how much the anchor falls short of being nearer to positive than to negative by the margin, in
+    `pairwise_distance`. With swap, negative's distance is to the nearer of the other two.
+  autocast: float32
+  composite: |
+    check_shape(anchor.dim() == positive.dim() and anchor.dim() == negative.dim(),
+                f"the shapes are {anchor.shape}, {positive.shape} and {negative.shape}; they must have as many dimensions")
+    near, far = pairwise_distance(anchor, positive, p, eps), pairwise_distance(anchor, negative, p, eps)
+    nearest = minimum(far, pairwise_distance(positive, negative, p, eps)) if swap else far
+    _reduce_losses((margin + near - nearest).clamp_min(0), reduction)
+
+- func: cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=Mean) -> Tensor
+  doc: >-
+    For each pair of rows, 1 minus their cosine if the target is 1, and the cosine's excess over the
+    margin if the target is -1. By default the result is the mean.
+  autocast: float32
+  composite: |
+    check_shape(target.dim() <= 1 and input1.dim() == target.dim() + 1 and input2.dim() == input1.dim(),
+                f"the shapes are {input1.shape}, {input2.shape} and {target.shape}; they must be (N, D), (N, D) and (N), or lack N")
+    squares = ((input1 * input1).sum([-1]) + 1e-12) * ((input2 * input2).sum([-1]) + 1e-12)
+    cosine = (input1 * input2).sum([-1]) / sqrt(squares)
+    _reduce_losses(where(target == 1, 1 - cosine, where(target == -1, (cosine - margin).clamp_min(0), 0)), reduction)
+
+- func: _reduce_losses(Tensor losses, int reduction) -> Tensor
+  c_name: reduce_losses
+  internal: true
+  composite: |
+    check(reduction in (0, 1, 2), f"reduction is {reduction}; it must be 0 for none, 1 for the mean or 2 for the sum")
+    losses if reduction == 0 else losses.mean() if reduction == 1 else losses.sum()
 
 - func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index) -> (Tensor output, Tensor total_weight)
   internal: true

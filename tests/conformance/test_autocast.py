@@ -25,6 +25,7 @@ UNORDERED = ("index_add", "index_put", "scatter_add", "convolution")
 # On fake tensors these run as decompositions, whose dtypes are not those of PyTorch's kernels.
 DECOMPOSED = (
     "_native_batch_norm_legit_functional",
+    "affine_grid_generator",
     "native_group_norm",
     "native_group_norm_backward",
     "trace",

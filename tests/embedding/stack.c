@@ -100,6 +100,7 @@ static dp_value argument_for(const dp_op *op, int index, const call_layout *like
         return dp_int_list(ints, is_dim || like->others_are_vectors ? 1 : 2);
     }
     if (tags & DP_TAG_BIT(DP_TAG_INT) && strcmp(parameter->name, "dim") == 0) return dp_int(dim);
+    if (tags & DP_TAG_BIT(DP_TAG_INT) && strcmp(parameter->name, "low") == 0) return dp_int(0);
     if (parameter->has_default) return DP_DEFAULT;
     const bool wants_integer = tags & DP_TAG_BIT(DP_TAG_INT) && !dp_is_floating(like->dtype);
     if (tags & DP_TAG_BIT(DP_TAG_FLOAT) && !wants_integer) return dp_float(0.5);

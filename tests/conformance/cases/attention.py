@@ -58,5 +58,34 @@ def attention(s):
     return call(*tensors, mask, s.rarely(1.0, 0.0, 0.05), is_causal, **options)
 
 
+@case(
+    "_transformer_encoder_layer_fwd",
+    accuracy=COMPOSED,
+    dtypes=(torch.float32, torch.float64),
+    samples=2,
+)
+def encoder_layer(s):
+    """Each query sees the first key. PyTorch has no derivative here."""
+    batch, length, heads, hidden = (s.size(empty=False) for _ in range(4))
+    width, kind = heads * s.choice((4, 8)), s.choice((None, 0, 1, 2))
+
+    def weights(*shapes):
+        return [s.tensor(each, low=-0.5, high=0.5, layout="contiguous") for each in shapes]
+
+    mask = None
+    if kind is not None:
+        shape = ([length, length], [batch, length], [batch, heads, length, length])[kind]
+        mask = s.tensor(shape, torch.bool, layout="contiguous")
+        mask[..., 0] = False
+        mask = s.choice((mask, torch.zeros(shape, dtype=s.dtype).masked_fill(mask, -torch.inf)))
+    return call(
+        *(s.tensor([batch, length, width], low=-2, high=2, layout="contiguous"), width, heads),
+        *weights([3 * width, width], [3 * width], [width, width], [width]),
+        *(s.flip(), s.flip(), 1e-3),
+        *weights(*[[width]] * 4, [hidden, width], [hidden], [width, hidden], [width]),
+        *(mask, kind),
+    )
+
+
 tested_through("scaled_dot_product_attention", "_attention", "_attention_backward")
 tested_through("scaled_dot_product_attention", "_wide_bmm", "_mask_scores", "_softmax_of_scores")

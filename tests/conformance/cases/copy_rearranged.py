@@ -116,6 +116,52 @@ def into_any_view(s):
     return scattered(s, x, torch.as_strided, sizes, strides, offset)
 
 
+@copying("column_stack", samples=0.5)
+def side_by_side(s):
+    shape = s.shape(0, 4)
+    count = s.rarely(0, s.randint(1, 3), 0.03)
+    return call([s.tensor(s.rarely(s.shape(), shape), s.other_dtype()) for _ in range(count)])
+
+
+@copying("block_diag", samples=0.5)
+def blocks(s):
+    count = s.randint(1, 3)
+    return call([s.tensor(s.shape(0, s.rarely(3, 2)), s.other_dtype()) for _ in range(count)])
+
+
+@copying("cartesian_prod", samples=0.5)
+def combinations(s):
+    shapes = [s.rarely(s.shape(0, 2), [s.size()], 0.05) for _ in range(s.randint(1, 3))]
+    return call([s.tensor(each, s.rarely(s.any_dtype(), s.dtype, 0.05)) for each in shapes])
+
+
+@copying("pad_sequence", samples=0.5)
+def sequences(s):
+    inner, side = s.shape(0, 2), s.rarely("both", s.choice(("left", "right")), 0.1)
+    tensors = [s.tensor([s.size(), *inner]) for _ in range(s.rarely(0, s.randint(1, 3), 0.03))]
+    return call(tensors, **s.some(batch_first=s.flip(), padding_value=2.0, padding_side=side))
+
+
+@copying("fliplr", "flipud", samples=0.5)
+def mirrored(s):
+    return call(s.tensor())
+
+
+@copying("rot90")
+def turned(s):
+    x = s.tensor(s.shape(s.rarely(0, 2)))
+    dims = s.rarely(s.dims(x), s.sample(range(max(x.dim(), 2)), 2))
+    return call(x, s.randint(-5, 5), **s.some(dims=dims))
+
+
+@copying("fill_diagonal_")
+def filled_diagonal(s):
+    shape = s.choice((s.shape(), s.shape(2, 2), [s.size()] * 3, [s.randint(3, 12), s.size()]))
+    wrap = s.flip()
+    x = s.tensor(shape, layout="contiguous" if wrap else "writable")
+    return call(x, s.randint(0, 5), wrap)
+
+
 def written_through_a_view(c):
     plain(c)
     result = c.self.clone()
@@ -158,3 +204,11 @@ differs(
 tested_through("roll", "_roll_backward")
 tested_through("pixel_shuffle", "_empty_images")
 tested_through("slice_scatter", "_replace_part")
+
+differs(
+    "in block_diag, a tensor without dimensions promotes as any other does",
+    "block_diag",
+    when=lambda c: any(each.dim() == 0 for each in c.tensors),
+    ours=lambda c: plain(c, tensors=[torch.atleast_1d(each) for each in c.tensors]),
+    example=call([torch.ones(2), torch.tensor(1.0, dtype=torch.float64)]),
+)

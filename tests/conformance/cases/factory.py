@@ -15,6 +15,7 @@ from .. import (
     case,
     differs,
     plain,
+    tested_through,
 )
 from ..common import dtype_option, factory, memory_format, value
 
@@ -70,6 +71,26 @@ def full_like(s):
 def new(s):
     filling = [value(s)] * (s.operator == "new_full")
     return call(s.tensor(), sizes(s), *filling, **s.some(dtype=s.any_dtype()))
+
+
+@case("logspace", accuracy=SUMMED, samples=0.5)
+def spaced_by_a_ratio(s):
+    steps = s.rarely(-1, s.choice((0, 1, 2, 3, 7, 33)), 0.05)
+    ends = s.uniform(-2, 2), s.choice((s.randint(-1, 2), s.uniform(-2, 2)))
+    return call(*ends, steps, **s.some(base=s.choice((2.0, 0.5, 3.7))), **dtype_option(s))
+
+
+@factory("tril_indices", "triu_indices", dtypes=(torch.int64, torch.int32, torch.bool), samples=3)
+def of_a_triangle(s):
+    sizes = (s.rarely(-1, s.size(), 0.04) for _ in range(2))
+    return call(*sizes, **s.some(offset=s.randint(-8, 8)), **dtype_option(s))
+
+
+@factory("empty_permuted", values=False)
+def in_any_order(s):
+    shape = sizes(s)
+    order = s.sample(range(len(shape)), len(shape))
+    return call(shape, s.rarely([*order[1:], s.randint(-1, 4)], order), **options(s))
 
 
 differs(
@@ -186,4 +207,14 @@ differs(
     ours=lambda c: torch.arange(*bounds_of(c), dtype=torch.int32).long(),
     example=call(2.5, dtype=torch.int64),
     until=(2, 14),
+)
+
+tested_through("tril_indices", "_band_indices")
+
+differs(
+    "logspace has only floating dtypes",
+    "logspace",
+    when=lambda c: c.dtype in (torch.bool, *INTEGERS),
+    ours=ERROR,
+    example=call(0, 2, 3, dtype=torch.int64),
 )

@@ -136,6 +136,38 @@ def divergence(s):
     return call(s.tensor(shapes[0]), target, s.randrange(3), log_target=is_log)
 
 
+def signs(s, shape):
+    return constant(s.tensor(shape, torch.bool).to(s.dtype) * 2 - 1)
+
+
+def margin_options(s):
+    return s.some(margin=s.uniform(-0.5, 1), reduction=s.randrange(3))
+
+
+OF_PAIRS = {"accuracy": COMPOSED, "dtypes": FLOATS}
+
+
+@case("margin_ranking_loss", second=True, **OF_PAIRS)
+def of_rankings(s):
+    shape = s.shape()
+    other = s.tensor(s.rarely(s.broadcastable(shape), shape))
+    return call(s.tensor(shape), other, signs(s, shape), **margin_options(s))
+
+
+@case("cosine_embedding_loss", **OF_PAIRS)
+def of_cosines(s):
+    shape = s.shape(1, s.rarely(3, 2))
+    pair = (s.tensor(shape, low=-3, high=3) for _ in range(2))
+    return call(*pair, signs(s, shape[:-1]), **margin_options(s))
+
+
+@case("triplet_margin_loss", **OF_PAIRS)
+def of_triplets(s):
+    shape = s.shape(1, 3, empty=False)
+    triplet = (s.tensor(s.rarely(shape[1:], shape, 0.03), low=-3, high=3) for _ in range(3))
+    return call(*triplet, **s.some(p=s.choice((1, 3)), swap=s.flip()), **margin_options(s))
+
+
 def as_floats(c):
     if not (dtype := torch.result_type(c.self, c.target)).is_floating_point:
         raise RuntimeError("neither is floating")
@@ -268,3 +300,5 @@ tested_through("binary_cross_entropy", "_log_loss")
 tested_through("binary_cross_entropy_with_logits", "_logistic_loss")
 tested_through("nll_loss", "nll_loss_forward", "nll_loss_backward")
 tested_through("cross_entropy_loss", "_cross_entropy_rows", "_cross_entropy_rows_backward")
+
+tested_through("margin_ranking_loss", "_reduce_losses")

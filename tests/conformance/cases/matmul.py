@@ -49,7 +49,7 @@ def product_and_addend(s):
     return call(*tensors, **s.some(beta=factor(s), alpha=factor(s)))
 
 
-@case("mv", "dot", **PRODUCT)
+@case("mv", "dot", "vdot", **PRODUCT)
 def with_a_vector(s):
     k = side(s)
     return call(*operands(s, [side(s), k] if s.operator == "mv" else [k], [k]))

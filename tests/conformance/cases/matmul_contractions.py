@@ -3,7 +3,7 @@
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .. import COMPOSED, ERROR, call, case, differs, plain, tested_through
+from .. import COMPOSED, ERROR, FLOATS, HALVES, call, case, differs, plain, tested_through
 from .matmul import factor, operands, side
 
 CONTRACTION = {"accuracy": COMPOSED, "second": True}
@@ -91,6 +91,54 @@ def many_operands(s):
     return call(*equation(s, count), **s.some(path=path))
 
 
+@case("kron", samples=0.5, **CONTRACTION)
+def kronecker(s):
+    return call(
+        s.tensor(s.shape(0, 5)),
+        s.tensor([s.size() for _ in range(s.randint(0, 3))], s.other_dtype()),
+    )
+
+
+@case("cross", samples=0.5, **CONTRACTION)
+def along_the_first_three(s):
+    shape = s.shape(1, 3)
+    dim = s.randrange(len(shape))
+    shape[dim] = s.rarely(2, 3)
+    return call(*operands(s, shape, shape), **s.some(dim=dim))
+
+
+def ends_of_groups(s, count, rows):
+    return torch.tensor(sorted(s.randint(0, rows) for _ in range(count)), dtype=torch.int32)
+
+
+@case("_grouped_mm", dtypes=(*HALVES, torch.float32, torch.int32), **CONTRACTION)
+def of_experts(s):
+    """PyTorch wants rows of whole 16 bytes, and leaves the rows after the last group unwritten."""
+    experts, rows, depth, width = s.randint(1, 5), s.randint(1, 12), 8 * s.randint(1, 2), 8
+    ends = ends_of_groups(s, experts, rows)
+    ends[-1] = rows
+    x = s.tensor([rows, depth], layout="contiguous")
+    weights = s.tensor([experts, width, depth], layout="contiguous").mT
+    return call(x, s.choice((weights, weights.contiguous())), ends)
+
+
+def by_each_expert(c):
+    ends = c.offs.tolist()
+    if len(ends) != len(c.weight) or ends != sorted(ends) or ends[-1] > len(c.input):
+        raise RuntimeError("these are not the ends of groups")
+    *groups, rest = c.input.tensor_split(ends)
+    products = [rows @ matrix for rows, matrix in zip(groups, c.weight, strict=True)]
+    return torch.cat([*products, rest.new_zeros(len(rest), c.weight.size(2))])
+
+
+@case("_mm_by_groups", dtypes=FLOATS, reference=by_each_expert, **CONTRACTION)
+def of_any_groups(s):
+    experts, rows, depth = s.randint(1, 5), s.size(), s.size()
+    ends = ends_of_groups(s, experts + s.flip(0.05), rows + s.flip(0.1))
+    x, weights = s.tensor([rows, depth]), s.tensor([experts, depth, s.size()])
+    return call(x, weights, s.rarely(ends.flip(0), ends, 0.1))
+
+
 class Recorder(TorchDispatchMode):
     def __init__(self):
         super().__init__()
@@ -161,3 +209,11 @@ differs(
 )
 
 tested_through("bilinear", "_bilinear_forms", "_sum_of_outer_products")
+
+differs(
+    "kron takes tensors of any strides",
+    "kron",
+    when=lambda c: not (c.self.is_contiguous() and c.other.is_contiguous()),
+    ours=lambda c: plain(c, self=c.self.contiguous(), other=c.other.contiguous()),
+    example=call(torch.ones(3, 5).t(), torch.ones(1, 3)),
+)

@@ -62,6 +62,12 @@ def close(s):
     return call(self, other, **s.some(**tolerances, equal_nan=True))
 
 
+@pointwise("deg2rad", "rad2deg", casts_out=False, samples=0.5)
+@predicate("isposinf", "isneginf", casts_out=False, samples=0.5)
+def of_any_number(s):
+    return call(s.tensor())
+
+
 def broadcast_first(c):
     self, other = torch.broadcast_tensors(c.self, c.other)
     return plain(c, self=self, other=other)

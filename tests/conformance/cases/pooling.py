@@ -110,6 +110,17 @@ def adaptive_backward(s):
     return call(gradient_like(s, means), x)
 
 
+@case("max_unpool2d", **MAXIMUM)
+def unpooled(s):
+    """No two elements go to one position, where either might win."""
+    planes = [s.size(empty=False) for _ in range(s.rarely(0, s.randint(1, 2), 0.05))]
+    height, width = s.randint(1, 3), s.randint(1, 3)
+    size = [2 * height, 2 * width + s.flip()]
+    order = s.tensor([*planes, size[0] * size[1]], torch.float32, high=1).argsort(stable=True)
+    indices = s.arrange(order[..., : height * width].unflatten(-1, (height, width)), "writable")
+    return call(s.tensor(indices.shape), s.rarely(indices.int(), indices, 0.05), size)
+
+
 def has_window_of_padding(c):
     """Ones stand in for the elements, so that only such a window gives -inf."""
     dims = dims_of(c)
@@ -181,7 +192,7 @@ differs(
 differs(
     "`out` may have any strides; PyTorch's pooling may change them, or write past them",
     *("avg_pool3d", *ADAPTIVE_MEANS, *MAX_POOLS, *ADAPTIVE_MAX_POOLS),
-    *("max_pool2d_with_indices_backward", "avg_pool2d_backward"),
+    *("max_pool2d_with_indices_backward", "avg_pool2d_backward", "max_unpool2d"),
     when=restrides_out,
     ours=plain,
     variant="avg_pool3d.out",

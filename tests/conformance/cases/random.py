@@ -16,6 +16,7 @@ from .. import (
     call,
     case,
     differs,
+    plain,
     tested_through,
 )
 from ..common import dtype_option, memory_format, shape_of
@@ -179,6 +180,94 @@ def for_certain(s):
     return call(dropped(s), p, train)
 
 
+@case("randint_like", "randint_like.low_dtype", check=whole_and_within, strides=True, **RANDOM)
+def integers_like(s):
+    low = [s.choice((0, 1, -1))] if s.operator.endswith("dtype") else []
+    high = s.choice((0, 2, 2, 3, 100, 129))
+    return call(s.tensor(shape_of(s)), *low, high, **s.some(dtype=s.choice(FLOATS)))
+
+
+def standardized(c, results):
+    """Seven standard errors, and the rounding of 16-bit floats."""
+    scores = (results[0].double() - c.mean) / c.std
+    assert abs(scores.mean()) < 0.08
+    assert abs(scores.std() - 1) < 0.06
+
+
+@case("normal.Tensor_Tensor", check=standardized, dtypes=FLOATS, samples=0.25, **RANDOM)
+def about_each_mean(s):
+    return call(s.tensor([100, 1], finite=True), s.tensor([80], low=1, high=3))
+
+
+@case("normal.Tensor_Tensor", accuracy=EXACT)
+def without_spread(s):
+    mean = s.tensor(s.shape(empty=False))
+    return call(mean, torch.zeros(s.broadcastable(mean.shape), dtype=s.dtype))
+
+
+def input_of(c):
+    return c.input if hasattr(c, "input") else c.self
+
+
+def kept_or_saturated(c, results):
+    """PyTorch's own draw, on zeros and on ones, shows what each outcome is."""
+    x, output = input_of(c).double(), results[0].double()
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        dropped, shift = torch.alpha_dropout(torch.zeros(999).double(), c.p, True).unique()
+        scale = torch.alpha_dropout(torch.ones(999).double(), c.p, True).max() - shift
+    rounding = max(torch.finfo(results[0].dtype).eps, 1e-15) * 8
+    is_dropped = (output - dropped).abs() <= rounding
+    is_kept = (output - (x * scale + shift)).abs() <= rounding
+    assert (is_kept | is_dropped).all()
+    assert abs(is_dropped.double().mean() - c.p) < 0.15
+    assert (is_dropped.all(2) == is_dropped.any(2)).all() == c.operator.startswith("feature")
+
+
+ALPHA_DROPOUTS = ("alpha_dropout", "feature_alpha_dropout")
+
+
+@case(*ALPHA_DROPOUTS, check=kept_or_saturated, dtypes=FLOATS, samples=0.25, **RANDOM)
+def saturated_by_chance(s):
+    x = s.tensor([20, 30, 4], low=0, high=1, layout="writable")
+    return call(x, s.choice((0.2, 0.75)), True)
+
+
+@case(*ALPHA_DROPOUTS, accuracy=EXACT, second=True, samples=0.5)
+def saturated_for_certain(s):
+    certain = [(0.0, True), (0.5, False), *[(1.0, True)] * s.dtype.is_floating_point]
+    return call(s.tensor(), *s.rarely((1.5, s.flip()), s.choice(certain)))
+
+
+@case("normal.Tensor_float", check=standardized, dtypes=FLOATS, samples=0.25, **RANDOM)
+def with_one_spread(s):
+    return call(s.tensor([100, 80], finite=True), s.uniform(1, 3))
+
+
+@case("normal.float_float", check=standardized, samples=0.25, **RANDOM)
+def of_a_size(s):
+    return call(s.uniform(-3, 3), s.rarely(-1, s.uniform(1, 3)), [100, 80], **dtype_option(s))
+
+
+def slopes_within(c, results):
+    is_negative = c.self < 0
+    slopes = results[0].double() / c.self
+    assert (slopes[~is_negative] == 1).all()
+    within(slopes[is_negative], c.lower * 0.98, c.upper * 1.02)
+    assert slopes[is_negative].std() > (c.upper - c.lower) / 5
+
+
+@case("rrelu", check=slopes_within, dtypes=FLOATS, samples=0.25, **RANDOM)
+def with_random_slopes(s):
+    x = s.tensor([500], low=1, high=3) * torch.tensor([1, -1]).repeat(250)
+    return call(x, 0.25, s.uniform(0.5, 1), True)
+
+
+@case("rrelu", second=True)
+def with_the_mean_slope(s):
+    return call(s.tensor(shape_of(s)), **s.some(lower=s.uniform(0, 0.4), upper=s.uniform(0.2, 1)))
+
+
 def dtype_of(c):
     return getattr(c, "self", c).dtype
 
@@ -208,4 +297,23 @@ differs(
     when=lambda c: c.input.numel() == 0,
     ours=lambda c: (c.input.clone(), c.input.bool()),
     example=call(torch.ones(0), 0.5, True),
+)
+
+tested_through("alpha_dropout", "_saturate_at_random")
+
+differs(
+    "normal with one standard deviation resizes an empty `out`",
+    "normal.Tensor_float",
+    when=lambda c: "out" in c.given and c.out.numel() == 0,
+    ours=plain,
+    variant="normal.Tensor_float_out",
+    example=call(torch.ones(100, 80), 2.0, out=torch.ones(0)),
+)
+
+differs(
+    "rrelu draws slopes in float16 too",
+    "rrelu",
+    when=lambda c: c.training and c.self.dtype == torch.float16,
+    ours=lambda c: torch.rrelu(c.self.float(), c.lower, c.upper, True).half(),
+    example=call(torch.tensor([1, -1], dtype=torch.float16).repeat(250), training=True),
 )

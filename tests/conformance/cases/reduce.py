@@ -58,6 +58,7 @@ def product_along(s):
     return call(x, s.dim(x), **s.some(keepdim=s.flip(), dtype=a_dtype(s)))
 
 
+@case("std_mean.correction", accuracy=SUMMED, second=True, samples=0.5)
 @case("var.correction", "std.correction", "var_mean.correction", accuracy=SUMMED, second=True)
 def variance(s):
     x = s.tensor()
@@ -65,12 +66,14 @@ def variance(s):
     return call(x, s.rarely(None, s.dims(x)), correction=correction, keepdim=s.flip())
 
 
-@case("var", "std", accuracy=SUMMED, second=True, samples=0.5)
+@case("var", "std", "var_mean", "std_mean", accuracy=SUMMED, second=True, samples=0.5)
 def variance_of_whole(s):
     return call(s.tensor(), **s.some(unbiased=s.flip()))
 
 
-@case("var.dim", "std.dim", accuracy=SUMMED, second=True, samples=0.5)
+@case(
+    "var.dim", "std.dim", "var_mean.dim", "std_mean.dim", accuracy=SUMMED, second=True, samples=0.5
+)
 def variance_over_dims(s):
     x = s.tensor()
     return call(x, s.rarely(None, s.dims(x)), **s.some(unbiased=s.flip(), keepdim=s.flip()))
@@ -152,6 +155,21 @@ def large_along(s):
     return call(*large(s))
 
 
+@case("nansum", "nanmean", accuracy=SUMMED, second=True)
+def without_nans(s):
+    x = s.tensor(layout="writable")
+    if x.is_floating_point():
+        x[s.tensor(x.shape, torch.bool)] = math.nan
+    options = s.some(keepdim=s.flip(), dtype=s.rarely(torch.float64))
+    return call(x, s.rarely(None, s.dims(x)), **options)
+
+
+@case("count_nonzero", accuracy=EXACT, samples=0.5)
+def count_along(s):
+    x = s.tensor()
+    return call(x, **s.some(dim=s.dim(x)))
+
+
 differs(
     "logsumexp over an empty list of dimensions reduces all",
     "logsumexp",
@@ -161,7 +179,9 @@ differs(
 )
 
 
-OVER_DIMS = ("var.correction", "var.dim", "std.correction", "std.dim", "var_mean.correction")
+FORMS = (".correction", ".dim", "")
+WITH_MEANS = [name + form for name in ("var_mean", "std_mean") for form in FORMS]
+VARIANCES = [name + form for name in ("var", "std") for form in FORMS] + WITH_MEANS
 
 
 def correction_of(c):
@@ -176,13 +196,14 @@ def variance_of_all(c):
 
 
 def variance_and_mean(c):
-    variance = plain(c)[0] if c.dim else variance_of_all(c)[0]
-    return variance, c.self.mean(c.dim, c.keepdim)
+    dims = getattr(c, "dim", None)
+    variance = plain(c)[0] if dims else variance_of_all(c)[0]
+    return variance, c.self.mean(dims, getattr(c, "keepdim", False))
 
 
 differs(
     "the mean of var_mean is that of mean, so that it can be infinite",
-    "var_mean.correction",
+    *WITH_MEANS,
     when=lambda c: c.self.isinf().any(),
     ours=variance_and_mean,
     example=call(torch.tensor([math.inf, 1.0])),
@@ -190,17 +211,15 @@ differs(
 
 differs(
     "var over an empty list of dimensions has the gradient of var over all",
-    *OVER_DIMS,
-    when=lambda c: c.dim == [] and c.self.dim(),
+    *VARIANCES,
+    when=lambda c: getattr(c, "dim", None) == [] and c.self.dim(),
     ours=variance_of_all,
     example=call(torch.tensor([1.0, 2.0, 4.0]), []),
 )
 
 differs(
     "var without degrees of freedom has the same gradient whether or not dim is given",
-    *OVER_DIMS,
-    "var",
-    "std",
+    *VARIANCES,
     when=lambda c: not getattr(c, "dim", None) and 0 < c.self.numel() <= correction_of(c),
     ours=variance_of_all,
     example=call(torch.tensor([1.0, 2.0]), None, correction=2),

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from .. import ERROR, EXACT, FLOATS, SUMMED, call, case, differs, tested_through
+from .. import COMPOSED, ERROR, EXACT, FLOATS, SUMMED, call, case, differs, tested_through
 from ..aten import RELEASE, function
 from ..calls import plain
 from ..common import image_layout
@@ -65,6 +65,13 @@ def in_any_mode(s):
     mode = s.rarely("wrap", s.choice(("constant", "reflect", "replicate", "circular")), 0.03)
     value = s.rarely(s.choice((0.0, 2.0)), None, 0.6 if mode == "constant" else 0.1)
     return call(*padded(s, s.randint(1, 3), -1 if mode == "reflect" else 0), mode, value)
+
+
+@case("affine_grid_generator", accuracy=COMPOSED, second=True)
+def affine_grid(s):
+    axes, batch = s.randint(2, 3), s.size(empty=False)
+    theta = s.tensor([batch, axes, axes + s.rarely(0, 1, 0.05)], finite=True)
+    return call(theta, [batch, 2, *(s.size(empty=False) for _ in range(axes))], s.flip())
 
 
 def pairs_of(c):
@@ -284,3 +291,18 @@ differs(
     unsafe=True,
 )
 tested_through("grid_sampler", "_grid_sample", "_grid_scatter", "_grid_gradient")
+
+differs(
+    "affine_grid_generator refuses integers",
+    "affine_grid_generator",
+    when=lambda c: not c.theta.is_floating_point(),
+    ours=ERROR,
+    example=call(torch.ones(1, 2, 3, dtype=torch.int64), [1, 1, 2, 2], True),
+)
+differs(
+    "affine_grid_generator takes 16-bit floats with a size of 1 too",
+    "affine_grid_generator",
+    when=lambda c: c.theta.dtype in HALVES and 1 in c.size[2:],
+    ours=lambda c: plain(c, theta=c.theta.float()).to(c.theta.dtype),
+    example=call(torch.ones(1, 2, 3, dtype=torch.float16), [1, 1, 1, 2], True),
+)

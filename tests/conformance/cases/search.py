@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import ERROR, EXACT, INTEGERS, SUMMED, call, case, differs, plain
+from .. import ERROR, EXACT, HALVES, INTEGERS, SUMMED, call, case, differs, plain
 from ..common import ON_LARGE
 
 
@@ -98,6 +98,26 @@ def repeated_slices(s):
     return call(x, repeats, dim, **size)
 
 
+@case("isin.Tensor_Scalar", samples=0.5)
+def equal_to_a_number(s):
+    return call(s.tensor(), s.scalar(), **s.some(invert=s.flip()))
+
+
+@case("histc", accuracy=EXACT)
+def histogram(s):
+    low = s.choice((0, -2, -1.5, s.uniform(-3, 1)))
+    high = low + s.choice((0, 3, 4, s.uniform(1, 5), s.rarely(-1, 7)))
+    return call(s.tensor(), s.rarely(0, s.choice((1, 4, 7, 64)), 0.05), low, high)
+
+
+@case("histc", accuracy=EXACT, dtypes=(torch.float32, torch.int32), samples=0.5)
+def tokens_of_each_expert(s):
+    experts = s.choice((2, 8, 60, 128, 384))
+    return call(
+        s.tensor([2000], torch.int64, high=experts + 1).to(s.dtype), experts, 0, experts - 1
+    )
+
+
 def count_before(c):
     """searchsorted as a count of the elements that sort puts first."""
     is_search = c.operator.startswith("search")
@@ -133,4 +153,23 @@ differs(
     when=lambda c: c.repeats.dtype == torch.int8 and c.repeats.numel() > 128,
     ours=ERROR,
     example=call(torch.ones(130, dtype=torch.int8)),
+)
+
+differs(
+    "histc takes integers on every device, and finds the bins of 16-bit floats in float32",
+    "histc",
+    when=lambda c: c.self.dtype in (*INTEGERS, *HALVES),
+    ours=lambda c: torch.histc(
+        c.self.detach().to(torch.float32 if c.self.dtype in HALVES else torch.float64),
+        *(c.bins, c.min, c.max),
+    ).to(c.self.dtype),
+    example=call(torch.arange(4)),
+)
+
+differs(
+    "isin with a number takes bools",
+    "isin.Tensor_Scalar",
+    when=lambda c: c.elements.dtype == torch.bool or isinstance(c.test_element, bool),
+    ours=lambda c: (c.elements == c.test_element) ^ c.invert,
+    example=call(torch.ones(2), True),
 )

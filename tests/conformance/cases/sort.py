@@ -3,7 +3,7 @@
 import torch
 
 from .. import ERROR, EXACT, call, case, differs, plain, tested_through
-from ..common import ON_LARGE, large
+from ..common import ON_LARGE, large, shape_of
 
 
 def stable_sort(c):
@@ -71,6 +71,11 @@ def large_first_few(s):
     return call(x, min(s.choice((1, 5, 50, 512, 700, 5000)), x.shape[dim]), dim, s.flip())
 
 
+@case("median", accuracy=EXACT, second=True)
+def middle_of_all(s):
+    return call(s.tensor(shape_of(s), extreme=s.flip()))
+
+
 def has_ties(c):
     if c.self.dtype == torch.bool or not -c.self.dim() <= c.dim < c.self.dim():
         return False
@@ -93,6 +98,7 @@ differs(
     "bools have no order statistics, however few they are",
     "kthvalue",
     "median.dim",
+    "median",
     when=lambda c: c.self.dtype == torch.bool,
     ours=ERROR,
     example=call(torch.tensor(True), 1),

@@ -270,6 +270,22 @@ def in_format(s):
     return call(x, **s.some(memory_format=s.choice(formats)))
 
 
+@view("ravel", "atleast_1d", "atleast_2d", "atleast_3d", samples=0.5)
+def with_other_dimensions(s):
+    return call(s.tensor())
+
+
+@view("_unsafe_view", samples=0.5)
+def of_a_temporary(s):
+    x = s.tensor()
+    return call(x, regrouping(s, x))
+
+
+@view("positive", samples=0.25)
+def unchanged(s):
+    return call(s.tensor())
+
+
 differs(
     "-1 is no size for a new dimension, even of an empty result",
     *("expand", "broadcast_to"),
