@@ -49,21 +49,27 @@ static const char *name_of(const json_t *node, const char *target) {
     return name ? name : target;
 }
 
+static dp_status list_node(json_t *listed, json_t *batched, const json_t *graph, json_t *node,
+                           const char *target) {
+    if (dp_is_left_out(target)) return DP_OK;
+    if (dp_is_vmap_call(target)) return dp_lower_vmap_call(listed, batched, node, target);
+    DP_TRY(dp_follow_batches(batched, graph, node, target));
+    if (dp_is_functionalized(target)) return dp_lower_functionalized(listed, node);
+    return json_array_append(listed, node) == 0 ? DP_OK : dp_fail_for_json_memory();
+}
+
 /* The nodes that become instructions, one each. */
 static dp_status list_nodes(json_t *listed, const json_t *graph) {
     const json_t *nodes = dp_field(graph, "nodes", JSON_ARRAY);
     DP_TRY(dp_status_of(nodes));
+    json_auto_t *batched = json_object();
     size_t index;
     json_t *node;
     json_array_foreach(nodes, index, node) {
         const char *target = dp_text_field(node, "target");
         DP_TRY(dp_status_of(target));
-        if (dp_is_functionalized(target)) {
-            if (dp_lower_functionalized(listed, node) != DP_OK)
-                return dp_fail_within("node", name_of(node, target));
-        } else if (!dp_is_left_out(target) && json_array_append(listed, node) != 0) {
-            return dp_fail_for_json_memory();
-        }
+        if (list_node(listed, batched, graph, node, target) != DP_OK)
+            return dp_fail_within("node", name_of(node, target));
     }
     return DP_OK;
 }

@@ -6,6 +6,15 @@
 
 #define OPERATOR "torch.ops."
 
+/* Operators of other namespaces that are built in under another name. The first is in each mixture
+ * of experts of Hugging Face's transformers. */
+static const struct {
+    const char *name, *built_in;
+} stand_ins[] = {
+    {"transformers::grouped_mm_fallback", "aten::_mm_by_groups"},
+    {"prims::scalar_tensor", "aten::scalar_tensor"},
+};
+
 /* "torch.ops.aten.relu.default" is "aten::relu". A Python function keeps its name. */
 static dp_text name_for(const char *target) {
     dp_text name;
@@ -15,6 +24,9 @@ static dp_text name_for(const char *target) {
     else snprintf(name.text, sizeof name.text, "%s", target);
     char *overload = strrchr(name.text, '.');
     if (dot && overload && strcmp(overload, ".default") == 0) *overload = '\0';
+    for (int i = 0; i < DP_COUNT(stand_ins); i++)
+        if (strcmp(name.text, stand_ins[i].name) == 0 && !dp_op_named(name.text))
+            snprintf(name.text, sizeof name.text, "%s", stand_ins[i].built_in);
     return name;
 }
 
@@ -38,13 +50,16 @@ bool dp_is_functionalized(const char *target) {
     return strcmp(target, DP_HIGHER_ORDER "auto_functionalized_v2") == 0;
 }
 
-/* It states a tensor's dtype as it was traced, which a host's autocast is free to change. */
+/* The first states a tensor's dtype as it was traced, which a host's autocast is free to change.
+ * The others give a dtype, which the export has written into the nodes that use it. */
 bool dp_is_left_out(const char *target) {
-    return strcmp(target, OPERATOR "aten._assert_tensor_metadata.default") == 0;
+    return strcmp(target, OPERATOR "aten._assert_tensor_metadata.default") == 0 ||
+           strcmp(target, OPERATOR "aten.promote_types.default") == 0 ||
+           strncmp(target, OPERATOR "aten.result_type.", strlen(OPERATOR "aten.result_type.")) == 0;
 }
 
 static dp_status count_call(json_t *counts, const char *target) {
-    if (dp_is_left_out(target) || dp_is_functionalized(target) ||
+    if (dp_is_left_out(target) || dp_is_functionalized(target) || dp_is_vmap_call(target) ||
         dp_kind_for(target) != DP_CALL_OPERATOR)
         return DP_OK;
     const dp_text name = name_for(target);

@@ -86,6 +86,16 @@ dp_status dp_lower_functionalized(json_t *nodes, const json_t *node);
 /* Sets the reader's `module` to a node's. */
 dp_status dp_read_module(dp_reader *reader, const json_t *node);
 
+/* vmap.c. `batched` has the names of the tensors whose batch dimension is hidden. */
+
+bool dp_is_vmap_call(const char *target);
+dp_status dp_lower_vmap_call(json_t *nodes, json_t *batched, const json_t *node,
+                             const char *target);
+
+/* For any other node. It fails unless the node is right for a whole batch as it is. */
+dp_status dp_follow_batches(json_t *batched, const json_t *graph, const json_t *node,
+                            const char *target);
+
 /* shapes.c */
 
 /* Describes an input or an output of the main graph. `dimensions` has room for DP_MAX_DIMS. */
