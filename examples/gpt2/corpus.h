@@ -1,4 +1,4 @@
-/* The text that gpt2-train learns from. */
+/* The text that a language model learns from. */
 #ifndef GPT2_CORPUS_H
 #define GPT2_CORPUS_H
 

@@ -1,4 +1,4 @@
-/* The values of options, for both programs. A mistake ends the program, with a message. */
+/* The values of options. A mistake ends the program, with a message. */
 #ifndef GPT2_OPTIONS_H
 #define GPT2_OPTIONS_H
 

@@ -16,6 +16,12 @@ static const char WORD[] = "'(?:s|t|re|ve|m|ll|d)"
                            "|[" SPACE "]+(?![^" SPACE "])" /* leaves a space for the next word */
                            "|[" SPACE "]";
 
+/* The same for text that has first been cut on both sides of each digit. */
+static const char WORD_OR_DIGIT[] = "'(?:s|t|re|ve|m|ll|d)"
+                                    "| ?(?:\\p{L}+|[^\\p{L}\\p{N}" SPACE "]+)"
+                                    "|[" SPACE "]+(?![^\\p{N}" SPACE "])"
+                                    "|[\\p{N}" SPACE "]";
+
 typedef struct encoder {
     const vocabulary *words;
     pcre2_code *pattern;
@@ -48,11 +54,14 @@ static size_t apply(const encoder *job, const merge *rule, int64_t *ids, size_t 
 
 static void encode_word(encoder *job, text word) {
     int64_t *ids = job->result.ids + job->result.count;
-    size_t count = word.length;
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = job->words->id_of_byte[(unsigned char)word.bytes[i]];
-        if (i) job->merges[i - 1] = vocabulary_merge(job->words, ids[i - 1], ids[i]);
+    size_t count = 0;
+    for (size_t i = 0; i < word.length; i++) {
+        const int64_t id = job->words->id_of_byte[(unsigned char)word.bytes[i]];
+        if (id < 0) continue;
+        if (count) job->merges[count - 1] = vocabulary_merge(job->words, ids[count - 1], id);
+        ids[count++] = id;
     }
+    if (!count) return;
     for (const merge *rule; (rule = earliest(job->merges, count - 1));)
         count = apply(job, rule, ids, count);
     job->result.count += (int64_t)count;
@@ -98,8 +107,9 @@ tokens tokenize(const vocabulary *words, text input) {
     PCRE2_SIZE place;
     encoder job = {
         .words = words,
-        .pattern = pcre2_compile((PCRE2_SPTR)WORD, PCRE2_ZERO_TERMINATED,
-                                 PCRE2_UTF | PCRE2_ANCHORED, &error, &place, NULL),
+        .pattern =
+            pcre2_compile((PCRE2_SPTR)(words->splits_digits ? WORD_OR_DIGIT : WORD),
+                          PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_ANCHORED, &error, &place, NULL),
         .match = pcre2_match_data_create(1, NULL),
         .merges = allocate(input.length, sizeof(merge *)),
         .result = {allocate(input.length, sizeof(int64_t)), 0},

@@ -9,7 +9,8 @@ typedef struct tokens {
     int64_t count;
 } tokens;
 
-/* Their spellings, joined, are `input` again. A byte that is not UTF-8 is a token of its own. */
+/* Their spellings, joined, are `input` again. A byte that is not UTF-8 is a token of its own.
+ * A byte that has no token is left out, as Hugging Face's tokenizer leaves it. */
 tokens tokenize(const vocabulary *words, text input);
 
 #endif

@@ -1,7 +1,5 @@
 #include "utf8.h"
 
-#include <stdio.h>
-
 static const char REPLACEMENT[] = "\xef\xbf\xbd";
 
 /* Of the character that starts with this byte; 0 if none does. */
@@ -33,6 +31,13 @@ size_t utf8_valid_length(text input) {
     return valid;
 }
 
+/* A failure stays in the stream's error flag. */
+static void emit(utf8_printer *printer, const void *bytes, size_t length) {
+    (void)fwrite(bytes, 1, length, stdout);
+    if (printer->copy) (void)fwrite(bytes, 1, length, printer->copy);
+    printer->count = 0;
+}
+
 void utf8_print(utf8_printer *printer, text output) {
     for (size_t i = 0; i < output.length; i++) {
         const unsigned char byte = (unsigned char)output.bytes[i];
@@ -41,13 +46,10 @@ void utf8_print(utf8_printer *printer, text output) {
         printer->pending[printer->count++] = byte;
         const size_t length = length_of(printer->pending[0]);
         if (length == 0) utf8_finish(printer);
-        if (printer->count < length) continue;
-        for (size_t place = 0; place < length; place++) putchar(printer->pending[place]);
-        printer->count = 0;
+        else if (printer->count == length) emit(printer, printer->pending, length);
     }
 }
 
 void utf8_finish(utf8_printer *printer) {
-    if (printer->count) fputs(REPLACEMENT, stdout);
-    printer->count = 0;
+    if (printer->count) emit(printer, REPLACEMENT, sizeof REPLACEMENT - 1);
 }

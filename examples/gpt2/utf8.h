@@ -4,6 +4,8 @@
 
 #include "common.h"
 
+#include <stdio.h>
+
 /* The number of bytes at the start that are whole, valid characters. */
 size_t utf8_valid_length(text input);
 
@@ -12,6 +14,7 @@ size_t utf8_valid_length(text input);
 typedef struct utf8_printer {
     unsigned char pending[4];
     size_t count;
+    FILE *copy; /* gets the same, unless it is NULL */
 } utf8_printer;
 
 void utf8_print(utf8_printer *printer, text output);

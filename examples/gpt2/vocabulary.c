@@ -13,6 +13,7 @@ typedef struct reader {
     vocabulary *words;
     const char *path; /* of the file at hand, for messages */
     json_t *ids;      /* of the tokens as they are written */
+    bool needs_every_byte;
     int byte_of_letter[LETTERS];
 } reader;
 
@@ -62,7 +63,7 @@ static void add_tokens(reader *from, json_t *ids) {
         const text spelling = words->spellings[id];
         if (spelling.length == 1) words->id_of_byte[(unsigned char)spelling.bytes[0]] = id;
     }
-    for (int byte = 0; byte < 256; byte++)
+    for (int byte = 0; byte < 256 && from->needs_every_byte; byte++)
         if (words->id_of_byte[byte] < 0) FAIL("%s: no token is the byte %#04x", from->path, byte);
 }
 
@@ -107,21 +108,28 @@ static void add_listed_merge(const reader *from, json_t *item) {
     free(pair);
 }
 
-static void check_kind(const reader *from, json_t *root) {
+/* GPT-2 has ByteLevel alone, and SmolLM2 has Digits before it. */
+static void read_kind(const reader *from, json_t *root) {
+    json_t *cutter = json_object_get(root, "pre_tokenizer"), *second;
     const char *type = "";
-    int adds_space = false;
-    json_unpack(root, "{s:{s:s, s?b}}", "pre_tokenizer", "type", &type, "add_prefix_space",
-                &adds_space);
-    if (strcmp(type, "ByteLevel") != 0 || adds_space ||
+    int is_individual = false, adds_space = false, uses_regex = true;
+    from->words->splits_digits =
+        json_unpack(cutter, "{s:[{s:s, s:b}, o!]}", "pretokenizers", "type", &type,
+                    "individual_digits", &is_individual, &second) == 0 &&
+        strcmp(type, "Digits") == 0 && is_individual;
+    type = "";
+    json_unpack(from->words->splits_digits ? second : cutter, "{s:s, s?b, s?b}", "type", &type,
+                "add_prefix_space", &adds_space, "use_regex", &uses_regex);
+    if (strcmp(type, "ByteLevel") != 0 || adds_space || !uses_regex ||
         json_is_object(json_object_get(root, "normalizer")))
         FAIL("%s: it is not GPT-2's kind: ByteLevel, with no prefix space and no normalizer",
              from->path);
 }
 
-static void read_whole_tokenizer(reader *from, const char *path) {
+/* Takes over `root`. */
+static void read_whole_tokenizer(reader *from, const char *path, json_t *root) {
     from->path = path;
-    json_auto_t *root = read_json(path);
-    check_kind(from, root);
+    read_kind(from, root);
     const json_t *model = json_object_get(root, "model"),
                  *merges = json_object_get(model, "merges");
     add_tokens(from, json_object_get(model, "vocab"));
@@ -136,6 +144,7 @@ static void read_whole_tokenizer(reader *from, const char *path) {
         add_special(from, json_string_value(json_object_get(token, "content")),
                     json_object_get(token, "id"));
     }
+    json_decref(root);
 }
 
 static void read_tokens_and_merges(reader *from, const char *tokens_path, const char *merges_path) {
@@ -164,20 +173,36 @@ static int by_pair(const void *first, const void *second) {
     return (a->right > b->right) - (a->right < b->right);
 }
 
+static void sort_merges(const reader *from) {
+    if (!from->words->merges) FAIL("%s: it has no merges", from->path);
+    qsort(from->words->merges, from->words->merge_count, sizeof(merge), by_pair);
+}
+
 vocabulary vocabulary_read(const char *folder, int64_t size) {
     vocabulary words = {.size = size, .spellings = allocate((size_t)size, sizeof(text))};
-    reader from = {.words = &words};
+    reader from = {.words = &words, .needs_every_byte = true};
     make_alphabet(&from);
     char *whole = path_in(folder, "tokenizer.json"), *tokens = path_in(folder, "vocab.json"),
          *merges = path_in(folder, "merges.txt");
-    if (access(whole, F_OK) == 0) read_whole_tokenizer(&from, whole);
+    if (access(whole, F_OK) == 0) read_whole_tokenizer(&from, whole, read_json(whole));
     else if (access(tokens, F_OK) == 0) read_tokens_and_merges(&from, tokens, merges);
     else FAIL("%s has neither tokenizer.json nor vocab.json", folder);
-    if (!words.merges) FAIL("%s: it has no merges", from.path);
-    qsort(words.merges, words.merge_count, sizeof(merge), by_pair);
+    sort_merges(&from);
     free(whole);
     free(tokens);
     free(merges);
+    return words;
+}
+
+vocabulary vocabulary_parse(const char *json, int64_t size) {
+    vocabulary words = {.size = size, .spellings = allocate((size_t)size, sizeof(text))};
+    reader from = {.words = &words};
+    make_alphabet(&from);
+    json_error_t error;
+    json_t *root = json_loads(json, 0, &error);
+    if (!root) FAIL("tokenizer.json: it is not JSON: %s", error.text);
+    read_whole_tokenizer(&from, "tokenizer.json", root);
+    sort_merges(&from);
     return words;
 }
 

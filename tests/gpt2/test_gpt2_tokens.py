@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 tokenizers = pytest.importorskip("tokenizers")
+hub = pytest.importorskip("huggingface_hub")
 pytestmark = pytest.mark.slow
 
 END = "<|endoftext|>"
@@ -73,6 +74,18 @@ def test_random_mixtures(programs, folder, reference):
     chance = random.Random(0)
     texts = ["".join(chance.choices(pieces, k=chance.randrange(20))) for _ in range(5000)]
     check(programs, folder, reference, texts)
+
+
+def test_smollm2_cuts_at_digits_and_lacks_some_bytes(programs):
+    path = hub.hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")
+    reference = tokenizers.Tokenizer.from_file(path)
+    pieces = [*" \n\xa0'sa12²Ⅻ٤.é世\x04\U00040000", "  ", "the", "<|im_end|>", "<reponame>", "<|"]
+    chance = random.Random(0)
+    texts = TEXTS + ["".join(chance.choices(pieces, k=chance.randrange(20))) for _ in range(5000)]
+    found = tokenize(programs, path, [text.encode() for text in texts])
+    for text, ours in zip(texts, found, strict=True):
+        ids = reference.encode(text).ids
+        assert ours == (ids, reference.decode(ids, skip_special_tokens=False)), ascii(text)
 
 
 def test_every_character_of_unicode_3_2(programs, folder, reference):

@@ -1,4 +1,4 @@
-/* usage: test_gpt2_tokens FOLDER VOCABULARY_SIZE
+/* usage: test_gpt2_tokens FOLDER_OR_TOKENIZER_JSON VOCABULARY_SIZE
  *
  * Reads texts, each after its length in 4 bytes. For each it prints the ids of its tokens, a colon,
  * and their spellings as the example would stream them, and then the byte 0xff. */
@@ -7,10 +7,20 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+
+static vocabulary read_either(const char *path, int64_t size) {
+    if (strcmp(basename(path), "tokenizer.json") != 0) return vocabulary_read(path, size);
+    json_auto_t *root = read_json(path);
+    char *json = json_dumps(root, 0);
+    const vocabulary words = vocabulary_parse(json, size);
+    free(json);
+    return words;
+}
 
 int main(int argc, char **argv) {
     if (argc != 3) FAIL("it takes a folder, and the size of its vocabulary");
-    vocabulary words = vocabulary_read(argv[1], strtoll(argv[2], NULL, 10));
+    vocabulary words = read_either(argv[1], strtoll(argv[2], NULL, 10));
     for (uint32_t length; fread(&length, sizeof length, 1, stdin) == 1;) {
         char *bytes = allocate(length, 1);
         if (fread(bytes, 1, length, stdin) != length) FAIL("a text is cut short");
