@@ -57,3 +57,28 @@ else()
     message(STATUS "The gpt2 example is left out: it needs Jansson and PCRE2 "
                    "(Debian: libjansson-dev libpcre2-dev)")
 endif()
+
+if(DISPATCH_HAS_ZIP AND TARGET gpt2_text)
+    add_example(chat chat/chat.c chat/conversation.c gpt2/options.c)
+    add_example(finetune finetune/finetune.c gpt2/corpus.c gpt2/options.c)
+    foreach(name chat finetune)
+        target_link_libraries(${name} PRIVATE gpt2_text m)
+    endforeach()
+else()
+    message(STATUS "The chat and finetune examples are left out: they need minizip, Jansson and "
+                   "PCRE2 (Debian: libminizip-dev libjansson-dev libpcre2-dev)")
+endif()
+
+find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h)
+find_library(TURBOJPEG_LIBRARY turbojpeg)
+find_path(EXIF_INCLUDE_DIR libexif/exif-data.h)
+find_library(EXIF_LIBRARY exif)
+if(DISPATCH_HAS_ZIP AND TURBOJPEG_INCLUDE_DIR AND TURBOJPEG_LIBRARY
+   AND EXIF_INCLUDE_DIR AND EXIF_LIBRARY)
+    add_example(classify classify/classify.c)
+    target_include_directories(classify SYSTEM PRIVATE ${TURBOJPEG_INCLUDE_DIR} ${EXIF_INCLUDE_DIR})
+    target_link_libraries(classify PRIVATE ${TURBOJPEG_LIBRARY} ${EXIF_LIBRARY})
+else()
+    message(STATUS "The classify example is left out: it needs minizip, Jansson, TurboJPEG and "
+                   "libexif (Debian: libminizip-dev libjansson-dev libturbojpeg0-dev libexif-dev)")
+endif()

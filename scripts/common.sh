@@ -100,7 +100,7 @@ need_python_tools() {
 
 # Configures a preset with everything in it. Further arguments are CMake's.
 configure_for_development() {
-    need_packages libcmocka-dev libpcre2-dev zlib1g-dev locales ccache
+    need_packages libcmocka-dev libpcre2-dev libturbojpeg0-dev libexif-dev zlib1g-dev locales ccache
     # With paths taken from the checkout, the presets cpu and cuda compile their C only once.
     local launcher=""
     if have ccache; then launcher="env;CCACHE_BASEDIR=$PWD;ccache"; fi
