@@ -16,6 +16,11 @@ def pytest_addoption(parser):
     add("--samples", type=int, default=8, help="conformance: samples for each case and dtype")
     add("--seed", type=int, default=0, help="conformance: another seed gives other samples")
     add("--sample", metavar="DTYPE:N", help="conformance: run just this sample, and print it whole")
+    add(
+        "--pretrained",
+        action="store_true",
+        help="programs: test real models, a download of 1 GB",
+    )
 
 
 @pytest.fixture(scope="session")
