@@ -29,7 +29,7 @@ def test_other_uses_of_vmap_are_refused_with_advice_that_works(lib, device, name
     exported = export(Function(function), x)
     with pytest.raises(libdispatch.Error, match=r"under torch\.vmap.*run_decompositions"):
         lib.load_program(saved(exported), device)
-    (found,) = lib.load_program(saved(exported, decomposed=True), device).run([x.to(device)])
+    (found,) = lib.load_program(saved(exported, decomposed=True), device)(x.to(device))
     assert_near(name, found, function(x), 0)
 
 
