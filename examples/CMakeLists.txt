@@ -65,8 +65,8 @@ if(DISPATCH_HAS_ZIP AND TARGET gpt2_text)
         target_link_libraries(${name} PRIVATE gpt2_text m)
     endforeach()
 else()
-    message(STATUS "The chat and finetune examples are left out: they need minizip, Jansson and "
-                   "PCRE2 (Debian: libminizip-dev libjansson-dev libpcre2-dev)")
+    message(STATUS "The chat and finetune examples are left out: they need zlib, Jansson and "
+                   "PCRE2 (Debian: zlib1g-dev libjansson-dev libpcre2-dev)")
 endif()
 
 find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h)
@@ -79,6 +79,6 @@ if(DISPATCH_HAS_ZIP AND TURBOJPEG_INCLUDE_DIR AND TURBOJPEG_LIBRARY
     target_include_directories(classify SYSTEM PRIVATE ${TURBOJPEG_INCLUDE_DIR} ${EXIF_INCLUDE_DIR})
     target_link_libraries(classify PRIVATE ${TURBOJPEG_LIBRARY} ${EXIF_LIBRARY})
 else()
-    message(STATUS "The classify example is left out: it needs minizip, Jansson, TurboJPEG and "
-                   "libexif (Debian: libminizip-dev libjansson-dev libturbojpeg0-dev libexif-dev)")
+    message(STATUS "The classify example is left out: it needs zlib, Jansson, TurboJPEG and "
+                   "libexif (Debian: zlib1g-dev libjansson-dev libturbojpeg0-dev libexif-dev)")
 endif()
