@@ -87,7 +87,7 @@ def test_it_agrees_with_pytorch(lib, device, name):
     for inputs in batches:
         with torch.no_grad():
             expected = module(*inputs)
-        found = program(*(lib.from_dlpack(each.to(device)) for each in inputs))
+        (found,) = program(*(lib.from_dlpack(each.to(device)) for each in inputs))
         error = (to_torch(found) - expected).abs().max()
         print(f"{name}: an error of {error:.1e}, in outputs of up to {expected.abs().max():.1f}")
         assert_near(name, found, expected, TOLERANCE)
