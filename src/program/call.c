@@ -114,7 +114,7 @@ static dp_status define_items(dp_run *run, const dp_use *places, dp_value list) 
 
 DP_NOINLINE dp_status dp_call_operator(dp_run *run, const dp_instruction *call) {
     const dp_op *op = call->op;
-    dp_value arguments[DP_MAX_ARGUMENTS], results[DP_MAX_RESULTS], *room = run->room;
+    dp_value arguments[DP_MAX_ARGUMENTS] = {0}, results[DP_MAX_RESULTS], *room = run->room;
     for (int i = 0; i < op->argument_count; i++) {
         const dp_use *use = &call->arguments.items[i];
         arguments[i] = use->items ? list_of(run, use, room) : dp_value_of(run, use);

@@ -124,8 +124,11 @@ dp_status dp_finish_program(dp_program *program);
 /* For the time of a run, or of a copy. It fails if the program writes its state and is claimed. */
 dp_status dp_claim_program(dp_program *program);
 
-typedef dp_program *dp_claim;
-void dp_end_claim(const dp_claim *program);
+void dp_end_claim(dp_program *const *program);
+
+/* Calls `end` with the claimed program, at the end of the block. */
+#define DP_CLAIMED(program, end)                                                                   \
+    __attribute__((cleanup(end), unused)) dp_program *const claimed = (program)
 
 /* Finds what the code writes, and when each value can be released. */
 dp_status dp_analyze_model(dp_model *model);

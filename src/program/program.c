@@ -87,14 +87,14 @@ dp_status dp_claim_program(dp_program *program) {
                                       "give each thread an instance from dp_program_share");
 }
 
-void dp_end_claim(const dp_claim *program) {
+void dp_end_claim(dp_program *const *program) {
     if ((*program)->model->writes_state) __atomic_clear(&(*program)->is_busy, __ATOMIC_RELEASE);
 }
 
 static dp_status share_tensors(dp_program *copy, dp_program *program) {
     const dp_model *model = program->model;
     DP_TRY(dp_claim_program(program));
-    DP_GUARD(dp_claim, program, dp_end_claim);
+    DP_CLAIMED(program, dp_end_claim);
     for (int i = 0; i < model->storage_count; i++) {
         const dp_tensor *storage = program->storages[i];
         DP_TRY(dp_status_of(copy->storages[i] = dp_keep(model->is_written[i] ? dp_clone(storage)

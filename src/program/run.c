@@ -67,7 +67,7 @@ static bool has_history(const dp_program *program, int weight) {
 }
 
 /* Otherwise a KV cache would keep the autograd graph of every run so far. */
-static void end_run(const dp_claim *claim) {
+static void end_run(dp_program *const *claim) {
     const dp_program *program = *claim;
     for (int i = 0; program->model->writes_state && i < program->model->weight_count; i++)
         if (has_history(program, i) && !dp_detach_(program->weights[i])) break;
@@ -89,7 +89,7 @@ static dp_status run_program(dp_tensors *list, dp_program *program, dp_tensors i
     const dp_model *model = program->model;
     if (model->missing_count) return dp_fail_on_missing_operators("the program", model);
     DP_TRY(dp_claim_program(program));
-    DP_GUARD(dp_claim, program, end_run);
+    DP_CLAIMED(program, end_run);
     DP_SCOPE;
     dp_run run;
     DP_TRY(begin(&run, program, inputs));

@@ -45,8 +45,8 @@ TEST(it_describes_itself) {
     load(PROGRAMS "model.pt2", 0);
     const dp_program_value *input = dp_program_input_at(program, 0);
     assert_string_equal(input->shape, "[s0 <= 8, 2]");
-    assert_true(dp_same_ints(input->sizes, DP_INTS(-1, 2)) &&
-                dp_same_ints(input->example_sizes, DP_INTS(2, 2)));
+    assert_string_equal(dp_value_text(input->sizes).text, "[-1, 2]");
+    assert_string_equal(dp_value_text(input->example_sizes).text, "[2, 2]");
     assert_null(dp_program_input_at(program, 1));
     assert_null(dp_program_output_at(program, -1));
     assert_string_equal(dp_program_operator_at(program, 0)->name, "aten::add.Tensor");

@@ -19,6 +19,13 @@ typedef enum allocation_fault {
     ONCE_WITHOUT_CACHE,
 } allocation_fault;
 
+/* AddressSanitizer's builds recycle nothing, so there the samples have no need of the last kind. */
+#ifdef __SANITIZE_ADDRESS__
+#define LAST_FAULT_FOR_SAMPLES FOR_GOOD
+#else
+#define LAST_FAULT_FOR_SAMPLES ONCE_WITHOUT_CACHE
+#endif
+
 static struct fault {
     bool is_armed, has_struck;
     allocation_fault kind;
@@ -87,7 +94,7 @@ static dp_status fail_each_allocation_of(const op_sample *sample) {
     const dp_tensors expected = run_call(&call);
     if (expected.count < 0) return dp_error_code();
     const int64_t in_use = bytes_in_use(dp_cpu());
-    for (allocation_fault kind = ONCE; kind <= ONCE_WITHOUT_CACHE; kind++) {
+    for (allocation_fault kind = ONCE; kind <= LAST_FAULT_FOR_SAMPLES; kind++) {
         for (int allocation = 0; allocation == 0 || fault.has_struck; allocation++) {
             dp_status status = try_with_fault(&call, expected, kind, allocation);
             if (status == DP_OK && bytes_in_use(dp_cpu()) != in_use)
