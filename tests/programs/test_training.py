@@ -1,8 +1,6 @@
 """Training an exported model, and moving its state to and from PyTorch."""
 
 import copy
-import ctypes
-from ctypes import c_bool, c_double, c_int, c_void_p
 
 import pytest
 import torch
@@ -10,33 +8,16 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 import architectures
+from c_optimizers import load_optimizers
 from exporting import Function, assert_near, export_case, saved, to_torch
-from libdispatch import Error, _List
+from libdispatch import Error
 
 STEPS = 20
-NUMBERS = ("momentum", "dampening", "lr", "weight_decay", "beta1", "beta2", "eps")
-
-
-class Options(ctypes.Structure):
-    _fields_ = (("algorithm", c_int), ("nesterov", c_bool), *((name, c_double) for name in NUMBERS))
 
 
 @pytest.fixture(scope="module")
 def c(library_path):
-    library = ctypes.CDLL(library_path)
-    for name, (result, *parameters) in {
-        "dp_sgd_options": (Options, c_double),
-        "dp_adamw_options": (Options, c_double),
-        "dp_program_parameters": (_List, c_void_p),
-        "dp_program_parameter_names": (c_void_p, c_void_p),
-        "dp_optimizer_create": (c_void_p, _List, c_void_p, Options),
-        "dp_optimizer_step": (c_int, c_void_p),
-        "dp_optimizer_zero_grad": (c_int, c_void_p),
-        "dp_optimizer_destroy": (None, c_void_p),
-    }.items():
-        function = getattr(library, name)
-        function.restype, function.argtypes = result, parameters
-    return library
+    return load_optimizers(library_path)
 
 
 def our_losses(c, program, options, batches, device):

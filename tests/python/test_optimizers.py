@@ -1,36 +1,20 @@
 """<libdispatch/optimizer.h> gives the values of torch.optim."""
 
 import ctypes
-from ctypes import c_bool, c_double, c_int, c_void_p
 
 import pytest
 
+from c_optimizers import load_optimizers
 from libdispatch import _List, _Tag
 
 torch = pytest.importorskip("torch")
 
 STEPS, SHAPES = 20, [(3, 5), (), (9001,)]
-NUMBERS = ("momentum", "dampening", "lr", "weight_decay", "beta1", "beta2", "eps")
-
-
-class Options(ctypes.Structure):
-    _fields_ = (("algorithm", c_int), ("nesterov", c_bool), *((name, c_double) for name in NUMBERS))
 
 
 @pytest.fixture(scope="module")
 def c(library_path):
-    library = ctypes.CDLL(library_path)
-    for name, (result, *parameters) in {
-        **{f"dp_{each}_options": (Options, c_double) for each in ("sgd", "adam", "adamw")},
-        "dp_optimizer_create": (c_void_p, _List, c_void_p, Options),
-        "dp_optimizer_step": (c_int, c_void_p),
-        "dp_optimizer_zero_grad": (c_int, c_void_p),
-        "dp_optimizer_destroy": (None, c_void_p),
-        "dp_clip_grad_norm": (c_void_p, _List, c_double),
-    }.items():
-        function = getattr(library, name)
-        function.restype, function.argtypes = result, parameters
-    return library
+    return load_optimizers(library_path)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32], ids=str)
