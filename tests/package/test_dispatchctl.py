@@ -140,5 +140,5 @@ def test_a_mistake_is_explained(tool, words, status, message):
 @pytest.mark.parametrize("words", ["help", "show --help"])
 def test_help_names_each_command(tool, words):
     assert re.findall(r"^  ([a-z]+) ", run(tool, *words.split()), re.M) == [
-        *("list", "show", "explain", "info")
+        *("list", "show", "explain", "info", "inspect", "run")
     ]
