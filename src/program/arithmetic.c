@@ -1,6 +1,7 @@
 #include "program/arithmetic.h"
 
 #include <libdispatch/internal/arguments.h>
+#include <libdispatch/kernel/dtype.h>
 #include <math.h>
 #include <string.h>
 
@@ -134,10 +135,6 @@ static dp_scalar on_ints(dp_arithmetic function, int64_t a, int64_t b) {
     return on_floats(function, (double)a, (double)b);
 }
 
-static double real_of(dp_scalar number) {
-    return number.tag == DP_TAG_FLOAT ? number.real : (double)number.integer;
-}
-
 dp_scalar dp_compute(dp_arithmetic function, const dp_scalar *operands) {
     const dp_scalar a = operands[0], b = operands[dp_arity(function) > 1];
     if (!dp_is_scalar(a)) return DP_ABSENT;
@@ -145,7 +142,7 @@ dp_scalar dp_compute(dp_arithmetic function, const dp_scalar *operands) {
     if (function == DP_PY_NOT) return dp_bool(!dp_is_true(a));
     if (!dp_is_scalar(b)) return DP_ABSENT;
     if (a.tag == DP_TAG_FLOAT || b.tag == DP_TAG_FLOAT)
-        return on_floats(function, real_of(a), real_of(b));
+        return on_floats(function, dp_as_double(a), dp_as_double(b));
     const dp_scalar result = on_ints(function, a.integer, b.integer);
     const bool is_logical = function >= DP_PY_AND && function <= DP_PY_XOR;
     return is_logical && a.tag == DP_TAG_BOOL && b.tag == DP_TAG_BOOL ? dp_bool(result.integer)

@@ -1,23 +1,18 @@
 /* `run`: runs an exported program, saves its outputs, and times it. */
 #include "commands.h"
 #include "json.h"
+#include "profile/profile.h"
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* Without --runs, timing stops at whichever of these comes first. */
 enum { DEFAULT_RUNS = 20, DEFAULT_SECONDS = 2, MOST_RUNS = 1000000 };
 
+/* In nanoseconds. */
 typedef struct timing {
-    double load, first, *later;
+    int64_t load, first, *later;
     int count;
 } timing;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* Gives -1 unless all of the text is a whole number, of at most `most`. */
 static int read_count(const char *text, int most) {
@@ -87,27 +82,28 @@ static dp_status save_outputs(const char *path, const dp_program *program, dp_te
 }
 
 /* Each run has an instance of its own, so that each starts from the state in the file. */
-static dp_status time_run(double *seconds, dp_tensors *outputs, dp_program *program,
+static dp_status time_run(int64_t *taken, dp_tensors *outputs, dp_program *program,
                           dp_tensors inputs, dp_device device) {
     dp_program *instance = dp_program_share(program);
     DP_TRY(dp_status_of(instance));
     dp_status status = dp_synchronize(device);
-    const double start = now();
+    const int64_t start = dp_now();
     if (status == DP_OK)
         status = dp_status_of((*outputs = dp_program_run(instance, inputs)).tensors);
     if (status == DP_OK) status = dp_synchronize(device);
-    *seconds = now() - start;
+    *taken = dp_now() - start;
     dp_program_destroy(instance);
     return status;
 }
 
 static int by_size(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static void put_time(request asked, const char *key, const char *label, double seconds) {
-    if (asked.wants_json) json_number(key, (int64_t)(seconds * 1e9));
-    else printf("%-10s %.3f ms\n", label, seconds * 1e3);
+static void put_time(request asked, const char *key, const char *label, int64_t taken) {
+    if (asked.wants_json) json_number(key, taken);
+    else printf("%-10s %.3f ms\n", label, (double)taken / 1e6);
 }
 
 static void report(request asked, const dp_program *program, dp_tensors outputs, timing times) {
@@ -138,8 +134,9 @@ static dp_status run_loaded(request asked, dp_program *program, dp_device device
     DP_TRY(time_run(&times.first, &outputs, program, inputs, device));
     if (asked.output) DP_TRY(save_outputs(asked.output, program, outputs));
     DP_TRY(dp_status_of(times.later = dp_scratch(runs, sizeof *times.later)));
-    const double start = now();
-    while (times.count + 1 < runs && (asked.runs || now() - start < DEFAULT_SECONDS)) {
+    const int64_t start = dp_now();
+    while (times.count + 1 < runs &&
+           (asked.runs || (dp_now() - start) / 1000000000 < DEFAULT_SECONDS)) {
         DP_SCOPE;
         DP_TRY(time_run(&times.later[times.count++], &(dp_tensors){0}, program, inputs, device));
     }
@@ -154,11 +151,11 @@ dp_status run_program(request asked) {
     if (runs < 1)
         return DP_FAIL(DP_ERROR_ARGUMENT, "--runs is '%s'; it must be from 1 to %d", asked.runs,
                        MOST_RUNS);
-    const double start = now();
+    const int64_t start = dp_now();
     dp_program *program = dp_program_load(*asked.words, (dp_options){.device = device});
     DP_TRY(dp_status_of(program));
     const dp_status status =
-        run_loaded(asked, program, device, runs, (timing){.load = now() - start});
+        run_loaded(asked, program, device, runs, (timing){.load = dp_now() - start});
     dp_program_destroy(program);
     return status;
 }
